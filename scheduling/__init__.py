@@ -1,0 +1,1 @@
+"""One pod, one node: the scheduler itself."""
