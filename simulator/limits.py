@@ -1,0 +1,31 @@
+"""How large an input may be. ``KUBEFIT_MAX_NODES`` overrides ``MAX_NODES``, and so on for each."""
+
+import os
+
+
+def _limit(name: str, default: int) -> int:
+    text = os.environ.get(f"KUBEFIT_{name}", "").strip()
+    if not text:
+        return default
+    if not text.isdecimal() or int(text) < 1:
+        raise ValueError(f'KUBEFIT_{name} must be a whole number above zero, not "{text}".')
+    return int(text)
+
+
+MAX_BODY_BYTES = _limit("MAX_BODY_BYTES", 2**30)
+"""A request or a file, once unpacked."""
+
+MAX_DEPTH = _limit("MAX_DEPTH", 100)
+"""Levels of lists and mappings in one document."""
+
+MAX_ALIAS_RATIO = _limit("MAX_ALIAS_RATIO", 100)
+"""How many times its own length a YAML text may grow by when its aliases are written out."""
+
+MAX_NODES = _limit("MAX_NODES", 20_000)
+"""Nodes in one question, added ones included."""
+
+MAX_PODS = _limit("MAX_PODS", 1_000_000)
+"""Pods in one question, and so also the replicas of one workload."""
+
+MAX_TRIALS = _limit("MAX_TRIALS", 1_000)
+"""Repeats of one question."""

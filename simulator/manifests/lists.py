@@ -1,0 +1,139 @@
+"""From texts, objects and lists of any kind to one flat list of objects."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from scheduling.errors import InputError, LimitExceeded
+from simulator import limits
+from simulator.manifests.kinds import type_from_link, type_from_shape
+from simulator.manifests.names import Manifest, check_names, describe, shown
+from simulator.manifests.text import read_documents
+
+# A text may hold a list of texts. Any deeper, and each level could multiply the aliases of the one around it.
+_MAX_TEXT_LEVELS = 2
+_NOT_OBJECTS = {"Status", "Table"}
+
+
+def read_manifests(value: Any, source: str) -> list[Manifest]:
+    """The objects in text, one object, or lists of either. Each has a ``kind``. Errors name `source`.
+
+    `value` is never changed, and an object that needs nothing added is returned itself, not a copy.
+    """
+    reader = _Reader(source)
+    reader.read(value, "", 0)
+    return reader.manifests
+
+
+def looks_like_manifests(documents: list[Any]) -> bool:
+    """Whether a body's documents are bare manifests, as opposed to one request."""
+    if len(documents) != 1:
+        return bool(documents)
+    [document] = documents
+    if isinstance(document, dict):
+        return not document.keys().isdisjoint(("apiVersion", "metadata", "items"))
+    return isinstance(document, list)
+
+
+class _Reader:
+    def __init__(self, source: str) -> None:
+        self.manifests: list[Manifest] = []
+        self._source = source
+        self._namespaces: set[str] = set()
+        self._text_levels = 0
+
+    def read(self, value: Any, path: str, depth: int, item_type: Manifest | None = None) -> None:
+        """`item_type` is what the enclosing List says of its items, and None outside a List."""
+        if depth > limits.MAX_DEPTH:
+            raise LimitExceeded(f"is nested deeper than the limit of {limits.MAX_DEPTH} levels.", object=self._source)
+        if isinstance(value, dict):
+            self._read_object(value, path, depth, item_type)
+        elif isinstance(value, list | tuple):
+            self._read_items(value, path, depth, item_type)
+        elif isinstance(value, str | bytes) and self._text_levels < _MAX_TEXT_LEVELS:
+            self._read_text(value, path, depth)
+        elif value is not None:
+            raise self._not_an_object(value, path)
+
+    def _read_text(self, text: str | bytes, path: str, depth: int) -> None:
+        documents = read_documents(text, f"{self._source}: {path}" if path else self._source)
+        self._text_levels += 1
+        for number, document in enumerate(documents, 1):
+            where = f"{path} document {number}".lstrip() if len(documents) > 1 else path
+            if isinstance(document, str):
+                raise self._not_an_object(document, where)
+            self.read(document, where, depth + 1)
+        self._text_levels -= 1
+
+    def _read_items(self, items: Sequence[Any], path: str, depth: int, item_type: Manifest | None) -> None:
+        append, namespaces = self.manifests.append, self._namespaces
+        for index, item in enumerate(items):
+            # Nearly every object of a large dump takes this branch.
+            if type(item) is dict and item.get("kind") == "Pod":
+                check_names(item, namespaces)
+                append(item)
+            else:
+                self.read(item, f"{path}[{index}]", depth + 1, item_type)
+
+    def _read_object(self, manifest: Manifest, path: str, depth: int, item_type: Manifest | None) -> None:
+        kind = manifest.get("kind")
+        if kind is not None and not isinstance(kind, str):
+            raise InputError("must be a string.", object=self._source, field=_joined(path, "kind"))
+        if _is_list(manifest):
+            self._read_list(manifest, path, depth)
+        elif manifest:
+            if not kind:
+                manifest = self._with_kind(manifest, path, item_type)
+            if manifest["kind"] in _NOT_OBJECTS:
+                self._refuse_api_answer(manifest, path)
+            check_names(manifest, self._namespaces)
+            self.manifests.append(manifest)
+
+    def _read_list(self, manifest: Manifest, path: str, depth: int) -> None:
+        items, path = manifest.get("items"), _joined(path, "items")
+        if items is not None and not isinstance(items, list | tuple):
+            raise InputError("must be a list.", object=self._source, field=path)
+        if kind := (manifest.get("kind") or "").removesuffix("List"):
+            version = manifest.get("apiVersion")
+            item_type = {"apiVersion": version, "kind": kind} if version else {"kind": kind}
+        else:
+            item_type = type_from_link(manifest) or {}
+        self._read_items(items or (), path, depth, item_type)
+
+    def _with_kind(self, manifest: Manifest, path: str, item_type: Manifest | None) -> Manifest:
+        found = item_type or type_from_link(manifest)
+        if not found and item_type is not None:
+            found = type_from_shape(manifest)
+        if not found:
+            name = f"{describe(manifest)} " if "metadata" in manifest else ""
+            keys = shown(", ".join(map(str, manifest)))
+            problem = f'{name}has no "kind", so it is not a Kubernetes object. Its fields are: {keys}.'
+            raise InputError(problem, object=self._source, field=path)
+        # Go's clients write the fields that a typed list leaves out as empty strings.
+        return manifest | {key: value for key, value in found.items() if not manifest.get(key)}
+
+    def _refuse_api_answer(self, manifest: Manifest, path: str) -> None:
+        """What a failed or wrongly asked dump holds must not pass for a cluster with nothing in it."""
+        if manifest["kind"] == "Status" and manifest.get("status") == "Failure":
+            problem = f"is an error from the API server: {shown(manifest.get('message'), 300)}"
+            raise InputError(problem, object=self._source, field=path)
+        if manifest["kind"] == "Table" and "columnDefinitions" in manifest:
+            raise InputError("is a table of objects. Fetch them with `-o json`.", object=self._source, field=path)
+
+    def _not_an_object(self, value: Any, path: str) -> InputError:
+        # The value itself is left out: it may be a stray line of a secret.
+        what = "plain text" if isinstance(value, str | bytes) else "a single value"
+        problem = f"expected Kubernetes objects as YAML or JSON, but found {what}."
+        return InputError(problem, object=self._source, field=path)
+
+
+def _is_list(manifest: Manifest) -> bool:
+    kind = manifest.get("kind")
+    if not kind:
+        return "items" in manifest
+    # A custom kind may end in "List" without being one, but then it has a name.
+    metadata = manifest.get("metadata")
+    return kind.endswith("List") and ("items" in manifest or not (isinstance(metadata, dict) and "name" in metadata))
+
+
+def _joined(path: str, field: str) -> str:
+    return f"{path}.{field}" if path else field

@@ -1,0 +1,113 @@
+"""Finds fields that Kubernetes does not know, where the one that was meant would have changed the answer."""
+
+from collections.abc import Iterator
+from difflib import get_close_matches
+from functools import cache, lru_cache
+from typing import Any
+
+from simulator.manifests.fields import SHAPES, Shape
+from simulator.manifests.kinds import BY_KIND
+from simulator.manifests.names import Manifest, is_built_in, shown
+
+Path = tuple[str | int, ...]
+
+_SIMILARITY = 0.75
+# Names that mean too many things for a stray one to suggest anything.
+_COMMON_WORDS = frozenset({"name", "type", "key", "value", "values", "metadata", "protocol", "readOnly"})
+
+
+def misspellings(manifest: Manifest) -> list[str]:
+    """A warning for each misspelt or misplaced field, with its path and what was probably meant."""
+    metadata = manifest.get("metadata")
+    # The API server has already dropped unknown fields from whatever it stamped.
+    if type(metadata) is dict and (metadata.get("resourceVersion") or metadata.get("creationTimestamp")):
+        return []
+    kind = manifest["kind"]
+    if kind not in SHAPES:
+        return _misspelt_kind(manifest)
+    unknown = _unknown_fields(manifest, SHAPES[kind])
+    if not unknown or not is_built_in(manifest):
+        return []
+    warnings = []
+    for path, shape in unknown:
+        advice = _advice(kind, tuple(step for step in path if isinstance(step, str)), shape)
+        if advice is not None:
+            written = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path)
+            warnings.append(f"{written[1:]} is not a Kubernetes field, and has no effect.{advice}")
+    return warnings
+
+
+def _misspelt_kind(manifest: Manifest) -> list[str]:
+    kind = shown(manifest["kind"])
+    if kind in BY_KIND or not is_built_in(manifest):
+        return []
+    # Real kinds are as near to each other as PodTemplate is to Pod, so only a slip of a letter or two counts.
+    meant = _nearest(kind, frozenset(SHAPES), 0.85)
+    return [f'kind "{kind}" is not a Kubernetes kind. Did you mean "{meant}"?'] if meant else []
+
+
+def _unknown_fields(mapping: dict[str, Any], shape: Shape) -> list[tuple[Path, Shape]]:
+    """Each unknown field's path, and the shape that lacks it. Paths are built only for what is found."""
+    found: list[tuple[Path, Shape]] = []
+    if not shape.known.issuperset(mapping):
+        found = [((shown(key),), shape) for key in mapping if key not in shape.known]
+    children = shape.children
+    for key in mapping if children else ():
+        if key not in children:
+            continue
+        value = mapping[key]
+        if type(value) is dict:
+            for path, owner in _unknown_fields(value, children[key]):
+                found.append(((key, *path), owner))
+        elif type(value) is list:
+            for index, item in enumerate(value):
+                for path, owner in _unknown_fields(item, children[key]) if type(item) is dict else ():
+                    found.append(((key, index, *path), owner))
+    return found
+
+
+@lru_cache(maxsize=1024)
+def _advice(kind: str, path: tuple[str, ...], shape: Shape) -> str | None:
+    """What to add to the warning about an unknown field, or None if it deserves no warning."""
+    *parents, key = path
+    places = _places(kind)
+    near = _nearest(key, shape.known, _SIMILARITY)
+    # A right name in the wrong place beats a resemblance: `nodeSelector` is no slip for a workload's `selector`.
+    elsewhere = _nearest(key, frozenset(places), 0.9 if near else 0.85)
+    if elsewhere and elsewhere not in shape.known and not (near and near.lower() == key.lower()):
+        place = max(places[elsewhere], key=lambda place: _closeness(place, tuple(parents)))
+        return f' Did you mean "{".".join(place)}"?'
+    if near:
+        return f' Did you mean "{near}"?' if near in shape.decisive else None
+    if shape.wrapper:
+        return f' Did you mean to put it under "{shape.wrapper}"?'
+    return "" if shape.closed or key in ("replicas", "parallelism", "volumeClaimTemplates") else None
+
+
+def _closeness(place: tuple[str, ...], parents: tuple[str, ...]) -> tuple[bool, int, int]:
+    # Resources nearly always belong to a container, although a pod and a claim may have their own.
+    shared = max(length for length in range(len(place)) if place[:length] == parents[:length])
+    return place[-2:] == ("containers", "resources") and "volumeClaimTemplates" not in parents, shared, -len(place)
+
+
+@cache
+def _places(kind: str) -> dict[str, list[tuple[str, ...]]]:
+    """Every path in a kind at which each decisive field is valid."""
+    places: dict[str, list[tuple[str, ...]]] = {}
+    for path in _paths(SHAPES[kind]):
+        if path[-1] not in _COMMON_WORDS:
+            places.setdefault(path[-1], []).append(path)
+    return places
+
+
+def _paths(shape: Shape) -> Iterator[tuple[str, ...]]:
+    yield from ((field,) for field in shape.decisive)
+    for field, child in shape.children.items():
+        yield from ((field, *path) for path in _paths(child))
+
+
+@lru_cache(maxsize=1024)
+def _nearest(word: str, choices: frozenset[str], similarity: float) -> str | None:
+    by_lowercase = {choice.lower(): choice for choice in choices}
+    nearest = get_close_matches(word.lower(), by_lowercase, n=1, cutoff=similarity)
+    return by_lowercase[nearest[0]] if nearest else None
