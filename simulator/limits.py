@@ -2,6 +2,8 @@
 
 import os
 
+from scheduling.errors import LimitExceeded
+
 
 def _limit(name: str, default: int) -> int:
     text = os.environ.get(f"KUBEFIT_{name}", "").strip()
@@ -29,3 +31,7 @@ MAX_PODS = _limit("MAX_PODS", 1_000_000)
 
 MAX_TRIALS = _limit("MAX_TRIALS", 1_000)
 """Repeats of one question."""
+
+
+def too_deep(source: str | None = None) -> LimitExceeded:
+    return LimitExceeded(f"is nested deeper than the limit of {MAX_DEPTH} levels.", object=source)

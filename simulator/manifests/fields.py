@@ -68,7 +68,7 @@ _CLAIM_SPEC = Shape(
 
 
 def _object(decisive: str = "", *, other: str = "", **children: Shape) -> Shape:
-    return Shape(decisive, other=f"apiVersion kind status {other}", metadata=_METADATA, **children)
+    return Shape(decisive, other=f"apiVersion kind status {other}", wrapper="", metadata=_METADATA, **children)
 
 
 _CLAIM = _object(spec=_CLAIM_SPEC)
@@ -106,7 +106,7 @@ _JOB_SPEC = Shape(
 
 def _workload(decisive: str, *, other: str = "", **children: Shape) -> Shape:
     other += " minReadySeconds revisionHistoryLimit"
-    return _object(spec=Shape(decisive, other=other, selector=_SELECTOR, template=_TEMPLATE, **children))
+    return _object(spec=Shape(decisive, other=other, wrapper="", selector=_SELECTOR, template=_TEMPLATE, **children))
 
 
 SHAPES = {

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from scheduling.errors import InputError, LimitExceeded
+from scheduling.errors import InputError
 from simulator import limits
 from simulator.manifests.kinds import type_from_link, type_from_shape
 from simulator.manifests.names import Manifest, check_names, describe, shown
@@ -44,7 +44,7 @@ class _Reader:
     def read(self, value: Any, path: str, depth: int, item_type: Manifest | None = None) -> None:
         """`item_type` is what the enclosing List says of its items, and None outside a List."""
         if depth > limits.MAX_DEPTH:
-            raise LimitExceeded(f"is nested deeper than the limit of {limits.MAX_DEPTH} levels.", object=self._source)
+            raise limits.too_deep(self._source)
         if isinstance(value, dict):
             self._read_object(value, path, depth, item_type)
         elif isinstance(value, list | tuple):

@@ -39,15 +39,14 @@ def _read_yaml(text: bytes) -> list[Any]:
 
 
 def _read_json(text: bytes) -> list[Any]:
-    too_deep = LimitExceeded(f"is nested deeper than the limit of {limits.MAX_DEPTH} levels.")
     try:
         documents = _JSON.decode_lines(text)
     except RecursionError:
-        raise too_deep from None
+        raise limits.too_deep() from None
     except msgspec.DecodeError as error:
         return _read_flow_yaml(text, error)
     if _nested_deeper(text, limits.MAX_DEPTH):
-        raise too_deep
+        raise limits.too_deep()
     return documents
 
 

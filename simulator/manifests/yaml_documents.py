@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import yaml
-from yaml.cyaml import CParser
+from yaml.cyaml import CParser  # type: ignore[attr-defined]
 from yaml.reader import ReaderError
 
 from scheduling.errors import InputError, LimitExceeded
@@ -93,7 +93,7 @@ class _Builder:
 
     def _check_depth(self, more: int) -> None:
         if len(self._stack) - 1 + more > limits.MAX_DEPTH:
-            raise LimitExceeded(f"is nested deeper than the limit of {limits.MAX_DEPTH} levels.")
+            raise limits.too_deep()
 
     def _awaits_key(self) -> bool:
         return type(self._stack[-1].value) is dict and self._stack[-1].key is _NO_KEY
@@ -155,6 +155,8 @@ def read_yaml(text: bytes) -> list[Any]:
     except InputError as error:
         raise _located(type(error), error.problem, text, event.start_mark) from None
     except yaml.MarkedYAMLError as error:
+        if error.problem == "exceeded maximum nesting depth":  # libyaml looks ahead, so it may notice first
+            raise limits.too_deep() from None
         problem = ", ".join(filter(None, (error.problem, error.context)))
         # A key without its colon is noticed only on a later line.
         mark = error.context_mark if error.context == "while scanning a simple key" else error.problem_mark

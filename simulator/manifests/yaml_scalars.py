@@ -13,7 +13,7 @@ _WORDS: dict[str, Scalar] = {
     for value, words in ((True, "y yes on true"), (False, "n no off false"), (None, "~ null"))
     for word in words.split()
     for spelling in (word, word.capitalize(), word.upper())
-} | {"": None}
+}
 _NUMBER_STARTS = frozenset("+-.0123456789")
 _INTEGER = re.compile(r"[-+]?(?:0[xX][0-9a-fA-F]+|0[oO][0-7]+|0[bB][01]+|(?P<octal>0[0-7]*)|[1-9][0-9]{0,19})")
 _FLOAT = re.compile(r"[-+]?(?:\.[0-9]+|[0-9]+(?:\.[0-9]*)?)(?:[eE][-+]?[0-9]+)?")
@@ -24,8 +24,8 @@ _TAG_TYPES = {"bool": (bool,), "int": (int,), "float": (int, float), "null": (ty
 
 def plain(text: str) -> Scalar:
     """The value of a scalar that has neither quotes nor a tag."""
-    if text in _WORDS:
-        return _WORDS[text]
+    if not text or text in _WORDS:
+        return _WORDS.get(text)
     return _number(text) if text[0] in _NUMBER_STARTS else text
 
 
