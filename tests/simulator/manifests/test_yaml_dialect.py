@@ -10,6 +10,7 @@ import pytest
 
 from scheduling.errors import InputError
 from simulator.manifests import read_documents
+from tests.support.needs import need
 
 KUBECTL = shutil.which("kubectl", path=os.environ.get("KUBE_BIN"))
 
@@ -57,8 +58,8 @@ def test_refused(text):
         read_documents(as_field("value", text), "f")
 
 
-@pytest.mark.skipif(KUBECTL is None, reason="needs kubectl, on PATH or in KUBE_BIN")
 def test_kubectl_agrees():
+    need(KUBECTL, "kubectl, on PATH or in KUBE_BIN")
     read = kubectl_reads("".join(as_field(f"case{number}", text) for number, text in enumerate(MEANINGS)))
     document = json.loads(read.stdout)
     assert [document[f"case{number}"] for number in range(len(MEANINGS))] == list(MEANINGS.values())
