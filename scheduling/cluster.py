@@ -1,0 +1,156 @@
+"""The state that scheduling reads and changes, by column."""
+
+import copy
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, ClassVar, Self, TypeVar
+
+import numpy as np
+
+from scheduling.arrays import Ints, Mask
+from scheduling.label_index import PodGroups
+from scheduling.node_table import NON_ZERO_CPU_ROW, NON_ZERO_MEMORY_ROW, PODS_ROW, NodeTable
+from scheduling.object_store import ObjectStore
+from scheduling.objects.base import ApiObject
+from scheduling.objects.node import Node
+from scheduling.objects.pod import Pod, PodTemplate
+
+L = TypeVar("L", bound="Ledger")
+
+
+class Ledger:
+    """A plugin's index over a cluster: built on first use, then told of every change.
+
+    It holds nothing that the cluster's pods and objects do not, so it may be dropped and built again at any time.
+    That is why evicting a pod frees its devices with no further code.
+    """
+
+    watches: ClassVar[tuple[type[ApiObject], ...]] = ()
+    """A change to an object of these kinds drops the ledger."""
+
+    def __init__(self, cluster: "Cluster") -> None:
+        pass
+
+    def add_pod(self, pod: Pod, node: int) -> None:
+        pass
+
+    def remove_pod(self, pod: Pod, node: int) -> None:
+        pass
+
+    def put(self, item: ApiObject) -> None:
+        pass
+
+    def fork(self) -> Self:
+        """A copy that changes on its own. The default suits a ledger that never changes."""
+        return self
+
+
+class Cluster:
+    def __init__(self, nodes: Sequence[Node] = (), objects: Iterable[ApiObject] = ()) -> None:
+        self.nodes = NodeTable(nodes)
+        self.objects = ObjectStore(objects)
+        self.present: Mask = self.nodes.everywhere()
+        """False for a node that was removed. It keeps its position, and nothing may count it."""
+        self.requested: Ints = np.zeros_like(self.nodes.allocatable)
+        """Rows as in `nodes.allocatable`."""
+        self.pods_on: list[tuple[Pod, ...]] = [()] * len(self.nodes)
+        self.groups = PodGroups()
+        self.version = 0
+        """Grows by one with every change."""
+        self._ledgers: dict[type[Ledger], Any] = {}
+        self._following: list[Ledger] = []
+        self._last_charge: tuple[PodTemplate | None, Ints] = None, self.requested
+
+    def fork(self) -> Self:
+        twin = copy.copy(self)
+        twin.objects, twin.groups = self.objects.fork(), self.groups.fork()
+        twin.present, twin.requested, twin.pods_on = self.present.copy(), self.requested.copy(), self.pods_on.copy()
+        twin._keep_ledgers({kind: ledger.fork() for kind, ledger in self._ledgers.items()})
+        return twin
+
+    def ledger(self, kind: type[L]) -> L:
+        if kind not in self._ledgers:
+            built = kind(self)
+            self._keep_ledgers(self._ledgers | {kind: built})
+        found: L = self._ledgers[kind]
+        return found
+
+    @property
+    def node_count(self) -> int:
+        return int(np.count_nonzero(self.present))
+
+    def node_positions(self) -> list[int]:
+        positions: list[int] = np.flatnonzero(self.present).tolist()
+        return positions
+
+    def bound_pods(self) -> Iterator[tuple[Pod, int]]:
+        return ((pod, node) for node, pods in enumerate(self.pods_on) for pod in pods)
+
+    def allocatable_of(self, resource: str) -> Ints:
+        column: Ints = self.nodes.allocatable[self.nodes.row(resource)]
+        return column
+
+    def requested_of(self, resource: str) -> Ints:
+        column: Ints = self.requested[self.nodes.row(resource)]
+        return column
+
+    def add_pod(self, pod: Pod, node: int) -> None:
+        self.pods_on[node] += (pod,)
+        self.requested[:, node] += self._charge(pod.template)
+        self.groups.count(pod, node, 1)
+        self.version += 1
+        for ledger in self._following:
+            ledger.add_pod(pod, node)
+
+    def remove_pod(self, pod: Pod) -> None:
+        node = self.nodes.position[pod.node]
+        pods = self.pods_on[node]
+        index = pods.index(pod)
+        self.pods_on[node] = pods[:index] + pods[index + 1 :]
+        self.requested[:, node] -= self._charge(pod.template)
+        self.groups.count(pod, node, -1)
+        self.version += 1
+        for ledger in self._following:
+            ledger.remove_pod(pod, node)
+
+    def put(self, item: ApiObject) -> None:
+        """Add an object, or replace the one of its kind, namespace and name."""
+        self.objects.put(item)
+        self.version += 1
+        self._keep_ledgers({kind: each for kind, each in self._ledgers.items() if type(item) not in kind.watches})
+        for ledger in self._ledgers.values():
+            ledger.put(item)
+
+    def add_nodes(self, nodes: Sequence[Node]) -> None:
+        known_rows, known_nodes = self.requested.shape
+        self.nodes = NodeTable(nodes, self.nodes)
+        self.present = np.append(self.present, np.ones(len(nodes), dtype=np.bool_))
+        self.requested = np.pad(self.requested, ((0, len(self.nodes.allocatable) - known_rows), (0, len(nodes))))
+        self.pods_on += [()] * len(nodes)
+        self.version += 1
+        self._last_charge = None, self.requested
+        self._keep_ledgers({})
+
+    def remove_node(self, node: int) -> tuple[Pod, ...]:
+        """Returns the pods that went with it."""
+        pods = self.pods_on[node]
+        for pod in pods:
+            self.remove_pod(pod)
+        self.present[node] = False
+        self.version += 1
+        return pods
+
+    def _keep_ledgers(self, ledgers: dict[type[Ledger], Any]) -> None:
+        self._ledgers = ledgers
+        self._following = [ledger for kind, ledger in ledgers.items() if kind.add_pod is not Ledger.add_pod]
+
+    def _charge(self, template: PodTemplate) -> Ints:
+        """What one such pod adds to each row. Replicas come in runs, so the last answer is kept."""
+        known, charge = self._last_charge
+        if known is not template:
+            charge = np.zeros(len(self.requested), dtype=np.int64)
+            for resource, asked in template.requests.items():
+                charge[self.nodes.row(resource)] = asked
+            charge[PODS_ROW] = 1
+            charge[NON_ZERO_CPU_ROW], charge[NON_ZERO_MEMORY_ROW] = template.non_zero_requests
+            self._last_charge = template, charge
+        return charge

@@ -1,0 +1,22 @@
+"""Kubernetes' scheduling framework, asked about one pod and all nodes at once.
+
+The names exported here are the public surface for plugins in other packages.
+"""
+
+from scheduling.framework.cycle import Cycle
+from scheduling.framework.filters import Cause, Filter, FixedFilter, NodeFilter, Rejection
+from scheduling.framework.plugin import Binding, Plugin
+from scheduling.framework.scorers import FixedScorer, Scorer
+
+__all__ = [
+    "Binding",
+    "Cause",
+    "Cycle",
+    "Filter",
+    "FixedFilter",
+    "FixedScorer",
+    "NodeFilter",
+    "Plugin",
+    "Rejection",
+    "Scorer",
+]

@@ -1,0 +1,138 @@
+"""Reading a KubeSchedulerConfiguration into profiles, by upstream's rules for merging it with the defaults."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Annotated, Any
+
+import msgspec
+
+from scheduling.errors import InputError, did_you_mean
+from scheduling.framework.plugin import NoArgs, Plugin
+from scheduling.framework.profile import METHOD_OF_POINT, Profile, Profiles, overrides
+from scheduling.objects.base import View
+from scheduling.objects.decoding import decode
+from scheduling.objects.pod_spec import DEFAULT_SCHEDULER
+
+_OBJECT = "scheduler"
+_POINTS = (*METHOD_OF_POINT, "multiPoint", "preScore", "permit", "postBind")
+_MAX_TOTAL_WEIGHT = 20_000_000  # so that a node's total score fits 32 bits
+
+FindPlugin = Callable[[str], type[Plugin] | None]
+
+
+class Strict(View, frozen=True, forbid_unknown_fields=True):
+    """kube-scheduler refuses a configuration with a field that it does not know, and so do we."""
+
+
+class Entry(Strict, frozen=True):
+    name: str
+    weight: Annotated[int, msgspec.Meta(ge=0)] = 0
+
+
+class PluginSet(Strict, frozen=True):
+    enabled: tuple[Entry, ...] = ()
+    disabled: tuple[Entry, ...] = ()
+
+    def disables(self, name: str) -> bool:
+        return any(entry.name in (name, "*") for entry in self.disabled)
+
+
+class PluginConfig(Strict, frozen=True):
+    name: str
+    args: dict[str, Any] = {}
+
+
+class ProfileConfig(Strict, frozen=True):
+    scheduler_name: str = DEFAULT_SCHEDULER
+    plugins: dict[str, PluginSet] = {}
+    plugin_config: tuple[PluginConfig, ...] = ()
+    percentage_of_nodes_to_score: int | None = None
+
+
+class Extender(View, frozen=True):
+    url_prefix: str = ""
+
+
+class SchedulerConfig(Strict, frozen=True):
+    api_version: str = ""
+    kind: str = "KubeSchedulerConfiguration"
+    profiles: tuple[ProfileConfig, ...] = ()
+    extenders: tuple[Extender, ...] = ()
+    # These say how the process runs, not what it decides.
+    percentage_of_nodes_to_score: Any = None
+    parallelism: Any = None
+    leader_election: Any = None
+    client_connection: Any = None
+    enable_profiling: Any = None
+    enable_contention_profiling: Any = None
+    health_bind_address: Any = msgspec.field(default=None, name="healthzBindAddress")
+    metrics_bind_address: Any = None
+    pod_initial_backoff_seconds: Any = None
+    pod_max_backoff_seconds: Any = None
+    delay_cache_until_active: Any = None
+
+
+def read_profiles(data: Mapping[str, Any], defaults: Sequence[Entry], find: FindPlugin) -> Profiles:
+    config = decode(data, SchedulerConfig, object=_OBJECT)
+    if config.kind != "KubeSchedulerConfiguration":
+        raise InputError(f'must be KubeSchedulerConfiguration, not "{config.kind}".', object=_OBJECT, field="kind")
+    profiles: dict[str, Profile] = {}
+    unknown: dict[str, None] = {}
+    for index, each in enumerate(config.profiles or (ProfileConfig(),)):
+        reader = _ProfileReader(each, f"profiles[{index}]", defaults, find)
+        if each.scheduler_name in profiles:
+            raise reader.error(f'"{each.scheduler_name}" names two profiles.', "schedulerName")
+        profiles[each.scheduler_name] = reader.profile()
+        unknown |= reader.unknown
+    extenders = tuple(each.url_prefix or str(index) for index, each in enumerate(config.extenders))
+    return Profiles(profiles, tuple(unknown), extenders)
+
+
+class _ProfileReader:
+    def __init__(self, config: ProfileConfig, field: str, defaults: Sequence[Entry], find: FindPlugin) -> None:
+        self.unknown: dict[str, None] = {}
+        self._config, self._field, self._find = config, field, find
+        self._multi_point = _merged(defaults, self._set("multiPoint"))
+        self._instances: dict[str, Plugin] = {}
+
+    def error(self, problem: str, field: str) -> InputError:
+        return InputError(problem, object=_OBJECT, field=f"{self._field}.{field}")
+
+    def profile(self) -> Profile:
+        for point, plugins in self._config.plugins.items():
+            if point not in _POINTS:
+                raise self.error(f'"{point}" is not an extension point.{did_you_mean(point, _POINTS)}', "plugins")
+            self.unknown |= {entry.name: None for entry in plugins.enabled if not self._find(entry.name)}
+        at = {point: self._plugins_at(point) for point in METHOD_OF_POINT}
+        weights = {entry.name: entry.weight or 1 for entry in (*self._multi_point, *self._set("score").enabled)}
+        if sum(weights.values()) > _MAX_TOTAL_WEIGHT:
+            raise self.error(f"the weights add up to more than {_MAX_TOTAL_WEIGHT:,}.", "plugins")
+        return Profile(self._config.scheduler_name, at, weights)
+
+    def _set(self, point: str) -> PluginSet:
+        return self._config.plugins.get(point, PluginSet())
+
+    def _plugins_at(self, point: str) -> tuple[Plugin, ...]:
+        """Those that the point names again come first, then multiPoint's, then the point's own."""
+        own = self._set(point)
+        named = [entry.name for entry in own.enabled]
+        shared = [entry.name for entry in self._multi_point if not own.disables(entry.name)]
+        names = dict.fromkeys([*(name for name in named if name in shared), *shared, *named])
+        kinds = filter(None, map(self._find, names))
+        return tuple(self._instance(kind) for kind in kinds if overrides(kind, METHOD_OF_POINT[point]))
+
+    def _instance(self, kind: type[Plugin]) -> Plugin:
+        if kind.name not in self._instances:
+            configs = enumerate(self._config.plugin_config)
+            index, written = next(((i, each.args) for i, each in configs if each.name == kind.name), (0, {}))
+            args = {key: value for key, value in written.items() if key not in ("apiVersion", "kind")}
+            field = f"{self._field}.pluginConfig[{index}].args"
+            self._instances[kind.name] = kind(
+                NoArgs() if kind.Args is NoArgs else decode(args, kind.Args, object=_OBJECT, field=field)
+            )
+        return self._instances[kind.name]
+
+
+def _merged(defaults: Sequence[Entry], custom: PluginSet) -> list[Entry]:
+    """A default plugin that is enabled again keeps its place and takes the new weight."""
+    kept = {entry.name: entry for entry in defaults if not custom.disables(entry.name)}
+    return list((kept | {entry.name: entry for entry in custom.enabled}).values())

@@ -1,0 +1,125 @@
+"""Putting a cycle's outcome into words: the real scheduler's, and plain ones."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from itertools import groupby
+
+import numpy as np
+
+from scheduling.arrays import Ints
+from scheduling.framework.cycle import Cycle, Rejected
+from scheduling.framework.filters import Cause, Rejection
+
+_NODE = "{node}"
+
+
+@dataclass(frozen=True)
+class Failure:
+    """Why a pod has no node."""
+
+    message: str
+    """The FailedScheduling text."""
+    causes: tuple[Cause, ...]
+    """Those of the nodes that came nearest are first."""
+    reasons: dict[str, int] = field(default_factory=dict)
+    """How many nodes gave each reason."""
+    plugins: frozenset[str] = frozenset()
+    """The plugins that were first to reject some node."""
+    waits_for_pods: bool = False
+    """Whether another pod's arrival could cure it."""
+    nodes_could_help: bool = True
+    """False where the pod never got as far as the filters."""
+
+    @classmethod
+    def before_filters(cls, message: str, cause: Cause) -> "Failure":
+        return cls(message, (cause,), nodes_could_help=False)
+
+
+@dataclass(frozen=True)
+class Explanation:
+    feasible: list[str]
+    reasons: dict[str, list[str]]
+    scores: dict[str, dict[str, int]]
+
+
+def count_reasons(groups: Iterable[tuple[Rejection, Ints]], names: Sequence[str]) -> Counter[str]:
+    counts: Counter[str] = Counter()
+    for rejection, nodes in groups:
+        for reason in rejection.reasons:
+            if _NODE in reason:
+                counts.update(reason.replace(_NODE, names[node]) for node in nodes.tolist())
+            elif len(nodes):
+                counts[reason] += len(nodes)
+    return counts
+
+
+def unavailable(total: int, counts: Counter[str]) -> str:
+    """Upstream sorts the entries as strings, so "10 …" comes before "2 …"."""
+    return f"0/{total} nodes are available: {', '.join(sorted(f'{n} {reason}' for reason, n in counts.items()))}."
+
+
+def diagnose(cycle: Cycle, post_filter: Sequence[str]) -> Failure:
+    total = cycle.cluster.node_count
+    groups = list(cycle.rejected())
+    counts = count_reasons(((group.rejection, group.nodes) for group in groups), cycle.cluster.nodes.names)
+    if cycle.refusal:
+        message = f"0/{total} nodes are available: {', '.join(cycle.refusal.reasons)}."
+    else:
+        message = unavailable(total, counts)
+    return Failure(
+        message=f"{message} {', '.join(post_filter)}".rstrip(),
+        causes=_causes(groups),
+        reasons=dict(counts),
+        plugins=frozenset(group.plugin.name for group in groups),
+        waits_for_pods=any(group.plugin.waits_for_pods for group in groups),
+        nodes_could_help=cycle.refusal is None,
+    )
+
+
+def explain(cycle: Cycle) -> Explanation:
+    names = cycle.cluster.nodes.names
+    feasible = np.flatnonzero(cycle.feasible)
+    reasons = {
+        node: [reason.replace(_NODE, names[node]) for reason in group.rejection.reasons]
+        for group in cycle.rejected()
+        for node in group.nodes.tolist()
+    }
+    columns = {plugin: scores[feasible].tolist() for plugin, scores in cycle.weighted_scores().items()}
+    feasible_names = [names[node] for node in feasible.tolist()]
+    return Explanation(
+        feasible=feasible_names,
+        reasons={names[node]: reasons[node] for node in sorted(reasons)},
+        scores={
+            name: dict(zip(columns, row, strict=True))
+            for name, row in zip(feasible_names, zip(*columns.values(), strict=True), strict=False)
+        },
+    )
+
+
+def plain_cause(plugin: str, rejection: Rejection, node_count: int) -> Cause:
+    """For a rejection that has no plain words of its own."""
+    reason = "; ".join(rejection.reasons).replace(_NODE, "NODE")
+    return Cause(f"is turned away by {plugin} ({reason})", f"{plugin} rejects {nodes_phrase(node_count)}: {reason}.")
+
+
+def nodes_phrase(count: int) -> str:
+    return "1 node" if count == 1 else f"{count:,} nodes"
+
+
+def listed(items: Iterable[object], most: int = 3) -> str:
+    """``a, b and c``, or ``a, b, c and 4 more``."""
+    words = [str(item) for item in items]
+    if len(words) > most:
+        words[most:] = [f"{len(words) - most} more"]
+    return " and ".join(filter(None, (", ".join(words[:-1]), *words[-1:])))
+
+
+def _causes(groups: list[Rejected]) -> tuple[Cause, ...]:
+    causes: list[Cause] = []
+    for each, members in groupby(reversed(groups), key=lambda group: group.filter):
+        own = sorted(members, key=lambda group: -len(group.nodes))
+        causes += each.causes([(group.rejection, group.nodes) for group in own]) or [
+            plain_cause(group.plugin.name, group.rejection, len(group.nodes)) for group in own[:3]
+        ]
+    return tuple(dict.fromkeys(causes))

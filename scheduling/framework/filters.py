@@ -1,0 +1,159 @@
+"""A plugin's verdict on all nodes, for one pod and the replicas that follow it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from scheduling.arrays import Ints, Mask
+from scheduling.cluster import Cluster
+from scheduling.objects.pod import Pod
+
+
+class Cause(NamedTuple):
+    """A rejection in plain words."""
+
+    brief: str
+    """Follows the workload's name in a summary: ``is short of cpu``."""
+    detail: str
+    """Whole sentences."""
+
+
+class Rejection(NamedTuple):
+    reasons: tuple[str, ...]
+    """In the real scheduler's words. ``{node}`` stands for the node's name."""
+    resolvable: bool
+    """Whether evicting pods could help. False is upstream's UnschedulableAndUnresolvable."""
+    cause: Cause | None = None
+
+    @classmethod
+    def curable(cls, reason: str, cause: Cause | None = None) -> "Rejection":
+        return cls((reason,), True, cause)
+
+    @classmethod
+    def final(cls, reason: str, cause: Cause | None = None) -> "Rejection":
+        return cls((reason,), False, cause)
+
+
+Groups = Iterable[tuple[Rejection, Ints]]
+
+
+class Trial(ABC):
+    """One filter's verdict on one node, while preemption takes pods off it and puts them back."""
+
+    @abstractmethod
+    def remove_pods(self, pods: Sequence[Pod]) -> None:
+        """The RemovePod extension point."""
+
+    @abstractmethod
+    def add_pod(self, pod: Pod) -> None:
+        """The AddPod extension point."""
+
+    @abstractmethod
+    def rejection(self) -> Rejection | None: ...
+
+
+class Filter(ABC):
+    rejected: Mask
+
+    @abstractmethod
+    def add_pod(self, pod: Pod, node: int) -> bool:
+        """A replica was placed, and the cluster has it already. Update `rejected`; return whether it may have changed."""
+
+    @abstractmethod
+    def rejections(self, nodes: Ints) -> Groups:
+        """Sort these rejected nodes by why. Called only when someone needs the words."""
+
+    def trial(self, node: int) -> Trial | None:
+        """None where evicting pods from the node cannot change the verdict on it."""
+        return None
+
+    def causes(self, groups: Sequence[tuple[Rejection, Ints]]) -> list[Cause]:
+        """Plain words for what `rejections` gave. With none, the reasons are quoted as they are."""
+        return [rejection.cause for rejection, _ in groups if rejection.cause]
+
+
+class FixedFilter(Filter):
+    """A verdict that depends on the nodes alone, never on their pods. A node gets the first rejection that covers it."""
+
+    def __init__(self, *verdicts: tuple[Mask, Rejection], cause: Callable[[Ints], Cause] | None = None) -> None:
+        self._verdicts = verdicts
+        self._cause = cause
+        self.rejected = verdicts[0][0]
+        for mask, _ in verdicts[1:]:
+            self.rejected = self.rejected | mask
+
+    def add_pod(self, pod: Pod, node: int) -> bool:
+        return False
+
+    def rejections(self, nodes: Ints) -> Groups:
+        return first_rejections(nodes, self._verdicts)
+
+    def causes(self, groups: Sequence[tuple[Rejection, Ints]]) -> list[Cause]:
+        causes = (rejection.cause or (self._cause(nodes) if self._cause else None) for rejection, nodes in groups)
+        return [cause for cause in causes if cause]
+
+
+def first_rejections(nodes: Ints, verdicts: Iterable[tuple[Mask, Rejection]]) -> Groups:
+    for mask, rejection in verdicts:
+        covered = mask[nodes]
+        if covered.any():
+            yield rejection, nodes[covered]
+            nodes = nodes[~covered]
+
+
+def grouped(nodes: Ints, rejection_of: Callable[[int], Rejection | None]) -> Groups:
+    groups: dict[Rejection, list[int]] = {}
+    for node in nodes.tolist():
+        if rejection := rejection_of(node):
+            groups.setdefault(rejection, []).append(node)
+    return ((rejection, np.array(members, dtype=np.int64)) for rejection, members in groups.items())
+
+
+NodeCheck = Callable[[int, Sequence[Pod]], Rejection | None]
+
+
+class NodeFilter(Filter):
+    """A verdict that a plain function gives from one node and the pods on it.
+
+    Pass `suspects` where an index can name the only nodes that might be rejected at the start.
+    """
+
+    def __init__(self, cluster: Cluster, check: NodeCheck, suspects: Iterable[int] | None = None) -> None:
+        self._pods_on = cluster.pods_on
+        self._check = check
+        self.rejected = cluster.nodes.nowhere()
+        nodes = cluster.node_positions() if suspects is None else suspects
+        self.rejected[[node for node in nodes if self._verdict(node)]] = True
+
+    def add_pod(self, pod: Pod, node: int) -> bool:
+        self.rejected[node] = full = self._verdict(node) is not None
+        return full
+
+    def rejections(self, nodes: Ints) -> Groups:
+        return grouped(nodes, self._verdict)
+
+    def trial(self, node: int) -> Trial:
+        return PodListTrial(self._pods_on[node], lambda pods: self._check(node, pods))
+
+    def _verdict(self, node: int) -> Rejection | None:
+        return self._check(node, self._pods_on[node])
+
+
+class PodListTrial(Trial):
+    """Asks afresh about the pods that are left."""
+
+    def __init__(self, pods: Sequence[Pod], check: Callable[[Sequence[Pod]], Rejection | None]) -> None:
+        self._pods = list(pods)
+        self._check = check
+
+    def remove_pods(self, pods: Sequence[Pod]) -> None:
+        gone = set(pods)
+        self._pods = [pod for pod in self._pods if pod not in gone]
+
+    def add_pod(self, pod: Pod) -> None:
+        self._pods.append(pod)
+
+    def rejection(self) -> Rejection | None:
+        return self._check(self._pods)

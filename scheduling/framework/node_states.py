@@ -1,0 +1,144 @@
+"""For plugins whose rule is plain Python over one node's state.
+
+A cluster has few distinct states, so an answer is remembered by the state and the request, and worked out once.
+"""
+
+import copy
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, Generic, Self, TypeVar
+
+import numpy as np
+
+from scheduling.arrays import Ints, Mask, Scores
+from scheduling.cluster import Cluster, Ledger
+from scheduling.framework.filters import Filter, Groups, PodListTrial, Rejection, Trial, grouped
+from scheduling.framework.scorers import Normalize, Scorer
+from scheduling.objects.pod import Pod
+
+S = TypeVar("S", bound=Hashable)
+T = TypeVar("T")
+
+_MOST_QUESTIONS = 4096
+
+
+class NodeStates(Ledger, ABC, Generic[S]):
+    """Each node's state as a code. Nodes in equal states share one, and so do forks."""
+
+    def __init__(self, cluster: Cluster) -> None:
+        self.states: list[S] = []
+        self._code_of: dict[S, int] = {}
+        self._answers: dict[Hashable, dict[int, Any]] = {}
+        self._codes: Ints = np.zeros(len(cluster.nodes), dtype=np.int64)
+        self._stale = set(range(len(cluster.nodes)))
+
+    @abstractmethod
+    def state_of(self, cluster: Cluster, node: int, pods: Sequence[Pod]) -> S:
+        """The node's state with these pods on it. Leave its name out, or no two nodes will be equal."""
+
+    def concerns(self, pod: Pod) -> bool:
+        """Whether this pod can be part of a state."""
+        return True
+
+    def add_pod(self, pod: Pod, node: int) -> None:
+        if self.concerns(pod):
+            self._stale.add(node)
+
+    def remove_pod(self, pod: Pod, node: int) -> None:
+        self.add_pod(pod, node)
+
+    def fork(self) -> Self:
+        twin = copy.copy(self)
+        twin._codes, twin._stale = self._codes.copy(), self._stale.copy()
+        return twin
+
+    def code(self, state: S) -> int:
+        code = self._code_of.setdefault(state, len(self.states))
+        if code == len(self.states):
+            self.states.append(state)
+        return code
+
+    def codes(self, cluster: Cluster) -> Ints:
+        while self._stale:
+            node = self._stale.pop()
+            self._codes[node] = self.code(self.state_of(cluster, node, cluster.pods_on[node]))
+        return self._codes
+
+    def at(self, cluster: Cluster, node: int) -> S:
+        return self.states[self.codes(cluster)[node]]
+
+    def ask(self, cluster: Cluster, question: Hashable, answer: Callable[[S], T]) -> "Answers[S, T]":
+        """`question` must hold all that `answer` depends on besides the state: which rule, the request, the args."""
+        if len(self._answers) >= _MOST_QUESTIONS:
+            self._answers.clear()
+        return Answers(self, cluster, answer, self._answers.setdefault(question, {}))
+
+
+class Answers(Generic[S, T]):
+    """One question, put to any node of a cluster."""
+
+    def __init__(self, states: NodeStates[S], cluster: Cluster, answer: Callable[[S], T], known: dict[int, T]) -> None:
+        self.states, self.cluster = states, cluster
+        self._answer, self._known = answer, known
+
+    def at(self, node: int) -> T:
+        return self._of(int(self.states.codes(self.cluster)[node]))
+
+    def with_pods(self, node: int, pods: Sequence[Pod]) -> T:
+        return self._of(self.states.code(self.states.state_of(self.cluster, node, pods)))
+
+    def column(self, value: Callable[[T], int], nodes: Mask | None = None) -> Ints:
+        """`value` of the answer on each of these nodes, or on all."""
+        codes = self.states.codes(self.cluster)
+        distinct, positions = np.unique(codes if nodes is None else codes[nodes], return_inverse=True)
+        return np.array([value(self._of(code)) for code in distinct.tolist()], dtype=np.int64)[positions]
+
+    def _of(self, code: int) -> T:
+        if code not in self._known:
+            self._known[code] = self._answer(self.states.states[code])
+        return self._known[code]
+
+
+def _rejection(answer: object) -> Rejection | None:
+    return answer if isinstance(answer, Rejection) else None
+
+
+class StateFilter(Filter):
+    """Rejects the nodes whose answer is a Rejection. Any other answer, an allocation say, passes."""
+
+    def __init__(self, answers: Answers[Any, Any]) -> None:
+        self._answers = answers
+        self.rejected = answers.column(lambda answer: isinstance(answer, Rejection)).astype(np.bool_)
+
+    def add_pod(self, pod: Pod, node: int) -> bool:
+        self.rejected[node] = full = isinstance(self._answers.at(node), Rejection)
+        return full
+
+    def rejections(self, nodes: Ints) -> Groups:
+        return grouped(nodes, lambda node: _rejection(self._answers.at(node)))
+
+    def trial(self, node: int) -> Trial | None:
+        answers = self._answers
+        return PodListTrial(answers.cluster.pods_on[node], lambda pods: _rejection(answers.with_pods(node, pods)))
+
+
+class StateScorer(Scorer):
+    """Takes each feasible node's answer as its raw score. Other nodes are never asked."""
+
+    def __init__(self, answers: Answers[Any, int], normalize: Normalize | None = None) -> None:
+        self._answers, self._normalize = answers, normalize
+        self._raw: Ints = np.zeros(len(answers.cluster.nodes), dtype=np.int64)
+        self._unknown = answers.cluster.nodes.everywhere()
+
+    def score(self, feasible: Mask, out: Scores) -> None:
+        wanted = self._unknown & feasible
+        if np.count_nonzero(wanted) == 1:
+            node = int(wanted.argmax())
+            self._raw[node] = self._answers.at(node)
+        elif wanted.any():
+            self._raw[wanted] = self._answers.column(int, wanted)
+        self._unknown ^= wanted
+        out[:] = self._normalize(self._raw, feasible) if self._normalize else self._raw
+
+    def add_pod(self, pod: Pod, node: int) -> None:
+        self._unknown[node] = True

@@ -1,0 +1,112 @@
+"""The extension points."""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+
+from msgspec.structs import replace
+
+from scheduling.cluster import Cluster
+from scheduling.framework.filters import Filter, Rejection
+from scheduling.framework.scorers import Scorer
+from scheduling.objects.base import ApiObject, View
+from scheduling.objects.pod import Pod
+
+if TYPE_CHECKING:
+    from scheduling.framework.cycle import Cycle
+
+
+class NoArgs(View, frozen=True):
+    pass
+
+
+@dataclass
+class Binding:
+    """What a placement will write. The cluster changes only when every plugin has agreed to it."""
+
+    pod: Pod
+    node: int
+    annotations: dict[str, str] = field(default_factory=dict)
+    labels: dict[str, str] = field(default_factory=dict)
+    holdings: dict[str, Any] = field(default_factory=dict)
+    """By plugin, hashable records for `Pod.holdings`."""
+    objects: list[ApiObject] = field(default_factory=list)
+    """Objects to add or replace, such as a claim that is now bound."""
+
+    def bound_pod(self, node_name: str) -> Pod:
+        pod = self.pod
+        return replace(
+            pod,
+            node=node_name,
+            template=pod.template.with_labels(self.labels) if self.labels else pod.template,
+            annotations={**pod.annotations, **self.annotations} if self.annotations else pod.annotations,
+            holdings=self.holdings or None,
+        )
+
+
+class Nomination(NamedTuple):
+    """A node that takes the pod once these pods are gone."""
+
+    node: int
+    victims: list[Pod]
+
+
+class Plugin:
+    """Override the points that the plugin has a say in. An instance serves one profile, and keeps no cluster state."""
+
+    name: ClassVar[str]
+    Args: ClassVar[type[View]] = NoArgs
+    """The view that its `pluginConfig` args are read into."""
+    reads: ClassVar[tuple[type[ApiObject], ...]] = ()
+    """Custom kinds to load into `cluster.objects`."""
+    waits_for_pods: ClassVar[bool] = False
+    """Whether another pod's arrival can lift its rejection, so that a rejected pod is worth trying again."""
+
+    def __init__(self, args: Any) -> None:
+        self.args = args
+
+    def pre_enqueue(self, pod: Pod) -> Rejection | None:
+        """Keep a pod from being tried at all."""
+        return None
+
+    def sort_key(self, pod: Pod) -> int:
+        """QueueSort: lower goes first, and equal pods keep their order."""
+        return 0
+
+    def transform(self, cluster: Cluster, pod: Pod) -> Cluster | None:
+        """Before PreFilter: a changed fork of the cluster, for all plugins to see in this cycle only."""
+        return None
+
+    def applies(self, cycle: "Cycle") -> bool:
+        """If not, no later point is called in this cycle."""
+        return True
+
+    def pre_filter(self, cycle: "Cycle") -> Rejection | Filter | None:
+        """A Rejection ends the cycle for all nodes. A Filter narrows them ahead of every other filter."""
+        return None
+
+    def filter(self, cycle: "Cycle") -> Filter | None:
+        """None passes every node, for this pod and its replicas."""
+        return None
+
+    def post_filter(self, cycle: "Cycle") -> Nomination | Rejection | None:
+        """No node passed. Make room, or say why not. A rejection that is not resolvable is the last word."""
+        return None
+
+    def score(self, cycle: "Cycle") -> Scorer | int | None:
+        """A number is every node's score. None skips, for this pod and its replicas."""
+        return None
+
+    def reserve(self, cycle: "Cycle", binding: Binding) -> Rejection | None:
+        """Choose what the pod gets on its node, and record that in the binding."""
+        return None
+
+    def unreserve(self, cycle: "Cycle", binding: Binding) -> None:
+        """The placement fell through. Take back what `reserve` recorded."""
+
+    def pre_bind(self, cycle: "Cycle", binding: Binding) -> Rejection | None:
+        """Add the annotations, labels and objects that the real plugin would write."""
+        return None
+
+    def bind(self, cycle: "Cycle", binding: Binding) -> bool:
+        """The last look at a binding. True keeps it from later plugins. The framework then applies it."""
+        return False

@@ -1,0 +1,64 @@
+"""A profile: which plugins run at each extension point, in what order, and with what weight."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from scheduling.framework.plugin import Plugin
+from scheduling.objects.pod import Pod
+from scheduling.objects.pod_spec import DEFAULT_SCHEDULER
+
+METHOD_OF_POINT = {
+    "preEnqueue": "pre_enqueue",
+    "queueSort": "sort_key",
+    "preFilter": "pre_filter",
+    "filter": "filter",
+    "postFilter": "post_filter",
+    "score": "score",
+    "reserve": "reserve",
+    "preBind": "pre_bind",
+    "bind": "bind",
+}
+
+
+def overrides(plugin: type[Plugin], method: str) -> bool:
+    return getattr(plugin, method) is not getattr(Plugin, method)
+
+
+@dataclass(frozen=True, eq=False)
+class Profile:
+    name: str
+    at: dict[str, tuple[Plugin, ...]]
+    """By the point's name in a KubeSchedulerConfiguration."""
+    weights: dict[str, int]
+
+    @cached_property
+    def plugins(self) -> dict[str, Plugin]:
+        return {plugin.name: plugin for plugins in self.at.values() for plugin in plugins}
+
+    @cached_property
+    def transformers(self) -> list[Plugin]:
+        return [plugin for plugin in self.plugins.values() if overrides(type(plugin), "transform")]
+
+    @cached_property
+    def choosy(self) -> list[Plugin]:
+        """The plugins that apply to some cycles only."""
+        return [plugin for plugin in self.plugins.values() if overrides(type(plugin), "applies")]
+
+
+@dataclass(frozen=True, eq=False)
+class Profiles:
+    """A whole scheduler."""
+
+    by_name: dict[str, Profile]
+    unknown_plugins: tuple[str, ...] = ()
+    extenders: tuple[str, ...] = ()
+
+    @cached_property
+    def default(self) -> Profile:
+        return self.by_name.get(DEFAULT_SCHEDULER) or next(iter(self.by_name.values()))
+
+    def knows(self, scheduler_name: str) -> bool:
+        return (scheduler_name or DEFAULT_SCHEDULER) in self.by_name
+
+    def of(self, pod: Pod) -> Profile:
+        return self.by_name.get(pod.template.spec.scheduler_name, self.default)

@@ -1,0 +1,176 @@
+"""Scheduling one pod after another on a cluster."""
+
+from collections.abc import Mapping, Sequence
+from random import Random
+
+import msgspec
+import numpy as np
+from msgspec.structs import replace
+
+from scheduling.arrays import Ints
+from scheduling.cluster import Cluster
+from scheduling.framework.cycle import Cycle
+from scheduling.framework.diagnosis import Explanation, Failure, diagnose, explain, plain_cause
+from scheduling.framework.filters import Cause, Rejection
+from scheduling.framework.plugin import Binding, Nomination, Plugin
+from scheduling.framework.profile import Profiles
+from scheduling.objects.pod import Pod
+
+_NO_NODES = Failure(
+    "no nodes available to schedule pods", (Cause("has no node to go to", "The cluster has no nodes."),)
+)
+
+
+class Outcome(msgspec.Struct, gc=False):
+    pod: Pod
+    """As bound, if it was."""
+    failure: Failure | None = None
+    annotations: Mapping[str, str] | None = None
+    """What plugins wrote on it."""
+    victims: Sequence[Pod] = ()
+    explanation: Explanation | None = None
+
+
+class Scheduler:
+    """Changes the cluster that it is given, so give it a fork."""
+
+    def __init__(self, cluster: Cluster, profiles: Profiles, seed: int = 0, *, fixed_ties: bool = False) -> None:
+        self.cluster = cluster
+        self.profiles = profiles
+        self._random = Random(str(seed))  # As a string, since Random takes a negative seed for its opposite.
+        self._tie_order: Ints | None = np.empty(0, dtype=np.int64) if fixed_ties else None
+        self._cycle: Cycle | None = None
+        self._failed: tuple[Cycle, bool, Failure] | None = None
+
+    def sort_key(self, pod: Pod) -> int:
+        """All profiles share one queue, so the default one orders it."""
+        sorters = self.profiles.default.at["queueSort"]
+        return sorters[0].sort_key(pod) if sorters else 0
+
+    def schedule(self, pod: Pod, *, preempt: bool = True, explained: bool = False) -> Outcome:
+        """Bind the pod to the best node, evicting others if it may and must."""
+        if pod.only_node:
+            return self._schedule_pinned(pod, preempt, explained)
+        cycle = self._cycle
+        if cycle is None or not cycle.serves(pod):
+            if failure := self._kept_out(pod):
+                return Outcome(pod, failure, explanation=Explanation([], {}, {}) if explained else None)
+            cycle = self._cycle_for(pod)
+        if not cycle.feasible_count:
+            return self._make_room(cycle, pod, preempt, explained)
+        node = self._feasible_position(cycle, pod.nominated_node) if pod.nominated_node else None
+        if node is None:
+            node = cycle.best_node(None if self._tie_order is None else self._ranks())
+        explanation = explain(cycle) if explained else None
+        outcome = self._bind(cycle, pod, node)
+        outcome.explanation = explanation
+        return outcome
+
+    def schedule_on(self, pod: Pod, node_name: str) -> Outcome | None:
+        """Bind the pod to this node, unscored, if it passes the filters there."""
+        if self._kept_out(pod):
+            return None
+        cycle = self._cycle_for(pod)
+        node = self._feasible_position(cycle, node_name)
+        outcome = None if node is None else self._bind(cycle, pod, node)
+        return outcome if outcome and not outcome.failure else None
+
+    def _cycle_for(self, pod: Pod) -> Cycle:
+        if self._cycle is None or not self._cycle.serves(pod):
+            self._cycle = Cycle(self.cluster, self.profiles.of(pod), pod, self._random)
+        return self._cycle
+
+    def _kept_out(self, pod: Pod) -> Failure | None:
+        for plugin in self.profiles.of(pod).at["preEnqueue"]:
+            if rejection := plugin.pre_enqueue(pod):
+                cause = rejection.cause or plain_cause(plugin.name, rejection, self.cluster.node_count)
+                return Failure.before_filters(", ".join(rejection.reasons), cause)
+        return None
+
+    def _feasible_position(self, cycle: Cycle, name: str) -> int | None:
+        node = self.cluster.nodes.position.get(name)
+        return node if node is not None and cycle.feasible[node] else None
+
+    def _ranks(self) -> Ints:
+        assert self._tie_order is not None
+        if len(self._tie_order) != len(self.cluster.nodes):
+            count = len(self.cluster.nodes)
+            self._tie_order = np.array(self._random.sample(range(count), count), dtype=np.int64)
+        return self._tie_order
+
+    def _schedule_pinned(self, pod: Pod, preempt: bool, explained: bool) -> Outcome:
+        """Pinning only narrows the nodes, so one cycle serves a whole DaemonSet until words or victims are needed.
+
+        Spread constraints are the exception: they count only the nodes that the pod may go to.
+        """
+        shares_cycle = not explained and not pod.template.spec.topology_spread_constraints
+        if shares_cycle and (outcome := self.schedule_on(pod, pod.only_node)):
+            return outcome
+        pinned = replace(pod, template=pod.template.pinned_to(pod.only_node), only_node="")
+        return self.schedule(pinned, preempt=preempt, explained=explained)
+
+    def _make_room(self, cycle: Cycle, pod: Pod, preempt: bool, explained: bool) -> Outcome:
+        explanation = explain(cycle) if explained else None
+        if self._failed and self._failed[:2] == (cycle, preempt):
+            return Outcome(pod, self._failed[2], explanation=explanation)
+        result = self._post_filter(cycle) if preempt else []
+        if isinstance(result, list):
+            failure = diagnose(cycle, result) if self.cluster.node_count else _NO_NODES
+            self._failed = cycle, preempt, failure
+            return Outcome(pod, failure, explanation=explanation)
+        for victim in result.victims:
+            self.cluster.remove_pod(victim)
+        outcome = self.schedule_on(pod, self.cluster.nodes.names[result.node]) or self.schedule(pod)
+        outcome.victims = [*result.victims, *outcome.victims]
+        outcome.explanation = explanation
+        return outcome
+
+    def _post_filter(self, cycle: Cycle) -> Nomination | list[str]:
+        """A node to make room on, or else what the plugins had to say."""
+        reasons: list[str] = []
+        for plugin in cycle.at("postFilter"):
+            result = plugin.post_filter(cycle)
+            if isinstance(result, Nomination):
+                return result
+            if result and not result.resolvable:
+                return list(result.reasons)
+            reasons += result.reasons if result else ()
+        return reasons
+
+    def _bind(self, cycle: Cycle, pod: Pod, node: int) -> Outcome:
+        name = self.cluster.nodes.names[node]
+        if not cycle.binders:
+            outcome = Outcome(replace(pod, node=name))
+        else:
+            binding = Binding(pod, node)
+            if failure := _run_binders(cycle, binding):
+                return Outcome(pod, failure)
+            outcome = Outcome(binding.bound_pod(name), annotations=binding.annotations)
+            for item in binding.objects:
+                self.cluster.put(item)
+        self.cluster.add_pod(outcome.pod, node)
+        if cycle.reusable:
+            cycle.add_pod(outcome.pod, node)
+        return outcome
+
+
+def _run_binders(cycle: Cycle, binding: Binding) -> Failure | None:
+    """Reserve, PreBind and Bind. As upstream, a pod that fails here is not tried on another node."""
+    steps = [("Reserve", plugin, plugin.reserve) for plugin in cycle.at("reserve")]
+    steps += [("PreBind", plugin, plugin.pre_bind) for plugin in cycle.at("preBind")]
+    for point, plugin, step in steps:
+        if rejection := step(cycle, binding):
+            for reserver in reversed(cycle.at("reserve")):
+                reserver.unreserve(cycle, binding)
+            return _fell_through(point, plugin, rejection)
+    any(plugin.bind(cycle, binding) for plugin in cycle.at("bind"))
+    return None
+
+
+def _fell_through(point: str, plugin: Plugin, rejection: Rejection) -> Failure:
+    return Failure(
+        message=f'running {point} plugin "{plugin.name}": {", ".join(rejection.reasons)}',
+        causes=(rejection.cause or plain_cause(plugin.name, rejection, 1),),
+        reasons=dict.fromkeys(rejection.reasons, 1),
+        plugins=frozenset({plugin.name}),
+    )

@@ -1,0 +1,80 @@
+"""A plugin's scores for all nodes, for one pod and the replicas that follow it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+
+import numpy as np
+
+from scheduling.arrays import Ints, Mask, Scores
+from scheduling.objects.pod import Pod
+
+MAX_SCORE = 100
+
+Normalize = Callable[[Ints, Mask], Ints]
+"""The NormalizeScore extension point: raw scores and the feasible nodes, to scores from 0 to 100."""
+
+
+class Scorer(ABC):
+    @abstractmethod
+    def score(self, feasible: Mask, out: Scores) -> None:
+        """Write the feasible nodes' normalised scores.
+
+        `out` keeps its values between calls, and `feasible` is the same object until it changes, so a scorer need only
+        redo what the last placement touched.
+        """
+
+    @abstractmethod
+    def add_pod(self, pod: Pod, node: int) -> None:
+        """A replica was placed, and the cluster has it already."""
+
+
+class FixedScorer(Scorer):
+    """Raw scores that depend on the nodes alone, never on their pods."""
+
+    def __init__(self, raw: Ints, normalize: Normalize | None = None) -> None:
+        self._raw = raw
+        self._normalize = normalize
+        self._scored_for: Mask | None = None
+
+    def score(self, feasible: Mask, out: Scores) -> None:
+        if self._scored_for is None or (self._normalize and feasible is not self._scored_for):
+            out[:] = self._normalize(self._raw, feasible) if self._normalize else self._raw
+            self._scored_for = feasible
+
+    def add_pod(self, pod: Pod, node: int) -> None:
+        pass
+
+
+class LocalScorer(Scorer):
+    """Scores that need no normalising, and that a placement changes on its own node only."""
+
+    def __init__(self, node_count: int) -> None:
+        self._stale = [(0, node_count)]
+
+    @abstractmethod
+    def score_range(self, start: int, stop: int, out: Scores) -> None: ...
+
+    def score(self, feasible: Mask, out: Scores) -> None:
+        while self._stale:
+            start, stop = self._stale.pop()
+            self.score_range(start, stop, out)
+
+    def add_pod(self, pod: Pod, node: int) -> None:
+        self._stale.append((node, node + 1))
+
+
+def by_highest(raw: Ints, feasible: Mask) -> Ints:
+    """Upstream's DefaultNormalizeScore: the highest gets 100."""
+    highest = int((raw * feasible).max(initial=0))
+    return MAX_SCORE * raw // highest if highest else np.zeros_like(raw)
+
+
+def by_highest_reversed(raw: Ints, feasible: Mask) -> Ints:
+    return MAX_SCORE - by_highest(raw, feasible)
+
+
+def by_range(raw: Ints, feasible: Mask) -> Ints:
+    """The lowest gets 0 and the highest 100, in integers. If they are equal, all get 0."""
+    among = raw[feasible]
+    lowest, highest = int(among.min()), int(among.max())
+    return (raw - lowest) * MAX_SCORE // (highest - lowest) if highest > lowest else np.zeros_like(raw)

@@ -1,0 +1,97 @@
+"""What every view is made of."""
+
+from typing import Annotated, ClassVar
+
+import msgspec
+
+Labels = dict[str, str]
+Int32 = Annotated[int, msgspec.Meta(ge=-(2**31), le=2**31 - 1)]
+Count = Annotated[int, msgspec.Meta(ge=0, le=2**31 - 1)]
+
+DEFAULT_NAMESPACE = "default"
+
+
+class View(msgspec.Struct, frozen=True, rename="camel", gc=False):
+    """The fields of an API type that kubefit reads. All others are passed over."""
+
+
+class OwnerReference(View, frozen=True):
+    kind: str = ""
+    name: str = ""
+    api_version: str = ""
+    uid: str = ""
+    controller: bool | None = None
+
+
+class Metadata(View, frozen=True):
+    name: str = ""
+    generate_name: str = ""
+    namespace: str = ""
+    uid: str = ""
+    labels: Labels = {}
+    annotations: Labels = {}
+    owner_references: tuple[OwnerReference, ...] = ()
+    creation_timestamp: str | None = None
+    deletion_timestamp: str | None = None
+    resource_version: str | int | None = None
+
+    @property
+    def is_live(self) -> bool:
+        """Whether the object comes from an API server, and so has been through admission."""
+        return bool(self.creation_timestamp or self.resource_version)
+
+    @property
+    def controller(self) -> OwnerReference | None:
+        return controller_among(self.owner_references)
+
+
+def controller_among(owners: tuple[OwnerReference, ...]) -> OwnerReference | None:
+    return next((owner for owner in owners if owner.controller), None)
+
+
+class ApiObject(View, frozen=True):
+    """A whole object. Its class is named as its kind."""
+
+    api_groups: ClassVar[tuple[str, ...]] = ("",)
+    """Tells this kind from a custom one of the same name."""
+    namespaced: ClassVar[bool] = True
+    per_node: ClassVar[bool] = False
+    """Named after a node and describing it, so that a copy of the node needs a copy of this."""
+
+    metadata: Metadata = Metadata()
+
+    @property
+    def kind(self) -> str:
+        return type(self).__name__
+
+    @property
+    def name(self) -> str:
+        return self.metadata.name
+
+    @property
+    def namespace(self) -> str:
+        return self.metadata.namespace
+
+    @property
+    def ref(self) -> str:
+        """How reports name it: ``Deployment/shop/web``, ``Node/n1``."""
+        return f"{self.kind}/{self.namespace}/{self.name}" if self.namespaced else f"{self.kind}/{self.name}"
+
+    @property
+    def title(self) -> str:
+        """How errors name it: ``Deployment shop/web``, ``Node n1``."""
+        return self.ref.replace("/", " ", 1)
+
+
+class Condition(View, frozen=True):
+    type: str = ""
+    status: str | bool = ""
+    reason: str = ""
+
+    @property
+    def holds(self) -> bool:
+        return self.status in ("True", True)
+
+
+class Namespace(ApiObject, frozen=True):
+    namespaced = False

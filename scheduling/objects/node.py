@@ -1,0 +1,87 @@
+"""Nodes, their taints, and the tolerations that answer them."""
+
+from collections.abc import Iterable
+from typing import Annotated, Literal
+
+import msgspec
+
+from scheduling.objects.base import ApiObject, View
+from scheduling.objects.quantity import ResourceList
+
+HOSTNAME = "kubernetes.io/hostname"
+ZONE = "topology.kubernetes.io/zone"
+REGION = "topology.kubernetes.io/region"
+BETA_ZONE = "failure-domain.beta.kubernetes.io/zone"
+BETA_REGION = "failure-domain.beta.kubernetes.io/region"
+NODE_GROUP = "kubefit.io/node-group"
+"""The annotation on a simulated node that names its group."""
+
+
+class Taint(View, frozen=True):
+    key: str
+    effect: Literal["NoSchedule", "PreferNoSchedule", "NoExecute"]
+    value: str = ""
+
+    @property
+    def is_hard(self) -> bool:
+        return self.effect != "PreferNoSchedule"
+
+    def __str__(self) -> str:
+        return f"{self.key}={self.value}:{self.effect}" if self.value else f"{self.key}:{self.effect}"
+
+
+class Toleration(View, frozen=True):
+    key: str = ""
+    operator: Literal["", "Equal", "Exists"] = ""
+    value: str = ""
+    effect: Literal["", "NoSchedule", "PreferNoSchedule", "NoExecute"] = ""
+
+    def tolerates(self, taint: Taint) -> bool:
+        return (
+            self.effect in ("", taint.effect)
+            and self.key in ("", taint.key)
+            and (self.operator == "Exists" or self.value == taint.value)
+        )
+
+
+def untolerated(taints: Iterable[Taint], tolerations: tuple[Toleration, ...]) -> list[Taint]:
+    return [taint for taint in taints if not any(toleration.tolerates(taint) for toleration in tolerations)]
+
+
+class NodeSpec(View, frozen=True):
+    unschedulable: bool = False
+    taints: tuple[Taint, ...] = ()
+
+
+class NodeImage(View, frozen=True):
+    names: tuple[str, ...] = ()
+    size_bytes: Annotated[int, msgspec.Meta(ge=-1, le=2**53)] = 0
+
+
+class NodeStatus(View, frozen=True):
+    capacity: ResourceList = {}
+    allocatable: ResourceList = {}
+    images: tuple[NodeImage, ...] = ()
+
+
+class Node(ApiObject, frozen=True):
+    namespaced = False
+
+    spec: NodeSpec = NodeSpec()
+    status: NodeStatus = NodeStatus()
+
+    @property
+    def labels(self) -> dict[str, str]:
+        return self.metadata.labels
+
+    @property
+    def allocatable(self) -> ResourceList:
+        return self.status.allocatable or self.status.capacity
+
+    @property
+    def zone(self) -> str | None:
+        return self.labels.get(ZONE) or self.labels.get(BETA_ZONE)
+
+    @property
+    def group(self) -> str | None:
+        return self.metadata.annotations.get(NODE_GROUP)

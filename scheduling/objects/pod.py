@@ -1,0 +1,149 @@
+"""A pod as the engine sees it: a name, and a template that its replicas share."""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import msgspec
+from msgspec.structs import replace as changed
+
+from scheduling.objects.base import Labels, OwnerReference, controller_among
+from scheduling.objects.node import Taint
+from scheduling.objects.pod_spec import PodSpec
+from scheduling.objects.quantity import CPU, MEMORY, Amounts, ResourceList
+from scheduling.objects.requests import NON_ZERO_DEFAULTS, pod_requests
+from scheduling.objects.selectors import NodeSelector, NodeSelectorTerm, Requirement
+
+ANY_ADDRESS = "0.0.0.0"
+
+
+class HostPort(NamedTuple):
+    port: int
+    protocol: str
+    address: str
+
+    def clashes(self, other: "HostPort") -> bool:
+        return self[:2] == other[:2] and (self.address == other.address or ANY_ADDRESS in (self.address, other.address))
+
+
+@dataclass(eq=False)
+class PodTemplate:
+    """All that replicas have in common. Never changed, and compared by identity, so it keys shared work."""
+
+    namespace: str
+    labels: Labels
+    spec: PodSpec
+    owners: tuple[OwnerReference, ...] = ()
+    resizing: Mapping[str, ResourceList] = field(default_factory=dict)
+    """By name, what containers hold while a resize is under way."""
+
+    @cached_property
+    def requests(self) -> Amounts:
+        return pod_requests(self.spec, self.resizing)
+
+    @cached_property
+    def non_zero_requests(self) -> tuple[int, int]:
+        """The cpu and memory that the pod adds to its node's totals for the fit score."""
+        if not self.spec.resources.requests:
+            return self.scoring_requests[CPU], self.scoring_requests[MEMORY]
+        defaults = {name: each for name, each in NON_ZERO_DEFAULTS.items() if name not in self.requests}
+        requests = pod_requests(self.spec, self.resizing, defaults=defaults)
+        return requests.get(CPU, 0), requests.get(MEMORY, 0)
+
+    @cached_property
+    def scoring_requests(self) -> Amounts:
+        """What the fit score takes the incoming pod to ask for. Upstream leaves pod-level requests out here."""
+        return {CPU: 0, MEMORY: 0} | pod_requests(self.spec, self.resizing, defaults=NON_ZERO_DEFAULTS, pod_level=False)
+
+    @cached_property
+    def priority(self) -> int:
+        return self.spec.priority or 0
+
+    @cached_property
+    def identity(self) -> tuple[str, frozenset[tuple[str, str]]]:
+        """All that a selector can see of the pod."""
+        return self.namespace, frozenset(self.labels.items())
+
+    @cached_property
+    def host_ports(self) -> tuple[HostPort, ...]:
+        spec = self.spec
+        return tuple(
+            HostPort(number, port.protocol or "TCP", port.host_ip or ANY_ADDRESS)
+            for container in (*spec.containers, *(each for each in spec.init_containers if each.is_sidecar))
+            for port in container.ports
+            if (number := port.host_port or (port.container_port if spec.host_network else 0))
+        )
+
+    @cached_property
+    def has_pod_affinity(self) -> bool:
+        towards, away = self.spec.affinity.pod_affinity, self.spec.affinity.pod_anti_affinity
+        return bool(towards.required or towards.preferred or away.required or away.preferred)
+
+    @property
+    def controller(self) -> OwnerReference | None:
+        return controller_among(self.owners)
+
+    def tolerates(self, taint: Taint) -> bool:
+        return any(toleration.tolerates(taint) for toleration in self.spec.tolerations)
+
+    def with_spec(self, **fields: Any) -> "PodTemplate":
+        return replace(self, spec=changed(self.spec, **fields))
+
+    def with_labels(self, labels: Mapping[str, str]) -> "PodTemplate":
+        return replace(self, labels={**self.labels, **labels})
+
+    def with_required_nodes(self, required: NodeSelector | None) -> "PodTemplate":
+        affinity = self.spec.affinity
+        return self.with_spec(
+            affinity=changed(affinity, node_affinity=changed(affinity.node_affinity, required=required))
+        )
+
+    def pinned_to(self, node: str) -> "PodTemplate":
+        """As the DaemonSet controller does it: one term that names the node replaces all required ones."""
+        term = NodeSelectorTerm(match_fields=(Requirement("metadata.name", "In", (node,)),))
+        return self.with_required_nodes(NodeSelector((term,)))
+
+
+class Pod(msgspec.Struct, frozen=True, eq=False, gc=False):
+    name: str
+    template: PodTemplate
+    annotations: Mapping[str, str] = {}
+    workload: str = ""
+    """As reports name it: ``Deployment/shop/web``."""
+    node: str = ""
+    """Where it is bound, if it is."""
+    only_node: str = ""
+    """Where a DaemonSet wants it. Kept out of the template so that the DaemonSet's pods can share one."""
+    nominated_node: str = ""
+    uid: str = ""
+    start_time: str | None = None
+    terminating: bool = False
+    stand_in: bool = False
+    """Holds room for something that is not a pod, such as a reservation. Never a victim."""
+    holdings: Mapping[str, Hashable] | None = None
+    """By plugin, what it gave this pod without writing it in an annotation."""
+
+    @property
+    def namespace(self) -> str:
+        return self.template.namespace
+
+    @property
+    def key(self) -> str:
+        return f"{self.template.namespace}/{self.name}"
+
+    @property
+    def title(self) -> str:
+        """How errors name it."""
+        return self.workload.replace("/", " ", 1) if self.workload and not self.node else f"Pod {self.key}"
+
+    @property
+    def claim_names(self) -> list[str]:
+        """Its claims, with those made for its generic ephemeral volumes."""
+        return [
+            volume.persistent_volume_claim.claim_name
+            if volume.persistent_volume_claim
+            else f"{self.name}-{volume.name}"
+            for volume in self.template.spec.volumes
+            if volume.persistent_volume_claim or volume.ephemeral
+        ]

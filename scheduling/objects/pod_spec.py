@@ -1,0 +1,141 @@
+"""A pod's spec and status, as manifests write them."""
+
+from typing import Annotated, Literal
+
+import msgspec
+
+from scheduling.objects.base import ApiObject, Condition, Int32, Labels, Metadata, View
+from scheduling.objects.node import Toleration
+from scheduling.objects.quantity import ResourceList
+from scheduling.objects.selectors import LabelSelector, NodeSelector, PreferredTerm
+from scheduling.objects.volumes import Resources, Volume
+
+DEFAULT_SCHEDULER = "default-scheduler"
+_REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+_PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
+
+Port = Annotated[int, msgspec.Meta(ge=0, le=65535)]
+Positive = Annotated[int, msgspec.Meta(ge=1, le=2**31 - 1)]
+PreemptionPolicy = Literal["PreemptLowerPriority", "Never"]
+
+
+class ContainerPort(View, frozen=True):
+    container_port: Port = 0
+    host_port: Port = 0
+    host_ip: str = msgspec.field(default="", name="hostIP")
+    protocol: Literal["", "TCP", "UDP", "SCTP"] = ""
+
+
+class Container(View, frozen=True):
+    name: str = ""
+    image: str = ""
+    resources: Resources = Resources()
+    ports: tuple[ContainerPort, ...] = ()
+    restart_policy: str = ""
+
+    @property
+    def is_sidecar(self) -> bool:
+        """Of an init container: whether it keeps running beside the others."""
+        return self.restart_policy == "Always"
+
+
+class NodeAffinityRules(View, frozen=True):
+    required: NodeSelector | None = msgspec.field(default=None, name=_REQUIRED)
+    preferred: tuple[PreferredTerm, ...] = msgspec.field(default=(), name=_PREFERRED)
+
+
+class PodAffinityTerm(View, frozen=True):
+    topology_key: str
+    label_selector: LabelSelector | None = None
+    namespaces: tuple[str, ...] = ()
+    namespace_selector: LabelSelector | None = None
+    match_label_keys: tuple[str, ...] = ()
+    mismatch_label_keys: tuple[str, ...] = ()
+
+
+class WeightedPodAffinityTerm(View, frozen=True):
+    weight: Annotated[int, msgspec.Meta(ge=1, le=100)]
+    pod_affinity_term: PodAffinityTerm
+
+
+class PodAffinityRules(View, frozen=True):
+    required: tuple[PodAffinityTerm, ...] = msgspec.field(default=(), name=_REQUIRED)
+    preferred: tuple[WeightedPodAffinityTerm, ...] = msgspec.field(default=(), name=_PREFERRED)
+
+
+class Affinity(View, frozen=True):
+    node_affinity: NodeAffinityRules = NodeAffinityRules()
+    pod_affinity: PodAffinityRules = PodAffinityRules()
+    pod_anti_affinity: PodAffinityRules = PodAffinityRules()
+
+
+class SpreadConstraint(View, frozen=True):
+    max_skew: Positive
+    topology_key: str
+    when_unsatisfiable: Literal["DoNotSchedule", "ScheduleAnyway"] = "DoNotSchedule"
+    label_selector: LabelSelector | None = None
+    min_domains: Positive = 1
+    node_affinity_policy: Literal["Honor", "Ignore"] = "Honor"
+    node_taints_policy: Literal["Honor", "Ignore"] = "Ignore"
+    match_label_keys: tuple[str, ...] = ()
+
+
+class Named(View, frozen=True):
+    name: str = ""
+
+
+class PodSpec(View, frozen=True):
+    containers: tuple[Container, ...] = ()
+    init_containers: tuple[Container, ...] = ()
+    resources: Resources = Resources()
+    overhead: ResourceList = {}
+    node_name: str = ""
+    node_selector: Labels = {}
+    affinity: Affinity = Affinity()
+    tolerations: tuple[Toleration, ...] = ()
+    topology_spread_constraints: tuple[SpreadConstraint, ...] = ()
+    volumes: tuple[Volume, ...] = ()
+    host_network: bool = False
+    priority: Int32 | None = None
+    priority_class_name: str = ""
+    preemption_policy: PreemptionPolicy | None = None
+    runtime_class_name: str = ""
+    scheduler_name: str = ""
+    scheduling_gates: tuple[Named, ...] = ()
+    resource_claims: tuple[Named, ...] = ()
+    active_deadline_seconds: int | None = None
+
+    @property
+    def all_containers(self) -> tuple[Container, ...]:
+        return self.init_containers + self.containers
+
+
+class ContainerStatus(View, frozen=True):
+    name: str = ""
+    resources: Resources | None = None
+    allocated_resources: ResourceList = {}
+
+
+class PodStatus(View, frozen=True):
+    phase: str = ""
+    start_time: str | None = None
+    nominated_node_name: str = ""
+    conditions: tuple[Condition, ...] = ()
+    container_statuses: tuple[ContainerStatus, ...] = ()
+    init_container_statuses: tuple[ContainerStatus, ...] = ()
+
+
+class PodManifest(ApiObject, frozen=True):
+    """A whole Pod object. The engine works on the lighter `Pod` that is made from it."""
+
+    spec: PodSpec = PodSpec()
+    status: PodStatus = PodStatus()
+
+    @property
+    def kind(self) -> str:
+        return "Pod"
+
+
+class PodTemplateSpec(View, frozen=True):
+    metadata: Metadata = Metadata()
+    spec: PodSpec = PodSpec()

@@ -1,0 +1,91 @@
+"""How much a pod asks for, summed in thousandths so that rounding happens once."""
+
+from collections.abc import Callable, Mapping
+
+from scheduling.objects.pod_spec import Container, PodSpec, PodStatus
+from scheduling.objects.quantity import CPU, HUGEPAGES_PREFIX, MEMORY, Amounts, Quantity, ResourceList, amount
+
+Milli = dict[str, int]
+
+NON_ZERO_DEFAULTS: ResourceList = {CPU: Quantity(100), MEMORY: Quantity(200 * 2**20 * 1000)}
+"""What the fit score assumes of a container that does not say."""
+
+
+def aggregate(spec: PodSpec, resources_of: Callable[[Container], ResourceList]) -> Milli:
+    """The peak over a pod's life: all that run together, or an init container with the sidecars before it."""
+    total: Milli = {}
+    for container in spec.containers:
+        _add(total, resources_of(container))
+    sidecars: Milli = {}
+    peaks: list[Milli] = []
+    for container in spec.init_containers:
+        resources = resources_of(container)
+        if container.is_sidecar:
+            _add(total, resources)
+            _add(sidecars, resources)
+        else:
+            peaks.append(_add(dict(sidecars), resources))
+    for peak in peaks:
+        for name, milli in peak.items():
+            total[name] = max(total.get(name, 0), milli)
+    return total
+
+
+def pod_requests(
+    spec: PodSpec,
+    resizing: Mapping[str, ResourceList],
+    *,
+    defaults: ResourceList | None = None,
+    pod_level: bool = True,
+) -> Amounts:
+    """`resizing` replaces containers' requests by name. `defaults` fills in what a container leaves out."""
+
+    def requests_of(container: Container) -> ResourceList:
+        requests = resizing.get(container.name, container.resources.requests)
+        return defaults | requests if defaults else requests
+
+    total = aggregate(spec, requests_of)
+    if pod_level:
+        total |= _pod_level(spec.resources.requests)
+    return {name: amount(name, milli) for name, milli in _add(total, spec.overhead).items()}
+
+
+def pod_limits(spec: PodSpec) -> Amounts:
+    total = aggregate(spec, lambda container: container.resources.limits) | _pod_level(spec.resources.limits)
+    _add(total, {name: quantity for name, quantity in spec.overhead.items() if total.get(name)})
+    return {name: amount(name, milli) for name, milli in total.items()}
+
+
+def resizing_containers(spec: PodSpec, status: PodStatus) -> dict[str, ResourceList]:
+    """What containers hold while their status and their spec disagree."""
+    reported = {
+        each.name: (each.resources.requests, each.allocated_resources)
+        for each in status.container_statuses + status.init_container_statuses
+        if each.resources is not None
+    }
+    if not reported:
+        return {}
+    infeasible = any(each.type == "PodResizePending" and each.reason == "Infeasible" for each in status.conditions)
+    resizing = {}
+    for container in (*spec.containers, *(each for each in spec.init_containers if each.is_sidecar)):
+        if container.name in reported:
+            held = {} if infeasible else dict(container.resources.requests)
+            for resources in reported[container.name]:
+                held |= {name: each for name, each in resources.items() if each.milli >= held.get(name, each).milli}
+            if held != container.resources.requests:
+                resizing[container.name] = held
+    return resizing
+
+
+def is_pod_level(resource: str) -> bool:
+    return resource in (CPU, MEMORY) or resource.startswith(HUGEPAGES_PREFIX)
+
+
+def _pod_level(resources: ResourceList) -> Milli:
+    return {name: quantity.milli for name, quantity in resources.items() if is_pod_level(name)}
+
+
+def _add(total: Milli, resources: ResourceList) -> Milli:
+    for name, quantity in resources.items():
+        total[name] = total.get(name, 0) + quantity.milli
+    return total

@@ -1,0 +1,272 @@
+"""Pod volumes, claims, and the storage objects behind them."""
+
+from typing import Literal
+
+import msgspec
+
+from scheduling.objects.base import ApiObject, Count, Labels, Metadata, View
+from scheduling.objects.quantity import Quantity, ResourceList
+from scheduling.objects.selectors import LabelSelector, NodeSelector, NodeSelectorTerm, Requirement
+
+BIND_COMPLETED = "pv.kubernetes.io/bind-completed"
+SELECTED_NODE = "volume.kubernetes.io/selected-node"
+NO_PROVISIONER = "kubernetes.io/no-provisioner"
+_BETA_CLASS = "volume.beta.kubernetes.io/storage-class"
+_DEFAULT_CLASS = ("storageclass.kubernetes.io/is-default-class", "storageclass.beta.kubernetes.io/is-default-class")
+_STORAGE_API = ("storage.k8s.io",)
+
+VolumeMode = Literal["Filesystem", "Block"]
+
+
+class Resources(View, frozen=True):
+    requests: ResourceList = {}
+    limits: ResourceList = {}
+
+
+class ClaimSpec(View, frozen=True):
+    storage_class_name: str | None = None
+    volume_name: str = ""
+    access_modes: tuple[str, ...] = ()
+    volume_mode: VolumeMode = "Filesystem"
+    selector: LabelSelector | None = None
+    resources: Resources = Resources()
+
+
+class Phase(View, frozen=True):
+    phase: str = ""
+
+
+class PersistentVolumeClaim(ApiObject, frozen=True):
+    spec: ClaimSpec = ClaimSpec()
+    status: Phase = Phase()
+
+    @property
+    def class_name(self) -> str:
+        return self.metadata.annotations.get(_BETA_CLASS) or self.spec.storage_class_name or ""
+
+    @property
+    def size(self) -> int:
+        return self.spec.resources.requests.get("storage", Quantity(0)).value
+
+    @property
+    def is_bound(self) -> bool:
+        return bool(self.spec.volume_name) and BIND_COMPLETED in self.metadata.annotations
+
+
+class ClaimSource(View, frozen=True):
+    claim_name: str
+
+
+class ClaimTemplate(View, frozen=True):
+    metadata: Metadata = Metadata()
+    spec: ClaimSpec = ClaimSpec()
+
+
+class EphemeralSource(View, frozen=True):
+    volume_claim_template: ClaimTemplate
+
+
+class Disk(View, frozen=True):
+    """An in-tree disk. Each kind fills in its own fields."""
+
+    read_only: bool = False
+    iqn: str = ""
+    pd_name: str = ""
+    volume_id: str = msgspec.field(default="", name="volumeID")
+    disk_uri: str = msgspec.field(default="", name="diskURI")
+    monitors: tuple[str, ...] = ()
+    pool: str = "rbd"
+    image: str = ""
+
+
+class DiskSources(View, frozen=True):
+    """The in-tree sources that a pod's volume and a PersistentVolume have in common."""
+
+    iscsi: Disk | None = None
+    rbd: Disk | None = None
+    gce_persistent_disk: Disk | None = None
+    aws_elastic_block_store: Disk | None = None
+    azure_disk: Disk | None = None
+    cinder: Disk | None = None
+
+    @property
+    def migrated(self) -> tuple[str, str] | None:
+        """The CSI driver that serves this in-tree disk now, and its handle there."""
+        for plugin, disk in (
+            ("kubernetes.io/gce-pd", self.gce_persistent_disk),
+            ("kubernetes.io/aws-ebs", self.aws_elastic_block_store),
+            ("kubernetes.io/azure-disk", self.azure_disk),
+            ("kubernetes.io/cinder", self.cinder),
+        ):
+            if disk:
+                return CSI_DRIVER_OF[plugin], disk.pd_name or disk.volume_id or disk.disk_uri
+        return None
+
+
+CSI_DRIVER_OF = {
+    "kubernetes.io/gce-pd": "pd.csi.storage.gke.io",
+    "kubernetes.io/aws-ebs": "ebs.csi.aws.com",
+    "kubernetes.io/azure-disk": "disk.csi.azure.com",
+    "kubernetes.io/cinder": "cinder.csi.openstack.org",
+}
+
+
+class Volume(DiskSources, frozen=True):
+    name: str = ""
+    persistent_volume_claim: ClaimSource | None = None
+    ephemeral: EphemeralSource | None = None
+
+    @property
+    def bears_on_scheduling(self) -> bool:
+        return bool(self.persistent_volume_claim or self.ephemeral or self.iscsi or self.rbd or self.migrated)
+
+
+class CSISource(View, frozen=True):
+    driver: str = ""
+    volume_handle: str = ""
+
+
+class ClaimReference(View, frozen=True):
+    namespace: str = ""
+    name: str = ""
+    uid: str = ""
+
+
+class VolumeAffinity(View, frozen=True):
+    required: NodeSelector | None = None
+
+
+class VolumeSpec(DiskSources, frozen=True):
+    storage_class_name: str = ""
+    capacity: ResourceList = {}
+    access_modes: tuple[str, ...] = ()
+    volume_mode: VolumeMode = "Filesystem"
+    claim_ref: ClaimReference | None = None
+    node_affinity: VolumeAffinity = VolumeAffinity()
+    csi: CSISource | None = None
+
+
+class PersistentVolume(ApiObject, frozen=True):
+    namespaced = False
+
+    spec: VolumeSpec = VolumeSpec()
+    status: Phase = Phase()
+
+    @property
+    def class_name(self) -> str:
+        return self.metadata.annotations.get(_BETA_CLASS) or self.spec.storage_class_name
+
+    @property
+    def size(self) -> int:
+        return self.spec.capacity.get("storage", Quantity(0)).value
+
+    @property
+    def attachment(self) -> tuple[str, str] | None:
+        """The CSI driver and handle under which it counts towards a node's attach limit."""
+        return (self.spec.csi.driver, self.spec.csi.volume_handle) if self.spec.csi else self.spec.migrated
+
+
+class TopologyRequirement(View, frozen=True):
+    key: str
+    values: tuple[str, ...] = ()
+
+
+class TopologyTerm(View, frozen=True):
+    match_label_expressions: tuple[TopologyRequirement, ...] = ()
+
+
+class StorageClass(ApiObject, frozen=True):
+    api_groups = _STORAGE_API
+    namespaced = False
+
+    provisioner: str = ""
+    volume_binding_mode: Literal["Immediate", "WaitForFirstConsumer"] = "Immediate"
+    allowed_topologies: tuple[TopologyTerm, ...] = ()
+    parameters: Labels = {}
+
+    @property
+    def is_default(self) -> bool:
+        return any(self.metadata.annotations.get(key) == "true" for key in _DEFAULT_CLASS)
+
+    @property
+    def waits_for_consumer(self) -> bool:
+        return self.volume_binding_mode == "WaitForFirstConsumer"
+
+    @property
+    def provisions(self) -> bool:
+        return self.provisioner not in ("", NO_PROVISIONER)
+
+    @property
+    def driver(self) -> str:
+        return CSI_DRIVER_OF.get(self.provisioner, self.provisioner)
+
+    @property
+    def allowed_nodes(self) -> NodeSelector | None:
+        terms = tuple(
+            NodeSelectorTerm(tuple(Requirement(each.key, "In", each.values) for each in term.match_label_expressions))
+            for term in self.allowed_topologies
+            if all(each.values for each in term.match_label_expressions)
+        )
+        return NodeSelector(terms) if self.allowed_topologies else None
+
+
+class AttachLimit(View, frozen=True):
+    count: Count | None = None
+
+
+class NodeDriver(View, frozen=True):
+    name: str
+    topology_keys: tuple[str, ...] = ()
+    allocatable: AttachLimit = AttachLimit()
+
+
+class CSINodeSpec(View, frozen=True):
+    drivers: tuple[NodeDriver, ...] = ()
+
+
+class CSINode(ApiObject, frozen=True):
+    api_groups = _STORAGE_API
+    namespaced = False
+    per_node = True
+
+    spec: CSINodeSpec = CSINodeSpec()
+
+    def driver(self, name: str) -> NodeDriver | None:
+        return next((driver for driver in self.spec.drivers if driver.name == name), None)
+
+
+class CSIDriverSpec(View, frozen=True):
+    storage_capacity: bool = False
+
+
+class CSIDriver(ApiObject, frozen=True):
+    api_groups = _STORAGE_API
+    namespaced = False
+
+    spec: CSIDriverSpec = CSIDriverSpec()
+
+
+class CSIStorageCapacity(ApiObject, frozen=True):
+    api_groups = _STORAGE_API
+
+    storage_class_name: str = ""
+    node_topology: LabelSelector | None = None
+    capacity: Quantity | None = None
+    maximum_volume_size: Quantity | None = None
+
+
+class AttachmentSource(View, frozen=True):
+    persistent_volume_name: str = ""
+
+
+class AttachmentSpec(View, frozen=True):
+    attacher: str = ""
+    node_name: str = ""
+    source: AttachmentSource = AttachmentSource()
+
+
+class VolumeAttachment(ApiObject, frozen=True):
+    api_groups = _STORAGE_API
+    namespaced = False
+
+    spec: AttachmentSpec = AttachmentSpec()

@@ -1,0 +1,124 @@
+"""The kinds that make pods, and Services, whose selectors drive default spreading."""
+
+import re
+from typing import Literal
+
+from scheduling.objects.base import ApiObject, Condition, Count, Labels, View
+from scheduling.objects.pod_spec import PodTemplateSpec
+from scheduling.objects.selectors import LabelSelector, Selector
+from scheduling.objects.volumes import ClaimTemplate
+
+
+class RollingUpdate(View, frozen=True):
+    max_surge: Count | str | None = None
+    max_unavailable: Count | str | None = None
+    partition: Count = 0
+
+    def __post_init__(self) -> None:
+        check_counts_or_percentages(maxSurge=self.max_surge, maxUnavailable=self.max_unavailable)
+
+
+def check_counts_or_percentages(**fields: int | str | None) -> None:
+    for name, value in fields.items():
+        if isinstance(value, str) and not re.fullmatch(r"[0-9]{1,9}%", value):
+            raise ValueError(f'{name} must be a whole number or a percentage such as "25%", not "{value[:40]}".')
+
+
+def scaled(value: int | str, total: int, *, round_up: bool) -> int:
+    """A count, or a percentage of `total`."""
+    if isinstance(value, int):
+        return value
+    return (int(value[:-1]) * total + (99 if round_up else 0)) // 100
+
+
+class Strategy(View, frozen=True):
+    type: Literal["RollingUpdate", "Recreate", "OnDelete"] = "RollingUpdate"
+    rolling_update: RollingUpdate = RollingUpdate()
+
+
+class Ordinals(View, frozen=True):
+    start: Count = 0
+
+
+class WorkloadSpec(View, frozen=True):
+    """The fields of all workload kinds together. Each controller reads its own."""
+
+    template: PodTemplateSpec = PodTemplateSpec()
+    selector: LabelSelector | None = None
+    replicas: Count | None = None
+    strategy: Strategy = Strategy()
+    update_strategy: Strategy = Strategy()
+    paused: bool = False
+    pod_management_policy: Literal["OrderedReady", "Parallel"] = "OrderedReady"
+    ordinals: Ordinals = Ordinals()
+    volume_claim_templates: tuple[ClaimTemplate, ...] = ()
+    parallelism: Count = 1
+    completions: Count | None = None
+    suspend: bool = False
+
+
+class WorkloadStatus(View, frozen=True):
+    succeeded: Count = 0
+    conditions: tuple[Condition, ...] = ()
+
+
+class Workload(ApiObject, frozen=True):
+    api_groups = ("apps", "extensions")
+
+    spec: WorkloadSpec = WorkloadSpec()
+    status: WorkloadStatus = WorkloadStatus()
+
+    @property
+    def selector(self) -> Selector:
+        """Jobs and ReplicationControllers may leave it out, and then their template's labels stand in."""
+        return self.spec.selector.compiled() if self.spec.selector else Selector.of(self.spec.template.metadata.labels)
+
+    @property
+    def replicas(self) -> int:
+        return 1 if self.spec.replicas is None else self.spec.replicas
+
+
+class Deployment(Workload, frozen=True):
+    pass
+
+
+class ReplicaSet(Workload, frozen=True):
+    pass
+
+
+class ReplicationController(Workload, frozen=True):
+    api_groups = ("",)
+
+
+class StatefulSet(Workload, frozen=True):
+    pass
+
+
+class DaemonSet(Workload, frozen=True):
+    pass
+
+
+class Job(Workload, frozen=True):
+    api_groups = ("batch",)
+
+    @property
+    def replicas(self) -> int:
+        """How many pods it runs at once from now on."""
+        spec, status = self.spec, self.status
+        if spec.suspend or any(each.type in ("Complete", "Failed") and each.holds for each in status.conditions):
+            return 0
+        if spec.completions is None:
+            return 0 if status.succeeded else spec.parallelism
+        return max(0, min(spec.parallelism, spec.completions - status.succeeded))
+
+
+class CronJob(Job, frozen=True):
+    """Read with its job template's spec in place of its own, since one run is all that is scheduled."""
+
+
+class ServiceSpec(View, frozen=True):
+    selector: Labels | None = None
+
+
+class Service(ApiObject, frozen=True):
+    spec: ServiceSpec = ServiceSpec()

@@ -1,0 +1,1 @@
+"""The plugins, named as Kubernetes and its vendors name them."""

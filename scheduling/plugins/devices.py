@@ -1,0 +1,73 @@
+"""What the plugins for GPUs, disks, boards and CPUs have in common."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, ClassVar, NamedTuple
+
+from scheduling.arrays import Ints
+from scheduling.cluster import Cluster
+from scheduling.framework import Plugin
+from scheduling.objects.base import ApiObject
+from scheduling.objects.pod import Pod
+from scheduling.objects.quantity import Amounts
+
+
+class Usage(NamedTuple):
+    """By node."""
+
+    capacity: Ints
+    used: Ints
+
+
+class DevicePlugin(Plugin):
+    """A plugin that hands out things which Kubernetes does not count.
+
+    Beside the extension points, it tells the simulator when it is needed and what it holds. These are class methods,
+    because they matter whether or not a profile has the plugin.
+    """
+
+    writes: ClassVar[tuple[str, ...]] = ()
+    """The annotations and labels that it puts on a pod. A pod that is made again starts without them."""
+
+    @classmethod
+    def demand(cls, pod: Pod) -> str | None:
+        """What the pod asks of this plugin, as a noun phrase, or None. Raises InputError for a malformed annotation."""
+        return None
+
+    @classmethod
+    def expected_by(cls, cluster: Cluster) -> bool:
+        """Whether the cluster shows that its scheduler runs this plugin, whatever the new pods ask for."""
+        return False
+
+    @classmethod
+    def check(cls, item: ApiObject | Pod) -> None:
+        """Raise InputError if an annotation of this plugin is malformed. Sees nodes, pods and the kinds in `reads`."""
+
+    @classmethod
+    def emptied(cls, annotations: Mapping[str, str]) -> Mapping[str, str]:
+        """The annotations of a node, or of a `per_node` object, with this plugin's record of use wiped."""
+        return annotations
+
+    @classmethod
+    def stand_ins(cls, cluster: Cluster) -> Iterable[Pod]:
+        """Pods that stand for this plugin's objects. Those with no node are scheduled as the cluster settles."""
+        return ()
+
+    @classmethod
+    def warnings(cls, cluster: Cluster) -> Iterable[tuple[str, str]]:
+        """Objects, as reports name them, and what is wrong with each."""
+        return ()
+
+    @classmethod
+    def usage(cls, cluster: Cluster) -> dict[str, Usage]:
+        """Totals to report beside the ordinary resources. Empty, and quick, where no node has such devices."""
+        return {}
+
+    @classmethod
+    def amounts(cls, pod: Pod) -> Amounts:
+        """The least that the pod takes of each total in `usage`. A prediction's lower bound counts on it."""
+        return {}
+
+    @classmethod
+    def describe(cls, cluster: Cluster, node: int) -> dict[str, Any]:
+        """The node's devices one by one, with their holders, as JSON. Empty where it has none."""
+        return {}

@@ -1,0 +1,61 @@
+"""Schedulers that a request can name instead of writing out their configuration."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+from scheduling.errors import InputError, did_you_mean
+from scheduling.framework.configuration import read_profiles
+from scheduling.framework.profile import Profiles
+from scheduling.objects.pod_spec import DEFAULT_SCHEDULER
+from scheduling.plugins.registry import DEFAULT_PROFILE, all_plugins
+
+
+class Preset(NamedTuple):
+    """The default profile, and more."""
+
+    plugins: Mapping[str, int] = {}
+    """Weights by name, in order."""
+    args: Mapping[str, Mapping[str, Any]] = {}
+    scheduler_names: tuple[str, ...] = ()
+    """What pods call this scheduler, beside the default name."""
+    inseparable: bool = False
+    """Whether a need for one of its plugins turns on all of them."""
+
+
+PRESETS = {
+    "default": Preset(),
+    "binpack": Preset(args={"NodeResourcesFit": {"scoringStrategy": {"type": "MostAllocated"}}}),
+}
+
+
+def profiles_for(scheduler: str | Mapping[str, Any]) -> Profiles:
+    """From a preset's name, or a KubeSchedulerConfiguration."""
+    if not isinstance(scheduler, str):
+        return read_profiles(scheduler, DEFAULT_PROFILE, all_plugins().get)
+    if scheduler not in PRESETS:
+        problem = f'"{scheduler[:60]}" is not a preset ({", ".join(PRESETS)}).{did_you_mean(scheduler, PRESETS)}'
+        raise InputError(problem, field="scheduler")
+    return _profiles_of(PRESETS[scheduler])
+
+
+def default_profiles_with(needed: Iterable[str]) -> Profiles:
+    """The default profile with these plugins turned on, as their presets have them."""
+    names = set(needed)
+    plugins: dict[str, int] = {}
+    scheduler_names: list[str] = []
+    for preset in PRESETS.values():
+        if names & preset.plugins.keys():
+            plugins |= {name: weight for name, weight in preset.plugins.items() if preset.inseparable or name in names}
+            scheduler_names += preset.scheduler_names
+    plugins |= dict.fromkeys(sorted(names - plugins.keys()), 1)
+    return _profiles_of(Preset(plugins, scheduler_names=tuple(scheduler_names)))
+
+
+def _profiles_of(preset: Preset) -> Profiles:
+    enabled = [{"name": name, "weight": weight} for name, weight in preset.plugins.items()]
+    profile = {
+        "plugins": {"multiPoint": {"enabled": enabled}},
+        "pluginConfig": [{"name": name, "args": args} for name, args in preset.args.items()],
+    }
+    names = (DEFAULT_SCHEDULER, *preset.scheduler_names)
+    return profiles_for({"profiles": [profile | {"schedulerName": name} for name in names]})

@@ -1,0 +1,66 @@
+"""Every plugin that a configuration can name."""
+
+from functools import cache
+from importlib.metadata import entry_points
+
+from scheduling.framework import Plugin
+from scheduling.framework.configuration import Entry
+from scheduling.plugins.default_preemption import DefaultPreemption
+from scheduling.plugins.devices import DevicePlugin
+from scheduling.plugins.dynamic_resources import DynamicResources
+from scheduling.plugins.image_locality import ImageLocality
+from scheduling.plugins.inter_pod_affinity import InterPodAffinity
+from scheduling.plugins.node_affinity import NodeAffinity
+from scheduling.plugins.node_name import NodeName
+from scheduling.plugins.node_ports import NodePorts
+from scheduling.plugins.node_resources.balanced_allocation import NodeResourcesBalancedAllocation
+from scheduling.plugins.node_resources.fit import NodeResourcesFit
+from scheduling.plugins.node_unschedulable import NodeUnschedulable
+from scheduling.plugins.pod_topology_spread import PodTopologySpread
+from scheduling.plugins.queueing import DefaultBinder, PrioritySort, SchedulingGates
+from scheduling.plugins.taint_toleration import TaintToleration
+from scheduling.plugins.volumes.binding import VolumeBinding
+from scheduling.plugins.volumes.limits import NodeVolumeLimits
+from scheduling.plugins.volumes.restrictions import VolumeRestrictions
+from scheduling.plugins.volumes.zone import VolumeZone
+
+ENTRY_POINT_GROUP = "kubefit.plugins"
+
+# Kubernetes 1.34's default profile, in its order, with the weights of the plugins that score.
+_DEFAULT_WEIGHTS: dict[type[Plugin], int] = {
+    SchedulingGates: 0,
+    PrioritySort: 0,
+    NodeUnschedulable: 0,
+    NodeName: 0,
+    TaintToleration: 3,
+    NodeAffinity: 2,
+    NodePorts: 0,
+    NodeResourcesFit: 1,
+    VolumeRestrictions: 0,
+    NodeVolumeLimits: 0,
+    VolumeBinding: 0,
+    VolumeZone: 0,
+    PodTopologySpread: 2,
+    InterPodAffinity: 2,
+    DynamicResources: 0,
+    DefaultPreemption: 0,
+    NodeResourcesBalancedAllocation: 1,
+    ImageLocality: 1,
+    DefaultBinder: 0,
+}
+DEFAULT_PROFILE = tuple(Entry(plugin.name, weight) for plugin, weight in _DEFAULT_WEIGHTS.items())
+
+_VENDORS: tuple[type[Plugin], ...] = (
+    # Other projects' plugins, which a profile has to turn on.
+)
+
+
+@cache
+def all_plugins() -> dict[str, type[Plugin]]:
+    installed = [entry.load() for entry in entry_points(group=ENTRY_POINT_GROUP)]
+    return {plugin.name: plugin for plugin in (*installed, *_DEFAULT_WEIGHTS, *_VENDORS)}
+
+
+@cache
+def device_plugins() -> tuple[type[DevicePlugin], ...]:
+    return tuple(plugin for plugin in all_plugins().values() if issubclass(plugin, DevicePlugin))
