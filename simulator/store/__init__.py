@@ -1,0 +1,1 @@
+"""The Django app that keeps clusters, snapshots, jobs and reports."""

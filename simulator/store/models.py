@@ -1,0 +1,188 @@
+"""The tables. They hold data and decode it; what may change when is decided in `workers`."""
+
+import uuid
+from collections.abc import Iterator
+from typing import Any
+
+from django.conf import settings
+from django.db import models
+from django.utils import timezone
+
+from simulator.store import packing
+
+
+class Snapshot(models.Model):
+    """Scrubbed manifests: immutable, and stored once however many clusters and jobs use them."""
+
+    digest = models.CharField(primary_key=True, max_length=64)
+    format = models.PositiveSmallIntegerField()
+    size = models.BigIntegerField(help_text="Bytes of JSON, unpacked.")
+    used_at = models.DateTimeField(default=timezone.now, help_text="When it was last stored, or left by a cluster.")
+    data = models.BinaryField()
+
+    @staticmethod
+    def keep(packed: packing.PackedList) -> None:
+        if not Snapshot.objects.filter(pk=packed.digest).update(used_at=timezone.now()):
+            row = Snapshot(digest=packed.digest, format=packing.FORMAT, size=packed.size, data=packed.data)
+            Snapshot.objects.bulk_create([row], ignore_conflicts=True)
+
+    def manifests(self) -> list[dict[str, Any]]:
+        return packing.unpack_list(self.data, self.format)
+
+    def lines(self) -> Iterator[bytes]:
+        return packing.lines(self.data, self.format)
+
+
+class Cluster(models.Model):
+    name = models.CharField(primary_key=True, max_length=253)
+    snapshot = models.ForeignKey(Snapshot, models.PROTECT, related_name="+")
+    added = models.ForeignKey(Snapshot, models.PROTECT, related_name="+", null=True, help_text="Simulated nodes.")
+    snapshot_at = models.DateTimeField()
+    updated_at = models.DateTimeField()
+    format = models.PositiveSmallIntegerField()
+    packed_overview = models.BinaryField()
+
+    class Meta:
+        ordering = ["name"]
+        default_permissions = ()
+        permissions = [("change_clusters", "Can create, change and delete clusters")]
+
+    @property
+    def digests(self) -> tuple[str, ...]:
+        return tuple(digest for digest in (self.snapshot_id, self.added_id) if digest)
+
+    @property
+    def overview(self) -> dict[str, Any]:
+        """`objects` by kind, simulated nodes by group in `nodeGroups`, and the first `warnings`."""
+        overview: dict[str, Any] = packing.unpack(self.packed_overview, self.format)
+        return overview
+
+
+class Status(models.TextChoices):
+    QUEUING = "queuing"
+    PROCESSING = "processing"
+    SUCCEED = "succeed"  # It fits.
+    FAILED = "failed"  # It does not fit.
+    STOPPED = "stopped"  # There is no answer.
+
+
+UNFINISHED = (Status.QUEUING, Status.PROCESSING)
+
+
+class JobManager(models.Manager["Job"]):
+    def get_queryset(self) -> models.QuerySet["Job"]:
+        return super().get_queryset().defer("packed_request", "packed_context")
+
+
+class Job(models.Model):
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4)
+    kind = models.CharField(max_length=32)
+    owner = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, related_name="+", null=True)
+    # A name, not a key: a job outlives its cluster.
+    cluster = models.CharField(max_length=253, null=True)
+    snapshot = models.ForeignKey(Snapshot, models.PROTECT, related_name="+", null=True)
+    added = models.ForeignKey(Snapshot, models.PROTECT, related_name="+", null=True)
+    overlay = models.ForeignKey(Snapshot, models.PROTECT, related_name="+", null=True)
+    snapshot_at = models.DateTimeField(null=True)
+    idempotency_key = models.CharField(max_length=64, null=True, unique=True, help_text="Hashed with the owner.")
+    fingerprint = models.CharField(max_length=64, help_text="Tells a repeat from another request with the same key.")
+
+    status = models.CharField(max_length=16, choices=Status, default=Status.QUEUING)
+    done = models.BigIntegerField(default=0)
+    total = models.BigIntegerField(default=0)
+    summary = models.TextField(null=True)
+    error = models.TextField(null=True)
+    created_at = models.DateTimeField(default=timezone.now)
+    started_at = models.DateTimeField(null=True)
+    finished_at = models.DateTimeField(null=True)
+
+    sent_at = models.DateTimeField(help_text="When its id last went to the broker.")
+    attempts = models.PositiveSmallIntegerField(default=0)
+    claim = models.UUIDField(null=True, help_text="Only the attempt that holds this may write.")
+    lease_until = models.DateTimeField(null=True)
+    worker = models.CharField(max_length=300, null=True)
+
+    format = models.PositiveSmallIntegerField()
+    packed_context = models.BinaryField()
+    packed_request = models.BinaryField()
+
+    objects = JobManager()
+
+    class Meta:
+        default_permissions = ()
+        permissions = [("manage_jobs", "Can stop and delete other users' jobs")]
+        indexes = [
+            models.Index(fields=["status", "sent_at"], name="job_by_status"),
+            models.Index(fields=["created_at"], name="job_by_age"),
+            models.Index(fields=["cluster", "created_at"], name="job_by_cluster"),
+        ]
+
+    @property
+    def finished(self) -> bool:
+        return self.status not in UNFINISHED
+
+    @property
+    def answered(self) -> bool:
+        return self.status in (Status.SUCCEED, Status.FAILED)
+
+    @property
+    def digests(self) -> tuple[str, ...]:
+        """The snapshots that the request, and its overlay, are laid over."""
+        return tuple(digest for digest in (self.snapshot_id, self.added_id) if digest)
+
+    @property
+    def request(self) -> dict[str, Any]:
+        """As submitted and scrubbed, without `cluster` and `snapshot`."""
+        request: dict[str, Any] = packing.unpack(self.packed_request, self.format)
+        return request
+
+    @property
+    def context(self) -> dict[str, Any]:
+        """What the submitter noted for its own later use. The simulator never sees it."""
+        context: dict[str, Any] = packing.unpack(self.packed_context, self.format)
+        return context
+
+
+class JobReport(models.Model):
+    """The two lists that grow with the cluster are kept apart, so that polling a job never reads them."""
+
+    job = models.OneToOneField(Job, models.CASCADE, primary_key=True, related_name="+")
+    format = models.PositiveSmallIntegerField()
+    body = models.BinaryField()
+    nodes = models.BinaryField()
+    placements = models.BinaryField()
+
+
+class Worker(models.Model):
+    """A process that runs jobs, for as long as it keeps saying so."""
+
+    name = models.CharField(primary_key=True, max_length=300, help_text="host:pid")
+    seen_at = models.DateTimeField()
+
+    class Meta:
+        default_permissions = ()
+
+
+class Tally(models.Model):
+    """Running totals of finished jobs. Metrics cannot count the jobs themselves, which retention removes."""
+
+    kind = models.CharField(max_length=32)
+    status = models.CharField(max_length=16, choices=Status)
+    within_ms = models.BigIntegerField(help_text="The upper edge of the duration's bucket.")
+    jobs = models.BigIntegerField(default=0)
+    seconds = models.FloatField(default=0)
+
+    class Meta:
+        default_permissions = ()
+        constraints = [models.UniqueConstraint(fields=["kind", "status", "within_ms"], name="one_tally_a_bucket")]
+
+
+class Token(models.Model):
+    id = models.CharField(primary_key=True, max_length=16, help_text="The token's public part.")
+    digest = models.CharField(max_length=64, unique=True)
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
+    note = models.TextField(blank=True)
+    created_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        default_permissions = ()

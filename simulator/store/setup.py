@@ -1,0 +1,60 @@
+"""Starts Django, for every process that uses the store."""
+
+import fcntl
+import os
+import secrets
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import django
+from django.conf import settings
+from django.core.management import call_command
+from django.db import connection
+
+_MIGRATION_LOCK = 0x6B756265666974  # "kubefit"
+
+
+def start() -> None:
+    """Loads the settings and the models, and makes the data directory and the secret key if they are missing."""
+    os.environ["DJANGO_SETTINGS_MODULE"] = "simulator.settings"
+    try:
+        settings.DATA_DIR.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if not os.environ.get("KUBEFIT_SECRET_KEY"):
+            settings.SECRET_KEY = _kept_key(settings.SECRET_KEY_FILE)
+    except OSError:
+        # On Postgres and Redis the directory holds only the key, and a read-only container can do without.
+        if connection.vendor == "sqlite" or not settings.REDIS_URL:
+            raise
+    django.setup()
+
+
+def migrate() -> None:
+    """Brings the tables up to date. Processes that start together take turns."""
+    with _one_at_a_time():
+        call_command("migrate", interactive=False, verbosity=0, skip_checks=True)
+
+
+def _kept_key(path: Path) -> str:
+    if not path.exists():
+        # Linking a finished file into place means that racing processes all read the same, whole key.
+        with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft, suppress(FileExistsError):
+            print(secrets.token_urlsafe(50), file=draft, flush=True)
+            os.link(draft.name, path)
+    return path.read_text().strip()
+
+
+@contextmanager
+def _one_at_a_time() -> Iterator[None]:
+    if connection.vendor == "sqlite":
+        with open(settings.DATA_DIR / "migrate.lock", "w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            yield
+        return
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT pg_advisory_lock(%s)", [_MIGRATION_LOCK])
+    try:
+        yield
+    finally:
+        connection.close()  # The lock ends with the session.
