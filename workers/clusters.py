@@ -1,0 +1,217 @@
+"""Stored clusters: a snapshot that is replaced whole, and simulated nodes that outlive it."""
+
+import re
+from collections import Counter
+from collections.abc import Callable
+from datetime import UTC, datetime
+from typing import Any
+
+from django.db import IntegrityError, transaction
+from django.utils import timezone
+from simulator.snapshot import Snapshot
+
+from scheduling.errors import InputError, did_you_mean
+from simulator import inventory
+from simulator.manifests import Manifest, read_manifests, scrub
+from simulator.store import models, packing
+from simulator.store.models import Cluster
+from workers import cache
+
+GROUP_ANNOTATION = "kubefit.io/node-group"
+
+_NAME = re.compile(r"[a-z0-9]([-a-z0-9._]{0,251}[a-z0-9])?")
+_MOST_WARNINGS = 100
+
+
+class UnknownCluster(InputError):
+    def __init__(self, name: str) -> None:
+        hint = did_you_mean(name[:253], Cluster.objects.values_list("name", flat=True)[:1000])
+        super().__init__(f'there is no cluster named "{name[:253]}".{hint}', field="cluster")
+
+
+def find(name: str) -> Cluster | None:
+    return Cluster.objects.filter(pk=name).first() if _NAME.fullmatch(name) else None
+
+
+def get(name: str) -> Cluster:
+    cluster = find(name)
+    if cluster is None:
+        raise UnknownCluster(name)
+    return cluster
+
+
+def get_or_create(name: str, manifests: list[Manifest] | None = None) -> Cluster:
+    """The cluster, made of these manifests, or of nothing, if there is none of that name."""
+    _check_name(name)
+    while (cluster := find(name)) is None:
+        _try_replace(name, None, scrubbed(manifests or [], "snapshot"))
+    return cluster
+
+
+def snapshot_of(cluster: Cluster) -> Snapshot:
+    """The cluster with its simulated nodes."""
+    return cache.stored(cluster.digests)
+
+
+def replace_snapshot(name: str, manifests: list[Manifest]) -> Cluster:
+    """Scrubs, checks and stores the manifests as the cluster's snapshot. Bad input changes nothing."""
+    _check_name(name)
+    manifests = [scrub(manifest) for manifest in manifests]
+    while (cluster := _try_replace(name, find(name), manifests)) is None:
+        pass
+    return cluster
+
+
+def added_manifests(cluster: Cluster) -> list[Manifest]:
+    """The simulated nodes, with their CSINode and device objects."""
+    return cluster.added.manifests() if cluster.added else []
+
+
+def add_nodes(name: str, groups: list[Any]) -> Cluster:
+    """Adds all of these node groups, or none."""
+
+    def extended(cluster: Cluster) -> list[Manifest]:
+        added, snapshot = added_manifests(cluster), snapshot_of(cluster)
+        for index, group in enumerate(groups):
+            if not isinstance(group, dict):
+                raise InputError("a node group is an object with a name, and `resources`, `like` or `template`")
+            if index:
+                snapshot = Snapshot.read(cluster.snapshot.manifests() + added)
+            added += inventory.node_group_manifests(snapshot, scrubbed_group(group, "template"))
+        return added
+
+    return change_added(name, extended)
+
+
+def delete_nodes(name: str, group: str | None = None) -> Cluster:
+    """Deletes the simulated nodes, or only those of one group."""
+
+    def remaining(cluster: Cluster) -> list[Manifest]:
+        if group is None:
+            return []
+        added = added_manifests(cluster)
+        groups = _groups_by_node(added)
+        if group not in groups.values():
+            hint = did_you_mean(group, groups.values())
+            raise InputError(f'no simulated node is in a group named "{group}".{hint}', field="group")
+        return [manifest for manifest in added if groups.get(_node_of(manifest)) not in (group, None)]
+
+    return change_added(name, remaining)
+
+
+def change_added(name: str, change: Callable[[Cluster], list[Manifest]]) -> Cluster:
+    """Sets the simulated nodes to what `change` makes of the cluster, again if another writer got in first."""
+    while True:
+        old = get(name)
+        added = change(old)
+        new = Cluster(name=name, snapshot_id=old.snapshot_id, snapshot_at=old.snapshot_at)
+        if _try_write(old, new, old.snapshot.manifests(), old.snapshot.size, added):
+            return new
+
+
+def delete(name: str) -> None:
+    cluster = get(name)
+    _mark_left(cluster)
+    cluster.delete()
+
+
+def scrubbed(value: Any, source: str) -> list[Manifest]:
+    """Manifests in any form that a request allows, as they may be stored."""
+    return [scrub(manifest) for manifest in read_manifests(value, source)]
+
+
+def scrubbed_group(group: Any, source: str) -> Any:
+    if isinstance(group, dict) and group.get("template") is not None:
+        return group | {"template": scrubbed(group["template"], source)}
+    return group
+
+
+def taken_at(manifests: list[Manifest]) -> datetime | None:
+    """When a live sync read these manifests, if one did."""
+    for manifest in reversed(manifests):
+        if manifest.get("kind") == "SnapshotInfo" and manifest.get("takenAt") is not None:
+            try:
+                moment = datetime.fromisoformat(manifest["takenAt"])
+                return moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC)
+            except (TypeError, ValueError, OverflowError):
+                raise InputError("must be an RFC 3339 time", object="SnapshotInfo", field="takenAt") from None
+    return None
+
+
+def _check_name(name: str) -> None:
+    if not _NAME.fullmatch(name):
+        raise InputError(
+            f'"{name[:253]}" is not a valid name. Use up to 253 lower-case letters, digits, "-", "." and "_", '
+            "beginning and ending with a letter or digit.",
+            field="cluster",
+        )
+
+
+def _try_replace(name: str, old: Cluster | None, manifests: list[Manifest]) -> Cluster | None:
+    packed = packing.PackedList.of(manifests)
+    new = Cluster(name=name, snapshot_id=packed.digest, snapshot_at=taken_at(manifests) or timezone.now())
+    return new if _try_write(old, new, manifests, packed.size, added_manifests(old) if old else [], packed) else None
+
+
+def _try_write(
+    old: Cluster | None,
+    new: Cluster,
+    manifests: list[Manifest],
+    size: int,
+    added: list[Manifest],
+    unstored: packing.PackedList | None = None,
+) -> bool:
+    """Checks the result, and stores it unless the row has changed since `old` was read.
+
+    Reading a large cluster takes seconds, which is too long to hold a lock on SQLite.
+    """
+    packed_added = packing.PackedList.of(added)
+    new.added_id = packed_added.digest if added else None
+    snapshot = cache.given(new.digests, manifests + added, size + packed_added.size)
+    new.format, new.packed_overview = packing.FORMAT, packing.pack(_overview(snapshot, manifests, added))
+    new.updated_at = timezone.now()
+    if unstored:
+        models.Snapshot.keep(unstored)
+    if added:
+        models.Snapshot.keep(packed_added)
+    if old is None:
+        try:
+            with transaction.atomic():
+                new.save(force_insert=True)
+        except IntegrityError:
+            return False
+        return True
+    _mark_left(old)
+    fields = ("snapshot_id", "added_id", "snapshot_at", "updated_at", "format", "packed_overview")
+    unchanged = Cluster.objects.filter(pk=old.pk, updated_at=old.updated_at)
+    return bool(unchanged.update(**{field: getattr(new, field) for field in fields}))
+
+
+def _mark_left(cluster: Cluster) -> None:
+    """Keeps retention off these snapshots for a while: a job on its way in may still name them."""
+    models.Snapshot.objects.filter(pk__in=cluster.digests).update(used_at=timezone.now())
+
+
+def _overview(snapshot: Snapshot, manifests: list[Manifest], added: list[Manifest]) -> dict[str, Any]:
+    groups = _groups_by_node(added)
+    hidden = [
+        {"object": f"Node/{name}", "message": "A simulated node of the same name stands in its place."}
+        for manifest in manifests
+        if manifest["kind"] == "Node" and (name := _node_of(manifest)) in groups
+    ]
+    return {
+        "objects": snapshot.counts,
+        "nodeGroups": Counter(groups.values()),
+        "warnings": [*hidden, *snapshot.warnings][:_MOST_WARNINGS],
+    }
+
+
+def _groups_by_node(added: list[Manifest]) -> dict[str, str]:
+    nodes = (manifest["metadata"] for manifest in added if manifest["kind"] == "Node")
+    return {node["name"]: node["annotations"][GROUP_ANNOTATION] for node in nodes}
+
+
+def _node_of(manifest: Manifest) -> str:
+    """The node that one of a group's objects belongs to. Most are named after it."""
+    spec = manifest.get("spec")
+    return str((isinstance(spec, dict) and spec.get("nodeName")) or manifest.get("metadata", {}).get("name"))

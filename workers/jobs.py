@@ -1,0 +1,147 @@
+"""What clients do with jobs: submit, stop, and ask again."""
+
+import hashlib
+import logging
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+from django.conf import settings
+from django.contrib.auth.models import User
+from django.db import IntegrityError, transaction
+from django.db.models.functions import Now
+
+from scheduling.errors import InputError
+from simulator.emulators import Question, prepare
+from simulator.store import packing
+from simulator.store.models import UNFINISHED, Job, Snapshot, Status
+from workers import broker, cache, claims, clusters, logs
+
+log = logging.getLogger(__name__)
+
+
+class QueueFull(Exception):
+    """The user has too many jobs waiting."""
+
+
+class KeyReused(InputError):
+    """An idempotency key came back with another request."""
+
+
+def submit(
+    request: dict[str, Any],
+    *,
+    owner: User | None = None,
+    idempotency_key: str | None = None,
+    with_added_nodes: bool = True,
+    context: dict[str, Any] | None = None,
+) -> Job:
+    """Checks a request, which may name a `cluster`, and queues it. Once this returns, the job cannot be lost.
+
+    Raises InputError for whatever can be found wrong without scheduling. `context` is kept as `job.context`.
+    """
+    request = _scrubbed(request)
+    name = request.pop("cluster", None)
+    if name is not None and not isinstance(name, str):
+        raise InputError("must be the name of a stored cluster", field="cluster")
+    manifests = request.pop("snapshot", None) or []
+    inline = packing.PackedList.of(manifests)
+
+    job = Job(kind=request.get("kind", "apps"), owner=owner, cluster=name, sent_at=Now(), format=packing.FORMAT)
+    if idempotency_key:
+        job.idempotency_key = _digest([owner and owner.pk, idempotency_key])
+        job.fingerprint = _digest([name, inline.digest, request])
+        if earlier := _earlier(job):
+            return earlier
+    if Job.objects.filter(status=Status.QUEUING, owner=owner).count() >= settings.MAX_QUEUED_JOBS:
+        raise QueueFull(f"You have {settings.MAX_QUEUED_JOBS} jobs queuing, the most allowed. Let some finish first.")
+
+    if name is not None:
+        cluster = clusters.get(name)
+        job.snapshot_id, job.snapshot_at = cluster.snapshot_id, cluster.snapshot_at
+        job.added_id = cluster.added_id if with_added_nodes else None
+        job.overlay_id = inline.digest if manifests else None
+        prepare(request | {"snapshot": manifests} if manifests else request, cache.stored(job.digests))
+    elif manifests:
+        job.snapshot_id, job.snapshot_at = inline.digest, clusters.taken_at(manifests)
+        prepare(request, cache.given(job.digests, manifests, inline.size))
+    else:
+        prepare(request)
+
+    job.packed_request, job.packed_context = packing.pack(request), packing.pack(context or {})
+    try:
+        with transaction.atomic():
+            if manifests:
+                Snapshot.keep(inline)
+            job.save(force_insert=True)
+    except IntegrityError:
+        if earlier := _earlier(job):
+            return earlier
+        raise
+    with logs.about(job.pk):
+        log.info("queued: kind=%s cluster=%s user=%s", job.kind, name, owner)
+        broker.send(job.pk)
+    return job
+
+
+def stop(job: Job, by: User | None = None) -> Job:
+    """Ends the job without an answer. One that has ended already stays as it is."""
+    claims.end(job, {"status__in": UNFINISHED}, Status.STOPPED, error=f"Stopped by {by or 'request'}.")
+    return Job.objects.get(pk=job.pk)
+
+
+def delete(job: Job) -> None:
+    """Removes the job and its report. A worker that has it notices at its next heartbeat."""
+    with transaction.atomic():
+        # Takes the row first, so that no report can arrive between the two deletions.
+        Job.objects.filter(pk=job.pk).update(claim=None)
+        Job.objects.filter(pk=job.pk).delete()
+
+
+def question(job: Job, **changes: Any) -> Question:
+    """The job's question, on the snapshot it was submitted against, with any fields changed, such as `explain`."""
+    request = job.request | changes
+    if job.overlay is not None:
+        request["snapshot"] = job.overlay.manifests()
+    return prepare(request, cache.stored(job.digests) if job.digests else None)
+
+
+def request_json(job: Job) -> Iterator[bytes]:
+    """A request that `simulate` turns into the job's report, in pieces: its inline snapshot can be a gigabyte."""
+    request = job.request
+    snapshots = [snapshot for snapshot in (job.snapshot, job.added, job.overlay) if snapshot is not None]
+
+    def pieces() -> Iterator[bytes]:
+        piece, separator = bytearray(msgspec.json.encode(request)[:-1] + b',"snapshot":['), b"\n"
+        for line in (line for snapshot in snapshots for line in snapshot.lines()):
+            piece += separator + line
+            separator = b",\n"
+            if len(piece) > 1 << 18:
+                yield bytes(piece)
+                piece.clear()
+        yield bytes(piece) + b"]}\n"
+
+    return pieces()
+
+
+def _scrubbed(request: dict[str, Any]) -> dict[str, Any]:
+    request = dict(request)
+    for field in ("snapshot", "apps"):
+        if request.get(field) is not None:
+            request[field] = clusters.scrubbed(request[field], field)
+    if isinstance(groups := request.get("nodeGroups"), list):
+        request["nodeGroups"] = [
+            clusters.scrubbed_group(group, f"nodeGroups[{index}].template") for index, group in enumerate(groups)
+        ]
+    return request
+
+
+def _digest(value: Any) -> str:
+    return hashlib.sha256(msgspec.json.encode(value, order="sorted")).hexdigest()
+
+
+def _earlier(job: Job) -> Job | None:
+    earlier = Job.objects.filter(idempotency_key=job.idempotency_key).first() if job.idempotency_key else None
+    if earlier and earlier.fingerprint != job.fingerprint:
+        raise KeyReused(f"was used for another request, job {earlier.pk}. Send a new key.", field="Idempotency-Key")
+    return earlier

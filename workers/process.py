@@ -1,0 +1,85 @@
+"""A worker: Celery's main process, which takes messages, and its children, which run jobs and sweep."""
+
+import gc
+import logging
+import os
+import signal
+import socket
+import threading
+import time
+import warnings
+from contextlib import suppress
+from typing import Any
+from uuid import UUID
+
+import psutil
+from celery import signals
+
+from simulator.store import setup
+
+# A child that is spawned rather than forked, as on macOS, begins with this module.
+setup.start()
+
+from scheduling import kernels  # noqa: E402
+from workers import broker, runner, sweeper  # noqa: E402
+
+log = logging.getLogger(__name__)
+
+# Ignored by default, so it is harmless to a child that is not listening yet.
+_SHUT_DOWN = signal.SIGURG
+
+
+def main(processes: int) -> int:
+    # Celery warns root of the danger of pickled messages, and ours are JSON.
+    warnings.filterwarnings("ignore", "You're running the worker with superuser privileges")
+    kernels.warm()
+    gc.freeze()
+    worker = broker.app.Worker(
+        hostname=f"kubefit-{os.getpid()}@{socket.gethostname()}",
+        concurrency=processes,
+        pool_cls="prefork",
+        quiet=True,
+        redirect_stdouts=False,
+        without_gossip=True,
+        without_mingle=True,
+        without_heartbeat=True,
+    )
+    worker.start()
+    return int(worker.exitcode or 0)
+
+
+def _run(job_id: str, passes: int = 0) -> None:
+    runner.run(UUID(job_id), passes)
+
+
+def _start_child(**_: Any) -> None:
+    signal.signal(_SHUT_DOWN, lambda *_: runner.shut_down())
+    threading.Thread(target=sweeper.run_forever, name="sweeper", daemon=True).start()
+    threading.Thread(target=_die_with, args=(os.getppid(),), name="parent", daemon=True).start()
+
+
+def _die_with(parent: int) -> None:
+    while os.getppid() == parent:
+        time.sleep(0.5)
+    os._exit(1)
+
+
+def _warn_children(**_: Any) -> None:
+    for child in psutil.Process().children():
+        with suppress(psutil.NoSuchProcess):
+            child.send_signal(_SHUT_DOWN)
+
+
+def _announce(**_: Any) -> None:
+    log.info("the worker is ready")
+
+
+def _keep_our_logging(**_: Any) -> None:
+    """Celery leaves logging alone if anything at all listens to this signal."""
+
+
+broker.app.task(name=broker.TASK)(_run)
+signals.worker_process_init.connect(_start_child)
+signals.worker_shutting_down.connect(_warn_children)
+signals.worker_ready.connect(_announce)
+signals.setup_logging.connect(_keep_our_logging)

@@ -1,0 +1,161 @@
+"""Runs one job, while a second thread keeps its lease and its limits."""
+
+import logging
+import math
+import os
+import threading
+import time
+from collections.abc import Callable
+from uuid import UUID
+
+import psutil
+from django.conf import settings
+from django.db import Error as DatabaseError
+from django.db import connection
+
+from scheduling.errors import InputError
+from simulator.store.models import Job, Status
+from simulator.store.packing import UnknownFormat
+from workers import broker, cache, claims, jobs, logs, sweeper
+
+log = logging.getLogger(__name__)
+
+_LOOK_SECONDS = 0.05
+_BEAT_SECONDS = 0.3
+# How long a job that was told to stop may stay inside a call that reports no progress.
+_PATIENCE_SECONDS = 3.0
+_MOST_PASSES = 4
+
+_hand_back_at = math.inf
+
+
+class _Interrupted(BaseException):
+    """Unwinds a job that is no longer ours. Not an Exception, so that nothing on the way can swallow it."""
+
+
+def shut_down() -> None:
+    """Gives the running job a little longer to finish, and then hands it back."""
+    global _hand_back_at
+    _hand_back_at = min(_hand_back_at, time.monotonic() + settings.SHUTDOWN_SECONDS)
+
+
+def run(job_id: UUID, passes: int = 0) -> None:
+    with logs.about(job_id):
+        try:
+            connection.close_if_unusable_or_obsolete()
+            if (
+                passes < _MOST_PASSES
+                and _is_ready_elsewhere(job_id)
+                and broker.send(job_id, urgent=True, passes=passes + 1)
+            ):
+                return
+            if job := claims.claim(job_id):
+                log.info("started: attempt %d", job.attempts)
+                _attempt(job)
+        except DatabaseError as error:
+            log.warning("the database is out of reach, so the job is left to the sweeper: %s", error)
+            connection.close()
+
+
+def _is_ready_elsewhere(job_id: UUID) -> bool:
+    """Whether an idle worker has this job's large snapshot in memory, which we would take seconds to read."""
+    job = Job.objects.filter(pk=job_id, status=Status.QUEUING, snapshot__size__gte=cache.LARGE_BYTES).first()
+    if job is None or cache.holds(job.digests):
+        return False
+    busy = Job.objects.filter(status=Status.PROCESSING).values("worker")
+    idle = sweeper.live_workers().exclude(name__in=busy).exclude(name=claims.worker_name())
+    return Job.objects.filter(snapshot=job.snapshot_id, added=job.added_id, worker__in=idle.values("name")).exists()
+
+
+def _attempt(job: Job) -> None:
+    watchdog = _Watchdog(job)
+    watchdog.start()
+    try:
+        report = jobs.question(job).answer(watchdog.progress)
+        _persist(lambda: claims.finish(job, report, watchdog.total))
+    except _Interrupted:
+        log.info("let go")
+    except (InputError, UnknownFormat) as error:
+        reason = str(error)
+        _persist(lambda: claims.give_up(job, reason))
+    except MemoryError:
+        _persist(lambda: claims.give_up(job, "Its worker ran out of memory."))
+    except DatabaseError:
+        raise
+    except Exception as error:
+        # The same request always runs the same way, so another attempt would only repeat the fault.
+        log.exception("crashed")
+        reason = f"A fault in kubefit ({type(error).__name__}). The worker's log has the details, under this job's id."
+        _persist(lambda: claims.give_up(job, reason))
+    finally:
+        watchdog.job_over.set()
+        watchdog.join()
+
+
+def _persist(write: Callable[[], bool]) -> None:
+    """Waits out a restart of the database rather than throw away the work."""
+    deadline = time.monotonic() + 4 * settings.LEASE_SECONDS
+    while True:
+        try:
+            if not write():
+                log.info("its result is dropped: the job was stopped, deleted or given to another worker")
+            return
+        except DatabaseError:
+            if time.monotonic() > min(deadline, _hand_back_at):
+                raise
+            connection.close()
+            time.sleep(0.5)
+
+
+class _Watchdog(threading.Thread):
+    def __init__(self, job: Job) -> None:
+        super().__init__(name="watchdog", daemon=True)
+        self.job = job
+        self.job_over = threading.Event()
+        self.done = self.total = 0
+        self._let_go = False
+
+    def progress(self, done: int, total: int) -> None:
+        if self._let_go:
+            raise _Interrupted
+        self.done, self.total = int(done), int(total)
+
+    def run(self) -> None:
+        with logs.about(self.job.pk):
+            try:
+                patience = self._watch()
+            finally:
+                connection.close()
+            self._let_go = True
+            if not self.job_over.wait(patience):
+                log.warning("ending this process to be rid of the job")
+                os._exit(1)
+
+    def _watch(self) -> float:
+        """Returns when the job has ended or must, with the seconds that it has to unwind."""
+        started = beaten = time.monotonic()
+        while not self.job_over.wait(_LOOK_SECONDS):
+            now = time.monotonic()
+            try:
+                if psutil.Process().memory_info().rss > settings.JOB_MEMORY_MB * 2**20:
+                    limit = f"{settings.JOB_MEMORY_MB} MiB (KUBEFIT_JOB_MEMORY_MB)"
+                    claims.give_up(self.job, f"It ran past the memory limit of {limit}.")
+                    return 0.2
+                if now - started > settings.JOB_SECONDS:
+                    limit = f"{settings.JOB_SECONDS:g} seconds (KUBEFIT_JOB_SECONDS)"
+                    claims.give_up(self.job, f"It ran past the time limit of {limit}.")
+                    break
+                if now > _hand_back_at:
+                    claims.hand_back(self.job)
+                    break
+                if now - beaten > _BEAT_SECONDS:
+                    beaten = now
+                    if not claims.renew(self.job, self.done, self.total):
+                        break
+            except DatabaseError as error:
+                log.warning("cannot renew the lease: %s", error)
+                connection.close()
+                if now > _hand_back_at:
+                    break
+                self.job_over.wait(1)
+        return _PATIENCE_SECONDS

@@ -1,0 +1,93 @@
+"""Waiting for a job to end. However many wait, one thread asks the database, and the others hold no connection."""
+
+import logging
+import threading
+import time
+from dataclasses import dataclass, field
+from uuid import UUID
+
+from django.conf import settings
+from django.db import Error as DatabaseError
+from django.db import connection
+
+from simulator.store.models import UNFINISHED, Job
+
+log = logging.getLogger(__name__)
+
+_QUICKEST, _SLOWEST = 0.008, 0.1
+
+
+@dataclass(eq=False)
+class _Waiter:
+    job_id: UUID
+    since: float = field(default_factory=time.monotonic)
+    woken: threading.Event = field(default_factory=threading.Event)
+
+
+_lock = threading.Lock()
+_waiters: set[_Waiter] = set()
+_watching = False
+_closing = False
+
+
+def wait(job: Job, seconds: float) -> Job:
+    """The job once it has ended, or as it is when the time is up. Raises Job.DoesNotExist if it is deleted.
+
+    Past MAX_WAITERS it returns at once, so that the web server always has threads for other requests.
+    """
+    global _watching
+    if job.finished or seconds <= 0:
+        return job
+    waiter = _Waiter(job.pk)
+    with _lock:
+        if _closing or len(_waiters) >= settings.MAX_WAITERS:
+            return job
+        _waiters.add(waiter)
+        if not _watching:
+            threading.Thread(target=_watch, name="waiting", daemon=True).start()
+            _watching = True
+    try:
+        connection.close()
+        waiter.woken.wait(seconds)
+    finally:
+        with _lock:
+            _waiters.discard(waiter)
+    try:
+        return Job.objects.get(pk=job.pk)
+    except DatabaseError:
+        return job  # It was accepted, and its client must still learn its id.
+
+
+def release_all() -> None:
+    """Ends every wait, now and from now on, because the server is shutting down."""
+    global _closing
+    _closing = True
+
+
+def _watch() -> None:
+    global _watching
+    pause = _QUICKEST
+    while True:
+        time.sleep(pause)
+        with _lock:
+            waiters = list(_waiters)
+            if not waiters:
+                _watching = False
+                break
+        pending = set() if _closing else _unfinished({waiter.job_id for waiter in waiters})
+        for waiter in waiters:
+            if waiter.job_id not in pending:
+                waiter.woken.set()
+        # A short job is noticed at once, and a long one costs few queries.
+        youngest = time.monotonic() - max(waiter.since for waiter in waiters)
+        pause = min(max(_QUICKEST, youngest / 10, len(waiters) / 1000), _SLOWEST)
+    connection.close()
+
+
+def _unfinished(ids: set[UUID]) -> set[UUID]:
+    try:
+        return set(Job.objects.filter(pk__in=ids, status__in=UNFINISHED).values_list("pk", flat=True))
+    except DatabaseError as error:
+        log.debug("cannot look at the jobs: %s", error)
+        connection.close()
+        return ids
