@@ -1,0 +1,149 @@
+"""Who may enter, and what they may do. This is middleware, so that no route can forget it."""
+
+import ipaddress
+from collections.abc import Callable
+from urllib.parse import urlsplit
+
+from django.conf import settings
+from django.contrib.auth.models import User
+from django.contrib.auth.views import redirect_to_login
+from django.core.exceptions import DisallowedHost
+from django.db import InterfaceError, OperationalError
+from django.http import HttpRequest, HttpResponseBase
+from django.http.request import split_domain_port
+from rest_framework.authentication import SessionAuthentication
+from rest_framework.request import Request
+
+from api import problems, tokens
+from api.problems import Problem
+from simulator.store.models import Job
+
+Handler = Callable[[HttpRequest], HttpResponseBase]
+
+CHANGE_CLUSTERS = "store.change_clusters"
+MANAGE_JOBS = "store.manage_jobs"
+PERMISSIONS = {"change-clusters": CHANGE_CLUSTERS, "manage-jobs": MANAGE_JOBS}
+
+_PROBES = ("/healthz", "/readyz")
+LOGIN_PATHS = ("/auth/login/", "/auth/logout/")
+
+
+def is_open(request: HttpRequest) -> bool:
+    """Whether this request may do anything, with no login."""
+    match settings.ANONYMOUS_ACCESS:
+        case "local":
+            # The peer is checked too, in case another server runs the WSGI application on a public address.
+            peer = _address(request.META.get("REMOTE_ADDR", ""))
+            return peer is not None and peer.is_loopback
+        case "kubesim":
+            return problems.is_kubesim(request)
+    return bool(settings.ANONYMOUS_ACCESS == "all")
+
+
+def user_of(request: HttpRequest) -> User | None:
+    return request.user if request.user.is_authenticated else None
+
+
+def may(request: HttpRequest, permission: str) -> bool:
+    return is_open(request) or request.user.has_perm(permission)
+
+
+def may_manage(request: HttpRequest, job: Job) -> bool:
+    return (job.owner_id is not None and job.owner_id == request.user.pk) or may(request, MANAGE_JOBS)
+
+
+def require_change_clusters(request: HttpRequest) -> None:
+    if not may(request, CHANGE_CLUSTERS):
+        raise Problem(403, "Changing a cluster takes the permission change-clusters.")
+
+
+def require_manage(request: HttpRequest, job: Job) -> None:
+    if not may_manage(request, job):
+        raise Problem(403, "Stopping or deleting another user's job takes the permission manage-jobs.")
+
+
+def refuse_other_sites(get_response: Handler) -> Handler:
+    """Keeps out what a page on another site can make a browser send, directly or by DNS rebinding."""
+
+    def middleware(request: HttpRequest) -> HttpResponseBase:
+        # Probes come by whatever name the orchestrator likes, and tell nothing.
+        if request.path_info in _PROBES and not settings.LOCAL_ONLY:
+            return get_response(request)
+        if not _is_our_host(request):
+            detail = "This service does not answer to that Host. Its operator can add it to KUBEFIT_ALLOWED_HOSTS."
+            return Problem(400, detail, field="Host").response(request)
+        if not _is_our_origin(request):
+            return Problem(403, "Pages on other sites may not use this service.", field="Origin").response(request)
+        return get_response(request)
+
+    return middleware
+
+
+def require_login(get_response: Handler) -> Handler:
+    def middleware(request: HttpRequest) -> HttpResponseBase:
+        if request.path_info in _PROBES:
+            return get_response(request)
+        token = _bearer(request)
+        try:
+            if token is not None and (user := tokens.holder(token)):
+                request.user = user
+                request._dont_enforce_csrf_checks = True  # type: ignore[attr-defined]
+            elif token is not None and not is_open(request):
+                return _unauthorized(request, "The token is unknown or revoked.")
+            admitted = is_open(request) or request.user.is_authenticated or request.path_info in LOGIN_PATHS
+        except (OperationalError, InterfaceError) as error:
+            return problems.respond(request, error)
+        if admitted:
+            return get_response(request)
+        if request.method == "GET" and "text/html" in request.headers.get("Accept", ""):
+            return redirect_to_login(request.get_full_path())
+        return _unauthorized(request, "Send a token, as `Authorization: Bearer TOKEN`, or log in at /auth/login/.")
+
+    return middleware
+
+
+class Authentication(SessionAuthentication):
+    """Hands DRF the user that the middleware found, and checks the CSRF token of a browser's login."""
+
+    def enforce_csrf(self, request: Request) -> None:
+        super().enforce_csrf(request._request)  # type: ignore[arg-type]
+
+
+def _unauthorized(request: HttpRequest, detail: str) -> HttpResponseBase:
+    return Problem(401, detail, headers={"WWW-Authenticate": 'Bearer realm="kubefit"'}).response(request)
+
+
+def _bearer(request: HttpRequest) -> str | None:
+    scheme, _, token = request.META.get("HTTP_AUTHORIZATION", "").partition(" ")
+    return str(token.strip()) if scheme.lower() == "bearer" else None
+
+
+def _is_our_host(request: HttpRequest) -> bool:
+    try:
+        name, _ = split_domain_port(request.get_host())
+    except DisallowedHost:
+        return False
+    if "*" in settings.ALLOWED_HOSTS and not settings.HOSTS_LISTED and is_open(request):
+        # With no login to stop a rebound name, only hosts that public DNS cannot give out will do.
+        return "." not in name or name.endswith((".localhost", ".cluster.local")) or _address(name) is not None
+    return True
+
+
+def _is_our_origin(request: HttpRequest) -> bool:
+    origin = request.META.get("HTTP_ORIGIN")
+    if origin is None:
+        # A link from elsewhere may lead here; an image, a script or a form may not.
+        foreign = request.META.get("HTTP_SEC_FETCH_SITE") in ("cross-site", "same-site")
+        return not foreign or (request.method == "GET" and request.META.get("HTTP_SEC_FETCH_DEST") == "document")
+    try:
+        return origin in settings.CSRF_TRUSTED_ORIGINS or urlsplit(origin).netloc == request.get_host()
+    except ValueError:
+        return False
+
+
+def _address(text: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
+    try:
+        address = ipaddress.ip_address(text.strip("[]"))
+    except ValueError:
+        return None
+    return getattr(address, "ipv4_mapped", None) or address

@@ -1,0 +1,51 @@
+"""Evens out how clients send things, before any view looks."""
+
+from io import BytesIO
+
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
+
+from api import bodies
+from api.access import LOGIN_PATHS, Handler
+from api.problems import Problem
+from simulator import limits
+
+# Anyone at all may post to the login form.
+_MOST_LOGIN_BYTES = 1 << 16
+
+
+def optional_slash(get_response: Handler) -> Handler:
+    """Serves /api/v1/jobs as /api/v1/jobs/. A redirect would lose the body of a POST."""
+
+    def middleware(request: HttpRequest) -> HttpResponseBase:
+        if not request.path_info.endswith("/") and f"{request.path_info}/".startswith("/api/v1/"):
+            request.path_info += "/"
+        return get_response(request)
+
+    return middleware
+
+
+def whole_body(get_response: Handler) -> Handler:
+    """Makes `request.body` the whole body, unpacked. Django alone takes a chunked one to be empty."""
+
+    def middleware(request: HttpRequest) -> HttpResponseBase:
+        if request.method in ("POST", "PUT"):
+            limit = _MOST_LOGIN_BYTES if request.path_info in LOGIN_PATHS else limits.MAX_BODY_BYTES
+            try:
+                body = bodies.receive(request, limit)
+            except Problem as problem:
+                return problem.response(request)
+            request._body, request._stream = body, BytesIO(body)
+            request.META["CONTENT_LENGTH"] = str(len(body))
+        return get_response(request)
+
+    return middleware
+
+
+def content_length(get_response: Handler) -> Handler:
+    def middleware(request: HttpRequest) -> HttpResponseBase:
+        response = get_response(request)
+        if isinstance(response, HttpResponse) and response.status_code != 204:
+            response.setdefault("Content-Length", str(len(response.content)))
+        return response
+
+    return middleware

@@ -1,0 +1,56 @@
+"""Lists come as `{results, next}`."""
+
+from typing import Any
+
+from django.core.exceptions import ValidationError
+from rest_framework import pagination
+from rest_framework.request import Request
+
+from scheduling.errors import InputError
+
+_MOST = 10**9
+
+
+def whole_number(request: Request, name: str, default: int, least: int) -> int:
+    text = request.query_params.get(name)
+    if text is None:
+        return default
+    if not (text.isascii() and text.isdecimal() and len(text) <= 10 and least <= int(text) <= _MOST):
+        raise InputError(f"must be a whole number from {least} to {_MOST}", field=name)
+    return int(text)
+
+
+class Offsets(pagination.LimitOffsetPagination):
+    """For lists that hold still."""
+
+    default_limit = 1000
+
+    def get_limit(self, request: Request) -> int:
+        return whole_number(request, "limit", self.default_limit, least=1)
+
+    def get_offset(self, request: Request) -> int:
+        return whole_number(request, "offset", 0, least=0)
+
+
+class AllAtOnce(Offsets):
+    """Paged only for a client that asks."""
+
+    default_limit = _MOST
+
+
+class NewestFirst(pagination.CursorPagination):
+    """For jobs: those that arrive meanwhile do not shift the pages."""
+
+    ordering = ("-created_at", "id")
+    page_size_query_param = "limit"
+
+    def get_page_size(self, request: Request) -> int:
+        return min(whole_number(request, "limit", 100, least=1), 1000)
+
+    def paginate_queryset(self, queryset: Any, request: Request, view: Any = None) -> list[Any] | None:
+        try:
+            return super().paginate_queryset(queryset, request, view)
+        except (ValidationError, ValueError, OverflowError) as error:
+            if isinstance(error, InputError):
+                raise
+            raise InputError("is not one that this service gave out", field="cursor") from None

@@ -1,0 +1,116 @@
+"""Errors as `application/problem+json` (RFC 9457), from views, middleware and Django itself."""
+
+import logging
+from http import HTTPStatus
+from typing import Any
+
+import msgspec
+from django.core.exceptions import ObjectDoesNotExist, SuspiciousOperation
+from django.db import InterfaceError, OperationalError
+from django.http import Http404, HttpRequest, HttpResponse
+from rest_framework import exceptions
+from rest_framework.response import Response
+
+from scheduling.errors import InputError
+from simulator.store.packing import UnknownFormat, storable
+from workers.jobs import KeyReused, QueueFull
+
+log = logging.getLogger(__name__)
+
+MEDIA_TYPE = "application/problem+json"
+_KUBESIM_PREFIX = "/v1/scheduler/"
+
+
+class Problem(Exception):
+    """A refusal, with the status that says so."""
+
+    def __init__(
+        self,
+        status: int,
+        detail: str,
+        *,
+        object: str | None = None,
+        field: str | None = None,
+        headers: dict[str, str] | None = None,
+    ) -> None:
+        super().__init__(detail)
+        self.status = status
+        self.headers = headers or {}
+        self.body = {
+            "type": "about:blank",
+            "title": HTTPStatus(status).phrase,
+            "status": status,
+            "detail": storable(detail),
+            "object": object and storable(object),
+            "field": field and storable(field),
+        }
+
+    def response(self, request: HttpRequest) -> HttpResponse:
+        # kubesim's scripts look for `error`.
+        body = self.body | {"error": self.body["detail"]} if is_kubesim(request) else self.body
+        content = msgspec.json.encode(body) + b"\n"
+        return HttpResponse(content, MEDIA_TYPE, self.status, headers=self.headers)
+
+
+def is_kubesim(request: HttpRequest) -> bool:
+    return request.path_info == "/version" or request.path_info.startswith(_KUBESIM_PREFIX)
+
+
+def explain(error: Exception) -> Problem | None:
+    """What to tell the client about an exception. None if it is a bug."""
+    match error:
+        case Problem():
+            return error
+        case InputError():
+            status = 422 if isinstance(error, KeyReused) else 400
+            return Problem(status, str(error), object=error.object, field=error.field)
+        case QueueFull():
+            return Problem(429, str(error), headers={"Retry-After": "5"})
+        case Http404() | ObjectDoesNotExist():
+            return Problem(404, "It does not exist, or has just been deleted.")
+        case exceptions.APIException():
+            return _from_drf(error)
+        case SuspiciousOperation():
+            return Problem(400, str(error))
+        case UnknownFormat():
+            return Problem(409, str(error))
+        case OperationalError() | InterfaceError():
+            log.warning("the database is out of reach: %s", error)
+            return Problem(503, "The database is out of reach. Try again shortly.", headers={"Retry-After": "2"})
+    return None
+
+
+def respond(request: HttpRequest, error: Exception) -> HttpResponse:
+    """The answer to an exception outside a DRF view. A bug is raised again."""
+    problem = explain(error)
+    if problem is None:
+        raise error
+    return problem.response(request)
+
+
+def handle(error: Exception, context: dict[str, Any]) -> Response | None:
+    """DRF's exception handler."""
+    problem = explain(error)
+    if problem is None:
+        return None
+    return Response(problem.body, problem.status, headers=problem.headers)
+
+
+def _from_drf(error: exceptions.APIException) -> Problem:
+    if isinstance(error.detail, dict):
+        field, messages = next(iter(error.detail.items()))
+        message = messages[0] if isinstance(messages, list) else messages
+        return Problem(error.status_code, f"{field}: {message}", field=str(field))
+    return Problem(error.status_code, str(error.detail))
+
+
+def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
+    return Problem(400, "The request cannot be read.").response(request)
+
+
+def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
+    return Problem(404, "There is no such route. /api/v1/docs/ lists them all.").response(request)
+
+
+def server_error(request: HttpRequest) -> HttpResponse:
+    return Problem(500, "A fault in kubefit. The server's log has the details.").response(request)

@@ -1,0 +1,165 @@
+"""From an HTTP request to what it asks: a simulation request, a snapshot, or node groups."""
+
+import math
+from typing import Any
+
+from django.http import HttpRequest, QueryDict
+
+from api import bodies
+from api.bodies import Fields
+from scheduling.errors import InputError, did_you_mean
+from simulator.manifests import Manifest, looks_like_manifests, read_documents, read_manifests
+
+MOST_WAIT_SECONDS = 120
+
+_BODY = "the body"
+_NOT_FIELDS = ("wait", "format")
+
+# In a query or a form every value is text, and its field says what it means. Any other field is JSON or YAML.
+_MANIFESTS = ("snapshot", "apps", "template")
+_WORDS = ("kind", "cluster", "namespace", "order", "survive", "each", "name", "like")
+_NAME_LISTS = ("nodes", "explain", "zones")
+_OBJECT_LISTS = ("nodeGroups", "workloads", "taints")
+_TEXT_MAPS = ("selector", "labels", "resources", "reserved")
+_MAPS = (*_TEXT_MAPS, "maxUtilization", "schedulers")
+# A query with one of these asks something even with no body.
+_SUBJECTS = ("apps", "workloads", "nodes", "selector", "each")
+
+
+def read_request(request: HttpRequest, kind: str) -> dict[str, Any]:
+    """The request of a POST to this kind's route, ready for `workers.jobs.submit`."""
+    query = typed(_query_fields(request.GET))
+    if bodies.is_form(request):
+        asked = typed(bodies.form_fields(request))
+    elif not request.body.strip() and any(field in query for field in _SUBJECTS):
+        asked = {}
+    else:
+        documents = _documents(request.body, _BODY)
+        asked = {"apps": read_manifests(documents, _BODY)} if _are_manifests(documents) else documents[0]
+    asked |= query
+    if asked.get("kind") not in (None, kind):
+        raise InputError(f'this route asks "{kind}". Leave it out, or use its own route.', field="kind")
+    return asked | {"kind": kind}
+
+
+def read_snapshot(request: HttpRequest) -> list[Manifest]:
+    """The manifests of a PUT: the body, or all the parts of a form."""
+    parts = [(_BODY, request.body)]
+    if bodies.is_form(request):
+        parts = [part for values in bodies.form_fields(request).values() for part in values] or [(_BODY, b"")]
+    return [manifest for source, data in parts for manifest in read_manifests(_documents(data, source), source)]
+
+
+def read_node_groups(request: HttpRequest) -> list[Any]:
+    """One node group or a list of them. Bare manifests are a `template`, and the query supplies the rest."""
+    query = typed(_query_fields(request.GET))
+    if bodies.is_form(request):
+        groups = [typed(bodies.form_fields(request))]
+    elif query and not request.body.strip():
+        groups = [{}]
+    else:
+        groups = _flat(_documents(request.body, _BODY))
+        if any(isinstance(group, dict) and looks_like_manifests([group]) for group in groups):
+            groups = [{"template": groups}]
+    if not groups:
+        raise InputError("is an empty list", object=_BODY)
+    return [group | query if isinstance(group, dict) else group for group in groups]
+
+
+def read_wait(request: HttpRequest) -> float:
+    try:
+        seconds = float(request.GET.get("wait", 0))
+    except ValueError:
+        seconds = math.nan
+    if not 0 <= seconds < math.inf:
+        raise InputError(f"must be a number of seconds, up to {MOST_WAIT_SECONDS}", field="wait")
+    return min(seconds, MOST_WAIT_SECONDS)
+
+
+def refuse_query(request: HttpRequest, *known: str) -> None:
+    """For routes that destroy something: `?gruop=spare` must not delete every group."""
+    for name in request.GET:
+        if name not in (*known, *_NOT_FIELDS):
+            raise InputError(f"is not a parameter of this route.{did_you_mean(name, known)}", field=name)
+
+
+def typed(fields: Fields) -> dict[str, Any]:
+    """A form's or a query's fields as the values that a JSON body would hold."""
+    return {name: _typed(name, values) for name, values in fields.items()}
+
+
+def _typed(name: str, values: list[tuple[str, bytes]]) -> Any:
+    if name in _MANIFESTS:
+        return [manifest for source, data in values for manifest in read_manifests(_documents(data, source), source)]
+    if name in _OBJECT_LISTS:
+        return _flat([document for source, data in values for document in _documents(data, source)])
+    if name in _NAME_LISTS:
+        return _names(name, values)
+    if name in _MAPS:
+        return {key: value for source, data in values for key, value in _pairs(name, source, data).items()}
+    source, data = values[-1]
+    return _text(data, source) if name in _WORDS else _value(data, source)
+
+
+def _names(name: str, values: list[tuple[str, bytes]]) -> Any:
+    """`a,b`, a JSON list, or the field repeated."""
+    names: list[Any] = []
+    for source, data in values:
+        text = _text(data, source)
+        if name == "explain" and text.lower() in ("", "true", "1", "false", "0"):
+            return text.lower() not in ("false", "0")
+        if text.startswith(("[", "- ")):
+            names += _flat([_value(data, source)])
+        else:
+            names += filter(None, map(str.strip, text.split(",")))
+    return names
+
+
+def _pairs(name: str, source: str, data: bytes) -> dict[str, Any]:
+    """`a=1,b=2` as kubectl writes it, or a JSON or YAML object."""
+    text = _text(data, source)
+    if "=" in text and not text.startswith("{") and "\n" not in text:
+        pairs = [[side.strip() for side in pair.split("=")] for pair in text.split(",")]
+        if all(len(pair) == 2 and not pair[0].endswith("!") for pair in pairs):
+            return {key: value if name in _TEXT_MAPS else _value(value.encode(), source) for key, value in pairs}
+    elif isinstance(value := _value(data, source), dict):
+        return value
+    raise InputError("must be key=value pairs separated by commas, or an object", field=name)
+
+
+def _query_fields(query: QueryDict) -> Fields:
+    return {name: [(name, text.encode()) for text in query.getlist(name)] for name in query if name not in _NOT_FIELDS}
+
+
+def _are_manifests(documents: list[Any]) -> bool:
+    if looks_like_manifests(documents):
+        return True
+    if not isinstance(documents[0], dict):
+        hint = "To send a file with curl, use --data-binary @FILE."
+        raise InputError(f"is neither a request nor manifests, in JSON or YAML. {hint}", object=_BODY)
+    return False
+
+
+def _documents(data: bytes, source: str) -> list[Any]:
+    documents = read_documents(data, source)
+    if not documents:
+        raise InputError("is empty. Did the command that was to produce it fail?", object=source)
+    return documents
+
+
+def _value(data: bytes, source: str) -> Any:
+    first, *others = _documents(data, source)
+    if others:
+        raise InputError("must be one document, not several", field=source)
+    return first
+
+
+def _text(data: bytes, source: str) -> str:
+    try:
+        return data.decode("utf-8-sig").strip()
+    except UnicodeDecodeError:
+        raise InputError("is not UTF-8 text", field=source) from None
+
+
+def _flat(documents: list[Any]) -> list[Any]:
+    return [item for document in documents for item in (document if isinstance(document, list) else [document])]

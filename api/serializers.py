@@ -1,0 +1,76 @@
+"""Jobs and clusters as clients see them."""
+
+from typing import Any
+
+from django.urls import reverse
+from drf_spectacular.utils import extend_schema_field
+from rest_framework import serializers
+
+from api.schema import COUNTS, NOTES, nullable, ref
+from simulator.store import reports
+from simulator.store.models import Cluster, Job, Status
+
+
+class ProgressSerializer(serializers.Serializer[Job]):
+    done = serializers.IntegerField()
+    total = serializers.IntegerField()
+
+
+class JobListingSerializer(serializers.Serializer[Job]):
+    id = serializers.UUIDField()
+    url = serializers.SerializerMethodField()
+    kind = serializers.CharField()
+    cluster = serializers.CharField(allow_null=True)
+    owner = serializers.CharField(allow_null=True)
+    snapshotAt = serializers.DateTimeField(source="snapshot_at", allow_null=True)
+    status = serializers.ChoiceField(Status.values)
+    progress = ProgressSerializer(source="*")
+    createdAt = serializers.DateTimeField(source="created_at")
+    startedAt = serializers.DateTimeField(source="started_at", allow_null=True)
+    finishedAt = serializers.DateTimeField(source="finished_at", allow_null=True)
+    summary = serializers.CharField(allow_null=True)
+    error = serializers.CharField(allow_null=True)
+
+    def get_url(self, job: Job) -> str:
+        return str(self.context["request"].build_absolute_uri(reverse("job", args=[job.pk])))
+
+
+class JobSerializer(JobListingSerializer):
+    report = serializers.SerializerMethodField()
+
+    @extend_schema_field(nullable(ref("Report")))
+    def get_report(self, job: Job) -> dict[str, Any] | None:
+        return reports.body(job)
+
+
+class ClusterSerializer(serializers.Serializer[Cluster]):
+    name = serializers.CharField()
+    url = serializers.SerializerMethodField()
+    snapshotAt = serializers.DateTimeField(source="snapshot_at")
+    updatedAt = serializers.DateTimeField(source="updated_at")
+    nodes = serializers.SerializerMethodField()
+    pods = serializers.SerializerMethodField()
+    objects = serializers.SerializerMethodField()
+    nodeGroups = serializers.SerializerMethodField()
+    warnings = serializers.SerializerMethodField()
+
+    def get_url(self, cluster: Cluster) -> str:
+        return str(self.context["request"].build_absolute_uri(reverse("cluster", args=[cluster.name])))
+
+    def get_nodes(self, cluster: Cluster) -> int:
+        return int(cluster.overview["objects"].get("Node", 0))
+
+    def get_pods(self, cluster: Cluster) -> int:
+        return int(cluster.overview["objects"].get("Pod", 0))
+
+    @extend_schema_field(COUNTS)
+    def get_objects(self, cluster: Cluster) -> Any:
+        return cluster.overview["objects"]
+
+    @extend_schema_field(COUNTS)
+    def get_nodeGroups(self, cluster: Cluster) -> Any:
+        return cluster.overview["nodeGroups"]
+
+    @extend_schema_field(NOTES)
+    def get_warnings(self, cluster: Cluster) -> Any:
+        return cluster.overview["warnings"]

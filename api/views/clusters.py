@@ -1,0 +1,110 @@
+from drf_spectacular.utils import OpenApiParameter, extend_schema, extend_schema_view
+from rest_framework.generics import ListAPIView
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from api import access, paging, reading, schema
+from api.problems import Problem
+from api.serializers import ClusterSerializer
+from api.views.base import View
+from scheduling.errors import InputError
+from simulator import inventory
+from simulator.store.models import Cluster
+from workers import clusters
+
+
+def get_cluster(name: str) -> Cluster:
+    try:
+        return clusters.get(name)
+    except clusters.UnknownCluster as error:
+        raise Problem(404, str(error), field=error.field) from None
+
+
+def _shown(request: Request, cluster: Cluster, status: int = 200) -> Response:
+    return Response(ClusterSerializer(cluster, context={"request": request}).data, status)
+
+
+@extend_schema_view(get=extend_schema(operation_id="clusters_list"))
+class Clusters(View, ListAPIView[Cluster]):
+    """The stored clusters. To make one, PUT a `kubectl get -o json` dump to `clusters/NAME/`."""
+
+    queryset = Cluster.objects.all()
+    serializer_class = ClusterSerializer
+    pagination_class = paging.Offsets
+
+
+class ClusterDetail(View):
+    """A stored cluster: its last snapshot, and any simulated nodes."""
+
+    name = "Cluster"
+
+    @extend_schema(responses=ClusterSerializer)
+    def get(self, request: Request, name: str) -> Response:
+        return _shown(request, get_cluster(name))
+
+    @extend_schema(
+        description="Creates the cluster, or replaces its snapshot. Simulated nodes stay.",
+        request=schema.body(schema.ref("Manifests")),
+        responses={200: ClusterSerializer, 201: ClusterSerializer},
+    )
+    def put(self, request: Request, name: str) -> Response:
+        access.require_change_clusters(request)
+        reading.refuse_query(request)
+        manifests, old = reading.read_snapshot(request._request), clusters.find(name)
+        if not manifests and old and old.snapshot.size:
+            # kubectl prints an empty List when it cannot reach the cluster.
+            raise InputError("holds no objects. To empty the cluster, DELETE it first.", object="the body")
+        return _shown(request, clusters.replace_snapshot(name, manifests), 200 if old else 201)
+
+    @extend_schema(description="Deletes the cluster. Its jobs keep their snapshots.", responses={204: None})
+    def delete(self, request: Request, name: str) -> Response:
+        access.require_change_clusters(request)
+        reading.refuse_query(request)
+        clusters.delete(get_cluster(name).name)
+        return Response(status=204)
+
+
+class ClusterNodes(View):
+    """All nodes, real and simulated, with their use."""
+
+    @extend_schema(
+        operation_id="clusters_nodes_list",
+        parameters=schema.PAGING,
+        responses={200: schema.page(schema.ref("ClusterNode"))},
+    )
+    def get(self, request: Request, name: str) -> Response:
+        return self.paged(inventory.list_nodes(clusters.snapshot_of(get_cluster(name))), paging.AllAtOnce())
+
+    @extend_schema(
+        description="Adds a node group, or a list of them.",
+        request=schema.body({"anyOf": [schema.ref("NodeGroup"), schema.array(schema.ref("NodeGroup"))]}),
+        responses={201: ClusterSerializer},
+    )
+    def post(self, request: Request, name: str) -> Response:
+        access.require_change_clusters(request)
+        cluster = get_cluster(name)
+        return _shown(request, clusters.add_nodes(cluster.name, reading.read_node_groups(request._request)), 201)
+
+    @extend_schema(
+        description="Deletes the simulated nodes. Real ones stay.",
+        parameters=[OpenApiParameter("group", description="Only this group's.")],
+        responses={204: None},
+    )
+    def delete(self, request: Request, name: str) -> Response:
+        access.require_change_clusters(request)
+        reading.refuse_query(request, "group")
+        clusters.delete_nodes(get_cluster(name).name, request.query_params.get("group"))
+        return Response(status=204)
+
+
+class ClusterNode(View):
+    """One node: its pods, devices, NUMA cells, boards and disks."""
+
+    name = "Node"
+
+    @extend_schema(responses={200: schema.ref("ClusterNode")})
+    def get(self, request: Request, name: str, node: str) -> Response:
+        described = inventory.describe_node(clusters.snapshot_of(get_cluster(name)), node)
+        if described is None:
+            raise Problem(404, f'Cluster {name} has no node named "{node}".', object=f"Node {node}")
+        return Response(described)

@@ -1,0 +1,119 @@
+from uuid import UUID
+
+import django_filters
+from django.http import HttpResponse, HttpResponseBase, StreamingHttpResponse
+from django_filters.rest_framework import DjangoFilterBackend
+from drf_spectacular.utils import extend_schema, extend_schema_view
+from rest_framework.generics import ListAPIView
+from rest_framework.renderers import BaseRenderer
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from api import access, paging, reading, renderers, schema
+from api.problems import Problem
+from api.serializers import JobListingSerializer, JobSerializer
+from api.views.base import View
+from api.views.questions import QUESTIONS
+from simulator.store import reports
+from simulator.store.models import Job, Status
+from workers import jobs, waiting
+
+
+def get_job(job_id: UUID) -> Job:
+    job = Job.objects.filter(pk=job_id).first()
+    if job is None:
+        raise Problem(404, f"There is no job {job_id}.", object=f"job {job_id}")
+    return job
+
+
+class JobFilter(django_filters.FilterSet):  # type: ignore[misc]
+    status = django_filters.MultipleChoiceFilter(choices=Status.choices, distinct=False)
+    kind = django_filters.ChoiceFilter(choices=[(kind, kind) for kind in QUESTIONS])
+    cluster = django_filters.CharFilter()
+
+
+@extend_schema_view(get=extend_schema(operation_id="jobs_list"))
+class Jobs(View, ListAPIView[Job]):
+    """All jobs, newest first, without their reports."""
+
+    queryset = Job.objects.select_related("owner")
+    serializer_class = JobListingSerializer
+    pagination_class = paging.NewestFirst
+    filter_backends = [DjangoFilterBackend]
+    filterset_class = JobFilter
+
+
+class JobDetail(View):
+    """A job and, once it has an answer, its report. `placements` and `nodes` have routes of their own."""
+
+    name = "Job"
+
+    @extend_schema(parameters=[schema.WAIT], responses=JobSerializer)
+    def get(self, request: Request, id: UUID) -> Response:
+        job = waiting.wait(get_job(id), reading.read_wait(request))
+        return Response(JobSerializer(job, context={"request": request}).data)
+
+    @extend_schema(description="Deletes the job and its report, stopping it if need be.", responses={204: None})
+    def delete(self, request: Request, id: UUID) -> Response:
+        job = get_job(id)
+        access.require_manage(request, job)
+        jobs.delete(job)
+        return Response(status=204)
+
+
+class StopJob(View):
+    """Ends a job without an answer. One that has ended already stays as it is."""
+
+    @extend_schema(request=None, responses=JobSerializer)
+    def post(self, request: Request, id: UUID) -> Response:
+        job = get_job(id)
+        access.require_manage(request, job)
+        return Response(JobSerializer(jobs.stop(job, access.user_of(request)), context={"request": request}).data)
+
+
+class JobRequest(View):
+    """The job's request with its snapshot inline, which `simulate` turns into the same report."""
+
+    renderer_classes = [renderers.JSONRenderer]
+
+    @extend_schema(responses={200: schema.ref("Request")})
+    def get(self, request: Request, id: UUID) -> HttpResponseBase:
+        return StreamingHttpResponse(jobs.request_json(get_job(id)), content_type="application/json")
+
+
+class ReportList(View):
+    list_name: reports.ListName
+
+    def get_renderers(self) -> list[BaseRenderer]:
+        return [*super().get_renderers(), renderers.CSVRenderer()]
+
+    def get(self, request: Request, id: UUID) -> HttpResponseBase:
+        job = get_job(id)
+        if not job.answered:
+            raise Problem(409, f"The job is {job.status}, and has no report.", object=f"job {id}")
+        rows = reports.rows(job, self.list_name)
+        if request.accepted_renderer.format != "csv":
+            return self.paged(rows, paging.Offsets())
+        return HttpResponse(
+            renderers.as_csv(self.list_name, rows),
+            content_type="text/csv; charset=utf-8",
+            headers={"Content-Disposition": f'attachment; filename="{id}-{self.list_name}.csv"'},
+        )
+
+
+def _rows_of(component: str) -> dict[tuple[int, str], schema.Schema]:
+    return {(200, "application/json"): schema.page(schema.ref(component)), (200, "text/csv"): schema.TEXT}
+
+
+@extend_schema_view(get=extend_schema(parameters=schema.PAGING, responses=_rows_of("Placement")))
+class Placements(ReportList):
+    """Where each pod went, in the order placed. `?format=csv` gives the whole list."""
+
+    list_name = "placements"
+
+
+@extend_schema_view(get=extend_schema(parameters=schema.PAGING, responses=_rows_of("ReportNode")))
+class JobNodes(ReportList):
+    """Each node's use before and after. `?format=csv` gives the whole list."""
+
+    list_name = "nodes"

@@ -1,0 +1,31 @@
+import pytest
+
+from tests.support.needs import need
+
+
+@pytest.fixture(scope="session")
+def service(tmp_path_factory):
+    """One embedded `kubefit serve --example`, shared by many tests. Give your clusters names of their own."""
+    from tests.support.service import Service
+
+    with Service(tmp_path_factory.mktemp("service"), "--example") as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def postgres_and_redis():
+    from tests.support import backends
+
+    need(backends.postgres_programs(), "Postgres (initdb and postgres)")
+    need(backends.redis_program(), "Redis (redis-server)")
+    with backends.Postgres() as postgres, backends.Redis() as redis:
+        yield postgres, redis
+
+
+@pytest.fixture(params=["embedded", "postgres and redis"])
+def backend(request):
+    """The settings of an empty installation, once for each way to run."""
+    if request.param == "embedded":
+        return {}
+    postgres, redis = request.getfixturevalue("postgres_and_redis")
+    return {"DATABASE_URL": postgres.new_database(), "REDIS_URL": redis.url}
