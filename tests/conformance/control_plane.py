@@ -27,6 +27,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Sequence
+from contextlib import closing
 from functools import cache
 from pathlib import Path
 
@@ -100,6 +101,7 @@ class ControlPlane:
         self.ca_file = self.directory / "apiserver.crt"
         self.token = secrets.token_hex(16)
         self.port = 0
+        self._etcd_port = 0
         self._apiserver_args = list(apiserver_args)
         self._processes: dict[str, subprocess.Popen[bytes]] = {}
         self._connection: http.client.HTTPSConnection | None = None
@@ -162,6 +164,15 @@ class ControlPlane:
     def stop_scheduler(self) -> None:
         self._stop("kube-scheduler")
 
+    def compact(self) -> None:
+        """Forget all history, as etcd does every five minutes, so that earlier pages and watches are 410 Gone."""
+        revision = self.request("GET", "/api/v1/namespaces?limit=1")["metadata"]["resourceVersion"]
+        with closing(http.client.HTTPConnection(HOST, self._etcd_port, timeout=60)) as etcd:
+            etcd.request("POST", "/v3/kv/compaction", json.dumps({"revision": revision, "physical": True}))
+            response = etcd.getresponse()
+            if response.status != 200:
+                raise ApiError(response.status, response.read().decode())
+
     def check_alive(self) -> None:
         """Raise, with the end of its log, if any process has exited."""
         for name, process in self._processes.items():
@@ -176,8 +187,8 @@ class ControlPlane:
         shutil.rmtree(self.directory, ignore_errors=True)
 
     def _start(self) -> None:
-        client_port, peer_port, self.port = free_ports(3)
-        client_url, peer_url = f"http://{HOST}:{client_port}", f"http://{HOST}:{peer_port}"
+        self._etcd_port, peer_port, self.port = free_ports(3)
+        client_url, peer_url = f"http://{HOST}:{self._etcd_port}", f"http://{HOST}:{peer_port}"
         self._spawn(
             "etcd",
             f"--data-dir={self.directory / 'etcd'}",

@@ -1,0 +1,41 @@
+"""Exit codes. 1 means "does not fit" to a CI gate, so nothing else may end with it, as Python and click would."""
+
+import sys
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import click
+
+from api.cli.output.words import printable
+from scheduling.errors import InputError
+
+DOES_NOT_FIT = 1
+ERROR = 2
+INTERRUPTED = 130
+
+
+class Failure(click.ClickException):
+    """There is no answer, for a reason that the user can mend."""
+
+    exit_code = ERROR
+
+    def __init__(self, message: str) -> None:
+        super().__init__(printable(message))
+
+
+@contextmanager
+def exit_codes() -> Iterator[None]:
+    try:
+        yield
+    except (click.ClickException, click.exceptions.Exit):
+        raise
+    except InputError as error:
+        raise Failure(str(error)) from None
+    except OSError as error:
+        raise Failure(f"{error.filename}: {error.strerror}" if error.filename else str(error)) from None
+    except KeyboardInterrupt:
+        sys.exit(INTERRUPTED)
+    except Exception:
+        traceback.print_exc()
+        raise Failure("this is a fault in kubefit. Please report it, with the lines above.") from None

@@ -1,0 +1,32 @@
+"""Reading a live cluster, for the commands that can."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from api.cli.failures import Failure
+from api.cli.progress import Progress
+from simulator.manifests import Manifest
+
+if TYPE_CHECKING:
+    from workers.sync import ApiServer
+
+TIMEOUT_SECONDS = 30
+
+
+@contextmanager
+def connected(kubeconfig: str | None, context: str | None, timeout: float = TIMEOUT_SECONDS) -> Iterator["ApiServer"]:
+    # The kubernetes client takes seconds to import.
+    from workers.sync import ApiServer, SyncError
+
+    try:
+        yield ApiServer(kubeconfig, context, timeout)
+    except SyncError as error:
+        raise Failure(str(error)) from None
+
+
+def read_cluster(kubeconfig: str | None, context: str | None, timeout: float = TIMEOUT_SECONDS) -> list[Manifest]:
+    with Progress("Connecting") as progress, connected(kubeconfig, context, timeout) as api:
+        from workers.sync import take_snapshot
+
+        return take_snapshot(api, lambda kind: setattr(progress, "label", f"Reading {kind}"))

@@ -1,0 +1,175 @@
+"""`kubefit sync`."""
+
+import gzip
+import logging
+import os
+import signal
+import sys
+from collections import Counter
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache, partial
+from pathlib import Path
+from typing import NamedTuple
+
+import click
+import msgspec
+
+from api.cli import live
+from api.cli.failures import Failure, exit_codes
+from api.cli.output.words import counted
+from api.cli.remote import Service
+from scheduling.errors import InputError
+from simulator.manifests import Manifest
+
+log = logging.getLogger(__name__)
+
+
+class _Destination(NamedTuple):
+    name: str
+    send: Callable[[list[Manifest]], None]
+
+
+@click.command()
+@click.argument("name", required=False)
+@click.option("--kubeconfig", metavar="FILE", help="By default KUBECONFIG, ~/.kube/config, or the pod's own account.")
+@click.option("--context", metavar="NAME", help="A context of the kubeconfig, other than its current one.")
+@click.option("--server", metavar="URL", help="Store it in this service. KUBEFIT_TOKEN holds the token.")
+@click.option("-o", "--output", metavar="FILE", help="Write it to a file instead: gzipped if *.gz, or - for stdout.")
+@click.option("--watch", is_flag=True, help="Keep it current until stopped.")
+@click.option(
+    "--interval",
+    default=10.0,
+    type=click.FloatRange(0, 86_400),
+    metavar="SECONDS",
+    help="The least time between two updates of --watch.  [default: 10]",
+)
+@click.option(
+    "--timeout",
+    default=live.TIMEOUT_SECONDS,
+    type=click.FloatRange(0, 86_400, min_open=True),
+    metavar="SECONDS",
+    help=f"How long the API server may stay silent.  [default: {live.TIMEOUT_SECONDS}]",
+)
+def sync(
+    name: str | None,
+    kubeconfig: str | None,
+    context: str | None,
+    server: str | None,
+    output: str | None,
+    watch: bool,
+    interval: float,
+    timeout: float,
+) -> None:
+    """Copy a live cluster into the stored cluster NAME, or into a file.
+
+    It only reads, and never reads Secrets. If it fails, the last snapshot stays in place.
+
+    \b
+    kubefit sync prod --context prod --watch
+    kubefit sync prod --server https://kubefit.example.com
+    kubefit sync -o prod.json
+    """
+    if not name and (server or not output):
+        raise click.UsageError("Give the NAME to store the cluster under, or -o FILE.")
+    with exit_codes():
+        destinations = _destinations(name or "", server, output)
+        if watch:
+            _keep_current(destinations, kubeconfig, context, timeout, interval)
+        else:
+            manifests = live.read_cluster(kubeconfig, context, timeout)
+            click.echo(_send(manifests, destinations), err=True)
+
+
+def _destinations(name: str, server: str | None, output: str | None) -> list[_Destination]:
+    destinations = []
+    if output:
+        destinations.append(_Destination("standard output" if output == "-" else output, partial(_write, output)))
+    if server:
+        service = Service(server)
+        destinations.append(_Destination(f"cluster {name} at {service.url}", partial(service.put_cluster, name)))
+    return destinations or [_Destination(f"cluster {name}", partial(_store, name))]
+
+
+def _keep_current(
+    destinations: list[_Destination], kubeconfig: str | None, context: str | None, timeout: float, interval: float
+) -> None:
+    from workers.sync import Mirror
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt), live.connected(kubeconfig, context, timeout) as api, Mirror(api) as mirror:
+        snapshots = mirror.snapshots(interval)
+        # A first failure is most likely a wrong option, which waiting would not mend.
+        first = _send(next(snapshots), destinations)
+        logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
+        logging.getLogger("urllib3").setLevel(logging.ERROR)
+        log.info("%s Watching for changes.", first)
+        for manifests in snapshots:
+            try:
+                log.info("%s", _send(manifests, destinations))
+            except (Failure, InputError, OSError) as error:
+                log.warning("The last snapshot stays in place: %s", error)
+                mirror.resend()
+
+
+def _send(manifests: list[Manifest], destinations: list[_Destination]) -> str:
+    """Returns what to tell the user."""
+    for destination in destinations:
+        destination.send(manifests)
+    *objects, info = manifests
+    kinds = Counter(manifest["kind"] for manifest in objects)
+    others = len(objects) - kinds["Node"] - kinds["Pod"]
+    what = f"{counted(kinds['Node'], 'node')}, {counted(kinds['Pod'], 'pod')} and {counted(others, 'other object')}"
+    forbidden = f" Forbidden, and so left out: {', '.join(info['forbidden'])}." if info["forbidden"] else ""
+    return f"Copied {what} to {' and '.join(destination.name for destination in destinations)}.{forbidden}"
+
+
+def _write(output: str, manifests: list[Manifest]) -> None:
+    data = msgspec.json.encode({"apiVersion": "v1", "kind": "List", "items": manifests}) + b"\n"
+    if output.endswith(".gz"):
+        data = gzip.compress(data, compresslevel=6)
+    path = Path(output)
+    if output == "-":
+        sys.stdout.buffer.write(data)
+        sys.stdout.buffer.flush()
+    elif path.exists() and not path.is_file():
+        path.write_bytes(data)
+    else:
+        _replace(path.resolve(), data)
+
+
+def _replace(path: Path, data: bytes) -> None:
+    """Whoever reads the file meanwhile, or after a full disk, finds a whole snapshot."""
+    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        draft.touch(mode=path.stat().st_mode if path.exists() else 0o666)
+        draft.write_bytes(data)
+        draft.replace(path)
+    except OSError as error:
+        raise Failure(f"{path} cannot be written: {error.strerror}") from None
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _store(name: str, manifests: list[Manifest]) -> None:
+    from django.core.exceptions import ImproperlyConfigured
+    from django.db import Error, connection
+
+    try:
+        _open_store()
+        from workers import clusters
+
+        try:
+            clusters.replace_snapshot(name, manifests)
+        finally:
+            connection.close()  # It may be minutes until the next snapshot, and the database may restart meanwhile.
+    except (Error, ImproperlyConfigured) as error:
+        raise Failure(f"the database cannot be used: {error}") from None
+
+
+@cache
+def _open_store() -> None:
+    from simulator.store import setup
+
+    setup.start()
+    setup.migrate()

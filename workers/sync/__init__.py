@@ -1,0 +1,10 @@
+"""Copies a live cluster: once with `take_snapshot`, or continually with a `Mirror`. It only ever reads.
+
+Nothing here needs Django, so a snapshot can go to a file or to a remote service without a database.
+"""
+
+from workers.sync.api_server import ApiServer, SyncError
+from workers.sync.mirror import Mirror
+from workers.sync.snapshots import take_snapshot
+
+__all__ = ["ApiServer", "Mirror", "SyncError", "take_snapshot"]

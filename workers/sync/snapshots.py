@@ -1,0 +1,46 @@
+"""One pass over every kind that the engine reads."""
+
+from collections.abc import Callable, Iterable
+from datetime import UTC, datetime
+from http import HTTPStatus
+from typing import Literal
+
+from simulator.manifests import Manifest
+from simulator.manifests.kinds import RESOURCES, Resource
+from workers.sync.api_server import ApiServer, Listing, SyncError
+
+Missing = Literal["absent", "forbidden"]
+
+
+def take_snapshot(api: ApiServer, on_kind: Callable[[str], object] = lambda kind: None) -> list[Manifest]:
+    """The cluster's objects, scrubbed, and a SnapshotInfo. It is all of them or a SyncError, never a part."""
+    taken_at = datetime.now(UTC)
+    found: dict[str, Iterable[Manifest] | Missing] = {}
+    for resource in RESOURCES:
+        on_kind(resource.kind)
+        listing = fetch(api, resource)
+        found[resource.kind] = listing.objects if isinstance(listing, Listing) else listing
+    return assemble(found, taken_at)
+
+
+def fetch(api: ApiServer, resource: Resource) -> Listing | Missing:
+    try:
+        return api.list(resource) or "absent"
+    except SyncError as error:
+        # Without nodes there is no cluster, and a good snapshot must not be replaced by that.
+        if error.status == HTTPStatus.FORBIDDEN and resource.kind != "Node":
+            return "forbidden"
+        raise
+
+
+def assemble(found: dict[str, Iterable[Manifest] | Missing], taken_at: datetime) -> list[Manifest]:
+    fetched = {kind: objects for kind, objects in found.items() if not isinstance(objects, str)}
+    info = {
+        "apiVersion": "kubefit.io/v1",
+        "kind": "SnapshotInfo",
+        "metadata": {"name": "sync"},
+        "takenAt": taken_at.isoformat(timespec="milliseconds").replace("+00:00", "Z"),
+        "fetched": list(fetched),
+        "forbidden": [kind for kind, objects in found.items() if objects == "forbidden"],
+    }
+    return [*(manifest for objects in fetched.values() for manifest in objects), info]
