@@ -9,6 +9,7 @@ Manifest = dict[str, Any]
 
 _SHOWN_CHARACTERS = 80
 _PART = r"[a-z0-9][-a-z0-9]*+(?<!-)"
+_KIND = re.compile(r"[A-Za-z][-A-Za-z0-9]*")
 
 
 class _Rule(NamedTuple):
@@ -97,6 +98,8 @@ def check_names(manifest: Manifest, valid_namespaces: set[str]) -> None:
             return
     metadata = _string_metadata(manifest)
     if rule is None:
+        if not _KIND.fullmatch(manifest["kind"]):
+            raise InputError("must be a word of ASCII letters and digits.", object=describe(manifest), field="kind")
         return
     _check_name(manifest, metadata, rule if is_built_in(manifest) else _SUBDOMAIN)
     if manifest["kind"] in _NAMESPACED and (namespace := metadata.get("namespace")):

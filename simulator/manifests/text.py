@@ -1,6 +1,7 @@
 """From text to documents. The format is told from the text itself, never from a file name or a content type."""
 
 import gc
+import math
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,11 +12,11 @@ import msgspec
 from scheduling.errors import InputError, LimitExceeded
 from simulator import limits
 from simulator.manifests.encoding import to_utf8
+from simulator.manifests.yaml_scalars import whole_as_int
 
 _MAY_BE_JSON = re.compile(rb"\s*[\[{]")
 _MEANT_AS_JSON = re.compile(rb'[\s\[]*\{\s*"')
 _YAML_SEPARATOR = b"\n---"
-_JSON = msgspec.json.Decoder()
 _SQUARE_BRACKETS = bytes.maketrans(b"{}", b"[]")
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"'))
 
@@ -40,7 +41,7 @@ def _read_yaml(text: bytes) -> list[Any]:
 
 def _read_json(text: bytes) -> list[Any]:
     try:
-        documents = _JSON.decode_lines(text)
+        documents = msgspec.json.Decoder(float_hook=_json_float).decode_lines(text)
     except RecursionError:
         raise limits.too_deep() from None
     except msgspec.DecodeError as error:
@@ -48,6 +49,12 @@ def _read_json(text: bytes) -> list[Any]:
     if _nested_deeper(text, limits.MAX_DEPTH):
         raise limits.too_deep()
     return documents
+
+
+def _json_float(text: str) -> int | float:
+    if not math.isfinite(number := float(text)):
+        raise msgspec.ValidationError("out of range")
+    return whole_as_int(number)
 
 
 def _read_flow_yaml(text: bytes, json_error: msgspec.DecodeError) -> list[Any]:

@@ -4,6 +4,7 @@ PyYAML's own loader differs from kubectl on booleans, numbers, dates and merges,
 and puts no bound on aliases.
 """
 
+import re
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -19,6 +20,13 @@ _NO_KEY: Any = object()
 _MERGE: Any = object()
 _PUNCTUATION_BYTES = 2
 _SHORTEST_TEXT_BYTES = 1000
+_HINTS = (
+    (r"\{\{", "If this is a template, render it first, as `helm template` does."),
+    (r"^ *\t", "Indent with spaces, not tabs."),
+    ("\N{NO-BREAK SPACE}", "There is a no-break space here, as in text copied from a web page. Retype it."),
+    ("^```", "Remove the Markdown fence around the text."),
+    (r"^\s*//", "Neither YAML nor JSON has // comments."),
+)
 
 
 class _Anchored(NamedTuple):
@@ -163,16 +171,15 @@ def read_yaml(text: bytes) -> list[Any]:
         raise _located(InputError, f"is not valid YAML: {problem}.", text, mark) from None
     except ReaderError as error:
         line = text.count(b"\n", 0, error.position) + 1
-        raise InputError(f"is not valid YAML: {error.reason}.", field=f"line {line}") from None
+        hint = " Save the output without colours." if error.character == 0x1B else ""
+        raise InputError(f"is not valid YAML: {error.reason}.{hint}", field=f"line {line}") from None
     except UnicodeDecodeError:
         raise InputError("is not valid YAML: a tag's escapes are not UTF-8.") from None
     return builder.documents
 
 
 def _located(error: type[InputError], problem: str, text: bytes, mark: Any) -> InputError:
-    line = b"".join(text.split(b"\n", mark.line + 1)[mark.line : mark.line + 1])
-    if b"{{" in line:
-        problem += " If this is a template, render it first, as `helm template` does."
-    elif line.lstrip(b" ").startswith(b"\t"):
-        problem += " Indent with spaces, not tabs."
-    return error(problem, field=f"line {mark.line + 1}, column {mark.column + 1}")
+    # A slip on one line often shows only on the next.
+    nearby = b"\n".join(text.split(b"\n", mark.line + 1)[max(mark.line - 1, 0) : mark.line + 1]).decode()
+    hint = next((f" {hint}" for pattern, hint in _HINTS if re.search(pattern, nearby, re.MULTILINE)), "")
+    return error(problem + hint, field=f"line {mark.line + 1}, column {mark.column + 1}")

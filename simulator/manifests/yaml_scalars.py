@@ -54,6 +54,11 @@ def as_key(value: object) -> str:
     raise InputError("a key must be a string, a number or a boolean.")
 
 
+def whole_as_int(number: float) -> int | float:
+    """kubectl sends a whole float without its fraction, so 3.0 and 1e3 are valid counts of replicas."""
+    return int(number) if number.is_integer() and abs(number) < 2**63 else number
+
+
 def _number(text: str) -> Scalar:
     digits = text.replace("_", "")
     if found := _INTEGER.fullmatch(digits):
@@ -61,8 +66,7 @@ def _number(text: str) -> Scalar:
         if -(2**63) <= integer < 2**64:
             return integer
     if _FLOAT.fullmatch(digits) and math.isfinite(number := float(digits)):
-        # Go writes a whole float to JSON without a fraction, so 1e3 is a valid count of replicas.
-        return int(number) if number.is_integer() and abs(number) < 2**63 else number
+        return whole_as_int(number)
     if _NOT_FINITE.fullmatch(text):
         raise InputError(f'Kubernetes has no number {text}. Write "{text}" if it is text.')
     return text

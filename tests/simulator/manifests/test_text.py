@@ -49,6 +49,10 @@ def test_documents(text, documents):
         pytest.param("a: 1\nb: \x00", "f: line 2: is not valid YAML: control characters", id="NUL"),
         pytest.param("a:\n\tb: 1", "f: line 2, column 1: .* Indent with spaces", id="tab"),
         pytest.param("a: 1\nb\nc: 2", "f: line 2, column 1: is not valid YAML", id="no colon"),
+        pytest.param("a:\xa01\nb: 2", "f: line 2, .* no-break space", id="no-break space"),
+        pytest.param("```yaml\na: 1\n```", "f: line 1, .* Markdown fence", id="Markdown fence"),
+        pytest.param('{\n// a: b\n"c": 1}', "// comments", id="a comment in JSON"),
+        pytest.param("\x1b[36ma\x1b[0m: 1", "without colours", id="terminal colours"),
         pytest.param("a: {{ .Values.a }}", "f: line 1, .* render it first", id="Helm template"),
         pytest.param("kind: A\nmetadata: {}\nkind: B\nmetadata: {}", 'line 4, .* "---"', id="files run together"),
         pytest.param(gzip.compress(b"a: 1")[:-6], "f: is a damaged gzip file", id="damaged gzip"),
@@ -57,6 +61,10 @@ def test_documents(text, documents):
 def test_unreadable_text_says_where_and_why(text, message):
     with pytest.raises(InputError, match=message):
         read_documents(text, "f")
+
+
+def test_a_whole_number_in_json_is_an_integer_as_it_is_in_yaml():
+    assert repr(read_documents("[3.0, 1e3, 0.5]", "f")) == "[[3, 1000, 0.5]]"
 
 
 NESTINGS = {
