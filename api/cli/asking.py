@@ -1,0 +1,172 @@
+"""What all questions share: their options, the request that those make, and getting and printing the answer."""
+
+import os
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from functools import wraps
+from typing import Any
+
+import click
+
+from api.cli import files, live, values
+from api.cli.failures import DOES_NOT_FIT, exit_codes
+from api.cli.output.formats import FORMATS, print_report
+from api.cli.progress import Progress
+from api.cli.values import Json
+from scheduling.errors import InputError
+from simulator.manifests import read_manifests, scrub
+
+_ALL_PODS = "*"
+
+
+@dataclass(frozen=True)
+class Options:
+    filename: tuple[str, ...]
+    namespace: str | None
+    snapshot: tuple[str, ...]
+    kubeconfig: str | None
+    context: str | None
+    server: str | None
+    cluster: str | None
+    node_group: tuple[str, ...]
+    seed: int | None
+    order: str | None
+    trials: int | None
+    explain: tuple[str, ...]
+    output: str
+    verbose: bool
+    strict: bool
+    scheduler: str | None = None
+
+
+def _option(*names: str, **settings: Any) -> click.Option:
+    return click.Option(names, **settings)
+
+
+_SCHEDULER = _option("--scheduler", metavar="PRESET|FILE", help="A preset such as binpack, or a configuration file.")
+_OPTIONS = [
+    _option("-f", "--filename", metavar="PATH", multiple=True, help="The apps, or a whole request. - is stdin."),
+    _option("-n", "--namespace", metavar="NAME", help="For workloads that name none.  [default: default]"),
+    _option("--snapshot", metavar="PATH", multiple=True, help="The cluster, as manifests in a file or a folder."),
+    _option("--kubeconfig", metavar="FILE", help="Read the live cluster of this kubeconfig."),
+    _option("--context", metavar="NAME", help="Read the live cluster of this context."),
+    _option("--server", metavar="URL", help="Ask this service. KUBEFIT_TOKEN holds the token."),
+    _option("--cluster", metavar="NAME", help="A cluster stored in that service."),
+    _option("--node-group", metavar="SPEC|FILE", multiple=True, help="Such as big,cpu=16,memory=64Gi,count=2."),
+    _SCHEDULER,
+    _option("--seed", type=int, metavar="N", help="Breaks ties between equal nodes.  [default: 0]"),
+    _option("--order", type=click.Choice(["given", "largest-first", "shuffled"]), help="How pods arrive."),
+    _option("--trials", type=click.IntRange(1), metavar="N", help="Repeat with N seeds; all must fit."),
+    _option(
+        "--explain",
+        metavar="[NAME]",
+        multiple=True,
+        is_flag=False,
+        flag_value=_ALL_PODS,
+        help="Show each node's verdict and scores for this pod or workload, or for all.",
+    ),
+    _option("-o", "--output", type=click.Choice(FORMATS), default="text", help="[default: text]"),
+    _option("-v", "--verbose", is_flag=True, help="Add requirements and pods by node, and shorten no list."),
+    _option("--strict", is_flag=True, help="Also exit with 1 if anything is unmodelled."),
+]
+
+
+def question(own_fields: Callable[..., Json]) -> click.Command:
+    """Makes the command for a kind from a function, named as the kind, that turns its own options into fields."""
+
+    @wraps(own_fields)
+    def run(**given: Any) -> None:
+        options = Options(**{field.name: given.pop(field.name) for field in fields(Options) if field.name in given})
+        with exit_codes():
+            _check(options)
+            request = _request(own_fields.__name__, options, own_fields(options, **given))
+            report, snapshot_at = _answer(request, options)
+            _print(report, snapshot_at, options)
+        sys.exit(0 if report["fits"] and not (options.strict and _is_incomplete(report)) else DOES_NOT_FIT)
+
+    command = click.command(no_args_is_help=True)(run)
+    own_flags = {flag for parameter in command.params for flag in parameter.opts}
+    command.params += [option for option in _OPTIONS if own_flags.isdisjoint(option.opts)]
+    return command
+
+
+def _check(options: Options) -> None:
+    if options.cluster and not options.server:
+        raise click.UsageError("--cluster names a cluster stored in a service, so it needs --server.")
+    if options.cluster and (options.kubeconfig or options.context):
+        raise click.UsageError("Give either a stored --cluster or a live one, not both.")
+    if [*options.filename, *options.snapshot, *options.node_group, options.scheduler].count(files.STDIN) > 1:
+        raise click.UsageError("Only one option can read standard input.")
+
+
+def _request(kind: str, options: Options, own: Json) -> Json:
+    """Flags replace a request file's settings, and add to its manifests, node groups and workloads."""
+    request = files.request_in(options.filename)
+    if request.setdefault("kind", kind) != kind:
+        raise InputError(f'the request asks "{request["kind"]}", but the command asks "{kind}".', field="kind")
+    flags = own | {
+        "cluster": options.cluster,
+        "namespace": options.namespace,
+        "nodeGroups": [group for text in options.node_group for group in values.node_groups(text)],
+        "scheduler": options.scheduler and values.scheduler(options.scheduler),
+        "seed": options.seed,
+        "order": options.order,
+        "trials": options.trials,
+        "explain": _explained(options),
+    }
+    for name, value in flags.items():
+        if value in (None, [], {}):
+            continue
+        adds = name in ("apps", "nodeGroups", "workloads") and isinstance(request.get(name), list)
+        request[name] = request[name] + value if adds else value
+    return _with_snapshot(request, options)
+
+
+def _explained(options: Options) -> bool | list[str]:
+    if _ALL_PODS in options.explain:
+        return True
+    return [name if "/" in name else f"{options.namespace or 'default'}/{name}" for name in options.explain]
+
+
+def _with_snapshot(request: Json, options: Options) -> Json:
+    is_live = options.kubeconfig or options.context
+    if not (is_live or options.snapshot or request.keys() & {"snapshot", "cluster", "nodeGroups"}):
+        raise click.UsageError("Give a cluster: --snapshot, --kubeconfig, --context, --cluster or --node-group.")
+    if "cluster" in request and not options.server:
+        raise click.UsageError("The request names a stored cluster, so it needs --server.")
+    # Later objects replace earlier ones, so files can amend a live cluster.
+    snapshot = read_manifests(request.get("snapshot"), "snapshot") + files.manifests_in(options.snapshot)
+    if is_live:
+        snapshot = live.read_cluster(options.kubeconfig, options.context) + snapshot
+    return request | {"snapshot": snapshot} if snapshot else request
+
+
+def _answer(request: Json, options: Options) -> tuple[Json, str | None]:
+    with Progress("Scheduling") as progress:
+        if options.server:
+            from api.cli.remote import Service
+
+            # The service would drop secrets too, but they need not leave this machine.
+            scrubbed = {name: [*map(scrub, request[name])] for name in ("snapshot", "apps") if request.get(name)}
+            return Service(options.server).ask(request | scrubbed, progress.update)
+        from simulator.emulators import prepare
+
+        return prepare(request).answer(progress.update), None
+
+
+def _print(report: Json, snapshot_at: str | None, options: Options) -> None:
+    try:
+        print_report(report, options.output, options.verbose)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # `| head` has seen enough. The verdict is still the exit code.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    if snapshot_at:
+        click.echo(f"The cluster is as it was at {snapshot_at}.", err=True)
+    if options.strict and report["fits"] and _is_incomplete(report):
+        click.echo("It fits, but something is unmodelled, so --strict fails.", err=True)
+
+
+def _is_incomplete(report: Json) -> bool:
+    return bool(report["unmodelled"]) or not report["complete"]

@@ -1,0 +1,162 @@
+"""From the text of a flag to the value of a request's field. What the values mean is checked by the simulator."""
+
+import os
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from api.cli import files
+from scheduling.errors import InputError, did_you_mean
+from simulator.manifests import looks_like_manifests, read_manifests
+
+Json = dict[str, Any]
+
+_WORKLOAD_KINDS = {
+    spelling: kind
+    for kind, short in {
+        "Deployment": "deploy",
+        "StatefulSet": "sts",
+        "ReplicaSet": "rs",
+        "ReplicationController": "rc",
+        "DaemonSet": "ds",
+        "Job": "job",
+        "CronJob": "cj",
+        "Pod": "po",
+    }.items()
+    for spelling in (short, kind.lower(), f"{kind.lower()}s")
+}
+_TAINT = re.compile(r"(?P<key>[^=:]+)(?:=(?P<value>[^:]*))?:(?P<effect>\w+)")
+_RESOURCES = ("cpu", "memory", "pods", "ephemeral-storage")
+_GROUP_KEYS = (
+    "name",
+    "like",
+    "template",
+    "count",
+    "max",
+    "nodesPerSwitch",
+    "price",
+    "zone",
+    "label",
+    "taint",
+    "reserved",
+)
+
+
+def pairs(texts: Iterable[str], flag: str) -> dict[str, str]:
+    """`a=1,b=2`, as kubectl takes resources and selectors."""
+    return dict(_pair(part, flag) for text in texts for part in text.split(","))
+
+
+def selector(texts: Iterable[str]) -> dict[str, str]:
+    found = pairs((text.replace("==", "=") for text in texts), "--selector")
+    if any(key.endswith("!") for key in found):
+        raise InputError("takes only label=value, not !=.", field="--selector")
+    return found
+
+
+def utilization(texts: Iterable[str]) -> dict[str, float]:
+    """`cpu=80%`, `cpu=0.8`, or a bare share for both cpu and memory."""
+    named = (text if "=" in text else f"cpu={text},memory={text}" for text in texts)
+    return {
+        resource: _number(share.removesuffix("%"), "--max-utilization") / (100 if share.endswith("%") else 1)
+        for resource, share in pairs(named, "--max-utilization").items()
+    }
+
+
+def workloads(targets: tuple[str, ...], namespace: str | None) -> list[Json]:
+    """`deployment/web sts/db`, or `deployment web api`, as kubectl takes them."""
+    if len(targets) > 1 and not any("/" in target for target in targets):
+        targets = tuple(f"{targets[0]}/{name}" for name in targets[1:])
+    found = []
+    for target in targets:
+        spelling, slash, name = target.partition("/")
+        if not slash or not name:
+            raise InputError("name a workload as KIND/NAME, such as deployment/web.", object=target)
+        kind = _WORKLOAD_KINDS.get(spelling.lower().partition(".")[0])
+        if kind is None:
+            hint = did_you_mean(spelling, _WORKLOAD_KINDS) or " Write KIND/NAME, and give the namespace with -n."
+            raise InputError(f'"{spelling}" is not a kind of workload.{hint}', object=target)
+        found.append({"kind": kind, "namespace": namespace or "default", "name": name})
+    return found
+
+
+def scheduler(text: str) -> str | Json:
+    """A preset's name, or the KubeSchedulerConfiguration in a file."""
+    is_file = text == files.STDIN or "." in text or os.sep in text
+    return files.mapping_in(text, "KubeSchedulerConfiguration") if is_file else text
+
+
+def schedulers(texts: Iterable[str]) -> Json:
+    """Each is `[LABEL=]SCHEDULER`."""
+    found: Json = {}
+    for text in texts:
+        label, _, source = text.partition("=") if "=" in text else (Path(text).stem, "", text)
+        if label in found:
+            raise InputError(f'two are labelled "{label}". Tell them apart with LABEL=FILE.', field="--scheduler")
+        found[label] = scheduler(source)
+    return found
+
+
+def node_groups(text: str) -> list[Any]:
+    """`NAME,KEY=VALUE,…`, or a file that holds node groups or one Node."""
+    if "=" in text and not os.path.exists(text):
+        return [_node_group(text)]
+    if os.path.isdir(text):
+        return [_from_template(files.manifests_in([text]))]
+    documents = files.documents_in(text)
+    if len(documents) == 1 and isinstance(documents[0], dict) and documents[0].keys() == {"nodeGroups"}:
+        documents = [documents[0]["nodeGroups"]]
+    groups = [item for document in documents for item in (document if isinstance(document, list) else [document])]
+    if any(isinstance(group, dict) and looks_like_manifests([group]) for group in groups):
+        return [_from_template(read_manifests(groups, text))]
+    return groups
+
+
+def _from_template(manifests: list[Json]) -> Json:
+    names = (manifest["metadata"].get("name") for manifest in manifests if manifest["kind"] == "Node")
+    return {"name": next(names, "new"), "template": manifests}
+
+
+def _node_group(text: str) -> Json:
+    first, *rest = text.split(",")
+    group: Json = {"name": "new"}
+    for part in (first if "=" in first else f"name={first}", *rest):
+        _set(group, *_pair(part, "--node-group"))
+    return group
+
+
+def _set(group: Json, key: str, value: str) -> None:
+    flag = f"--node-group {key}"
+    if key in ("name", "like"):
+        group[key] = value
+    elif key == "template":
+        group[key] = files.manifests_in([value])
+    elif key in ("count", "max", "nodesPerSwitch", "price"):
+        group[key] = _number(value, flag)
+    elif key == "zone":
+        group.setdefault("zones", []).append(value)
+    elif key in ("label", "reserved"):
+        group.setdefault("labels" if key == "label" else key, {}).update([_pair(value, flag)])
+    elif key == "taint":
+        if not (taint := _TAINT.fullmatch(value)):
+            raise InputError(f'"{value}" is not KEY[=VALUE]:EFFECT.', field=flag)
+        group.setdefault("taints", []).append(taint.groupdict(default=""))
+    elif key in _RESOURCES or "/" in key or key.startswith("hugepages-"):
+        group.setdefault("resources", {})[key] = value
+    else:
+        hint = ' Did you mean "nvidia.com/gpu"?' if "gpu" in key else did_you_mean(key, (*_GROUP_KEYS, *_RESOURCES))
+        raise InputError(f'"{key}" is neither a setting nor a resource.{hint}', field="--node-group")
+
+
+def _pair(text: str, flag: str) -> tuple[str, str]:
+    key, equals, value = text.partition("=")
+    if not equals or not key.strip():
+        raise InputError(f'"{text}" is not KEY=VALUE.', field=flag)
+    return key.strip(), value.strip()
+
+
+def _number(text: str, flag: str) -> int | float:
+    if not re.fullmatch(r"[0-9]{1,18}|[0-9]{0,18}\.[0-9]+", text):
+        raise InputError(f'"{text}" is not a number of 0 or more.', field=flag)
+    return float(text) if "." in text else int(text)

@@ -1,0 +1,154 @@
+import os
+import select
+import sys
+
+import pytest
+from markdown_it import MarkdownIt
+
+from api.cli.output.formats import print_report
+from api.cli.output.words import amount
+from api.cli.progress import Progress
+
+HOSTILE = "[red]<b>a|b</b> *c* `d` [e](f) @g \x1b[2J\n# h"
+EMPTY = {"fits": True, "summary": "Nothing.", "utilization": {}, "timings": {}} | {
+    name: []
+    for name in ("workloads", "placements", "preempted", "pending", "nodes", "explanations", "unmodelled", "warnings")
+}
+
+
+def workload(name, placed=1, **fields):
+    counts = {"desired": 1, "placed": placed, "replicasOnNodes": {"n1": 1} if placed else {}}
+    return {"kind": "Deployment", "namespace": "shop", "name": name, "message": None} | counts | fields
+
+
+@pytest.fixture
+def printed(capsys):
+    def run(output="text", verbose=False, **fields):
+        print_report(EMPTY | fields, output, verbose)
+        return capsys.readouterr().out
+
+    return run
+
+
+def test_empty_sections_are_left_out(printed):
+    assert printed() == "Fits. Nothing.\n"
+
+
+def test_every_section_of_text(printed):
+    text = printed(
+        fits=False,
+        summary="1 of 2 pods fit.",
+        workloads=[workload("api"), workload("web", 0, cause="Too big.", message="0/2", advice=[{"message": "Less."}])],
+        utilization={
+            "cpu": {"allocatable": 4000, "before": 500, "after": 3250},
+            "hugepages-2Mi": {"allocatable": 0, "before": 0, "after": 0},
+        },
+        preempted=[{"pod": "batch/etl", "by": "shop/api-0", "from": "n1", "to": None}],
+        pending=[{"pod": "old/stuck", "message": "No node."}],
+        explanations=[
+            {
+                "pod": "shop/api-0",
+                "node": "n1",
+                "feasible": ["n0", "n1"],
+                "reasons": {"n2": ["Too many pods"]},
+                "scores": {"n0": {"A": 1, "B": 0}, "n1": {"A": 5, "B": 2}},
+            }
+        ],
+        unmodelled=[{"object": "Fleet/shop/f", "message": "Unknown kind."}],
+        warnings=[{"object": "Pod/shop/p", "message": "Odd."}],
+        trials={"run": 20, "fit": 19},
+    )
+    assert text.splitlines() == [
+        "Does not fit. 1 of 2 pods fit.",
+        "",
+        "Trials",
+        "  Runs that fit: 19 of 20. The worst is shown.",
+        "",
+        "Workloads",
+        "  Workload  Kind        Placed  Wanted  Nodes",
+        "  shop/web  Deployment       0       1      0",
+        "  shop/api  Deployment       1       1      1",
+        "",
+        "Why not",
+        "  shop/web",
+        "    Too big.",
+        "    0/2",
+        "    Less.",
+        "",
+        "Requested",
+        "  Resource       Before        After  Allocatable",
+        "  cpu       500m  (12%)  3.25  (81%)            4",
+        "",
+        "Preempted",
+        "  Pod        By          From  To",
+        "  batch/etl  shop/api-0  n1    no node",
+        "",
+        "Already pending",
+        "  old/stuck: No node.",
+        "",
+        "Why shop/api-0 went to n1",
+        "  Node  Score  Because",
+        "  n1        7  A 5, B 2",
+        "  n0        1  A 1",
+        "  n2           Too many pods",
+        "",
+        "Not modelled",
+        "  Fleet/shop/f: Unknown kind.",
+        "",
+        "Warnings",
+        "  Pod/shop/p: Odd.",
+    ]
+
+
+@pytest.mark.parametrize("output", ["text", "markdown"])
+def test_long_lists_are_shortened_but_never_of_their_failures(printed, output):
+    workloads = [*(workload(f"app-{number}") for number in range(100)), workload("stuck", 0)]
+    short, whole = printed(output, workloads=workloads), printed(output, verbose=True, workloads=workloads)
+    assert ("shop/stuck" in short, "app-99" in short, "and 81 more" in short) == (True, False, True)
+    assert ("app-99" in whole, " more" in whole) == (True, False)
+
+
+def test_users_text_stays_text_on_a_terminal(printed):
+    text = printed(summary=HOSTILE, workloads=[workload(HOSTILE, 0, cause=HOSTILE)])
+    assert text.count(HOSTILE.replace("\x1b", "\\x1b").replace("\n", "\\n")) == 4
+
+
+def test_users_text_stays_text_in_markdown(printed):
+    def elements(text):
+        page = printed("markdown", summary=text, workloads=[workload(text, 0, cause=text, message="m")])
+        assert "@g" not in page
+        tokens = MarkdownIt("commonmark").enable("table").parse(page)
+        return [inner.type for token in tokens for inner in (token, *(token.children or ())) if inner.type != "text"]
+
+    assert "table_open" in elements("plain")
+    assert elements(HOSTILE) == elements("plain")
+
+
+@pytest.mark.parametrize(
+    ("resource", "value", "text"),
+    [
+        ("cpu", 0, "0"),
+        ("cpu", 250, "250m"),
+        ("cpu", 1_200_000, "1,200"),
+        ("memory", 1023, "1,023"),
+        ("memory", 3 * 2**29, "1.5Gi"),
+        ("ephemeral-storage", 2**40, "1Ti"),
+        ("nvidia.com/gpu", 2048, "2,048"),
+    ],
+)
+def test_amounts(resource, value, text):
+    assert amount(resource, value) == text
+
+
+def test_a_long_run_shows_a_bar_on_a_terminal(monkeypatch):
+    screen, terminal = os.openpty()
+    monkeypatch.setenv("TERM", "xterm")
+    with open(terminal, "w") as stderr, open(screen, "rb", buffering=0) as shown:
+        monkeypatch.setattr(sys, "stderr", stderr)
+        with Progress("Scheduling") as progress:
+            progress.update(1200, 5000)
+            seen = b""
+            while b"1,200 of 5,000" not in seen and select.select([shown], [], [], 30)[0]:
+                seen += shown.read(4096)
+        monkeypatch.undo()
+    assert b"1,200 of 5,000" in seen

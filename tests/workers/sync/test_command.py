@@ -1,0 +1,65 @@
+"""`kubefit sync` and `--kubeconfig`, from a real API server to a file, a store and a service."""
+
+import json
+import subprocess
+from datetime import datetime
+from pathlib import Path
+
+from click.testing import CliRunner
+
+from api.cli import main
+from simulator.manifests import read_manifests
+from tests.support.backends import until
+
+SHOP = str(Path(__file__).parents[3] / "examples/shop.yaml")
+
+
+def kubefit(*arguments):
+    return CliRunner().invoke(main, [str(argument) for argument in arguments], catch_exceptions=False)
+
+
+def test_a_file_answers_as_the_live_cluster_does_and_outlives_a_failed_sync(live, tmp_path):
+    file, kubeconfig = tmp_path / "prod.json.gz", live.kubeconfig()
+    assert kubefit("sync", "--kubeconfig", kubeconfig, "-o", file).stderr.startswith("Copied 7 nodes, 7 pods and ")
+    from_file, asked_live = (
+        kubefit("apps", *flag, "-f", SHOP) for flag in (("--snapshot", file), ("--kubeconfig", kubeconfig))
+    )
+    assert (from_file.exit_code, from_file.stdout) == (0, asked_live.stdout)
+
+    written = file.read_bytes()
+    assert live.secret not in json.dumps(read_manifests(written, "file"))
+    assert kubefit("sync", "--kubeconfig", live.kubeconfig("expired"), "-o", file).exit_code == 2
+    assert (file.read_bytes(), list(tmp_path.iterdir())) == (written, [file])
+
+
+def test_a_forbidden_kind_and_the_age_reach_a_services_reports(live, service):
+    kubeconfig = live.kubeconfig(live.account(without={"resourcequotas"})[1])
+    synced = kubefit("sync", "sent", "--kubeconfig", kubeconfig, "--server", service.url)
+    assert (synced.exit_code, synced.stderr.endswith("left out: ResourceQuota.\n")) == (0, True)
+    job = service.ask("apps", cluster="sent", apps=Path(SHOP).read_text())
+    assert job["status"] == "succeed"
+    assert "ResourceQuota" in json.dumps(job["report"]["warnings"])
+    assert datetime.fromisoformat(job["snapshotAt"]) < datetime.fromisoformat(job["createdAt"])
+
+
+def test_watch_keeps_a_stored_cluster_current_until_it_is_told_to_stop(live, service):
+    def stored_nodes():
+        assert watcher.poll() is None, watcher.stderr.read()
+        return service.get("clusters/watched/").json().get("nodes")
+
+    command = [service.program, "sync", "watched", "--kubeconfig", live.kubeconfig(), "--watch", "--interval", "0"]
+    with subprocess.Popen(command, env=service.env, stderr=subprocess.PIPE, text=True) as watcher:
+        try:
+            until(lambda: stored_nodes() == 7, "the first snapshot")
+            live.store.create(live.node("joined"))
+            until(lambda: stored_nodes() == 8, "the new node")
+            live.store.delete(live.node("joined"))
+        finally:
+            watcher.terminate()
+        assert "Traceback" not in watcher.stderr.read()
+    assert watcher.returncode == 0
+
+
+def test_a_destination_is_required():
+    result = kubefit("sync")
+    assert (result.exit_code, "NAME" in result.stderr) == (2, True)
