@@ -31,6 +31,7 @@ class Options:
     cluster: str | None
     node_group: tuple[str, ...]
     seed: int | None
+    tie_break: str | None
     order: str | None
     trials: int | None
     explain: tuple[str, ...]
@@ -56,6 +57,7 @@ _OPTIONS = [
     _option("--node-group", metavar="SPEC|FILE", multiple=True, help="Such as big,cpu=16,memory=64Gi,count=2."),
     _SCHEDULER,
     _option("--seed", type=int, metavar="N", help="Breaks ties between equal nodes.  [default: 0]"),
+    _option("--tie-break", type=click.Choice(["random", "fixed"]), help="Anew for each pod, or in one order."),
     _option("--order", type=click.Choice(["given", "largest-first", "shuffled"]), help="How pods arrive."),
     _option("--trials", type=click.IntRange(1), metavar="N", help="Repeat with N seeds; all must fit."),
     _option(
@@ -111,6 +113,7 @@ def _request(kind: str, options: Options, own: Json) -> Json:
         "nodeGroups": [group for text in options.node_group for group in values.node_groups(text)],
         "scheduler": options.scheduler and values.scheduler(options.scheduler),
         "seed": options.seed,
+        "tieBreak": options.tie_break,
         "order": options.order,
         "trials": options.trials,
         "explain": _explained(options),

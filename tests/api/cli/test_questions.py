@@ -58,6 +58,7 @@ def test_the_report_is_that_of_the_library(report):
     request |= {"seed": 5, "scheduler": "binpack", "order": "largest-first", "trials": 2, "explain": ["shop/database"]}
     line = f"apps {SHOP} --seed 5 --scheduler binpack --order largest-first --trials 2 -n shop --explain database"
     assert untimed(report(line)) == untimed(simulate(request))
+    assert untimed(report(f"{line} --tie-break fixed")) == untimed(simulate(request | {"tieBreak": "fixed"}))
 
 
 def test_yaml_says_what_json_says(kubefit, report):
