@@ -59,6 +59,7 @@ _RULES = _NAMESPACED | {
     "StorageClass": _SUBDOMAIN,
     "VolumeAttachment": _SUBDOMAIN,
 }
+_KINDS_BY_LOWERCASE = {kind.lower(): kind for kind in _RULES}
 
 
 def describe(manifest: Manifest) -> str:
@@ -98,8 +99,7 @@ def check_names(manifest: Manifest, valid_namespaces: set[str]) -> None:
             return
     metadata = _string_metadata(manifest)
     if rule is None:
-        if not _KIND.fullmatch(manifest["kind"]):
-            raise InputError("must be a word of ASCII letters and digits.", object=describe(manifest), field="kind")
+        _check_other_kind(manifest)
         return
     _check_name(manifest, metadata, rule if is_built_in(manifest) else _SUBDOMAIN)
     if manifest["kind"] in _NAMESPACED and (namespace := metadata.get("namespace")):
@@ -124,6 +124,14 @@ def _string_metadata(manifest: Manifest) -> dict[str, Any]:
             problem = "must be a string, not a number. Quote it."
         raise InputError(problem, object=describe(manifest), field=f"metadata.{field}")
     return metadata
+
+
+def _check_other_kind(manifest: Manifest) -> None:
+    """An unknown kind is passed over, so one that is only mistyped must not count as unknown."""
+    if not _KIND.fullmatch(manifest["kind"]):
+        raise InputError("must be a word of ASCII letters and digits.", object=describe(manifest), field="kind")
+    if (meant := _KINDS_BY_LOWERCASE.get(manifest["kind"].lower())) and is_built_in(manifest):
+        raise InputError(f'is case-sensitive. Did you mean "{meant}"?', object=describe(manifest), field="kind")
 
 
 def _check_name(manifest: Manifest, metadata: dict[str, Any], rule: _Rule) -> None:

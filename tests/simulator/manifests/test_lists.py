@@ -79,6 +79,7 @@ def test_complete_objects_are_not_copied():
         pytest.param(bare(spec={"containers": []}), 'object a has no "kind"', id="no kind outside a list"),
         pytest.param({"items": [bare(spec={"template": {}})]}, r'items\[0\]: object a has no "kind"', id="unclear"),
         pytest.param(named("Deployment."), "kind: must be a word", id="no kind could be called that"),
+        pytest.param(named("pod"), 'kind: is case-sensitive. Did you mean "Pod"', id="a kind in lower case"),
         pytest.param({"kind": ["Pod"]}, "f: kind: must be a string", id="kind is a list"),
         pytest.param({"kind": "List", "items": {}}, "f: items: must be a list", id="items is a mapping"),
         pytest.param({"kind": "Status", "status": "Failure", "message": "forbidden"}, "forbidden", id="API error"),

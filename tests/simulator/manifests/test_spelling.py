@@ -87,7 +87,7 @@ def test_no_warning(manifest):
     assert misspellings(manifest) == []
 
 
-@pytest.mark.parametrize("kind", ["deployment", "Deploymnet", "Deployments"])
+@pytest.mark.parametrize("kind", ["Deploymnet", "Deployments"])
 def test_a_misspelt_kind(kind):
     assert misspellings({"apiVersion": "apps/v1", "kind": kind}) == [
         f'kind "{kind}" is not a Kubernetes kind. Did you mean "Deployment"?'
