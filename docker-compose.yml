@@ -1,6 +1,5 @@
 # kubefit on Postgres and Redis. See docs/operations.md.
 #
-#   echo "POSTGRES_PASSWORD=$(openssl rand -hex 24)" > .env
 #   docker compose up --build --detach --wait
 #   docker compose exec web kubefit manage token create admin --grant change-clusters --grant manage-jobs
 
@@ -12,7 +11,8 @@ x-kubefit: &kubefit
   restart: unless-stopped
   stop_grace_period: 30s
   environment:
-    DATABASE_URL: postgres://kubefit:${POSTGRES_PASSWORD:?put a password of letters and digits in .env}@postgres/kubefit
+    DATABASE_URL: postgres://kubefit@postgres/kubefit
+    PGPASSFILE: /secrets/pgpass
     REDIS_URL: redis://redis:6379/0
     # These are passed on only if set in .env or in the shell.
     KUBEFIT_PUBLIC_URL:
@@ -23,6 +23,7 @@ x-kubefit: &kubefit
     KUBEFIT_JOB_MEMORY_MB:
   volumes:
     - data:/data
+    - secrets:/secrets:ro
   depends_on:
     migrate:
       condition: service_completed_successfully
@@ -30,14 +31,32 @@ x-kubefit: &kubefit
       condition: service_healthy
 
 services:
+  # Makes up the database's password on the first start, so that there is no default one.
+  password:
+    image: postgres:17
+    entrypoint: [bash, -euc]
+    command:
+      - |
+        test -s password || od -An -N24 -tx1 /dev/urandom | tr -d ' \n' > password
+        echo "*:*:*:kubefit:$$(cat password)" > pgpass
+        chmod 600 pgpass
+        chown 10001 pgpass
+    working_dir: /secrets
+    volumes:
+      - secrets:/secrets
+
   postgres:
     image: postgres:17
     restart: unless-stopped
     environment:
       POSTGRES_USER: kubefit
-      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?put a password of letters and digits in .env}
+      POSTGRES_PASSWORD_FILE: /secrets/password
     volumes:
       - postgres:/var/lib/postgresql/data
+      - secrets:/secrets:ro
+    depends_on:
+      password:
+        condition: service_completed_successfully
     healthcheck:
       # Over TCP, because the image first runs a temporary server on its socket alone.
       test: [CMD, pg_isready, --host, 127.0.0.1, --username, kubefit]
@@ -86,3 +105,4 @@ services:
 volumes:
   data:
   postgres:
+  secrets:

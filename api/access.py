@@ -32,9 +32,10 @@ def is_open(request: HttpRequest) -> bool:
     """Whether this request may do anything, with no login."""
     match settings.ANONYMOUS_ACCESS:
         case "local":
-            # The peer is checked too, in case another server runs the WSGI application on a public address.
+            # A proxy, or another server that runs the WSGI application, may bring in requests from anywhere.
             peer = _address(request.META.get("REMOTE_ADDR", ""))
-            return peer is not None and peer.is_loopback
+            proxied = "HTTP_X_FORWARDED_FOR" in request.META or "HTTP_FORWARDED" in request.META
+            return peer is not None and peer.is_loopback and not proxied
         case "kubesim":
             return problems.is_kubesim(request)
     return bool(settings.ANONYMOUS_ACCESS == "all")

@@ -9,6 +9,7 @@ from typing import IO, Any
 from django.core.files.uploadhandler import MemoryFileUploadHandler
 from django.http import HttpRequest
 from django.http.multipartparser import MultiPartParser, MultiPartParserError
+from gunicorn.http.errors import ParseException
 from rest_framework.parsers import BaseParser
 
 from api.problems import Problem
@@ -34,18 +35,22 @@ def receive(request: HttpRequest, limit: int) -> bytes:
     source = request.META["wsgi.input"] if length is None and request.META.get("wsgi.input_terminated") else request
     # On disk until it is known to be within the limit.
     with SpooledTemporaryFile(16 * _BLOCK) as spool:
-        try:
-            while block := source.read(_BLOCK):
-                spool.write(block)
-                if spool.tell() > limit:
-                    raise _too_large(limit)
-        except OSError as error:
-            raise Problem(400, "The body broke off, or its chunks are malformed.") from error
+        while block := _next_block(source):
+            spool.write(block)
+            if spool.tell() > limit:
+                raise _too_large(limit)
         # Half of a YAML dump is still valid YAML, and would replace the whole.
         if length is not None and spool.tell() < length:
             raise Problem(400, f"The body broke off after {spool.tell()} of its {length} bytes.")
         spool.seek(0)
         return inflated(spool.read(), limit)
+
+
+def _next_block(source: IO[bytes] | HttpRequest) -> bytes:
+    try:
+        return source.read(_BLOCK)
+    except (OSError, ParseException) as error:
+        raise Problem(400, "The body broke off, or its chunks are malformed.") from error
 
 
 def inflated(data: bytes, limit: int) -> bytes:

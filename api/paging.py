@@ -4,6 +4,7 @@ from typing import Any
 
 from django.core.exceptions import ValidationError
 from rest_framework import pagination
+from rest_framework.exceptions import NotFound
 from rest_framework.request import Request
 
 from scheduling.errors import InputError
@@ -50,7 +51,7 @@ class NewestFirst(pagination.CursorPagination):
     def paginate_queryset(self, queryset: Any, request: Request, view: Any = None) -> list[Any] | None:
         try:
             return super().paginate_queryset(queryset, request, view)
-        except (ValidationError, ValueError, OverflowError) as error:
-            if isinstance(error, InputError):
-                raise
+        except InputError:
+            raise
+        except (NotFound, ValidationError, ValueError, OverflowError):
             raise InputError("is not one that this service gave out", field="cursor") from None

@@ -17,7 +17,7 @@ _NOT_FIELDS = ("wait", "format")
 
 # In a query or a form every value is text, and its field says what it means. Any other field is JSON or YAML.
 _MANIFESTS = ("snapshot", "apps", "template")
-_WORDS = ("kind", "cluster", "namespace", "order", "survive", "each", "name", "like")
+_WORDS = ("kind", "cluster", "namespace", "order", "survive", "each", "tieBreak", "name", "like")
 _NAME_LISTS = ("nodes", "explain", "zones")
 _OBJECT_LISTS = ("nodeGroups", "workloads", "taints")
 _TEXT_MAPS = ("selector", "labels", "resources", "reserved")

@@ -5,10 +5,11 @@ from typing import Any
 import msgspec
 from drf_spectacular.extensions import OpenApiAuthenticationExtension
 from drf_spectacular.utils import OpenApiParameter
-from simulator.emulators.request import Request
 
 from api import problems
 from api.reading import MOST_WAIT_SECONDS
+from scheduling.objects.quantity import Quantity
+from simulator.emulators.request import Request
 
 Schema = dict[str, Any]
 
@@ -57,6 +58,7 @@ PAGING = [
     OpenApiParameter("offset", {"type": "integer", "minimum": 0, "maximum": 10**9}, description="Rows to skip."),
 ]
 
+_QUANTITY = {"type": ["string", "number"], "examples": ["500m", "16Gi"]}
 _USE = mapping(record(allocatable=INTEGER, before=INTEGER, after=INTEGER))
 _MANIFEST = record(apiVersion=TEXT, kind=TEXT, metadata=record(name=TEXT, namespace=TEXT))
 _COMPONENTS: dict[str, Schema] = {
@@ -142,7 +144,9 @@ class _TokenScheme(OpenApiAuthenticationExtension):  # type: ignore[no-untyped-c
 
 def complete(result: Schema, **_: Any) -> Schema:
     """drf-spectacular's last step: adds the components above, and the errors that any route can give."""
-    requests = msgspec.json.schema_components([Request], ref_template="#/components/schemas/{name}")[1]
+    requests = msgspec.json.schema_components(
+        [Request], schema_hook={Quantity: _QUANTITY}.__getitem__, ref_template=ref("{name}")["$ref"]
+    )[1]
     requests["Request"]["properties"]["cluster"] = MAYBE_TEXT | {"description": "The name of a stored cluster."}
     requests["Request"]["required"] = [name for name in requests["Request"].get("required", ()) if name != "kind"]
     result["components"].setdefault("schemas", {}).update(_COMPONENTS | requests)

@@ -8,11 +8,11 @@ from typing import Any
 
 from django.db import IntegrityError, transaction
 from django.utils import timezone
-from simulator.snapshot import Snapshot
 
-from scheduling.errors import InputError, did_you_mean
-from simulator import inventory
+from scheduling.errors import InputError, LimitExceeded, did_you_mean
+from simulator import inventory, limits
 from simulator.manifests import Manifest, read_manifests, scrub
+from simulator.snapshot import Snapshot
 from simulator.store import models, packing
 from simulator.store.models import Cluster
 from workers import cache
@@ -72,12 +72,19 @@ def add_nodes(name: str, groups: list[Any]) -> Cluster:
 
     def extended(cluster: Cluster) -> list[Manifest]:
         added, snapshot = added_manifests(cluster), snapshot_of(cluster)
-        for index, group in enumerate(groups):
+        nodes, names = snapshot.counts.get("Node", 0), set()
+        for group in groups:
             if not isinstance(group, dict):
                 raise InputError("a node group is an object with a name, and `resources`, `like` or `template`")
-            if index:
-                snapshot = Snapshot.read(cluster.snapshot.manifests() + added)
-            added += inventory.node_group_manifests(snapshot, scrubbed_group(group, "template"))
+            manifests = inventory.node_group_manifests(snapshot, scrubbed_group(group, "template"))
+            if group["name"] in names:
+                raise InputError(f'two node groups are named "{group["name"]}"', field="name")
+            names.add(group["name"])
+            nodes += sum(manifest["kind"] == "Node" for manifest in manifests)
+            if nodes > limits.MAX_NODES:
+                problem = f"the cluster would pass the limit of {limits.MAX_NODES:,} nodes (KUBEFIT_MAX_NODES)"
+                raise LimitExceeded(problem, field="count")
+            added += manifests
         return added
 
     return change_added(name, extended)

@@ -72,7 +72,9 @@ def _attempt(job: Job) -> None:
     watchdog.start()
     try:
         report = jobs.question(job).answer(watchdog.progress)
-        _persist(lambda: claims.finish(job, report, watchdog.total))
+        # A short job ends before it has reported any progress.
+        total = watchdog.total or len(report["placements"]) or 1
+        _persist(lambda: claims.finish(job, report, total))
     except _Interrupted:
         log.info("let go")
     except (InputError, UnknownFormat) as error:

@@ -2,15 +2,14 @@
 
 from pathlib import Path
 
-from simulator.manifests import read_manifests
-from simulator.store.models import Cluster
-from workers import clusters
-
 NAME = "example"
 CLUSTER = Path(__file__).with_name("cluster.yaml")
 APPS = Path(__file__).with_name("shop.yaml")
 
 
-def load() -> Cluster:
+def load() -> None:
     """Stores the cluster, unless there is one of its name already."""
-    return clusters.get_or_create(NAME, read_manifests(CLUSTER.read_bytes(), CLUSTER.name))
+    # Imported here so that the paths above can be had without Django.
+    from workers import clusters
+
+    clusters.get_or_create(NAME, clusters.scrubbed(CLUSTER.read_bytes(), CLUSTER.name))
