@@ -29,3 +29,11 @@ def backend(request):
         return {}
     postgres, redis = request.getfixturevalue("postgres_and_redis")
     return {"DATABASE_URL": postgres.new_database(), "REDIS_URL": redis.url}
+
+
+@pytest.fixture
+def api(transactional_db):
+    """A client of the service in this process, on an empty database. No worker runs unless the test does."""
+    from tests.support.in_process import Api
+
+    return Api()

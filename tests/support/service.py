@@ -60,7 +60,7 @@ class Service:
         self.port = int(until(lambda: logged(r"kubefit is at http://\S+:(\d+)/"), "the port")[1])
         self.url = f"http://127.0.0.1:{self.port}"
         self.get("/healthz").raise_for_status()
-        if "--workers=0" not in self.options:
+        if not re.search("--workers[= ]0", " ".join(self.options)):
             until(lambda: logged("the worker is ready"), "the worker", seconds=180)
         return self
 
@@ -132,3 +132,11 @@ def family(process):
     """A process and all its descendants."""
     parent = psutil.Process(process.pid)
     return [parent, *parent.children(recursive=True)]
+
+
+def running(process):
+    """An orphan that has died stays a zombie where nothing reaps it, as in some containers."""
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False

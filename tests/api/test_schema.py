@@ -1,0 +1,57 @@
+"""The OpenAPI schema is true, and nothing that it suggests makes the service fail."""
+
+import pytest
+import schemathesis
+from hypothesis import HealthCheck, Phase, given, settings
+from schemathesis.checks import not_a_server_error
+from schemathesis.specs.openapi import checks
+
+from api.wsgi import application
+from tests.support.load import deployment, node
+
+CHECKS = [
+    not_a_server_error,
+    checks.status_code_conformance,
+    checks.content_type_conformance,
+    checks.response_schema_conformance,
+]
+
+
+@pytest.fixture
+def schema(api, settings):
+    settings.MAX_WAITERS = 0  # No worker runs, so a wait would last its full time.
+    settings.ANONYMOUS_ACCESS = "all"  # This client has no address.
+    return schemathesis.openapi.from_wsgi("/api/v1/schema/", application)
+
+
+def test_the_schema_is_valid_openapi(schema):
+    schema.validate()
+    assert len(list(schema.get_all_operations())) == 23
+
+
+@pytest.mark.parametrize("mode", list(schemathesis.GenerationMode), ids=lambda mode: mode.value)
+def test_generated_requests(api, schema, mode):
+    for result in schema.get_all_operations():
+        api.put("clusters/prod/", node("n1"))
+        existing = {"id": api.ask("apps/?cluster=prod", deployment())["id"], "name": "prod", "node": "n1"}
+        _fuzz(result.ok(), mode, existing)
+
+
+def _fuzz(operation, mode, existing):
+    if mode.is_negative and not (operation.body or operation.query):
+        return
+
+    @settings(
+        derandomize=True,
+        max_examples=8,
+        deadline=None,
+        database=None,
+        phases=[Phase.generate],
+        suppress_health_check=list(HealthCheck),
+    )
+    @given(operation.as_strategy(generation_mode=mode))
+    def fuzz(case):
+        case.path_parameters = {name: existing[name] for name in case.path_parameters or ()}
+        case.call_and_validate(checks=CHECKS)
+
+    fuzz()

@@ -1,0 +1,71 @@
+"""kubefit as an operator sets it up."""
+
+import subprocess
+import sys
+import sysconfig
+import venv
+from pathlib import Path
+
+import pytest
+import yaml
+
+from tests.support import load
+from tests.support.backends import until
+from tests.support.service import Service
+
+ROOT = Path(__file__).parents[2]
+
+
+def test_the_commands_of_the_compose_file(tmp_path, postgres_and_redis):
+    postgres, redis = postgres_and_redis
+    services = yaml.safe_load((ROOT / "docker-compose.yml").read_text())["services"]
+    serve, *options = services["web"]["command"]
+    assert (serve, services["worker"]["command"]) == ("serve", ["worker"])
+    # The test stays on loopback, where a public name asks for logins just as a public address does.
+    options = [option.replace("0.0.0.0", "127.0.0.1") for option in options]
+    settings = {"DATABASE_URL": postgres.new_database(), "REDIS_URL": redis.url, "KUBEFIT_ALLOWED_HOSTS": "web"}
+    service = Service(tmp_path, *options, env=settings)
+    service.run(*services["migrate"]["command"], check=True)
+
+    with service:
+        _, _, *worker_check = services["worker"]["healthcheck"]["test"]
+        assert service.run(*worker_check).returncode == 1
+        assert service.post("apps/", json=load.small()).status_code == 401
+        service.token = service.make_token("ada")
+        url = service.post("apps/", json=load.small()).json()["url"]
+
+        worker = service.add_worker()
+        assert service.get(f"{url}?wait=60").json()["status"] == "succeed"
+        until(lambda: service.get("/readyz").json()["workers"] == 1, "the worker to show")
+        assert service.run(*worker_check).returncode == 0
+        worker.terminate()
+        assert worker.wait(30) == 0
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [{}, {"KUBEFIT_HOST": "0.0.0.0", "KUBEFIT_PUBLIC_URL": "https://kubefit.example"}],
+    ids=["on loopback", "behind TLS"],
+)
+def test_djangos_deployment_checks_are_clean(tmp_path, settings):
+    done = Service(tmp_path, env=settings).run("manage", "check", "--deploy", "--fail-level=WARNING")
+    assert done.returncode == 0, done.stderr
+    assert ("(0 silenced)" in done.stdout) is bool(settings)
+
+
+def test_a_wheel_runs_the_main_job_outside_the_checkout(tmp_path):
+    subprocess.run([sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path], cwd=ROOT, check=True)
+    [wheel] = tmp_path.glob("*.whl")
+    venv.create(home := tmp_path / "venv", symlinks=True)
+    pip = [sys.executable, "-m", "pip", "--python", home / "bin/python"]
+    subprocess.run([*pip, "install", "--quiet", "--no-index", "--no-deps", wheel], check=True)
+    # The dependencies are borrowed. Path files in a borrowed folder are not read, so the checkout stays out of sight.
+    [packages] = home.glob("lib/*/site-packages")
+    (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+
+    with Service(tmp_path, "--example", "--workers=1", program=home / "bin/kubefit") as service:
+        assert f"@{packages}/api/example/shop.yaml" in service.log
+        apps = (packages / "api/example/shop.yaml").read_bytes()
+        job = service.post("apps/?cluster=example&wait=120", data=apps).json()
+        assert job["status"] == "succeed"
+        assert service.get(job["url"], headers={"Accept": "text/html"}).status_code == 200
