@@ -42,6 +42,13 @@ class Scheduler:
         self._cycle: Cycle | None = None
         self._failed: tuple[Cycle, bool, Failure] | None = None
 
+    def fork(self, cluster: Cluster) -> "Scheduler":
+        """A scheduler for a fork of the cluster, whose ties will fall as this one's would."""
+        twin = Scheduler(cluster, self.profiles)
+        twin._random.setstate(self._random.getstate())
+        twin._tie_order = self._tie_order
+        return twin
+
     def sort_key(self, pod: Pod) -> int:
         """All profiles share one queue, so the default one orders it."""
         sorters = self.profiles.default.at["queueSort"]

@@ -11,7 +11,7 @@ Count = Annotated[int, msgspec.Meta(ge=0, le=2**31 - 1)]
 DEFAULT_NAMESPACE = "default"
 
 
-class View(msgspec.Struct, frozen=True, rename="camel", gc=False):
+class View(msgspec.Struct, frozen=True, rename="camel", omit_defaults=True, gc=False):
     """The fields of an API type that kubefit reads. All others are passed over."""
 
 

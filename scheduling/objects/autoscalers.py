@@ -1,0 +1,45 @@
+"""Autoscalers, which say how many pods a workload may come to want, and how large."""
+
+from scheduling.objects.base import ApiObject, Count, View
+from scheduling.objects.quantity import ResourceList
+
+
+class Target(View, frozen=True):
+    kind: str = ""
+    name: str = ""
+
+
+class HorizontalSpec(View, frozen=True):
+    scale_target_ref: Target = Target()
+    min_replicas: Count = 1
+    max_replicas: Count | None = None
+
+
+class HorizontalPodAutoscaler(ApiObject, frozen=True):
+    api_groups = ("autoscaling",)
+
+    spec: HorizontalSpec = HorizontalSpec()
+
+
+class VerticalSpec(View, frozen=True):
+    target_ref: Target = Target()
+
+
+class ContainerRecommendation(View, frozen=True):
+    container_name: str = ""
+    target: ResourceList = {}
+
+
+class Recommendation(View, frozen=True):
+    container_recommendations: tuple[ContainerRecommendation, ...] = ()
+
+
+class VerticalStatus(View, frozen=True):
+    recommendation: Recommendation = Recommendation()
+
+
+class VerticalPodAutoscaler(ApiObject, frozen=True):
+    api_groups = ("autoscaling.k8s.io",)
+
+    spec: VerticalSpec = VerticalSpec()
+    status: VerticalStatus = VerticalStatus()

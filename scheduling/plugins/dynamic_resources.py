@@ -1,0 +1,21 @@
+"""DynamicResources, as far as it touches pods without resource claims. Pods with claims are reported as unmodelled."""
+
+from scheduling.framework import Cycle, Plugin, Rejection
+from scheduling.plugins import reasons
+
+
+class DynamicResources(Plugin):
+    name = "DynamicResources"
+
+    def pre_filter(self, cycle: Cycle) -> None:
+        cycle.state(_pre_filter_ran)
+
+    def post_filter(self, cycle: Cycle) -> Rejection:
+        # After an earlier PreFilter has failed, upstream looks for state that it never wrote. The error ends PostFilter.
+        if not cycle.has_state(_pre_filter_ran):
+            return Rejection.final(reasons.NO_STATE)
+        return Rejection.curable(reasons.NO_CLAIMS)
+
+
+def _pre_filter_ran(cycle: Cycle) -> bool:
+    return True

@@ -1,0 +1,43 @@
+"""Prefers nodes that already have the pod's images."""
+
+import numpy as np
+
+from scheduling.arrays import Ints
+from scheduling.framework import Cycle, FixedScorer, Plugin, Scorer
+from scheduling.framework.scorers import MAX_SCORE
+from scheduling.node_table import NodeTable
+
+_LEAST = 23 * 2**20
+_MOST_PER_CONTAINER = 1000 * 2**20
+
+
+class ImageLocality(Plugin):
+    name = "ImageLocality"
+
+    def score(self, cycle: Cycle) -> Scorer | int:
+        cluster, containers = cycle.cluster, cycle.template.spec.all_containers
+        index = cluster.nodes.derived(_images)
+        found = [index[name] for container in containers if (name := _with_tag(container.image)) in index]
+        if not found:
+            return 0
+        total = np.zeros(len(cluster.nodes), dtype=np.int64)
+        for size, nodes in found:
+            # Scaling by how widespread the image is keeps all its pods from piling onto one node.
+            total[nodes] += int(size * (int(cluster.present[nodes].sum()) / cluster.node_count))
+        most = _MOST_PER_CONTAINER * len(containers)
+        return FixedScorer(MAX_SCORE * (total.clip(_LEAST, most) - _LEAST) // (most - _LEAST))
+
+
+def _images(nodes: NodeTable) -> dict[str, tuple[int, Ints]]:
+    """By name, an image's size and its nodes. As upstream, the first node to list it gives the size."""
+    sizes: dict[str, int] = {}
+    holders: dict[str, list[int]] = {}
+    for position, node in enumerate(nodes.nodes):
+        for name, size in {name: image.size_bytes for image in node.status.images for name in image.names}.items():
+            sizes.setdefault(name, size)
+            holders.setdefault(name, []).append(position)
+    return {name: (sizes[name], np.array(positions, dtype=np.int64)) for name, positions in holders.items()}
+
+
+def _with_tag(image: str) -> str:
+    return image if image.rfind(":") > image.rfind("/") else f"{image}:latest"

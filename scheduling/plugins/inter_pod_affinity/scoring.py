@@ -1,0 +1,61 @@
+"""Preferred affinity and anti-affinity, which count both ways."""
+
+import numpy as np
+
+from scheduling.arrays import Ints, Mask, Scores
+from scheduling.framework import Scorer
+from scheduling.kernels import kernel
+from scheduling.node_table import MISSING, LabelColumn
+from scheduling.objects.pod import Pod, PodTemplate
+from scheduling.plugins.inter_pod_affinity.terms import Neighbourhood, Rule, Term
+
+
+class AffinityScorer(Scorer):
+    def __init__(self, around: Neighbourhood, hard_weight: int) -> None:
+        self._around, self._hard_weight = around, hard_weight
+        nodes = around.cluster.nodes
+        credits = [(term, around.pods_matching([term])) for term in around.own if term.rule is Rule.PREFERRED]
+        self._raw: Ints = np.zeros(len(nodes), dtype=np.int64)
+        for term, pods in (*credits, *around.theirs.items()):
+            if pods and (weight := self._weight(term)):
+                column = nodes.label(term.key)
+                totals = column.domain_totals(pods) * weight
+                totals[MISSING] = 0
+                self._raw += totals.take(column.codes)
+        self._effects: dict[PodTemplate, list[tuple[LabelColumn, int]]] = {}
+        self._scored_for: Mask | None = None
+
+    def score(self, feasible: Mask, out: Scores) -> None:
+        if feasible is not self._scored_for:
+            _normalize(self._raw, feasible, out)
+            self._scored_for = feasible
+
+    def add_pod(self, pod: Pod, node: int) -> None:
+        for column, weight in self._credits_of(pod.template):
+            if (code := column.code_list[node]) != MISSING:
+                np.add(self._raw, weight, out=self._raw, where=column.codes == code)
+                self._scored_for = None
+
+    def _weight(self, term: Term) -> int:
+        return self._hard_weight if term.rule is Rule.AFFINITY else term.weight
+
+    def _credits_of(self, template: PodTemplate) -> list[tuple[LabelColumn, int]]:
+        if template not in self._effects:
+            around = self._around
+            ours = [term for term in around.own_matching(template) if term.rule is Rule.PREFERRED]
+            terms = [term for term in (*ours, *around.theirs_matching(template)) if self._weight(term)]
+            self._effects[template] = [(around.cluster.nodes.label(term.key), self._weight(term)) for term in terms]
+        return self._effects[template]
+
+
+@kernel("void(int64[::1], boolean[::1], int32[::1])")
+def _normalize(raw: Ints, feasible: Mask, out: Scores) -> None:
+    lowest, highest = 2**62, -(2**62)
+    for node in range(len(raw)):
+        value = raw[node]
+        lowest = min(lowest, value if feasible[node] else 2**62)
+        highest = max(highest, value if feasible[node] else -(2**62))
+    span = float(highest - lowest)
+    for node in range(len(raw)):
+        # Upstream divides first, in floats, so 29 of 100 gives 28.
+        out[node] = int(100 * ((raw[node] - lowest) / span)) if span > 0 and feasible[node] else 0

@@ -1,0 +1,143 @@
+"""Affinity terms, and the pods and terms that bear on one incoming pod."""
+
+import copy
+from collections.abc import Sequence
+from enum import Enum, auto
+from functools import reduce
+from typing import NamedTuple, Self
+from weakref import WeakKeyDictionary
+
+from scheduling.cluster import Cluster, Ledger
+from scheduling.copy_on_write import CopyOnWrite
+from scheduling.framework import Cycle
+from scheduling.label_index import NodeCounts, SelectorIndex, bump
+from scheduling.object_store import ObjectStore
+from scheduling.objects.pod import Pod, PodTemplate
+from scheduling.objects.pod_spec import PodAffinityTerm
+from scheduling.objects.selectors import Requirement, Selector
+
+
+class Rule(Enum):
+    AFFINITY = auto()
+    ANTI_AFFINITY = auto()
+    PREFERRED = auto()
+
+
+class Term(NamedTuple):
+    rule: Rule
+    weight: int
+    """Of a preferred term. Negative for anti-affinity."""
+    key: str
+    selector: Selector | None
+    """None selects nothing."""
+    namespaces: frozenset[str]
+    namespace_selector: Selector | None
+
+    def covers(self, namespace: str, objects: ObjectStore, *, incoming: bool) -> bool:
+        if namespace in self.namespaces:
+            return True
+        if self.namespace_selector is None:
+            return False
+        # Upstream also tries an incoming pod's selector on no labels, so a purely negative one covers everything.
+        everything = incoming and self.namespace_selector.matches({})
+        return everything or self.namespace_selector.matches(objects.namespace_labels(namespace))
+
+    def matches(self, template: PodTemplate, objects: ObjectStore, *, incoming: bool) -> bool:
+        return (
+            self.selector is not None
+            and self.selector.matches(template.labels)
+            and self.covers(template.namespace, objects, incoming=incoming)
+        )
+
+
+_known_terms: WeakKeyDictionary[PodTemplate, tuple[Term, ...]] = WeakKeyDictionary()
+
+
+def terms_of(template: PodTemplate) -> tuple[Term, ...]:
+    if not template.has_pod_affinity:
+        return ()
+    if template not in _known_terms:
+        towards, away = template.spec.affinity.pod_affinity, template.spec.affinity.pod_anti_affinity
+        _known_terms[template] = (
+            *(_term(template, Rule.AFFINITY, 0, term) for term in towards.required),
+            *(_term(template, Rule.ANTI_AFFINITY, 0, term) for term in away.required),
+            *(_term(template, Rule.PREFERRED, each.weight, each.pod_affinity_term) for each in towards.preferred),
+            *(_term(template, Rule.PREFERRED, -each.weight, each.pod_affinity_term) for each in away.preferred),
+        )
+    return _known_terms[template]
+
+
+def _term(owner: PodTemplate, rule: Rule, weight: int, written: PodAffinityTerm) -> Term:
+    labels = owner.labels
+    own_values = [
+        *(Requirement(key, "In", (labels[key],)) for key in written.match_label_keys if key in labels),
+        *(Requirement(key, "NotIn", (labels[key],)) for key in written.mismatch_label_keys if key in labels),
+    ]
+    selector = written.label_selector.compiled().narrowed(own_values) if written.label_selector else None
+    namespace_selector = written.namespace_selector.compiled() if written.namespace_selector else None
+    namespaces = written.namespaces or (() if namespace_selector else (owner.namespace,))
+    return Term(rule, weight, written.topology_key, selector, frozenset(namespaces), namespace_selector)
+
+
+class TermsInForce(Ledger):
+    """The terms of bound pods: each distinct one once, with the nodes where pods hold it."""
+
+    def __init__(self, cluster: Cluster) -> None:
+        self.counts: CopyOnWrite[Term, NodeCounts] = CopyOnWrite(dict)
+        self.index: SelectorIndex[Term] = SelectorIndex()
+        for node, pods in enumerate(cluster.pods_on):
+            for pod in pods:
+                if pod.template.has_pod_affinity:
+                    self.add_pod(pod, node)
+
+    def add_pod(self, pod: Pod, node: int) -> None:
+        for term in terms_of(pod.template):
+            if term.selector is not None and term not in self.counts.shared:
+                self.index.add("", term.selector, term)
+            bump(self.counts.edit(term), node, 1)
+
+    def remove_pod(self, pod: Pod, node: int) -> None:
+        for term in terms_of(pod.template):
+            bump(self.counts.edit(term), node, -1)
+
+    def fork(self) -> Self:
+        twin = copy.copy(self)
+        twin.counts, twin.index = self.counts.fork(), self.index.fork()
+        return twin
+
+
+class Neighbourhood:
+    """What is around the incoming pod at the start of its cycle."""
+
+    def __init__(self, cycle: Cycle) -> None:
+        self.cluster, self.template = cycle.cluster, cycle.template
+        self.own = terms_of(cycle.template)
+        self._in_force = cycle.cluster.ledger(TermsInForce)
+
+    @property
+    def theirs(self) -> dict[Term, NodeCounts]:
+        """Bound pods' terms that match the incoming pod."""
+        return {
+            term: self._in_force.counts.read(term)
+            for term in self._in_force.index.selecting("", self.template.labels)
+            if term.covers(self.template.namespace, self.cluster.objects, incoming=False)
+        }
+
+    def pods_matching(self, terms: Sequence[Term]) -> NodeCounts:
+        """Bound pods that match all of these terms of the incoming pod."""
+        selectors = [term.selector for term in terms if term.selector is not None]
+        if len(selectors) < len(terms):
+            return {}
+        objects, first = self.cluster.objects, terms[0]
+        only = next(iter(first.namespaces)) if len(first.namespaces) == 1 and not first.namespace_selector else None
+        return self.cluster.groups.by_node(
+            reduce(lambda total, each: total.narrowed(each.requirements), selectors),
+            only,
+            lambda group: all(term.covers(group.namespace, objects, incoming=True) for term in terms),
+        )
+
+    def own_matching(self, other: PodTemplate) -> list[Term]:
+        return [term for term in self.own if term.matches(other, self.cluster.objects, incoming=True)]
+
+    def theirs_matching(self, other: PodTemplate) -> list[Term]:
+        return [term for term in terms_of(other) if term.matches(self.template, self.cluster.objects, incoming=False)]

@@ -1,0 +1,86 @@
+"""A pod's nodeSelector and node affinity, and any that the profile adds to them."""
+
+from functools import partial
+
+import numpy as np
+
+from scheduling.arrays import Ints
+from scheduling.framework import Cause, Cycle, Filter, FixedFilter, FixedScorer, Plugin, Rejection, Scorer
+from scheduling.framework.configuration import Strict
+from scheduling.framework.diagnosis import listed, nodes_phrase
+from scheduling.framework.scorers import by_highest
+from scheduling.node_table import NodeTable
+from scheduling.objects.pod import PodTemplate
+from scheduling.objects.pod_spec import NodeAffinityRules
+from scheduling.objects.selectors import NodeSelector, Selector
+from scheduling.plugins import reasons
+
+
+class NodeAffinityArgs(Strict, frozen=True):
+    added_affinity: NodeAffinityRules = NodeAffinityRules()
+
+
+class NodeAffinity(Plugin):
+    name = "NodeAffinity"
+    Args = NodeAffinityArgs
+    args: NodeAffinityArgs
+
+    def pre_filter(self, cycle: Cycle) -> Rejection | Filter | None:
+        names = named_nodes(cycle.template.spec.affinity.node_affinity.required)
+        if names is None:
+            return None
+        if not names:
+            detail = "Each term of its node affinity asks for two different node names at once."
+            return Rejection.final(reasons.NAMES_CONFLICT, Cause("has a node affinity that no node can meet", detail))
+        where = listed(sorted(names))
+        cause = Cause(f"may run only on {where}", f"Its node affinity names {where} and no other node.")
+        return FixedFilter((~cycle.cluster.nodes.named(names), Rejection.final(reasons.NOT_NAMED, cause)))
+
+    def filter(self, cycle: Cycle) -> Filter | None:
+        nodes, template = cycle.cluster.nodes, cycle.template
+        verdicts = []
+        if (enforced := self.args.added_affinity.required) is not None:
+            detail = f"Its scheduler profile allows only nodes with {enforced}."
+            cause = Cause(f"is kept by its scheduler profile to nodes with {enforced}", detail)
+            verdicts.append((~nodes.matching(enforced), Rejection.final(reasons.ENFORCED_NODE_AFFINITY, cause)))
+        if template.spec.node_selector or template.spec.affinity.node_affinity.required is not None:
+            verdicts.append((~nodes.selected_by(template), Rejection.final(reasons.NODE_AFFINITY)))
+        return FixedFilter(*verdicts, cause=partial(_cause, nodes, template)) if verdicts else None
+
+    def score(self, cycle: Cycle) -> Scorer | None:
+        terms = self.args.added_affinity.preferred + cycle.template.spec.affinity.node_affinity.preferred
+        if not terms:
+            return None
+        nodes = cycle.cluster.nodes
+        raw = np.zeros(len(nodes), dtype=np.int64)
+        for term in terms:
+            raw += term.weight * nodes.matching_term(term.preference)
+        return FixedScorer(raw, by_highest)
+
+
+def named_nodes(required: NodeSelector | None) -> set[str] | None:
+    """The only nodes that can match, where every term asks for nodes by name."""
+    if required is None or not required.node_selector_terms:
+        return None
+    names: set[str] = set()
+    for term in required.node_selector_terms:
+        lists = [set(f.values) for f in term.match_fields if f.key == "metadata.name" and f.operator == "In"]
+        if not lists:
+            return None
+        names |= set.intersection(*lists)
+    return names
+
+
+def _cause(nodes: NodeTable, template: PodTemplate, rejected: Ints) -> Cause:
+    unmet: list[object] = [
+        requirement
+        for requirement in Selector.of(template.spec.node_selector).requirements
+        if not nodes.label(requirement.key).matching(requirement)[rejected].all()
+    ]
+    required = template.spec.affinity.node_affinity.required
+    if required is not None and not nodes.matching(required)[rejected].all():
+        unmet.append(required)
+    wanted = listed(unmet)
+    return Cause(
+        f"needs a node with {wanted}", f"It needs a node with {wanted}, ruling out {nodes_phrase(len(rejected))}."
+    )

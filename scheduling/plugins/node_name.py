@@ -1,0 +1,16 @@
+"""Keeps a pod that names its node off all others."""
+
+from scheduling.framework import Cause, Cycle, Filter, FixedFilter, Plugin, Rejection
+from scheduling.plugins import reasons
+
+
+class NodeName(Plugin):
+    name = "NodeName"
+
+    def filter(self, cycle: Cycle) -> Filter | None:
+        wanted, nodes = cycle.template.spec.node_name, cycle.cluster.nodes
+        if not wanted:
+            return None
+        absent = "" if wanted in nodes.position else ", which is not in the cluster"
+        cause = Cause(f"may run only on the node {wanted}{absent}", f"Its nodeName is {wanted}{absent}.")
+        return FixedFilter((~nodes.named([wanted]), Rejection.final(reasons.NODE_NAME, cause)))

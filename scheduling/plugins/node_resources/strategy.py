@@ -1,0 +1,59 @@
+"""Which resources a resource score looks at, and how it values their use."""
+
+from itertools import pairwise
+from typing import Annotated, Literal
+
+import msgspec
+
+from scheduling.framework.configuration import Strict
+from scheduling.objects.quantity import CPU, EPHEMERAL_STORAGE, MEMORY, Amounts
+
+
+class WeightedResource(Strict, frozen=True):
+    name: str
+    weight: Annotated[int, msgspec.Meta(ge=0, le=100)] = 1
+
+
+CPU_AND_MEMORY = (WeightedResource(CPU), WeightedResource(MEMORY))
+
+
+class ShapePoint(Strict, frozen=True):
+    utilization: Annotated[int, msgspec.Meta(ge=0, le=100)] = 0
+    score: Annotated[int, msgspec.Meta(ge=0, le=10)] = 0
+
+
+class Shape(Strict, frozen=True):
+    shape: tuple[ShapePoint, ...] = ()
+
+    def __post_init__(self) -> None:
+        if any(left.utilization >= right.utilization for left, right in pairwise(self.shape)):
+            raise ValueError("the utilization values of shape must rise.")
+
+    def score_at(self, utilization: int) -> int:
+        """Flat beyond the ends, and a straight line between points."""
+        if utilization <= self.shape[0].utilization:
+            return self.shape[0].score * 10
+        for left, right in pairwise(self.shape):
+            if utilization <= right.utilization:
+                rise = (right.score - left.score) * 10 * (utilization - left.utilization)
+                return left.score * 10 + int(rise / (right.utilization - left.utilization))  # towards zero, as Go does
+        return self.shape[-1].score * 10
+
+
+class ScoringStrategy(Strict, frozen=True):
+    type: Literal["LeastAllocated", "MostAllocated", "RequestedToCapacityRatio"] = "LeastAllocated"
+    resources: tuple[WeightedResource, ...] = ()
+    requested_to_capacity_ratio: Shape = Shape()
+
+    def __post_init__(self) -> None:
+        if self.type == "RequestedToCapacityRatio" and not self.requested_to_capacity_ratio.shape:
+            raise ValueError("RequestedToCapacityRatio needs requestedToCapacityRatio.shape.")
+
+
+def scored_resources(resources: tuple[WeightedResource, ...], requests: Amounts) -> list[WeightedResource]:
+    """Extended resources and hugepages count only for pods that ask for them. The pod count never does."""
+    return [
+        each
+        for each in resources or CPU_AND_MEMORY
+        if each.name in (CPU, MEMORY, EPHEMERAL_STORAGE) or requests.get(each.name)
+    ]

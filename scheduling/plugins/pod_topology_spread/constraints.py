@@ -1,0 +1,112 @@
+"""Which constraints bind a pod, and which pods and nodes count for each."""
+
+from dataclasses import dataclass
+
+from scheduling.arrays import Ints, Mask
+from scheduling.cluster import Cluster, Ledger
+from scheduling.framework import Cycle
+from scheduling.label_index import NodeCounts, SelectorIndex
+from scheduling.node_table import LabelColumn
+from scheduling.objects.pod import Pod, PodTemplate
+from scheduling.objects.pod_spec import SpreadConstraint
+from scheduling.objects.selectors import Selector
+from scheduling.objects.workloads import ReplicaSet, ReplicationController, Service, StatefulSet, Workload
+
+_SPREADING_OWNERS: dict[tuple[str, str], type[Workload]] = {
+    ("apps/v1", "ReplicaSet"): ReplicaSet,
+    ("apps/v1", "StatefulSet"): StatefulSet,
+    ("v1", "ReplicationController"): ReplicationController,
+}
+
+
+@dataclass
+class Constraint:
+    rule: SpreadConstraint
+    column: LabelColumn
+    selector: Selector | None
+    """None selects nothing."""
+    template: PodTemplate
+    counted: Mask
+    """The nodes whose pods count towards their domain."""
+    by_node: NodeCounts
+    """Selected pods on any node, at the start of the cycle."""
+
+    def __post_init__(self) -> None:
+        self.selects_itself = self.selector is not None and self.selector.matches(self.template.labels)
+
+    def selects(self, pod: Pod) -> bool:
+        if pod.template is self.template:
+            return self.selects_itself
+        same_namespace = pod.template.namespace == self.template.namespace
+        return same_namespace and self.selector is not None and self.selector.matches(pod.template.labels)
+
+    def counts(self, pod: Pod) -> bool:
+        """An empty selector matches the incoming pod, and yet counts none."""
+        return self.selects(pod) and self.selector is not None and bool(self.selector.requirements)
+
+    def by_domain(self) -> Ints:
+        counted = self.counted
+        return self.column.domain_totals({node: count for node, count in self.by_node.items() if counted[node]})
+
+
+def constraints_of(
+    cycle: Cycle, defaults: tuple[SpreadConstraint, ...], action: str, *, needs_all_keys: bool
+) -> list[Constraint]:
+    cluster, template = cycle.cluster, cycle.template
+    own = template.spec.topology_spread_constraints
+    rules = [rule for rule in own or defaults if rule.when_unsatisfiable == action]
+    if not rules:
+        return []
+    default = None if own else _default_selector(cluster, template)
+    if default is not None and not default.requirements:
+        return []
+    columns = [cluster.nodes.label(rule.topology_key) for rule in rules]
+    usable = cluster.present
+    for column in columns if needs_all_keys else ():
+        usable = usable & column.has_key
+    selectors = [default or _own_selector(rule, template) for rule in rules]
+    counts = {selector: _selected_pods(cluster, template, selector) for selector in selectors}
+    return [
+        Constraint(rule, column, selector, template, _counted(cluster, template, rule, usable), counts[selector])
+        for rule, column, selector in zip(rules, columns, selectors, strict=True)
+    ]
+
+
+def _own_selector(rule: SpreadConstraint, template: PodTemplate) -> Selector | None:
+    if rule.label_selector is None:
+        return None
+    own_values = {key: template.labels[key] for key in rule.match_label_keys if key in template.labels}
+    return rule.label_selector.compiled().narrowed(Selector.of(own_values).requirements)
+
+
+def _default_selector(cluster: Cluster, template: PodTemplate) -> Selector:
+    """What the pod's Services and its controller all select."""
+    services = cluster.ledger(_Services).index.selecting(template.namespace, template.labels)
+    selector = Selector(tuple(dict.fromkeys(requirement for each in services for requirement in each.requirements)))
+    owner = template.controller
+    kind = _SPREADING_OWNERS.get((owner.api_version, owner.kind)) if owner else None
+    controller = cluster.objects.get(kind, owner.name, template.namespace) if owner and kind else None
+    return selector.narrowed(controller.selector.requirements) if controller else selector
+
+
+def _selected_pods(cluster: Cluster, template: PodTemplate, selector: Selector | None) -> NodeCounts:
+    if selector is None or not selector.requirements:
+        return {}
+    return cluster.groups.by_node(selector, template.namespace, lambda group: not group.terminating)
+
+
+def _counted(cluster: Cluster, template: PodTemplate, rule: SpreadConstraint, usable: Mask) -> Mask:
+    spec = template.spec
+    if rule.node_affinity_policy == "Honor" and (spec.node_selector or spec.affinity.node_affinity.required):
+        usable = usable & cluster.nodes.selected_by(template)
+    if rule.node_taints_policy == "Honor":
+        usable = usable & ~cluster.nodes.barred_by_taints(spec.tolerations)
+    return usable
+
+
+class _Services(Ledger):
+    watches = (Service,)
+
+    def __init__(self, cluster: Cluster) -> None:
+        selectors = ((each.namespace, Selector.of(each.spec.selector or {})) for each in cluster.objects.all(Service))
+        self.index = SelectorIndex((namespace, each, each) for namespace, each in selectors if each.requirements)

@@ -1,0 +1,119 @@
+"""Hard spread constraints: no domain may get more than maxSkew ahead of the emptiest."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from scheduling.arrays import Ints, Mask
+from scheduling.framework import Cause, Filter, Rejection
+from scheduling.framework.diagnosis import listed
+from scheduling.framework.filters import Groups, Trial, first_rejections
+from scheduling.objects.pod import Pod
+from scheduling.plugins import reasons
+from scheduling.plugins.pod_topology_spread.constraints import Constraint
+
+_SKEWED = Rejection.curable(reasons.SPREAD)
+_UNLABELLED = Rejection.final(reasons.SPREAD_LABEL)
+
+
+class _Domains:
+    """One constraint's pod counts by domain."""
+
+    def __init__(self, constraint: Constraint) -> None:
+        self.constraint = constraint
+        column = constraint.column
+        self.counts = constraint.by_domain()
+        self.counted: Ints = np.flatnonzero(np.bincount(column.codes[constraint.counted], minlength=column.size))
+        self.too_few = len(self.counted) < constraint.rule.min_domains
+        self.headroom = constraint.rule.max_skew - constraint.selects_itself
+        self.unlabelled: Mask = ~column.has_key
+        self.skewed = self._skewed()
+
+    def lowest(self) -> int:
+        return 0 if self.too_few else int(self.counts[self.counted].min())
+
+    def add_pod(self, pod: Pod, node: int) -> bool:
+        if not (self.constraint.counted[node] and self.constraint.counts(pod)):
+            return False
+        self.counts[self.constraint.column.code_list[node]] += 1
+        self.skewed = self._skewed()
+        return True
+
+    def _skewed(self) -> Mask:
+        return (self.counts > self.lowest() + self.headroom).take(self.constraint.column.codes)
+
+    def unlabelled_cause(self) -> Cause:
+        key = self.constraint.rule.topology_key
+        return Cause(f"needs nodes with the label {key}", f"It spreads over {key}, so nodes without it are ruled out.")
+
+    def skew_cause(self) -> Cause:
+        rule = self.constraint.rule
+        if self.too_few:
+            why = f"minDomains is {rule.min_domains} and there are {len(self.counted)}, so none may hold more than that"
+        else:
+            values = list(self.constraint.column.code_of)
+            emptiest = self.counted[self.counts[self.counted] == self.lowest()]
+            why = f"the next pod belongs in {listed(values[code] for code in emptiest)}, which cannot take it"
+        detail = f"Its spread over {rule.topology_key} allows a skew of {rule.max_skew}; {why}."
+        return Cause(f"would break its spread over {rule.topology_key}", detail)
+
+
+class SpreadFilter(Filter):
+    def __init__(self, constraints: list[Constraint]) -> None:
+        self._domains = [_Domains(constraint) for constraint in constraints]
+        self._unlabelled = np.logical_or.reduce([each.unlabelled for each in self._domains])
+        self._combine()
+
+    def add_pod(self, pod: Pod, node: int) -> bool:
+        changed = [each.add_pod(pod, node) for each in self._domains]
+        self._combine()
+        return any(changed)
+
+    def rejections(self, nodes: Ints) -> Groups:
+        verdicts = (
+            verdict
+            for each in self._domains
+            for verdict in (
+                (each.unlabelled, _UNLABELLED._replace(cause=each.unlabelled_cause())),
+                (each.skewed, _SKEWED._replace(cause=each.skew_cause())),
+            )
+        )
+        return first_rejections(nodes, verdicts)
+
+    def trial(self, node: int) -> Trial:
+        return _SpreadTrial(self._domains, node)
+
+    def _combine(self) -> None:
+        self.rejected = self._unlabelled
+        for each in self._domains:
+            self.rejected = self.rejected | each.skewed
+
+
+class _SpreadTrial(Trial):
+    """Only the node's own domains change. If one sinks below the lowest, its skew is 0, which passes either way."""
+
+    def __init__(self, domains: list[_Domains], node: int) -> None:
+        self._domains, self._node = domains, node
+        self._excess = [
+            int(each.counts[each.constraint.column.code_list[node]]) - each.lowest() - each.headroom for each in domains
+        ]
+
+    def remove_pods(self, pods: Sequence[Pod]) -> None:
+        self._count(pods, -1)
+
+    def add_pod(self, pod: Pod) -> None:
+        self._count((pod,), 1)
+
+    def rejection(self) -> Rejection | None:
+        for each, excess in zip(self._domains, self._excess, strict=True):
+            if each.unlabelled[self._node]:
+                return _UNLABELLED
+            if excess > 0:
+                return _SKEWED
+        return None
+
+    def _count(self, pods: Sequence[Pod], change: int) -> None:
+        # Upstream asks only the selector here, so it also takes off terminating pods, which it never counted.
+        for index, each in enumerate(self._domains):
+            if each.constraint.counted[self._node]:
+                self._excess[index] += change * sum(map(each.constraint.selects, pods))

@@ -1,0 +1,30 @@
+"""The plugins at either end of a cycle."""
+
+from scheduling.framework import Cause, Plugin, Rejection
+from scheduling.framework.diagnosis import listed
+from scheduling.objects.pod import Pod
+from scheduling.plugins import reasons
+
+
+class SchedulingGates(Plugin):
+    name = "SchedulingGates"
+
+    def pre_enqueue(self, pod: Pod) -> Rejection | None:
+        if not pod.template.spec.scheduling_gates:
+            return None
+        gates = listed(gate.name for gate in pod.template.spec.scheduling_gates)
+        detail = f"Its pods are not tried until the scheduling gate {gates} is removed."
+        return Rejection.final(reasons.GATED, Cause(f"is held by the scheduling gate {gates}", detail))
+
+
+class PrioritySort(Plugin):
+    name = "PrioritySort"
+
+    def sort_key(self, pod: Pod) -> int:
+        return -pod.template.priority
+
+
+class DefaultBinder(Plugin):
+    """The framework applies every binding itself. This is here so that a configuration can name it."""
+
+    name = "DefaultBinder"

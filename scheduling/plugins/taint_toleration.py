@@ -1,0 +1,42 @@
+"""Keeps pods off nodes whose taints they do not tolerate, and steers them from those that only prefer it."""
+
+from collections.abc import Mapping
+from functools import partial
+
+import numpy as np
+
+from scheduling.arrays import Ints
+from scheduling.framework import Cause, Cycle, Filter, FixedFilter, FixedScorer, Plugin, Rejection, Scorer
+from scheduling.framework.diagnosis import listed, nodes_phrase
+from scheduling.framework.scorers import MAX_SCORE, by_highest_reversed
+from scheduling.objects.node import Taint
+from scheduling.plugins import reasons
+
+
+class TaintToleration(Plugin):
+    name = "TaintToleration"
+
+    def filter(self, cycle: Cycle) -> Filter | None:
+        nodes, tolerations = cycle.cluster.nodes, cycle.template.spec.tolerations
+        taints = nodes.untolerated_taints(tolerations, hard=True)
+        if not taints:
+            return None
+        verdict = nodes.barred_by_taints(tolerations), Rejection.final(reasons.TAINTS)
+        return FixedFilter(verdict, cause=partial(_cause, taints))
+
+    def score(self, cycle: Cycle) -> Scorer | int:
+        nodes = cycle.cluster.nodes
+        taints = nodes.untolerated_taints(cycle.template.spec.tolerations, hard=False)
+        if not taints:
+            return MAX_SCORE
+        return FixedScorer(
+            np.bincount(np.concatenate(list(taints.values())), minlength=len(nodes)), by_highest_reversed
+        )
+
+
+def _cause(taints: Mapping[Taint, Ints], rejected: Ints) -> Cause:
+    counts = {taint: int(np.isin(nodes, rejected, kind="table").sum()) for taint, nodes in taints.items()}
+    found = sorted((taint for taint in counts if counts[taint]), key=lambda taint: -counts[taint])
+    noun = "the taint" if len(found) == 1 else "the taints"
+    where = listed((f"{taint} ({nodes_phrase(counts[taint])})" for taint in found), most=5)
+    return Cause(f"does not tolerate {noun} {listed(found)}", f"It does not tolerate {noun} {where}.")

@@ -1,0 +1,213 @@
+"""Keeps a pod where its bound volumes can be reached, and where its waiting claims can get one."""
+
+from itertools import product
+
+import numpy as np
+
+from scheduling.arrays import Ints, Mask
+from scheduling.cluster import Cluster, Ledger
+from scheduling.framework import Binding, Cause, Cycle, Filter, FixedFilter, Rejection
+from scheduling.framework.diagnosis import listed
+from scheduling.object_store import ObjectStore
+from scheduling.objects.base import View
+from scheduling.objects.quantity import readable
+from scheduling.objects.volumes import (
+    SELECTED_NODE,
+    CSIDriver,
+    CSIStorageCapacity,
+    PersistentVolume,
+    PersistentVolumeClaim,
+    StorageClass,
+)
+from scheduling.plugins import reasons
+from scheduling.plugins.volumes.claims import PodClaims, VolumePlugin, volume_gone
+from scheduling.plugins.volumes.matching import OpenVolumes, bind, provision, reach, topology_at
+
+_NONE = -1
+
+
+class VolumeBindingArgs(View, frozen=True):
+    """`bindTimeoutSeconds` decides nothing, and `shape` needs a feature gate that is off in 1.34."""
+
+
+class VolumeBinding(VolumePlugin):
+    name = "VolumeBinding"
+    Args = VolumeBindingArgs
+
+    def pre_filter(self, cycle: Cycle) -> Rejection | None:
+        claims, objects = cycle.state(PodClaims), cycle.cluster.objects
+        unusable = (_unusable(claim) for claim in claims.found)
+        unbound = (_unbound_immediate(claim, objects) for claim in claims.found)
+        return claims.not_found() or next(filter(None, unusable), None) or next(filter(None, unbound), None)
+
+    def filter(self, cycle: Cycle) -> Filter | None:
+        # Binding a claim changes the cluster's objects, which ends the cycle. So within one, nothing here changes.
+        faults = [*_bound_faults(cycle), *cycle.state(_Plan).faults()]
+        faults = [(mask, rejection) for mask, rejection in faults if mask.any()]
+        return FixedFilter(*_combinations(faults)) if faults else None
+
+    def reserve(self, cycle: Cycle, binding: Binding) -> None:
+        plan = cycle.state(_Plan)
+        for claim in plan.waiting:
+            binding.objects += bind(claim, plan.volume_for(claim, binding.node))
+
+
+def _unusable(claim: PersistentVolumeClaim) -> Rejection | None:
+    if claim.status.phase == "Lost":
+        return Rejection.final(reasons.CLAIM_LOST.format(claim.name, claim.spec.volume_name), volume_gone(claim))
+    if claim.metadata.deletion_timestamp:
+        cause = Cause(
+            f"needs the claim {claim.name}, which is being deleted", f"Its claim {claim.name} is being deleted."
+        )
+        return Rejection.final(reasons.CLAIM_DELETED.format(claim.name), cause)
+    return None
+
+
+def _unbound_immediate(claim: PersistentVolumeClaim, objects: ObjectStore) -> Rejection | None:
+    storage_class = objects.get(StorageClass, claim.class_name)
+    if claim.is_bound or (storage_class and storage_class.waits_for_consumer and not claim.spec.volume_name):
+        return None
+    if claim.spec.volume_name:
+        why = f"its binding to the volume {claim.spec.volume_name} is not complete"
+    elif storage_class:
+        why = f"the StorageClass {storage_class.name} has not given it one"
+    else:
+        why = f"there is no StorageClass {claim.class_name}" if claim.class_name else "it has no StorageClass"
+    cause = Cause(f"waits for a volume for the claim {claim.name}", f"Its claim {claim.name} has no volume: {why}.")
+    return Rejection.final(reasons.CLAIM_UNBOUND, cause)
+
+
+def _bound_faults(cycle: Cycle) -> list[tuple[Mask, Rejection]]:
+    nodes = cycle.cluster.nodes
+    reached, ties = nodes.everywhere(), []
+    faults = []
+    for claim in cycle.state(PodClaims).found:
+        volume = cycle.cluster.objects.get(PersistentVolume, claim.spec.volume_name) if claim.is_bound else None
+        if claim.is_bound and volume is None:
+            faults.append((reached.copy(), Rejection.final(reasons.VOLUME_MISSING, volume_gone(claim))))
+            break
+        if volume and (required := volume.spec.node_affinity.required) is not None:
+            reached &= reach(volume, nodes)
+            ties.append(str(required))
+    where = listed(dict.fromkeys(ties))
+    cause = Cause(f"is tied by its volume to nodes with {where}", f"Its volume is only on nodes with {where}.")
+    return [*faults, (~reached, Rejection.final(reasons.VOLUME_AFFINITY, cause))]
+
+
+def _combinations(faults: list[tuple[Mask, Rejection]]) -> list[tuple[Mask, Rejection]]:
+    """A node gives all of its reasons at once, so list each set of them, the fullest first."""
+    sets = [
+        [fault for fault, has in zip(faults, picks, strict=True) if has]
+        for picks in product((1, 0), repeat=len(faults))
+    ]
+    return [
+        (
+            np.logical_and.reduce([mask for mask, _ in members]),
+            members[0][1]._replace(reasons=tuple(rejection.reasons[0] for _, rejection in members)),
+        )
+        for members in sets[:-1]
+    ]
+
+
+class _Plan:
+    """On every node, which volume each waiting claim would take, or whether one could be made for it."""
+
+    def __init__(self, cycle: Cycle) -> None:
+        self._cluster = cluster = cycle.cluster
+        self.waiting = sorted(
+            (each for each in cycle.state(PodClaims).found if not each.is_bound), key=lambda c: c.size
+        )
+        self._volumes: list[PersistentVolume] = []
+        self._choices: dict[str, Ints] = {}
+        self._selected = cluster.nodes.everywhere()
+        for claim in self.waiting:
+            if (selected := claim.metadata.annotations.get(SELECTED_NODE)) is not None:
+                self._selected &= cluster.nodes.named([selected])
+            self._choices[claim.name] = self._choose(claim if selected is None else None)
+
+    def volume_for(self, claim: PersistentVolumeClaim, node: int) -> PersistentVolume:
+        if (choice := self._choices[claim.name][node]) != _NONE:
+            return self._volumes[choice]
+        storage_class = self._class_of(claim)
+        return provision(claim, storage_class, topology_at(self._cluster, node, storage_class))
+
+    def faults(self) -> list[tuple[Mask, Rejection]]:
+        if not self.waiting:
+            return []
+        nodes = self._cluster.nodes
+        no_volume, no_storage = ~self._selected, nodes.nowhere()
+        blamed = {}
+        # Claims that are already being provisioned come first. On each node, the first claim to fail decides.
+        for claim in sorted(self.waiting, key=lambda each: SELECTED_NODE not in each.metadata.annotations):
+            undecided = (self._choices[claim.name] == _NONE) & ~no_volume & ~no_storage
+            storage_class = self._class_of(claim)
+            allowed = nodes.matching(storage_class.allowed_nodes) if storage_class.allowed_nodes else nodes.everywhere()
+            allowed &= storage_class.provisions
+            no_volume |= undecided & ~allowed
+            no_storage |= undecided & allowed & ~self._cluster.ledger(_Capacities).covers(self._cluster, claim)
+            if undecided.any():
+                blamed[f"{claim.name} ({readable('storage', claim.size)} of {claim.class_name})"] = None
+        claims = listed(blamed or [claim.name for claim in self.waiting])
+        unmatched = Cause(
+            f"finds no volume for the claim {claims}", f"No volume is free, or can be made, for {claims}."
+        )
+        too_large = Cause("is short of storage", f"The storage driver reports too little capacity for {claims}.")
+        return [
+            (no_volume, Rejection.final(reasons.NO_VOLUME, unmatched)),
+            (no_storage, Rejection.final(reasons.NO_STORAGE, too_large)),
+        ]
+
+    def _class_of(self, claim: PersistentVolumeClaim) -> StorageClass:
+        return self._cluster.objects.get(StorageClass, claim.class_name) or StorageClass()
+
+    def _choose(self, claim: PersistentVolumeClaim | None) -> Ints:
+        """On each node, the best volume that no smaller claim of this pod has taken there."""
+        nodes = self._cluster.nodes
+        choice = np.full(len(nodes), _NONE, dtype=np.int64)
+        known = {volume.name: index for index, volume in enumerate(self._volumes)}
+        for volume in self._cluster.ledger(OpenVolumes).candidates(claim) if claim else ():
+            index = known.get(volume.name, len(self._volumes))
+            if index == len(self._volumes):
+                self._volumes.append(volume)
+            free = self._cluster.ledger(_Reach).of(volume, self._cluster)
+            free = free[choice[free] == _NONE]
+            for earlier in self._choices.values():
+                free = free[earlier[free] != index]
+            choice[free] = index
+        return choice
+
+
+class _Reach(Ledger):
+    """The nodes from which each volume can be reached. Local volumes are many, and each reaches few."""
+
+    def __init__(self, cluster: Cluster) -> None:
+        self._known: dict[object, Ints] = {}
+
+    def of(self, volume: PersistentVolume, cluster: Cluster) -> Ints:
+        affinity = volume.spec.node_affinity
+        if affinity not in self._known:
+            self._known[affinity] = np.flatnonzero(reach(volume, cluster.nodes))
+        return self._known[affinity]
+
+
+class _Capacities(Ledger):
+    """By class, the largest volume that its driver says it can make for each node."""
+
+    watches = (CSIStorageCapacity,)
+
+    def __init__(self, cluster: Cluster) -> None:
+        self._largest: dict[str, Ints] = {}
+        for each in cluster.objects.all(CSIStorageCapacity):
+            size = each.maximum_volume_size or each.capacity
+            if size and each.node_topology:
+                largest = self._largest.setdefault(each.storage_class_name, np.full(len(cluster.nodes), _NONE))
+                covered = cluster.nodes.with_labels(each.node_topology.compiled())
+                largest[covered] = np.maximum(largest[covered], size.value)
+
+    def covers(self, cluster: Cluster, claim: PersistentVolumeClaim) -> Mask:
+        storage_class = cluster.objects.get(StorageClass, claim.class_name)
+        driver = cluster.objects.get(CSIDriver, storage_class.provisioner) if storage_class else None
+        if not (driver and driver.spec.storage_capacity and "storage" in claim.spec.resources.requests):
+            return cluster.nodes.everywhere()
+        largest = self._largest.get(claim.class_name)
+        return cluster.nodes.nowhere() if largest is None else largest >= claim.size

@@ -1,0 +1,103 @@
+"""Keeps a node within the number of volumes that each CSI driver can attach to it."""
+
+import copy
+from collections.abc import Sequence
+from typing import Self
+
+import numpy as np
+
+from scheduling.arrays import Ints
+from scheduling.cluster import Cluster, Ledger
+from scheduling.framework import Cause, Cycle, Filter, NodeFilter, Rejection
+from scheduling.object_store import ObjectStore
+from scheduling.objects.pod import Pod
+from scheduling.objects.volumes import CSINode, PersistentVolume, PersistentVolumeClaim, StorageClass, VolumeAttachment
+from scheduling.plugins import reasons
+from scheduling.plugins.volumes.claims import VolumePlugin
+
+Attachment = tuple[str, str]
+"""A driver, and a volume's handle there."""
+
+
+class NodeVolumeLimits(VolumePlugin):
+    name = "NodeVolumeLimits"
+
+    def filter(self, cycle: Cycle) -> Filter | None:
+        cluster = cycle.cluster
+        wanted = attachments_of(cycle.pod, cluster.objects)
+        if not wanted or not cluster.objects.has(CSINode):
+            return None
+        ledger = cluster.ledger(_Attachments)
+        limits = {driver: ledger.limits[driver] for driver, _ in sorted(wanted) if driver in ledger.limits}
+
+        def check(node: int, pods: Sequence[Pod]) -> Rejection | None:
+            held = ledger.on(node, pods, cluster.objects)
+            for driver, limit in limits.items():
+                count = sum(name == driver for name, _ in held | wanted)
+                if count > limit[node] and any(name == driver for name, _ in wanted - held):
+                    return _over_limit(driver, int(limit[node]))
+            return None
+
+        nearly_full = cluster.nodes.nowhere()
+        for limit in limits.values():
+            nearly_full |= ledger.at_most(cluster) + len(wanted) > limit
+        return NodeFilter(cluster, check, np.flatnonzero(nearly_full).tolist()) if limits else None
+
+
+def attachments_of(pod: Pod, objects: ObjectStore) -> set[Attachment]:
+    found = {volume.migrated for volume in pod.template.spec.volumes}
+    for name in pod.claim_names:
+        if claim := objects.get(PersistentVolumeClaim, name, pod.namespace):
+            if volume := objects.get(PersistentVolume, claim.spec.volume_name):
+                found.add(volume.attachment)
+            elif storage_class := objects.get(StorageClass, claim.class_name):
+                found.add((storage_class.driver, claim.ref))
+    return {attachment for attachment in found if attachment}
+
+
+class _Attachments(Ledger):
+    watches = (CSINode, VolumeAttachment)
+
+    def __init__(self, cluster: Cluster) -> None:
+        nodes, objects = cluster.nodes, cluster.objects
+        self.limits: dict[str, Ints] = {}
+        for each in objects.all(CSINode):
+            for driver in each.spec.drivers:
+                if driver.allocatable.count is not None and each.name in nodes.position:
+                    limits = self.limits.setdefault(driver.name, np.full(len(nodes), 2**62, dtype=np.int64))
+                    limits[nodes.position[each.name]] = driver.allocatable.count
+        self._lingering: dict[int | None, set[Attachment]] = {}
+        for attachment in objects.all(VolumeAttachment):
+            volume = objects.get(PersistentVolume, attachment.spec.source.persistent_volume_name)
+            if volume and volume.spec.csi:
+                held = self._lingering.setdefault(nodes.position.get(attachment.spec.node_name), set())
+                held.add((attachment.spec.attacher, volume.spec.csi.volume_handle))
+        self._counts: Ints = np.zeros(len(nodes), dtype=np.int64)
+        self._stale = set(range(len(nodes)))
+
+    def on(self, node: int, pods: Sequence[Pod], objects: ObjectStore) -> set[Attachment]:
+        of_pods = (attachments_of(pod, objects) for pod in pods if pod.template.spec.volumes)
+        return self._lingering.get(node, set()).union(*of_pods)
+
+    def at_most(self, cluster: Cluster) -> Ints:
+        """Each node's attachments of all drivers together."""
+        while self._stale:
+            node = self._stale.pop()
+            self._counts[node] = len(self.on(node, cluster.pods_on[node], cluster.objects))
+        return self._counts
+
+    def add_pod(self, pod: Pod, node: int) -> None:
+        if pod.template.spec.volumes:
+            self._stale.add(node)
+
+    remove_pod = add_pod
+
+    def fork(self) -> Self:
+        twin = copy.copy(self)
+        twin._counts, twin._stale = self._counts.copy(), self._stale.copy()
+        return twin
+
+
+def _over_limit(driver: str, limit: int) -> Rejection:
+    detail = f"The driver {driver} attaches at most {limit} volumes to a node, and that is reached."
+    return Rejection.curable(reasons.VOLUME_COUNT, Cause(f"is over the attach limit of {driver}", detail))

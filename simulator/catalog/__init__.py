@@ -1,0 +1,101 @@
+"""Manifests to typed objects. No raw dict gets past here, but for the nodes that a node group may copy."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from msgspec.structs import replace
+
+from scheduling.errors import LimitExceeded
+from scheduling.objects.base import DEFAULT_NAMESPACE, ApiObject, Metadata
+from scheduling.objects.node import Node
+from scheduling.objects.pod import Pod, PodTemplate
+from scheduling.plugins.registry import device_plugins
+from simulator import limits
+from simulator.catalog.custom import CustomWorkload, custom_workload
+from simulator.catalog.kinds import read_object, view_of
+from simulator.catalog.pods import PodReader
+from simulator.manifests import Manifest, misspellings
+from simulator.notes import Note
+
+T = TypeVar("T")
+Key = tuple[str, str, str]
+"""Kind, namespace and name."""
+Entry = ApiObject | Pod | CustomWorkload | None
+"""None is a pod that has finished."""
+
+
+@dataclass
+class Catalog:
+    entries: dict[Key, Entry] = field(default_factory=dict)
+    """In the order given."""
+    admitted: set[PodTemplate] = field(default_factory=set)
+    """The templates of pods that have been through an API server."""
+    node_manifests: dict[Key, Manifest] = field(default_factory=dict)
+    """Nodes, and the objects that are named after them."""
+    warnings: list[Note] = field(default_factory=list)
+    passed_over: Counter[str] = field(default_factory=Counter)
+
+    @classmethod
+    def read(cls, manifests: Iterable[Manifest], namespace: str = DEFAULT_NAMESPACE) -> "Catalog":
+        """`namespace` is for objects that name none. A later object replaces an earlier one of the same name."""
+        catalog = cls()
+        pods = PodReader(catalog.admitted)
+        for manifest in manifests:
+            catalog._add(manifest, namespace, pods)
+        return catalog._within_limits()
+
+    def __or__(self, other: "Catalog") -> "Catalog":
+        return Catalog(
+            self.entries | other.entries,
+            self.admitted | other.admitted,
+            self.node_manifests | other.node_manifests,
+            self.warnings + other.warnings,
+            self.passed_over + other.passed_over,
+        )._within_limits()
+
+    def all(self, kind: type[T]) -> Iterator[T]:
+        """With its subclasses."""
+        return (entry for entry in self.entries.values() if isinstance(entry, kind))
+
+    def counts(self) -> Counter[str]:
+        return Counter(kind for kind, _, _ in self.entries) + self.passed_over
+
+    def _add(self, manifest: Manifest, namespace: str, pods: PodReader) -> None:
+        view = view_of(manifest)
+        if view is None:
+            if custom := custom_workload(manifest, namespace):
+                self.entries[f"{custom.kind}.{custom.group}", custom.namespace, custom.name] = custom
+            else:
+                self.passed_over[manifest["kind"]] += 1
+            return
+        item = read_object(manifest, view, namespace)
+        home = (item.metadata.namespace or namespace) if view.namespaced else ""
+        key = item.kind, home, item.metadata.name or self._generated_name(item.kind, home, item.metadata)
+        entry = self.entries[key] = pods.pod(item, key[2], home) if pods.reads(item) else _named(item, home, key[2])
+        if entry is not None and (not isinstance(entry, Pod) or entry.annotations):
+            for plugin in device_plugins():
+                plugin.check(entry)
+        if view is Node or view.per_node:
+            self.node_manifests[key] = manifest
+        for message in misspellings(manifest):
+            self.warnings.append(Note("/".join(filter(None, key)), message))
+
+    def _generated_name(self, kind: str, namespace: str, metadata: Metadata) -> str:
+        number = len(self.entries)
+        while (kind, namespace, f"{metadata.generate_name}{number}") in self.entries:
+            number += 1
+        return f"{metadata.generate_name}{number}"
+
+    def _within_limits(self) -> "Catalog":
+        if len(self.entries) > min(limits.MAX_NODES, limits.MAX_PODS):
+            counts = self.counts()
+            for kind, limit in (("Node", limits.MAX_NODES), ("Pod", limits.MAX_PODS)):
+                if counts[kind] > limit:
+                    raise LimitExceeded(f"{counts[kind]:,} {kind}s are over the limit of {limit:,}.")
+        return self
+
+
+def _named(item: ApiObject, namespace: str, name: str) -> ApiObject:
+    return replace(item, metadata=replace(item.metadata, namespace=namespace, name=name))

@@ -1,0 +1,53 @@
+"""Noticing custom kinds that would make pods. We cannot know how many, so they are reported, never guessed at."""
+
+from typing import Any, NamedTuple
+
+from simulator.catalog.kinds import api_group
+from simulator.manifests import Manifest
+from simulator.manifests.names import is_built_in, shown
+from simulator.notes import Note
+
+_DEEPEST = 8
+_COUNTS = ("replicas", "replicaCount", "instances")
+
+
+class CustomWorkload(NamedTuple):
+    kind: str
+    group: str
+    namespace: str
+    name: str
+    sign: str
+    """The field that gave it away."""
+
+    @property
+    def note(self) -> Note:
+        message = f"{self.kind} is a custom kind that makes pods (it has {self.sign}). They are not counted."
+        return Note(f"{self.kind}/{self.namespace}/{self.name}", message)
+
+
+def custom_workload(manifest: Manifest, namespace: str) -> CustomWorkload | None:
+    group = api_group(manifest)
+    # Kinds such as PodTemplate and CustomResourceDefinition hold the same words, and make no pods.
+    if manifest["kind"] == "CustomResourceDefinition" or (is_built_in(manifest) and group.endswith(".k8s.io")):
+        return None
+    sign = _sign_of_pods(manifest.get("spec"), "spec", _DEEPEST)
+    if sign is None:
+        return None
+    metadata = manifest.get("metadata") or {}
+    name = metadata.get("name") or metadata.get("generateName") or "(no name)"
+    home = metadata.get("namespace") or namespace
+    return CustomWorkload(shown(manifest["kind"]), group, shown(home), shown(name, 253), shown(sign, 200))
+
+
+def _sign_of_pods(value: Any, path: str, depth: int) -> str | None:
+    if not depth or not isinstance(value, dict | list):
+        return None
+    if isinstance(value, list):
+        children = [(f"{path}[{index}]", item) for index, item in enumerate(value)]
+    else:
+        if own := next((key for key in _COUNTS if type(value.get(key)) is int), None):
+            return f"{path}.{own}" if value[own] else None
+        if own := next((key for key in ("containers", "container") if value.get(key)), None):
+            return f"{path}.{own}"
+        children = [(f"{path}.{key}", item) for key, item in value.items()]
+    return next(filter(None, (_sign_of_pods(item, where, depth - 1) for where, item in children)), None)

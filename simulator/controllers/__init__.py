@@ -1,0 +1,1 @@
+"""What the control plane does before the scheduler sees a pod: workloads, admission, rollouts and added nodes."""

@@ -1,0 +1,220 @@
+"""The API server's part: creating and deleting pods and claims, under admission and quota."""
+
+import copy
+from collections.abc import Iterator
+from dataclasses import replace as replace_template
+from itertools import count
+from typing import TYPE_CHECKING, Self
+
+from msgspec.structs import replace
+
+from scheduling.errors import LimitExceeded
+from scheduling.framework.diagnosis import Failure, listed
+from scheduling.objects.base import ApiObject
+from scheduling.objects.pod import Pod, PodTemplate
+from scheduling.objects.volumes import PersistentVolumeClaim
+from scheduling.objects.workloads import StatefulSet, Workload
+from scheduling.plugins.registry import device_plugins
+from simulator import limits
+from simulator.controllers.admission import Admission, Refusal
+from simulator.controllers.blueprint import Blueprint, blueprint_of, revision_of
+from simulator.controllers.claims import bind_at_once, claim_from, with_default_class
+from simulator.controllers.history import History
+from simulator.controllers.quota import Quotas
+from simulator.controllers.sidecars import injection_switch, with_injected
+from simulator.gaps import fetch
+
+if TYPE_CHECKING:
+    from simulator.snapshot import Snapshot
+
+
+class ApiServer:
+    """One run's own copy of a snapshot."""
+
+    def __init__(self, snapshot: "Snapshot") -> None:
+        self.snapshot = snapshot
+        self.cluster = snapshot.state.cluster.fork()
+        self.members = snapshot.state.members.fork()
+        self.history = History()
+        self.admission = Admission(self.cluster.objects)
+        self.quotas = Quotas(self.cluster.objects, self.pods_in)
+        self.refused: dict[str, Failure] = {}
+        """By workload, why its last pod was not created."""
+        self.departures = 0
+        """How many bound pods have been deleted."""
+        self._names: set[tuple[str, str]] = set()
+        self._serial = 0
+
+    def fork(self) -> Self:
+        twin = copy.copy(self)
+        twin.cluster, twin.members, twin.history = self.cluster.fork(), self.members.fork(), self.history.fork()
+        twin.admission = Admission(twin.cluster.objects)
+        twin.quotas = self.quotas.fork(twin.cluster.objects, twin.pods_in)
+        twin.refused, twin._names = self.refused.copy(), self._names.copy()
+        return twin
+
+    def pods_of(self, workload: str) -> dict[str, Pod]:
+        """For reading only."""
+        return self.members.read(workload)
+
+    def pods_in(self, namespace: str) -> Iterator[Pod]:
+        for workload, pods in self.members.shared.items():
+            if f"/{namespace}/" in workload:
+                yield from (pod for pod in pods.values() if not pod.stand_in)
+
+    def apply(self, objects: list[ApiObject]) -> None:
+        """Store objects other than pods. A claim that exists keeps its volume."""
+        claims = [each for each in objects if isinstance(each, PersistentVolumeClaim)]
+        for each in objects:
+            if not isinstance(each, PersistentVolumeClaim):
+                self.cluster.put(each)
+        self.admission = Admission(self.cluster.objects)
+        self.quotas = self.quotas.fork(self.cluster.objects, self.pods_in)
+        for claim in claims:
+            if refusal := self.create_claim(claim, claim.ref):
+                self.history.warn(claim.ref, refusal.cause.detail)
+
+    def blueprint(self, workload: Workload, *, new_revision: bool) -> Blueprint:
+        """How the workload's next pods look before admission, with any containers that its running pods were given."""
+        known = self.snapshot.state.members.read(workload.ref)
+        if not known and workload.ref not in self.snapshot.owners.workloads:
+            known = self.pods_of(workload.ref)
+        running = [pod for pod in known.values() if pod.node]
+        newest = max(running, key=lambda pod: pod.start_time or "", default=None)
+        sibling = newest or next(iter(self.pods_of(workload.ref).values()), None)
+        revision = revision_of(sibling) if sibling and not new_revision else self._fresh("revision")
+        blueprint = blueprint_of(workload, self.cluster.objects, revision)
+        if blueprint.replica_set:
+            self.cluster.put(blueprint.replica_set)
+        if newest is None:
+            self._doubt_injection(workload.ref, blueprint)
+            return blueprint
+        declared = self.snapshot.owners.workloads.get(workload.ref, workload).spec.template.spec
+        spec, injected = with_injected(blueprint.template.spec, declared, newest.template.spec)
+        if injected:
+            message = (
+                f"Its running pods have containers that its template lacks ({listed(injected)}). New pods get them too."
+            )
+            self.history.warn(workload.ref, message)
+        return blueprint._replace(template=replace_template(blueprint.template, spec=spec))
+
+    def admit(self, template: PodTemplate, workload: str) -> PodTemplate:
+        admitted = self.admission.admit(template)
+        for doubt in self.admission.doubts(admitted):
+            self.history.warn(workload, doubt)
+        return admitted
+
+    def pod_names(self, workload: Workload) -> Iterator[str]:
+        """``web-0``, ``web-1`` and so on, leaving out those that are taken."""
+        namespace, prefix = workload.namespace, workload.name
+        if self.cluster.objects.get(StatefulSet, prefix, namespace):
+            prefix = f"{prefix}-{workload.kind.lower()}"
+        return (name for number in count() if self.claim_name(namespace, name := f"{prefix}-{number}"))
+
+    def claim_name(self, namespace: str, name: str) -> bool:
+        """Take a pod's name, if it is free."""
+        if (namespace, name) in self._names or ("Pod", namespace, name) in self.snapshot.catalog.entries:
+            return False
+        self._names.add((namespace, name))
+        if len(self._names) > limits.MAX_PODS:
+            raise LimitExceeded(f"The question needs more pods than the limit of {limits.MAX_PODS:,}.")
+        return True
+
+    def create(self, pod: Pod, *, admitted_before: bool = False) -> bool:
+        """Store a pod whose template has been through `admit`. If it is refused, `refused` says why."""
+        template = pod.template
+        refusal = None if admitted_before else self.admission.refusal(template)
+        refusal = refusal or self.quotas.charge_pod(template, enforce=not admitted_before)
+        if refusal:
+            self.refuse(pod.workload, f'pods "{pod.name}"', refusal)
+            return False
+        if template.spec.volumes:
+            self._prepare_volumes(pod)
+        self.members.edit(pod.workload)[pod.name] = pod
+        return True
+
+    def refuse(self, workload: str, what: str, refusal: Refusal) -> None:
+        self.refused[workload] = Failure.before_filters(f"{what} is forbidden: {refusal.reason}", refusal.cause)
+
+    def create_claim(self, claim: PersistentVolumeClaim, workload: str, *, replacing: bool = False) -> Refusal | None:
+        if not replacing and self.cluster.objects.get(PersistentVolumeClaim, claim.name, claim.namespace):
+            return None
+        claim = with_default_class(claim, self.cluster.objects)
+        claim = replace(claim, metadata=replace(claim.metadata, uid=claim.metadata.uid or self._fresh("claim")))
+        if not replacing and (refusal := self.quotas.charge_claim(claim)):
+            return refusal
+        objects, warning = bind_at_once(claim, self.cluster)
+        for each in objects:
+            self.cluster.put(each)
+        if warning:
+            self.history.warn(workload, warning)
+        return None
+
+    def delete(self, pod: Pod) -> None:
+        if pod.node in self.cluster.nodes.position:
+            self.cluster.remove_pod(pod)
+        self.forget(pod)
+
+    def forget(self, pod: Pod) -> None:
+        """Delete a pod that is already off its node."""
+        del self.members.edit(pod.workload)[pod.name]
+        self.quotas.release_pod(pod.template)
+        self.departures += bool(pod.node)
+
+    def reassign(self, pod: Pod, workload: str) -> None:
+        """Hand a pod to another workload, leaving it where it is."""
+        moved = replace(pod, workload=workload)
+        del self.members.edit(pod.workload)[pod.name]
+        self.members.edit(workload)[pod.name] = moved
+        if (node := self.cluster.nodes.position.get(pod.node)) is not None:
+            self.cluster.remove_pod(pod)
+            self.cluster.add_pod(moved, node)
+
+    def successor(self, pod: Pod) -> Pod | None:
+        """The pod that its controller makes in its place. It keeps the name, so that a report can follow it."""
+        kind = pod.workload.partition("/")[0]
+        if kind == "Pod" or pod.stand_in or (pod.terminating and kind not in ("StatefulSet", "DaemonSet")):
+            return None
+        workload = self.snapshot.owners.workloads.get(pod.workload)
+        fresh = without_allocations(pod)
+        if workload and (pinned := workload.spec.template.spec.node_name):
+            fresh = replace(fresh, template=fresh.template.with_spec(node_name=pinned))
+        return replace(fresh, only_node=pod.node) if kind == "DaemonSet" else fresh
+
+    def _fresh(self, noun: str) -> str:
+        self._serial += 1
+        return f"{noun}{self._serial}"
+
+    def _doubt_injection(self, workload: str, blueprint: Blueprint) -> None:
+        template = blueprint.template
+        if switch := injection_switch(
+            self.cluster.objects, template.namespace, {**blueprint.annotations, **template.labels}
+        ):
+            message = (
+                f"Sidecar injection is on in the namespace {template.namespace} ({switch}), and there is no running pod "
+                "to learn the sidecar's size from. Its pods will be larger than counted here."
+            )
+            self.history.warn(workload, message)
+
+    def _prepare_volumes(self, pod: Pod) -> None:
+        objects = self.cluster.objects
+        for volume in pod.template.spec.volumes:
+            if volume.ephemeral:
+                claim = claim_from(volume.ephemeral.volume_claim_template, pod.namespace, f"{pod.name}-{volume.name}")
+                replacing = objects.get(PersistentVolumeClaim, claim.name, claim.namespace) is not None
+                if refusal := self.create_claim(claim, pod.workload, replacing=replacing):
+                    self.history.warn(pod.workload, refusal.cause.detail)
+            elif (source := volume.persistent_volume_claim) and not objects.has(PersistentVolumeClaim):
+                message = f"It uses the PersistentVolumeClaim {source.claim_name}, and the snapshot has no claims."
+                self.history.warn(pod.workload, f"{message} {fetch('pvc,pv,storageclasses,csinodes -A')}")
+
+
+def without_allocations(pod: Pod) -> Pod:
+    """The pod as it was before it was bound."""
+    written = {key for plugin in device_plugins() for key in plugin.writes}
+    template = pod.template
+    if template.resizing or not written.isdisjoint(template.labels):
+        labels = {key: value for key, value in template.labels.items() if key not in written}
+        template = replace_template(template, labels=labels, resizing={})
+    annotations = {key: value for key, value in pod.annotations.items() if key not in written}
+    return Pod(pod.name, template, annotations, pod.workload)

@@ -1,0 +1,112 @@
+"""What all controllers share, and the one for a pod on its own."""
+
+from abc import ABC, abstractmethod
+from dataclasses import replace as replace_template
+from enum import Enum, auto
+from functools import cached_property
+
+from msgspec.structs import replace
+
+from scheduling.objects.pod import Pod
+from scheduling.objects.workloads import Workload
+from simulator.controllers.api_server import ApiServer
+from simulator.controllers.blueprint import Blueprint
+
+
+class Aim(Enum):
+    FILL = auto()
+    """Create the pods that are lacking, and delete none."""
+    SCALE = auto()
+    """Reach the count. Pods that exist stay as they are."""
+    ROLL = auto()
+    """Reach the count, with every pod made from the template as it is now."""
+
+
+class Controller(ABC):
+    ref: str
+    desired: int
+    peak: int | None = None
+    """Of a rollout, the most pods that existed at once."""
+
+    def __init__(self, server: ApiServer) -> None:
+        self.server = server
+
+    @abstractmethod
+    def reconcile(self) -> list[Pod]:
+        """Create and delete what can be now, and return the new pods. Called again whenever pods have come or gone."""
+
+    def counted(self) -> list[Pod]:
+        """The pods that count towards `desired`, bound or not."""
+        return [pod for pod in self.server.pods_of(self.ref).values() if not pod.terminating]
+
+    def is_waiting(self, name: str) -> bool:
+        pod = self.server.pods_of(self.ref).get(name)
+        return pod is not None and not pod.node
+
+    def delete(self, name: str) -> None:
+        if pod := self.server.pods_of(self.ref).get(name):
+            self.server.delete(pod)
+
+
+class WorkloadController(Controller):
+    def __init__(self, server: ApiServer, workload: Workload, aim: Aim) -> None:
+        super().__init__(server)
+        self.workload, self.aim, self.ref = workload, aim, workload.ref
+        self.desired = workload.replicas
+        self.outdated: dict[str, None] = {}
+        """The names of the pods that a rollout has yet to replace."""
+        if aim is Aim.ROLL and (existing := super().counted()):
+            self.outdated = dict.fromkeys(pod.name for pod in existing)
+            self.peak = len(existing)
+
+    @cached_property
+    def blueprint(self) -> Blueprint:
+        draft = self.draft()
+        return draft._replace(template=self.server.admit(draft.template, self.ref))
+
+    def draft(self) -> Blueprint:
+        return self.server.blueprint(self.workload, new_revision=self.aim is Aim.ROLL)
+
+    def counted(self) -> list[Pod]:
+        return [pod for pod in super().counted() if pod.name not in self.outdated]
+
+    def delete(self, name: str) -> None:
+        self.outdated.pop(name, None)
+        super().delete(name)
+
+    def note_peak(self) -> None:
+        if self.peak is not None:
+            self.peak = max(self.peak, len(self.server.pods_of(self.ref)))
+
+
+class LonePod(Controller):
+    """A Pod that was asked for directly. It takes the place of one with the same name."""
+
+    def __init__(self, server: ApiServer, pod: Pod, *, admitted: bool) -> None:
+        super().__init__(server)
+        self.ref, self.desired = pod.workload or f"Pod/{pod.key}", 1
+        self._admitted, self._created = admitted, False
+        template = pod.template
+        if admitted and pod.node:
+            server.history.warn("apps", "Pods copied from a cluster are scheduled afresh, whatever their nodeName.")
+        elif pod.node:
+            template = template.with_spec(node_name=pod.node)
+        if template.resizing:
+            template = replace_template(template, resizing={})
+        template = template if admitted else server.admit(template, self.ref)
+        self._pod = replace(pod, template=template, workload=self.ref, node="", start_time=None, terminating=False)
+        if not pod.stand_in and not server.claim_name(pod.namespace, pod.name):
+            self._delete_namesake()
+
+    def reconcile(self) -> list[Pod]:
+        if self._created:
+            return []
+        self._created = self.server.create(self._pod, admitted_before=self._admitted)
+        return [self._pod] if self._created else []
+
+    def _delete_namesake(self) -> None:
+        snapshot, pod = self.server.snapshot, self._pod
+        known = snapshot.catalog.entries.get(("Pod", pod.namespace, pod.name))
+        workload = (snapshot.owners.of(known.template) or self.ref) if isinstance(known, Pod) else self.ref
+        if namesake := self.server.pods_of(workload).get(pod.name):
+            self.server.delete(namesake)

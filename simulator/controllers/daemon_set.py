@@ -1,0 +1,108 @@
+"""DaemonSets: one pod on each node that admits it."""
+
+from collections import deque
+
+import numpy as np
+
+from scheduling.arrays import Mask
+from scheduling.node_table import NodeTable
+from scheduling.objects.node import Toleration
+from scheduling.objects.pod import Pod, PodTemplate
+from scheduling.objects.workloads import Workload, scaled
+from scheduling.plugins.node_affinity import named_nodes
+from simulator.controllers.api_server import ApiServer
+from simulator.controllers.blueprint import Blueprint, sample_pod
+from simulator.controllers.controller import Aim, WorkloadController
+
+_TOLERATIONS = (
+    *(Toleration(f"node.kubernetes.io/{key}", "Exists", effect="NoExecute") for key in ("not-ready", "unreachable")),
+    *(
+        Toleration(f"node.kubernetes.io/{key}", "Exists", effect="NoSchedule")
+        for key in ("disk-pressure", "memory-pressure", "pid-pressure", "unschedulable")
+    ),
+)
+_HOST_NETWORK = Toleration("node.kubernetes.io/network-unavailable", "Exists", effect="NoSchedule")
+
+
+def with_daemon_tolerations(template: PodTemplate) -> PodTemplate:
+    added = (*_TOLERATIONS, _HOST_NETWORK) if template.spec.host_network else _TOLERATIONS
+    return template.with_spec(tolerations=template.spec.tolerations + added)
+
+
+def daemon_nodes(template: PodTemplate, nodes: NodeTable) -> Mask:
+    """Where the controller puts a pod. It does not ask whether there is room."""
+    spec = with_daemon_tolerations(template).spec
+    mask = nodes.selected_by(template) & ~nodes.barred_by_taints(spec.tolerations)
+    return mask & nodes.named([spec.node_name]) if spec.node_name else mask
+
+
+def node_of(pod: Pod) -> str:
+    """The node that a DaemonSet's pod is on, or is meant for."""
+    if pod.node or pod.only_node:
+        return pod.node or pod.only_node
+    return min(named_nodes(pod.template.spec.affinity.node_affinity.required) or ("",))
+
+
+class Daemons(WorkloadController):
+    def __init__(self, server: ApiServer, workload: Workload, aim: Aim) -> None:
+        super().__init__(server, workload, aim)
+        cluster = server.cluster
+        suitable = daemon_nodes(sample_pod(workload, cluster.objects).template, cluster.nodes) & cluster.present
+        self._nodes = dict.fromkeys(cluster.nodes.names[node] for node in np.flatnonzero(suitable).tolist())
+        self.desired = len(self._nodes)
+        self._existing = {node_of(pod): pod.name for pod in server.pods_of(self.ref).values()}
+        self._bare = deque(node for node in self._nodes if node not in self._existing)
+        strategy = workload.spec.update_strategy
+        if strategy.type == "OnDelete":
+            self.outdated = {}
+        rolling = strategy.rolling_update
+        self._surge = scaled(rolling.max_surge or 0, self.desired, round_up=True)
+        unavailable = scaled(
+            1 if rolling.max_unavailable is None else rolling.max_unavailable, self.desired, round_up=True
+        )
+        self._at_once = self._surge or unavailable or 1
+        self._to_replace = deque(node for node in self._nodes if self._existing.get(node) in self.outdated)
+        self._under_way: dict[str, str] = {}
+        """By node, the new pod that has yet to be bound there."""
+
+    def draft(self) -> Blueprint:
+        draft = super().draft()
+        return draft._replace(template=with_daemon_tolerations(draft.template))
+
+    def counted(self) -> list[Pod]:
+        pods = self.server.pods_of(self.ref).values()
+        return [pod for pod in pods if pod.name not in self.outdated and node_of(pod) in self._nodes]
+
+    def reconcile(self) -> list[Pod]:
+        if self.aim is Aim.ROLL and len(self._existing) + len(self._bare) > len(self._nodes):
+            for node in [node for node in self._existing if node not in self._nodes]:
+                self.delete(self._existing.pop(node))
+        created = []
+        while self._bare and (pod := self._create(self._bare[0])):
+            self._existing[self._bare.popleft()] = pod.name
+            created.append(pod)
+        return created + self._replace_some()
+
+    def _replace_some(self) -> list[Pod]:
+        for node, name in list(self._under_way.items()):
+            if not self.is_waiting(name):
+                self.delete(self._existing[node])
+                self._existing[node] = self._under_way.pop(node)
+        created = []
+        while self._to_replace and len(self._under_way) < self._at_once:
+            node = self._to_replace[0]
+            if not self._surge or self.is_waiting(self._existing[node]):
+                self.delete(self._existing[node])
+            if not (pod := self._create(node)):
+                break
+            self._under_way[self._to_replace.popleft()] = pod.name
+            created.append(pod)
+        self.note_peak()
+        return created
+
+    def _create(self, node: str) -> Pod | None:
+        name = f"{self.workload.name}-{node}"
+        while not self.server.claim_name(self.workload.namespace, name):
+            name += "-next"
+        pod = self.blueprint.pod(name, self.ref, only_node=node)
+        return pod if self.server.create(pod) else None

@@ -1,0 +1,77 @@
+"""Workloads whose pods are interchangeable: Deployments, ReplicaSets, ReplicationControllers and Jobs."""
+
+from collections import Counter
+
+from scheduling.objects.pod import Pod
+from scheduling.objects.workloads import Deployment, Workload, scaled
+from simulator.controllers.api_server import ApiServer
+from simulator.controllers.controller import Aim, WorkloadController
+
+
+class Replicas(WorkloadController):
+    def __init__(self, server: ApiServer, workload: Workload, aim: Aim) -> None:
+        super().__init__(server, workload, aim)
+        self._names = server.pod_names(workload)
+        self._next_name: str | None = None
+        self._current = len(self.counted())
+        self._waiting: list[str] = []
+        self._surge, self._unavailable = _rollout_room(workload, len(self.outdated))
+        if self.outdated:
+            pods = server.pods_of(self.ref)
+            self.outdated = dict.fromkeys(pod.name for pod in _first_to_go([pods[name] for name in self.outdated]))
+
+    def reconcile(self) -> list[Pod]:
+        if self.aim is Aim.SCALE and self._current > self.desired:
+            for pod in _first_to_go(self.counted())[: self._current - self.desired]:
+                self.delete(pod.name)
+            self._current = self.desired
+        created = self._grow()
+        if self.outdated:
+            self._retire()
+            created += self._grow()
+        return created
+
+    def _grow(self) -> list[Pod]:
+        room = self.desired + self._surge - len(self.outdated) if self.outdated else self.desired
+        created = []
+        for _ in range(min(self.desired, room) - self._current):
+            self._next_name = self._next_name or next(self._names)
+            pod = self.blueprint.pod(self._next_name, self.ref)
+            if not self.server.create(pod):
+                break
+            self._next_name = None
+            created.append(pod)
+        self._current += len(created)
+        if self.outdated:
+            self._waiting += [pod.name for pod in created]
+        self.note_peak()
+        return created
+
+    def _retire(self) -> None:
+        """Delete as many old pods as maxUnavailable allows, counting new ones only once they have a node."""
+        self._waiting = list(filter(self.is_waiting, self._waiting))
+        spare = len(self.outdated) + self._current - len(self._waiting) - (self.desired - self._unavailable)
+        for _ in range(min(spare, len(self.outdated))):
+            self.delete(next(iter(self.outdated)))
+
+
+def _rollout_room(workload: Workload, existing: int) -> tuple[int, int]:
+    """maxSurge and maxUnavailable. Kinds with no strategy have their pods replaced one at a time."""
+    if not isinstance(workload, Deployment):
+        return 0, 1
+    strategy, replicas = workload.spec.strategy, workload.replicas
+    if strategy.type == "Recreate":
+        return -replicas, replicas + existing
+    written = strategy.rolling_update
+    surge = scaled("25%" if written.max_surge is None else written.max_surge, replicas, round_up=True)
+    unavailable = scaled(
+        "25%" if written.max_unavailable is None else written.max_unavailable, replicas, round_up=False
+    )
+    return (surge, unavailable) if surge or unavailable else (0, 1)
+
+
+def _first_to_go(pods: list[Pod]) -> list[Pod]:
+    """As a ReplicaSet ranks them: those with no node, those on crowded nodes, the newest."""
+    newest_first = sorted(reversed(pods), key=lambda pod: pod.start_time or "~", reverse=True)
+    crowd = Counter(pod.node for pod in pods)
+    return sorted(newest_first, key=lambda pod: (bool(pod.node), -crowd[pod.node]))

@@ -1,0 +1,105 @@
+"""StatefulSets: pods with ordinals and claims of their own, made in order and replaced from the last."""
+
+from dataclasses import replace as replace_template
+from itertools import count
+
+from msgspec.structs import replace
+
+from scheduling.objects.pod import Pod
+from scheduling.objects.volumes import ClaimSource, Volume
+from scheduling.objects.workloads import Workload
+from simulator.controllers.api_server import ApiServer
+from simulator.controllers.claims import claim_from
+from simulator.controllers.controller import Aim, WorkloadController
+
+
+class Ordinals(WorkloadController):
+    def __init__(self, server: ApiServer, workload: Workload, aim: Aim) -> None:
+        super().__init__(server, workload, aim)
+        spec = workload.spec
+        self._wanted = range(spec.ordinals.start, spec.ordinals.start + self.desired)
+        self._ordered = spec.pod_management_policy == "OrderedReady"
+        self._names = self._existing_names()
+        self._next = self._wanted.start
+        """All lower ordinals have a pod."""
+        self._replaced: str | None = None
+        strategy = spec.update_strategy
+        kept = (
+            self._wanted.stop if strategy.type == "OnDelete" else self._wanted.start + strategy.rolling_update.partition
+        )
+        self._to_replace = [n for n in sorted(self._names) if n >= kept and self._names[n] in self.outdated]
+        self.outdated = dict.fromkeys(self._names[ordinal] for ordinal in self._to_replace)
+
+    def counted(self) -> list[Pod]:
+        """A terminating pod keeps its ordinal until it is gone, and is then made again."""
+        return [pod for pod in self.server.pods_of(self.ref).values() if pod.name not in self.outdated]
+
+    def reconcile(self) -> list[Pod]:
+        if self.aim is not Aim.FILL and self._next == self._wanted.start:
+            for ordinal, name in list(self._names.items()):
+                # An old pod with no node would hold up all that follow it, so it is replaced first.
+                if ordinal not in self._wanted or (name in self.outdated and self.is_waiting(name)):
+                    self.delete(self._names.pop(ordinal))
+        created = self._grow()
+        return created if created or self._next in self._wanted else self._replace_one()
+
+    def _grow(self) -> list[Pod]:
+        created = []
+        while self._next in self._wanted:
+            if self._ordered and self.is_waiting(self._names.get(self._next - 1, "")):
+                break
+            if self._next not in self._names:
+                if not (pod := self._create(self._next)):
+                    break
+                created.append(pod)
+            self._next += 1
+        self.note_peak()
+        return created
+
+    def _replace_one(self) -> list[Pod]:
+        while self._to_replace and self._names.get(self._to_replace[-1]) not in self.outdated:
+            self._to_replace.pop()
+        if not self._to_replace or self.is_waiting(self._replaced or self._names[self._wanted[-1]]):
+            return []
+        ordinal = self._to_replace.pop()
+        self.delete(self._names.pop(ordinal))
+        pod = self._create(ordinal)
+        if pod is None:
+            self._next = ordinal
+            return []
+        self._replaced = pod.name
+        return [pod]
+
+    def _create(self, ordinal: int) -> Pod | None:
+        blueprint, name = self.blueprint, f"{self.workload.name}-{ordinal}"
+        claims = {each.metadata.name: f"{each.metadata.name}-{name}" for each in blueprint.claim_templates}
+        for each in blueprint.claim_templates:
+            claim = claim_from(each, self.workload.namespace, claims[each.metadata.name])
+            if refusal := self.server.create_claim(claim, self.ref):
+                self.server.refuse(self.ref, f'persistentvolumeclaims "{claim.name}"', refusal)
+                return None
+        spec = blueprint.template.spec
+        own = tuple(Volume(name=volume, persistent_volume_claim=ClaimSource(claim)) for volume, claim in claims.items())
+        volumes = own + tuple(volume for volume in spec.volumes if volume.name not in claims)
+        identity = {"statefulset.kubernetes.io/pod-name": name, "apps.kubernetes.io/pod-index": str(ordinal)}
+        labels = blueprint.template.labels | identity
+        template = replace_template(blueprint.template, labels=labels, spec=replace(spec, volumes=volumes))
+        pod = blueprint._replace(template=template).pod(name, self.ref)
+        if not self.server.create(pod):
+            return None
+        self.server.claim_name(pod.namespace, name)
+        self._names[ordinal] = name
+        return pod
+
+    def _existing_names(self) -> dict[int, str]:
+        """By ordinal. A pod that was written by hand under some other name takes the lowest one that is free."""
+        names: dict[int, str] = {}
+        others = []
+        for name in self.server.pods_of(self.ref):
+            stem, _, suffix = name.rpartition("-")
+            if stem == self.workload.name and suffix.isdecimal() and int(suffix) not in names:
+                names[int(suffix)] = name
+            else:
+                others.append(name)
+        free = (ordinal for ordinal in count(self._wanted.start) if ordinal not in names)
+        return names | {next(free): name for name in others}

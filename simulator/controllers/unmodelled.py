@@ -1,0 +1,22 @@
+"""What a pod asks for that the simulation leaves out."""
+
+from collections.abc import Iterator
+
+from scheduling.framework.diagnosis import listed
+from scheduling.framework.profile import Profiles
+from scheduling.objects.pod import Pod
+from scheduling.objects.pod_spec import DEFAULT_SCHEDULER
+from scheduling.plugins.registry import device_plugins
+
+
+def left_out(pod: Pod, profiles: Profiles) -> Iterator[str]:
+    spec, profile = pod.template.spec, profiles.of(pod)
+    if spec.resource_claims:
+        claims = listed(claim.name for claim in spec.resource_claims)
+        yield f"Its resource claims ({claims}) need dynamic resource allocation (DRA), and it is placed without them."
+    if not profiles.knows(spec.scheduler_name):
+        name = spec.scheduler_name or DEFAULT_SCHEDULER
+        yield f"Its scheduler, {name}, is unknown here, so it is placed by the profile {profile.name}."
+    for plugin in device_plugins():
+        if plugin.name not in profile.plugins and (demand := plugin.demand(pod)):
+            yield f"It asks for {demand}, and is placed without that, because the scheduler has no {plugin.name} plugin."

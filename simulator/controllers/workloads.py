@@ -1,0 +1,40 @@
+"""The controller for each kind of workload."""
+
+from msgspec.structs import replace
+
+from scheduling.objects.workloads import DaemonSet, Deployment, Job, StatefulSet, Workload
+from simulator.controllers.api_server import ApiServer
+from simulator.controllers.controller import Aim, WorkloadController
+from simulator.controllers.daemon_set import Daemons
+from simulator.controllers.replicas import Replicas
+from simulator.controllers.stateful_set import Ordinals
+
+
+def controller_for(server: ApiServer, workload: Workload, aim: Aim) -> WorkloadController:
+    """A workload that leaves `replicas` out keeps the count that it has in the cluster."""
+    if aim is not Aim.FILL:
+        if isinstance(workload, Deployment) and workload.ref not in server.snapshot.owners.workloads:
+            _adopt_replica_sets(server, workload)
+        if workload.spec.replicas is None and not isinstance(workload, Job | DaemonSet):
+            workload = with_replicas(workload, live_replicas(server, workload))
+    kind = Daemons if isinstance(workload, DaemonSet) else Ordinals if isinstance(workload, StatefulSet) else Replicas
+    return kind(server, workload, aim)
+
+
+def with_replicas(workload: Workload, replicas: int) -> Workload:
+    return replace(workload, spec=replace(workload.spec, replicas=replicas))
+
+
+def live_replicas(server: ApiServer, workload: Workload) -> int:
+    known = server.snapshot.owners.workloads.get(workload.ref)
+    if known and known.spec.replicas is not None:
+        return known.spec.replicas
+    return sum(not pod.terminating for pod in server.pods_of(workload.ref).values()) or 1
+
+
+def _adopt_replica_sets(server: ApiServer, deployment: Deployment) -> None:
+    """The dump may have a Deployment's pods and not the Deployment. Their ReplicaSet's name gives them away."""
+    for ref in server.snapshot.replica_sets_by_stem.get((deployment.namespace, deployment.name), ()):
+        for pod in list(server.pods_of(ref).values()):
+            if deployment.selector.matches(pod.template.labels):
+                server.reassign(pod, deployment.ref)

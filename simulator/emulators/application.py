@@ -1,0 +1,127 @@
+"""The `apps` of a request: what `kubectl apply` would be given."""
+
+from msgspec.structs import replace
+
+from scheduling.cluster import Cluster
+from scheduling.errors import InputError, LimitExceeded
+from scheduling.object_store import ObjectStore
+from scheduling.objects.autoscalers import HorizontalPodAutoscaler
+from scheduling.objects.base import ApiObject
+from scheduling.objects.node import Node
+from scheduling.objects.pod import Pod
+from scheduling.objects.pod_spec import PodSpec
+from scheduling.objects.workloads import CronJob, Workload
+from scheduling.plugins.registry import device_plugins
+from simulator import limits
+from simulator.catalog import Catalog
+from simulator.catalog.custom import CustomWorkload
+from simulator.controllers.api_server import ApiServer
+from simulator.controllers.blueprint import sample_pod
+from simulator.controllers.controller import Aim, Controller, LonePod
+from simulator.controllers.ownership import Owners
+from simulator.controllers.workloads import controller_for
+from simulator.manifests import Manifest
+from simulator.notes import Note
+
+
+class Application:
+    def __init__(self, manifests: list[Manifest], namespace: str) -> None:
+        self.catalog = catalog = Catalog.read(manifests, namespace)
+        owners = Owners(catalog.all(Workload))
+        self.objects = [item for item in catalog.all(ApiObject) if not isinstance(item, Node)]
+        self.as_cluster = Cluster(objects=self.objects)
+        self.wanted: list[Workload | Pod] = [
+            entry
+            for entry in catalog.entries.values()
+            if (isinstance(entry, Pod) and not owners.by_chain(entry.template))
+            or (isinstance(entry, Workload) and entry.ref in owners.workloads and not _is_run_of(entry, owners))
+        ]
+        """What asks for pods, in the order given. What one of these owns is not counted again."""
+        self.wanted += [pod for plugin in device_plugins() for pod in plugin.stand_ins(self.as_cluster)]
+        self.unmodelled = [custom.note for custom in catalog.all(CustomWorkload)]
+        ignored = "A Node among the apps is passed over. Put it in the snapshot, or in a node group."
+        self.warnings = catalog.warnings + [Note(node.ref, ignored) for node in catalog.all(Node)]
+        check_pod_count(sum(each.replicas for each in self.wanted if isinstance(each, Workload)), self.wanted)
+
+    def require_something(self) -> None:
+        if not self.wanted and not self.unmodelled:
+            kinds = ", ".join(sorted(self.catalog.counts()))
+            found = f"has only {kinds}, and so" if kinds else "has"
+            raise InputError(f"{found} nothing to place. Give pods, or workloads that make them.", field="apps")
+
+    def check(self) -> None:
+        """Refuse what the API server would, where going on would answer some other question."""
+        for each in self.wanted:
+            if isinstance(each, Workload):
+                _check_workload(each)
+            elif not each.stand_in:
+                _check_containers(each.template.spec, f"Pod {each.key}", "spec")
+
+    def sample_pods(self, objects: ObjectStore) -> list[Pod]:
+        """One pod of each, not admitted."""
+        return [
+            sample_pod(each, objects) if isinstance(each, Workload) else replace(each, workload=_ref(each))
+            for each in self.wanted
+        ]
+
+    def apply(self, server: ApiServer) -> list[Controller]:
+        """Store the objects, and return the controllers that will make the pods."""
+        server.apply(self.objects)
+        # Pods of their own go first, to take their names before a workload can.
+        lone = {
+            each: LonePod(server, each, admitted=each.template in self.catalog.admitted)
+            for each in self.wanted
+            if isinstance(each, Pod)
+        }
+        controllers = [
+            lone[each] if isinstance(each, Pod) else controller_for(server, each, Aim.ROLL) for each in self.wanted
+        ]
+        self._mention_autoscalers(server, {controller.ref: controller.desired for controller in controllers})
+        return controllers
+
+    def _mention_autoscalers(self, server: ApiServer, desired: dict[str, int]) -> None:
+        for autoscaler in server.cluster.objects.all(HorizontalPodAutoscaler):
+            target, least = autoscaler.spec.scale_target_ref, autoscaler.spec.min_replicas
+            ref = f"{target.kind}/{autoscaler.namespace}/{target.name}"
+            if 0 < desired.get(ref, 0) < least:
+                message = (
+                    f"Its autoscaler {autoscaler.name} will raise it to {least} replicas. Ask `horizontal` about that."
+                )
+                server.history.warn(ref, message)
+
+
+def check_pod_count(total: int, workloads: "list[Workload | Pod] | list[Workload]") -> None:
+    if total > limits.MAX_PODS:
+        largest = max((each for each in workloads if isinstance(each, Workload)), key=lambda each: each.replicas)
+        problem = f"brings the pods to {total:,}, over the limit of {limits.MAX_PODS:,}."
+        raise LimitExceeded(problem, object=largest.title, field="spec.replicas")
+
+
+def _ref(pod: Pod) -> str:
+    return pod.workload or f"Pod/{pod.key}"
+
+
+def _is_run_of(job: Workload, owners: Owners) -> bool:
+    owner = job.metadata.controller
+    return owner is not None and f"CronJob/{job.namespace}/{owner.name}" in owners.workloads and owner.kind == "CronJob"
+
+
+def _check_workload(workload: Workload) -> None:
+    spec = "spec.jobTemplate.spec" if isinstance(workload, CronJob) else "spec"
+    template = workload.spec.template
+    _check_containers(template.spec, workload.title, f"{spec}.template.spec")
+    if not workload.selector.matches(template.metadata.labels):
+        problem = f"do not match its selector ({workload.selector}), so Kubernetes would refuse it."
+        raise InputError(problem, object=workload.title, field=f"{spec}.template.metadata.labels")
+
+
+def _check_containers(spec: PodSpec, title: str, field: str) -> None:
+    if not spec.containers:
+        raise InputError("is missing or empty.", object=title, field=f"{field}.containers")
+    for name, containers in (("containers", spec.containers), ("initContainers", spec.init_containers)):
+        for index, container in enumerate(containers):
+            for resource, limit in container.resources.limits.items():
+                request = container.resources.requests.get(resource, limit)
+                if request.milli > limit.milli:
+                    where = f"{field}.{name}[{index}].resources.requests.{resource}"
+                    raise InputError(f"{request} is more than its limit, {limit}.", object=title, field=where)

@@ -1,0 +1,82 @@
+"""What one run of a question came to."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any
+
+from scheduling.cluster import Cluster
+from scheduling.framework.diagnosis import Failure
+from simulator.controllers.control_plane import ControlPlane
+from simulator.controllers.controller import Controller
+from simulator.controllers.history import Preemption
+
+
+@dataclass
+class Tally:
+    """How far one workload got."""
+
+    ref: str
+    desired: int
+    on_nodes: Counter[str]
+    failure: Failure | None = None
+    """Why it got no further."""
+    extra: dict[str, Any] = field(default_factory=dict)
+    """More fields for its entry in the report."""
+
+    @classmethod
+    def of(cls, controller: Controller, plane: ControlPlane) -> "Tally":
+        tally = cls(controller.ref, controller.desired, Counter([pod.node for pod in controller.counted() if pod.node]))
+        if tally.missing:
+            tally.failure = plane.failure_of(controller.ref)
+        if controller.peak is not None:
+            tally.extra["rollout"] = {"peak": controller.peak, "stuck": bool(tally.missing)}
+        return tally
+
+    @property
+    def placed(self) -> int:
+        return self.on_nodes.total()
+
+    @property
+    def missing(self) -> int:
+        return max(0, self.desired - self.placed)
+
+    @property
+    def name(self) -> str:
+        """``shop/web``."""
+        return self.ref.partition("/")[2]
+
+
+@dataclass
+class Result:
+    plane: ControlPlane
+    """As the run left it."""
+    before: Cluster
+    """A fork of the cluster from when it had settled."""
+    tallies: list[Tally]
+    verdict: bool | None = None
+    """Set by a question for which `fits` means something other than every pod having a node."""
+    headline: str | None = None
+    """Set by a question whose summary begins with something other than the count of pods."""
+    sections: dict[str, Any] = field(default_factory=dict)
+    """The report's fields that belong to this kind of question."""
+
+    @property
+    def stranded(self) -> list[Preemption]:
+        """The running pods that the question left without a node. Placeholders, of negative priority, do not count."""
+        server = self.plane.server
+        return [
+            each
+            for each in server.history.preemptions
+            if not each.while_settling and each.victim.template.priority >= 0 and not each.victim.terminating
+            if not each.made_again
+            or ((successor := server.pods_of(each.victim.workload).get(each.victim.name)) and not successor.node)
+        ]
+
+    @property
+    def shortfall(self) -> int:
+        """How many pods are left without a node."""
+        return sum(tally.missing for tally in self.tallies) + len(self.stranded)
+
+    @property
+    def fits(self) -> bool:
+        return not self.shortfall if self.verdict is None else self.verdict

@@ -1,0 +1,107 @@
+"""A request, read and checked: all that the kinds of question have in common."""
+
+import time
+from collections.abc import Mapping
+from functools import cached_property
+
+from scheduling.cluster import Cluster
+from scheduling.errors import InputError
+from scheduling.framework.profile import Profiles
+from scheduling.object_store import ObjectStore
+from scheduling.objects.workloads import Workload
+from scheduling.plugins.presets import default_profiles_with, profiles_for
+from simulator.catalog import Catalog
+from simulator.controllers.control_plane import ControlPlane, Progress, Settings
+from simulator.controllers.node_groups import NodeSource, add_nodes, check_node_count
+from simulator.emulators.application import Application, check_pod_count
+from simulator.emulators.request import Request, SchedulerChoice, read_scheduler
+from simulator.notes import Note
+from simulator.snapshot import Snapshot, plugins_wanted_by
+
+
+class Study:
+    def __init__(self, request: Request, base: Snapshot | None, started: float) -> None:
+        self.request = request
+        self.snapshot = (base or Snapshot(Catalog())).overlaid(request.snapshot)
+        self.apps = Application(request.apps, request.namespace)
+        self.groups = {group.name: NodeSource(group, self.snapshot.catalog) for group in request.node_groups}
+        if len(self.groups) < len(request.node_groups):
+            raise InputError("two groups have the same name.", object="request", field="nodeGroups")
+        unstated = 0 if request.kind == "prediction" else 1
+        self.counts = {each.name: unstated if each.count is None else each.count for each in request.node_groups}
+        """By group, the nodes that the request itself adds."""
+        check_node_count(len(self.snapshot.nodes) + sum(self.counts.values()))
+        check_pod_count(self.snapshot.replicas, list(self.snapshot.owners.workloads.values()))
+        self._chosen = None if request.scheduler is None else read_profiles(request.scheduler)
+        self._wanted_by_apps = plugins_wanted_by(self.apps.sample_pods(self._objects()), self.apps.as_cluster)
+        self.seconds_reading = time.perf_counter() - started
+
+    @cached_property
+    def wanted_plugins(self) -> dict[str, Note]:
+        """The device plugins that the input calls for."""
+        if not self.groups:
+            return self.snapshot.wanted_plugins | self._wanted_by_apps
+        models = Cluster()
+        add_nodes(models, dict.fromkeys(self.groups.values(), 1))
+        return plugins_wanted_by((), models) | self.snapshot.wanted_plugins | self._wanted_by_apps
+
+    @cached_property
+    def profiles(self) -> Profiles:
+        return self._chosen or default_profiles_with(self.wanted_plugins)
+
+    def load(self) -> None:
+        """Build the cluster now, so that `timings` can tell loading from scheduling."""
+        _ = self.snapshot.state, self.profiles
+
+    def settled(
+        self,
+        seed: int,
+        progress: Progress | None = None,
+        *,
+        counts: Mapping[str, int] | None = None,
+        profiles: Profiles | None = None,
+    ) -> ControlPlane:
+        """A fresh copy of the cluster, with the node groups added, once it has settled."""
+        request = self.request
+        explain = request.explain if isinstance(request.explain, bool) else frozenset(request.explain)
+        settings = Settings(profiles or self.profiles, seed, request.order, request.tie_break == "fixed", explain)
+        plane = ControlPlane(self.snapshot, settings, progress)
+        counts = self.counts if counts is None else counts
+        add_nodes(plane.server.cluster, {source: counts.get(name, 0) for name, source in self.groups.items()})
+        plane.settle()
+        return plane
+
+    def warnings(self, profiles: Profiles) -> list[Note]:
+        """Those that the input alone gives rise to."""
+        notes = [*self.snapshot.notes, *self.apps.warnings]
+        notes += [note for source in self.groups.values() for note in source.warnings]
+        if self._chosen is None and profiles is self.profiles:
+            for name, why in self.wanted_plugins.items():
+                notes.append(
+                    Note(why.object, f"{why.message}, so {name} is turned on. Give `scheduler` to choose yourself.")
+                )
+        running = {name for profile in profiles.by_name.values() for name in profile.plugins}
+        return notes + [note for name in sorted(running) for note in self.snapshot.device_notes(name)]
+
+    def unmodelled(self, profiles: Profiles) -> list[Note]:
+        """What the input holds that bears on any question, and is left out."""
+        plugins = [
+            Note(f"Plugin/{name}", f"The scheduler's plugin {name} is unknown here, so its rules are not applied.")
+            for name in profiles.unknown_plugins
+        ]
+        extenders = [
+            Note(f"Extender/{url}", f"The scheduler's extender {url} is not called, so its rules are not applied.")
+            for url in profiles.extenders
+        ]
+        return [*self.apps.unmodelled, *self.snapshot.unmodelled, *plugins, *extenders]
+
+    def _objects(self) -> ObjectStore:
+        objects = self.snapshot.objects.fork()
+        for item in self.apps.objects:
+            if not isinstance(item, Workload):
+                objects.put(item)
+        return objects
+
+
+def read_profiles(choice: SchedulerChoice) -> Profiles:
+    return profiles_for(read_scheduler(choice))

@@ -1,0 +1,59 @@
+"""A stored cluster's nodes as they are now, with no question asked."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from scheduling.cluster import Cluster
+from scheduling.objects.decoding import decode
+from scheduling.plugins.registry import device_plugins
+from simulator.controllers.node_groups import NodeGroup, NodeSource, check_node_count
+from simulator.manifests import Manifest
+from simulator.snapshot import Snapshot
+from simulator.usage import ResourceUse, usage_of
+
+
+def node_group_manifests(snapshot: Snapshot, group: Mapping[str, Any]) -> list[Manifest]:
+    """A group's nodes and their companion objects, to be stored beside a snapshot."""
+    name = group.get("name") if isinstance(group, Mapping) else None
+    source = NodeSource(decode(group, NodeGroup, object=f"node group {name or ''}".strip()), snapshot.catalog)
+    count = 1 if source.group.count is None else source.group.count
+    check_node_count(len(snapshot.nodes) + count)
+    return [manifest for index in range(count) for manifest in source.manifests(index)]
+
+
+def list_nodes(snapshot: Snapshot) -> list[dict[str, Any]]:
+    cluster = snapshot.state.cluster.fork()
+    usage = usage_of(cluster)
+    return [_summary(cluster, usage, node) for node in cluster.node_positions()]
+
+
+def describe_node(snapshot: Snapshot, name: str) -> dict[str, Any] | None:
+    cluster = snapshot.state.cluster.fork()
+    node = cluster.nodes.position.get(name)
+    if node is None:
+        return None
+    pods = [
+        {"pod": pod.key, "workload": pod.workload, "priority": pod.template.priority, "requests": pod.template.requests}
+        for pod in cluster.pods_on[node]
+    ]
+    spec = cluster.nodes[node].spec
+    details = {"unschedulable": spec.unschedulable, "taints": list(map(str, spec.taints)), "pods": pods}
+    for plugin in device_plugins():
+        details |= plugin.describe(cluster, node)
+    return _summary(cluster, usage_of(cluster), node) | details
+
+
+def _summary(cluster: Cluster, usage: Mapping[str, ResourceUse], position: int) -> dict[str, Any]:
+    node = cluster.nodes[position]
+    return {
+        "name": node.name,
+        "zone": node.zone,
+        "group": node.group,
+        "labels": node.labels,
+        "pods": len(cluster.pods_on[position]),
+        "utilization": {
+            resource: {"allocatable": use.allocatable[position], "requested": use.requested[position]}
+            for resource, use in usage.items()
+            if use.allocatable[position] or use.requested[position]
+        },
+    }
