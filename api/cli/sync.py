@@ -148,7 +148,8 @@ def _replace(path: Path, data: bytes) -> None:
     except OSError as error:
         raise Failure(f"{path} cannot be written: {error.strerror}") from None
     finally:
-        draft.unlink(missing_ok=True)
+        with suppress(OSError):
+            draft.unlink()
 
 
 def _store(name: str, manifests: list[Manifest]) -> None:

@@ -28,7 +28,8 @@ class Mirror:
 
     def __init__(self, api: ApiServer, recheck: float = 60) -> None:
         self._changed, self._stopped = threading.Event(), threading.Event()
-        self._kinds = [_Kind(api, resource, recheck, self._changed, self._stopped) for resource in RESOURCES]
+        outages = _Outages()
+        self._kinds = [_Kind(api, resource, recheck, self._changed, self._stopped, outages) for resource in RESOURCES]
 
     def __enter__(self) -> "Mirror":
         for kind in self._kinds:
@@ -58,13 +59,39 @@ class Mirror:
         self._changed.set()
 
 
+class _Outages:
+    """Logs a cause once, however many kinds it hits."""
+
+    def __init__(self) -> None:
+        self._causes: dict[str, str] = {}
+        self._lock = threading.Lock()
+
+    def begin(self, kind: str, cause: str) -> None:
+        with self._lock:
+            if cause not in self._causes.values():
+                log.warning("The copy is falling behind: %s", cause)
+            self._causes[kind] = cause
+
+    def end(self, kind: str) -> None:
+        with self._lock:
+            if self._causes.pop(kind, None) and not self._causes:
+                log.info("The whole cluster can be read again.")
+
+
 class _Kind:
     def __init__(
-        self, api: ApiServer, resource: Resource, recheck: float, changed: threading.Event, stopped: threading.Event
+        self,
+        api: ApiServer,
+        resource: Resource,
+        recheck: float,
+        changed: threading.Event,
+        stopped: threading.Event,
+        outages: _Outages,
     ) -> None:
         self.resource = resource
         self.stale_since: datetime | None = None
         self._api, self._recheck, self._changed, self._stopped = api, recheck, changed, stopped
+        self._outages = outages
         self._objects: dict[str, Manifest] | Missing = "absent"
         self._version: str | None = None  # where to watch from; None if the kind has to be listed first
         self._heard_at = datetime.now(UTC)
@@ -109,7 +136,7 @@ class _Kind:
         if isinstance(self._objects, dict):
             self._refused_since = self._refused_since or time.monotonic()
             if time.monotonic() - self._refused_since < self._recheck:
-                raise SyncError(f"they are now {refusal}")
+                raise SyncError(f"{self.resource.plural} are now {refusal}")
 
     def _step(self) -> float:
         """Lists if need be, and watches once. Returns how long to wait before the next step."""
@@ -148,15 +175,14 @@ class _Kind:
         self._heard_at = datetime.now(UTC)
 
     def _note_contact(self) -> None:
-        if self._failures:
-            log.info("%s can be read again", self.resource.plural)
+        self._outages.end(self.resource.kind)
         was_stale, self.stale_since, self._failures = self.stale_since, None, 0
         if was_stale:
             self._changed.set()
 
     def _note_failure(self, error: Exception) -> float:
-        if not self._failures and not self._stopped.is_set():
-            log.warning("%s are out of date until further notice: %s", self.resource.plural, error)
+        if not self._stopped.is_set():
+            self._outages.begin(self.resource.kind, str(error) or repr(error))
         self.stale_since = self._heard_at
         self._failures += 1
         return float(min(_FIRST_PAUSE_SECONDS * 2 ** min(self._failures - 1, 10), _LONGEST_PAUSE_SECONDS))

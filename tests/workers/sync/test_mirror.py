@@ -33,7 +33,7 @@ def test_changes_arrive_and_the_copy_equals_a_fresh_one(live, cable):
 
 
 @pytest.mark.parametrize("compacted", [False, True], ids=["resumed", "410 Gone"])
-def test_what_changed_during_a_disconnection_is_caught_up(live, cable, compacted):
+def test_what_changed_during_a_disconnection_is_caught_up(live, cable, caplog, compacted):
     live.store.create(live.node("leaving"))
     with Mirror(ApiServer(live.kubeconfig(port=cable.port))) as mirror:
         cable.unplug()
@@ -48,6 +48,7 @@ def test_what_changed_during_a_disconnection_is_caught_up(live, cable, compacted
         wait_until(lambda: {"leaving", "joining"} & names(mirror) == {"joining"}, "the missed changes")
         wait_until(lambda: taken_at(mirror) > unplugged_at, "the copy to be current")
     live.store.delete(live.node("joining"))
+    assert "The copy is falling behind" in caplog.text
 
 
 def test_rights_and_kinds_that_come_and_go_are_noticed(live, cable):
