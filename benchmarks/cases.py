@@ -1,0 +1,33 @@
+"""Every benchmark by name, with the seconds that it must stay under at scale 1."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+from benchmarks import unhappy, workloads
+from benchmarks.workloads import Object
+
+
+class Case(NamedTuple):
+    request: Callable[[float], Object]
+    seconds: float | None = None
+    repeated: bool = False
+    """Time a second job on a snapshot that is already loaded, as a worker has it."""
+
+
+def _shared(name: str) -> Callable[[float], Object]:
+    return partial(workloads.request, name)
+
+
+CASES = {
+    "spread": Case(_shared("spread"), 5),
+    "affinity": Case(_shared("affinity"), 4),
+    "distinct": Case(_shared("distinct"), 4),
+    "busy": Case(_shared("busy"), 5),
+    "busy-repeat": Case(_shared("busy"), 0.2, repeated=True),
+    "full": Case(unhappy.full, 5),
+    "preempt": Case(unhappy.preempt, 10),
+    "fill": Case(_shared("fill"), 2),
+}
+PEER_CASES = ("spread", "affinity", "distinct")
+"""Those that the real scheduler is timed on."""
