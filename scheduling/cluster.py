@@ -121,7 +121,7 @@ class Cluster:
             ledger.put(item)
 
     def add_nodes(self, nodes: Sequence[Node]) -> None:
-        known_rows, known_nodes = self.requested.shape
+        known_rows = len(self.requested)
         self.nodes = NodeTable(nodes, self.nodes)
         self.present = np.append(self.present, np.ones(len(nodes), dtype=np.bool_))
         self.requested = np.pad(self.requested, ((0, len(self.nodes.allocatable) - known_rows), (0, len(nodes))))

@@ -53,7 +53,11 @@ class _Kernel:
 
 def kernel(signature: str) -> Callable[[F], F]:
     """Mark a function as a kernel. The Numba signature lets `warm` compile it before its first call."""
-    return lambda source: cast(F, _Kernel(source, signature))
+
+    def register(source: F) -> F:
+        return cast(F, _Kernel(source, signature))
+
+    return register
 
 
 def warm() -> None:

@@ -57,7 +57,9 @@ class NodeTable:
         self.nodes: tuple[Node, ...] = (*kept, *nodes)
         self.names = [node.name for node in self.nodes]
         self.position = {name: index for index, name in enumerate(self.names)}
-        self.rows = dict(earlier.rows) if earlier else {CPU: 0, MEMORY: 1, EPHEMERAL_STORAGE: 2, PODS: 3}
+        self.rows: dict[str, int] = (
+            dict(earlier.rows) if earlier else {CPU: 0, MEMORY: 1, EPHEMERAL_STORAGE: 2, PODS: 3}
+        )
         extra_rows = UNOFFERED_ROW + 1 - (PODS_ROW + 1)
         for node in nodes:
             for resource in node.allocatable:

@@ -24,7 +24,7 @@ def gaps_in(catalog: Catalog) -> list[Note]:
 def _sync_gaps(catalog: Catalog) -> Iterator[str]:
     for info in catalog.all(SnapshotInfo):
         for kind in info.forbidden:
-            yield f"The sync was forbidden to list {kind} objects, so the answer leaves them out. Let its role list them."
+            yield f"The sync was forbidden to list {kind} objects, so they are left out. Let its role list them."
 
 
 def _pod_gaps(catalog: Catalog) -> Iterator[str]:

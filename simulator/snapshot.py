@@ -109,7 +109,7 @@ class Snapshot:
 
     @cached_property
     def replica_sets_by_stem(self) -> dict[tuple[str, str], list[str]]:
-        """ReplicaSets that have pods and no Deployment here, by the namespace and name that their Deployment would have."""
+        """ReplicaSets that have pods and no Deployment here, by the namespace and name that it would have."""
         found: dict[tuple[str, str], list[str]] = {}
         for ref in self.state.members.shared:
             if ref.startswith("ReplicaSet/"):

@@ -59,7 +59,7 @@ class Filter(ABC):
 
     @abstractmethod
     def add_pod(self, pod: Pod, node: int) -> bool:
-        """A replica was placed, and the cluster has it already. Update `rejected`; return whether it may have changed."""
+        """A replica was placed, and the cluster has it already. Update `rejected`, and say if it may have changed."""
 
     @abstractmethod
     def rejections(self, nodes: Ints) -> Groups:
@@ -75,7 +75,7 @@ class Filter(ABC):
 
 
 class FixedFilter(Filter):
-    """A verdict that depends on the nodes alone, never on their pods. A node gets the first rejection that covers it."""
+    """A verdict that depends on the nodes alone, not on their pods. A node gets the first rejection that covers it."""
 
     def __init__(self, *verdicts: tuple[Mask, Rejection], cause: Callable[[Ints], Cause] | None = None) -> None:
         self._verdicts = verdicts

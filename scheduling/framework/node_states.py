@@ -65,7 +65,7 @@ class NodeStates(Ledger, ABC, Generic[S]):
         return self._codes
 
     def at(self, cluster: Cluster, node: int) -> S:
-        return self.states[self.codes(cluster)[node]]
+        return self.states[int(self.codes(cluster)[node])]
 
     def ask(self, cluster: Cluster, question: Hashable, answer: Callable[[S], T]) -> "Answers[S, T]":
         """`question` must hold all that `answer` depends on besides the state: which rule, the request, the args."""

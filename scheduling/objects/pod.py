@@ -11,8 +11,8 @@ from msgspec.structs import replace as changed
 from scheduling.objects.base import Labels, OwnerReference, controller_among
 from scheduling.objects.node import Taint
 from scheduling.objects.pod_spec import PodSpec
-from scheduling.objects.quantity import CPU, MEMORY, Amounts, ResourceList
-from scheduling.objects.requests import NON_ZERO_DEFAULTS, pod_requests
+from scheduling.objects.quantity import CPU, MEMORY, Amounts
+from scheduling.objects.requests import NON_ZERO_DEFAULTS, Resize, pod_requests
 from scheduling.objects.selectors import NodeSelector, NodeSelectorTerm, Requirement
 
 ANY_ADDRESS = "0.0.0.0"
@@ -35,7 +35,7 @@ class PodTemplate:
     labels: Labels
     spec: PodSpec
     owners: tuple[OwnerReference, ...] = ()
-    resizing: Mapping[str, ResourceList] = field(default_factory=dict)
+    resizing: Mapping[str, Resize] = field(default_factory=dict)
     """By name, what containers hold while a resize is under way."""
 
     @cached_property

@@ -1,6 +1,7 @@
 """How much a pod asks for, summed in thousandths so that rounding happens once."""
 
 from collections.abc import Callable, Mapping
+from typing import NamedTuple
 
 from scheduling.objects.pod_spec import Container, PodSpec, PodStatus
 from scheduling.objects.quantity import CPU, HUGEPAGES_PREFIX, MEMORY, Amounts, Quantity, ResourceList, amount
@@ -9,6 +10,14 @@ Milli = dict[str, int]
 
 NON_ZERO_DEFAULTS: ResourceList = {CPU: Quantity(100), MEMORY: Quantity(200 * 2**20 * 1000)}
 """What the fit score assumes of a container that does not say."""
+
+
+class Resize(NamedTuple):
+    """A container whose status and spec disagree."""
+
+    held: ResourceList
+    infeasible: bool
+    """The kubelet has refused the spec, so only what is held counts."""
 
 
 def aggregate(spec: PodSpec, resources_of: Callable[[Container], ResourceList]) -> Milli:
@@ -33,15 +42,17 @@ def aggregate(spec: PodSpec, resources_of: Callable[[Container], ResourceList]) 
 
 def pod_requests(
     spec: PodSpec,
-    resizing: Mapping[str, ResourceList],
+    resizing: Mapping[str, Resize],
     *,
     defaults: ResourceList | None = None,
     pod_level: bool = True,
 ) -> Amounts:
-    """`resizing` replaces containers' requests by name. `defaults` fills in what a container leaves out."""
+    """`defaults` fills in what a container leaves out."""
 
     def requests_of(container: Container) -> ResourceList:
-        requests = resizing.get(container.name, container.resources.requests)
+        requests = container.resources.requests
+        if resize := resizing.get(container.name):
+            requests = resize.held if resize.infeasible else _larger(requests, resize.held)
         return defaults | requests if defaults else requests
 
     total = aggregate(spec, requests_of)
@@ -56,25 +67,24 @@ def pod_limits(spec: PodSpec) -> Amounts:
     return {name: amount(name, milli) for name, milli in total.items()}
 
 
-def resizing_containers(spec: PodSpec, status: PodStatus) -> dict[str, ResourceList]:
-    """What containers hold while their status and their spec disagree."""
+def resizing_containers(spec: PodSpec, status: PodStatus) -> dict[str, Resize]:
+    """By name, the containers whose status changes what they count as."""
     reported = {
-        each.name: (each.resources.requests, each.allocated_resources)
+        each.name: _larger(each.resources.requests, each.allocated_resources)
         for each in status.container_statuses + status.init_container_statuses
         if each.resources is not None
     }
-    if not reported:
-        return {}
     infeasible = any(each.type == "PodResizePending" and each.reason == "Infeasible" for each in status.conditions)
-    resizing = {}
-    for container in (*spec.containers, *(each for each in spec.init_containers if each.is_sidecar)):
-        if container.name in reported:
-            held = {} if infeasible else dict(container.resources.requests)
-            for resources in reported[container.name]:
-                held |= {name: each for name, each in resources.items() if each.milli >= held.get(name, each).milli}
-            if held != container.resources.requests:
-                resizing[container.name] = held
-    return resizing
+    return {
+        container.name: Resize(reported[container.name], infeasible)
+        for container in (*spec.containers, *(each for each in spec.init_containers if each.is_sidecar))
+        if container.name in reported
+        if infeasible or _larger(container.resources.requests, reported[container.name]) != container.resources.requests
+    }
+
+
+def _larger(one: ResourceList, other: ResourceList) -> ResourceList:
+    return one | {name: each for name, each in other.items() if name not in one or each.milli > one[name].milli}
 
 
 def is_pod_level(resource: str) -> bool:

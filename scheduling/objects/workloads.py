@@ -1,7 +1,7 @@
 """The kinds that make pods, and Services, whose selectors drive default spreading."""
 
 import re
-from typing import Literal
+from typing import ClassVar, Literal
 
 from scheduling.objects.base import ApiObject, Condition, Count, Labels, View
 from scheduling.objects.pod_spec import PodTemplateSpec
@@ -63,7 +63,7 @@ class WorkloadStatus(View, frozen=True):
 
 
 class Workload(ApiObject, frozen=True):
-    api_groups = ("apps", "extensions")
+    api_groups: ClassVar[tuple[str, ...]] = ("apps", "extensions")
 
     spec: WorkloadSpec = WorkloadSpec()
     status: WorkloadStatus = WorkloadStatus()

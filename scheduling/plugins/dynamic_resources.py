@@ -11,7 +11,7 @@ class DynamicResources(Plugin):
         cycle.state(_pre_filter_ran)
 
     def post_filter(self, cycle: Cycle) -> Rejection:
-        # After an earlier PreFilter has failed, upstream looks for state that it never wrote. The error ends PostFilter.
+        # After an earlier PreFilter has failed, upstream looks for state that it never wrote. That ends PostFilter.
         if not cycle.has_state(_pre_filter_ran):
             return Rejection.final(reasons.NO_STATE)
         return Rejection.curable(reasons.NO_CLAIMS)

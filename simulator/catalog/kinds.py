@@ -63,7 +63,7 @@ def api_group(manifest: Manifest) -> str:
 
 
 def view_of(manifest: Manifest) -> type[ApiObject] | None:
-    """None for a kind with no bearing on scheduling, and for a custom one that only borrows a name, as Volcano's Job does."""
+    """None for a kind with no bearing on scheduling, and for a custom one that borrows a name, like Volcano's Job."""
     view, group = views().get(manifest["kind"]), api_group(manifest)
     return view if view and (group in view.api_groups or "." not in group) else None
 

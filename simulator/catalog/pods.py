@@ -14,7 +14,7 @@ _NO_ANNOTATIONS: dict[str, str] = {}
 
 
 def scheduling_spec(spec: PodSpec) -> PodSpec:
-    """Without the volumes that decide nothing. Each pod's token volume has its own name, and would make it unlike all."""
+    """Without the volumes that decide nothing. A pod's token volume has a name of its own, and would set it apart."""
     return replace(spec, volumes=tuple(each for each in spec.volumes if each.bears_on_scheduling))
 
 

@@ -56,7 +56,7 @@ class Admission:
             )
         spec = _with_default_tolerations(self._with_runtime_class(self._with_priority(spec)))
         if spec.node_name:
-            # Such a pod skips the scheduler. Its kubelet minds no NoSchedule taint or cordon, and evicts nothing for it.
+            # Such a pod skips the scheduler. Its kubelet minds no NoSchedule taint or cordon, and evicts nothing.
             spec = replace(spec, tolerations=(*spec.tolerations, _UNSCHEDULED), preemption_policy="Never")
         return replace_template(template, spec=spec)
 

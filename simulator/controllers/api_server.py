@@ -191,8 +191,8 @@ class ApiServer:
             self.cluster.objects, template.namespace, {**blueprint.annotations, **template.labels}
         ):
             message = (
-                f"Sidecar injection is on in the namespace {template.namespace} ({switch}), and there is no running pod "
-                "to learn the sidecar's size from. Its pods will be larger than counted here."
+                f"Sidecar injection is on in the namespace {template.namespace} ({switch}), and there is no "
+                "running pod to learn the sidecar's size from. Its pods will be larger than counted here."
             )
             self.history.warn(workload, message)
 

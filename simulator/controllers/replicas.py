@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from scheduling.framework.preemption import NOT_STARTED
 from scheduling.objects.pod import Pod
 from scheduling.objects.workloads import Deployment, Workload, scaled
 from simulator.controllers.api_server import ApiServer
@@ -72,6 +73,6 @@ def _rollout_room(workload: Workload, existing: int) -> tuple[int, int]:
 
 def _first_to_go(pods: list[Pod]) -> list[Pod]:
     """As a ReplicaSet ranks them: those with no node, those on crowded nodes, the newest."""
-    newest_first = sorted(reversed(pods), key=lambda pod: pod.start_time or "~", reverse=True)
+    newest_first = sorted(pods, key=lambda pod: pod.start_time or NOT_STARTED)[::-1]
     crowd = Counter(pod.node for pod in pods)
     return sorted(newest_first, key=lambda pod: (bool(pod.node), -crowd[pod.node]))

@@ -19,4 +19,4 @@ def left_out(pod: Pod, profiles: Profiles) -> Iterator[str]:
         yield f"Its scheduler, {name}, is unknown here, so it is placed by the profile {profile.name}."
     for plugin in device_plugins():
         if plugin.name not in profile.plugins and (demand := plugin.demand(pod)):
-            yield f"It asks for {demand}, and is placed without that, because the scheduler has no {plugin.name} plugin."
+            yield f"It asks for {demand}, and is placed without that: the scheduler has no {plugin.name} plugin."

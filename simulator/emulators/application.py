@@ -73,7 +73,7 @@ class Application:
             for each in self.wanted
             if isinstance(each, Pod)
         }
-        controllers = [
+        controllers: list[Controller] = [
             lone[each] if isinstance(each, Pod) else controller_for(server, each, Aim.ROLL) for each in self.wanted
         ]
         self._mention_autoscalers(server, {controller.ref: controller.desired for controller in controllers})

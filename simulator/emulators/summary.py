@@ -55,4 +55,4 @@ def _odds(result: Result) -> Iterator[str]:
 
 def _omissions(left_out: Sequence[Note]) -> Iterator[str]:
     if left_out:
-        yield f"The answer is incomplete, as these are not modelled: {listed(dict.fromkeys(n.object for n in left_out))}."
+        yield f"The answer is incomplete. Not modelled: {listed(dict.fromkeys(n.object for n in left_out))}."

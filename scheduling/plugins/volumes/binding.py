@@ -126,7 +126,7 @@ class _Plan:
             self._choices[claim.name] = self._choose(claim if selected is None else None)
 
     def volume_for(self, claim: PersistentVolumeClaim, node: int) -> PersistentVolume:
-        if (choice := self._choices[claim.name][node]) != _NONE:
+        if (choice := int(self._choices[claim.name][node])) != _NONE:
             return self._volumes[choice]
         storage_class = self._class_of(claim)
         return provision(claim, storage_class, topology_at(self._cluster, node, storage_class))
@@ -136,7 +136,7 @@ class _Plan:
             return []
         nodes = self._cluster.nodes
         no_volume, no_storage = ~self._selected, nodes.nowhere()
-        blamed = {}
+        blamed: dict[str, None] = {}
         # Claims that are already being provisioned come first. On each node, the first claim to fail decides.
         for claim in sorted(self.waiting, key=lambda each: SELECTED_NODE not in each.metadata.annotations):
             undecided = (self._choices[claim.name] == _NONE) & ~no_volume & ~no_storage

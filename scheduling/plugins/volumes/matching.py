@@ -109,8 +109,8 @@ def provision(
 def topology_at(cluster: Cluster, node: int, storage_class: StorageClass) -> NodeSelector | None:
     """Where a volume made for this node can be reached from.
 
-    The driver's topology keys say so. Without them, a provisioner with "local" in its name is taken to stay on the node,
-    and any other in the node's zone.
+    The driver's topology keys say so. Without them, a provisioner with "local" in its name is taken to stay on the
+    node, and any other in the node's zone.
     """
     labels = cluster.nodes[node].labels
     csi_node = cluster.objects.get(CSINode, cluster.nodes.names[node])
