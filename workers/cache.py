@@ -3,13 +3,14 @@
 import gc
 import threading
 from collections import OrderedDict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
+import msgspec
 from django.conf import settings
-from simulator.snapshot import Snapshot
 
 from simulator.manifests import Manifest
+from simulator.snapshot import Snapshot
 from simulator.store import models
 
 Digests = tuple[str, ...]
@@ -29,12 +30,19 @@ _lock = threading.Lock()
 _entries: OrderedDict[Digests, _Entry] = OrderedDict()
 
 
+def tune_collector() -> None:
+    """For a process that will hold snapshots, once it has imported its code. A job makes many objects, few cycles."""
+    gc.freeze()
+    gc.set_threshold(50_000, 20, 20)
+
+
 def stored(digests: Digests) -> Snapshot:
     """These stored snapshots, each laid over the one before."""
 
-    def fetch() -> tuple[list[Manifest], int]:
+    def fetch() -> tuple[Iterable[Manifest], int]:
         rows = [models.Snapshot.objects.get(pk=digest) for digest in digests]
-        return [manifest for row in rows for manifest in row.manifests()], sum(row.size for row in rows)
+        # One at a time: held all at once as dicts, they would take several times the memory of the result.
+        return (msgspec.json.decode(line) for row in rows for line in row.lines()), sum(row.size for row in rows)
 
     return _get(digests, fetch)
 
@@ -48,7 +56,7 @@ def holds(digests: Digests) -> bool:
     return digests in _entries
 
 
-def _get(digests: Digests, fetch: Callable[[], tuple[list[Manifest], int]]) -> Snapshot:
+def _get(digests: Digests, fetch: Callable[[], tuple[Iterable[Manifest], int]]) -> Snapshot:
     with _lock:
         entry = _entries.setdefault(digests, _Entry())
         _entries.move_to_end(digests)
@@ -65,7 +73,7 @@ def _get(digests: Digests, fetch: Callable[[], tuple[list[Manifest], int]]) -> S
         return entry.snapshot
 
 
-def _read(fetch: Callable[[], tuple[list[Manifest], int]]) -> tuple[Snapshot, int]:
+def _read(fetch: Callable[[], tuple[Iterable[Manifest], int]]) -> tuple[Snapshot, int]:
     # Millions of new objects, none of them garbage: the collector would only walk them again and again.
     gc.disable()
     try:

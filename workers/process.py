@@ -1,6 +1,5 @@
 """A worker: Celery's main process, which takes messages, and its children, which run jobs and sweep."""
 
-import gc
 import logging
 import os
 import signal
@@ -21,7 +20,7 @@ from simulator.store import setup
 setup.start()
 
 from scheduling import kernels  # noqa: E402
-from workers import broker, runner, sweeper  # noqa: E402
+from workers import broker, cache, runner, sweeper  # noqa: E402
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +32,7 @@ def main(processes: int) -> int:
     # Celery warns root of the danger of pickled messages, and ours are JSON.
     warnings.filterwarnings("ignore", "You're running the worker with superuser privileges")
     kernels.warm()
-    gc.freeze()
+    cache.tune_collector()
     worker = broker.app.Worker(
         hostname=f"kubefit-{os.getpid()}@{socket.gethostname()}",
         concurrency=processes,

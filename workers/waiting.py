@@ -80,7 +80,7 @@ def _watch() -> None:
                 waiter.woken.set()
         # A short job is noticed at once, and a long one costs few queries.
         youngest = time.monotonic() - max(waiter.since for waiter in waiters)
-        pause = min(max(_QUICKEST, youngest / 10, len(waiters) / 1000), _SLOWEST)
+        pause = min(max(_QUICKEST, youngest / 10, len(pending) / 2000), _SLOWEST)
     connection.close()
 
 

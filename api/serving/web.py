@@ -1,6 +1,5 @@
 """The web server: gunicorn with threads, on the supervisor's socket."""
 
-import gc
 import resource
 import signal
 import threading
@@ -47,9 +46,10 @@ class _Server(BaseApplication):  # type: ignore[misc]
 
     def load(self) -> Any:
         from api.wsgi import application
+        from workers import cache
 
         import_module(settings.ROOT_URLCONF)  # Or the first request would pay for it.
-        gc.freeze()
+        cache.tune_collector()
         return application
 
 

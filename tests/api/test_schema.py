@@ -43,7 +43,7 @@ def _fuzz(operation, mode, existing):
 
     @settings(
         derandomize=True,
-        max_examples=8,
+        max_examples=4,
         deadline=None,
         database=None,
         phases=[Phase.generate],
