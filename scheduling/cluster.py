@@ -74,6 +74,11 @@ class Cluster:
         found: L = self._ledgers[kind]
         return found
 
+    def prepare_like(self, fork: "Cluster") -> None:
+        """Build the ledgers that a fork had to, so that later forks inherit them."""
+        for kind in fork._ledgers.keys() - self._ledgers.keys():
+            self.ledger(kind)
+
     @property
     def node_count(self) -> int:
         return int(np.count_nonzero(self.present))

@@ -95,6 +95,8 @@ class PodSpec(View, frozen=True):
     tolerations: tuple[Toleration, ...] = ()
     topology_spread_constraints: tuple[SpreadConstraint, ...] = ()
     volumes: tuple[Volume, ...] = ()
+    node_volumes: tuple[str, ...] = ()
+    """Not an API field: the names of the emptyDir and hostPath volumes, once they are taken out of `volumes`."""
     host_network: bool = False
     priority: Int32 | None = None
     priority_class_name: str = ""

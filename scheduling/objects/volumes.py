@@ -115,6 +115,8 @@ class Volume(DiskSources, frozen=True):
     name: str = ""
     persistent_volume_claim: ClaimSource | None = None
     ephemeral: EphemeralSource | None = None
+    empty_dir: View | None = None
+    host_path: View | None = None
 
     @property
     def bears_on_scheduling(self) -> bool:

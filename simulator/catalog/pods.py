@@ -15,7 +15,11 @@ _NO_ANNOTATIONS: dict[str, str] = {}
 
 def scheduling_spec(spec: PodSpec) -> PodSpec:
     """Without the volumes that decide nothing. A pod's token volume has a name of its own, and would set it apart."""
-    return replace(spec, volumes=tuple(each for each in spec.volumes if each.bears_on_scheduling))
+    return replace(
+        spec,
+        volumes=tuple(each for each in spec.volumes if each.bears_on_scheduling),
+        node_volumes=tuple(each.name for each in spec.volumes if each.empty_dir or each.host_path),
+    )
 
 
 class PodReader:

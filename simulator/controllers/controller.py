@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from scheduling.objects.pod import Pod
 from scheduling.objects.workloads import Workload
 from simulator.controllers.api_server import ApiServer
-from simulator.controllers.blueprint import Blueprint
+from simulator.controllers.blueprint import Blueprint, sample_pod
 
 
 class Aim(Enum):
@@ -34,6 +34,10 @@ class Controller(ABC):
     @abstractmethod
     def reconcile(self) -> list[Pod]:
         """Create and delete what can be now, and return the new pods. Called again whenever pods have come or gone."""
+
+    @abstractmethod
+    def sample(self) -> Pod:
+        """A pod such as it makes, to look at. Nothing is created."""
 
     def counted(self) -> list[Pod]:
         """The pods that count towards `desired`, bound or not."""
@@ -63,6 +67,10 @@ class WorkloadController(Controller):
     def blueprint(self) -> Blueprint:
         draft = self.draft()
         return draft._replace(template=self.server.admit(draft.template, self.ref))
+
+    def sample(self) -> Pod:
+        pod = sample_pod(self.workload, self.server.cluster.objects)
+        return replace(pod, template=self.server.admission.admit(pod.template))
 
     def draft(self) -> Blueprint:
         return self.server.blueprint(self.workload, new_revision=self.aim is Aim.ROLL)
@@ -103,6 +111,9 @@ class LonePod(Controller):
             return []
         self._created = self.server.create(self._pod, admitted_before=self._admitted)
         return [self._pod] if self._created else []
+
+    def sample(self) -> Pod:
+        return self._pod
 
     def _delete_namesake(self) -> None:
         snapshot, pod = self.server.snapshot, self._pod

@@ -40,6 +40,11 @@ class Quotas:
         twin._used = {ref: used.copy() for ref, used in self._used.items()}
         return twin
 
+    def add_up(self) -> None:
+        """Work out every quota's use now."""
+        for quota in self._objects.all(ResourceQuota):
+            self._use_of(quota)
+
     def trust_status(self, namespace: Callable[[str], bool]) -> None:
         """From now on, count at least the use that the quotas of these namespaces report."""
         for quota in self._objects.all(ResourceQuota):

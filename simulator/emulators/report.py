@@ -49,7 +49,7 @@ def write_report(study: Study, result: Result) -> Json:
 def _workload(tally: Tally) -> Json:
     kind, _, rest = tally.ref.partition("/")
     namespace, _, name = rest.rpartition("/")
-    failure = tally.failure
+    failure, template = tally.failure, tally.sample.template if tally.sample else None
     return {
         "kind": kind,
         "namespace": namespace,
@@ -60,6 +60,9 @@ def _workload(tally: Tally) -> Json:
         "message": failure.message if failure else None,
         "reasons": dict(failure.reasons) if failure else {},
         "cause": " ".join(cause.detail for cause in failure.causes) if failure else None,
+        "firstUnplaced": tally.first_unplaced.key if tally.first_unplaced else None,
+        "requests": dict(template.requests) if template else {},
+        "nodeSelector": dict(template.spec.node_selector) if template else {},
         **tally.extra,
     }
 
@@ -80,7 +83,8 @@ def _pending(result: Result) -> list[Json]:
     return [
         {"pod": attempt.pod.key, "message": attempt.failure.message}
         for attempt in result.plane.waiting()
-        if attempt.pod.workload not in asked_about and attempt.pod.key not in displaced
+        if attempt.pod.workload not in asked_about or attempt.pod.key in result.stuck_before
+        if attempt.pod.key not in displaced
     ]
 
 

@@ -1,12 +1,15 @@
 """What one run of a question came to."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
 from scheduling.cluster import Cluster
 from scheduling.framework.diagnosis import Failure
-from simulator.controllers.control_plane import ControlPlane
+from scheduling.objects.pod import Pod
+from simulator.controllers.api_server import ApiServer
+from simulator.controllers.control_plane import Attempt, ControlPlane
 from simulator.controllers.controller import Controller
 from simulator.controllers.history import Preemption
 
@@ -22,15 +25,28 @@ class Tally:
     """Why it got no further."""
     extra: dict[str, Any] = field(default_factory=dict)
     """More fields for its entry in the report."""
+    sample: Pod | None = None
+    """One of its pods: the one that `failure` is about, if that was created."""
+    first_unplaced: Pod | None = None
 
     @classmethod
     def of(cls, controller: Controller, plane: ControlPlane) -> "Tally":
-        tally = cls(controller.ref, controller.desired, Counter([pod.node for pod in controller.counted() if pod.node]))
+        pods = controller.counted()
+        tally = cls(controller.ref, controller.desired, Counter([pod.node for pod in pods if pod.node]))
+        tally.sample = pods[-1] if pods else controller.sample()
         if tally.missing:
             tally.failure = plane.failure_of(controller.ref)
+            if waiting := plane.waiting(controller.ref):
+                tally.blame(waiting[0])
         if controller.peak is not None:
             tally.extra["rollout"] = {"peak": controller.peak, "stuck": bool(tally.missing)}
         return tally
+
+    def blame(self, attempt: Attempt) -> None:
+        """Make this the pod that the report speaks of, unless there is one."""
+        if self.first_unplaced is None:
+            self.sample = self.first_unplaced = attempt.pod
+            self.failure = attempt.failure
 
     @property
     def placed(self) -> int:
@@ -59,18 +75,13 @@ class Result:
     """Set by a question whose summary begins with something other than the count of pods."""
     sections: dict[str, Any] = field(default_factory=dict)
     """The report's fields that belong to this kind of question."""
+    stuck_before: frozenset[str] = frozenset()
+    """Pods that belong under `pending` although their workload has a tally."""
 
     @property
     def stranded(self) -> list[Preemption]:
-        """The running pods that the question left without a node. Placeholders, of negative priority, do not count."""
-        server = self.plane.server
-        return [
-            each
-            for each in server.history.preemptions
-            if not each.while_settling and each.victim.template.priority >= 0 and not each.victim.terminating
-            if not each.made_again
-            or ((successor := server.pods_of(each.victim.workload).get(each.victim.name)) and not successor.node)
-        ]
+        """The running pods that the question left without a node."""
+        return stranded_among(self.plane.server.history.preemptions, self.plane.server)
 
     @property
     def shortfall(self) -> int:
@@ -80,3 +91,14 @@ class Result:
     @property
     def fits(self) -> bool:
         return not self.shortfall if self.verdict is None else self.verdict
+
+
+def stranded_among(preemptions: Iterable[Preemption], server: ApiServer) -> list[Preemption]:
+    """Those whose victim has no node now. Placeholders, of negative priority, do not count."""
+    return [
+        each
+        for each in preemptions
+        if not each.while_settling and each.victim.template.priority >= 0 and not each.victim.terminating
+        if not each.made_again
+        or ((successor := server.pods_of(each.victim.workload).get(each.victim.name)) and not successor.node)
+    ]

@@ -1,0 +1,81 @@
+"""Which disruption budgets the eviction API would hold a drain to."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+from scheduling.label_index import SelectorIndex
+from scheduling.objects.pod import Pod, PodTemplate
+from scheduling.objects.policies import BudgetSpec, PodDisruptionBudget
+from scheduling.objects.workloads import scaled
+from simulator.controllers.api_server import ApiServer
+from simulator.notes import counted
+
+
+class Block(NamedTuple):
+    budget: str
+    message: str
+    lasting: bool
+    """False where the drain only has to wait for replacements to start."""
+
+
+class Budgets:
+    def __init__(self, server: ApiServer, changed: Collection[str]) -> None:
+        """A budget's status no longer holds if it covers pods of the `changed` workloads."""
+        budgets = server.cluster.objects.all(PodDisruptionBudget)
+        # To the eviction API an empty selector selects the whole namespace, and a missing one nothing.
+        self._index = SelectorIndex(
+            (each.namespace, each.spec.selector.compiled(), each.ref) for each in budgets if each.spec.selector
+        )
+        self._of_template: dict[PodTemplate, list[str]] = {}
+        covered: dict[str, list[Pod]] = {each.ref: [] for each in budgets}
+        for namespace in dict.fromkeys(each.namespace for each in budgets):
+            for pod in server.pods_in(namespace):
+                for ref in self._covering(pod):
+                    covered[ref].append(pod)
+        self._allowed = {each.ref: _allowed(each, covered[each.ref], changed) for each in budgets}
+
+    def blocking(self, evicted: Sequence[Pod], replaced: Collection[Pod]) -> list[Block]:
+        """Those that refuse some eviction. Each of the `replaced` pods gives its disruption back once it runs again."""
+        asked = Counter(ref for pod in evicted for ref in self._covering(pod))
+        kept = Counter(ref for pod in evicted if pod not in replaced for ref in self._covering(pod))
+        blocks = {
+            ref: _overdrawn(ref, count, self._allowed[ref], kept[ref])
+            for ref, count in asked.items()
+            if count > self._allowed[ref]
+        }
+        for pod in evicted:
+            if len(refs := self._covering(pod)) > 1:
+                message = f"{pod.key} is under more than one budget, and the eviction API refuses such a pod."
+                blocks |= {ref: Block(ref, message, lasting=True) for ref in refs}
+        return sorted(blocks.values())
+
+    def _covering(self, pod: Pod) -> list[str]:
+        template = pod.template
+        if template not in self._of_template:
+            self._of_template[template] = list(self._index.selecting(template.namespace, template.labels))
+        return self._of_template[template]
+
+
+def _allowed(budget: PodDisruptionBudget, pods: list[Pod], changed: Collection[str]) -> int:
+    stated = budget.status.disruptions_allowed
+    if stated is not None and not any(pod.workload in changed for pod in pods):
+        return max(0, stated)
+    live = [pod for pod in pods if not pod.terminating]
+    return max(0, sum(bool(pod.node) for pod in live) - _must_stay(budget.spec, len(live)))
+
+
+def _must_stay(spec: BudgetSpec, expected: int) -> int:
+    """As the disruption controller works it out. It rounds both percentages up, and with neither field allows none."""
+    if spec.max_unavailable is not None:
+        return max(0, expected - scaled(spec.max_unavailable, expected, round_up=True))
+    return expected if spec.min_available is None else scaled(spec.min_available, expected, round_up=True)
+
+
+def _overdrawn(ref: str, asked: int, allowed: int, never_replaced: int) -> Block:
+    figures = f"It allows {counted(allowed, 'disruption')}, and the drain needs {asked:,}"
+    if not allowed:
+        return Block(ref, f"{figures}, so it would not end.", lasting=True)
+    if never_replaced >= allowed:
+        return Block(ref, f"{figures}. Not all pods are replaced, so it may not end.", lasting=True)
+    return Block(ref, f"{figures}, so it would wait for replacements to start.", lasting=False)

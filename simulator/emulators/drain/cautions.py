@@ -1,0 +1,26 @@
+"""The pods that someone should look at before their node is drained."""
+
+from collections.abc import Iterator
+
+from scheduling.arrays import Mask
+from scheduling.cluster import Cluster
+from scheduling.objects.pod import Pod
+from scheduling.objects.volumes import PersistentVolume, PersistentVolumeClaim
+from scheduling.plugins.volumes.matching import reach
+
+
+def has_no_controller(pod: Pod) -> bool:
+    return pod.workload.startswith("Pod/")
+
+
+def local_volumes(pod: Pod, cluster: Cluster, remaining: Mask) -> list[str]:
+    """Its volumes whose data stays behind: emptyDir, hostPath, and claims that no remaining node can reach."""
+    return [*pod.template.spec.node_volumes, *_claims_left_behind(pod, cluster, remaining)]
+
+
+def _claims_left_behind(pod: Pod, cluster: Cluster, remaining: Mask) -> Iterator[str]:
+    for name in pod.claim_names:
+        claim = cluster.objects.get(PersistentVolumeClaim, name, pod.namespace)
+        volume = cluster.objects.get(PersistentVolume, claim.spec.volume_name) if claim else None
+        if volume and volume.spec.node_affinity.required and not (reach(volume, cluster.nodes) & remaining).any():
+            yield name

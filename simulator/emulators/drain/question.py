@@ -1,0 +1,197 @@
+"""The scenarios that a request asks for, tried one by one, and the worst in full."""
+
+from collections import Counter
+from dataclasses import replace
+from typing import Any
+
+from scheduling import kernels
+from scheduling.cluster import Cluster
+from scheduling.errors import InputError, did_you_mean
+from scheduling.framework.diagnosis import listed
+from scheduling.objects.node import ZONE, Node
+from scheduling.objects.selectors import Selector
+from simulator.controllers.control_plane import ControlPlane, Progress
+from simulator.emulators.apps import deploy
+from simulator.emulators.drain.budgets import Budgets
+from simulator.emulators.drain.cautions import has_no_controller, local_volumes
+from simulator.emulators.drain.scenarios import Loss, failure_domains, goes_with_its_node, lose
+from simulator.emulators.question import Question, part_of
+from simulator.emulators.result import Result, Tally
+from simulator.emulators.study import Study
+from simulator.notes import counted
+
+Scenario = dict[str, Any]
+
+
+class Drain(Question):
+    def __init__(self, study: Study) -> None:
+        super().__init__(study)
+        study.apps.check()
+        self._scenarios = _scenarios(study)
+
+    def run(self, seed: int, progress: Progress | None) -> Result:
+        parts = len(self._scenarios) + 1
+        applied = deploy(self.study.apps, self.study.settled(seed, part_of(progress, 0, parts)))
+        plane, cluster = applied.plane, applied.plane.server.cluster
+        positions = {name: [cluster.nodes.position[n] for n in nodes] for name, nodes in self._scenarios.items()}
+        kernels.expect(sum(len(cluster.pods_on[n]) for nodes in positions.values() for n in nodes), len(cluster.nodes))
+        budgets = Budgets(plane.server, changed={tally.ref for tally in applied.tallies})
+        short_already = applied.shortfall
+
+        # Only the worst scenario is shown in full, so only it is explained. A fork's ties fall the same way again.
+        unexplained = plane.fork()
+        unexplained.settings = replace(plane.settings, explain=False)
+        scenarios = []
+        for index, (name, nodes) in enumerate(positions.items(), 1):
+            source = plane if len(positions) == 1 else unexplained
+            source.progress = part_of(progress, index, parts)
+            loss = lose(source, nodes)
+            scenarios.append(_scenario(name, loss, cluster, budgets, short_already))
+        scenarios.sort(key=_severity, reverse=True)
+        if len(positions) > 1:
+            plane.progress = progress and (lambda done, total: progress(1, 1))
+            loss = lose(plane, positions[scenarios[0]["name"]])
+
+        _warn(loss.plane, scenarios)
+        return Result(
+            loss.plane,
+            cluster,
+            _tallies(loss, applied.tallies),
+            verdict=all(each["fits"] for each in scenarios),
+            headline=self._headline(scenarios, short_already),
+            sections={"drain": {"scenarios": scenarios}},
+            stuck_before=_stuck(plane, applied.tallies),
+        )
+
+    def badness(self, result: Result) -> tuple[int, ...]:
+        scenarios = result.sections["drain"]["scenarios"]
+        return sum(not each["fits"] for each in scenarios), scenarios[0]["unplaced"]
+
+    def _headline(self, scenarios: list[Scenario], short_already: int) -> str:
+        each, worst = self.study.request.each, scenarios[0]
+        failing = sum(not scenario["fits"] for scenario in scenarios)
+        outcome = f"Without {worst['name']}, {_outcome(worst)}."
+        if short_already:
+            sentences = ["The apps do not fit even before any node is lost.", outcome]
+        elif each is None or len(scenarios) == 1:
+            sentences = [outcome]
+        elif failing:
+            sentences = [f"{failing:,} of {counted(len(scenarios), each)} cannot be lost.", outcome]
+        else:
+            sentences = [f"Any one of the {counted(len(scenarios), each)} can be lost."]
+        blocking = (block["budget"] for scenario in scenarios for block in scenario["budgets"] if block["lasting"])
+        if budgets := dict.fromkeys(ref.partition("/")[2] for ref in blocking):
+            sentences.append(f"Eviction would be blocked by the disruption budget of {listed(budgets)}.")
+        if bare := [pod for scenario in scenarios for pod in scenario["noController"]]:
+            sentences.append(f"Nothing would re-create {listed(bare)}.")
+        return " ".join(sentences)
+
+
+def _scenarios(study: Study) -> dict[str, list[str]]:
+    """By name, the nodes that each takes away."""
+    request = study.request
+    if request.nodes and request.selector:
+        raise InputError("takes nodes or a selector, not both.", object="request", field="selector")
+    if not (request.nodes or request.selector or request.each):
+        raise InputError('a drain needs nodes, a selector, or each: "node" or "zone".', object="request")
+    chosen = _chosen_nodes(study)
+    if request.each is None:
+        name = str(Selector.of(request.selector)) if request.selector else listed(node.name for node in chosen)
+        return {name: [node.name for node in chosen]}
+    domains = failure_domains(Cluster(chosen), request.each)
+    if not domains:
+        problem = f"no node has the label {ZONE}." if chosen else "the cluster has no nodes."
+        raise InputError(problem, object="request", field="each")
+    return {name: [chosen[position].name for position in positions] for name, positions in domains.items()}
+
+
+def _chosen_nodes(study: Study) -> list[Node]:
+    request = study.request
+    added = (
+        item for name, source in study.groups.items() for n in range(study.counts[name]) for item in source.objects(n)
+    )
+    nodes = study.snapshot.nodes | {item.name: item for item in added if isinstance(item, Node)}
+    for name in request.nodes:
+        if name not in nodes:
+            problem = f'the cluster has no node "{name[:80]}".{did_you_mean(name, nodes)}'
+            raise InputError(problem, object="request", field="nodes")
+    if request.nodes:
+        return [nodes[name] for name in dict.fromkeys(request.nodes)]
+    selector = Selector.of(request.selector or {})
+    chosen = [node for node in nodes.values() if selector.matches(node.labels)]
+    if request.selector and not chosen:
+        raise InputError(f"no node has the labels {str(selector)[:200]}.", object="request", field="selector")
+    return chosen
+
+
+def _scenario(name: str, loss: Loss, before: Cluster, budgets: Budgets, short_already: int) -> Scenario:
+    replaced = {pod for pod, node in loss.homes.items() if node and not has_no_controller(pod)}
+    blocks = budgets.blocking(loss.evicted, replaced)
+    remaining = loss.plane.server.cluster.present
+    return {
+        "name": name,
+        "fits": loss.fits and not short_already,
+        "moved": loss.moved,
+        "unplaced": loss.unplaced + short_already,
+        "blockedBy": [block.budget for block in blocks],
+        "budgets": [block._asdict() for block in blocks],
+        "unplacedPods": [pod.key for pod in loss.homeless],
+        "noController": [pod.key for pod in loss.evicted if has_no_controller(pod)],
+        "localVolumes": [
+            {"pod": pod.key, "volumes": volumes}
+            for pod in loss.evicted
+            if (volumes := local_volumes(pod, before, remaining))
+        ],
+    }
+
+
+def _severity(scenario: Scenario) -> tuple[int, ...]:
+    lasting = sum(block["lasting"] for block in scenario["budgets"])
+    return scenario["unplaced"], lasting, len(scenario["noController"]), len(scenario["blockedBy"]), scenario["moved"]
+
+
+def _outcome(scenario: Scenario) -> str:
+    moved, unplaced = scenario["moved"], scenario["unplaced"]
+    moves = f"{counted(moved, 'pod')} {'moves' if moved == 1 else 'move'}"
+    if not unplaced:
+        return f"{moves} and none is left without a node" if moved else "no pod has to move"
+    stay = f"{counted(unplaced, 'pod')} {'has' if unplaced == 1 else 'have'} no place"
+    return f"{stay} and {moves}" if moved else stay
+
+
+def _tallies(loss: Loss, of_apps: list[Tally]) -> list[Tally]:
+    """The apps with all their pods, and then every other workload with the pods that had to move."""
+    tallies = {tally.ref: replace(tally, on_nodes=tally.on_nodes.copy()) for tally in of_apps}
+    applied = set(tallies)
+    cluster = loss.plane.server.cluster
+    attempts = {attempt.pod.key: attempt for attempt in loss.plane.waiting()}
+    for tally in tallies.values():
+        gone = {name: n for name, n in tally.on_nodes.items() if not cluster.present[cluster.nodes.position[name]]}
+        tally.on_nodes -= Counter(gone)
+        if tally.sample and goes_with_its_node(tally.sample):
+            tally.desired -= sum(gone.values())
+    for pod, node in loss.homes.items():
+        if node or pod.template.priority >= 0:
+            tally = tallies.setdefault(pod.workload, Tally(pod.workload, 0, Counter(), sample=pod))
+            tally.desired += pod.workload not in applied
+            if node:
+                tally.on_nodes[node] += 1
+            elif pod.key in attempts:
+                tally.blame(attempts[pod.key])
+    return list(tallies.values())
+
+
+def _stuck(plane: ControlPlane, of_apps: list[Tally]) -> frozenset[str]:
+    applied = {tally.ref for tally in of_apps}
+    return frozenset(attempt.pod.key for attempt in plane.waiting() if attempt.pod.workload not in applied)
+
+
+def _warn(plane: ControlPlane, scenarios: list[Scenario]) -> None:
+    """Name the pods of the scenario that is shown in full. The others name theirs in their own entries."""
+    history, shown = plane.server.history, scenarios[0]
+    for key in shown["noController"]:
+        history.warn(f"Pod/{key}", "It has no controller, so nothing re-creates it. It is placed as if someone did.")
+    for entry in shown["localVolumes"]:
+        history.warn(f"Pod/{entry['pod']}", f"The data of its local volumes stays behind: {listed(entry['volumes'])}.")
+    for block in shown["budgets"]:
+        history.warn(block["budget"], block["message"])
