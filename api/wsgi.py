@@ -1,6 +1,21 @@
+import re
+from collections.abc import Iterable
+from wsgiref.types import StartResponse, WSGIEnvironment
+
 from django.core.wsgi import get_wsgi_application
 
 from simulator.store import setup
 
+_BOUNDARY = re.compile(r';\s*boundary=("[^"]*"|[^;]*)', re.IGNORECASE)
+
 setup.start()
-application = get_wsgi_application()
+_django = get_wsgi_application()
+
+
+def application(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
+    # Django would decode the query by the body's charset, and crashes on an odd one before any middleware runs.
+    # The reader finds a body's encoding from its bytes, so a form's boundary is the only parameter we need.
+    if content_type := environ.get("CONTENT_TYPE"):
+        boundary = _BOUNDARY.search(content_type)
+        environ["CONTENT_TYPE"] = content_type.partition(";")[0].strip().lower() + (boundary[0] if boundary else "")
+    return _django(environ, start_response)

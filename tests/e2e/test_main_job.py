@@ -87,6 +87,18 @@ def test_an_upload_that_breaks_off_stores_nothing(service, framing):
     assert service.get("clusters/broken/").status_code == 404
 
 
+@pytest.mark.parametrize("parameter", ["charset=utf-16", "charset=rot13", "name*=unknown''%ff"])
+def test_the_content_types_parameters_do_not_matter(service, parameter):
+    body = example.APPS.read_text().encode("utf-16")
+    response = service.post("apps/?cluster=example", data=body, headers={"Content-Type": f"text/yaml; {parameter}"})
+    assert (response.status_code, response.json()["cluster"]) == (202, "example")
+
+
+def test_a_form_as_a_client_library_sends_it(service):
+    files = {"snapshot": example.CLUSTER.read_bytes(), "apps": example.APPS.read_bytes()}
+    assert service.post("apps/", files=files, params={"wait": 60}).json()["status"] == "succeed"
+
+
 def test_a_port_in_use_is_a_plain_error(service):
     done = service.run("serve", f"--port={service.port}", timeout=60)
     assert done.returncode == 2
