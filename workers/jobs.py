@@ -9,6 +9,7 @@ import msgspec
 from django.conf import settings
 from django.contrib.auth.models import User
 from django.db import IntegrityError, transaction
+from django.db.models import Q
 from django.db.models.functions import Now
 
 from scheduling.errors import InputError
@@ -93,8 +94,8 @@ def stop(job: Job, by: User | None = None) -> Job:
 def delete(job: Job) -> None:
     """Removes the job and its report. A worker that has it notices at its next heartbeat."""
     with transaction.atomic():
-        # Takes the row first, so that no report can arrive between the two deletions.
-        Job.objects.filter(pk=job.pk).update(claim=None)
+        # Takes the rows first, so that no report can arrive between the deletions.
+        Job.objects.filter(Q(pk=job.pk) | Q(parent=job)).update(claim=None)
         Job.objects.filter(pk=job.pk).delete()
 
 

@@ -36,7 +36,7 @@ class JobFilter(django_filters.FilterSet):  # type: ignore[misc]
 class Jobs(View, ListAPIView[Job]):
     """All jobs, newest first, without their reports."""
 
-    queryset = Job.objects.select_related("owner")
+    queryset = Job.objects.filter(parent=None).select_related("owner")
     serializer_class = JobListingSerializer
     pagination_class = paging.NewestFirst
     filter_backends = [DjangoFilterBackend]

@@ -78,6 +78,9 @@ class Job(models.Model):
     id = models.UUIDField(primary_key=True, default=uuid.uuid4)
     kind = models.CharField(max_length=32)
     owner = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, related_name="+", null=True)
+    parent = models.ForeignKey(
+        "self", models.CASCADE, related_name="+", null=True, help_text="The job of which this one explains a pod."
+    )
     # A name, not a key: a job outlives its cluster.
     cluster = models.CharField(max_length=253, null=True)
     snapshot = models.ForeignKey(Snapshot, models.PROTECT, related_name="+", null=True)
