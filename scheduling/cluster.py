@@ -7,14 +7,21 @@ from typing import Any, ClassVar, Self, TypeVar
 import numpy as np
 
 from scheduling.arrays import Ints, Mask
-from scheduling.label_index import PodGroups
+from scheduling.errors import InputError
+from scheduling.label_index import NodeCounts, PodGroups, bump
 from scheduling.node_table import NON_ZERO_CPU_ROW, NON_ZERO_MEMORY_ROW, PODS_ROW, NodeTable
 from scheduling.object_store import ObjectStore
 from scheduling.objects.base import ApiObject
 from scheduling.objects.node import Node
 from scheduling.objects.pod import Pod, PodTemplate
+from scheduling.objects.quantity import PODS
 
 L = TypeVar("L", bound="Ledger")
+
+_Footprint = tuple[PodTemplate | None, bool, memoryview, list[tuple[int, int]], NodeCounts]
+"""What the last pod changed, kept because replicas come in runs: its template and whether it is terminating, the cells
+of `requested`, each row's offset there with the amount, and its group's counts."""
+_NO_FOOTPRINT: _Footprint = None, False, memoryview(b""), [], {}
 
 
 class Ledger:
@@ -58,9 +65,10 @@ class Cluster:
         """Grows by one with every change."""
         self._ledgers: dict[type[Ledger], Any] = {}
         self._following: list[Ledger] = []
-        self._last_charge: tuple[PodTemplate | None, Ints] = None, self.requested
+        self._last = _NO_FOOTPRINT
 
     def fork(self) -> Self:
+        self._last = _NO_FOOTPRINT
         twin = copy.copy(self)
         twin.objects, twin.groups = self.objects.fork(), self.groups.fork()
         twin.present, twin.requested, twin.pods_on = self.present.copy(), self.requested.copy(), self.pods_on.copy()
@@ -100,9 +108,7 @@ class Cluster:
 
     def add_pod(self, pod: Pod, node: int) -> None:
         self.pods_on[node] += (pod,)
-        self.requested[:, node] += self._charge(pod.template)
-        self.groups.count(pod, node, 1)
-        self.version += 1
+        self._count(pod, node, 1)
         for ledger in self._following:
             ledger.add_pod(pod, node)
 
@@ -111,9 +117,7 @@ class Cluster:
         pods = self.pods_on[node]
         index = pods.index(pod)
         self.pods_on[node] = pods[:index] + pods[index + 1 :]
-        self.requested[:, node] -= self._charge(pod.template)
-        self.groups.count(pod, node, -1)
-        self.version += 1
+        self._count(pod, node, -1)
         for ledger in self._following:
             ledger.remove_pod(pod, node)
 
@@ -131,8 +135,11 @@ class Cluster:
         self.present = np.append(self.present, np.ones(len(nodes), dtype=np.bool_))
         self.requested = np.pad(self.requested, ((0, len(self.nodes.allocatable) - known_rows), (0, len(nodes))))
         self.pods_on += [()] * len(nodes)
+        for resource, row in self.nodes.rows.items():
+            if row >= known_rows:  # No node offered it so far, so what pods asked of it was not counted.
+                self.requested[row] = [sum(pod.template.requests.get(resource, 0) for pod in on) for on in self.pods_on]
         self.version += 1
-        self._last_charge = None, self.requested
+        self._last = _NO_FOOTPRINT
         self._keep_ledgers({})
 
     def remove_node(self, node: int) -> tuple[Pod, ...]:
@@ -148,14 +155,25 @@ class Cluster:
         self._ledgers = ledgers
         self._following = [ledger for kind, ledger in ledgers.items() if kind.add_pod is not Ledger.add_pod]
 
-    def _charge(self, template: PodTemplate) -> Ints:
-        """What one such pod adds to each row. Replicas come in runs, so the last answer is kept."""
-        known, charge = self._last_charge
-        if known is not template:
-            charge = np.zeros(len(self.requested), dtype=np.int64)
-            for resource, asked in template.requests.items():
-                charge[self.nodes.row(resource)] = asked
-            charge[PODS_ROW] = 1
-            charge[NON_ZERO_CPU_ROW], charge[NON_ZERO_MEMORY_ROW] = template.non_zero_requests
-            self._last_charge = template, charge
-        return charge
+    def _count(self, pod: Pod, node: int, sign: int) -> None:
+        template, terminating, cells, charges, group = self._last
+        if pod.template is not template or pod.terminating is not terminating:
+            template, terminating, cells, charges, group = self._last = self._footprint(pod)
+        for offset, amount in charges:
+            try:
+                cells[offset + node] += sign * amount
+            except ValueError:
+                raise InputError(
+                    f"the requests on {self.nodes.names[node]} overflow 64 bits.", object=pod.title
+                ) from None
+        bump(group, node, sign)
+        self.version += 1
+
+    def _footprint(self, pod: Pod) -> _Footprint:
+        template, nodes = pod.template, self.nodes
+        width, (cpu, memory) = len(nodes.names), template.non_zero_requests
+        charges = [(PODS_ROW * width, 1), (NON_ZERO_CPU_ROW * width, cpu), (NON_ZERO_MEMORY_ROW * width, memory)]
+        for resource, asked in template.requests.items():
+            if resource in nodes.rows and resource != PODS:
+                charges.append((nodes.rows[resource] * width, asked))
+        return template, pod.terminating, self.requested.ravel().data, charges, self.groups.counts_for(pod)

@@ -14,6 +14,9 @@ import numpy as np
 
 F = TypeVar("F", bound=Callable[..., Any])
 
+BLOCK = 512
+"""How many nodes a kernel takes at a time, so that its scratch space stays in the first-level cache."""
+
 _SECONDS_TO_LOAD = 0.5
 _VISITS_WORTH_COMPILING = 250_000
 _lock = threading.Lock()
@@ -46,13 +49,18 @@ class _Kernel:
 
         options: dict[str, Any] = {"error_model": "numpy"}
         try:
-            self.run = numba.njit(self.signature, cache=True, **options)(self.source)
+            compiled = numba.njit(self.signature, cache=True, **options)(self.source)
         except (RuntimeError, OSError):  # Neither the install nor the user's cache directory can be written to.
-            self.run = numba.njit(self.signature, **options)(self.source)
+            compiled = numba.njit(self.signature, **options)(self.source)
+        # Matching the arguments' types on every call would cost more than the kernels that look at one node.
+        self.run = compiled.get_overload(compiled.signatures[0])
 
 
 def kernel(signature: str) -> Callable[[F], F]:
-    """Mark a function as a kernel. The Numba signature lets `warm` compile it before its first call."""
+    """Mark a function as a kernel. Its callers must pass exactly the types of the Numba signature.
+
+    To keep a loop on vector instructions, multiply by a mask instead of branching on it.
+    """
 
     def register(source: F) -> F:
         return cast(F, _Kernel(source, signature))

@@ -43,14 +43,15 @@ class PodGroups:
         twin._counts, twin._by_label = self._counts.fork(), self._by_label.fork()
         return twin
 
-    def count(self, pod: Pod, node: int, change: int) -> None:
+    def counts_for(self, pod: Pod) -> NodeCounts:
+        """The counts of the pod's group, to be changed until the next fork."""
         template = pod.template
         key = template.identity, pod.terminating
         if key not in self._counts.shared:
             group = PodGroup(template.namespace, template.labels, pod.terminating, key)
             for label in (*template.labels.items(), (_NAMESPACE, template.namespace)):
                 self._by_label.edit(label).append(group)
-        bump(self._counts.edit(key), node, change)
+        return self._counts.edit(key)
 
     def by_node(
         self, selector: Selector, namespace: str | None = None, where: Callable[[PodGroup], bool] | None = None

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from scheduling.arrays import Ints, Mask
+from scheduling.arrays import Floats, Ints, Mask, Scores
 from scheduling.objects.node import Node, Taint, Toleration, untolerated
 from scheduling.objects.pod import PodTemplate
 from scheduling.objects.quantity import CPU, EPHEMERAL_STORAGE, MEMORY, PODS, amount
@@ -14,7 +14,8 @@ from scheduling.objects.selectors import NodeSelector, NodeSelectorTerm, Require
 
 T = TypeVar("T")
 
-# The rows of `allocatable` and `requested` that every cluster has. Other resources follow.
+# The rows of `allocatable` and `requested` that every cluster has. Other resources follow. The non-zero rows hold
+# the requests as the fit score counts them, and have nothing allocatable.
 CPU_ROW, MEMORY_ROW, STORAGE_ROW, PODS_ROW, NON_ZERO_CPU_ROW, NON_ZERO_MEMORY_ROW, UNOFFERED_ROW = range(7)
 MISSING = 0
 """The code of a node that lacks the label."""
@@ -28,7 +29,10 @@ class LabelColumn:
         self.code_list = [self.code_of.setdefault(value, len(self.code_of)) for value in values]
         self.codes: Ints = np.array(self.code_list, dtype=np.int64)
         self.has_key: Mask = self.codes != MISSING
+        self.narrow_codes: Scores = self.codes.astype(np.int32)
         self.size = len(self.code_of)
+        self.domains = self.size - bool(self.has_key.all())
+        """Counting the nodes that lack the label as one."""
 
     def matching(self, requirement: Requirement) -> Mask:
         if requirement.operator in ("In", "NotIn"):
@@ -70,7 +74,6 @@ class NodeTable:
         for index, node in enumerate(nodes, len(kept)):
             for resource, quantity in node.allocatable.items():
                 self.allocatable[self.rows[resource], index] = amount(resource, quantity.milli)
-        self.allocatable[[NON_ZERO_CPU_ROW, NON_ZERO_MEMORY_ROW]] = self.allocatable[[CPU_ROW, MEMORY_ROW]]
         self._columns: dict[str | None, LabelColumn] = {}
         self._derived: dict[Callable[[NodeTable], Any], Any] = {}
 
@@ -148,6 +151,11 @@ class NodeTable:
         for nodes in self.untolerated_taints(tolerations, hard=True).values():
             mask[nodes] = True
         return mask
+
+    @cached_property
+    def capacity(self) -> Floats:
+        """`allocatable`, for the scores that divide by it."""
+        return self.allocatable.astype(np.float64)
 
     @cached_property
     def _label_keys(self) -> set[str]:

@@ -22,6 +22,7 @@ from simulator.controllers.blueprint import sample_pod
 from simulator.controllers.claims import with_default_class
 from simulator.controllers.ownership import Owners
 from simulator.gaps import gaps_in
+from simulator.garbage import rare_collections
 from simulator.manifests import Manifest
 from simulator.notes import Note, as_json
 
@@ -41,6 +42,7 @@ class Snapshot:
         self._device_notes: dict[str, list[Note]] = {}
 
     @classmethod
+    @rare_collections()
     def read(cls, manifests: Iterable[Manifest]) -> "Snapshot":
         return cls(Catalog.read(manifests))
 
@@ -76,6 +78,7 @@ class Snapshot:
         return Owners(self.catalog.all(Workload))
 
     @cached_property
+    @rare_collections()
     def state(self) -> State:
         """Fork its parts before changing them."""
         cluster = Cluster(list(self.nodes.values()))

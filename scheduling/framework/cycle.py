@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from random import Random
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from scheduling.cluster import Cluster
 from scheduling.framework.filters import Filter, FixedFilter, Rejection
 from scheduling.framework.plugin import Plugin
 from scheduling.framework.profile import Profile
-from scheduling.framework.scorers import FixedScorer, Scorer
+from scheduling.framework.scorers import Scorer
 from scheduling.framework.selection import select_node
 from scheduling.objects.pod import Pod
 
@@ -43,26 +43,29 @@ class Cycle:
                 self.cluster, self.reusable = view, False
         self._version = cluster.version
         self._states: dict[Callable[[Cycle], Any], Any] = {}
-        self._idle = {plugin for plugin in profile.choosy if not plugin.applies(self)}
-        self.binders = [plugin for point in ("reserve", "preBind", "bind") for plugin in self.at(point)]
+        self._at = profile.without(tuple([plugin for plugin in profile.choosy if not plugin.applies(self)]))
+        self.has_binders = bool(self._at["reserve"] or self._at["preBind"] or self._at["bind"])
         self.filters: list[tuple[Plugin, Filter]] = []
         self.refusal: Rejection | None = self._pre_filter()
         """Why PreFilter ended the cycle, if it did."""
         if self.refusal is None:
-            self.filters += [(plugin, made) for plugin in self.at("filter") if (made := plugin.filter(self))]
-        self._changing = [each for _, each in self.filters if not isinstance(each, FixedFilter)]
-        self._allowed = cluster.present.copy()
+            self.filters += [(plugin, made) for plugin in self._at["filter"] if (made := plugin.filter(self))]
+        self._changing: list[Filter] = []
+        self._allowed = cluster.present
         for _, each in self.filters:
-            if isinstance(each, FixedFilter):
-                self._allowed &= ~each.rejected
+            if type(each) is FixedFilter:
+                self._allowed = self._allowed > each.rejected
+            else:
+                self._changing.append(each)
         self.feasible: Mask = self._allowed
         self.feasible_count = 0
         self._combine_filters()
         self._board: _ScoreBoard | None = None
+        self._placed: tuple[Pod, int] | None = None
 
-    def at(self, point: str) -> list[Plugin]:
+    def at(self, point: str) -> tuple[Plugin, ...]:
         """The plugins that have a say at this point of this cycle."""
-        return [plugin for plugin in self.profile.at[point] if plugin not in self._idle]
+        return self._at[point]
 
     def state(self, build: "Callable[[Cycle], T]") -> T:
         """What plugins work out once and need at several points. `build` is its own key, so the type is known."""
@@ -74,25 +77,30 @@ class Cycle:
     def has_state(self, build: "Callable[[Cycle], Any]") -> bool:
         return build in self._states
 
-    def serves(self, pod: Pod) -> bool:
-        """Whether a fresh cycle for `pod` would come out the same as this one stands."""
-        return (
+    def resume(self, pod: Pod) -> bool:
+        """Catch up with the last placement, if this cycle then stands as a fresh one for `pod` would."""
+        if not (
             pod.template is self.template
             and self._version == self.cluster.version
             and self.reusable
-            and pod.annotations == self.pod.annotations
-        )
+            and (pod.annotations is self.pod.annotations or pod.annotations == self.pod.annotations)
+        ):
+            return False
+        if self._placed is not None:
+            (placed, node), self._placed = self._placed, None
+            changed = False
+            for each in self._changing:
+                changed |= each.add_pod(placed, node)
+            if changed:
+                self._combine_filters()
+            for scorer in self._board.scorers if self._board else ():
+                scorer.add_pod(placed, node)
+        return True
 
-    def add_pod(self, pod: Pod, node: int) -> None:
+    def placed(self, pod: Pod, node: int) -> None:
+        """Filters and scorers hear of it only if a replica follows."""
         self._version += 1
-        changed = False
-        for each in self._changing:
-            changed |= each.add_pod(pod, node)
-        if changed:
-            self._combine_filters()
-        if self._board:
-            for scorer in self._board.changing:
-                scorer.add_pod(pod, node)
+        self._placed = pod, node
 
     def best_node(self, tie_order: Ints | None = None) -> int:
         """Ties go to a random node or, with `tie_order`, to the one that is lowest there."""
@@ -100,7 +108,7 @@ class Cycle:
             return int(self.feasible.argmax())
         board = self._board = self._board or _ScoreBoard(self)
         feasible = self.feasible
-        for scorer, row in board.rows:
+        for scorer, row in board.to_refresh:
             scorer.score(feasible, row)
         node = select_node(board.scores, board.weights, feasible, board.totals, self.random.random())
         if tie_order is None:
@@ -125,13 +133,13 @@ class Cycle:
                     yield Rejected(plugin, each, rejection, members)
 
     def _pre_filter(self) -> Rejection | None:
-        for plugin in self.at("preFilter"):
-            result = plugin.pre_filter(self)
+        for plugin in self._at["preFilter"]:
+            if (result := plugin.pre_filter(self)) is None:
+                continue
             if isinstance(result, Rejection):
                 self.filters = [(plugin, FixedFilter((self.cluster.nodes.everywhere(), result)))]
                 return result
-            if result is not None:
-                self.filters.append((plugin, result))
+            self.filters.append((plugin, result))
         return None
 
     def _combine_filters(self) -> None:
@@ -146,14 +154,22 @@ class _ScoreBoard:
     """A row of scores for each plugin that tells nodes apart."""
 
     def __init__(self, cycle: Cycle) -> None:
-        answers = {plugin.name: made for plugin in cycle.at("score") if (made := plugin.score(cycle)) is not None}
-        scorers = {name: answer for name, answer in answers.items() if isinstance(answer, Scorer)}
+        self.by_plugin: dict[str, Scores | int] = {}
+        scorers: dict[str, Scorer] = {}
+        for plugin in cycle.at("score"):
+            answer = plugin.score(cycle)
+            if type(answer) is int:
+                self.by_plugin[plugin.name] = answer
+            elif answer is not None:
+                scorers[plugin.name] = cast(Scorer, answer)
         self.scores: Scores = np.zeros((len(scorers), len(cycle.feasible)), dtype=np.int32)
         self.totals: Scores = np.empty(len(cycle.feasible), dtype=np.int32)
         self.weights: Scores = np.array([cycle.profile.weights[name] for name in scorers], dtype=np.int32)
-        rows = dict(zip(scorers, self.scores, strict=True))
-        self.rows = [(scorer, rows[name]) for name, scorer in scorers.items()]
-        self.changing = [scorer for scorer in scorers.values() if not isinstance(scorer, FixedScorer)]
-        self.by_plugin: dict[str, Scores | int] = {
-            name: rows[name] if isinstance(answer, Scorer) else answer for name, answer in answers.items()
-        }
+        self.scorers = list(scorers.values())
+        self.to_refresh: list[tuple[Scorer, Scores]] = []
+        for index, (name, scorer) in enumerate(scorers.items()):
+            row = self.by_plugin[name] = self.scores[index]
+            if scorer.stays_current:
+                scorer.score(cycle.feasible, row)
+            else:
+                self.to_refresh.append((scorer, row))

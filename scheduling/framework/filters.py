@@ -42,6 +42,9 @@ Groups = Iterable[tuple[Rejection, Ints]]
 class Trial(ABC):
     """One filter's verdict on one node, while preemption takes pods off it and puts them back."""
 
+    monotonic = False
+    """Whether taking off more pods can never turn a pass into a rejection."""
+
     @abstractmethod
     def remove_pods(self, pods: Sequence[Pod]) -> None:
         """The RemovePod extension point."""

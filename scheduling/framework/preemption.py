@@ -1,5 +1,7 @@
 """The dry run of preemption: on one node, the fewest and least important pods that must go."""
 
+import copy
+from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, Self
 
@@ -8,7 +10,7 @@ import numpy as np
 from scheduling.arrays import Ints
 from scheduling.cluster import Cluster, Ledger
 from scheduling.framework.cycle import Cycle
-from scheduling.framework.filters import Rejection, Trial
+from scheduling.framework.filters import Filter, PodListTrial, Rejection, Trial
 from scheduling.objects.pod import Pod
 
 _NO_POD = 2**31
@@ -16,11 +18,13 @@ NOT_STARTED = "~"
 """Sorts after every timestamp. Upstream takes a missing start time to be now."""
 
 
-class LowestPriority(Ledger):
-    """On each node, the lowest priority among the pods that could be evicted."""
+class Evictable(Ledger):
+    """Each node's pods in order of importance, and the lowest priority among them."""
 
     def __init__(self, cluster: Cluster) -> None:
+        self._pods: list[list[Pod]] = [[]] * len(cluster.nodes)
         self._lowest: Ints = np.full(len(cluster.nodes), _NO_POD, dtype=np.int64)
+        self._unsorted = set(range(len(cluster.nodes)))
         self._stale = set(range(len(cluster.nodes)))
 
     def add_pod(self, pod: Pod, node: int) -> None:
@@ -29,16 +33,26 @@ class LowestPriority(Ledger):
     remove_pod = add_pod
 
     def fork(self) -> Self:
-        twin = object.__new__(type(self))
-        twin._lowest, twin._stale = self._lowest.copy(), self._stale.copy()
+        twin = copy.copy(self)
+        twin._pods, twin._lowest = self._pods.copy(), self._lowest.copy()
+        twin._unsorted, twin._stale = self._unsorted.copy(), self._stale.copy()
         return twin
 
-    def by_node(self, cluster: Cluster) -> Ints:
+    def lowest_priorities(self, cluster: Cluster) -> Ints:
+        self._unsorted |= self._stale
         while self._stale:
             node = self._stale.pop()
             priorities = [pod.template.priority for pod in cluster.pods_on[node] if not pod.stand_in]
             self._lowest[node] = min(priorities, default=_NO_POD)
         return self._lowest
+
+    def below(self, priority: int, cluster: Cluster, node: int) -> list[Pod]:
+        """The most important first."""
+        if node in self._unsorted or node in self._stale:
+            self._pods[node] = sorted((pod for pod in cluster.pods_on[node] if not pod.stand_in), key=importance)
+            self._unsorted.discard(node)
+        pods = self._pods[node]
+        return pods[bisect_right(pods, -priority, key=_falling_priority) :]
 
 
 class Victims(NamedTuple):
@@ -52,40 +66,54 @@ def importance(pod: Pod) -> tuple[int, str]:
     return -pod.template.priority, pod.start_time or NOT_STARTED
 
 
+def _falling_priority(pod: Pod) -> int:
+    return -pod.template.priority
+
+
 def select_victims(cycle: Cycle, node: int, violating: Callable[[Sequence[Pod]], list[Pod]]) -> Victims | Rejection:
     """Take off every pod of lower priority, then put back as many as leave the filters passing.
 
     `violating` picks, from pods in order of importance, those whose eviction would break a budget. They go back first.
     """
-    priority = cycle.template.priority
-    lower = [pod for pod in cycle.cluster.pods_on[node] if pod.template.priority < priority and not pod.stand_in]
-    trials: list[Trial] = []
-    for _, each in cycle.filters:
-        if trial := each.trial(node):
-            trial.remove_pods(lower)
-            trials.append(trial)
-            if rejection := trial.rejection():
-                return rejection
-        elif each.rejected[node]:
-            return next(iter(each.rejections(np.array([node], dtype=np.int64))))[0]
-    lower.sort(key=importance)
-    protected = violating(lower)
-    if protected:
-        lower = [pod for pod in lower if pod not in protected]
-    violations = _put_back(protected, trials)
-    return Victims(violations + _put_back(lower, trials), len(violations))
+    lower = cycle.cluster.ledger(Evictable).below(cycle.template.priority, cycle.cluster, node)
+    if protected := violating(lower):
+        lower = protected + [pod for pod in lower if pod not in protected]
+    trials = [trial for _, each in cycle.filters if (trial := each.trial(node) or _standing_verdict(each, node))]
+    # Where fewer pods never turn a pass into a rejection, those that would all go back need not come off at all.
+    step = 2 if all([trial.monotonic for trial in trials]) else len(lower)
+    staying = len(lower)
+    while True:
+        leaving = lower[max(0, staying - step) : staying]
+        staying, step = staying - len(leaving), step * 2
+        for trial in trials:
+            trial.remove_pods(leaving)
+        if not (rejection := _first_rejection(trials)):
+            break
+        if not staying:
+            return rejection
+    victims = [pod for pod in lower[staying:] if not _put_back(pod, trials)]
+    return Victims(victims, sum(pod in protected for pod in victims) if protected else 0)
 
 
-def _put_back(pods: Sequence[Pod], trials: Sequence[Trial]) -> list[Pod]:
-    """Returns the pods that could not stay."""
-    victims = []
-    for pod in pods:
-        for trial in trials:
-            trial.add_pod(pod)
-        for trial in trials:
-            if trial.rejection():
-                victims.append(pod)
-                for each in trials:
-                    each.remove_pods((pod,))
-                break
-    return victims
+def _standing_verdict(each: Filter, node: int) -> Trial | None:
+    if not each.rejected[node]:
+        return None
+    rejection, _ = next(iter(each.rejections(np.array([node], dtype=np.int64))))
+    return PodListTrial((), lambda _: rejection)
+
+
+def _first_rejection(trials: Sequence[Trial]) -> Rejection | None:
+    for trial in trials:
+        if rejection := trial.rejection():
+            return rejection
+    return None
+
+
+def _put_back(pod: Pod, trials: Sequence[Trial]) -> bool:
+    for trial in trials:
+        trial.add_pod(pod)
+    if _first_rejection(trials) is None:
+        return True
+    for trial in trials:
+        trial.remove_pods((pod,))
+    return False

@@ -1,6 +1,6 @@
 """A profile: which plugins run at each extension point, in what order, and with what weight."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from scheduling.framework.plugin import Plugin
@@ -30,6 +30,15 @@ class Profile:
     at: dict[str, tuple[Plugin, ...]]
     """By the point's name in a KubeSchedulerConfiguration."""
     weights: dict[str, int]
+    _reduced: dict[tuple[Plugin, ...], dict[str, tuple[Plugin, ...]]] = field(default_factory=dict)
+
+    def without(self, idle: tuple[Plugin, ...]) -> dict[str, tuple[Plugin, ...]]:
+        """`at`, less these plugins."""
+        if idle not in self._reduced:
+            self._reduced[idle] = {
+                point: tuple(plugin for plugin in plugins if plugin not in idle) for point, plugins in self.at.items()
+            }
+        return self._reduced[idle]
 
     @cached_property
     def plugins(self) -> dict[str, Plugin]:

@@ -59,16 +59,18 @@ class Scheduler:
         if pod.only_node:
             return self._schedule_pinned(pod, preempt, explained)
         cycle = self._cycle
-        if cycle is None or not cycle.serves(pod):
+        if cycle is None or not cycle.resume(pod):
             if failure := self._kept_out(pod):
                 return Outcome(pod, failure, explanation=Explanation([], {}, {}) if explained else None)
-            cycle = self._cycle_for(pod)
+            cycle = self._cycle = Cycle(self.cluster, self.profiles.of(pod), pod, self._random)
         if not cycle.feasible_count:
             return self._make_room(cycle, pod, preempt, explained)
         node = self._feasible_position(cycle, pod.nominated_node) if pod.nominated_node else None
         if node is None:
             node = cycle.best_node(None if self._tie_order is None else self._ranks())
-        explanation = explain(cycle) if explained else None
+        if not explained:
+            return self._bind(cycle, pod, node)
+        explanation = explain(cycle)
         outcome = self._bind(cycle, pod, node)
         outcome.explanation = explanation
         return outcome
@@ -83,7 +85,7 @@ class Scheduler:
         return outcome if outcome and not outcome.failure else None
 
     def _cycle_for(self, pod: Pod) -> Cycle:
-        if self._cycle is None or not self._cycle.serves(pod):
+        if self._cycle is None or not self._cycle.resume(pod):
             self._cycle = Cycle(self.cluster, self.profiles.of(pod), pod, self._random)
         return self._cycle
 
@@ -146,7 +148,7 @@ class Scheduler:
 
     def _bind(self, cycle: Cycle, pod: Pod, node: int) -> Outcome:
         name = self.cluster.nodes.names[node]
-        if not cycle.binders:
+        if not cycle.has_binders:
             outcome = Outcome(replace(pod, node=name))
         else:
             binding = Binding(pod, node)
@@ -156,8 +158,7 @@ class Scheduler:
             for item in binding.objects:
                 self.cluster.put(item)
         self.cluster.add_pod(outcome.pod, node)
-        if cycle.reusable:
-            cycle.add_pod(outcome.pod, node)
+        cycle.placed(outcome.pod, node)
         return outcome
 
 

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -15,6 +16,9 @@ Normalize = Callable[[Ints, Mask], Ints]
 
 
 class Scorer(ABC):
+    stays_current = False
+    """Whether one call of `score` is enough, because `add_pod` sees to the rest and the feasible set does not matter."""
+
     @abstractmethod
     def score(self, feasible: Mask, out: Scores) -> None:
         """Write the feasible nodes' normalised scores.
@@ -34,10 +38,11 @@ class FixedScorer(Scorer):
     def __init__(self, raw: Ints, normalize: Normalize | None = None) -> None:
         self._raw = raw
         self._normalize = normalize
+        self.stays_current = normalize is None
         self._scored_for: Mask | None = None
 
     def score(self, feasible: Mask, out: Scores) -> None:
-        if self._scored_for is None or (self._normalize and feasible is not self._scored_for):
+        if feasible is not self._scored_for:
             out[:] = self._normalize(self._raw, feasible) if self._normalize else self._raw
             self._scored_for = feasible
 
@@ -48,19 +53,19 @@ class FixedScorer(Scorer):
 class LocalScorer(Scorer):
     """Scores that need no normalising, and that a placement changes on its own node only."""
 
-    def __init__(self, node_count: int) -> None:
-        self._stale = [(0, node_count)]
+    stays_current = True
 
-    @abstractmethod
-    def score_range(self, start: int, stop: int, out: Scores) -> None: ...
+    def __init__(self, score_range: Callable[..., None], *arguments: object) -> None:
+        """`score_range` is called with the arguments, then the first node, the one after the last, and the output."""
+        self._score_range = partial(score_range, *arguments)
+        self._out: Scores
 
     def score(self, feasible: Mask, out: Scores) -> None:
-        while self._stale:
-            start, stop = self._stale.pop()
-            self.score_range(start, stop, out)
+        self._out = out
+        self._score_range(0, len(out), out)
 
     def add_pod(self, pod: Pod, node: int) -> None:
-        self._stale.append((node, node + 1))
+        self._score_range(node, node + 1, self._out)
 
 
 def by_highest(raw: Ints, feasible: Mask) -> Ints:

@@ -5,26 +5,25 @@ import numpy as np
 from scheduling.arrays import Mask, Scores
 from scheduling.kernels import kernel
 
-INFEASIBLE = -(2**31)
 _BLOCK = 128
 
 
 @kernel("int64(int32[:, ::1], int32[::1], boolean[::1], int32[::1], float64)")
 def select_node(scores: Scores, weights: Scores, feasible: Mask, totals: Scores, draw: float) -> int:
-    """Fills in `totals`. Of the top nodes, returns the one at the fraction `draw`."""
+    """Of the top nodes, the one at the fraction `draw`. `totals` gets 1 plus each node's total, or 0 if infeasible."""
     count = len(totals)
-    totals[:] = 0
+    for node in range(count):
+        totals[node] = 1
     for plugin in range(len(weights)):
         weight, row = weights[plugin], scores[plugin]
         for node in range(count):
             totals[node] += weight * row[node]
-    top = np.int32(INFEASIBLE)
+    top = np.int32(0)
     for node in range(count):
-        total = totals[node]
-        total = total if feasible[node] else np.int32(INFEASIBLE)
+        total = np.int32(max(totals[node], np.int32(1)) * feasible[node])
         totals[node] = total
         top = max(top, total)
-    # Counting by block lets the compiler use vector instructions, which a search for the nth tie would not.
+    # Counting by block can use vector instructions, which a search for the nth tie cannot.
     ties = np.empty((count + _BLOCK - 1) // _BLOCK, dtype=np.int32)
     for block in range(len(ties)):
         part, found = totals[block * _BLOCK : (block + 1) * _BLOCK], np.int32(0)

@@ -2,12 +2,12 @@
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import msgspec
 from msgspec.structs import replace as changed
 
+from scheduling.lazy import lazy
 from scheduling.objects.base import Labels, OwnerReference, controller_among
 from scheduling.objects.node import Taint
 from scheduling.objects.pod_spec import PodSpec
@@ -38,11 +38,11 @@ class PodTemplate:
     resizing: Mapping[str, Resize] = field(default_factory=dict)
     """By name, what containers hold while a resize is under way."""
 
-    @cached_property
+    @lazy
     def requests(self) -> Amounts:
         return pod_requests(self.spec, self.resizing)
 
-    @cached_property
+    @lazy
     def non_zero_requests(self) -> tuple[int, int]:
         """The cpu and memory that the pod adds to its node's totals for the fit score."""
         if not self.spec.resources.requests:
@@ -51,31 +51,34 @@ class PodTemplate:
         requests = pod_requests(self.spec, self.resizing, defaults=defaults)
         return requests.get(CPU, 0), requests.get(MEMORY, 0)
 
-    @cached_property
+    @lazy
     def scoring_requests(self) -> Amounts:
         """What the fit score takes the incoming pod to ask for. Upstream leaves pod-level requests out here."""
+        spec = self.spec
+        stated = [CPU in each.resources.requests and MEMORY in each.resources.requests for each in spec.all_containers]
+        if stated and all(stated) and not spec.resources.requests and not self.resizing:
+            return self.requests
         return {CPU: 0, MEMORY: 0} | pod_requests(self.spec, self.resizing, defaults=NON_ZERO_DEFAULTS, pod_level=False)
 
-    @cached_property
+    @lazy
     def priority(self) -> int:
         return self.spec.priority or 0
 
-    @cached_property
+    @lazy
     def identity(self) -> tuple[str, frozenset[tuple[str, str]]]:
         """All that a selector can see of the pod."""
         return self.namespace, frozenset(self.labels.items())
 
-    @cached_property
+    @lazy
     def host_ports(self) -> tuple[HostPort, ...]:
-        spec = self.spec
-        return tuple(
-            HostPort(number, port.protocol or "TCP", port.host_ip or ANY_ADDRESS)
-            for container in (*spec.containers, *(each for each in spec.init_containers if each.is_sidecar))
-            for port in container.ports
-            if (number := port.host_port or (port.container_port if spec.host_network else 0))
-        )
+        spec, held = self.spec, []
+        for container in spec.containers + tuple([each for each in spec.init_containers if each.is_sidecar]):
+            for port in container.ports:
+                if number := port.host_port or (port.container_port if spec.host_network else 0):
+                    held.append(HostPort(number, port.protocol or "TCP", port.host_ip or ANY_ADDRESS))
+        return tuple(held)
 
-    @cached_property
+    @lazy
     def has_pod_affinity(self) -> bool:
         towards, away = self.spec.affinity.pod_affinity, self.spec.affinity.pod_anti_affinity
         return bool(towards.required or towards.preferred or away.required or away.preferred)

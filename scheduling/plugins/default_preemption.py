@@ -12,7 +12,7 @@ from scheduling.framework import Cycle, Plugin, Rejection
 from scheduling.framework.configuration import Strict
 from scheduling.framework.diagnosis import count_reasons, unavailable
 from scheduling.framework.plugin import Nomination
-from scheduling.framework.preemption import LowestPriority, Victims, importance, select_victims
+from scheduling.framework.preemption import Evictable, Victims, importance, select_victims
 from scheduling.label_index import SelectorIndex
 from scheduling.objects.base import Count
 from scheduling.objects.pod import Pod
@@ -42,7 +42,7 @@ class DefaultPreemption(Plugin):
         for group in cycle.rejected():
             curable[group.nodes] = group.rejection.resolvable
         curable_count = int(np.count_nonzero(curable))
-        lowest = cluster.ledger(LowestPriority).by_node(cluster)
+        lowest = cluster.ledger(Evictable).lowest_priorities(cluster)
         hopeful: list[int] = np.flatnonzero(curable & (lowest < cycle.template.priority)).tolist()
         candidates, failures = self._dry_run(cycle, hopeful, curable_count)
         if candidates:

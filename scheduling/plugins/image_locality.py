@@ -17,6 +17,8 @@ class ImageLocality(Plugin):
     def score(self, cycle: Cycle) -> Scorer | int:
         cluster, containers = cycle.cluster, cycle.template.spec.all_containers
         index = cluster.nodes.derived(_images)
+        if not index:
+            return 0
         found = [index[name] for container in containers if (name := _with_tag(container.image)) in index]
         if not found:
             return 0

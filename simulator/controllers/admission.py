@@ -1,6 +1,5 @@
 """What the API server does to a pod before it stores it. Doing it twice changes nothing more."""
 
-from dataclasses import replace as replace_template
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -58,7 +57,7 @@ class Admission:
         if spec.node_name:
             # Such a pod skips the scheduler. Its kubelet minds no NoSchedule taint or cordon, and evicts nothing.
             spec = replace(spec, tolerations=(*spec.tolerations, _UNSCHEDULED), preemption_policy="Never")
-        return replace_template(template, spec=spec)
+        return PodTemplate(template.namespace, template.labels, spec, template.owners, template.resizing)
 
     def refusal(self, admitted: PodTemplate) -> Refusal | None:
         spec = admitted.spec
@@ -141,6 +140,8 @@ def _with_limits_as_requests(container: Container) -> Container:
 
 
 def _with_default_tolerations(spec: PodSpec) -> PodSpec:
+    if not spec.tolerations:
+        return replace(spec, tolerations=_DEFAULT_TOLERATIONS)
     missing = tuple(
         default
         for default in _DEFAULT_TOLERATIONS

@@ -3,23 +3,21 @@
 import copy
 from collections.abc import Iterator
 from dataclasses import replace as replace_template
-from itertools import count
 from typing import TYPE_CHECKING, Self
 
 from msgspec.structs import replace
 
-from scheduling.errors import LimitExceeded
 from scheduling.framework.diagnosis import Failure, listed
 from scheduling.objects.base import ApiObject
 from scheduling.objects.pod import Pod, PodTemplate
 from scheduling.objects.volumes import PersistentVolumeClaim
 from scheduling.objects.workloads import StatefulSet, Workload
 from scheduling.plugins.registry import device_plugins
-from simulator import limits
 from simulator.controllers.admission import Admission, Refusal
 from simulator.controllers.blueprint import Blueprint, blueprint_of, revision_of
 from simulator.controllers.claims import bind_at_once, claim_from, with_default_class
 from simulator.controllers.history import History
+from simulator.controllers.pod_names import PodNames
 from simulator.controllers.quota import Quotas
 from simulator.controllers.sidecars import injection_switch, with_injected
 from simulator.gaps import fetch
@@ -42,7 +40,7 @@ class ApiServer:
         """By workload, why its last pod was not created."""
         self.departures = 0
         """How many bound pods have been deleted."""
-        self._names: set[tuple[str, str]] = set()
+        self._names = PodNames(snapshot.catalog.entries)
         self._serial = 0
 
     def fork(self) -> Self:
@@ -50,7 +48,7 @@ class ApiServer:
         twin.cluster, twin.members, twin.history = self.cluster.fork(), self.members.fork(), self.history.fork()
         twin.admission = Admission(twin.cluster.objects)
         twin.quotas = self.quotas.fork(twin.cluster.objects, twin.pods_in)
-        twin.refused, twin._names = self.refused.copy(), self._names.copy()
+        twin.refused, twin._names = self.refused.copy(), self._names.fork()
         return twin
 
     def pods_of(self, workload: str) -> dict[str, Pod]:
@@ -104,21 +102,25 @@ class ApiServer:
             self.history.warn(workload, doubt)
         return admitted
 
-    def pod_names(self, workload: Workload) -> Iterator[str]:
-        """``web-0``, ``web-1`` and so on, leaving out those that are taken."""
-        namespace, prefix = workload.namespace, workload.name
-        if self.cluster.objects.get(StatefulSet, prefix, namespace):
-            prefix = f"{prefix}-{workload.kind.lower()}"
-        return (name for number in count() if self.claim_name(namespace, name := f"{prefix}-{number}"))
-
     def claim_name(self, namespace: str, name: str) -> bool:
         """Take a pod's name, if it is free."""
-        if (namespace, name) in self._names or ("Pod", namespace, name) in self.snapshot.catalog.entries:
-            return False
-        self._names.add((namespace, name))
-        if len(self._names) > limits.MAX_PODS:
-            raise LimitExceeded(f"The question needs more pods than the limit of {limits.MAX_PODS:,}.")
-        return True
+        return self._names.take(namespace, name)
+
+    def create_replicas(self, workload: Workload, blueprint: Blueprint, count: int) -> list[Pod]:
+        """`create` for many pods of one admitted blueprint, up to the first that is refused."""
+        template, ref, namespace, stem = blueprint.template, workload.ref, workload.namespace, workload.name
+        if self.cluster.objects.get(StatefulSet, stem, namespace):
+            stem = f"{stem}-{workload.kind.lower()}"
+        refusal = self.admission.refusal(template)
+        allowed, refusal = (0, refusal) if refusal else self.quotas.charge_pods(template, count)
+        names = self._names.take_series(namespace, stem, allowed)
+        pods = [Pod(name, template, blueprint.annotations, ref) for name in names]
+        self.members.edit(ref).update(zip(names, pods, strict=True))
+        for pod in pods if template.spec.volumes else ():
+            self._prepare_volumes(pod)
+        if refusal:
+            self.refuse(ref, f'pods "{self._names.next_in_series(namespace, stem)}"', refusal)
+        return pods
 
     def create(self, pod: Pod, *, admitted_before: bool = False) -> bool:
         """Store a pod whose template has been through `admit`. If it is refused, `refused` says why."""

@@ -4,6 +4,8 @@ import copy
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import groupby
+from operator import attrgetter
 from random import Random
 from typing import TYPE_CHECKING, NamedTuple, Self
 
@@ -29,6 +31,7 @@ Progress = Callable[[int, int], None]
 _PODS_BETWEEN_REPORTS = 32
 _MOST_EXPLAINED_NODES = 1_000_000
 """Pods times nodes."""
+_workload_of = attrgetter("workload")
 
 
 @dataclass(frozen=True)
@@ -96,10 +99,9 @@ class ControlPlane:
         """Schedule `waiting` and the controllers' pods, and try again those that later events may have helped."""
         by_ref = {controller.ref: controller for controller in controllers}
         queue = list(waiting)
-        self._expected = (
-            self._tried + len(queue) + sum(max(0, each.desired - len(each.counted())) for each in controllers)
-        )
-        kernels.expect(self._expected - self._tried, len(self.server.cluster.nodes))
+        ahead = len(queue) + sum(each.lacking() for each in controllers)
+        self._expected = self._tried + ahead
+        kernels.expect(ahead, len(self.server.cluster.nodes))
         while True:
             before = self._events()
             queue += [pod for controller in controllers for pod in controller.reconcile()]
@@ -142,17 +144,24 @@ class ControlPlane:
         attempts = self.waiting(workload) if workload in self._attempts else ()
         return attempts[0].failure if attempts else self.server.refused.get(workload)
 
-    def schedule(self, pod: Pod) -> Outcome:
-        """One attempt for a pod that the API server has."""
-        if pod.template is not self._audited:
-            self.audit(pod)
-        explained = bool(self.settings.explain) and self._should_explain(pod)
-        outcome = self.scheduler.schedule(pod, preempt=self.may_preempt, explained=explained)
-        self.record(outcome)
-        self._tried += 1
-        if self.progress and self._tried % _PODS_BETWEEN_REPORTS == 0:
-            self.progress(self._tried, max(self._tried, self._expected))
-        return outcome
+    def schedule(self, workload: str, pods: Iterable[Pod]) -> None:
+        """One attempt for each of these pods of a workload, which the API server has."""
+        members, placements = self.server.members.edit(workload), self.server.history.placements
+        schedule, preempt, explaining = self.scheduler.schedule, self.may_preempt, self.settings.explain
+        for pod in pods:
+            if members.get(pod.name) is not pod:
+                continue  # It was deleted while it waited.
+            if pod.template is not self._audited:
+                self.audit(pod)
+            outcome = schedule(pod, preempt=preempt, explained=self._should_explain(pod) if explaining else False)
+            if outcome.failure or outcome.victims or explaining:
+                self.record(outcome)
+            else:  # Every pod passes through here, so the plain case of `record` is written out.
+                members[pod.name] = outcome.pod
+                placements.append(outcome)
+            self._tried += 1
+            if self.progress and not self._tried % _PODS_BETWEEN_REPORTS:
+                self.progress(self._tried, max(self._tried, self._expected))
 
     def audit(self, pod: Pod) -> None:
         """List whatever the pod asks for that will be left out."""
@@ -167,21 +176,21 @@ class ControlPlane:
     def _work_through(self, queue: list[Pod], controllers: dict[str, Controller]) -> None:
         queue = in_arrival_order(queue, self.settings.order, self.server.cluster, self._random)
         queue.sort(key=self.scheduler.sort_key)
-        left = Counter(pod.workload for pod in queue)
-        for pod in queue:
-            if self.server.pods_of(pod.workload).get(pod.name) is pod:
-                self.schedule(pod)
-            left[pod.workload] -= 1
-            if not left[pod.workload] and pod.workload in controllers:
-                self._follow_up(controllers[pod.workload])
+        left = Counter(map(_workload_of, queue))
+        for workload, run in groupby(queue, _workload_of):
+            pods = list(run)
+            self.schedule(workload, pods)
+            left[workload] -= len(pods)
+            if not left[workload] and workload in controllers:
+                self._follow_up(controllers[workload])
 
     def _follow_up(self, controller: Controller) -> None:
         """A rollout or an ordered StatefulSet goes as far as it can before the next workload's turn."""
         while True:
             before = self._events()
             created = controller.reconcile()
-            for pod in self._worth_retrying(controller.ref) + created:
-                self.schedule(pod)
+            if pods := self._worth_retrying(controller.ref) + created:
+                self.schedule(controller.ref, pods)
             if self._events() == before:
                 return
 

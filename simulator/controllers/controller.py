@@ -43,6 +43,10 @@ class Controller(ABC):
         """The pods that count towards `desired`, bound or not."""
         return [pod for pod in self.server.pods_of(self.ref).values() if not pod.terminating]
 
+    def lacking(self) -> int:
+        """About how many pods it has yet to make. For showing progress."""
+        return self.desired if self.peak else max(0, self.desired - len(self.server.pods_of(self.ref)))
+
     def is_waiting(self, name: str) -> bool:
         pod = self.server.pods_of(self.ref).get(name)
         return pod is not None and not pod.node

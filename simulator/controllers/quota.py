@@ -61,6 +61,13 @@ class Quotas:
         unstated = next(filter(None, (_unstated(quota, template.spec) for quota in quotas)), None) if enforce else None
         return unstated or self._charge(quotas, _pod_usage(template), enforce)
 
+    def charge_pods(self, template: PodTemplate, count: int) -> tuple[int, Refusal | None]:
+        """How many were charged, and why no more."""
+        for charged in range(count) if template.namespace in self._by_namespace else ():
+            if refusal := self.charge_pod(template):
+                return charged, refusal
+        return count, None
+
     def release_pod(self, template: PodTemplate) -> None:
         for quota in self._by_namespace.get(template.namespace, ()):
             if quota.ref in self._used and _in_scope(quota, template.spec):

@@ -12,8 +12,6 @@ from simulator.controllers.controller import Aim, WorkloadController
 class Replicas(WorkloadController):
     def __init__(self, server: ApiServer, workload: Workload, aim: Aim) -> None:
         super().__init__(server, workload, aim)
-        self._names = server.pod_names(workload)
-        self._next_name: str | None = None
         self._current = len(self.counted())
         self._waiting: list[str] = []
         self._surge, self._unavailable = _rollout_room(workload, len(self.outdated))
@@ -34,14 +32,10 @@ class Replicas(WorkloadController):
 
     def _grow(self) -> list[Pod]:
         room = self.desired + self._surge - len(self.outdated) if self.outdated else self.desired
-        created = []
-        for _ in range(min(self.desired, room) - self._current):
-            self._next_name = self._next_name or next(self._names)
-            pod = self.blueprint.pod(self._next_name, self.ref)
-            if not self.server.create(pod):
-                break
-            self._next_name = None
-            created.append(pod)
+        lacking = min(self.desired, room) - self._current
+        if lacking <= 0:
+            return []
+        created = self.server.create_replicas(self.workload, self.blueprint, lacking)
         self._current += len(created)
         if self.outdated:
             self._waiting += [pod.name for pod in created]

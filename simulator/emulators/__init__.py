@@ -8,6 +8,7 @@ from typing import Any
 from simulator.emulators.question import Question
 from simulator.emulators.request import KINDS, read_request
 from simulator.emulators.study import Study
+from simulator.garbage import rare_collections
 from simulator.snapshot import Snapshot
 
 __all__ = ["KINDS", "Question", "prepare", "simulate"]
@@ -18,6 +19,7 @@ def simulate(request: Mapping[str, Any]) -> dict[str, Any]:
     return prepare(request).answer()
 
 
+@rare_collections()
 def prepare(request: Mapping[str, Any], base: Snapshot | None = None) -> Question:
     """Check all that can be checked without scheduling. The request's own snapshot is laid over `base`."""
     started = time.perf_counter()

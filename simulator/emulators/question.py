@@ -8,6 +8,7 @@ from simulator.controllers.control_plane import Progress
 from simulator.emulators.report import write_report
 from simulator.emulators.result import Result
 from simulator.emulators.study import Study
+from simulator.garbage import rare_collections
 
 
 class Question(ABC):
@@ -25,6 +26,7 @@ class Question(ABC):
         request = self.study.request
         return range(request.seed, request.seed + (request.trials or 1))
 
+    @rare_collections()
     def answer(self, progress: Progress | None = None) -> dict[str, Any]:
         started = time.perf_counter()
         self.study.load()

@@ -50,7 +50,7 @@ class Tally:
 
     @property
     def placed(self) -> int:
-        return self.on_nodes.total()
+        return sum(self.on_nodes.values())
 
     @property
     def missing(self) -> int:

@@ -33,7 +33,7 @@ class _Presence:
             return False
         self.counts[code] += 1
         if self.counts[code] == 1:
-            self.occupied |= self.column.codes == code
+            self.occupied |= self.column.narrow_codes == code
         return bool(self.counts[code] == 1)
 
 
@@ -104,6 +104,7 @@ class AffinityFilter(Filter):
 class _AffinityTrial(Trial):
     def __init__(self, whole: AffinityFilter, node: int) -> None:
         self._whole = whole
+        self.monotonic = not whole.wanted
         codes = {each: each.column.code_list[node] for each in (*whole.wanted, *whole.forbidden)}
         self._here = {each: int(each.counts[code]) for each, code in codes.items() if code != MISSING}
         self._elsewhere = any(np.count_nonzero(each.counts) > bool(self._here.get(each)) for each in whole.wanted)

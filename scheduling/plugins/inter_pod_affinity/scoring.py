@@ -2,12 +2,14 @@
 
 import numpy as np
 
-from scheduling.arrays import Ints, Mask, Scores
+from scheduling.arrays import Mask, Scores
 from scheduling.framework import Scorer
 from scheduling.kernels import kernel
 from scheduling.node_table import MISSING, LabelColumn
 from scheduling.objects.pod import Pod, PodTemplate
 from scheduling.plugins.inter_pod_affinity.terms import Neighbourhood, Rule, Term
+
+_LARGEST = 2**31 - 1
 
 
 class AffinityScorer(Scorer):
@@ -15,7 +17,7 @@ class AffinityScorer(Scorer):
         self._around, self._hard_weight = around, hard_weight
         nodes = around.cluster.nodes
         credits = [(term, around.pods_matching([term])) for term in around.own if term.rule is Rule.PREFERRED]
-        self._raw: Ints = np.zeros(len(nodes), dtype=np.int64)
+        self._raw: Scores = np.zeros(len(nodes), dtype=np.int32)
         for term, pods in (*credits, *around.theirs.items()):
             if pods and (weight := self._weight(term)):
                 column = nodes.label(term.key)
@@ -33,7 +35,7 @@ class AffinityScorer(Scorer):
     def add_pod(self, pod: Pod, node: int) -> None:
         for column, weight in self._credits_of(pod.template):
             if (code := column.code_list[node]) != MISSING:
-                np.add(self._raw, weight, out=self._raw, where=column.codes == code)
+                _credit(self._raw, column.narrow_codes, code, weight)
                 self._scored_for = None
 
     def _weight(self, term: Term) -> int:
@@ -48,14 +50,20 @@ class AffinityScorer(Scorer):
         return self._effects[template]
 
 
-@kernel("void(int64[::1], boolean[::1], int32[::1])")
-def _normalize(raw: Ints, feasible: Mask, out: Scores) -> None:
-    lowest, highest = 2**62, -(2**62)
+@kernel("void(int32[::1], boolean[::1], int32[::1])")
+def _normalize(raw: Scores, feasible: Mask, out: Scores) -> None:
+    lowest, highest = np.int32(_LARGEST), np.int32(-_LARGEST)
     for node in range(len(raw)):
-        value = raw[node]
-        lowest = min(lowest, value if feasible[node] else 2**62)
-        highest = max(highest, value if feasible[node] else -(2**62))
-    span = float(highest - lowest)
+        value, excluded = raw[node] * feasible[node], _LARGEST * (not feasible[node])
+        lowest, highest = min(lowest, np.int32(value + excluded)), max(highest, np.int32(value - excluded))
+    span = max(float(highest) - lowest, 1.0)
     for node in range(len(raw)):
         # Upstream divides first, in floats, so 29 of 100 gives 28.
-        out[node] = int(100 * ((raw[node] - lowest) / span)) if span > 0 and feasible[node] else 0
+        out[node] = np.int32(100 * ((float(raw[node]) - lowest) / span) * feasible[node])
+
+
+@kernel("void(int32[::1], int32[::1], int64, int64)")
+def _credit(raw: Scores, codes: Scores, code: int, weight: int) -> None:
+    domain, amount = np.int32(code), np.int32(weight)
+    for node in range(len(raw)):
+        raw[node] += amount * (codes[node] == domain)

@@ -56,15 +56,16 @@ _known_terms: WeakKeyDictionary[PodTemplate, tuple[Term, ...]] = WeakKeyDictiona
 def terms_of(template: PodTemplate) -> tuple[Term, ...]:
     if not template.has_pod_affinity:
         return ()
-    if template not in _known_terms:
+    terms = _known_terms.get(template)
+    if terms is None:
         towards, away = template.spec.affinity.pod_affinity, template.spec.affinity.pod_anti_affinity
-        _known_terms[template] = (
+        terms = _known_terms[template] = (
             *(_term(template, Rule.AFFINITY, 0, term) for term in towards.required),
             *(_term(template, Rule.ANTI_AFFINITY, 0, term) for term in away.required),
             *(_term(template, Rule.PREFERRED, each.weight, each.pod_affinity_term) for each in towards.preferred),
             *(_term(template, Rule.PREFERRED, -each.weight, each.pod_affinity_term) for each in away.preferred),
         )
-    return _known_terms[template]
+    return terms
 
 
 def _term(owner: PodTemplate, rule: Rule, weight: int, written: PodAffinityTerm) -> Term:
@@ -91,7 +92,7 @@ class TermsInForce(Ledger):
                     self.add_pod(pod, node)
 
     def add_pod(self, pod: Pod, node: int) -> None:
-        for term in terms_of(pod.template):
+        for term in terms_of(pod.template) if pod.template.has_pod_affinity else ():
             if term.selector is not None and term not in self.counts.shared:
                 self.index.add("", term.selector, term)
             bump(self.counts.edit(term), node, 1)

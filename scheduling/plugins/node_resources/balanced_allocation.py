@@ -5,12 +5,13 @@ import math
 import numpy as np
 
 from scheduling.arrays import Floats, Ints, Scores
-from scheduling.cluster import Cluster
 from scheduling.framework import Cycle, Plugin, Scorer
 from scheduling.framework.configuration import Strict
 from scheduling.framework.scorers import LocalScorer
 from scheduling.kernels import kernel
 from scheduling.plugins.node_resources.strategy import WeightedResource, scored_resources
+
+_SIGNATURE = "void(float64[:, ::1], int64[:, ::1], int64[::1], int64, int64, int32[::1])"
 
 
 class BalancedAllocationArgs(Strict, frozen=True):
@@ -24,43 +25,44 @@ class NodeResourcesBalancedAllocation(Plugin):
 
     def score(self, cycle: Cycle) -> Scorer | None:
         requests, nodes = cycle.template.requests, cycle.cluster.nodes
-        resources = scored_resources(self.args.resources, requests)
-        terms = [(nodes.row(each.name), requests.get(each.name, 0)) for each in resources]
+        terms: list[int] = []
+        for each in scored_resources(self.args.resources, requests):
+            terms += nodes.row(each.name), requests.get(each.name, 0)
         # Pods that ask for nothing would all go to the one best balanced node, and never change it.
-        if not any(asked for _, asked in terms):
+        if not any(terms[1::2]):
             return None
-        return _BalanceScorer(cycle.cluster, np.array(terms, dtype=np.int64))
+        score = _score_two if len(terms) == 4 else _score_any
+        return LocalScorer(score, nodes.capacity, cycle.cluster.requested, np.array(terms, dtype=np.int64))
 
 
-class _BalanceScorer(LocalScorer):
-    def __init__(self, cluster: Cluster, terms: Ints) -> None:
-        super().__init__(len(cluster.nodes))
-        self._arguments = cluster.nodes.allocatable, cluster.requested, terms, np.empty(len(terms))
+@kernel(_SIGNATURE)
+def _score_two(capacity: Floats, requested: Ints, terms: Ints, start: int, stop: int, out: Scores) -> None:
+    """`terms` has a row and a request for each resource. A node that lacks one of the two is in balance."""
+    sizes, held, asked = capacity[terms[0], start:stop], requested[terms[0], start:stop], float(terms[1])
+    other_sizes, other_held, other_asked = (
+        capacity[terms[2], start:stop],
+        requested[terms[2], start:stop],
+        float(terms[3]),
+    )
+    scores = out[start:stop]
+    for node in range(len(scores)):
+        one = min(1.0, (held[node] + asked) / max(sizes[node], 1.0))
+        other = min(1.0, (other_held[node] + other_asked) / max(other_sizes[node], 1.0))
+        deviation = abs((one - other) / 2) * min(sizes[node], other_sizes[node], 1.0)
+        scores[node] = np.int32((1 - deviation) * 100)
 
-    def score_range(self, start: int, stop: int, out: Scores) -> None:
-        _score(*self._arguments, start, stop, out)
 
-
-@kernel("void(int64[:, ::1], int64[:, ::1], int64[:, ::1], float64[::1], int64, int64, int32[::1])")
-def _score(
-    allocatable: Ints, requested: Ints, terms: Ints, fractions: Floats, start: int, stop: int, out: Scores
-) -> None:
-    """`terms` has a row and a request for each resource. `fractions` is scratch space."""
+@kernel(_SIGNATURE)
+def _score_any(capacity: Floats, requested: Ints, terms: Ints, start: int, stop: int, out: Scores) -> None:
+    shares = np.empty(len(terms) // 2)
     for node in range(start, stop):
-        count, total = 0, 0.0
-        for term in range(len(terms)):
-            row = terms[term, 0]
-            if allocatable[row, node] != 0:
-                fraction = min(1.0, (requested[row, node] + terms[term, 1]) / allocatable[row, node])
-                fractions[count] = fraction
-                total += fraction
+        count, total, squares = 0, 0.0, 0.0
+        for term in range(0, len(terms), 2):
+            if capacity[terms[term], node] > 0:
+                shares[count] = min(1.0, (requested[terms[term], node] + terms[term + 1]) / capacity[terms[term], node])
+                total += shares[count]
                 count += 1
-        deviation = 0.0
-        if count == 2:
-            deviation = abs((fractions[0] - fractions[1]) / 2)
-        elif count > 2:
-            mean, squares = total / count, 0.0
-            for term in range(count):
-                squares += (fractions[term] - mean) * (fractions[term] - mean)
-            deviation = math.sqrt(squares / count)
+        for share in shares[:count]:
+            squares += (share - total / count) * (share - total / count)
+        deviation = abs((shares[0] - shares[1]) / 2) if count == 2 else math.sqrt(squares / max(count, 1))
         out[node] = int((1 - deviation) * 100)

@@ -2,20 +2,19 @@
 
 import numpy as np
 
-from scheduling.arrays import Ints, Scores
-from scheduling.cluster import Cluster
+from scheduling.arrays import Floats, Ints, Scores
 from scheduling.framework import Cycle, Filter, Plugin, Scorer
 from scheduling.framework.configuration import Strict
 from scheduling.framework.scorers import LocalScorer
-from scheduling.kernels import kernel
-from scheduling.node_table import NON_ZERO_CPU_ROW, NON_ZERO_MEMORY_ROW
-from scheduling.objects.quantity import CPU, MEMORY, PODS, is_extended
+from scheduling.kernels import BLOCK, kernel
+from scheduling.node_table import CPU_ROW, MEMORY_ROW, NON_ZERO_CPU_ROW, NON_ZERO_MEMORY_ROW
+from scheduling.objects.quantity import PODS, is_extended
 from scheduling.plugins.node_resources.room import RoomFilter
 from scheduling.plugins.node_resources.strategy import ScoringStrategy, scored_resources
 
 LEAST, MOST, SHAPED = range(3)
 _STRATEGIES = {"LeastAllocated": LEAST, "MostAllocated": MOST, "RequestedToCapacityRatio": SHAPED}
-_NON_ZERO_ROWS = {CPU: NON_ZERO_CPU_ROW, MEMORY: NON_ZERO_MEMORY_ROW}
+_NON_ZERO_ROWS = {CPU_ROW: NON_ZERO_CPU_ROW, MEMORY_ROW: NON_ZERO_MEMORY_ROW}
 
 
 class NodeResourcesFitArgs(Strict, frozen=True):
@@ -31,8 +30,9 @@ class NodeResourcesFit(Plugin):
 
     def __init__(self, args: NodeResourcesFitArgs) -> None:
         super().__init__(args)
+        self._ignores_some = bool(args.ignored_resources or args.ignored_resource_groups)
         shape = args.scoring_strategy.requested_to_capacity_ratio
-        self._shape = np.array([shape.score_at(used) for used in range(101)] if shape.shape else [], dtype=np.int64)
+        self._shape = np.array([shape.score_at(used) for used in range(101)] if shape.shape else [], dtype=np.int32)
 
     def ignores(self, resource: str) -> bool:
         return is_extended(resource) and (
@@ -40,49 +40,53 @@ class NodeResourcesFit(Plugin):
         )
 
     def filter(self, cycle: Cycle) -> Filter:
-        asked = {name: each for name, each in cycle.template.requests.items() if each and not self.ignores(name)}
-        return RoomFilter(cycle.cluster, {PODS: 1} | asked)
+        asked = {PODS: 1}
+        for name, amount in cycle.template.requests.items():
+            if amount and name != PODS and not (self._ignores_some and self.ignores(name)):
+                asked[name] = amount
+        return RoomFilter(cycle.cluster, asked)
 
     def score(self, cycle: Cycle) -> Scorer:
         requests, strategy, nodes = cycle.template.scoring_requests, self.args.scoring_strategy, cycle.cluster.nodes
-        terms = [
-            (_NON_ZERO_ROWS.get(each.name) or nodes.row(each.name), requests.get(each.name, 0), each.weight or 1)
-            for each in scored_resources(strategy.resources, requests)
-        ]
-        table = np.array(terms, dtype=np.int64).reshape(-1, 3)
-        return _FitScorer(cycle.cluster, table, _STRATEGIES[strategy.type], self._shape)
+        terms: list[int] = []
+        for each in scored_resources(strategy.resources, requests):
+            row = nodes.row(each.name)
+            terms += row, _NON_ZERO_ROWS.get(row, row), requests.get(each.name, 0), each.weight or 1
+        table = np.array(terms, dtype=np.int64)
+        return LocalScorer(
+            _score, nodes.capacity, cycle.cluster.requested, table, _STRATEGIES[strategy.type], self._shape
+        )
 
 
-class _FitScorer(LocalScorer):
-    def __init__(self, cluster: Cluster, terms: Ints, strategy: int, shape: Ints) -> None:
-        super().__init__(len(cluster.nodes))
-        self._arguments = cluster.nodes.allocatable, cluster.requested, terms, strategy, shape
-
-    def score_range(self, start: int, stop: int, out: Scores) -> None:
-        _score(*self._arguments, start, stop, out)
-
-
-@kernel("void(int64[:, ::1], int64[:, ::1], int64[:, ::1], int64, int64[::1], int64, int64, int32[::1])")
+@kernel("void(float64[:, ::1], int64[:, ::1], int64[::1], int64, int32[::1], int64, int64, int32[::1])")
 def _score(
-    allocatable: Ints, requested: Ints, terms: Ints, strategy: int, shape: Ints, start: int, stop: int, out: Scores
+    capacity: Floats, requested: Ints, terms: Ints, strategy: int, shape: Scores, first: int, last: int, out: Scores
 ) -> None:
-    """`terms` has a row, a request and a weight for each resource."""
-    for node in range(start, stop):
-        total = weights = 0
-        for term in range(len(terms)):
-            row, weight = terms[term, 0], terms[term, 2]
-            capacity = allocatable[row, node]
-            if capacity == 0:
-                continue
-            used = min(requested[row, node] + terms[term, 1], capacity)
-            score = max(0, (capacity - used if strategy == LEAST else used) * 100) // capacity
+    """`terms` has four numbers for each resource: its rows in the two tables, the request and the weight.
+
+    Upstream divides integers. Truncating a float division gives the same below 2**53 / 100, or 81 TiB on one node, and
+    can use vector instructions.
+    """
+    weights = np.empty(BLOCK, dtype=np.int32)
+    for start in range(first, last, BLOCK):
+        stop = min(start + BLOCK, last)
+        total = out[start:stop]
+        for node in range(len(total)):
+            total[node] = weights[node] = 0
+        for term in range(0, len(terms), 4):
+            sizes, held = capacity[terms[term], start:stop], requested[terms[term + 1], start:stop]
+            asked, weight = float(terms[term + 2]), np.int32(terms[term + 3])
             if strategy == SHAPED:
-                score = shape[min(score, 100)]
-                if score == 0:
-                    continue
-            total += score * weight
-            weights += weight
-        if weights == 0:
-            out[node] = 0
-        else:
-            out[node] = (2 * total + weights) // (2 * weights) if strategy == SHAPED else total // weights
+                for node in range(len(total)):
+                    score = shape[int(min(held[node] + asked, sizes[node]) * 100 / max(sizes[node], 1.0))]
+                    total[node] += score * weight * (sizes[node] > 0)
+                    weights[node] += weight * (score > 0 and sizes[node] > 0)
+                continue
+            for node in range(len(total)):
+                size = sizes[node]
+                used = min(held[node] + asked, size)
+                total[node] += np.int32((size - used if strategy == LEAST else used) * 100 / max(size, 1.0)) * weight
+                weights[node] += weight * (size > 0)
+        rounding = 0.5 if strategy == SHAPED else 0.0
+        for node in range(len(total)):
+            total[node] = np.int32(total[node] / max(weights[node], np.int32(1)) + rounding)

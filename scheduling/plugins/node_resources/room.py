@@ -1,7 +1,8 @@
 """NodeResourcesFit's filter."""
 
 from collections.abc import Sequence
-from operator import lt
+from functools import lru_cache, partial
+from itertools import compress
 
 import numpy as np
 
@@ -15,6 +16,8 @@ from scheduling.objects.pod import Pod
 from scheduling.objects.quantity import PODS, Amounts, readable
 from scheduling.plugins import reasons
 
+_IS_NEGATIVE = (0).__gt__
+
 
 def _reason(resource: str) -> str:
     return reasons.TOO_MANY_PODS if resource == PODS else reasons.INSUFFICIENT.format(resource)
@@ -25,13 +28,16 @@ class RoomFilter(Filter):
         """`asked` starts with the one pod slot."""
         self._asked = asked
         self._allocatable, self._requested = cluster.nodes.allocatable, cluster.requested
-        self._rows = [cluster.nodes.row(resource) for resource in asked]
-        self._table = np.array([self._rows, list(asked.values())], dtype=np.int64)
-        self.rejected = cluster.nodes.nowhere()
-        _reject(self._allocatable, self._requested, self._table, 0, len(self.rejected), self.rejected)
+        self._rows = list(map(cluster.nodes.row, asked))
+        self.rejected = np.zeros(self._requested.shape[1], dtype=np.bool_)
+        table = np.array(self._rows + list(asked.values()), dtype=np.int64)
+        self._reject = partial(_reject, self._allocatable, self._requested, table, self.rejected)
+        self._reject(0, len(self.rejected))
+        self._spare: Ints | None = None
 
     def add_pod(self, pod: Pod, node: int) -> bool:
-        return _reject(self._allocatable, self._requested, self._table, node, node + 1, self.rejected)
+        self._spare = None
+        return self._reject(node, node + 1)
 
     def rejections(self, nodes: Ints) -> Groups:
         """Split the nodes by one resource after another, so that each group is short of the same ones."""
@@ -54,8 +60,9 @@ class RoomFilter(Filter):
         return groups
 
     def trial(self, node: int) -> Trial:
-        allocatable, requested = self._allocatable[:, node].tolist(), self._requested[:, node].tolist()
-        return _RoomTrial(self._asked, [allocatable[row] - requested[row] for row in self._rows])
+        if self._spare is None:
+            self._spare = np.stack([self._free(name) - asked for name, asked in self._asked.items()], axis=1)
+        return _RoomTrial(tuple(self._asked), self._spare[node].tolist())
 
     def causes(self, groups: Sequence[tuple[Rejection, Ints]]) -> list[Cause]:
         nodes = np.concatenate([members for _, members in groups])
@@ -85,34 +92,37 @@ class RoomFilter(Filter):
 
 
 class _RoomTrial(Trial):
-    def __init__(self, asked: Amounts, free: list[int]) -> None:
-        self._asked, self._free = asked, free
-        self._resources = list(enumerate(asked))[1:]
+    monotonic = True
+
+    def __init__(self, resources: tuple[str, ...], spare: list[int]) -> None:
+        """`spare` is what would be left of each resource, the pod slots first, with the incoming pod on the node."""
+        self._resources, self._spare = resources, spare
 
     def remove_pods(self, pods: Sequence[Pod]) -> None:
-        self._free[0] += len(pods)
-        for index, resource in self._resources:
-            self._free[index] += sum([pod.template.requests.get(resource, 0) for pod in pods])
+        for pod in pods:
+            self.add_pod(pod, -1)
 
-    def add_pod(self, pod: Pod) -> None:
-        free, requests = self._free, pod.template.requests
-        free[0] -= 1
-        for index, resource in self._resources:
-            free[index] -= requests.get(resource, 0)
+    def add_pod(self, pod: Pod, times: int = 1) -> None:
+        spare, requests, resources = self._spare, pod.template.requests, self._resources
+        spare[0] -= times
+        for index in range(1, len(spare)):
+            spare[index] -= times * requests.get(resources[index], 0)
 
     def rejection(self) -> Rejection | None:
-        if not any(map(lt, self._free, self._asked.values())):
-            return None
-        short = (name for (name, asked), free in zip(self._asked.items(), self._free, strict=True) if free < asked)
-        return Rejection(tuple(map(_reason, short)), resolvable=True)
+        return _short_of(self._resources, *map(_IS_NEGATIVE, self._spare)) if min(self._spare) < 0 else None
 
 
-@kernel("boolean(int64[:, ::1], int64[:, ::1], int64[:, ::1], int64, int64, boolean[::1])")
-def _reject(allocatable: Ints, requested: Ints, table: Ints, start: int, stop: int, rejected: Mask) -> bool:
-    """`table` is the rows, over the amounts asked. Returns whether the node at `start` is rejected."""
-    out = rejected[start:stop]
-    for term in range(table.shape[1]):
-        row, asked = table[0, term], table[1, term]
+@lru_cache(maxsize=1024)
+def _short_of(resources: tuple[str, ...], *short: bool) -> Rejection:
+    return Rejection(tuple(map(_reason, compress(resources, short))), resolvable=True)
+
+
+@kernel("boolean(int64[:, ::1], int64[:, ::1], int64[::1], boolean[::1], int64, int64)")
+def _reject(allocatable: Ints, requested: Ints, table: Ints, rejected: Mask, start: int, stop: int) -> bool:
+    """`table` is the rows and then the amounts asked. Returns whether the node at `start` is rejected."""
+    out, terms = rejected[start:stop], len(table) // 2
+    for term in range(terms):
+        row, asked = table[term], table[terms + term]
         capacity, used = allocatable[row, start:stop], requested[row, start:stop]
         for node in range(len(out)):
             out[node] |= capacity[node] - used[node] < asked

@@ -54,6 +54,8 @@ def constraints_of(
 ) -> list[Constraint]:
     cluster, template = cycle.cluster, cycle.template
     own = template.spec.topology_spread_constraints
+    if not own and not template.owners and not cluster.objects.has(Service):
+        return []
     rules = [rule for rule in own or defaults if rule.when_unsatisfiable == action]
     if not rules:
         return []
@@ -65,7 +67,7 @@ def constraints_of(
     for column in columns if needs_all_keys else ():
         usable = usable & column.has_key
     selectors = [default or _own_selector(rule, template) for rule in rules]
-    counts = {selector: _selected_pods(cluster, template, selector) for selector in selectors}
+    counts = {selector: _selected_pods(cluster, template, selector) for selector in set(selectors)}
     return [
         Constraint(rule, column, selector, template, _counted(cluster, template, rule, usable), counts[selector])
         for rule, column, selector in zip(rules, columns, selectors, strict=True)

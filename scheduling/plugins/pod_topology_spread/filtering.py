@@ -92,6 +92,8 @@ class SpreadFilter(Filter):
 class _SpreadTrial(Trial):
     """Only the node's own domains change. If one sinks below the lowest, its skew is 0, which passes either way."""
 
+    monotonic = True
+
     def __init__(self, domains: list[_Domains], node: int) -> None:
         self._domains, self._node = domains, node
         self._excess = [

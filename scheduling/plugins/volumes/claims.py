@@ -12,7 +12,7 @@ from scheduling.plugins.holders import Holders
 class VolumePlugin(Plugin):
     def applies(self, cycle: Cycle) -> bool:
         volumes = cycle.template.spec.volumes
-        if any(volume.ephemeral for volume in volumes):
+        if volumes and any(volume.ephemeral for volume in volumes):
             cycle.reusable = False  # Such a claim is named after its pod.
         return bool(volumes)
 
