@@ -7,7 +7,7 @@ from itertools import groupby
 
 import numpy as np
 
-from scheduling.arrays import Ints
+from scheduling.arrays import Ints, Mask
 from scheduling.framework.cycle import Cycle, Rejected
 from scheduling.framework.filters import Cause, Rejection
 
@@ -75,6 +75,12 @@ def diagnose(cycle: Cycle, post_filter: Sequence[str]) -> Failure:
         waits_for_pods=any(group.plugin.waits_for_pods for group in groups),
         nodes_could_help=cycle.refusal is None,
     )
+
+
+def causes_among(cycle: Cycle, nodes: Mask) -> tuple[Cause, ...]:
+    """Why these nodes, and no others, were rejected."""
+    groups = (group._replace(nodes=group.nodes[nodes[group.nodes]]) for group in cycle.rejected())
+    return _causes([group for group in groups if len(group.nodes)])
 
 
 def explain(cycle: Cycle) -> Explanation:

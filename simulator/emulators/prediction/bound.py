@@ -1,0 +1,209 @@
+"""The lower bound: the cheapest nodes that would hold the pods if pods could be cut up.
+
+Every real packing is a solution of this program, so no plan costs less than its optimum, and counts that it rules
+out need not be tried. Its optimum is also the search's first proposal.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from scheduling.node_table import MISSING
+from simulator.emulators.prediction.demand import Demand
+from simulator.emulators.prediction.measure import Limit
+from simulator.emulators.prediction.offer import Counts, Offer
+from simulator.emulators.prediction.pools import Batch, Pool, batches_of, pools_of
+from simulator.emulators.prediction.program import Program
+from simulator.emulators.request import Request
+
+_MOST_PARTS = 4
+_MOST_FAILURES = 8
+
+
+class Floor(NamedTuple):
+    value: float
+    """Infinite where no counts are enough."""
+    counts: Counts | None
+
+
+class Failure(NamedTuple):
+    """Nodes that a plan must be able to do without."""
+
+    existing: Sequence[int] = ()
+    samples: Sequence[int] = ()
+    """All the nodes that these stand for."""
+    one_of: int | None = None
+    """A single one of the nodes that this sample stands for."""
+
+
+class Bound:
+    def __init__(self, demand: Demand, offer: Offer, request: Request) -> None:
+        self._demand, self._offer = demand, offer
+        self._program = program = Program()
+        self._pools = pools_of(demand)
+        self._totals = [program.variable(offer.least[g], offer.most[g], whole=True) for g in offer.groups]
+        program.require(dict.fromkeys(self._totals, 1), most=offer.room)
+        self._added: dict[int, int] = {}
+        """By sample, the variable for how many nodes it stands for."""
+        self._dealt: dict[int, list[int]] = {}
+        for group in offer.groups:
+            self._deal(group)
+        failures = list(self._failures(request.survive))[:_MOST_FAILURES]
+        self._batches = batches_of(demand, self._pools, 1 + len(failures))
+        self._hold(None)
+        for failure in failures:
+            self._hold(failure)
+        for resource, share in request.max_utilization.items():
+            self._limit_use(resource, share)
+
+    @cached_property
+    def cheapest(self) -> Floor:
+        offer = self._offer
+        floor = self._lowest(offer.prices)
+        return floor._replace(value=max(floor.value, offer.cost(offer.least)))
+
+    @cached_property
+    def fewest(self) -> int:
+        """Ask only where some counts are enough."""
+        offer = self._offer
+        same_order = self.cheapest.counts and len(set(offer.prices)) == 1 and offer.prices[0]
+        value = self.cheapest.value / offer.prices[0] if same_order else self._lowest([1] * len(offer.prices)).value
+        return max(math.ceil(value - 1e-6), sum(offer.least))
+
+    def admits(self, counts: Counts) -> bool:
+        values = dict(zip(self._totals, counts, strict=True))
+        for group, turns in self._dealt.items():
+            values |= {each: len(range(turn, counts[group], len(turns))) for turn, each in enumerate(turns)}
+        return self._program.might_hold_with(values)
+
+    def _lowest(self, prices: Sequence[float]) -> Floor:
+        solution = self._program.minimise(dict(zip(self._totals, prices, strict=True)))
+        counts = None if solution.values is None else tuple(round(solution.values[each]) for each in self._totals)
+        if counts is None or not solution.optimal:
+            return Floor(solution.floor * (1 - 1e-6), counts)
+        return Floor(self._offer.cost(counts) if prices is self._offer.prices else sum(counts), counts)
+
+    def _deal(self, group: int) -> None:
+        """Zones are dealt in turn, so no sample stands for more nodes than the one before, or for two more than any."""
+        demand, program = self._demand, self._program
+        samples = demand.census.sample_positions(group)
+        for sample in samples:
+            self._added[sample] = program.variable(
+                0, 0 if demand.closed[sample] else self._offer.most[group], whole=True
+            )
+        turns = [self._added[sample] for sample in samples]
+        program.require({self._totals[group]: -1, **dict.fromkeys(turns, 1)}, 0, 0)
+        if len(turns) == self._offer.cycle_of_zones(group):
+            self._dealt[group] = turns
+            for earlier, later in pairwise(turns):
+                program.require({earlier: 1, later: -1}, least=0)
+            program.require({turns[0]: 1, turns[-1]: -1}, most=1)
+
+    def _failures(self, survive: str | None) -> Iterator[Failure]:
+        demand, existing = self._demand, self._demand.census.existing
+        if survive == "zone":
+            zones = [node.zone for node in demand.cluster.nodes.nodes]
+            for zone in filter(None, dict.fromkeys(zones)):
+                members = [node for node, each in enumerate(zones) if each == zone]
+                yield Failure([node for node in members if node < existing], [n for n in members if n >= existing])
+        elif survive == "node":
+            # Any node would do for a bound. The largest make it tight.
+            for row in demand.cluster.nodes.allocatable[:2] if existing else ():
+                yield Failure([int(row[:existing].argmax())])
+            yield from (Failure(one_of=demand.census.sample_positions(group)[0]) for group in self._offer.groups)
+
+    def _hold(self, failure: Failure | None) -> None:
+        """Require that every pod flows to a pool that has room for it."""
+        program, pools = self._program, self._pools
+        added = self._added if failure is None else self._left_after(failure)
+        lost = set(failure.existing if failure else ())
+        pools = [
+            Pool(np.array([n for n in pool.nodes if n not in lost], int), pool.zone, pool.sample) for pool in pools
+        ]
+        usable = [len(pool.nodes) > 0 and (pool.sample is None or pool.sample in added) for pool in pools]
+        flows: list[list[tuple[Batch, int]]] = [[] for _ in pools]
+        for batch in self._batches:
+            if failure and not batch.outlives_node:
+                continue
+            by_zone: dict[int, dict[int, float]] = {}
+            for index in np.flatnonzero((batch.copies > 0) & usable).tolist():
+                sample, copies = pools[index].sample, float(batch.copies[index])
+                flow = program.variable(0, copies if sample is None else batch.count)
+                if sample is not None:
+                    program.require({flow: 1, added[sample]: -copies}, most=0)
+                flows[index].append((batch, flow))
+                by_zone.setdefault(pools[index].zone, {})[flow] = 1
+            program.require({flow: 1 for terms in by_zone.values() for flow in terms}, batch.count, batch.count)
+            for zone, terms in by_zone.items() if batch.most_in_a_zone < batch.count and not failure else ():
+                if zone != MISSING:
+                    program.require(terms, most=batch.most_in_a_zone)
+        for pool, into in zip(pools, flows, strict=True):
+            self._keep_within_room(pool, into, added)
+        self._cover_totals(failure, added)
+
+    def _left_after(self, failure: Failure) -> dict[int, int]:
+        added = {sample: each for sample, each in self._added.items() if sample not in failure.samples}
+        if failure.one_of is not None:
+            program, before = self._program, added[failure.one_of]
+            any_added, left = program.variable(0, 1, whole=True), program.variable(whole=True)
+            program.require({before: 1, any_added: -max(1, self._offer.room)}, most=0)
+            program.require({left: 1, before: -1, any_added: 1}, 0, 0)
+            added[failure.one_of] = left
+        return added
+
+    def _keep_within_room(self, pool: Pool, flows: list[tuple[Batch, int]], added: Mapping[int, int]) -> None:
+        by_limit: dict[Limit, dict[int, int]] = {}
+        for batch, flow in flows:
+            for limit, each in batch.size.items():
+                by_limit.setdefault(limit, {})[flow] = each
+        for limit, sizes in by_limit.items():
+            rooms = self._demand.free(limit)[pool.nodes]
+            if not np.isfinite(rooms).all():
+                continue
+            largest = int(rooms.max())
+            rows = [(dict(sizes), float(rooms.sum()))]
+            rows += [(shares, np.count_nonzero(rooms >= min(sizes.values()))) for shares in _shares(sizes, largest)]
+            for terms, room in rows:
+                if pool.sample is None:
+                    self._program.require(terms, most=room)
+                else:
+                    self._program.require({**terms, added[pool.sample]: -room}, most=0)
+
+    def _cover_totals(self, failure: Failure | None, added: Mapping[int, int]) -> None:
+        """The same in total, at exact sizes and with the pods that a failure displaces."""
+        demand = self._demand
+        totals = demand.displaced_from(failure.existing) if failure else Counter()
+        for kind in demand.kinds:
+            if kind.outlives_node or not failure:
+                totals.update({limit: each * kind.count for limit, each in kind.size.items()})
+        for limit, total in totals.items():
+            free = demand.free(limit)
+            if np.isfinite(free).all():
+                there = free[: demand.census.existing].sum() - free[list(failure.existing if failure else ())].sum()
+                self._program.require({each: free[sample] for sample, each in added.items()}, least=total - there)
+
+    def _limit_use(self, resource: str, share: float) -> None:
+        if use := self._demand.usage.get(resource):
+            spare = share * np.array(use.allocatable, dtype=np.float64) - np.array(use.requested, dtype=np.float64)
+            short = self._demand.requested[resource] - spare[: self._demand.census.existing].sum()
+            self._program.require({each: spare[sample] for sample, each in self._added.items()}, least=short)
+
+
+def _shares(sizes: Mapping[int, int], room: int) -> Iterator[dict[int, float]]:
+    """Other ways to weigh pods, under each of which a node of this room holds at most 1.
+
+    A pod over half of the room weighs 1, since no two fit; one over a third weighs 1/2; and so on. These are the dual
+    feasible functions of bin packing. One that makes no pod heavier than its size adds nothing.
+    """
+    for parts in range(1, _MOST_PARTS + 1) if room else ():
+        shares = {
+            flow: ((parts + 1) * each // room / parts if (parts + 1) * each % room else each / room)
+            for flow, each in sizes.items()
+        }
+        if any(shares[flow] > each / room for flow, each in sizes.items()):
+            yield shares

@@ -1,0 +1,33 @@
+"""How much work a search has done. It is counted and not timed, so that a request always gives the same report."""
+
+from simulator.controllers.control_plane import Progress
+
+_A_RUN = 150
+_A_NODE = 2
+_STEPS = 1000
+
+
+class Effort:
+    """Its unit is what it takes to schedule one pod."""
+
+    def __init__(self, progress: Progress | None) -> None:
+        self._progress = progress
+        self.spent = 0
+        self.typical = 0
+        """What a search of this size usually takes. Nobody knows in advance, so progress only ever nears its end."""
+        self._done = 0
+
+    def spend(self, pods: int, nodes: int) -> None:
+        self.spent += _A_RUN + pods + _A_NODE * nodes
+        self.report(0, 1)
+
+    def report(self, done: int, total: int) -> None:
+        """As a run's `Progress`."""
+        if self._progress:
+            spent = self.spent + done
+            self._done = max(self._done, _STEPS * spent // (spent + self.typical // 3 + _A_RUN))
+            self._progress(self._done, _STEPS)
+
+    def finish(self) -> None:
+        if self._progress:
+            self._progress(_STEPS, _STEPS)

@@ -1,0 +1,177 @@
+"""Whether a plan holds, decided by the very run that an `apps` request with its counts would make."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from fractions import Fraction
+from typing import NamedTuple
+
+from scheduling.framework.diagnosis import Failure
+from scheduling.objects.pod import Pod
+from simulator.controllers.api_server import without_allocations
+from simulator.controllers.control_plane import ControlPlane
+from simulator.controllers.daemon_set import node_of
+from simulator.emulators.apps import deploy
+from simulator.emulators.drain.scenarios import failure_domains, lose
+from simulator.emulators.prediction.census import is_daemon
+from simulator.emulators.prediction.demand import Demand
+from simulator.emulators.prediction.effort import Effort
+from simulator.emulators.prediction.offer import Counts, Offer
+from simulator.emulators.prediction.reach import alike
+from simulator.emulators.prediction.spares import Spares
+from simulator.emulators.result import Result
+from simulator.emulators.study import Study
+from simulator.usage import usage_of
+
+
+class Unmet(NamedTuple):
+    """Pods that keep a plan from holding."""
+
+    name: str
+    """Of the first of them or, if that was never created, of its workload."""
+    count: int
+    failure: Failure | None
+    pod: Pod | None
+    """One that a new node might take. None where there is none to place."""
+
+
+@dataclass
+class Verdict:
+    counts: Counts
+    result: Result
+    spares: Spares
+    """On the cluster in which `unmet` came about."""
+    unmet: list[Unmet] = field(default_factory=list)
+    overused: dict[str, Fraction] = field(default_factory=dict)
+    """By resource, how much more is requested than `maxUtilization` allows."""
+    lost: str | None = None
+    """The node or zone whose loss the plan does not survive."""
+
+    @property
+    def holds(self) -> bool:
+        return not self.unmet and not self.overused
+
+
+class Judge:
+    def __init__(self, study: Study, offer: Offer, demand: Demand, seeds: Sequence[int], effort: Effort) -> None:
+        self._study, self._offer, self._demand, self._effort = study, offer, demand, effort
+        self._first_seed = seeds[0]
+        self._seeds = list(seeds)
+        self._fatal_loss: str | None = None
+        census = demand.census
+        nodes = census.server.cluster.nodes
+        misfits = [(each.pod.workload, nodes.position.get(each.pod.only_node, -1)) for each in census.waiting()]
+        self._misfits = {(ref, nodes[node].group, nodes[node].zone) for ref, node in misfits if node >= census.existing}
+        """DaemonSets of the cluster whose pod has no place even on an empty node of a group and zone."""
+
+    def verdict(self, counts: Counts) -> Verdict:
+        """That of the first trial to fail or, if all hold, of the request's own seed."""
+        shown = None
+        for seed in self._seeds.copy():
+            verdict = self.trial(counts, seed)
+            if not verdict.holds:
+                # What broke one plan is likely to break the next, so it goes first from now on.
+                self._seeds.sort(key=lambda each: each != seed)
+                return verdict
+            shown = verdict if seed == self._first_seed else shown
+        assert shown is not None
+        return shown
+
+    def trial(self, counts: Counts, seed: int) -> Verdict:
+        study = self._study
+        result = deploy(study.apps, study.settled(seed, self._effort.report, counts=self._offer.by_name(counts)))
+        plane = result.plane
+        self._effort.spend(len(plane.server.history.placements) + result.shortfall, len(plane.server.cluster.nodes))
+        verdict = Verdict(counts, result, self._spares(counts, plane, None))
+        verdict.unmet = [*_short_apps(result), *_stranded(result), *self._blocking(result, verdict.spares)]
+        if verdict.unmet:
+            return verdict
+        verdict.overused = self._overused(plane)
+        if study.request.survive and not verdict.overused:
+            self._try_losses(verdict)
+        return verdict
+
+    def _spares(self, counts: Counts, plane: ControlPlane, lost_zone: str | None) -> Spares:
+        return Spares(self._study, self._offer, self._demand.named, counts, plane, lost_zone)
+
+    def _blocking(self, result: Result, spares: Spares) -> list[Unmet]:
+        """The pending pods that some group could take."""
+        plane = result.plane
+        asked_about = {tally.ref for tally in result.tallies}
+        preemptions = plane.server.history.preemptions
+        # Of the victims, `fits` speaks for the apps' own, and placeholders are there to give way.
+        excused = {
+            each.victim.key for each in preemptions if not each.while_settling or each.victim.template.priority < 0
+        }
+        failures = {
+            each.pod: each.failure
+            for each in plane.waiting()
+            if each.pod.workload not in asked_about and each.pod.key not in excused and each.failure.nodes_could_help
+        }
+        unmet = []
+        for same in alike(failures):
+            pod = same[0]
+            if self._is_crowded_out(pod, plane) if is_daemon(pod) else spares.any_takes(pod):
+                unmet.append(Unmet(pod.key, len(same), failures[pod], pod))
+        return unmet
+
+    def _is_crowded_out(self, daemon: Pod, plane: ControlPlane) -> bool:
+        """Whether an added node lacks this DaemonSet pod only because of pods that could have gone to another."""
+        cluster = plane.server.cluster
+        position = cluster.nodes.position.get(node_of(daemon), -1)
+        if position < self._demand.census.existing:
+            return False
+        node = cluster.nodes[position]
+        outsized = any(pod.key in self._demand.outsized for pod in cluster.pods_on[position])
+        return not outsized and (daemon.workload, node.group, node.zone) not in self._misfits
+
+    def _overused(self, plane: ControlPlane) -> dict[str, Fraction]:
+        shares = self._study.request.max_utilization
+        usage = usage_of(plane.server.cluster) if shares else {}
+        excess = {
+            name: sum(usage[name].requested) - Fraction(repr(share)) * sum(usage[name].allocatable)
+            for name, share in shares.items()
+            if name in usage
+        }
+        return {name: each for name, each in excess.items() if each > 0}
+
+    def _try_losses(self, verdict: Verdict) -> None:
+        plane, each = verdict.result.plane, self._study.request.survive
+        assert each is not None
+        cluster = plane.server.cluster
+        domains = failure_domains(cluster, each)
+        load = {name: int(cluster.requested[0, nodes].sum()) for name, nodes in domains.items()}
+        for name in sorted(domains, key=lambda name: -math.inf if name == self._fatal_loss else -load[name]):
+            self._effort.report(0, 1)
+            loss = lose(plane, domains[name])
+            self._effort.spend(len(loss.homes), 0)
+            if not loss.fits:
+                failures = {attempt.pod.key: attempt.failure for attempt in loss.plane.waiting()}
+                verdict.unmet = [
+                    Unmet(same[0].key, len(same), failures.get(same[0].key), without_allocations(same[0]))
+                    for same in alike(loss.homeless)
+                ]
+                verdict.spares = self._spares(verdict.counts, loss.plane, name if each == "zone" else None)
+                verdict.lost = self._fatal_loss = name
+                return
+
+
+def _short_apps(result: Result) -> list[Unmet]:
+    return [
+        Unmet(pod.key if (pod := tally.first_unplaced) else tally.name, tally.missing, tally.failure, pod)
+        for tally in result.tallies
+        if tally.missing
+    ]
+
+
+def _stranded(result: Result) -> list[Unmet]:
+    """A new node could take a victim's successor or, where there is none, the pod that pushed it out."""
+    stranded = result.stranded
+    failures = {each.pod.key: each.failure for each in result.plane.waiting()} if stranded else {}
+    victims = {each.victim if each.made_again and not is_daemon(each.victim) else each.by: each for each in stranded}
+    unmet = []
+    for same in alike(victims):
+        victim = victims[same[0]].victim
+        pod = None if is_daemon(same[0]) else without_allocations(same[0])
+        unmet.append(Unmet(victim.key, len(same), failures.get(victim.key), pod))
+    return unmet

@@ -1,0 +1,102 @@
+"""Everything of which a node has only so much, in one form: resources, devices, host ports and volume slots."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from scheduling.arrays import Floats
+from scheduling.cluster import Cluster
+from scheduling.framework.profile import Profiles
+from scheduling.objects.node import HOSTNAME
+from scheduling.objects.pod import Pod
+from scheduling.objects.quantity import PODS
+from scheduling.objects.volumes import CSINode
+from scheduling.plugins.inter_pod_affinity import InterPodAffinity
+from scheduling.plugins.inter_pod_affinity.terms import Rule, terms_of
+from scheduling.plugins.node_ports import NodePorts
+from scheduling.plugins.node_resources.fit import NodeResourcesFit
+from scheduling.plugins.registry import device_plugins
+from scheduling.plugins.volumes.limits import NodeVolumeLimits, attachments_of
+
+
+class Limit(NamedTuple):
+    plugin: str
+    """The filter that holds a node to it."""
+    what: Hashable
+
+    @property
+    def is_exclusive(self) -> bool:
+        """Whether it only keeps certain pods apart."""
+        return self.plugin in (NodePorts.name, InterPodAffinity.name)
+
+
+Size = dict[Limit, int]
+
+
+class Measure:
+    def __init__(self, cluster: Cluster, profiles: Profiles, incoming: Iterable[Pod]) -> None:
+        self._cluster, self._profiles = cluster, profiles
+        self._attach_limits: dict[Hashable, Floats] = {}
+        self._users: Counter[tuple[str, str]] = Counter()
+        for each in cluster.objects.all(CSINode):
+            for driver in each.spec.drivers if each.name in cluster.nodes.position else ():
+                if driver.allocatable.count is not None:
+                    limits = self._attach_limits.setdefault(driver.name, np.full(len(cluster.nodes), np.inf))
+                    limits[cluster.nodes.position[each.name]] = driver.allocatable.count
+        if self._attach_limits:
+            for pod in (*incoming, *(pod for pod, _ in cluster.bound_pods())):
+                if pod.template.spec.volumes:
+                    self._users.update(attachments_of(pod, cluster.objects))
+
+    def size(self, pod: Pod, *, resources_only: bool = False) -> Size:
+        """The least that the pod takes. A limit that its profile does not enforce is left out."""
+        filters = {plugin.name: plugin for plugin in self._profiles.of(pod).at["filter"]}
+        size: Size = {}
+        if isinstance(fit := filters.get(NodeResourcesFit.name), NodeResourcesFit):
+            asked = {**pod.template.requests, PODS: 1}
+            size |= {Limit(fit.name, name): each for name, each in asked.items() if not fit.ignores(name)}
+        for plugin in device_plugins():
+            if plugin.name in filters:
+                size |= {Limit(plugin.name, name): each for name, each in plugin.amounts(pod).items()}
+        if not resources_only:
+            size |= {limit: each for limit, each in self._other_needs(pod).items() if limit.plugin in filters}
+        return {limit: each for limit, each in size.items() if each}
+
+    def free(self, limit: Limit, cluster: Cluster) -> Floats:
+        """By node. Negative on one that is overcommitted."""
+        count = len(cluster.nodes)
+        if limit.plugin == NodeResourcesFit.name:
+            name = str(limit.what)
+            return (cluster.allocatable_of(name) - cluster.requested_of(name)).astype(np.float64)
+        if limit.plugin == NodePorts.name:
+            return np.ones(count)
+        if limit.plugin == InterPodAffinity.name:
+            return np.where(cluster.nodes.label(HOSTNAME).has_key, 1.0, np.inf)
+        if limit.plugin == NodeVolumeLimits.name:
+            attached = [self._attached(pods, limit.what) for pods in cluster.pods_on]
+            return self._attach_limits[limit.what] - np.array(attached, dtype=np.float64)
+        plugin = next(plugin for plugin in device_plugins() if plugin.name == limit.plugin)
+        usage = plugin.usage(cluster).get(str(limit.what))
+        # A total that the plugin does not keep here limits nothing: its filter alone says where such pods may go.
+        return np.full(count, np.inf) if usage is None else (usage.capacity - usage.used).astype(np.float64)
+
+    def _other_needs(self, pod: Pod) -> Size:
+        template, objects = pod.template, self._cluster.objects
+        needs = {Limit(NodePorts.name, port): 1 for port in template.host_ports}
+        for term in terms_of(template):
+            repels_itself = term.rule is Rule.ANTI_AFFINITY and term.matches(template, objects, incoming=False)
+            if repels_itself and term.key == HOSTNAME:
+                needs[Limit(InterPodAffinity.name, term)] = 1
+        if self._attach_limits and template.spec.volumes:
+            # Pods that share a volume may share its slot too, so only a pod's very own volumes are sure to need one.
+            own = sorted(each[0] for each in attachments_of(pod, objects) if self._users[each] <= 1)
+            drivers = Counter(driver for driver in own if driver in self._attach_limits)
+            needs |= {Limit(NodeVolumeLimits.name, driver): count for driver, count in drivers.items()}
+        return needs
+
+    def _attached(self, pods: Iterable[Pod], driver: Hashable) -> int:
+        objects = self._cluster.objects
+        held = {each for pod in pods if pod.template.spec.volumes for each in attachments_of(pod, objects)}
+        return sum(name == driver for name, _ in held)

@@ -1,0 +1,90 @@
+"""A linear program over whole and fractional variables, and all that touches HiGHS."""
+
+import math
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+Terms = Mapping[int, float]
+"""By variable, its coefficient."""
+
+_MOST_BRANCHES = 1000
+_MOST_SECONDS = 5.0
+"""Only a backstop. The count of branches is what ends a hard case, so that its answer does not depend on the machine."""
+
+
+class Solution(NamedTuple):
+    floor: float
+    """No solution has a lower objective. Infinite where there is none."""
+    values: list[float] | None
+    """The best that was found."""
+    optimal: bool = False
+
+
+class Program:
+    def __init__(self) -> None:
+        self._bounds: list[tuple[float, float]] = []
+        self._whole: list[int] = []
+        self._rows: list[tuple[float, float, Terms]] = []
+        self._relaxed: Any = None
+
+    def variable(self, least: float = 0, most: float = math.inf, *, whole: bool = False) -> int:
+        self._whole += [len(self._bounds)] if whole else []
+        self._bounds.append((least, most))
+        return len(self._bounds) - 1
+
+    def require(self, terms: Terms, least: float = -math.inf, most: float = math.inf) -> None:
+        """Rows are scaled, since bytes and counts of pods are too far apart for the solver's tolerances."""
+        scale = max(map(abs, terms.values()), default=0) or 1
+        scaled = {variable: each / scale for variable, each in terms.items() if each}
+        self._rows.append((least / scale, most / scale, scaled))
+
+    def minimise(self, objective: Terms) -> Solution:
+        import highspy
+
+        solver = self._solver()
+        scale = max(objective.values()) or 1
+        for variable, weight in objective.items():
+            solver.changeColCost(variable, weight / scale)
+        for variable in self._whole:
+            solver.changeColIntegrality(variable, highspy.HighsVarType.kInteger)
+        solver.run()
+        status, info = solver.getModelStatus(), solver.getInfo()
+        if status == highspy.HighsModelStatus.kInfeasible:
+            return Solution(math.inf, None)
+        found = info.primal_solution_status == highspy.kSolutionStatusFeasible
+        floor = max(0.0, info.mip_dual_bound * scale) if math.isfinite(info.mip_dual_bound) else 0.0
+        optimal = status == highspy.HighsModelStatus.kOptimal
+        return Solution(floor, list(solver.getSolution().col_value) if found else None, optimal)
+
+    def might_hold_with(self, values: Mapping[int, int]) -> bool:
+        """False only if there is no solution, not even in fractions, that gives these variables these values."""
+        import highspy
+
+        self._relaxed = solver = self._relaxed or self._solver()
+        for variable, value in values.items():
+            solver.changeColBounds(variable, value, value)
+        solver.run()
+        return bool(solver.getModelStatus() != highspy.HighsModelStatus.kInfeasible)
+
+    def _solver(self) -> Any:
+        import highspy
+
+        solver: Any = highspy.Highs()  # type: ignore[no-untyped-call]
+        options = {"output_flag": False, "threads": 1, "mip_rel_gap": 0.0, "mip_abs_gap": 1e-9}
+        for name, value in (options | {"mip_max_nodes": _MOST_BRANCHES, "time_limit": _MOST_SECONDS}).items():
+            solver.setOptionValue(name, value)
+        least, most = np.array(self._bounds, dtype=np.float64).T
+        solver.addVars(len(self._bounds), least.copy(), most.copy())
+        lengths = [len(terms) for _, _, terms in self._rows]
+        solver.addRows(
+            len(self._rows),
+            np.array([row[0] for row in self._rows], dtype=np.float64),
+            np.array([row[1] for row in self._rows], dtype=np.float64),
+            sum(lengths),
+            np.cumsum([0, *lengths[:-1]], dtype=np.int32),
+            np.array([variable for _, _, terms in self._rows for variable in terms], dtype=np.int32),
+            np.array([each for _, _, terms in self._rows for each in terms.values()], dtype=np.float64),
+        )
+        return solver
