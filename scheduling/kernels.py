@@ -4,6 +4,7 @@ Loading Numba takes most of a second, which a small question would never win bac
 ways run the same source and give the same answer.
 """
 
+import sys
 import threading
 import time
 from collections.abc import Callable
@@ -29,11 +30,19 @@ class _Kernel:
     # A call goes straight to `run`, with no Python frame in between.
     __call__ = property(attrgetter("run"))
 
-    def __init__(self, source: Callable[..., Any], signature: str) -> None:
+    def __init__(self, source: Callable[..., Any], signature: str, rare: bool) -> None:
         self.source = source
         self.signature = signature
-        self.run: Callable[..., Any] = self.interpret
+        self.run: Callable[..., Any] = self.register if rare else self.interpret
+        if not rare:
+            self.registered.append(self)
+
+    def register(self, *arguments: Any) -> Any:
+        self.run = self.interpret
         self.registered.append(self)
+        if "numba" in sys.modules:
+            warm()
+        return self.run(*arguments)
 
     def interpret(self, *arguments: Any) -> Any:
         started = time.thread_time()
@@ -56,14 +65,15 @@ class _Kernel:
         self.run = compiled.get_overload(compiled.signatures[0])
 
 
-def kernel(signature: str) -> Callable[[F], F]:
+def kernel(signature: str, *, rare: bool = False) -> Callable[[F], F]:
     """Mark a function as a kernel. Its callers must pass exactly the types of the Numba signature.
 
-    To keep a loop on vector instructions, multiply by a mask instead of branching on it.
+    To keep a loop on vector instructions, multiply by a mask instead of branching on it. A `rare` one is not
+    compiled until it is called, so that those who never use it never wait for it.
     """
 
     def register(source: F) -> F:
-        return cast(F, _Kernel(source, signature))
+        return cast(F, _Kernel(source, signature, rare))
 
     return register
 

@@ -96,6 +96,8 @@ class Snapshot:
         for plugin in device_plugins():
             for stand_in in list(plugin.stand_ins(cluster)):
                 _enrol(state, stand_in)
+            for record in list(plugin.take_stock(cluster)):
+                cluster.put(record)
         return state
 
     @cached_property

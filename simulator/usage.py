@@ -1,6 +1,8 @@
 """How much of each resource every node has and uses, devices included."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from scheduling.cluster import Cluster
 from scheduling.objects.quantity import CPU, MEMORY, PODS
@@ -24,3 +26,13 @@ def usage_of(cluster: Cluster) -> dict[str, ResourceUse]:
         for name, each in usage.items()
         if name in (CPU, MEMORY, PODS) or each.capacity.any()
     }
+
+
+def devices_by_node(cluster: Cluster) -> dict[int, dict[str, Any]]:
+    """Each device with its holders, for the nodes that have any."""
+    devices: dict[int, dict[str, Any]] = {}
+    for plugin in device_plugins():
+        if capacities := [each.capacity for each in plugin.usage(cluster).values()]:
+            for node in np.flatnonzero(np.any(capacities, axis=0) & cluster.present).tolist():
+                devices.setdefault(node, {}).update(plugin.describe(cluster, node))
+    return devices

@@ -15,6 +15,9 @@ _COMMANDS = {
         "drain": ("questions", "Do all pods find a place without these nodes?"),
         "compare": ("questions", "How do the same apps fare under other schedulers?"),
     },
+    "Experiments": {
+        "trace": ("trace", "Which policy strands the least GPU on this trace?"),
+    },
     "Service": {
         "serve": ("service", "Run the web service and its workers."),
         "worker": ("service", "Run one more worker."),

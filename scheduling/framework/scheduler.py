@@ -75,6 +75,10 @@ class Scheduler:
         outcome.explanation = explanation
         return outcome
 
+    def fits(self, pod: Pod) -> bool:
+        """Whether some node passes the filters. It finds no words for a refusal, and `schedule` reuses its work."""
+        return not self._kept_out(pod) and self._cycle_for(pod).feasible_count > 0
+
     def schedule_on(self, pod: Pod, node_name: str) -> Outcome | None:
         """Bind the pod to this node, unscored, if it passes the filters there."""
         if self._kept_out(pod):

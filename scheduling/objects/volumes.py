@@ -126,6 +126,7 @@ class Volume(DiskSources, frozen=True):
 class CSISource(View, frozen=True):
     driver: str = ""
     volume_handle: str = ""
+    volume_attributes: Labels = {}
 
 
 class ClaimReference(View, frozen=True):

@@ -1,14 +1,16 @@
 """What the plugins for GPUs, disks, boards and CPUs have in common."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple
 
 from scheduling.arrays import Ints
 from scheduling.cluster import Cluster
 from scheduling.framework import Plugin
+from scheduling.object_store import ObjectStore
 from scheduling.objects.base import ApiObject
 from scheduling.objects.pod import Pod
 from scheduling.objects.quantity import Amounts
+from scheduling.objects.volumes import PersistentVolumeClaim
 
 
 class Usage(NamedTuple):
@@ -39,8 +41,21 @@ class DevicePlugin(Plugin):
         return False
 
     @classmethod
-    def check(cls, item: ApiObject | Pod) -> None:
-        """Raise InputError if an annotation of this plugin is malformed. Sees nodes, pods and the kinds in `reads`."""
+    def check(cls, item: ApiObject | Pod) -> str | None:
+        """Raise InputError if an annotation of this plugin is malformed, or return a warning. Sees every object."""
+        return None
+
+    @classmethod
+    def absorb_claims(
+        cls, claims: Sequence[PersistentVolumeClaim], objects: ObjectStore
+    ) -> tuple[list[str], dict[str, str]]:
+        """Of a StatefulSet pod's new claims, the names of those that it provides, and annotations that ask for them."""
+        return [], {}
+
+    @classmethod
+    def take_stock(cls, cluster: Cluster) -> Iterable[ApiObject]:
+        """Objects that record what can be told only from the snapshot as it came, before any pod has left."""
+        return ()
 
     @classmethod
     def emptied(cls, annotations: Mapping[str, str]) -> Mapping[str, str]:

@@ -7,6 +7,7 @@ from scheduling.errors import InputError, did_you_mean
 from scheduling.framework.configuration import read_profiles
 from scheduling.framework.profile import Profiles
 from scheduling.objects.pod_spec import DEFAULT_SCHEDULER
+from scheduling.plugins.gpu_policies import POLICIES
 from scheduling.plugins.registry import DEFAULT_PROFILE, all_plugins
 
 
@@ -20,11 +21,16 @@ class Preset(NamedTuple):
     """What pods call this scheduler, beside the default name."""
     inseparable: bool = False
     """Whether a need for one of its plugins turns on all of them."""
+    sole_score: str = ""
+    """The one plugin that scores, where all others are only to filter."""
 
 
 PRESETS = {
     "default": Preset(),
     "binpack": Preset(args={"NodeResourcesFit": {"scoringStrategy": {"type": "MostAllocated"}}}),
+    "open-simulator": Preset({"Open-Local": 1, "Open-Gpu-Share": 1, "Simon": 1}),
+    "orin": Preset({"OrinBoard": 1}),
+    **{policy.name: Preset({"Open-Gpu-Share": 1}, sole_score=policy.name) for policy in POLICIES},
 }
 
 
@@ -53,8 +59,9 @@ def default_profiles_with(needed: Iterable[str]) -> Profiles:
 
 def _profiles_of(preset: Preset) -> Profiles:
     enabled = [{"name": name, "weight": weight} for name, weight in preset.plugins.items()]
+    score = {"disabled": [{"name": "*"}], "enabled": [{"name": preset.sole_score}]} if preset.sole_score else {}
     profile = {
-        "plugins": {"multiPoint": {"enabled": enabled}},
+        "plugins": {"multiPoint": {"enabled": enabled}, "score": score},
         "pluginConfig": [{"name": name, "args": args} for name, args in preset.args.items()],
     }
     names = (DEFAULT_SCHEDULER, *preset.scheduler_names)

@@ -8,6 +8,7 @@ from scheduling.framework.configuration import Entry
 from scheduling.plugins.default_preemption import DefaultPreemption
 from scheduling.plugins.devices import DevicePlugin
 from scheduling.plugins.dynamic_resources import DynamicResources
+from scheduling.plugins.gpu_policies import POLICIES
 from scheduling.plugins.image_locality import ImageLocality
 from scheduling.plugins.inter_pod_affinity import InterPodAffinity
 from scheduling.plugins.node_affinity import NodeAffinity
@@ -16,8 +17,12 @@ from scheduling.plugins.node_ports import NodePorts
 from scheduling.plugins.node_resources.balanced_allocation import NodeResourcesBalancedAllocation
 from scheduling.plugins.node_resources.fit import NodeResourcesFit
 from scheduling.plugins.node_unschedulable import NodeUnschedulable
+from scheduling.plugins.open_gpu_share import OpenGpuShare
+from scheduling.plugins.open_local import OpenLocal
+from scheduling.plugins.orin_board import OrinBoard
 from scheduling.plugins.pod_topology_spread import PodTopologySpread
 from scheduling.plugins.queueing import DefaultBinder, PrioritySort, SchedulingGates
+from scheduling.plugins.simon import Simon
 from scheduling.plugins.taint_toleration import TaintToleration
 from scheduling.plugins.volumes.binding import VolumeBinding
 from scheduling.plugins.volumes.limits import NodeVolumeLimits
@@ -52,6 +57,11 @@ DEFAULT_PROFILE = tuple(Entry(plugin.name, weight) for plugin, weight in _DEFAUL
 
 _VENDORS: tuple[type[Plugin], ...] = (
     # Other projects' plugins, which a profile has to turn on.
+    OpenLocal,
+    OpenGpuShare,
+    Simon,
+    OrinBoard,
+    *POLICIES,
 )
 
 

@@ -76,7 +76,8 @@ class Catalog:
         entry = self.entries[key] = pods.pod(item, key[2], home) if pods.reads(item) else _named(item, home, key[2])
         if entry is not None and (not isinstance(entry, Pod) or entry.annotations):
             for plugin in device_plugins():
-                plugin.check(entry)
+                if doubt := plugin.check(entry):
+                    self.warnings.append(Note("/".join(filter(None, key)), doubt))
         if view is Node or view.per_node:
             self.node_manifests[key] = manifest
         for message in misspellings(manifest):

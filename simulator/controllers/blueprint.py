@@ -1,6 +1,6 @@
 """How a workload's new pods look."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -9,9 +9,11 @@ from scheduling.object_store import ObjectStore
 from scheduling.objects.base import Metadata, OwnerReference
 from scheduling.objects.pod import Pod, PodTemplate
 from scheduling.objects.selectors import LabelSelector
-from scheduling.objects.volumes import ClaimTemplate
+from scheduling.objects.volumes import ClaimTemplate, PersistentVolumeClaim
 from scheduling.objects.workloads import Deployment, Job, ReplicaSet, ReplicationController, Workload, WorkloadSpec
+from scheduling.plugins.registry import device_plugins
 from simulator.catalog.pods import scheduling_spec
+from simulator.controllers.claims import claim_from, with_default_class
 from simulator.controllers.ownership import TEMPLATE_HASH
 
 REVISION_HASH = "controller-revision-hash"
@@ -45,7 +47,24 @@ def blueprint_of(workload: Workload, objects: ObjectStore, revision: str | None 
 
 def sample_pod(workload: Workload, objects: ObjectStore) -> Pod:
     """For looking at, not for scheduling."""
-    return blueprint_of(workload, objects).pod(workload.name, workload.ref)
+    blueprint = blueprint_of(workload, objects)
+    claims = [claim_from(each, workload.namespace, each.metadata.name) for each in blueprint.claim_templates]
+    _, blueprint = with_device_claims(blueprint, claims, objects)
+    return blueprint.pod(workload.name, workload.ref)
+
+
+def with_device_claims(
+    blueprint: Blueprint, claims: Sequence[PersistentVolumeClaim], objects: ObjectStore
+) -> tuple[set[str], Blueprint]:
+    """Some claims are never made, and become the pod's demand on a device plugin instead. Returns their names too."""
+    absorbed: set[str] = set()
+    classed = [with_default_class(claim, objects) for claim in claims]
+    for plugin in device_plugins() if claims else ():
+        names, annotations = plugin.absorb_claims(classed, objects)
+        if names:
+            absorbed.update(names)
+            blueprint = blueprint._replace(annotations={**blueprint.annotations, **annotations})
+    return absorbed, blueprint
 
 
 def revision_of(pod: Pod) -> str | None:

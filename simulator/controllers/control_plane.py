@@ -3,7 +3,7 @@
 import copy
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 from operator import attrgetter
 from random import Random
@@ -13,7 +13,7 @@ from scheduling import kernels
 from scheduling.framework.diagnosis import Failure
 from scheduling.framework.profile import Profiles
 from scheduling.framework.scheduler import Outcome, Scheduler
-from scheduling.objects.pod import Pod, PodTemplate
+from scheduling.objects.pod import Pod
 from simulator.controllers.api_server import ApiServer
 from simulator.controllers.arrival import Order, in_arrival_order
 from simulator.controllers.controller import Aim, Controller
@@ -43,6 +43,9 @@ class Settings:
     explain: bool | frozenset[str] = False
     """All pods, or these pods and workloads as ``namespace/name``."""
 
+    def unexplained(self) -> "Settings":
+        return replace(self, explain=False)
+
 
 class Attempt(NamedTuple):
     """A pod's last try, and how much had happened in the cluster by then."""
@@ -66,8 +69,8 @@ class ControlPlane:
         self._attempts: dict[str, dict[str, Attempt]] = {}
         self._successors: list[Pod] = []
         self._random = Random(f"arrival {settings.seed}")
-        self._audited: PodTemplate | None = None
-        self._tried = self._expected = 0
+        self._audited: Pod | None = None
+        self.tried = self._expected = 0
 
     def fork(self) -> Self:
         twin = copy.copy(self)
@@ -100,7 +103,7 @@ class ControlPlane:
         by_ref = {controller.ref: controller for controller in controllers}
         queue = list(waiting)
         ahead = len(queue) + sum(each.lacking() for each in controllers)
-        self._expected = self._tried + ahead
+        self._expected = self.tried + ahead
         kernels.expect(ahead, len(self.server.cluster.nodes))
         while True:
             before = self._events()
@@ -139,6 +142,10 @@ class ControlPlane:
             self._drop_stale_attempts(each)
         return [attempt for each in workloads for attempt in self._attempts.get(each, {}).values()]
 
+    def give_up_on_waiting(self) -> None:
+        """The pods that have no node now are not tried again."""
+        self._attempts = {}
+
     def failure_of(self, workload: str) -> Failure | None:
         """Why the workload lacks pods. A pod with no node is the first thing to know, and a refused one the next."""
         attempts = self.waiting(workload) if workload in self._attempts else ()
@@ -151,7 +158,8 @@ class ControlPlane:
         for pod in pods:
             if members.get(pod.name) is not pod:
                 continue  # It was deleted while it waited.
-            if pod.template is not self._audited:
+            last = self._audited
+            if last is None or pod.template is not last.template or pod.annotations is not last.annotations:
                 self.audit(pod)
             outcome = schedule(pod, preempt=preempt, explained=self._should_explain(pod) if explaining else False)
             if outcome.failure or outcome.victims or explaining:
@@ -159,13 +167,13 @@ class ControlPlane:
             else:  # Every pod passes through here, so the plain case of `record` is written out.
                 members[pod.name] = outcome.pod
                 placements.append(outcome)
-            self._tried += 1
-            if self.progress and not self._tried % _PODS_BETWEEN_REPORTS:
-                self.progress(self._tried, max(self._tried, self._expected))
+            self.tried += 1
+            if self.progress and not self.tried % _PODS_BETWEEN_REPORTS:
+                self.progress(self.tried, max(self.tried, self._expected))
 
     def audit(self, pod: Pod) -> None:
         """List whatever the pod asks for that will be left out."""
-        self._audited = pod.template
+        self._audited = pod
         unmodelled = self.server.history.unmodelled
         for message in left_out(pod, self.settings.profiles):
             unmodelled[Note(pod.workload, message)] = self.settled

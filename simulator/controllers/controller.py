@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from scheduling.objects.pod import Pod
 from scheduling.objects.workloads import Workload
-from simulator.controllers.api_server import ApiServer
+from simulator.controllers.api_server import ApiServer, without_allocations
 from simulator.controllers.blueprint import Blueprint, sample_pod
 
 
@@ -98,6 +98,8 @@ class LonePod(Controller):
         super().__init__(server)
         self.ref, self.desired = pod.workload or f"Pod/{pod.key}", 1
         self._admitted, self._created = admitted, False
+        if admitted and pod.node:
+            pod = replace(without_allocations(pod), node=pod.node)
         template = pod.template
         if admitted and pod.node:
             server.history.warn("apps", "Pods copied from a cluster are scheduled afresh, whatever their nodeName.")
@@ -105,7 +107,7 @@ class LonePod(Controller):
             template = template.with_spec(node_name=pod.node)
         if template.resizing:
             template = replace_template(template, resizing={})
-        template = template if admitted else server.admit(template, self.ref)
+        template = server.altered(template, self.ref) if admitted else server.admit(template, self.ref)
         self._pod = replace(pod, template=template, workload=self.ref, node="", start_time=None, terminating=False)
         if not pod.stand_in and not server.claim_name(pod.namespace, pod.name):
             self._delete_namesake()

@@ -6,9 +6,10 @@ from itertools import count
 from msgspec.structs import replace
 
 from scheduling.objects.pod import Pod
-from scheduling.objects.volumes import ClaimSource, Volume
+from scheduling.objects.volumes import ClaimSource, PersistentVolumeClaim, Volume
 from scheduling.objects.workloads import Workload
 from simulator.controllers.api_server import ApiServer
+from simulator.controllers.blueprint import with_device_claims
 from simulator.controllers.claims import claim_from
 from simulator.controllers.controller import Aim, WorkloadController
 
@@ -20,6 +21,7 @@ class Ordinals(WorkloadController):
         self._wanted = range(spec.ordinals.start, spec.ordinals.start + self.desired)
         self._ordered = spec.pod_management_policy == "OrderedReady"
         self._names = self._existing_names()
+        self._had_pod = set(self._names)
         self._next = self._wanted.start
         """All lower ordinals have a pod."""
         self._replaced: str | None = None
@@ -49,7 +51,7 @@ class Ordinals(WorkloadController):
             if self._ordered and self.is_waiting(self._names.get(self._next - 1, "")):
                 break
             if self._next not in self._names:
-                if not (pod := self._create(self._next)):
+                if not (pod := self.create(self._next)):
                     break
                 created.append(pod)
             self._next += 1
@@ -63,23 +65,35 @@ class Ordinals(WorkloadController):
             return []
         ordinal = self._to_replace.pop()
         self.delete(self._names.pop(ordinal))
-        pod = self._create(ordinal)
+        pod = self.create(ordinal)
         if pod is None:
             self._next = ordinal
             return []
         self._replaced = pod.name
         return [pod]
 
-    def _create(self, ordinal: int) -> Pod | None:
+    def create(self, ordinal: int) -> Pod | None:
         blueprint, name = self.blueprint, f"{self.workload.name}-{ordinal}"
+        namespace, objects = self.workload.namespace, self.server.cluster.objects
         claims = {each.metadata.name: f"{each.metadata.name}-{name}" for each in blueprint.claim_templates}
-        for each in blueprint.claim_templates:
-            claim = claim_from(each, self.workload.namespace, claims[each.metadata.name])
-            if refusal := self.server.create_claim(claim, self.ref):
+        wanted = (claim_from(each, namespace, claims[each.metadata.name]) for each in blueprint.claim_templates)
+        new = [claim for claim in wanted if not objects.get(PersistentVolumeClaim, claim.name, namespace)]
+        absorbed, blueprint = with_device_claims(blueprint, new, objects)
+        for claim in new:
+            if claim.name not in absorbed:
+                refusal = self.server.create_claim(claim, self.ref)
+            else:
+                refusal = None if ordinal in self._had_pod else self.server.quotas.charge_claim(claim)
+            if refusal:
                 self.server.refuse(self.ref, f'persistentvolumeclaims "{claim.name}"', refusal)
                 return None
+        self._had_pod.add(ordinal)
         spec = blueprint.template.spec
-        own = tuple(Volume(name=volume, persistent_volume_claim=ClaimSource(claim)) for volume, claim in claims.items())
+        own = tuple(
+            Volume(name=volume, persistent_volume_claim=ClaimSource(claim))
+            for volume, claim in claims.items()
+            if claim not in absorbed
+        )
         volumes = own + tuple(volume for volume in spec.volumes if volume.name not in claims)
         identity = {"statefulset.kubernetes.io/pod-name": name, "apps.kubernetes.io/pod-index": str(ordinal)}
         labels = blueprint.template.labels | identity

@@ -8,8 +8,9 @@ from simulator.controllers.control_plane import ControlPlane
 from simulator.emulators.result import Result, Tally
 from simulator.emulators.study import Study
 from simulator.emulators.summary import summarise
+from simulator.gpus import gpu_figures
 from simulator.notes import Note, as_json
-from simulator.usage import ResourceUse, usage_of
+from simulator.usage import ResourceUse, devices_by_node, usage_of
 
 Json = dict[str, Any]
 
@@ -40,6 +41,7 @@ def write_report(study: Study, result: Result) -> Json:
         "preempted": _preempted(plane),
         "pending": _pending(result),
         **_utilization(result.before, plane.server.cluster),
+        **_gpu(plane),
         "explanations": [_explanation(outcome) for outcome in history.explained.values()],
         "unmodelled": as_json([*left_out, *history.unmodelled]),
         "warnings": as_json([*study.warnings(profiles), *history.warnings, *_unexplained(plane)]),
@@ -96,6 +98,7 @@ def _utilization(before: Cluster, after: Cluster) -> Json:
         for name, use in later.items()
     }
     totals = {name: {"allocatable": sum(a), "before": sum(b), "after": sum(c)} for name, (a, b, c) in columns.items()}
+    devices = devices_by_node(after)
     nodes = [
         {
             "name": after.nodes.names[node],
@@ -106,10 +109,17 @@ def _utilization(before: Cluster, after: Cluster) -> Json:
                 for name, (allocatable, was, now) in columns.items()
                 if allocatable[node] or now[node]
             },
+            **devices.get(node, {}),
         }
         for node in after.node_positions()
     ]
     return {"utilization": totals, "nodes": nodes}
+
+
+def _gpu(plane: ControlPlane) -> Json:
+    pods = (pod for members in plane.server.members.shared.values() for pod in members.values())
+    figures = gpu_figures(plane.server.cluster, pods)
+    return {"gpu": figures} if figures else {}
 
 
 def _explanation(outcome: Outcome) -> Json:

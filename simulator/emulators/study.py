@@ -9,12 +9,15 @@ from scheduling.errors import InputError
 from scheduling.framework.profile import Profiles
 from scheduling.object_store import ObjectStore
 from scheduling.objects.workloads import Workload
+from scheduling.plugins.gpu_policies.fgd import Fgd
+from scheduling.plugins.gpu_policies.fragmentation import TypicalPods
 from scheduling.plugins.presets import default_profiles_with, profiles_for
 from simulator.catalog import Catalog
 from simulator.controllers.control_plane import ControlPlane, Progress, Settings
 from simulator.controllers.node_groups import NodeSource, add_nodes, check_node_count
 from simulator.emulators.application import Application, check_pod_count
 from simulator.emulators.request import Request, SchedulerChoice, read_scheduler
+from simulator.gpus import typical_pods
 from simulator.notes import Note
 from simulator.snapshot import Snapshot, plugins_wanted_by
 
@@ -68,6 +71,8 @@ class Study:
         plane = ControlPlane(self.snapshot, settings, progress)
         counts = self.counts if counts is None else counts
         add_nodes(plane.server.cluster, {source: counts.get(name, 0) for name, source in self.groups.items()})
+        if any(Fgd.name in profile.plugins for profile in settings.profiles.by_name.values()):
+            plane.server.cluster.put(self._typical_pods)
         plane.settle()
         return plane
 
@@ -94,6 +99,10 @@ class Study:
             for url in profiles.extenders
         ]
         return [*self.apps.unmodelled, *self.snapshot.unmodelled, *plugins, *extenders]
+
+    @cached_property
+    def _typical_pods(self) -> TypicalPods:
+        return typical_pods(self.snapshot, self.apps.wanted, self._objects())
 
     def _objects(self) -> ObjectStore:
         objects = self.snapshot.objects.fork()

@@ -1,0 +1,41 @@
+"""The life of an allocation, for plugins that choose devices on the node that a pod gets."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Iterable
+from typing import Any, Generic, TypeVar
+
+from scheduling.framework import Binding, Cycle, Rejection
+from scheduling.plugins.devices import DevicePlugin
+
+A = TypeVar("A", bound=Hashable)
+
+
+class Allocator(DevicePlugin, ABC, Generic[A]):
+    """Reserve chooses, Unreserve takes that back, and PreBind writes it where the real plugin would."""
+
+    @abstractmethod
+    def allocate(self, cycle: Cycle, node: int) -> A | Rejection | None:
+        """What the pod would get on this node. None if it asks for nothing."""
+
+    @abstractmethod
+    def write(self, cycle: Cycle, binding: Binding, allocation: A) -> None: ...
+
+    def reserve(self, cycle: Cycle, binding: Binding) -> Rejection | None:
+        allocation = self.allocate(cycle, binding.node)
+        if allocation is None or isinstance(allocation, Rejection):
+            return allocation
+        binding.holdings[self.name] = allocation
+        return None
+
+    def unreserve(self, cycle: Cycle, binding: Binding) -> None:
+        binding.holdings.pop(self.name, None)
+
+    def pre_bind(self, cycle: Cycle, binding: Binding) -> Rejection | None:
+        if self.name in binding.holdings:
+            self.write(cycle, binding, binding.holdings[self.name])
+        return None
+
+
+def occupancy(total: int, used: int, holders: Iterable[str]) -> dict[str, Any]:
+    """What reports say of every device."""
+    return {"total": total, "used": used, "free": max(0, total - used), "holders": sorted(set(holders))}

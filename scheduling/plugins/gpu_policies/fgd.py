@@ -1,0 +1,234 @@
+"""Fragmentation gradient descent: a pod goes where the GPU that typical pods cannot use grows least."""
+
+import copy
+import math
+from collections.abc import Sequence
+from typing import Annotated, NamedTuple, Self
+
+import msgspec
+import numpy as np
+
+from scheduling.arrays import Floats, Ints, Mask, Scores
+from scheduling.cluster import Cluster, Ledger
+from scheduling.errors import InputError
+from scheduling.framework import Cycle, Scorer
+from scheduling.framework.configuration import Strict
+from scheduling.kernels import kernel
+from scheduling.node_table import CPU_ROW
+from scheduling.objects.base import Labels
+from scheduling.objects.pod import Pod, PodTemplate
+from scheduling.objects.pod_spec import Container, PodSpec
+from scheduling.objects.quantity import ResourceList
+from scheduling.objects.volumes import Resources
+from scheduling.plugins.gpu_policies.fragmentation import Mix, PodType, TypicalPods, thinned
+from scheduling.plugins.open_gpu_share import CardPolicy
+from scheduling.plugins.open_gpu_share.cards import NEVER, Cards
+
+_MOST_REMEMBERED = 1024
+_SEEN, _SCORE, _CARD = range(3)
+
+
+class TypicalPod(Strict, frozen=True):
+    requests: ResourceList = {}
+    annotations: Labels = {}
+    weight: Annotated[float, msgspec.Meta(gt=0, le=1e12)] = 1
+
+
+class FgdArgs(Strict, frozen=True):
+    typical_pods: tuple[TypicalPod, ...] = ()
+
+
+class Fgd(CardPolicy):
+    name = "FGD"
+    Args = FgdArgs
+    args: FgdArgs
+
+    def __init__(self, args: FgdArgs) -> None:
+        super().__init__(args)
+        mix: dict[PodType, float] = {}
+        for index, typical in enumerate(args.typical_pods):
+            each = _type_of(typical, f"FGD's typicalPods[{index}]")
+            mix[each] = mix.get(each, 0) + typical.weight
+        self._mix = thinned(mix)
+
+    def score(self, cycle: Cycle) -> Scorer:
+        return self._descent(cycle)
+
+    def choose_card(self, cycle: Cycle, node: int, free: Sequence[int], need: int) -> int:
+        return self._descent(cycle).card(cycle.feasible, node)
+
+    def _descent(self, cycle: Cycle) -> "_Descent":
+        return cycle.cluster.ledger(_Descents).of(cycle.cluster, self, self._mix, cycle.state(_incoming))
+
+
+class _Types(NamedTuple):
+    """A mix by column. Types that use no GPU count only in the total."""
+
+    needs: Ints
+    """By fitting and type."""
+    shapes: Ints
+    """By type: cpu, slices, and whether they stack."""
+    weights: Floats
+    total: float
+
+    @classmethod
+    def of(cls, mix: Mix, cards: Cards) -> "_Types":
+        types = [(each.cpu, each.gpu, weight) for each, weight in mix.items() if each.gpu]
+        needs = [[fitting.need(gpu) for _, gpu, _ in types] for fitting in cards.layout.fittings]
+        return cls(
+            np.array(needs, dtype=np.int64),
+            np.array([(cpu, gpu.slices, gpu.stacks) for cpu, gpu, _ in types], dtype=np.int64).reshape(-1, 3),
+            np.array([weight for _, _, weight in types], dtype=np.float64),
+            float(sum(mix.values())) or 1.0,
+        )
+
+
+class _Descent(Scorer):
+    """The scores of one type of pod. A node is scored again only when its pods have changed."""
+
+    def __init__(self, cluster: Cluster, stamps: Ints, types: _Types, pod: PodType) -> None:
+        cards, gpu = cluster.ledger(Cards), pod.gpu
+        layout = cards.layout
+        self._known: Ints = np.zeros((3, len(stamps)), dtype=np.int64)
+        needs = np.array([each.need(gpu) if gpu else NEVER for each in layout.fittings], dtype=np.int64)
+        shape = np.array((pod.cpu, gpu.slices if gpu else 0, bool(gpu and gpu.stacks)), dtype=np.int64)
+        nodes = cards.free, cluster.nodes.allocatable[CPU_ROW], cluster.requested[CPU_ROW], layout.codes, layout.sizes
+        self._arguments = *nodes, *types, needs, shape, stamps, self._known
+        self._stamps = stamps
+
+    def score(self, feasible: Mask, out: Scores) -> None:
+        _descend(*self._arguments, feasible, 0, len(out))
+        out[:] = self._known[_SCORE]
+
+    def add_pod(self, pod: Pod, node: int) -> None:
+        pass
+
+    def card(self, feasible: Mask, node: int) -> int:
+        if self._known[_SEEN, node] != self._stamps[node]:
+            _descend(*self._arguments, feasible, node, node + 1)
+        return int(self._known[_CARD, node])
+
+
+class _Descents(Ledger):
+    """Keeps scores from one cycle to the next, since a trace's pods come in few types but in no order."""
+
+    watches = (TypicalPods,)
+
+    def __init__(self, cluster: Cluster) -> None:
+        self._stamps: Ints = np.ones(len(cluster.nodes), dtype=np.int64)
+        self._types: dict[Fgd, _Types] = {}
+        self._descents: dict[tuple[Fgd, PodType], _Descent] = {}
+
+    def add_pod(self, pod: Pod, node: int) -> None:
+        self._stamps[node] += 1
+
+    remove_pod = add_pod
+
+    def fork(self) -> Self:
+        twin = copy.copy(self)
+        twin._stamps, twin._types, twin._descents = self._stamps.copy(), self._types.copy(), {}
+        return twin
+
+    def of(self, cluster: Cluster, plugin: Fgd, given: Mix, pod: PodType) -> _Descent:
+        found = self._descents.get((plugin, pod))
+        if found is None:
+            if plugin not in self._types:
+                typical = cluster.objects.get(TypicalPods, "") or TypicalPods()
+                self._types[plugin] = _Types.of(given or typical.mix, cluster.ledger(Cards))
+            if len(self._descents) >= _MOST_REMEMBERED:
+                self._descents.clear()
+            found = self._descents[plugin, pod] = _Descent(cluster, self._stamps, self._types[plugin], pod)
+        return found
+
+
+def _incoming(cycle: Cycle) -> PodType:
+    """Without its models, which decide where it may go and not what it does there."""
+    pod = PodType.of(cycle.pod)
+    return PodType(pod.cpu, pod.gpu._replace(models="")) if pod.gpu and pod.gpu.models else pod
+
+
+def _type_of(typical: TypicalPod, title: str) -> PodType:
+    spec = PodSpec(containers=(Container(resources=Resources(typical.requests)),))
+    try:
+        return PodType.of(Pod("", PodTemplate("", {}, spec), typical.annotations))
+    except InputError as error:
+        field = f"{title}.{(error.field or '').removeprefix('metadata.')}"
+        raise InputError(error.problem, object="scheduler", field=field) from None
+
+
+@kernel(
+    "void(int64[:, ::1], int64[::1], int64[::1], int64[::1], int64[::1], int64[:, ::1], int64[:, ::1], float64[::1],"
+    " float64, int64[::1], int64[::1], int64[::1], int64[:, ::1], boolean[::1], int64, int64)",
+    rare=True,
+)
+def _descend(  # noqa: C901 - a kernel cannot call another, so its parts are nested in it
+    free: Ints,
+    allocatable: Ints,
+    requested: Ints,
+    fittings: Ints,
+    sizes: Ints,
+    type_needs: Ints,
+    type_shapes: Ints,
+    weights: Floats,
+    total_weight: float,
+    pod_needs: Ints,
+    pod_shape: Ints,
+    stamps: Ints,
+    known: Ints,
+    feasible: Mask,
+    start: int,
+    stop: int,
+) -> None:
+    """Fragmentation is idle less usable, so its fall is what the pod takes, less the usable GPU that is lost."""
+    width = free.shape[1]
+    after = np.empty(width, dtype=np.int64)
+
+    def usable(fitting: int, cpu: int) -> float:
+        worth = 0.0
+        for each in range(len(weights)):
+            need, slices = type_needs[fitting, each], type_shapes[each, 1]
+            if need != NEVER and type_shapes[each, 0] <= cpu:
+                units = room = 0
+                for card in range(width):
+                    units += after[card] if after[card] >= need else 0
+                if slices > 1:
+                    for card in range(width):
+                        room += after[card] // need if type_shapes[each, 2] else after[card] >= need
+                if slices == 1 or room >= slices:
+                    worth += weights[each] * units
+        return worth
+
+    def scored(node: int, taken: int, lost: float) -> int:
+        # The small term keeps a fall that is 0 on paper from rounding to just below, which would cost a point.
+        fall = (taken - lost / total_weight) / sizes[node] + 1e-7
+        return int(100 * (1 / (1 + math.exp(min(-fall / 1000, 50.0)))))
+
+    for node in range(start, stop):
+        if not feasible[node] or known[_SEEN, node] == stamps[node]:
+            continue
+        fitting, cpu = fittings[node], allocatable[node] - requested[node]
+        need, slices, cpu_after = pod_needs[fitting], pod_shape[1], cpu - pod_shape[0]
+        for card in range(width):
+            after[card] = free[node, card]
+        before = usable(fitting, cpu)
+        best = chosen = -1
+        if slices == 1:
+            for card in range(width):
+                repeats = False
+                for earlier in range(card):
+                    repeats = repeats or after[earlier] == after[card]
+                if after[card] >= need and not repeats:
+                    after[card] -= need
+                    score = scored(node, need, before - usable(fitting, cpu_after))
+                    after[card] += need
+                    if score > best:
+                        best, chosen = score, card
+        if chosen < 0:
+            taken = 0
+            for card in range(width):
+                here = min(after[card] // need, slices if pod_shape[2] else min(slices, 1))
+                after[card] -= here * need
+                taken += here * need
+                slices -= here
+            best = scored(node, taken, before - usable(fitting, cpu_after))
+        known[_SEEN, node], known[_SCORE, node], known[_CARD, node] = stamps[node], best, chosen

@@ -1,0 +1,189 @@
+"""Shares GPU cards between pods, by memory or in thousandths of a card."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from scheduling.cluster import Cluster
+from scheduling.framework import Binding, Cycle, Filter, Plugin, Rejection, Scorer
+from scheduling.framework.diagnosis import listed
+from scheduling.objects.base import ApiObject
+from scheduling.objects.node import Node
+from scheduling.objects.pod import Pod
+from scheduling.objects.quantity import Amounts
+from scheduling.objects.workloads import Workload
+from scheduling.plugins.allocator import Allocator, occupancy
+from scheduling.plugins.devices import Usage
+from scheduling.plugins.open_gpu_share.cards import Cards, Fitting, Layout, choose_cards, held
+from scheduling.plugins.open_gpu_share.demand import (
+    ALIYUN_COUNT,
+    ALIYUN_INDEX,
+    ALIYUN_MEMORY,
+    COUNT,
+    INDEX,
+    MEMORY,
+    MILLI,
+    UNSHARED,
+    WHOLE_CARD,
+    GpuDemand,
+    cards_named,
+    shared_demand,
+)
+from scheduling.plugins.open_gpu_share.filtering import CardFilter
+from scheduling.plugins.simon import simon_scorer
+
+_ALIYUN_REQUEST = "ALIYUN_COM_GPU_MEM_POD"
+_ALIYUN_SIZE = "ALIYUN_COM_GPU_MEM_DEV"
+_ALIYUN_ASSIGNED = "ALIYUN_COM_GPU_MEM_ASSIGNED"
+# Never written here, since the same request must give the same report.
+_TIMESTAMPS = ("alibabacloud.com/assume-time", "ALIYUN_COM_GPU_MEM_ASSUME_TIME")
+_UNITS = {MEMORY: "bytes", MILLI: "thousandths", ALIYUN_MEMORY: ALIYUN_MEMORY}
+
+
+class CardPolicy(Plugin):
+    """A score plugin that also has a say in which card a pod gets."""
+
+    def choose_card(self, cycle: Cycle, node: int, free: Sequence[int], need: int) -> int | None:
+        """For a pod of one slice, which some card has room for. None takes the tightest."""
+        return None
+
+
+class OpenGpuShare(Allocator[tuple[int, ...]]):
+    name = "Open-Gpu-Share"
+    writes = (INDEX, ALIYUN_INDEX, _ALIYUN_REQUEST, _ALIYUN_SIZE, _ALIYUN_ASSIGNED, *_TIMESTAMPS)
+
+    def filter(self, cycle: Cycle) -> Filter | None:
+        asked = cycle.state(_asked)
+        return CardFilter(cycle.cluster, *asked) if asked else None
+
+    def score(self, cycle: Cycle) -> Scorer | int | None:
+        """Simon's, for every pod. The Aliyun extender has no score, so its clusters get none."""
+        offered = cycle.cluster.nodes.derived(Layout).resources
+        return None if ALIYUN_MEMORY in offered and MEMORY not in offered else simon_scorer(cycle)
+
+    def allocate(self, cycle: Cycle, node: int) -> tuple[int, ...] | Rejection | None:
+        asked = cycle.state(_asked)
+        if asked is None:
+            return None
+        (demand, preset), cards = asked, cycle.cluster.ledger(Cards)
+        free, need = cards.balances[node], int(cards.layout.needs(demand)[node])
+        chosen = choose_cards(free, need, demand, preset)
+        if not chosen:
+            pod = cycle.pod
+            return Rejection.curable(f"Cannot find a GPU to allocate pod {pod.name} at ns {pod.namespace}")
+        policy = cycle.state(_policy) if demand.slices == 1 and not preset else None
+        card = policy.choose_card(cycle, node, free, need) if policy else None
+        return chosen if card is None else (card,)
+
+    def write(self, cycle: Cycle, binding: Binding, allocation: tuple[int, ...]) -> None:
+        asked = cycle.state(_asked)
+        if asked and asked[0].resource == ALIYUN_MEMORY:
+            binding.annotations |= {
+                ALIYUN_INDEX: str(allocation[0]),
+                _ALIYUN_REQUEST: str(asked[0].memory),
+                _ALIYUN_SIZE: str(cycle.cluster.nodes.derived(Layout).sizes[binding.node]),
+                _ALIYUN_ASSIGNED: "false",
+            }
+        else:
+            binding.annotations[INDEX] = "-".join(map(str, allocation))
+
+    @classmethod
+    def demand(cls, pod: Pod) -> str | None:
+        return "a share of a GPU" if shared_demand(pod) else None
+
+    @classmethod
+    def check(cls, item: ApiObject | Pod) -> str | None:
+        if isinstance(item, Pod):
+            shared_demand(item)
+            written = item.annotations
+        elif isinstance(item, Workload):
+            written = item.spec.template.metadata.annotations
+            if any(key in item.metadata.annotations and key not in written for key in (MEMORY, MILLI)):
+                return "Its GPU annotations have no effect where they are. Move them to its pod template."
+        else:
+            if isinstance(item, Node):
+                Fitting.of(item)
+            return None
+        if written.get(COUNT, "0") != "0" and MEMORY not in written and MILLI not in written:
+            return f"It has the annotation {COUNT}, but neither gpu-mem nor gpu-milli, so it gets no GPU."
+        return None
+
+    @classmethod
+    def warnings(cls, cluster: Cluster) -> Iterator[tuple[str, str]]:
+        layout = cluster.nodes.derived(Layout)
+        for node, fitting in enumerate(layout.of_node):
+            if fitting.is_shared:
+                ref = cluster.nodes[node].ref
+                if lost := [pod.key for pod in cluster.pods_on[node] if shared_demand(pod) and not held(pod, fitting)]:
+                    yield ref, f"No annotation says which of its cards {listed(lost)} got, so none is charged."
+                if min(cluster.ledger(Cards).balances[node]) < 0:
+                    yield ref, "Its pods' annotations claim more of a GPU card than the card has."
+
+    @classmethod
+    def usage(cls, cluster: Cluster) -> dict[str, Usage]:
+        """A count of cards is used by those that are not wholly free."""
+        layout = cluster.nodes.derived(Layout)
+        if layout.resources.issubset(UNSHARED):
+            return {}
+        ledger, sizes, fittings = cluster.ledger(Cards), layout.sizes, layout.fittings
+        whole = sizes * WHOLE_CARD
+        used = layout.cards * whole - ledger.total_free
+        touched = layout.cards - (ledger.free == whole[:, None]).sum(axis=1)
+        shared = layout.column(each.is_shared for each in fittings)
+        aliyun = layout.column(each.resource == ALIYUN_MEMORY for each in fittings)
+        in_bytes = layout.column(each.resource == MEMORY for each in fittings)
+        usage = {
+            COUNT: Usage(layout.cards * (shared - aliyun), touched * (shared - aliyun)),
+            ALIYUN_COUNT: Usage(layout.cards * aliyun, touched * aliyun),
+            MEMORY: Usage(layout.cards * sizes * in_bytes, used // WHOLE_CARD * in_bytes),
+            MILLI: Usage(layout.cards * WHOLE_CARD * shared, used // sizes * shared),
+        }
+        # Containers may ask for these names too, and NodeResourcesFit counts that.
+        return {
+            name: Usage(np.maximum(total, cluster.allocatable_of(name)), np.maximum(taken, cluster.requested_of(name)))
+            for name, (total, taken) in usage.items()
+            if total.any()
+        }
+
+    @classmethod
+    def amounts(cls, pod: Pod) -> Amounts:
+        demand = shared_demand(pod)
+        if demand is None or demand.resource == ALIYUN_MEMORY:
+            return {}
+        slices = len(cards_named(pod, demand)) or max(0, demand.slices)
+        return {name: each * slices for name, each in ((MEMORY, demand.memory), (MILLI, demand.milli)) if each}
+
+    @classmethod
+    def describe(cls, cluster: Cluster, node: int) -> dict[str, Any]:
+        fitting = cluster.nodes.derived(Layout).of_node[node]
+        if not fitting.is_shared:
+            return {}
+        holders: list[list[str]] = [[] for _ in range(fitting.cards)]
+        used = [0] * fitting.cards
+        for pod in cluster.pods_on[node]:
+            for card, units in held(pod, fitting):
+                holders[card].append(pod.key)
+                used[card] += units
+        total, scale = (WHOLE_CARD, 1) if fitting.resource == MILLI else (fitting.size, WHOLE_CARD)
+        about = {"model": fitting.model, "unit": _UNITS[fitting.resource]}
+        return {
+            "cards": [
+                {"index": card, **about, **occupancy(total, used[card] // scale, holders[card])}
+                for card in range(fitting.cards)
+            ]
+        }
+
+
+def _asked(cycle: Cycle) -> tuple[GpuDemand, tuple[int, ...]] | None:
+    """The demand, and the cards that the user chose for it. The Aliyun extender honours no such choice."""
+    demand = shared_demand(cycle.pod)
+    if demand is None:
+        return None
+    return demand, () if demand.resource == ALIYUN_MEMORY else cards_named(cycle.pod, demand)
+
+
+def _policy(cycle: Cycle) -> CardPolicy | None:
+    """Of several, the one with the greatest weight."""
+    policies = [plugin for plugin in cycle.profile.at["score"] if isinstance(plugin, CardPolicy)]
+    return max(policies, key=lambda plugin: cycle.profile.weights[plugin.name]) if policies else None

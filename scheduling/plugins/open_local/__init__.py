@@ -1,0 +1,184 @@
+"""Hands out a node's LVM volume groups by the byte, and its disks whole."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import msgspec
+import numpy as np
+from msgspec.structs import replace
+
+from scheduling.cluster import Cluster
+from scheduling.framework import Binding, Cycle, Filter, Rejection, Scorer
+from scheduling.framework.diagnosis import listed
+from scheduling.framework.node_states import Answers, StateFilter, StateScorer
+from scheduling.framework.scorers import by_range
+from scheduling.object_store import ObjectStore
+from scheduling.objects.base import ApiObject, Metadata
+from scheduling.objects.node import Node
+from scheduling.objects.pod import Pod
+from scheduling.objects.quantity import MAX_AMOUNT, Amounts
+from scheduling.objects.volumes import PersistentVolume, PersistentVolumeClaim
+from scheduling.objects.workloads import Workload
+from scheduling.plugins.allocator import Allocator, occupancy
+from scheduling.plugins.devices import Usage
+from scheduling.plugins.open_local import demand, ledger
+from scheduling.plugins.open_local.demand import KINDS, LVM, LocalVolume
+from scheduling.plugins.open_local.ledger import Storages
+from scheduling.plugins.open_local.objects import NODE_STORAGE, POD_STORAGE, NodeLocalStorage
+from scheduling.plugins.open_local.placement import Shares, Storage, place, raw_score
+
+LVM_BYTES = "open-local/lvm-storage"
+DISKS = "open-local/disks"
+
+
+class _Asked(NamedTuple):
+    volumes: tuple[LocalVolume, ...]
+    claims: tuple[str, ...]
+    """The claims that the first volumes are for. The rest are the pod's own."""
+
+
+class OpenLocal(Allocator[Shares]):
+    name = ledger.NAME
+    reads = (NodeLocalStorage,)
+
+    def applies(self, cycle: Cycle) -> bool:
+        pod = cycle.pod
+        may_ask = POD_STORAGE in pod.annotations or pod.template.spec.volumes or pod.workload.startswith("StatefulSet/")
+        return bool(may_ask and cycle.state(_asked).volumes)
+
+    def filter(self, cycle: Cycle) -> Filter:
+        return StateFilter(cycle.state(_placements))
+
+    def score(self, cycle: Cycle) -> Scorer:
+        cluster, volumes = cycle.cluster, cycle.state(_asked).volumes
+        raw = cluster.ledger(Storages).ask(cluster, ("score", volumes), partial(raw_score, volumes))
+        return StateScorer(raw, by_range)
+
+    def allocate(self, cycle: Cycle, node: int) -> Shares | Rejection:
+        return cycle.state(_placements).at(node)
+
+    def write(self, cycle: Cycle, binding: Binding, allocation: Shares) -> None:
+        """Nothing goes on the pod. A claim's volume outlives it, so that moves from its holdings to the node's."""
+        if claims := cycle.state(_asked).claims:
+            stock, name = ledger.stock_of(cycle.cluster, binding.node), cycle.cluster.nodes.names[binding.node]
+            made = ((claim, (share,)) for claim, share in zip(claims, allocation, strict=False))
+            binding.objects.append(replace(stock, metadata=Metadata(name), volumes=(*stock.volumes, *made)))
+            binding.holdings[self.name] = allocation[len(claims) :]
+
+    @classmethod
+    def demand(cls, pod: Pod) -> str | None:
+        entries = demand.entries_of(pod)
+        return "Open-Local volumes" if entries and any(each.kind in KINDS for each in entries) else None
+
+    @classmethod
+    def expected_by(cls, cluster: Cluster) -> bool:
+        return cluster.objects.has(NodeLocalStorage) or any(
+            not claim.spec.volume_name and demand.entry_for(claim, cluster.objects)
+            for claim in cluster.objects.all(PersistentVolumeClaim)
+        )
+
+    @classmethod
+    def check(cls, item: ApiObject | Pod) -> str | None:
+        if isinstance(item, Pod):
+            if POD_STORAGE in item.annotations and (
+                unknown := [f'"{each.kind[:40]}"' for each in demand.entries_of(item) if each.kind not in KINDS]
+            ):
+                return f"Its local volumes of kind {listed(unknown)} are skipped. The kinds are {listed(KINDS)}."
+        elif isinstance(item, Node) and NODE_STORAGE in item.metadata.annotations:
+            ledger.annotated_storage(item)
+        elif isinstance(item, Workload) and POD_STORAGE in item.metadata.annotations:
+            misplaced = POD_STORAGE not in item.spec.template.metadata.annotations
+            return f"{POD_STORAGE} has no effect where it is. Move it to the pod template." if misplaced else None
+        return None
+
+    @classmethod
+    def absorb_claims(
+        cls, claims: Sequence[PersistentVolumeClaim], objects: ObjectStore
+    ) -> tuple[list[str], dict[str, str]]:
+        entries = {claim.name: entry for claim in claims if (entry := demand.entry_for(claim, objects))}
+        return list(entries), {POD_STORAGE: demand.annotation_of(entries.values())} if entries else {}
+
+    @classmethod
+    def take_stock(cls, cluster: Cluster) -> Iterable[ApiObject]:
+        return ledger.take_stock(cluster) if ledger.has_storage(cluster) else ()
+
+    @classmethod
+    def emptied(cls, annotations: Mapping[str, str]) -> Mapping[str, str]:
+        if NODE_STORAGE not in annotations:
+            return annotations
+        written = msgspec.json.decode(annotations[NODE_STORAGE])
+        wiped = {
+            "vgs": [each | {"requested": "0"} for each in written.get("vgs") or () if each],
+            "devices": [each | {"isAllocated": "false"} for each in written.get("devices") or () if each],
+        }
+        return {**annotations, NODE_STORAGE: msgspec.json.encode(wiped).decode()}
+
+    @classmethod
+    def warnings(cls, cluster: Cluster) -> Iterator[tuple[str, str]]:
+        if not cluster.objects.has(PersistentVolume):
+            for custom in cluster.objects.all(NodeLocalStorage):
+                groups = custom.status.node_storage_info.volume_groups
+                if any(each.available and each.available.milli < each.allocatable.milli for each in groups):
+                    problem = "Its volume groups are in use, but count as empty: the snapshot has no PersistentVolumes."
+                    yield custom.ref, f"{problem} Add `kubectl get pv -o json` to the snapshot."
+
+    @classmethod
+    def usage(cls, cluster: Cluster) -> dict[str, Usage]:
+        if not ledger.has_storage(cluster):
+            return {}
+        storages = cluster.ledger(Storages)
+        totals = storages.ask(cluster, "totals", _totals)
+        columns = np.zeros((4, len(cluster.nodes)), dtype=np.int64)
+        for node in storages.declared:
+            columns[:, node] = totals.at(node)
+        return {LVM_BYTES: Usage(columns[0], columns[1]), DISKS: Usage(columns[2], columns[3])}
+
+    @classmethod
+    def amounts(cls, pod: Pod) -> Amounts:
+        entries = [each for each in demand.entries_of(pod) if each.kind in KINDS]
+        if not entries:
+            return {}
+        sizes = [each.size.value for each in entries if demand.is_lvm(each)]
+        return {name: each for name, each in ((LVM_BYTES, sum(sizes)), (DISKS, len(entries) - len(sizes))) if each}
+
+    @classmethod
+    def describe(cls, cluster: Cluster, node: int) -> dict[str, Any]:
+        storage = cluster.ledger(Storages).at(cluster, node) if ledger.has_storage(cluster) else None
+        if storage is None:
+            return {}
+        holders: list[list[str]] = [[] for _ in storage.stores]
+        for holder, shares in ledger.holders(cluster, node, cluster.pods_on[node]):
+            for share in shares:
+                holders[share.store].append(holder)
+        described: dict[str, list[dict[str, Any]]] = {}
+        for (name, medium, capacity), used, keys in zip(storage.stores, storage.used, holders, strict=True):
+            if medium == LVM:
+                described.setdefault("volumeGroups", []).append({"name": name, **occupancy(capacity, used, keys)})
+            else:
+                disk = {"name": name, "mediaType": medium, **occupancy(capacity, capacity if used else 0, keys)}
+                described.setdefault("disks", []).append(disk)
+        return described
+
+
+def _asked(cycle: Cycle) -> _Asked:
+    objects = cycle.cluster.objects
+    claims = list(demand.unbound_claims(cycle.pod, objects))
+    if claims:
+        cycle.reusable = False
+    entries = (*(entry for _, entry in claims), *demand.own_entries(cycle.pod, objects))
+    return _Asked(demand.resolved(entries, objects), tuple(claim.ref for claim, _ in claims))
+
+
+def _placements(cycle: Cycle) -> Answers[Storage | None, Shares | Rejection]:
+    volumes = cycle.state(_asked).volumes
+    return cycle.cluster.ledger(Storages).ask(cycle.cluster, ("place", volumes), partial(place, volumes))
+
+
+def _totals(storage: Storage | None) -> tuple[int, int, int, int]:
+    """Bytes of groups and bytes used, then disks and disks used."""
+    pairs = list(zip(storage.stores, storage.used, strict=True)) if storage else []
+    groups = [(store.capacity, used) for store, used in pairs if store.medium == LVM]
+    disks = [bool(used) for store, used in pairs if store.medium != LVM]
+    capacity, taken = (min(sum(each[column] for each in groups), MAX_AMOUNT) for column in (0, 1))
+    return capacity, taken, len(disks), sum(disks)

@@ -1,0 +1,111 @@
+"""The local volumes that a pod asks for, by its annotation or by claims."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+import msgspec
+
+from scheduling.errors import InputError
+from scheduling.object_store import ObjectStore
+from scheduling.objects.decoding import decode_annotation
+from scheduling.objects.pod import Pod
+from scheduling.objects.quantity import Quantity
+from scheduling.objects.volumes import PersistentVolumeClaim, StorageClass
+from scheduling.objects.workloads import StatefulSet
+from scheduling.plugins.open_local.objects import POD_STORAGE, PROVISIONERS, PodStorage, VolumeEntry
+
+LVM = "lvm"
+MEDIA = ("ssd", "hdd")
+KINDS = ("LVM", "SSD", "HDD")
+
+_KIND_OF_CLASS = {"open-local-lvm": "LVM", "yoda-lvm-default": "LVM"} | {
+    f"{family}-{form}-{medium}": medium.upper()
+    for family in ("open-local", "yoda")
+    for form in ("device", "mountpoint")
+    for medium in MEDIA
+}
+
+
+class LocalVolume(NamedTuple):
+    size: int
+    medium: str
+    """``lvm``, or that of the whole disk it takes."""
+    group: str = ""
+    """The volume group that it must come from, if any."""
+
+
+def entries_of(pod: Pod) -> tuple[VolumeEntry, ...]:
+    """All of its annotation's entries, also those of a kind that is skipped."""
+    text = pod.annotations.get(POD_STORAGE)
+    if text is None:
+        return ()
+    try:
+        return _parsed(text)
+    except InputError as error:
+        raise InputError(error.problem, object=pod.title, field=error.field) from None
+
+
+def own_entries(pod: Pod, objects: ObjectStore) -> Sequence[VolumeEntry]:
+    """Its annotation's or, if it has none, those of its StatefulSet's claim templates that have no claim."""
+    kind, _, name = pod.workload.partition(f"/{pod.namespace}/")
+    owner = objects.get(StatefulSet, name, pod.namespace) if kind == "StatefulSet" else None
+    if owner is None or POD_STORAGE in pod.annotations:
+        return entries_of(pod)
+    entries = (
+        entry_for(PersistentVolumeClaim(template.metadata, template.spec), objects)
+        for template in owner.spec.volume_claim_templates
+        if not objects.get(PersistentVolumeClaim, f"{template.metadata.name}-{pod.name}", pod.namespace)
+    )
+    return [entry for entry in entries if entry]
+
+
+def annotation_of(entries: Iterable[VolumeEntry]) -> str:
+    volumes = [{"size": str(each.size.value), "kind": each.kind, "scName": each.sc_name} for each in entries]
+    return msgspec.json.encode({"volumes": volumes}).decode()
+
+
+def entry_for(claim: PersistentVolumeClaim, objects: ObjectStore) -> VolumeEntry | None:
+    """None if its class is not Open-Local's, by name or by provisioner."""
+    kind = _KIND_OF_CLASS.get(claim.class_name)
+    found = objects.get(StorageClass, claim.class_name)
+    if kind is None and found and found.provisioner in PROVISIONERS:
+        volume_type = found.parameters.get("volumeType")
+        if volume_type == "LVM":
+            kind = "LVM"
+        elif volume_type in ("Device", "MountPoint") and found.parameters.get("mediaType") in MEDIA:
+            kind = found.parameters["mediaType"].upper()
+    size = claim.size or claim.spec.resources.limits.get("storage", Quantity(0)).value
+    return VolumeEntry(Quantity(size * 1000), kind, claim.class_name) if kind else None
+
+
+def unbound_claims(pod: Pod, objects: ObjectStore) -> Iterator[tuple[PersistentVolumeClaim, VolumeEntry]]:
+    """Its local claims that have no volume yet."""
+    for name in dict.fromkeys(pod.claim_names):
+        claim = objects.get(PersistentVolumeClaim, name, pod.namespace)
+        if claim and not claim.spec.volume_name and (entry := entry_for(claim, objects)):
+            yield claim, entry
+
+
+def is_lvm(entry: VolumeEntry) -> bool:
+    return _KIND_OF_CLASS.get(entry.sc_name, entry.kind) == "LVM"
+
+
+def resolved(entries: Iterable[VolumeEntry], objects: ObjectStore) -> tuple[LocalVolume, ...]:
+    """With what their classes say. Where a class is missing or names no medium, the entry's kind decides."""
+    volumes = []
+    for entry in entries:
+        if entry.kind in KINDS:
+            found = objects.get(StorageClass, entry.sc_name)
+            parameters = found.parameters if found else {}
+            if is_lvm(entry):
+                volumes.append(LocalVolume(entry.size.value, LVM, parameters.get("vgName", "")))
+            else:
+                media = parameters.get("mediaType"), entry.kind.lower(), _KIND_OF_CLASS.get(entry.sc_name, "").lower()
+                volumes.append(LocalVolume(entry.size.value, next(each for each in media if each in MEDIA)))
+    return tuple(volumes)
+
+
+@lru_cache(maxsize=4096)
+def _parsed(text: str) -> tuple[VolumeEntry, ...]:
+    return decode_annotation(text, PodStorage, object="", key=POD_STORAGE).volumes

@@ -1,0 +1,122 @@
+"""CSV files, as programs write them and as spreadsheets save them."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator, Sequence
+from decimal import Decimal
+
+from scheduling.errors import InputError, did_you_mean
+from simulator.manifests.encoding import to_utf8
+
+_DELIMITERS = ",;\t|"
+_MOST_TITLE_ROWS = 20
+_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_SUMMARIES = ("total", "totals", "sum", "grand total", "subtotal")
+_SPACED_THOUSANDS = re.compile(r"(?<=[0-9])[ '\u2019\u00a0\u202f\u2009](?=[0-9]{3}(?![0-9]))")
+_GROUPED = re.compile(r"[1-9][0-9]{0,2}([.,])[0-9]{3}(?:\1[0-9]{3})*(?:(?!\1)[.,]0+)?")
+_DECIMAL = re.compile(r"\+?[0-9]{1,30}(?:[.,][0-9]{0,30})?(?:[eE][+-]?[0-9]{1,2})?")
+
+
+class Table:
+    """The rows under the first line that has all the `required` headings. Title rows may come before it."""
+
+    def __init__(self, data: bytes, source: str, required: Sequence[str]) -> None:
+        self._source = source
+        text = self._text(data)
+        self._delimiter, header_line, self._headings = self._find_header(text, required)
+        for name in required:
+            if self._headings.count(name) > 1:
+                raise InputError(f'has two columns called "{name}".', object=source)
+        self._lines: list[int] = []
+        self._rows: list[list[str]] = []
+        for line, cells in self._records(text, self._delimiter):
+            if line > header_line and self._is_data(cells):
+                self._lines.append(line)
+                self._rows.append(cells)
+                if any(cells[len(self._headings) :]):
+                    raise self.error(len(self._rows) - 1, "", "has more cells than there are headings.")
+        if not self._rows:
+            raise InputError("has no rows under its headings.", object=source)
+
+    def texts(self, column: str) -> list[str]:
+        """Empty strings, if there is no such column."""
+        if column not in self._headings:
+            return [""] * len(self._rows)
+        index = self._headings.index(column)
+        return [cells[index] if index < len(cells) else "" for cells in self._rows]
+
+    def numbers(self, column: str, most: int) -> list[int]:
+        cells = self.texts(column)
+        read: dict[str, int] = {}
+        for row, cell in enumerate(cells):
+            if cell not in read:
+                value = self._number(cell, cells)
+                if value is None or value > most:
+                    shown = f'"{cell[:40]}"' if cell else "empty"
+                    problem = f"must be a whole number from 0 to {most:,}, written without separators, not {shown}."
+                    raise self.error(row, column, problem)
+                read[cell] = value
+        return [read[cell] for cell in cells]
+
+    def error(self, row: int, column: str, problem: str) -> InputError:
+        return InputError(problem, object=self._source, field=f"line {self._lines[row]}: {column}".rstrip(": "))
+
+    def _number(self, cell: str, column: Sequence[str]) -> int | None:
+        text = _SPACED_THOUSANDS.sub("", cell)
+        if grouped := _GROUPED.fullmatch(text):
+            mark = grouped[1]
+            # 12.000 is twelve or twelve thousand. The delimiter tells which mark the locale groups digits by, and a
+            # column that was given three decimals has them in every cell.
+            usual = mark == ("." if self._delimiter == ";" else ",")
+            if not usual and text.partition(mark)[2] == "000" and all(each.endswith(f"{mark}000") for each in column):
+                return None
+            text = text.replace(mark, "")
+        if not _DECIMAL.fullmatch(text):
+            return None
+        value = Decimal(text.replace(",", "."))
+        return int(value) if value == int(value) else None
+
+    def _text(self, data: bytes) -> str:
+        if data.startswith(_WORKBOOKS):
+            raise InputError("is a workbook or an archive. Save the sheet as CSV.", object=self._source)
+        try:
+            return to_utf8(data).decode().rstrip("\x1a")
+        except InputError as error:
+            if error.field is None:
+                raise type(error)(error.problem, object=self._source) from None
+            return data.decode("cp1252", "replace")  # What Excel calls plain "CSV".
+
+    def _records(self, text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
+        reader = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True)
+        try:
+            for cells in reader:
+                yield reader.line_num, [cell.strip() for cell in cells]
+        except csv.Error as error:
+            raise InputError(f"is not CSV ({error}).", object=self._source, field=f"line {reader.line_num}") from None
+
+    def _find_header(self, text: str, required: Sequence[str]) -> tuple[str, int, list[str]]:
+        nearest: list[str] = []
+        for delimiter in _DELIMITERS:
+            for line, cells in self._records(text, delimiter):
+                headings = _as_headings(cells)
+                if set(required) <= set(headings):
+                    return delimiter, line, headings
+                nearest = max(nearest, headings, key=lambda each: len(set(required) & set(each)))
+                if line > _MOST_TITLE_ROWS:
+                    break
+        missing = next(name for name in required if name not in nearest)
+        hint = did_you_mean(missing, set(nearest) - set(required)).replace("Did you mean", "Is it")
+        problem = f'has no column "{missing}".{hint} It needs the headings {", ".join(required)}.'
+        raise InputError(problem, object=self._source)
+
+    def _is_data(self, cells: list[str]) -> bool:
+        """Not blank, a comment, a row of totals, or the headings again, as joining two files leaves them."""
+        first = next(filter(None, cells), "").lower()
+        if not first or first.startswith("#") or first.rstrip(":") in _SUMMARIES:
+            return False
+        return first not in self._headings or _as_headings(cells) != self._headings
+
+
+def _as_headings(cells: Sequence[str]) -> list[str]:
+    return [re.sub(r"[\s-]+", "_", cell.lower()) for cell in cells]
