@@ -8,13 +8,14 @@ from drf_spectacular.renderers import (
 )
 from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerView
 
+from api.pages.forms.view import with_form
 from api.views import clusters, home, jobs, probes, questions
 
 _SCHEMA_RENDERERS = [OpenApiJsonRenderer2, OpenApiJsonRenderer, OpenApiYamlRenderer2, OpenApiYamlRenderer]
 
 v1 = [
     path("", home.Home.as_view(), name="home"),
-    *(path(f"{kind}/", questions.Ask.as_view(kind=kind), name=kind) for kind in questions.QUESTIONS),
+    *(path(f"{kind}/", with_form(kind, questions.Ask.as_view(kind=kind)), name=kind) for kind in questions.QUESTIONS),
     path("jobs/", jobs.Jobs.as_view(), name="jobs"),
     path("jobs/<uuid:id>/", jobs.JobDetail.as_view(), name="job"),
     path("jobs/<uuid:id>/stop/", jobs.StopJob.as_view(), name="job-stop"),

@@ -16,7 +16,10 @@ import dj_database_url
 import psutil
 from django.core.exceptions import ImproperlyConfigured
 
-from simulator import limits
+try:
+    from simulator import limits
+except ValueError as error:
+    raise ImproperlyConfigured(str(error)) from None
 
 
 def _number(name: str, default: float, least: float = 0) -> float:
@@ -141,6 +144,7 @@ AUTH_PASSWORD_VALIDATORS = [
 
 INSTALLED_APPS = [
     "api",
+    "api.pages",
     "simulator.store",
     "django.contrib.auth",
     "django.contrib.contenttypes",
@@ -192,7 +196,7 @@ REST_FRAMEWORK = {
     "DEFAULT_PARSER_CLASSES": ["api.bodies.JSONBytes", "api.bodies.AnyBytes"],
     "DEFAULT_RENDERER_CLASSES": [
         "api.renderers.JSONRenderer",
-        "rest_framework.renderers.BrowsableAPIRenderer",
+        "api.pages.renderer.PageRenderer",
     ],
     "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
     "EXCEPTION_HANDLER": "api.problems.handle",

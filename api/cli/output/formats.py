@@ -16,7 +16,7 @@ def print_report(report: dict[str, Any], output: str, verbose: bool) -> None:
     if output == "json":
         sys.stdout.buffer.write(msgspec.json.format(msgspec.json.encode(report)) + b"\n")
     elif output == "yaml":
-        sys.stdout.buffer.write(_yaml(report))
+        sys.stdout.buffer.write(as_yaml(report))
     else:
         from api.cli.output.sections import sections
 
@@ -31,7 +31,7 @@ def print_report(report: dict[str, Any], output: str, verbose: bool) -> None:
             print_blocks(blocks)
 
 
-def _yaml(report: dict[str, Any]) -> bytes:
+def as_yaml(report: dict[str, Any]) -> bytes:
     import yaml
 
     class Dumper(yaml.CSafeDumper):

@@ -1,0 +1,79 @@
+"""Why one pod went where it did: each node's verdict and scores."""
+
+from collections import Counter
+from uuid import UUID
+
+from django.urls import reverse
+from django.utils.http import urlencode
+from rest_framework.request import Request
+
+from api import access
+from api.pages.gauges import percent
+from api.pages.page import Json, Page, Redirect, listing
+from api.problems import Problem
+from api.views.jobs import get_job
+from simulator.store import reports
+from workers import explaining, waiting
+
+_ROWS = 50
+_MOST_REASONS = 12
+_MOST_NAME_LENGTH = 600
+_PATIENCE_SECONDS = 2
+
+
+def explanation(request: Request, data: Json, id: UUID) -> Page:
+    job, name = get_job(id), request.query_params["pod"]
+    if not data["report"]:
+        raise Problem(409, f"The job is {data['status']}, and has no report.")
+    if len(name) > _MOST_NAME_LENGTH:
+        raise Problem(400, "No pod has so long a name.", field="pod")
+    context = {"job": job, "name": name}
+    why = next((each for each in data["report"]["explanations"] if each["pod"] == name), None)
+    if why is None:
+        again = "again" in request.query_params
+        rerun = explaining.explain(job, name, access.user_of(request), again=again)
+        if again:
+            raise Redirect(explanation_url(id, name))
+        rerun = waiting.wait(rerun, _PATIENCE_SECONDS)
+        if (report := reports.body(rerun)) is None:
+            return Page("explanation", context | {"rerun": rerun, "may_manage": access.may_manage(request, rerun)})
+        # A workload's name gives all its pods, and the first without a node is the one to see.
+        why = min(report["explanations"], key=lambda each: (each["pod"] != name, bool(each["node"])), default=None)
+    return Page("explanation", context | (_verdicts(request, why) if why else {}))
+
+
+def explanation_url(job_id: UUID, pod: str) -> str:
+    return f"{reverse('job', args=[job_id])}?{urlencode({'pod': pod})}"
+
+
+def _verdicts(request: Request, why: Json) -> Json:
+    scores = why["scores"]
+    totals = {node: sum(scores.get(node, {}).values()) for node in why["feasible"]}
+    best = max(totals.values(), default=0)
+    plugins = list(next(iter(scores.values()), ()))
+    deciding = [plugin for plugin in plugins if len({each[plugin] for each in scores.values()}) > 1]
+
+    def scored(node: str) -> Json:
+        return {
+            "node": node,
+            "total": totals[node],
+            "share": percent(totals[node], best),
+            "scores": [scores.get(node, {}).get(plugin) for plugin in columns],
+        }
+
+    # The plugins that tell nodes apart come first.
+    columns = deciding + [plugin for plugin in plugins if plugin not in deciding]
+    ranked = sorted(totals, key=lambda node: (node != why["node"], -totals[node]))
+    rejected = list(why["reasons"].items())
+    reasons = Counter(reason for _, reasons in rejected for reason in reasons).most_common(_MOST_REASONS)
+    return {
+        "why": why,
+        "name": why["pod"],
+        "plugins": columns,
+        "deciding": len(deciding),
+        "tied": sum(total == best for total in totals.values()) - 1,
+        "node_count": len(totals) + len(rejected),
+        "feasible": listing(request, "feasible", ranked, _ROWS, str, scored),
+        "rejected": listing(request, "rejected", rejected, _ROWS, lambda row: " ".join([row[0], *row[1]])),
+        "reasons": [(text, nodes, percent(nodes, len(rejected))) for text, nodes in reasons],
+    }

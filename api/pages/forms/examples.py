@@ -1,0 +1,30 @@
+"""A ready question of each kind, about the example cluster."""
+
+from typing import Any
+
+from api import example
+from workers import clusters
+
+_ZONES = ["zone-a", "zone-b", "zone-c"]
+_API = {"namespace": "search", "name": "api"}
+
+
+def request(kind: str) -> dict[str, Any]:
+    shop = example.APPS.read_text()
+    asked: dict[str, dict[str, Any]] = {
+        "apps": {"apps": shop},
+        "horizontal": {"workloads": [_API | {"replicas": 15}]},
+        "vertical": {"workloads": [_API | {"containers": [{"name": "api", "resources": {"requests": {"cpu": "4"}}}]}]},
+        "prediction": {
+            "apps": shop.replace("replicas: 9", "replicas: 90"),
+            "nodeGroups": [
+                {"name": "general", "resources": {"cpu": "8", "memory": "32Gi"}, "zones": _ZONES, "price": 0.38},
+                {"name": "compute", "resources": {"cpu": "16", "memory": "32Gi"}, "zones": _ZONES, "price": 0.68},
+            ],
+        },
+        "capacity": {"apps": shop.split("---")[1].lstrip()},
+        "drain": {"each": "zone"},
+        "compare": {"apps": shop, "schedulers": {"default": "default", "binpack": "binpack"}},
+    }
+    stored = clusters.find(example.NAME)
+    return asked[kind] | ({"cluster": stored.name} if stored else {"snapshot": example.CLUSTER.read_text()})

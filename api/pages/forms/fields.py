@@ -1,0 +1,179 @@
+"""The kinds of input. Each reads a request's value from what was typed, and writes it back as text."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+
+from api import reading
+from api.cli import values
+from api.cli.output.formats import as_yaml
+from api.cli.output.words import number
+from scheduling.errors import InputError
+
+Parts = list[tuple[str, bytes]]
+"""What came under one name, typed or uploaded, each with the name that errors call it by."""
+
+MOST_SHOWN_BYTES = 1 << 19
+"""A browser is slow to edit a longer text."""
+
+_TAINT = re.compile(r"(?P<key>[^=:]+)(?:=(?P<value>[^:]*))?:(?P<effect>\w+)")
+
+
+class TooLong(Exception):
+    """The value cannot be put back into its box."""
+
+
+@dataclass(frozen=True)
+class Field:
+    """One word or name."""
+
+    path: str
+    """Where its value goes in the request, or in the row: `resources.cpu`."""
+    label: str
+    hint: str = ""
+    placeholder: str = ""
+    alias: str = ""
+    """Its name in the form, where two fields share a path."""
+    wide: bool = False
+
+    widget = "text"
+
+    @property
+    def name(self) -> str:
+        return self.alias or self.path
+
+    def read(self, parts: Parts) -> Any:
+        return parts[-1][1].decode(errors="replace").strip()
+
+    def write(self, value: Any) -> list[str]:
+        return [str(value)]
+
+
+class Number(Field):
+    widget = "number"
+
+    def read(self, parts: Parts) -> int | float:
+        text = super().read(parts)
+        if not re.fullmatch(r"-?([0-9]{1,19}|[0-9]{0,18}\.[0-9]+)", text):
+            raise InputError(f'"{text[:60]}" is not a number.')
+        return float(text) if "." in text else int(text)
+
+
+class Names(Field):
+    def read(self, parts: Parts) -> list[str]:
+        return super().read(parts).replace(",", " ").split()  # type: ignore[no-any-return]
+
+    def write(self, value: Sequence[str]) -> list[str]:
+        return [", ".join(value)]
+
+
+@dataclass(frozen=True)
+class Pairs(Field):
+    besides: tuple[str, ...] = ()
+    """Keys that have fields of their own."""
+
+    def read(self, parts: Parts) -> Any:
+        return values.selector([super().read(parts).rstrip(",")])
+
+    def write(self, value: dict[str, Any]) -> list[str]:
+        return [", ".join(f"{key}={each}" for key, each in value.items() if key not in self.besides)]
+
+
+class Shares(Field):
+    def read(self, parts: Parts) -> dict[str, float]:
+        return values.utilization([super().read(parts)])
+
+    def write(self, value: dict[str, float]) -> list[str]:
+        return [", ".join(f"{resource}={number(share * 100)}%" for resource, share in value.items())]
+
+
+class Taints(Names):
+    def read(self, parts: Parts) -> list[Any]:
+        taints = []
+        for text in super().read(parts):
+            if not (taint := _TAINT.fullmatch(text)):
+                raise InputError(f'"{text[:60]}" is not KEY=VALUE:EFFECT.')
+            taints.append(taint.groupdict(default=""))
+        return taints
+
+    def write(self, value: Sequence[Any]) -> list[str]:
+        return super().write([f"{each['key']}={each.get('value') or ''}:{each['effect']}" for each in value])
+
+
+@dataclass(frozen=True)
+class Choice(Field):
+    """The first option stands for leaving the field out."""
+
+    options: Callable[[], Iterable[tuple[str, str]]] = tuple
+
+    widget = "select"
+
+    def write(self, value: Any) -> list[str]:
+        return [value] if any(value == option for option, _ in self.options()) else []
+
+
+class Presets(Choice):
+    """Schedulers to compare, each labelled with its own name."""
+
+    widget = "checkboxes"
+
+    def read(self, parts: Parts) -> dict[str, str]:
+        names = [data.decode(errors="replace") for _, data in parts]
+        return {name: name for name in names}
+
+    def write(self, value: dict[str, Any]) -> list[str]:
+        return [label for label, scheduler in value.items() if scheduler == label]
+
+
+class Manifests(Field):
+    widget = "code"
+
+    def read(self, parts: Parts) -> Any:
+        return reading.typed({self.path: parts})[self.path]
+
+    def write(self, value: Any) -> list[str]:
+        if isinstance(value, str):
+            return [value]
+        if len(msgspec.json.encode(value)) > MOST_SHOWN_BYTES:
+            raise TooLong
+        return [b"---\n".join(map(as_yaml, value)).decode()]
+
+
+class Configuration(Manifests):
+    """A KubeSchedulerConfiguration."""
+
+    def write(self, value: Any) -> list[str]:
+        if isinstance(value, str):
+            return [value] if ":" in value else []
+        return super().write([value])
+
+
+class LabelledConfigurations(Manifests):
+    def write(self, value: dict[str, Any]) -> list[str]:
+        own = {label: scheduler for label, scheduler in value.items() if scheduler != label}
+        return super().write([own] if own else [])
+
+
+@dataclass(frozen=True)
+class Rows:
+    """A list of objects, such as the node groups."""
+
+    path: str
+    noun: str
+    fields: Sequence[Field]
+    more: Sequence[Field] = ()
+    """Folded away until they are wanted."""
+    more_title: str = ""
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    fields: Sequence[Field] = ()
+    hint: str = ""
+    rows: Rows | None = None
+    more: Sequence[Field] = ()
+    more_title: str = ""

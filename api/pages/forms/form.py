@@ -1,0 +1,255 @@
+"""A form as it is filled in: from a browser's post or an earlier request, to a request, and with its errors."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from api import bodies
+from api.pages.forms.fields import MOST_SHOWN_BYTES, Field, Parts, Rows, Section, TooLong
+from api.pages.forms.layout import KINDS
+from scheduling.errors import InputError
+from simulator.manifests import describe
+
+Json = dict[str, Any]
+
+_MOST_ROWS = 200
+UPLOAD_AGAIN = "This is too long to show here. Choose its file again."
+
+
+@dataclass
+class Input:
+    field: Field
+    key: str
+    """Its name in the HTML form."""
+    parts: Parts
+    value: Any = None
+    error: str = ""
+    notice: str = ""
+
+    @property
+    def texts(self) -> list[str]:
+        return [data.decode(errors="replace") for _, data in self.parts]
+
+    @property
+    def text(self) -> str:
+        """A browser cannot be made to choose a file again, so one that is short enough comes back as text."""
+        shown = [data.decode("utf-8-sig", "replace") for source, data in self.parts if self._can_show(source, data)]
+        return "\n---\n".join(shown)
+
+    @property
+    def remark(self) -> str:
+        return self.notice or ("" if all(self._can_show(*part) for part in self.parts) else UPLOAD_AGAIN)
+
+    @property
+    def in_use(self) -> bool:
+        return bool(self.parts or self.error or self.notice)
+
+    def read(self) -> None:
+        try:
+            self.value = self.field.read(self.parts) if self.parts else None
+        except InputError as error:
+            self.error = str(error) if self.field.widget == "code" else error.problem
+
+    def write(self, whole: Json) -> None:
+        value: Any = whole
+        for step in self.field.path.split("."):
+            value = value.get(step) if isinstance(value, dict) else None
+        try:
+            texts = [] if value is None else self.field.write(value)
+        except TooLong:
+            texts, self.notice = [], UPLOAD_AGAIN
+        self.parts = [(self.key, text.encode()) for text in texts if text]
+
+    def _can_show(self, source: str, data: bytes) -> bool:
+        return source == self.key or (len(data) <= MOST_SHOWN_BYTES and b"\0" not in data)
+
+
+@dataclass
+class Inputs:
+    """Those of a section, or of one of its rows."""
+
+    main: list[Input]
+    more: list[Input]
+    error: str = ""
+
+    def __iter__(self) -> Iterator[Input]:
+        return iter(self.main + self.more)
+
+    @property
+    def unfolded(self) -> bool:
+        return any(each.in_use for each in self.more)
+
+    @property
+    def blank(self) -> bool:
+        return not any(each.parts for each in self if each.field.widget != "select")
+
+    def values(self) -> Json:
+        whole: Json = {}
+        for each in self:
+            if each.value is not None:
+                *steps, last = each.field.path.split(".")
+                holder = whole
+                for step in steps:
+                    holder = holder.setdefault(step, {})
+                both = isinstance(holder.get(last), dict) and isinstance(each.value, dict)
+                holder[last] = holder[last] | each.value if both else each.value
+        return whole
+
+    def at(self, path: str) -> Input | None:
+        """The input that an error's field most nearly names. Of two for one path, the one whose value was used."""
+        path = re.sub(r"\[\d+\]", "", path)
+        named = [each for each in self if f"{path}.".startswith(f"{each.field.path}.")]
+        return max(named, key=lambda each: (len(each.field.path), bool(each.parts) and each in self.more), default=None)
+
+
+@dataclass
+class Block:
+    section: Section
+    inputs: Inputs
+    rows: list[Inputs] = field(default_factory=list)
+    spare: Inputs | None = None
+    """An empty row, for the page to copy."""
+
+    @property
+    def shown_rows(self) -> list[Inputs]:
+        rows = self.section.rows
+        return self.rows or ([_row(rows, "0", {})] if rows else [])
+
+
+class Form:
+    def __init__(self, kind: str, sent: bodies.Fields | None = None) -> None:
+        self.kind = kind
+        self.error = ""
+        self.blocks = [_block(section, sent or {}) for section in KINDS[kind].sections]
+
+    @property
+    def inputs(self) -> list[Input]:
+        return [each for block in self.blocks for inputs in (block.inputs, *block.rows) for each in inputs]
+
+    @property
+    def has_errors(self) -> bool:
+        holders = [inputs for block in self.blocks for inputs in (block.inputs, *block.rows)]
+        return bool(self.error or any(each.error for each in holders) or any(each.error for each in self.inputs))
+
+    def input(self, key: str) -> Input:
+        return next(each for each in self.inputs if each.key == key)
+
+    def fill(self, request: Json) -> None:
+        """Takes whatever this kind has a field for."""
+        for block in self.blocks:
+            for each in block.inputs:
+                each.write(request)
+            if rows := block.section.rows:
+                items = [row for item in request.get(rows.path) or () for row in _by_container(item)]
+                block.rows = [_row(rows, str(index), {}) for index in range(len(items))]
+                for row, item in zip(block.rows, items, strict=True):
+                    for each in row:
+                        each.write(item)
+
+    def request(self) -> Json:
+        """Look at `has_errors` afterwards."""
+        for each in self.inputs:
+            each.read()
+        request: Json = {"kind": self.kind}
+        for block in self.blocks:
+            request |= block.inputs.values()
+            if block.section.rows and block.rows:
+                request[block.section.rows.path] = [_listing_containers(row.values()) for row in block.rows]
+        return request
+
+    def blame(self, error: InputError) -> None:
+        """Puts the simulator's complaint beside what it is about."""
+        place, message = self._place_of(error)
+        (place or self).error = message
+
+    def _place_of(self, error: InputError) -> tuple[Input | Inputs | None, str]:
+        subject, path = error.object or "request", error.field or ""
+        for block in self.blocks:
+            if found := _row_named(block, subject, path):
+                row, rest = found
+                each = row.at(rest)
+                return (each, _beside(each, rest, error)) if each else (row, _sentence(rest, error.problem))
+        if subject != "request":
+            return self._holder_of(subject), str(error)
+        for block in self.blocks:
+            if each := block.inputs.at(path):
+                return each, _beside(each, path, error)
+            if block.section.rows and block.section.rows.path == path:
+                return block.inputs, _sentence(path, error.problem)
+        return None, _sentence(path, error.problem)
+
+    def _holder_of(self, subject: str) -> Input | None:
+        """The box in which this object was written."""
+        boxes = [each for each in self.inputs if each.field.widget == "code"]
+        for each in sorted(boxes, key=lambda each: each.key != "apps"):
+            if subject.lower().startswith(each.field.path.removesuffix("s")) or _holds(each.value, subject):
+                return each
+        return None
+
+
+def _block(section: Section, sent: bodies.Fields) -> Block:
+    block = Block(section, Inputs(_inputs(section.fields, "", sent), _inputs(section.more, "", sent)))
+    if rows := section.rows:
+        indexes = dict.fromkeys(found[1] for key in sent if (found := re.match(rf"{rows.path}-([0-9]{{1,6}})-", key)))
+        if len(indexes) > _MOST_ROWS:
+            raise InputError(f"the form takes up to {_MOST_ROWS}. Send more as JSON.", field=rows.path)
+        sent_rows = (_row(rows, index, sent) for index in sorted(indexes, key=int))
+        block.rows, block.spare = [row for row in sent_rows if not row.blank], _row(rows, "NEW", {})
+    return block
+
+
+def _row(rows: Rows, index: str, sent: bodies.Fields) -> Inputs:
+    prefix = f"{rows.path}-{index}-"
+    return Inputs(_inputs(rows.fields, prefix, sent), _inputs(rows.more, prefix, sent))
+
+
+def _inputs(fields: Sequence[Field], prefix: str, sent: bodies.Fields) -> list[Input]:
+    keyed = ((each, prefix + each.name) for each in fields)
+    # An empty box was left out. An empty file is a mistake, and is read so that it is reported.
+    return [
+        Input(each, key, [(source, data) for source, data in sent.get(key, ()) if data.strip() or source != key])
+        for each, key in keyed
+    ]
+
+
+def _by_container(item: Json) -> list[Json]:
+    """A row holds one container."""
+    return [item | {"containers": container} for container in item.get("containers") or [None]]
+
+
+def _listing_containers(row: Json) -> Json:
+    return row | {"containers": [row["containers"]]} if "containers" in row else row
+
+
+def _row_named(block: Block, subject: str, path: str) -> tuple[Inputs, str] | None:
+    """The row that an error is about, and the path within it."""
+    rows = block.section.rows
+    indexed = re.match(rf"{rows.path}\[(\d+)\]\.?(.*)", path, re.DOTALL) if rows else None
+    if indexed and int(indexed[1]) < len(block.rows):
+        return block.rows[int(indexed[1])], indexed[2]
+    for row in block.rows:
+        name = row.values().get("name", "")
+        if subject == f"node group {name[:60]}" or subject.endswith(f"/{name}"):
+            return row, path
+    return None
+
+
+def _holds(manifests: Any, subject: str) -> bool:
+    """The simulator may have added the namespace."""
+
+    def kind_and_name(words: str) -> tuple[str, str]:
+        steps = re.split("[ /]", words)
+        return steps[0], steps[-1]
+
+    wanted = kind_and_name(subject)
+    return isinstance(manifests, list) and any(kind_and_name(describe(each)) == wanted for each in manifests)
+
+
+def _beside(each: Input, path: str, error: InputError) -> str:
+    """The input's label says which field it is."""
+    return error.problem if re.sub(r"\[\d+\]", "", path) == each.field.path else _sentence(path, error.problem)
+
+
+def _sentence(path: str, problem: str) -> str:
+    return f"{path}: {problem}" if path else problem

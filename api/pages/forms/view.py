@@ -1,0 +1,86 @@
+"""The form, at its question's own URL."""
+
+from collections.abc import Callable
+from functools import wraps
+from uuid import UUID
+
+from django.http import HttpRequest, HttpResponseBase, HttpResponseRedirect
+from django.urls import reverse
+from django.utils.cache import patch_vary_headers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from api import access, bodies
+from api.pages.forms import examples
+from api.pages.forms.fields import MOST_SHOWN_BYTES
+from api.pages.forms.form import UPLOAD_AGAIN, Form
+from api.pages.renderer import PageRenderer
+from api.views.base import View
+from api.views.jobs import get_job
+from scheduling.errors import InputError
+from simulator.store.models import Cluster
+from workers import jobs, waiting
+
+ViewFunction = Callable[[HttpRequest], HttpResponseBase]
+
+
+def with_form(kind: str, ask: ViewFunction) -> ViewFunction:
+    """Gives a browser the form, and reads what it posts to `?form`. All else goes to the API's view."""
+    form = FormView.as_view(kind=kind)
+
+    @wraps(ask)
+    def view(request: HttpRequest) -> HttpResponseBase:
+        if request.method == "POST":
+            return (form if "form" in request.GET else ask)(request)
+        named = request.GET.get("format")
+        wants_page = named == PageRenderer.format if named else "text/html" in request.headers.get("Accept", "")
+        response = (form if request.method == "GET" and wants_page else ask)(request)
+        patch_vary_headers(response, ["Accept"])
+        return response
+
+    return view
+
+
+class FormView(View):
+    renderer_classes = [PageRenderer]
+    kind = ""
+
+    def get(self, request: Request) -> Response:
+        form, query = Form(self.kind), request.query_params
+        if "example" in query:
+            form.fill(examples.request(self.kind))
+        elif "from" in query:
+            _fill_from_job(form, query["from"])
+        else:
+            names = list(Cluster.objects.values_list("name", flat=True)[:2])
+            only = names[0] if len(names) == 1 else None
+            form.fill({"cluster": query.get("cluster", only), "nodes": query.getlist("node")})
+        return Response({"form": form})
+
+    def post(self, request: Request) -> HttpResponseBase:
+        form = Form(self.kind, bodies.form_fields(request._request))
+        asked = form.request()
+        if form.has_errors:
+            return Response({"form": form}, 400)
+        try:
+            job = jobs.submit(asked, owner=access.user_of(request))
+        except InputError as error:
+            form.blame(error)
+            return Response({"form": form}, 400)
+        except jobs.QueueFull as error:
+            form.error = str(error)
+            return Response({"form": form}, 429)
+        # Most jobs end within the second, and their page is then drawn only once.
+        return HttpResponseRedirect(reverse("job", args=[waiting.wait(job, 1).pk]), status=303)
+
+
+def _fill_from_job(form: Form, job_id: str) -> None:
+    try:
+        job = get_job(UUID(job_id))
+    except ValueError:
+        raise InputError("must be the id of a job.", field="from") from None
+    inline = job.overlay if job.cluster else job.snapshot
+    fits = inline is not None and inline.size <= MOST_SHOWN_BYTES
+    form.fill(job.request | {"cluster": job.cluster, "snapshot": inline.manifests() if inline and fits else None})
+    if inline and not fits:
+        form.input("snapshot").notice = UPLOAD_AGAIN

@@ -1,0 +1,179 @@
+"""How full something is, and the map that shows it for every node."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from typing import NamedTuple
+from urllib.parse import quote
+
+from django.utils.html import format_html_join
+from django.utils.safestring import SafeString
+from rest_framework.request import Request
+
+from api.pages.page import Json
+
+_MOST_CARDS = 36
+_MOST_LARGE_SQUARES = 900
+_ALWAYS_SHOWN = ("cpu", "memory", "pods")
+_BANDS = (50, 75, 90)
+
+
+def percent(part: float, whole: float) -> int:
+    """Rounded, except that 0 means empty and 100 means full."""
+    if not whole:
+        return 100 if part else 0
+    if 0 < part < whole:
+        return min(max(round(100 * part / whole), 1), 99)
+    return round(100 * part / whole)
+
+
+def band(percentage: int) -> int:
+    return sum(percentage >= edge for edge in _BANDS)
+
+
+class Gauge(NamedTuple):
+    resource: str
+    allocatable: int
+    before: int
+    after: int
+
+    @classmethod
+    def of(cls, resource: str, use: Json) -> "Gauge":
+        """From a report, or from a stored cluster, where there is no before and after."""
+        now = use.get("requested", 0)
+        return cls(resource, use["allocatable"], use.get("before", now), use.get("after", now))
+
+    @property
+    def was(self) -> int:
+        return percent(self.before, self.allocatable)
+
+    @property
+    def now(self) -> int:
+        return percent(self.after, self.allocatable)
+
+    @property
+    def kept(self) -> int:
+        return min(self.was, self.now, 100)
+
+    @property
+    def change(self) -> int:
+        return min(max(self.was, self.now), 100) - self.kept
+
+    @property
+    def band(self) -> int:
+        return band(self.now)
+
+
+def gauges(utilization: Json) -> list[Gauge]:
+    """Leaves out the storage and huge pages that nothing asks for."""
+    return [
+        gauge
+        for resource, use in utilization.items()
+        if (gauge := Gauge.of(resource, use)).before or gauge.after or (gauge.allocatable and _matters(resource))
+    ]
+
+
+def _matters(resource: str) -> bool:
+    return resource in _ALWAYS_SHOWN or "/" in resource
+
+
+def totals(nodes: Iterable[Json]) -> Json:
+    """A stored cluster's utilisation, from that of its nodes."""
+    sums: Json = {}
+    for node in nodes:
+        for resource, use in node["utilization"].items():
+            total = sums.setdefault(resource, {"allocatable": 0, "requested": 0})
+            total["allocatable"] += use["allocatable"]
+            total["requested"] += use["requested"]
+    return sums
+
+
+def in_natural_order(name: str) -> list[str | int]:
+    """So that big-2 comes before big-10."""
+    return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"([0-9]{1,18})", name))]
+
+
+class Tile(NamedTuple):
+    node: Json
+    url: str
+    resource: str
+    full: int | None
+    """None where the node lacks the resource."""
+
+    @property
+    def band(self) -> int | str:
+        return "none" if self.full is None else band(self.full)
+
+    @property
+    def gauges(self) -> list[Gauge]:
+        return [each for each in gauges(self.node["utilization"]) if each.resource not in ("pods",) or each.now >= 50]
+
+    @property
+    def words(self) -> str:
+        use = f"no {self.resource}" if self.full is None else f"{self.full}% of {self.resource}"
+        return f"{self.node['name']}: {use}" + (f", added ({self.node['group']})" if self.node["group"] else "")
+
+
+@dataclass
+class Zone:
+    name: str
+    tiles: list[Tile]
+
+    @property
+    def added(self) -> int:
+        return sum(bool(tile.node["group"]) for tile in self.tiles)
+
+    @property
+    def squares(self) -> SafeString:
+        """A template's loop would take several times as long."""
+        return format_html_join(
+            "",
+            '<a href="{}" class="b{}{}" style="--v:{}%" title="{}" tabindex="-1"></a>',
+            (
+                (tile.url, tile.band, " added" if tile.node["group"] else "", min(tile.full or 0, 100), tile.words)
+                for tile in self.tiles
+            ),
+        )
+
+
+class NodeMap(NamedTuple):
+    zones: list[Zone]
+    style: str
+    by: str
+    resources: list[str]
+    any_added: bool
+    any_without: bool
+
+
+def node_map(request: Request, nodes: Sequence[Json], resources: list[str], url: str) -> NodeMap:
+    """Each node leads to `url`, with its name in place of the braces. `?by=` chooses the resource."""
+    by = request.query_params.get("by", "")
+    by = by if by in resources else ""
+    tiles = [Tile(node, url.replace("{}", quote(node["name"], safe="")), *fullness(node, by)) for node in nodes]
+    cards = len(tiles) <= _MOST_CARDS
+
+    def place(tile: Tile) -> tuple[object, ...]:
+        # Squares have no names to be found by, and in order of fullness they read as a chart.
+        within = in_natural_order(tile.node["name"]) if cards else -(-1 if tile.full is None else tile.full)
+        return not tile.node["zone"], tile.node["zone"] or "", bool(tile.node["group"]), within
+
+    by_zone = groupby(sorted(tiles, key=place), lambda tile: tile.node["zone"] or "")
+    return NodeMap(
+        zones=[Zone(name, list(members)) for name, members in by_zone],
+        style="cards" if cards else "squares" if len(tiles) <= _MOST_LARGE_SQUARES else "squares small",
+        by=by,
+        resources=resources,
+        any_added=any(node["group"] for node in nodes),
+        any_without=any(tile.full is None for tile in tiles),
+    )
+
+
+def fullness(node: Json, resource: str = "") -> tuple[str, int | None]:
+    """Of this resource, or of the node's fullest."""
+    shares = {
+        name: percent(use["after"] if "after" in use else use["requested"], use["allocatable"])
+        for name, use in node["utilization"].items()
+    }
+    name = resource or max(shares, key=shares.__getitem__, default="resources")
+    return name, shares.get(name)

@@ -1,0 +1,46 @@
+"""The home page, and the lists of jobs and clusters."""
+
+from typing import Any
+
+from rest_framework.request import Request
+
+from api.pages.page import Json, Page
+from api.serializers import ClusterSerializer, JobListingSerializer
+from api.views.jobs import JobFilter, Jobs
+from simulator.store.models import Cluster, Job, Status
+
+_RECENT_JOBS = 10
+_FIRST_CLUSTERS = 6
+
+
+def home(request: Request, data: Json) -> Page:
+    stored = Cluster.objects.all()
+    context = {
+        "clusters": ClusterSerializer(stored[:_FIRST_CLUSTERS], many=True, context={"request": request}).data,
+        "cluster_count": stored.count(),
+        "jobs": recent_jobs(request, request.query_params),
+        "newcomer": not Job.objects.exists(),
+    }
+    return Page("home", context | _filters(request))
+
+
+def jobs(request: Request, data: Json) -> Page:
+    return Page("jobs", {"jobs": data["results"], "page": data} | _filters(request))
+
+
+def clusters(request: Request, data: Json) -> Page:
+    return Page("clusters", {"clusters": data["results"], "page": data})
+
+
+def recent_jobs(request: Request, filters: Any) -> Any:
+    newest = JobFilter(filters, Jobs.queryset.order_by("-created_at")).qs[:_RECENT_JOBS]
+    return JobListingSerializer(newest, many=True, context={"request": request}).data
+
+
+def _filters(request: Request) -> Json:
+    query = request.query_params
+    return {
+        "statuses": [(status, status in query.getlist("status")) for status in Status.values],
+        "cluster_names": Cluster.objects.values_list("name", flat=True),
+        "filtered": any(query.get(name) for name in JobFilter.base_filters),
+    }

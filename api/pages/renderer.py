@@ -1,0 +1,17 @@
+"""The browsable API's renderer."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from rest_framework.renderers import BrowsableAPIRenderer
+
+
+class PageRenderer(BrowsableAPIRenderer):
+    def render(
+        self, data: Any, accepted_media_type: str | None = None, renderer_context: Mapping[str, Any] | None = None
+    ) -> str:
+        # DRF loads its renderers before it has defined the view classes, and the pages import those.
+        from api.pages.routes import draw
+
+        assert renderer_context is not None
+        return "" if data is None else draw(renderer_context["request"], renderer_context["response"], data)

@@ -1,0 +1,136 @@
+// What the pages cannot do with HTML alone. Text from the service is only ever set as textContent.
+"use strict";
+
+const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
+
+// Shows a job's progress, and draws the page again when the job has ended.
+async function watch(panel) {
+  const bar = panel.querySelector("progress");
+  const words = panel.querySelector("[data-progress]");
+  for (;;) {
+    // A busy service answers at once instead of waiting.
+    const paced = pause(400);
+    try {
+      const response = await fetch(`${panel.dataset.watch}?format=json&wait=0.5`);
+      if (response.status >= 500) throw new Error(response.statusText);
+      const job = response.ok ? await response.json() : null;
+      if (!job || job.finishedAt) return location.reload();
+      const { done, total } = job.progress;
+      const queuing = job.status === "queuing";
+      setText(panel.querySelector("[role=status]"), queuing ? "Queuing" : "Running");
+      if (total && !queuing) {
+        Object.assign(bar, { max: total, value: done });
+        words.textContent = `${Math.floor((100 * done) / total)}% done`;
+      } else {
+        bar.removeAttribute("value");
+        words.textContent = queuing ? "Waiting for a worker" : "Reading the cluster";
+      }
+    } catch {
+      words.textContent = "The service is out of reach. Trying again.";
+      await pause(2000);
+    }
+    await paced;
+  }
+}
+
+// A screen reader would say a status again each time that it is set.
+function setText(element, text) {
+  if (element.textContent !== text) element.textContent = text;
+}
+
+// Sends a form to the API with the method that it names, which HTML cannot do.
+async function send(form) {
+  const { method, then, confirm: question, namedBy } = form.dataset;
+  if (question && !confirm(question)) return;
+  const body = new FormData();
+  for (const [name, value] of new FormData(form)) {
+    if (value !== "" && name !== namedBy) body.append(name, value);
+  }
+  const url = form.getAttribute("action") + (namedBy ? `${encodeURIComponent(form.elements[namedBy].value.trim())}/` : "");
+  const headers = { Accept: "application/json", "X-CSRFToken": body.get("csrfmiddlewaretoken") };
+  const button = form.querySelector("button");
+  button.disabled = true;
+  try {
+    const response = await fetch(url, { method, headers, body: method === "DELETE" ? null : body });
+    if (response.ok) location.assign(then ?? url);
+    else complain(form, await response.json());
+  } catch {
+    complain(form, { detail: "The service is out of reach." });
+  } finally {
+    button.disabled = false;
+  }
+}
+
+function complain(form, problem) {
+  const error = form.querySelector(".error");
+  if (!error) return alert(problem.detail);
+  Object.assign(error, { hidden: false, textContent: problem.detail });
+  const blamed = problem.field?.split(/[.[]/)[0];
+  for (const input of form.querySelectorAll("input")) input.ariaInvalid = input.name === blamed ? "true" : null;
+  form.querySelector("[aria-invalid]")?.focus();
+}
+
+function addRow(button) {
+  const template = button.previousElementSibling;
+  const taken = [...button.parentElement.querySelectorAll("[name]")].map((input) => Number(input.name.split("-")[1]));
+  const index = Math.max(-1, ...taken) + 1;
+  const row = template.content.firstElementChild.cloneNode(true);
+  for (const element of row.querySelectorAll("*")) {
+    for (const attribute of element.attributes) attribute.value = attribute.value.replace("-NEW-", `-${index}-`);
+  }
+  template.before(row);
+  row.querySelector("input, select").focus();
+}
+
+function removeRow(button) {
+  button.closest(".rows").querySelector("[data-add-row]").focus();
+  button.closest(".row").remove();
+}
+
+async function copy(button) {
+  const text = button.closest(".command").querySelector("pre");
+  getSelection().selectAllChildren(text);
+  try {
+    await navigator.clipboard.writeText(text.textContent);
+    button.textContent = "Copied";
+  } catch {
+    // Browsers keep the clipboard from pages on plain HTTP.
+    button.textContent = "Selected: now copy it";
+  }
+}
+
+// Thousands of nodes must not be thousands of tab stops: each zone is one, and the arrow keys move within it.
+function steer(tiles) {
+  const readout = tiles.closest("section").querySelector(".readout");
+  let current = tiles.firstElementChild;
+  current.tabIndex = 0;
+  for (const type of ["focusin", "mouseover"]) {
+    tiles.addEventListener(type, ({ target }) => target.title && (readout.textContent = target.title));
+  }
+  tiles.addEventListener("keydown", (event) => {
+    const all = tiles.children;
+    const columns = getComputedStyle(tiles).gridTemplateColumns.split(" ").length;
+    const at = Array.prototype.indexOf.call(all, event.target);
+    const moves = { ArrowLeft: at - 1, ArrowRight: at + 1, ArrowUp: at - columns, ArrowDown: at + columns, Home: 0, End: all.length - 1 };
+    if (!(event.key in moves) || event.altKey || event.metaKey) return;
+    event.preventDefault();
+    current.tabIndex = -1;
+    current = all[moves[event.key]] ?? event.target;
+    current.tabIndex = 0;
+    current.focus();
+  });
+}
+
+document.addEventListener("click", ({ target }) => {
+  if (target.matches("[data-add-row]")) addRow(target);
+  if (target.matches("[data-remove-row]")) removeRow(target);
+  if (target.matches("[data-copy]")) copy(target);
+});
+document.addEventListener("submit", (event) => {
+  if (!event.target.matches("[data-method]")) return;
+  event.preventDefault();
+  send(event.target);
+});
+document.querySelectorAll("[data-watch]").forEach(watch);
+document.querySelectorAll(".map.squares .tiles").forEach(steer);
+(document.querySelector(".ask [aria-invalid], .ask section .error") ?? document.querySelector(".ask .error"))?.focus();

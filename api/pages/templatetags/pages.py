@@ -1,0 +1,95 @@
+"""Numbers, times and states, as the pages word them."""
+
+import re
+from datetime import datetime
+from typing import Any
+
+from django import template
+from django.utils.html import format_html, format_html_join
+from django.utils.safestring import mark_safe
+from django.utils.timesince import timesince
+from django.utils.timezone import now
+
+from api.cli.output import words
+from api.pages import gauges
+from api.pages.forms.layout import KINDS
+
+register = template.Library()
+
+_STATUSES = {
+    "queuing": ("Queuing", "wait"),
+    "processing": ("Running", "wait"),
+    "succeed": ("Fits", "good"),
+    "failed": ("Does not fit", "bad"),
+    "stopped": ("Stopped", "none"),
+}
+
+register.filter("number", words.number)
+register.filter("counted", words.counted)
+register.filter("listed", words.listed)
+register.filter("percent_of", gauges.percent)
+
+
+@register.filter
+def amount(value: int, resource: str) -> str:
+    return words.amount(resource, value)
+
+
+@register.filter
+def requests(amounts: dict[str, int] | None) -> str:
+    asked = [(resource, value) for resource, value in (amounts or {}).items() if value and resource != "pods"]
+    return (
+        ", ".join(f"{words.amount(resource, value)}\N{NO-BREAK SPACE}{resource}" for resource, value in asked)
+        or "Nothing"
+    )
+
+
+@register.filter
+def short(resource: str) -> str:
+    """Without its vendor's domain."""
+    return resource.rpartition("/")[2]
+
+
+@register.filter
+def spaced(plugin: str) -> str:
+    """Lets a plugin's name break between its words, in a narrow column."""
+    return format_html_join(mark_safe("<wbr>"), "{}", ((word,) for word in re.split(r"(?<=[a-z])(?=[A-Z])", plugin)))
+
+
+@register.filter
+def total(counts: dict[str, int]) -> int:
+    return sum(counts.values())
+
+
+@register.filter
+def kind_title(kind: str) -> str:
+    return KINDS[kind].title
+
+
+@register.filter
+def status_words(status: str) -> str:
+    return _STATUSES[status][0]
+
+
+@register.filter
+def tone(status: str) -> str:
+    return _STATUSES[status][1]
+
+
+@register.filter
+def pairs(mapping: dict[str, Any] | None) -> list[tuple[str, Any]]:
+    """`mapping.items` would find a user's key of that name first."""
+    return list((mapping or {}).items())
+
+
+@register.filter
+def ago(moment: datetime | str) -> str:
+    when = datetime.fromisoformat(moment) if isinstance(moment, str) else moment
+    said = "just now" if (now() - when).total_seconds() < 60 else f"{timesince(when, depth=1)} ago"
+    return format_html('<time datetime="{}" title="{}">{}</time>', when.isoformat(), f"{when:%F %T} UTC", said)
+
+
+@register.filter
+def seconds_until(start: datetime, end: datetime) -> str:
+    seconds = (end - start).total_seconds()
+    return f"{seconds * 1000:.0f} ms" if seconds < 1 else f"{seconds:,.1f} s"

@@ -1,0 +1,53 @@
+"""Why one pod went where it did. A request always runs the same way, so a worker runs it again with `explain`."""
+
+import hashlib
+from uuid import uuid5
+
+from django.contrib.auth.models import User
+from django.db import IntegrityError, transaction
+from django.db.models.functions import Now
+
+from simulator.store import packing
+from simulator.store.models import UNFINISHED, Job, Status
+from workers import broker
+from workers.jobs import QueueFull
+
+MOST_AT_ONCE = 3
+"""For each user. Each costs as much as its job did, and asking takes only a click."""
+
+
+def explain(job: Job, name: str, owner: User | None, *, again: bool = False) -> Job:
+    """The job that explains this pod or workload, queued now unless it has been before.
+
+    With `again`, one that was stopped is replaced.
+    """
+    child_id = uuid5(job.pk, hashlib.sha256(name.encode()).hexdigest())
+    if again:
+        Job.objects.filter(pk=child_id, status=Status.STOPPED).delete()
+    if earlier := Job.objects.filter(pk=child_id).first():
+        return earlier
+    if Job.objects.filter(parent__isnull=False, owner=owner, status__in=UNFINISHED).count() >= MOST_AT_ONCE:
+        raise QueueFull(f"{MOST_AT_ONCE} of your explanations are being worked out already. Let one finish first.")
+    child = Job(
+        id=child_id,
+        parent=job,
+        owner=owner,
+        kind=job.kind,
+        cluster=job.cluster,
+        snapshot_id=job.snapshot_id,
+        added_id=job.added_id,
+        overlay_id=job.overlay_id,
+        snapshot_at=job.snapshot_at,
+        sent_at=Now(),
+        format=packing.FORMAT,
+        packed_request=packing.pack(job.request | {"explain": [name]}),
+        packed_context=packing.pack({}),
+    )
+    try:
+        with transaction.atomic():
+            child.save(force_insert=True)
+    except IntegrityError:
+        pass  # Another request for the same pod got in first.
+    else:
+        broker.send(child_id)
+    return Job.objects.get(pk=child_id)
