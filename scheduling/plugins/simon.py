@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from scheduling.arrays import Ints
-from scheduling.framework import Cycle, FixedScorer, Plugin, Scorer
-from scheduling.framework.scorers import by_range
+from scheduling.arrays import Ints, Mask, Scores
+from scheduling.framework import Cycle, Plugin, Scorer
+from scheduling.kernels import kernel
 from scheduling.node_table import NodeTable
+from scheduling.objects.pod import Pod
 
 _MOST_ASKED = 2**49  # so that a raw score, normalised, fits 64 bits
 
@@ -15,31 +16,52 @@ class Simon(Plugin):
 
     name = "Simon"
 
-    def score(self, cycle: Cycle) -> Scorer | int:
-        return simon_scorer(cycle)
+    def score(self, cycle: Cycle) -> Scorer:
+        return SimonScorer(cycle)
 
 
-def simon_scorer(cycle: Cycle) -> Scorer | int:
-    raw = cycle.state(_raw_scores)
-    return 0 if raw is None else FixedScorer(raw, by_range)
+class SimonScorer(Scorer):
+    def __init__(self, cycle: Cycle) -> None:
+        self._arguments = *cycle.cluster.nodes.derived(_sizes), cycle.state(_terms)
+        self._scored_for: Mask | None = None
+
+    def score(self, feasible: Mask, out: Scores) -> None:
+        if feasible is not self._scored_for:
+            _score(*self._arguments, feasible, out)
+            self._scored_for = feasible
+
+    def add_pod(self, pod: Pod, node: int) -> None:
+        """The pods on a node play no part."""
 
 
-def _raw_scores(cycle: Cycle) -> Ints | None:
-    """The greatest of request / (allocatable - request), in percent. None where all nodes are equal."""
-    nodes = cycle.cluster.nodes
-    sizes, size_of_node = nodes.derived(_sizes)
-    if sizes.shape[1] == 1:
-        return None
-    raw = np.zeros(sizes.shape[1], dtype=np.int64)
-    for resource, asked in cycle.template.requests.items():
-        if asked:
-            left = sizes[nodes.row(resource)] - asked
-            left[left == 0] = asked
-            np.maximum(raw, 100 * min(asked, _MOST_ASKED) // left, out=raw)
-    return raw.take(size_of_node)
+def _terms(cycle: Cycle) -> Ints:
+    requests, row = cycle.template.requests, cycle.cluster.nodes.row
+    return np.array([list(map(row, requests)), list(requests.values())], dtype=np.int64)
 
 
 def _sizes(nodes: NodeTable) -> tuple[Ints, Ints]:
-    """The distinct columns of `allocatable`, and which of them each node has."""
-    sizes, size_of_node = np.unique(nodes.allocatable, axis=1, return_inverse=True)
-    return sizes, size_of_node.ravel()
+    """The distinct columns of `allocatable`, a row each, and which of them each node has."""
+    sizes, size_of_node = np.unique(nodes.allocatable.T, axis=0, return_inverse=True)
+    return np.ascontiguousarray(sizes), size_of_node.astype(np.int64).ravel()
+
+
+@kernel("void(int64[:, ::1], int64[::1], int64[:, ::1], boolean[::1], int32[::1])", rare=True)
+def _score(sizes: Ints, size_of_node: Ints, terms: Ints, feasible: Mask, out: Scores) -> None:
+    """The greatest request / (allocatable - request), spread from 0 to 100. `terms` is the rows, over the requests."""
+    wanted = np.zeros(len(sizes), dtype=np.bool_)
+    for node in range(len(out)):
+        wanted[size_of_node[node]] |= feasible[node]
+    scores = np.zeros(len(sizes), dtype=np.int64)
+    lowest, highest = 100 * _MOST_ASKED, 0
+    for size in range(len(sizes)):
+        if wanted[size]:
+            for term in range(terms.shape[1]):
+                asked = terms[1, term]
+                left = sizes[size, terms[0, term]] - asked
+                if asked:
+                    scores[size] = max(scores[size], 100 * min(asked, _MOST_ASKED) // left if left else 100)
+            lowest, highest = min(lowest, scores[size]), max(highest, scores[size])
+    for size in range(len(sizes)):
+        scores[size] = (scores[size] - lowest) * 100 // (highest - lowest) if wanted[size] and highest > lowest else 0
+    for node in range(len(out)):
+        out[node] = scores[size_of_node[node]]

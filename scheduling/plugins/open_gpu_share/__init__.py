@@ -31,7 +31,7 @@ from scheduling.plugins.open_gpu_share.demand import (
     shared_demand,
 )
 from scheduling.plugins.open_gpu_share.filtering import CardFilter
-from scheduling.plugins.simon import simon_scorer
+from scheduling.plugins.simon import SimonScorer
 
 _ALIYUN_REQUEST = "ALIYUN_COM_GPU_MEM_POD"
 _ALIYUN_SIZE = "ALIYUN_COM_GPU_MEM_DEV"
@@ -57,10 +57,10 @@ class OpenGpuShare(Allocator[tuple[int, ...]]):
         asked = cycle.state(_asked)
         return CardFilter(cycle.cluster, *asked) if asked else None
 
-    def score(self, cycle: Cycle) -> Scorer | int | None:
+    def score(self, cycle: Cycle) -> Scorer | None:
         """Simon's, for every pod. The Aliyun extender has no score, so its clusters get none."""
         offered = cycle.cluster.nodes.derived(Layout).resources
-        return None if ALIYUN_MEMORY in offered and MEMORY not in offered else simon_scorer(cycle)
+        return None if ALIYUN_MEMORY in offered and MEMORY not in offered else SimonScorer(cycle)
 
     def allocate(self, cycle: Cycle, node: int) -> tuple[int, ...] | Rejection | None:
         asked = cycle.state(_asked)

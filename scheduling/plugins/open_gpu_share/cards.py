@@ -14,6 +14,7 @@ import numpy as np
 from scheduling.arrays import Ints
 from scheduling.cluster import Cluster, Ledger
 from scheduling.errors import InputError
+from scheduling.kernels import kernel
 from scheduling.node_table import NodeTable
 from scheduling.objects.node import Node
 from scheduling.objects.pod import Pod
@@ -175,9 +176,24 @@ class Cards(Ledger):
 
 
 def slices_that_fit(free: Ints, needs: Ints, demand: GpuDemand) -> Ints:
-    """By node."""
-    counts: Ints = (free // needs[:, None] if demand.stacks else free >= needs[:, None]).sum(axis=1)
+    """By node, how many of the demand's slices fit."""
+    counts = np.empty_like(needs)
+    _count_slices(free, needs, demand.slices, demand.slices if demand.stacks else 1, counts)
     return counts
+
+
+@kernel("void(int64[:, ::1], int64[::1], int64, int64, int64[::1])", rare=True)
+def _count_slices(free: Ints, needs: Ints, slices: int, most_a_card: int, counts: Ints) -> None:
+    for node in range(len(needs)):
+        need, count = needs[node], 0
+        for card in range(free.shape[1]):
+            here = 0
+            while here < most_a_card and count < slices and (here + 1) * need <= free[node, card]:
+                here += 1
+                count += 1
+            if count >= slices:
+                break
+        counts[node] = count
 
 
 def choose_cards(free: Sequence[int], need: int, demand: GpuDemand, preset: Sequence[int] = ()) -> tuple[int, ...]:
