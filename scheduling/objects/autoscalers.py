@@ -21,8 +21,21 @@ class HorizontalPodAutoscaler(ApiObject, frozen=True):
     spec: HorizontalSpec = HorizontalSpec()
 
 
+class ContainerPolicy(View, frozen=True):
+    container_name: str = ""
+    mode: str | bool = "Auto"
+    """YAML reads an unquoted Off as false."""
+    controlled_resources: tuple[str, ...] | None = None
+    controlled_values: str = "RequestsAndLimits"
+
+
+class ResourcePolicy(View, frozen=True):
+    container_policies: tuple[ContainerPolicy, ...] = ()
+
+
 class VerticalSpec(View, frozen=True):
     target_ref: Target = Target()
+    resource_policy: ResourcePolicy = ResourcePolicy()
 
 
 class ContainerRecommendation(View, frozen=True):
@@ -43,3 +56,7 @@ class VerticalPodAutoscaler(ApiObject, frozen=True):
 
     spec: VerticalSpec = VerticalSpec()
     status: VerticalStatus = VerticalStatus()
+
+    def policy_for(self, container: str) -> ContainerPolicy:
+        policies = {each.container_name: each for each in self.spec.resource_policy.container_policies}
+        return policies.get(container) or policies.get("*") or ContainerPolicy()

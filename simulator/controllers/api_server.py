@@ -1,7 +1,7 @@
 """The API server's part: creating and deleting pods and claims, under admission and quota."""
 
 import copy
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace as replace_template
 from typing import TYPE_CHECKING, Self
 
@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from scheduling.framework.diagnosis import Failure, listed
 from scheduling.objects.base import ApiObject
 from scheduling.objects.pod import Pod, PodTemplate
+from scheduling.objects.requests import pod_limits
 from scheduling.objects.volumes import PersistentVolumeClaim
 from scheduling.objects.workloads import StatefulSet, Workload
 from scheduling.plugins.registry import device_plugins
@@ -38,6 +39,8 @@ class ApiServer:
         self.quotas = Quotas(self.cluster.objects, self.pods_in)
         self.refused: dict[str, Failure] = {}
         """By workload, why its last pod was not created."""
+        self.alterations: Mapping[str, Callable[[PodTemplate], PodTemplate]] = {}
+        """By workload, a change to its new pods once they are admitted, as a webhook would make one."""
         self.departures = 0
         """How many bound pods have been deleted."""
         self._names = PodNames(snapshot.catalog.entries)
@@ -100,7 +103,10 @@ class ApiServer:
         admitted = self.admission.admit(template)
         for doubt in self.admission.doubts(admitted):
             self.history.warn(workload, doubt)
-        return admitted
+        return self.altered(admitted, workload)
+
+    def altered(self, template: PodTemplate, workload: str) -> PodTemplate:
+        return self.alterations[workload](template) if workload in self.alterations else template
 
     def claim_name(self, namespace: str, name: str) -> bool:
         """Take a pod's name, if it is free."""
@@ -117,7 +123,7 @@ class ApiServer:
         pods = [Pod(name, template, blueprint.annotations, ref) for name in names]
         self.members.edit(ref).update(zip(names, pods, strict=True))
         for pod in pods if template.spec.volumes else ():
-            self._prepare_volumes(pod)
+            self.prepare_volumes(pod)
         if refusal:
             self.refuse(ref, f'pods "{self._names.next_in_series(namespace, stem)}"', refusal)
         return pods
@@ -131,12 +137,12 @@ class ApiServer:
             self.refuse(pod.workload, f'pods "{pod.name}"', refusal)
             return False
         if template.spec.volumes:
-            self._prepare_volumes(pod)
+            self.prepare_volumes(pod)
         self.members.edit(pod.workload)[pod.name] = pod
         return True
 
     def refuse(self, workload: str, what: str, refusal: Refusal) -> None:
-        self.refused[workload] = Failure.before_filters(f"{what} is forbidden: {refusal.reason}", refusal.cause)
+        self.refused[workload] = _forbidden(what, refusal)
 
     def create_claim(self, claim: PersistentVolumeClaim, workload: str, *, replacing: bool = False) -> Refusal | None:
         if not replacing and self.cluster.objects.get(PersistentVolumeClaim, claim.name, claim.namespace):
@@ -172,6 +178,30 @@ class ApiServer:
             self.cluster.remove_pod(pod)
             self.cluster.add_pod(moved, node)
 
+    def rewrite(self, pod: Pod, template: PodTemplate) -> None:
+        """Give a pod another template, leaving it where it is."""
+        changed = replace(pod, template=template)
+        self.swap(pod, changed)
+        if (node := self.cluster.nodes.position.get(pod.node)) is not None:
+            self.cluster.remove_pod(pod)
+            self.cluster.add_pod(changed, node)
+
+    def resize_refusal(self, old: Pod, new: Pod) -> Failure | None:
+        """Why a pod may not be given a new size."""
+        before, after = old.template, new.template
+        if before.requests == after.requests and pod_limits(before.spec) == pod_limits(after.spec):
+            return None
+        refusal = self.admission.refusal(after) or self.quotas.growth_refusal(before, after)
+        return refusal and _forbidden(f'pods "{new.name}"', refusal)
+
+    def swap(self, old: Pod, new: Pod) -> None:
+        """Store a pod in place of its namesake. The caller sees to the cluster."""
+        self.quotas.add_up(old.namespace)
+        self.quotas.release_pod(old.template)
+        self.quotas.charge_pod(new.template, enforce=False)
+        self.members.edit(old.workload)[old.name] = new
+        self.departures += bool(old.node)
+
     def successor(self, pod: Pod) -> Pod | None:
         """The pod that its controller makes in its place. It keeps the name, so that a report can follow it."""
         kind = pod.workload.partition("/")[0]
@@ -198,7 +228,7 @@ class ApiServer:
             )
             self.history.warn(workload, message)
 
-    def _prepare_volumes(self, pod: Pod) -> None:
+    def prepare_volumes(self, pod: Pod) -> None:
         objects = self.cluster.objects
         for volume in pod.template.spec.volumes:
             if volume.ephemeral:
@@ -209,6 +239,10 @@ class ApiServer:
             elif (source := volume.persistent_volume_claim) and not objects.has(PersistentVolumeClaim):
                 message = f"It uses the PersistentVolumeClaim {source.claim_name}, and the snapshot has no claims."
                 self.history.warn(pod.workload, f"{message} {fetch('pvc,pv,storageclasses,csinodes -A')}")
+
+
+def _forbidden(what: str, refusal: Refusal) -> Failure:
+    return Failure.before_filters(f"{what} is forbidden: {refusal.reason}", refusal.cause)
 
 
 def without_allocations(pod: Pod) -> Pod:

@@ -40,9 +40,9 @@ class Quotas:
         twin._used = {ref: used.copy() for ref, used in self._used.items()}
         return twin
 
-    def add_up(self) -> None:
-        """Work out every quota's use now."""
-        for quota in self._objects.all(ResourceQuota):
+    def add_up(self, namespace: str | None = None) -> None:
+        """Work out the use of every quota now, or of those in one namespace."""
+        for quota in self._objects.all(ResourceQuota) if namespace is None else self._by_namespace.get(namespace, ()):
             self._use_of(quota)
 
     def trust_status(self, namespace: Callable[[str], bool]) -> None:
@@ -68,6 +68,16 @@ class Quotas:
                 return charged, refusal
         return count, None
 
+    def growth_refusal(self, old: PodTemplate, new: PodTemplate) -> Refusal | None:
+        """A resize is charged only what it adds, so a pod may shrink in a namespace that is over its quota."""
+        for quota in self._by_namespace.get(new.namespace, ()):
+            if _in_scope(quota, new.spec):
+                held = _pod_usage(old) if _in_scope(quota, old.spec) else {}
+                growth = Counter(_pod_usage(new)) - Counter(held)
+                if refusal := _unstated(quota, new.spec) or self._overdraft(quota, growth):
+                    return refusal
+        return None
+
     def release_pod(self, template: PodTemplate) -> None:
         for quota in self._by_namespace.get(template.namespace, ()):
             if quota.ref in self._used and _in_scope(quota, template.spec):
@@ -79,12 +89,16 @@ class Quotas:
 
     def _charge(self, quotas: list[ResourceQuota], usage: Amounts, enforce: bool) -> Refusal | None:
         for quota in quotas if enforce else ():
-            used, hard = self._use_of(quota), _hard(quota)
-            if over := sorted(name for name in hard if usage.get(name) and used[name] + usage[name] > hard[name]):
-                return _exceeded(quota, over, usage, used)
+            if refusal := self._overdraft(quota, usage):
+                return refusal
         for quota in quotas:
             self._use_of(quota).update(usage)
         return None
+
+    def _overdraft(self, quota: ResourceQuota, usage: Amounts) -> Refusal | None:
+        used, hard = self._use_of(quota), _hard(quota)
+        over = sorted(name for name in hard if usage.get(name) and used[name] + usage[name] > hard[name])
+        return _exceeded(quota, over, usage, used) if over else None
 
     def _use_of(self, quota: ResourceQuota) -> Counter[str]:
         if quota.ref not in self._used:

@@ -1,5 +1,7 @@
 """The `apps` of a request: what `kubectl apply` would be given."""
 
+from functools import cached_property
+
 from msgspec.structs import replace
 
 from scheduling.cluster import Cluster
@@ -53,9 +55,9 @@ class Application:
         """Refuse what the API server would, where going on would answer some other question."""
         for each in self.wanted:
             if isinstance(each, Workload):
-                _check_workload(each)
+                check_workload(each)
             elif not each.stand_in:
-                _check_containers(each.template.spec, f"Pod {each.key}", "spec")
+                check_containers(each.template.spec, f"Pod {each.key}", "spec")
 
     def sample_pods(self, objects: ObjectStore) -> list[Pod]:
         """One pod of each, not admitted."""
@@ -67,17 +69,32 @@ class Application:
     def apply(self, server: ApiServer) -> list[Controller]:
         """Store the objects, and return the controllers that will make the pods."""
         server.apply(self.objects)
+        return self.controllers(server)
+
+    def controllers(self, server: ApiServer, only: str | None = None) -> list[Controller]:
+        """Of all that is wanted, or of the one workload that `only` names."""
         # Pods of their own go first, to take their names before a workload can.
-        lone = {
-            each: LonePod(server, each, admitted=each.template in self.catalog.admitted)
-            for each in self.wanted
-            if isinstance(each, Pod)
-        }
+        lone = self.lone_pods(server, only)
         controllers: list[Controller] = [
-            lone[each] if isinstance(each, Pod) else controller_for(server, each, Aim.ROLL) for each in self.wanted
+            lone[each] if isinstance(each, Pod) else controller_for(server, each, Aim.ROLL)
+            for each in self._wanted(only)
         ]
         self._mention_autoscalers(server, {controller.ref: controller.desired for controller in controllers})
         return controllers
+
+    def lone_pods(self, server: ApiServer, only: str | None = None) -> dict[Pod, LonePod]:
+        return {
+            each: LonePod(server, each, admitted=each.template in self.catalog.admitted)
+            for each in self._wanted(only)
+            if isinstance(each, Pod)
+        }
+
+    def _wanted(self, only: str | None) -> list[Workload | Pod]:
+        return self.wanted if only is None else [self._by_ref[only]] if only in self._by_ref else []
+
+    @cached_property
+    def _by_ref(self) -> dict[str, Workload | Pod]:
+        return {_ref(each) if isinstance(each, Pod) else each.ref: each for each in self.wanted}
 
     def _mention_autoscalers(self, server: ApiServer, desired: dict[str, int]) -> None:
         for autoscaler in server.cluster.objects.all(HorizontalPodAutoscaler):
@@ -106,16 +123,16 @@ def _is_run_of(job: Workload, owners: Owners) -> bool:
     return owner is not None and f"CronJob/{job.namespace}/{owner.name}" in owners.workloads and owner.kind == "CronJob"
 
 
-def _check_workload(workload: Workload) -> None:
+def check_workload(workload: Workload) -> None:
     spec = "spec.jobTemplate.spec" if isinstance(workload, CronJob) else "spec"
     template = workload.spec.template
-    _check_containers(template.spec, workload.title, f"{spec}.template.spec")
+    check_containers(template.spec, workload.title, f"{spec}.template.spec")
     if not workload.selector.matches(template.metadata.labels):
         problem = f"do not match its selector ({workload.selector}), so Kubernetes would refuse it."
         raise InputError(problem, object=workload.title, field=f"{spec}.template.metadata.labels")
 
 
-def _check_containers(spec: PodSpec, title: str, field: str) -> None:
+def check_containers(spec: PodSpec, title: str, field: str) -> None:
     if not spec.containers:
         raise InputError("is missing or empty.", object=title, field=f"{field}.containers")
     for name, containers in (("containers", spec.containers), ("initContainers", spec.init_containers)):

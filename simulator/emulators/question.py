@@ -2,6 +2,7 @@
 
 import time
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import Any
 
 from simulator.controllers.control_plane import Progress
@@ -36,11 +37,13 @@ class Question(ABC):
         return report | {"timings": {"load": round(load, 4), "schedule": round(schedule, 4)}}
 
     def solve(self, progress: Progress | None) -> Result:
-        """The worst of the trials."""
+        return self.worst_trial(self.run, progress)
+
+    def worst_trial(self, run: Callable[[int, Progress | None], Result], progress: Progress | None) -> Result:
         worst: Result | None = None
         fitting = 0
         for index, seed in enumerate(self.seeds):
-            result = self.run(seed, part_of(progress, index, len(self.seeds)))
+            result = run(seed, part_of(progress, index, len(self.seeds)))
             fitting += result.fits
             if worst is None or self.badness(result) > self.badness(worst):
                 worst = result
@@ -51,6 +54,11 @@ class Question(ABC):
 
     def badness(self, result: Result) -> tuple[int, ...]:
         return not result.fits, result.shortfall
+
+
+def finishing(progress: Progress | None) -> Progress | None:
+    """For work that follows the last part. It can be stopped, and moves the count no further."""
+    return progress and (lambda done, total: progress(1, 1))
 
 
 def part_of(progress: Progress | None, index: int, parts: int) -> Progress | None:

@@ -41,8 +41,9 @@ class NewResources(Strict, frozen=True):
 
 
 class ContainerChange(Strict, frozen=True):
-    name: str
     resources: NewResources
+    name: str | None = None
+    """May be left out where the pods have one container."""
 
 
 class WorkloadChange(Strict, frozen=True):

@@ -77,6 +77,8 @@ class Result:
     """The report's fields that belong to this kind of question."""
     stuck_before: frozenset[str] = frozenset()
     """Pods that belong under `pending` although their workload has a tally."""
+    start: ControlPlane | None = None
+    """A fork from just before the change, for a question that can try it again."""
 
     @property
     def stranded(self) -> list[Preemption]:

@@ -15,7 +15,7 @@ from simulator.emulators.apps import deploy
 from simulator.emulators.drain.budgets import Budgets
 from simulator.emulators.drain.cautions import has_no_controller, local_volumes
 from simulator.emulators.drain.scenarios import Loss, failure_domains, goes_with_its_node, lose
-from simulator.emulators.question import Question, part_of
+from simulator.emulators.question import Question, finishing, part_of
 from simulator.emulators.result import Result, Tally
 from simulator.emulators.study import Study
 from simulator.notes import counted
@@ -40,7 +40,7 @@ class Drain(Question):
 
         # Only the worst scenario is shown in full, so only it is explained. A fork's ties fall the same way again.
         unexplained = plane.fork()
-        unexplained.settings = replace(plane.settings, explain=False)
+        unexplained.settings = plane.settings.unexplained()
         scenarios = []
         for index, (name, nodes) in enumerate(positions.items(), 1):
             source = plane if len(positions) == 1 else unexplained
@@ -49,7 +49,7 @@ class Drain(Question):
             scenarios.append(_scenario(name, loss, cluster, budgets, short_already))
         scenarios.sort(key=_severity, reverse=True)
         if len(positions) > 1:
-            plane.progress = progress and (lambda done, total: progress(1, 1))
+            plane.progress = finishing(progress)
             loss = lose(plane, positions[scenarios[0]["name"]])
 
         _warn(loss.plane, scenarios)

@@ -1,0 +1,94 @@
+"""Asking a question again with one thing changed, within a fixed amount of work."""
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+from scheduling.objects.base import ApiObject
+from scheduling.objects.pod import PodTemplate
+from simulator.controllers.control_plane import ControlPlane, Progress
+from simulator.emulators.result import Result, Tally
+
+if TYPE_CHECKING:
+    from simulator.emulators.change import Change
+
+Advice = dict[str, Any]
+Alteration = Callable[[PodTemplate], PodTemplate]
+
+# Work is counted and never timed, so that a report is the same on any machine. The unit is placing one replica.
+_WORK = 45_000
+_WORK_OF_A_WORKLOAD = 15
+_WORK_OF_A_PREEMPTION = 100
+_NODES_IN_A_UNIT = 20
+_USUAL_EXPERIMENTS = 25
+
+
+class OutOfWork(Exception):
+    pass
+
+
+class Laboratory:
+    """Tries changes to one workload.
+
+    Where that is affordable the whole question is asked again. In a large one only this workload is, and the pods of
+    the others stay where the answer put them.
+    """
+
+    def __init__(
+        self, question: "Change", result: Result, tally: Tally, shares: int, progress: Progress | None
+    ) -> None:
+        assert result.start is not None
+        assert tally.sample is not None
+        assert tally.failure is not None
+        self.tally, self.template, self.failure = tally, tally.sample.template, tally.failure
+        self.cluster = result.plane.server.cluster
+        self.runs_already = any(pod.node for pod in result.start.server.pods_of(tally.ref).values())
+        self._question, self._result = question, result
+        self._left = _WORK // shares
+        self._cost = _work(result.start, result)
+        self._only = None if self._cost * _USUAL_EXPERIMENTS <= self._left else tally.ref
+        self._start = (result.start if self._only is None else result.plane).fork()
+        self._start.progress = progress
+        self._start.settings = self._start.settings.unexplained()
+        self._tolerated = result.shortfall - tally.missing
+        """How many other pods are left without a node already."""
+        if self._only is not None:
+            question.take_back(self._start, result.start, tally.ref)
+            self._start.give_up_on_waiting()
+            self._cost, self._tolerated = tally.desired, len(result.stranded)
+
+    @property
+    def outcome(self) -> str:
+        """How advice ends."""
+        return "it would fit" if self.tally.desired == 1 else f"all {self.tally.desired:,} pods would fit"
+
+    def fits(
+        self, alteration: Alteration | None = None, *, running_too: bool = False, objects: Sequence[ApiObject] = ()
+    ) -> bool:
+        """Whether the workload fits whole, at no cost to others, with its new pods altered and these objects stored."""
+        if self._cost > self._left:
+            raise OutOfWork
+        plane, ref = self._start.fork(), self.tally.ref
+        server = plane.server
+        if plane.progress:
+            plane.progress(1, 1)
+        if objects:
+            server.apply(list(objects))
+        if alteration:
+            server.alterations = {ref: alteration}
+            for pod in list(server.pods_of(ref).values()) if running_too else ():
+                server.rewrite(pod, alteration(pod.template))
+        result = Result(plane, self._result.before, self._question.make(plane, self._only))
+        self._cost = _work(self._start, result)
+        self._left -= self._cost
+        [tally] = (each for each in result.tallies if each.ref == ref)
+        return not tally.missing and result.shortfall <= self._tolerated
+
+
+def _work(start: ControlPlane, result: Result) -> int:
+    before, after = start.server, result.plane.server
+    return (
+        max(result.plane.tried - start.tried, sum(tally.desired for tally in result.tallies))
+        + _WORK_OF_A_WORKLOAD * len(result.tallies)
+        + _WORK_OF_A_PREEMPTION * (len(after.history.preemptions) - len(before.history.preemptions))
+        + len(after.cluster.nodes) // _NODES_IN_A_UNIT
+    )

@@ -1,0 +1,116 @@
+"""Making one more copy of each of the apps. Copies keep their labels, so the pods' rules hold between them too."""
+
+from collections.abc import Iterator
+from itertools import count
+
+import numpy as np
+from msgspec.structs import replace
+
+from scheduling.objects.pod import Pod
+from scheduling.objects.volumes import BIND_COMPLETED, SELECTED_NODE, ClaimSource, PersistentVolumeClaim, Phase, Volume
+from scheduling.objects.workloads import DaemonSet, Job, Workload
+from simulator.controllers.api_server import ApiServer, without_allocations
+from simulator.controllers.blueprint import Blueprint
+from simulator.controllers.controller import Aim
+from simulator.controllers.daemon_set import daemon_nodes
+from simulator.controllers.stateful_set import Ordinals
+from simulator.controllers.workloads import controller_for, live_replicas
+from simulator.emulators.application import Application
+
+
+class Claims:
+    """The claims among the apps. Each copy gets its own, while a claim that only the cluster has is shared."""
+
+    def __init__(self, server: ApiServer, apps: Application) -> None:
+        self._server = server
+        self._written = {(each.namespace, each.name): each for each in apps.catalog.all(PersistentVolumeClaim)}
+
+    def used_by(self, blueprint: Blueprint) -> bool:
+        return any(self._claim_of(volume, blueprint) for volume in blueprint.template.spec.volumes)
+
+    def for_copy(self, blueprint: Blueprint, copy: int, workload: str) -> Blueprint | None:
+        """None if a quota refuses a claim."""
+        volumes = []
+        for volume in blueprint.template.spec.volumes:
+            if written := self._claim_of(volume, blueprint):
+                is_new = self._server.snapshot.objects.get(type(written), written.name, written.namespace) is None
+                claim = written if copy == 0 and is_new else _unbound(written, f"{written.name}-copy-{copy}")
+                if refusal := self._server.create_claim(claim, workload):
+                    self._server.refuse(workload, f'persistentvolumeclaims "{claim.name}"', refusal)
+                    return None
+                volume = replace(volume, persistent_volume_claim=ClaimSource(claim.name))
+            volumes.append(volume)
+        return blueprint._replace(template=blueprint.template.with_spec(volumes=tuple(volumes)))
+
+    def _claim_of(self, volume: Volume, blueprint: Blueprint) -> PersistentVolumeClaim | None:
+        source = volume.persistent_volume_claim
+        return self._written.get((blueprint.template.namespace, source.claim_name)) if source else None
+
+
+class Original:
+    """A workload or a bare pod among the apps."""
+
+    def __init__(self, server: ApiServer, claims: Claims, given: Workload | Pod, *, admitted: bool = False) -> None:
+        self._server, self._claims = server, claims
+        self._ordinals: Ordinals | None = None
+        if isinstance(given, Pod):
+            self.ref, self._nodes = f"Pod/{given.key}", [""]
+            fresh = without_allocations(given)
+            template = fresh.template.with_spec(node_name=given.node) if given.node and not admitted else fresh.template
+            self.blueprint = Blueprint(server.admit(template, self.ref), fresh.annotations)
+        else:
+            controller = controller_for(server, given, Aim.FILL)
+            self.ref, self.blueprint = given.ref, controller.blueprint
+            self._ordinals = controller if isinstance(controller, Ordinals) else None
+            self._nodes = self._nodes_of(given)
+        self.size = len(self._nodes)
+        """Its pods in one copy."""
+        self._names: Iterator[str] = (
+            name for number in count() if server.claim_name(given.namespace, name := f"{given.name}-{number}")
+        )
+        self._has_own_claims = claims.used_by(self.blueprint)
+
+    @property
+    def pods_are_alike(self) -> bool:
+        """Neither tied to a node nor with volumes."""
+        return not (any(self._nodes) or self.blueprint.template.spec.volumes or self.blueprint.claim_templates)
+
+    def create(self, copies: range) -> list[Pod]:
+        """The pods of these copies, up to the first that is refused."""
+        pods: list[Pod] = []
+        for copy in copies:
+            blueprint = (
+                self._claims.for_copy(self.blueprint, copy, self.ref) if self._has_own_claims else self.blueprint
+            )
+            for only_node in self._nodes:
+                pod = self._create(blueprint, only_node) if blueprint else None
+                if pod is None:
+                    return pods
+                pods.append(pod)
+        return pods
+
+    def _create(self, blueprint: Blueprint, only_node: str) -> Pod | None:
+        name = next(self._names)
+        if self._ordinals:
+            self._ordinals.blueprint = blueprint
+            return self._ordinals.create(int(name.rpartition("-")[2]))
+        pod = blueprint.pod(name, self.ref, only_node)
+        return pod if self._server.create(pod) else None
+
+    def _nodes_of(self, workload: Workload) -> list[str]:
+        """For each pod of a copy, the node that it must go to, or "" for any."""
+        cluster = self._server.cluster
+        if isinstance(workload, DaemonSet):
+            suitable = daemon_nodes(self.blueprint.template, cluster.nodes) & cluster.present
+            return [cluster.nodes.names[node] for node in np.flatnonzero(suitable).tolist()]
+        stated = workload.spec.replicas is not None or isinstance(workload, Job)
+        return [""] * (workload.replicas if stated else live_replicas(self._server, workload))
+
+
+def _unbound(claim: PersistentVolumeClaim, name: str) -> PersistentVolumeClaim:
+    written = claim.metadata
+    annotations = {
+        key: value for key, value in written.annotations.items() if key not in (BIND_COMPLETED, SELECTED_NODE)
+    }
+    metadata = replace(written, name=name, uid="", annotations=annotations)
+    return PersistentVolumeClaim(metadata, replace(claim.spec, volume_name=""), Phase())

@@ -1,0 +1,34 @@
+"""The questions that make one change to a settled cluster, and can say what would help where it does not fit."""
+
+from abc import abstractmethod
+
+from simulator.controllers.control_plane import ControlPlane, Progress
+from simulator.emulators.advice import advise
+from simulator.emulators.question import Question, finishing
+from simulator.emulators.result import Result, Tally
+
+
+class Change(Question):
+    @abstractmethod
+    def make(self, plane: ControlPlane, only: str | None = None) -> list[Tally]:
+        """Make the change, or the part that concerns one workload. The apps' other objects are stored already."""
+
+    def take_back(self, plane: ControlPlane, start: ControlPlane, workload: str) -> None:
+        """Undo enough of `make` that it can be tried again for this workload."""
+        server, kept = plane.server, start.server.snapshot.catalog.entries
+        earlier = start.server.pods_of(workload)
+        for pod in list(server.pods_of(workload).values()):
+            if pod.name not in earlier and ("Pod", pod.namespace, pod.name) not in kept:
+                server.delete(pod)
+
+    def run(self, seed: int, progress: Progress | None) -> Result:
+        plane = self.study.settled(seed, progress)
+        before = plane.server.cluster.fork()
+        plane.server.apply(self.study.apps.objects)
+        start = plane.fork()
+        return Result(plane, before, self.make(plane), start=start)
+
+    def solve(self, progress: Progress | None) -> Result:
+        result = super().solve(progress)
+        advise(self, result, finishing(progress))
+        return result

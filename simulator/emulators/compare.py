@@ -1,0 +1,103 @@
+"""How do the same apps fare under each of these schedulers?"""
+
+from functools import partial
+from typing import Any
+
+from scheduling.errors import InputError, LimitExceeded
+from scheduling.framework.diagnosis import listed
+from scheduling.framework.profile import Profiles
+from simulator.controllers.control_plane import Progress
+from simulator.emulators.apps import deploy
+from simulator.emulators.drain.scenarios import goes_with_its_node
+from simulator.emulators.question import Question, part_of
+from simulator.emulators.report import write_report
+from simulator.emulators.request import SchedulerChoice
+from simulator.emulators.result import Result
+from simulator.emulators.study import Study, read_profiles
+from simulator.notes import counted
+
+Entry = dict[str, Any]
+
+_MOST_SCHEDULERS = 50
+_LONGEST_LABEL = 100
+
+
+class Compare(Question):
+    def __init__(self, study: Study) -> None:
+        super().__init__(study)
+        choices = study.request.schedulers
+        if not choices:
+            problem = (
+                'is missing. Give a label and a scheduler for each, such as {"now": "default", "packed": "binpack"}.'
+            )
+            raise InputError(problem, object="request", field="schedulers")
+        if len(choices) > _MOST_SCHEDULERS:
+            raise LimitExceeded(f"are over the limit of {_MOST_SCHEDULERS}.", object="request", field="schedulers")
+        study.apps.require_something()
+        study.apps.check()
+        self._rivals = {label: _profiles(label, choice) for label, choice in choices.items()}
+
+    def run(self, seed: int, progress: Progress | None, profiles: Profiles | None = None) -> Result:
+        return deploy(self.study.apps, self.study.settled(seed, progress, profiles=profiles))
+
+    def solve(self, progress: Progress | None) -> Result:
+        """Each scheduler is judged by its worst trial. The best of them is shown in full."""
+        entries: list[Entry] = []
+        best: tuple[Entry, Result] | None = None
+        for index, (label, profiles) in enumerate(self._rivals.items()):
+            result = self.worst_trial(partial(self.run, profiles=profiles), part_of(progress, index, len(self._rivals)))
+            entries.append(self._entry(label, result))
+            if best is None or _merit(entries[-1]) > _merit(best[0]):
+                best = entries[-1], result
+        assert best is not None
+        entry, result = best
+        result.sections["compare"] = {"best": entry["name"], "schedulers": entries}
+        result.headline = _headline(entries, entry)
+        if self.study.request.scheduler is not None:
+            result.plane.server.history.warn("request", "`scheduler` is passed over: compare runs `schedulers`.")
+        return result
+
+    def _entry(self, label: str, result: Result) -> Entry:
+        report = write_report(self.study, result)
+        pods_on = result.plane.server.cluster.pods_on
+        return {
+            "name": label,
+            "fits": report["fits"],
+            "complete": report["complete"],
+            "desired": sum(tally.desired for tally in result.tallies),
+            "placed": sum(tally.placed for tally in result.tallies),
+            "preempted": len(report["preempted"]),
+            "nodesUsed": sum(not all(map(goes_with_its_node, pods)) for pods in pods_on),
+            "utilization": report["utilization"],
+            "gpu": report.get("gpu"),
+            "summary": report["summary"],
+        } | ({"trials": report["trials"]} if "trials" in report else {})
+
+
+def _profiles(label: str, choice: SchedulerChoice) -> Profiles:
+    if not label.strip() or len(label) > _LONGEST_LABEL:
+        raise InputError(f"a label must have 1 to {_LONGEST_LABEL} characters.", object="request", field="schedulers")
+    try:
+        return read_profiles(choice)
+    except InputError as error:
+        inside = "" if error.field in (None, "scheduler") else f".{error.field}"
+        raise InputError(error.problem, object="request", field=f"schedulers.{label}{inside}") from None
+
+
+def _merit(entry: Entry) -> tuple[int, ...]:
+    """A scheduler that leaves out what the pods ask for does not win by it."""
+    return entry["fits"], entry["complete"], entry["placed"], -entry["preempted"], -entry["nodesUsed"]
+
+
+def _headline(entries: list[Entry], best: Entry) -> str:
+    fitting = [entry["name"] for entry in entries if entry["fits"]]
+    under = "every scheduler" if len(fitting) == len(entries) > 1 else listed(fitting, most=5) or "no scheduler"
+    figures = (
+        f"{best['placed']:,} of {counted(best['desired'], 'pod')} placed, {counted(best['nodesUsed'], 'node')} used"
+    )
+    tied = len(entries) > 1 and all(_merit(entry) == _merit(best) for entry in entries)
+    who = "They do equally well" if tied else f"The best is {best['name']}"
+    return f"The apps fit under {under}. {who}: {figures}."
+
+
+QUESTION = Compare

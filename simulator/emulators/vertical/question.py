@@ -1,0 +1,242 @@
+"""What a request says about new sizes, and the count of the pods that stay, move or have no place."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from dataclasses import replace as replace_template
+from typing import Any
+
+from msgspec.structs import replace
+
+from scheduling.errors import InputError, did_you_mean
+from scheduling.framework.diagnosis import listed
+from scheduling.objects.autoscalers import VerticalPodAutoscaler
+from scheduling.objects.pod import Pod, PodTemplate
+from scheduling.objects.pod_spec import PodSpec
+from scheduling.objects.workloads import (
+    DaemonSet,
+    Deployment,
+    Job,
+    ReplicaSet,
+    ReplicationController,
+    StatefulSet,
+    Workload,
+)
+from simulator.controllers.api_server import ApiServer, without_allocations
+from simulator.controllers.control_plane import ControlPlane, Progress
+from simulator.controllers.controller import Aim
+from simulator.controllers.daemon_set import node_of
+from simulator.controllers.workloads import controller_for
+from simulator.emulators.application import check_containers
+from simulator.emulators.change import Change
+from simulator.emulators.request import ContainerChange, NewResources
+from simulator.emulators.result import Result, Tally
+from simulator.emulators.study import Study
+from simulator.emulators.targets import Targets, adopt
+from simulator.emulators.vertical.resizer import Resize, Resizer
+from simulator.emulators.vertical.sizes import FromAutoscaler, FromFigures, FromManifest, Step, with_rules_of
+from simulator.notes import counted
+
+_RESIZABLE = (Deployment, StatefulSet, DaemonSet, ReplicaSet, ReplicationController, Job)
+_OUTCOMES = ("inPlace", "moved", "unplaced")
+
+
+@dataclass
+class _Plan:
+    """How one workload's pods, or one bare pod, are to change."""
+
+    subject: Workload | Pod
+    written: PodSpec
+    declared: PodSpec
+    """The template as the cluster has it. Where it does not, the same as `written`."""
+    steps: list[Step] = field(default_factory=list)
+
+
+class Vertical(Change):
+    def __init__(self, study: Study) -> None:
+        super().__init__(study)
+        self._targets = Targets(study, _RESIZABLE)
+        self._plans: dict[str, _Plan] = {}
+        self._read_manifests()
+        self._read_autoscalers()
+        self._read_figures()
+        if not self._plans:
+            raise InputError(
+                "has nothing to resize. Give workloads, or apps with containers or a VPA.", object="request"
+            )
+        subjects = [plan.subject for plan in self._plans.values()]
+        pods, entries = [each for each in subjects if isinstance(each, Pod)], study.snapshot.catalog.entries
+        if not any(("Pod", pod.namespace, pod.name) in entries for pod in pods):
+            if len(pods) == len(subjects):
+                raise InputError("is not in the cluster. Ask `apps` about a new pod.", object=pods[0].title)
+            self._targets.require_in_cluster([each for each in subjects if isinstance(each, Workload)])
+
+    def run(self, seed: int, progress: Progress | None) -> Result:
+        result = super().run(seed, progress)
+        pods = [row for tally in result.tallies for row in tally.extra.pop("pods")]
+        totals = _totals(pods)
+        result.sections["vertical"] = totals | {"pods": pods}
+        result.headline = _headline(totals)
+        return result
+
+    def make(self, plane: ControlPlane, only: str | None = None) -> list[Tally]:
+        plans = self._plans if only is None else {only: self._plans[only]}
+        resizes = {ref: _resizes(plane.server, ref, plan) for ref, plan in plans.items()}
+        Resizer(plane).run([each for own in resizes.values() for each in own])
+        plane.run(())  # for the pods that were preempted, and those that waited for the room that is free now
+        return [_tally(plane.server, ref, own) for ref, own in resizes.items()]
+
+    def take_back(self, plane: ControlPlane, start: ControlPlane, workload: str) -> None:
+        """Nothing, since pods can be resized from any size."""
+
+    def _plan(self, workload: Workload) -> _Plan:
+        written = workload.spec.template.spec
+        declared = self.study.snapshot.owners.workloads.get(workload.ref, workload).spec.template.spec
+        return self._plans.setdefault(workload.ref, _Plan(workload, written, declared))
+
+    def _read_manifests(self) -> None:
+        for each in self.study.apps.wanted:
+            if isinstance(each, Workload):
+                check_containers(each.spec.template.spec, each.title, "spec.template.spec")
+                plan = self._plan(each)
+            elif not each.stand_in:
+                spec = each.template.spec
+                check_containers(spec, each.title, "spec")
+                plan = self._plans[f"Pod/{each.key}"] = _Plan(each, spec, spec)
+            else:
+                continue
+            plan.steps.append(FromManifest(plan.written, plan.declared))
+
+    def _read_autoscalers(self) -> None:
+        for given in self.study.apps.catalog.all(VerticalPodAutoscaler):
+            workload = self._targets.of_autoscaler(given, given.spec.target_ref, "spec.targetRef")
+            live = self.study.snapshot.objects.get(VerticalPodAutoscaler, given.name, given.namespace)
+            if not given.status.recommendation.container_recommendations and live:
+                given = replace(given, status=live.status)
+            if given.status.recommendation.container_recommendations:
+                self._plan(workload).steps.append(FromAutoscaler(given))
+            elif workload.ref not in self._plans:
+                problem = "has no target yet. Give the VPA as the cluster has it, with its status."
+                raise InputError(problem, object=given.title, field="status.recommendation")
+
+    def _read_figures(self) -> None:
+        for where, change, workload in self._targets.listed():
+            if change.replicas is not None:
+                raise InputError("belongs to horizontal, not to vertical.", object="request", field=f"{where}.replicas")
+            if not change.containers:
+                raise InputError('needs the field "containers".', object="request", field=where)
+            figures: dict[str, NewResources] = {}
+            for index, container in enumerate(change.containers):
+                at = f"{where}.containers[{index}]"
+                _check_figures(container.resources, f"{at}.resources")
+                name = self._container_name(container, workload, at)
+                if figures.setdefault(name, container.resources) is not container.resources:
+                    raise InputError(f"names the container {name} a second time.", object="request", field=at)
+            plan = self._plan(workload)
+            plan.steps.append(FromFigures(figures, plan.written))
+
+    def _container_name(self, change: ContainerChange, workload: Workload, where: str) -> str:
+        spec = workload.spec.template.spec
+        names = [each.name for each in spec.all_containers]
+        if change.name is None and len(spec.containers) == 1:
+            return spec.containers[0].name
+        if change.name is None:
+            problem = f"needs a name, since {workload.title} has the containers {listed(names, most=10)}."
+            raise InputError(problem, object="request", field=where)
+        if change.name not in names:  # It may have been injected.
+            names += [each.name for pod in self._targets.pods(workload) for each in pod.template.spec.all_containers]
+        if change.name not in names:
+            has = listed(dict.fromkeys(names), most=10)
+            problem = f'{workload.title} has no container "{change.name[:63]}", only {has}.'
+            raise InputError(problem + did_you_mean(change.name, names), object="request", field=f"{where}.name")
+        return change.name
+
+
+def _check_figures(resources: NewResources, where: str) -> None:
+    if not resources.requests and not resources.limits:
+        raise InputError("needs requests or limits.", object="request", field=where)
+    for name, request in resources.requests.items():
+        if request.milli > resources.limits.get(name, request).milli:
+            problem = f"{request} is more than its limit, {resources.limits[name]}."
+            raise InputError(problem, object="request", field=f"{where}.requests.{name}")
+
+
+def _pods(server: ApiServer, ref: str, subject: Workload | Pod) -> list[Pod]:
+    """Those that the subject has. One that the cluster lacks is given them here, to be placed at their new size."""
+    if isinstance(subject, Pod):
+        known = server.snapshot.catalog.entries.get(("Pod", subject.namespace, subject.name))
+        owner = server.snapshot.owners.of(known.template) if isinstance(known, Pod) else ""
+        if pod := server.pods_of(owner or ref).get(subject.name):
+            return [pod]
+        server.history.warn(ref, "It is not in the cluster, so it is placed as a new pod.")
+        pod = replace(without_allocations(subject), template=server.admit(subject.template, ref), workload=ref)
+        server.create(pod, admitted_before=True)
+        return [pod]
+    adopt(server, subject)
+    if ref not in server.snapshot.owners.workloads and not server.pods_of(ref):
+        server.history.warn(ref, "It is not in the cluster, so all its pods are new.")
+        controller_for(server, subject, Aim.FILL).reconcile()
+    return [pod for pod in server.pods_of(ref).values() if not pod.terminating]
+
+
+def _resizes(server: ApiServer, ref: str, plan: _Plan) -> list[Resize]:
+    pods = _pods(server, ref, plan.subject)
+    if isinstance(plan.subject, Workload) and plan.subject.spec.replicas not in (None, len(pods)):
+        server.history.warn(
+            ref, f"It is resized with the {counted(len(pods), 'pod')} that it has, whatever `replicas` says."
+        )
+    has_new_rules = _required(with_rules_of(plan.declared, plan.written)) != _required(plan.declared)
+    # Some devices are asked for by annotation.
+    annotations = plan.subject.spec.template.metadata.annotations if isinstance(plan.subject, Workload) else {}
+    templates: dict[PodTemplate, PodTemplate] = {}
+    resizes = []
+    for pod in pods:
+        fresh = server.successor(pod) or without_allocations(pod)
+        if pod.template not in templates:
+            spec = with_rules_of(with_rules_of(fresh.template.spec, plan.declared), plan.written)
+            for step in plan.steps:
+                spec = step(spec, lambda message: server.history.warn(ref, message))
+            templates[pod.template] = server.admit(replace_template(fresh.template, spec=spec), ref)
+        only_node = node_of(pod) if ref.startswith("DaemonSet/") else ""
+        new = replace(fresh, template=templates[pod.template], only_node=only_node)
+        new = replace(new, annotations={**new.annotations, **annotations}) if annotations else new
+        resizes.append(Resize(pod, new, has_new_rules))
+    return resizes
+
+
+def _required(spec: PodSpec) -> tuple[object, ...]:
+    return spec.node_selector, spec.affinity, spec.topology_spread_constraints
+
+
+def _tally(server: ApiServer, ref: str, resizes: list[Resize]) -> Tally:
+    tally = Tally(ref, len(resizes), Counter(), sample=resizes[0].new if resizes else None)
+    rows = []
+    for each in resizes:
+        now = server.pods_of(each.old.workload).get(each.old.name)
+        node = now.node if now and each.done else ""
+        if node:
+            tally.on_nodes[node] += 1
+        elif each.failure and tally.failure is None:
+            tally.sample, tally.first_unplaced, tally.failure = each.new, each.new, each.failure
+        outcome = "unplaced" if not node else "inPlace" if node == each.old.node else "moved"
+        places = {"from": each.old.node or None, "to": node or None}
+        rows.append({"pod": each.old.key, "workload": ref, "outcome": outcome, **places})
+    before = dict(resizes[0].old.template.requests) if resizes else {}
+    tally.extra = {"requestsBefore": before, "vertical": _totals(rows), "pods": rows}
+    return tally
+
+
+def _totals(rows: list[dict[str, Any]]) -> dict[str, Any]:
+    counts = Counter(row["outcome"] for row in rows)
+    return {outcome: counts[outcome] for outcome in _OUTCOMES}
+
+
+def _headline(totals: dict[str, int]) -> str:
+    in_place, moved, unplaced = (totals[outcome] for outcome in _OUTCOMES)
+    pods = in_place + moved + unplaced
+    if not pods:
+        return "There are no pods to resize."
+    how = listed(f"{count:,} {way}" for count, way in ((in_place, "in place"), (moved, "by moving")) if count)
+    if unplaced:
+        return f"{pods - unplaced:,} of {counted(pods, 'pod')} can be resized{f': {how}' if how else ''}."
+    whole = "The pod" if pods == 1 else f"All {pods:,} pods"
+    return f"{whole} can be resized{f': {how}' if in_place and moved else ' in place' if in_place else ' by moving'}."

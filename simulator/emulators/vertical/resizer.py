@@ -1,0 +1,171 @@
+"""Giving pods their new size: where they are if there is room, and otherwise wherever the scheduler finds some."""
+
+from dataclasses import dataclass
+from random import Random
+
+from msgspec.structs import replace
+
+from scheduling import kernels
+from scheduling.framework.diagnosis import Failure
+from scheduling.framework.profile import Profile, Profiles
+from scheduling.framework.scheduler import Outcome, Scheduler
+from scheduling.objects.pod import Pod
+from scheduling.objects.volumes import PersistentVolumeClaim
+from scheduling.plugins.registry import device_plugins
+from simulator.controllers.arrival import amounts_of, in_arrival_order
+from simulator.controllers.control_plane import ControlPlane
+from simulator.emulators.question import finishing
+
+_PODS_BETWEEN_REPORTS = 32
+_PLACEMENT_RULES = frozenset(
+    {
+        "InterPodAffinity",
+        "NodeAffinity",
+        "NodeName",
+        "NodeUnschedulable",
+        "NodeVolumeLimits",
+        "PodTopologySpread",
+        "TaintToleration",
+        "VolumeBinding",
+        "VolumeRestrictions",
+        "VolumeZone",
+    }
+)
+"""They decide where a pod goes, and have no say over one that is there: a pod on a cordoned node may still grow."""
+
+
+@dataclass(eq=False)
+class Resize:
+    old: Pod
+    """As it was when the question began."""
+    new: Pod
+    """Without a node or devices."""
+    has_new_rules: bool = False
+    """Then it may stay only on a node that meets them."""
+    done: bool = False
+    failure: Failure | None = None
+
+
+class Resizer:
+    def __init__(self, plane: ControlPlane) -> None:
+        self._plane, self._server = plane, plane.server
+        self._kubelet = Scheduler(plane.server.cluster, _room_only(plane.settings.profiles), plane.settings.seed)
+        self._progress = plane.progress
+        self._tried = self._done = self._total = 0
+
+    def run(self, resizes: list[Resize]) -> None:
+        """Pods that shrink go first, and all that can stay do so before any that moves takes their room."""
+        plane, cluster = self._plane, self._server.cluster
+        self._total = len(resizes)
+        kernels.expect(len(resizes), len(cluster.nodes))
+        by_pod = {each.new: each for each in resizes}
+        arrived = in_arrival_order(list(by_pod), plane.settings.order, cluster, Random(f"resize {plane.settings.seed}"))
+        queue = [by_pod[pod] for pod in sorted(arrived, key=plane.scheduler.sort_key)]
+        plane.progress = None
+        for each in sorted(queue, key=_frees_nothing):
+            self._try(each, may_move=False)
+        # A pod that moves leaves room behind, perhaps for one that was turned down before.
+        while queue := [each for each in queue if not each.done]:
+            if not sum(self._try(each, may_move=True) for each in queue):
+                break
+        plane.progress = finishing(self._progress)
+
+    def _try(self, resize: Resize, *, may_move: bool) -> bool:
+        self._tried += 1
+        if self._progress and not self._tried % _PODS_BETWEEN_REPORTS:
+            self._progress(self._done, self._total)
+        # It may have been preempted since, by a pod that grew.
+        current = self._server.pods_of(resize.old.workload).get(resize.old.name)
+        if current is None:
+            return False
+        if refusal := self._server.resize_refusal(current, resize.new):
+            resize.failure = refusal
+        else:
+            resize.done = self._stay(current, resize) or (may_move and self._move(current, resize))
+        self._done += resize.done
+        return resize.done
+
+    def _stay(self, current: Pod, resize: Resize) -> bool:
+        cluster = self._server.cluster
+        node = cluster.nodes.position.get(current.node)
+        if node is None:
+            return False
+        cluster.remove_pod(current)
+        new = replace(resize.new, only_node="", uid=current.uid, start_time=current.start_time)
+        scheduler = self._plane.scheduler if resize.has_new_rules else self._kubelet
+        outcome = scheduler.schedule_on(new, current.node)
+        if outcome is not None:
+            cluster.remove_pod(outcome.pod)
+        elif resize.has_new_rules or _grows(current, new):
+            cluster.add_pod(current, node)
+            return False
+        # A pod that does not grow needs no room, even on a node that is overcommitted.
+        outcome = _with_devices_of(current, outcome or Outcome(replace(new, node=current.node)))
+        cluster.add_pod(outcome.pod, node)
+        self._server.swap(current, outcome.pod)
+        self._plane.audit(outcome.pod)
+        self._plane.record(outcome)
+        return True
+
+    def _move(self, current: Pod, resize: Resize) -> bool:
+        server, cluster, new = self._server, self._server.cluster, resize.new
+        node = cluster.nodes.position.get(current.node)
+        claims = [cluster.objects.get(PersistentVolumeClaim, name, new.namespace) for name in new.claim_names]
+        if node is not None:
+            cluster.remove_pod(current)
+        server.swap(current, new)
+        server.prepare_volumes(new)
+        self._plane.schedule(new.workload, [new])
+        if server.pods_of(new.workload)[new.name].node:
+            return True
+        resize.failure = next(each.failure for each in self._plane.waiting(new.workload) if each.pod is new)
+        server.swap(new, current)
+        for claim in filter(None, claims):
+            cluster.put(claim)
+        if node is not None:
+            cluster.add_pod(current, node)
+        return False
+
+
+def _room_only(profiles: Profiles) -> Profiles:
+    def reduced(profile: Profile) -> Profile:
+        rules = tuple(plugin for name, plugin in profile.plugins.items() if name in _PLACEMENT_RULES)
+        return Profile(profile.name, profile.without(rules), profile.weights)
+
+    return Profiles({name: reduced(profile) for name, profile in profiles.by_name.items()})
+
+
+def _grows(old: Pod, new: Pod) -> bool:
+    held = amounts_of(old)
+    return any(asked > held.get(name, 0) for name, asked in amounts_of(new).items()) or not (
+        set(new.template.host_ports) <= set(old.template.host_ports)
+    )
+
+
+def _frees_nothing(resize: Resize) -> tuple[bool, bool]:
+    """Sorts those that only shrink first, and then those that shrink in something."""
+    return _grows(resize.old, resize.new), not _grows(resize.new, resize.old)
+
+
+def _with_devices_of(old: Pod, outcome: Outcome) -> Outcome:
+    """A pod that stays keeps the very devices that it has, unless it now asks for others."""
+    pod = outcome.pod
+    same = [
+        plugin
+        for plugin in device_plugins()
+        if (amounts := plugin.amounts(old))
+        if amounts == plugin.amounts(pod) and plugin.demand(old) == plugin.demand(pod)
+    ]
+    if not same:
+        return outcome
+    written = [key for plugin in same for key in plugin.writes]
+    annotations = {key: old.annotations[key] for key in written if key in old.annotations}
+    labels = {key: old.template.labels[key] for key in written if key in old.template.labels}
+    holdings = {name: held for name, held in (old.holdings or {}).items() if name in {each.name for each in same}}
+    kept = replace(
+        pod,
+        template=pod.template.with_labels(labels) if labels else pod.template,
+        annotations={**pod.annotations, **annotations},
+        holdings={**(pod.holdings or {}), **holdings} or None,
+    )
+    return Outcome(kept, annotations={**(outcome.annotations or {}), **annotations})

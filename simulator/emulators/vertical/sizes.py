@@ -1,0 +1,129 @@
+"""A pod's spec at its new size. Each way of giving a size is a step from one spec to the next."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from scheduling.objects.autoscalers import VerticalPodAutoscaler
+from scheduling.objects.pod_spec import Affinity, Container, PodSpec
+from scheduling.objects.quantity import Quantity, ResourceList, is_extended
+from scheduling.objects.requests import aggregate
+from scheduling.objects.volumes import Resources
+from simulator.controllers.sidecars import with_injected
+from simulator.emulators.request import NewResources
+
+Warn = Callable[[str], None]
+Step = Callable[[PodSpec, Warn], PodSpec]
+
+
+@dataclass(frozen=True)
+class FromManifest:
+    """The manifest's containers, and any that were injected into the pod."""
+
+    written: PodSpec
+    declared: PodSpec
+    """The template that the pods were made from."""
+
+    def __call__(self, spec: PodSpec, warn: Warn) -> PodSpec:
+        wanted, _ = with_injected(self.written, self.declared, spec)
+        return replace(
+            spec, containers=wanted.containers, init_containers=wanted.init_containers, resources=wanted.resources
+        )
+
+
+@dataclass(frozen=True)
+class FromFigures:
+    """Requests and limits laid over those that the named containers have."""
+
+    by_container: Mapping[str, NewResources]
+    declared: PodSpec
+
+    def __call__(self, spec: PodSpec, warn: Warn) -> PodSpec:
+        return _with_resources(spec, lambda container: self._resources(container, warn))
+
+    def _resources(self, container: Container, warn: Warn) -> Resources:
+        new, old = self.by_container.get(container.name), container.resources
+        if new is None:
+            return old
+        written = next((each for each in self.declared.all_containers if each.name == container.name), container)
+        # A request that the template leaves out follows the limit. An extended resource's always equals it.
+        following = {
+            name: limit
+            for name, limit in new.limits.items()
+            if name not in written.resources.requests or is_extended(name)
+        }
+        requests = old.requests | following | new.requests
+        limits = old.limits | {name: each for name, each in new.requests.items() if is_extended(name)} | new.limits
+        for name in sorted(requests.keys() & limits.keys()):
+            request, limit = requests[name], limits[name]
+            if request.milli <= limit.milli:
+                continue
+            if name in new.limits:
+                warn(f"The {name} request of {container.name} is lowered from {request} to its new limit, {limit}.")
+                requests[name] = limit
+            else:
+                warn(f"The {name} limit of {container.name} is raised from {limit} to its new request, {request}.")
+                limits[name] = request
+        return Resources(requests, limits)
+
+
+@dataclass(frozen=True)
+class FromAutoscaler:
+    """As the VPA's admission controller does it: limits keep their ratio to requests, unless the policy says not to."""
+
+    autoscaler: VerticalPodAutoscaler
+
+    def __call__(self, spec: PodSpec, warn: Warn) -> PodSpec:
+        return _with_resources(spec, self._resources)
+
+    def _resources(self, container: Container) -> Resources:
+        recommended = self.autoscaler.status.recommendation.container_recommendations
+        target = next((each.target for each in recommended if each.container_name == container.name), {})
+        policy, old = self.autoscaler.policy_for(container.name), container.resources
+        if policy.mode in ("Off", False):
+            return old
+        requests, limits = dict(old.requests), dict(old.limits)
+        for name, wanted in target.items():
+            if policy.controlled_resources is not None and name not in policy.controlled_resources:
+                continue
+            requests[name] = wanted
+            if name in limits and policy.controlled_values == "RequestsOnly":
+                requests[name] = min(wanted, limits[name], key=_milli)
+            elif name in limits:
+                limits[name] = _in_proportion(limits[name], old.requests.get(name, limits[name]), wanted)
+        return Resources(requests, limits)
+
+
+def with_rules_of(spec: PodSpec, template: PodSpec) -> PodSpec:
+    """A pod that moves is made from its template. What that leaves out, such as a webhook's additions, is kept."""
+    return replace(
+        spec,
+        node_selector=spec.node_selector | template.node_selector,
+        affinity=spec.affinity if template.affinity == Affinity() else template.affinity,
+        tolerations=tuple(dict.fromkeys(spec.tolerations + template.tolerations)),
+        topology_spread_constraints=template.topology_spread_constraints or spec.topology_spread_constraints,
+    )
+
+
+def _milli(quantity: Quantity) -> int:
+    return quantity.milli
+
+
+def _in_proportion(limit: Quantity, request: Quantity, wanted: Quantity) -> Quantity:
+    return Quantity(-(-limit.milli * wanted.milli // request.milli), binary=limit.binary) if request.milli else wanted
+
+
+def _with_resources(spec: PodSpec, resources_of: Callable[[Container], Resources]) -> PodSpec:
+    spec = replace(
+        spec,
+        containers=tuple(replace(each, resources=resources_of(each)) for each in spec.containers),
+        init_containers=tuple(replace(each, resources=resources_of(each)) for each in spec.init_containers),
+    )
+    # Figures for the pod as a whole may not be less than its containers' sum.
+    summed = aggregate(spec, lambda container: container.resources.requests)
+
+    def covering(own: ResourceList) -> ResourceList:
+        return {name: Quantity(max(each.milli, summed.get(name, 0)), binary=each.binary) for name, each in own.items()}
+
+    return replace(spec, resources=Resources(covering(spec.resources.requests), covering(spec.resources.limits)))

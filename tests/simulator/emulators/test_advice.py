@@ -1,0 +1,164 @@
+import random
+
+import pytest
+
+from simulator.emulators.advice import experiments
+from tests.builders import HOST, ZONE, ask, container, deploy, deployment, manifest, node, pod, running, warned
+
+OWN = {"topologyKey": HOST, "labelSelector": {"matchLabels": {"app": "web"}}}
+REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+APART = {"podAntiAffinity": {REQUIRED: [OWN]}}
+
+
+def advice(report, index=0):
+    return report["workloads"][index].get("advice")
+
+
+def messages(report):
+    return [each["message"] for each in advice(report)]
+
+
+def rules(report):
+    return [(each["rule"], each["detail"]) for each in advice(report) if each["change"] == "rule"]
+
+
+def test_the_largest_cpu_request_that_fits():
+    report = deploy([node("n1"), node("n2", cpu=3)], deployment("web", 8, cpu=1, memory="1Gi"))
+    assert advice(report) == [
+        {
+            "message": "With a cpu request of 800m (now 1), all 8 pods would fit.",
+            "change": "request",
+            "resource": "cpu",
+            "from": 1000,
+            "to": 800,
+            "containers": ["main"],
+        }
+    ]
+
+
+def test_memory_goes_by_the_mebibyte_and_the_container_is_named():
+    web = deployment("web", 3, containers=[container("app", memory="8Gi"), container("proxy", memory="1Gi")])
+    assert messages(deploy(node(), web)) == ["With a memory request of 4437Mi (now 8Gi) in app, all 3 pods would fit."]
+
+
+def test_a_pod_that_is_too_large_in_both():
+    assert messages(deploy(node(), pod(cpu=8, memory="32Gi"))) == [
+        "With a cpu request of 4 (now 8) and a memory request of 16Gi (now 32Gi), it would fit."
+    ]
+
+
+def test_a_limit_range_minimum_does_not_hide_the_answer():
+    bounds = manifest("LimitRange", "l", spec={"limits": [{"type": "Container", "min": {"cpu": "100m"}}]})
+    assert advice(deploy([node(), bounds], deployment("web", 5, cpu=1)))[0]["to"] == 800
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_asking_again_with_the_figure_fits_and_with_one_more_does_not(seed):
+    rng = random.Random(seed)
+    nodes = [node(f"n{index}", cpu=rng.randint(2, 6)) for index in range(3)]
+    other, replicas = deployment("other", 3, cpu="700m"), rng.randint(5, 9)
+
+    def asked(millicores):
+        return deploy(nodes, [other, deployment("web", replicas, cpu=f"{millicores}m")], seed=seed)
+
+    largest = advice(asked(4000), 1)[0]["to"]
+    assert (asked(largest)["fits"], asked(largest + 1)["fits"]) == (True, False)
+
+
+def test_advice_never_costs_another_workload_its_place():
+    report = deploy(node(), [deployment("web", 1, cpu=5), deployment("db", 1, cpu=1)])
+    assert advice(report)[0]["to"] == 3000
+
+
+@pytest.mark.parametrize(
+    ("nodes", "fields", "expected"),
+    [
+        ([node(labels={"a": "1"})], {"nodeSelector": {"a": "1", "b": "2"}}, [("nodeSelector", "b=2")]),
+        ([node()], {"nodeSelector": {"a": "1", "b": "2"}}, []),
+        (
+            [node()],
+            {
+                "affinity": {
+                    "nodeAffinity": {
+                        REQUIRED: {"nodeSelectorTerms": [{"matchExpressions": [{"key": "gpu", "operator": "Exists"}]}]}
+                    }
+                }
+            },
+            [("nodeAffinity", "gpu")],
+        ),
+        ([node(taints=[{"key": "gpu", "value": "a", "effect": "NoSchedule"}])], {}, [("taint", "gpu=a:NoSchedule")]),
+        ([node(unschedulable=True)], {}, [("cordon", "node.kubernetes.io/unschedulable")]),
+        ([node()], {"affinity": APART}, [("podAntiAffinity", f"app=web by {HOST}")]),
+        (
+            [node()],
+            {"affinity": {"podAffinity": {REQUIRED: [OWN | {"labelSelector": {"matchLabels": {"app": "db"}}}]}}},
+            [("podAffinity", f"app=db by {HOST}")],
+        ),
+        (
+            [node(zone="a")],
+            {"topologySpreadConstraints": [OWN | {"topologyKey": ZONE, "maxSkew": 1, "minDomains": 3}]},
+            [("topologySpread", ZONE)],
+        ),
+        ([node()], {"containers": [container(ports=[{"containerPort": 1, "hostPort": 80}])]}, [("hostPort", "80/TCP")]),
+        ([node()], {"schedulingGates": [{"name": "hold"}]}, [("schedulingGate", "hold")]),
+        ([node(), manifest("ResourceQuota", "cap", spec={"hard": {"pods": 1}})], {}, [("quota", "cap")]),
+        (
+            [node(), manifest("LimitRange", "l", spec={"limits": [{"type": "Pod", "min": {"cpu": 1}}]})],
+            {},
+            [("limitRange", "l")],
+        ),
+        ([node(pods=1)], {"affinity": APART}, []),
+    ],
+)
+def test_the_one_rule_that_lifted_would_let_it_fit(nodes, fields, expected):
+    assert rules(deploy(nodes, deployment("web", 2, **fields))) == expected
+
+
+def test_a_quota_gives_both_kinds_of_advice():
+    quota = manifest("ResourceQuota", "cap", spec={"hard": {"cpu": 3}})
+    assert messages(deploy(node(), [quota, deployment("web", 4, cpu=1)])) == [
+        "With a cpu request of 750m (now 1), all 4 pods would fit.",
+        "Without the ResourceQuota cap, all 4 pods would fit.",
+    ]
+
+
+def test_scaling_out_resizes_only_the_new_pods():
+    snapshot = [node(), running(deployment("web", 2, cpu=1), "n1", "n1")]
+    assert advice(ask("horizontal", snapshot, deployment("web", 6, cpu=1)))[0]["to"] == 500
+
+
+def test_running_pods_have_to_give_up_their_anti_affinity_too():
+    snapshot = [node(), running(deployment("web", 1, affinity=APART), "n1")]
+    [message] = messages(ask("horizontal", snapshot, workloads=[{"name": "web", "replicas": 2}]))
+    assert message.endswith("in its running pods too, all 2 pods would fit.")
+
+
+def test_scaling_up_gives_the_largest_size():
+    snapshot = [node(), running(deployment("web", 3, cpu=1), "n1", "n1", "n1")]
+    assert advice(ask("vertical", snapshot, deployment("web", cpu=2)))[0]["to"] == 1333
+
+
+def test_only_the_first_few_workloads_that_fall_short_get_any():
+    report = deploy(node(), [pod("fine", cpu=1), *(pod(f"big-{index}", cpu=9) for index in range(5))])
+    assert ["advice" in each for each in report["workloads"]] == [False, True, True, True, False, False]
+
+
+@pytest.mark.parametrize("kind", ["apps", "horizontal", "vertical"])
+def test_in_a_large_question_only_the_workload_is_tried_again(kind, monkeypatch):
+    monkeypatch.setattr(experiments, "_USUAL_EXPERIMENTS", 10**6)
+    snapshot = [node(), running(deployment("web", 4 * (kind == "vertical"), cpu="100m"))]
+    snapshot += running(deployment("db", 1, cpu=1), "n1")
+    report = ask(kind, snapshot, [deployment("db", 1, cpu=1), deployment("web", 4, cpu=1)])
+    assert advice(report, 1)[0]["to"] == 750
+    assert ask(kind, snapshot, [deployment("db", 1, cpu=1), deployment("web", 4, cpu="750m")])["fits"]
+
+
+def test_work_is_bounded(monkeypatch):
+    monkeypatch.setattr(experiments, "_WORK", 60)
+    report = deploy(node(), deployment("web", 9, cpu=1))
+    assert (advice(report), warned(report, "web", "too large to try")) == ([], True)
+
+
+def test_a_prediction_asks_for_none():
+    groups = [{"name": "small", "resources": {"cpu": 2, "memory": "4Gi"}}]
+    assert advice(ask("prediction", [], pod(cpu=8), nodeGroups=groups)) is None
