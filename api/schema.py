@@ -58,7 +58,7 @@ PAGING = [
     OpenApiParameter("offset", {"type": "integer", "minimum": 0, "maximum": 10**9}, description="Rows to skip."),
 ]
 
-_QUANTITY = {"type": ["string", "number"], "examples": ["500m", "16Gi"]}
+_CUSTOM_TYPES: dict[type, Schema] = {Quantity: {"type": ["string", "number"], "examples": ["500m", "16Gi"]}}
 _USE = mapping(record(allocatable=INTEGER, before=INTEGER, after=INTEGER))
 _MANIFEST = record(apiVersion=TEXT, kind=TEXT, metadata=record(name=TEXT, namespace=TEXT))
 _COMPONENTS: dict[str, Schema] = {
@@ -145,7 +145,7 @@ class _TokenScheme(OpenApiAuthenticationExtension):  # type: ignore[no-untyped-c
 def complete(result: Schema, **_: Any) -> Schema:
     """drf-spectacular's last step: adds the components above, and the errors that any route can give."""
     requests = msgspec.json.schema_components(
-        [Request], schema_hook={Quantity: _QUANTITY}.__getitem__, ref_template=ref("{name}")["$ref"]
+        [Request], schema_hook=_CUSTOM_TYPES.__getitem__, ref_template=ref("{name}")["$ref"]
     )[1]
     requests["Request"]["properties"]["cluster"] = MAYBE_TEXT | {"description": "The name of a stored cluster."}
     requests["Request"]["required"] = [name for name in requests["Request"].get("required", ()) if name != "kind"]

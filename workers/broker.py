@@ -18,8 +18,6 @@ QUEUE = f"kubefit.{PurePath(settings.DATABASES['default']['NAME']).stem}"
 
 _URGENT, _NORMAL = 0, 3
 _PAUSE_AFTER_FAILURE = 2.0
-# The job's own watchdog keeps the time limit. This one is for a child too stuck to run it.
-_HARD_LIMIT = settings.JOB_SECONDS + 30
 
 
 def _transport() -> dict[str, Any]:
@@ -35,7 +33,9 @@ def _transport() -> dict[str, Any]:
             "socket_timeout": 2,
             "socket_connect_timeout": 2,
             "max_retries": 0,
-            "visibility_timeout": _HARD_LIMIT + 60,
+            # Acknowledging would take a call to Redis, and each that failed would cost the worker one of its
+            # places for good. Redelivery is the sweeper's work anyway.
+            "ack_emulation": False,
         },
     }
 
@@ -51,7 +51,7 @@ app.conf.update(
     task_ignore_result=True,
     task_publish_retry=False,
     task_reject_on_worker_lost=False,  # The sweeper does this, and counts the attempts.
-    task_time_limit=_HARD_LIMIT,
+    task_time_limit=settings.JOB_SECONDS + 30,  # For a child too stuck to run the job's own watchdog.
     worker_prefetch_multiplier=1,
     worker_enable_prefetch_count_reduction=False,
     worker_cancel_long_running_tasks_on_connection_loss=False,

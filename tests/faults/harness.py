@@ -81,7 +81,14 @@ def audited_traffic(rig):
     for job_id in accepted:
         job = rig.ended(job_id)
         assert (job["status"], _without_timings(job["report"] or {})) == ("succeed", expected), job
+    _check_at_full_strength(service)
     _check_each_ended_once(rig)
+
+
+def _check_at_full_strength(service):
+    """It can still run two jobs at once."""
+    for job_id in [load.start(service, load.endless()) for _ in range(2)]:
+        service.post(f"jobs/{job_id}/stop/").raise_for_status()
 
 
 def _check_each_ended_once(rig):

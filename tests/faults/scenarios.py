@@ -118,10 +118,10 @@ def restart_redis_empty(rig, outage):
     rig.redis.crash()
     _ready(rig, 503)
     assert rig.service.post("apps/", json=load.small()).status_code == 202
-    time.sleep(outage)
-    rig.redis.start()
     for job_id in job_ids:
         _succeeds(rig, job_id)
+    time.sleep(outage)
+    rig.redis.start()
 
 
 def freeze_redis(rig, outage):
@@ -130,10 +130,10 @@ def freeze_redis(rig, outage):
     try:
         assert rig.service.post("apps/", json=load.small(), timeout=15).status_code == 202
         _ready(rig, 503)
+        _succeeds(rig, job_id)
         time.sleep(outage)
     finally:
         rig.redis.process.send_signal(signal.SIGCONT)
-    _succeeds(rig, job_id)
 
 
 def restart_postgres(rig, outage):

@@ -35,7 +35,6 @@ from tests.support.needs import need
 def test_no_accepted_job_is_lost(tmp_path, embedded, faults):
     need(embedded or backends.postgres_programs(), "Postgres (initdb and postgres)")
     need(embedded or backends.redis_program(), "Redis (redis-server)")
-    with harness.rig(tmp_path, embedded, 1, {"KUBEFIT_LEASE_SECONDS": "2"}) as rig:
+    with harness.rig(tmp_path, embedded, 1, {"KUBEFIT_LEASE_SECONDS": "2"}) as rig, harness.audited_traffic(rig):
         for fault in faults:
-            with harness.audited_traffic(rig):
-                fault(rig, outage=0)
+            fault(rig, outage=0)

@@ -3,30 +3,12 @@
 import math
 import re
 
+from tests import builders
 from tests.support.backends import until
 
 
-def deployment(name="web", replicas=1, cpu="100m", **container):
-    spec = {"containers": [{"name": "main", "image": "app:1", "resources": {"requests": {"cpu": cpu}}, **container}]}
-    return {
-        "apiVersion": "apps/v1",
-        "kind": "Deployment",
-        "metadata": {"name": name, "namespace": "shop"},
-        "spec": {
-            "replicas": replicas,
-            "selector": {"matchLabels": {"app": name}},
-            "template": {"metadata": {"labels": {"app": name}}, "spec": spec},
-        },
-    }
-
-
-def node(name, cpu="4"):
-    return {
-        "apiVersion": "v1",
-        "kind": "Node",
-        "metadata": {"name": name},
-        "status": {"allocatable": {"cpu": cpu, "memory": "16Gi", "pods": "110"}},
-    }
+def deployment(name="web", replicas=1, cpu="100m", **fields):
+    return builders.deployment(name, replicas, cpu, namespace="shop", **fields)
 
 
 def group(name="spare", count=1, cpu="4"):
@@ -35,7 +17,7 @@ def group(name="spare", count=1, cpu="4"):
 
 def small():
     """Five pods that fit on three nodes."""
-    return {"snapshot": [node(f"n{index}") for index in range(3)], "apps": [deployment(replicas=5)]}
+    return {"snapshot": [builders.node(f"n{index}") for index in range(3)], "apps": [deployment(replicas=5)]}
 
 
 def repeated(trials, pods=2000):
@@ -43,8 +25,8 @@ def repeated(trials, pods=2000):
 
 
 def endless():
-    """Runs for minutes."""
-    return repeated(1000, pods=40_000)
+    """Ten million placements: longer than any test waits."""
+    return repeated(1000, pods=10_000)
 
 
 def lasting(service, seconds):
