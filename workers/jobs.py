@@ -14,6 +14,7 @@ from django.db.models.functions import Now
 
 from scheduling.errors import InputError
 from simulator.emulators import Question, prepare
+from simulator.emulators.request import read_scheduler
 from simulator.store import packing
 from simulator.store.models import UNFINISHED, Job, Snapshot, Status
 from workers import broker, cache, claims, clusters, logs
@@ -134,7 +135,23 @@ def _scrubbed(request: dict[str, Any]) -> dict[str, Any]:
         request["nodeGroups"] = [
             clusters.scrubbed_group(group, f"nodeGroups[{index}].template") for index, group in enumerate(groups)
         ]
+    if "scheduler" in request:
+        request["scheduler"] = _without_keys(request["scheduler"])
+    if isinstance(schedulers := request.get("schedulers"), dict):
+        request["schedulers"] = {label: _without_keys(choice) for label, choice in schedulers.items()}
     return request
+
+
+def _without_keys(choice: Any) -> Any:
+    """A scheduler's configuration can hold the private keys of its extenders, which are never called."""
+    scheduler = read_scheduler(choice)
+    if not isinstance(scheduler, dict) or not isinstance(scheduler.get("extenders"), list):
+        return scheduler
+    extenders = [
+        {key: value for key, value in each.items() if key != "tlsConfig"} if isinstance(each, dict) else each
+        for each in scheduler["extenders"]
+    ]
+    return scheduler | {"extenders": extenders}
 
 
 def _digest(value: Any) -> str:

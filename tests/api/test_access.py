@@ -4,8 +4,9 @@ import pytest
 from django.core.management import CommandError, call_command
 
 from simulator.store.models import Cluster, Job, Token
+from tests.builders import node
 from tests.support.in_process import Api, problem
-from tests.support.load import group, node, small
+from tests.support.load import group, small
 
 ROUTES = ["jobs/", "clusters/", "schema/", "docs/", "/metrics", "/version", "/v1/scheduler/simulator/node"]
 

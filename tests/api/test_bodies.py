@@ -8,8 +8,9 @@ import yaml
 
 from simulator import limits
 from simulator.store.models import Job
+from tests.builders import node
 from tests.support.in_process import problem
-from tests.support.load import deployment, group, node
+from tests.support.load import deployment, group
 
 APP = deployment(replicas=3)
 REQUEST = {"cluster": "prod", "apps": [APP]}

@@ -6,8 +6,9 @@ import yaml
 from django.db import connection
 
 from simulator.store.models import Job, Snapshot
+from tests.builders import container, node
 from tests.support.in_process import problem, work
-from tests.support.load import deployment, group, node
+from tests.support.load import deployment, group
 from workers import clusters
 
 EMPTY_LIST = {"apiVersion": "v1", "kind": "List", "items": []}
@@ -139,7 +140,7 @@ def test_what_is_not_there_is_404(api, route):
 
 def test_secrets_never_reach_the_database(api):
     secret = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "key"}, "stringData": {"a": "hunter2"}}
-    app = deployment(env=[{"name": "KEY", "value": "hunter2"}], args=["hunter2"])
+    app = deployment(containers=[container(env=[{"name": "KEY", "value": "hunter2"}], args=["hunter2"])])
     applied = node("any")
     applied["metadata"]["annotations"] = {"kubectl.kubernetes.io/last-applied-configuration": "hunter2"}
     template = {"name": "spare", "count": 1, "template": yaml.dump(applied)}
@@ -147,9 +148,13 @@ def test_secrets_never_reach_the_database(api):
 
     assert api.put("clusters/prod/", [node("n1"), secret, app]).status_code == 200
     assert api.post("clusters/prod/nodes/", template).status_code == 201
-    api.submit("apps/", {"cluster": "prod", "snapshot": text, "apps": text, "nodeGroups": [template | {"name": "b"}]})
+    extender = {"urlPrefix": "https://extender.example", "tlsConfig": {"keyData": "hunter2"}}
+    scheduler = yaml.dump({"kind": "KubeSchedulerConfiguration", "extenders": [extender]})
+    request = {"snapshot": text, "apps": text, "nodeGroups": [template | {"name": "b"}], "scheduler": scheduler}
+    api.submit("apps/?cluster=prod", request)
 
     blobs = [*Snapshot.objects.values_list("data", flat=True), Job.objects.get().packed_request]
     stored = b"".join(map(zlib.decompress, blobs))
     assert b'"image":"app:1"' in stored
+    assert b"extender.example" in stored
     assert b"hunter2" not in stored

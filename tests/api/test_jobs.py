@@ -10,8 +10,9 @@ from api.views.questions import QUESTIONS
 from simulator.emulators import KINDS, simulate
 from simulator.store import reports
 from simulator.store.models import Job, JobReport, Snapshot
+from tests.builders import node
 from tests.support.in_process import problem, work
-from tests.support.load import deployment, group, node, small
+from tests.support.load import deployment, group, small
 
 
 def test_a_job_is_accepted_then_answered(api):
@@ -62,8 +63,9 @@ def test_a_jobs_request_gives_the_same_report_in_the_library(api, kind, fields):
     api.put("clusters/prod/", node("other"))
 
     stored = reports.whole(Job.objects.get())
-    assert simulate(api.request_of(job)) | {"timings": None} == stored | {"timings": None}
-    assert stored["utilization"]["cpu"]["allocatable"] >= 16_000
+    request = api.request_of(job)
+    assert simulate(request) | {"timings": None} == stored | {"timings": None}
+    assert [manifest["metadata"]["name"] for manifest in request["snapshot"]] == ["n1", "n2", "web", "spare-0", "n2"]
 
 
 def test_an_inline_snapshot_is_stored_once_and_gives_the_librarys_report(api):

@@ -6,8 +6,10 @@ from hypothesis import HealthCheck, Phase, given, settings
 from schemathesis.checks import not_a_server_error
 from schemathesis.specs.openapi import checks
 
+from api.views.questions import QUESTIONS
 from api.wsgi import application
-from tests.support.load import deployment, node
+from tests.builders import node
+from tests.support.load import deployment
 
 CHECKS = [
     not_a_server_error,
@@ -38,12 +40,14 @@ def test_generated_requests(api, schema, mode):
 
 
 def _fuzz(operation, mode, existing):
-    if mode.is_negative and not (operation.body or operation.query):
+    # Requests that break the schema are slow to make, and all the questions share one.
+    another_question = operation.path.split("/")[-2] in set(QUESTIONS) - {"apps"}
+    if mode.is_negative and (another_question or not (operation.body or operation.query)):
         return
 
     @settings(
         derandomize=True,
-        max_examples=4,
+        max_examples=6,
         deadline=None,
         database=None,
         phases=[Phase.generate],

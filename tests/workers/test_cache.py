@@ -4,7 +4,7 @@ import uuid
 import pytest
 
 from scheduling.errors import InputError
-from tests.support.load import node
+from tests.builders import node
 from workers import cache
 
 MIB = 2**20

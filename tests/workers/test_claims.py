@@ -6,7 +6,8 @@ import pytest
 from django.utils import timezone
 
 from simulator.store.models import Cluster, Job, JobReport, Snapshot
-from tests.support.load import deployment, node, small
+from tests.builders import node
+from tests.support.load import deployment, small
 from workers import broker, claims, clusters, jobs, runner, sweeper
 
 pytestmark = pytest.mark.django_db(transaction=True)
