@@ -1,10 +1,13 @@
 """The life of an allocation, for plugins that choose devices on the node that a pod gets."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Mapping
 from typing import Any, Generic, TypeVar
 
 from scheduling.framework import Binding, Cycle, Rejection
+from scheduling.objects.base import ApiObject
+from scheduling.objects.pod import Pod
+from scheduling.objects.workloads import Workload
 from scheduling.plugins.devices import DevicePlugin
 
 A = TypeVar("A", bound=Hashable)
@@ -34,6 +37,22 @@ class Allocator(DevicePlugin, ABC, Generic[A]):
         if self.name in binding.holdings:
             self.write(cycle, binding, binding.holdings[self.name])
         return None
+
+
+def pod_annotations(item: ApiObject | Pod) -> Mapping[str, str]:
+    """A pod's own, or those that a workload gives its pods."""
+    if isinstance(item, Pod):
+        return item.annotations
+    return item.spec.template.metadata.annotations if isinstance(item, Workload) else {}
+
+
+def misplaced(item: ApiObject | Pod, keys: Iterable[str]) -> str | None:
+    """A warning, if a workload has on itself an annotation that is meant for its pods."""
+    if isinstance(item, Workload):
+        for key in keys:
+            if key in item.metadata.annotations and key not in pod_annotations(item):
+                return f"Its annotation {key} has no effect where it is. Move it to the pod template."
+    return None
 
 
 def occupancy(total: int, used: int, holders: Iterable[str]) -> dict[str, Any]:

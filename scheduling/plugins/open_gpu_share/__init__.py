@@ -12,8 +12,7 @@ from scheduling.objects.base import ApiObject
 from scheduling.objects.node import Node
 from scheduling.objects.pod import Pod
 from scheduling.objects.quantity import Amounts
-from scheduling.objects.workloads import Workload
-from scheduling.plugins.allocator import Allocator, occupancy
+from scheduling.plugins.allocator import Allocator, misplaced, occupancy, pod_annotations
 from scheduling.plugins.devices import Usage
 from scheduling.plugins.open_gpu_share.cards import Cards, Fitting, Layout, choose_cards, held
 from scheduling.plugins.open_gpu_share.demand import (
@@ -94,20 +93,14 @@ class OpenGpuShare(Allocator[tuple[int, ...]]):
 
     @classmethod
     def check(cls, item: ApiObject | Pod) -> str | None:
-        if isinstance(item, Pod):
+        if isinstance(item, Node):
+            Fitting.of(item)
+        elif isinstance(item, Pod):
             shared_demand(item)
-            written = item.annotations
-        elif isinstance(item, Workload):
-            written = item.spec.template.metadata.annotations
-            if any(key in item.metadata.annotations and key not in written for key in (MEMORY, MILLI)):
-                return "Its GPU annotations have no effect where they are. Move them to its pod template."
-        else:
-            if isinstance(item, Node):
-                Fitting.of(item)
-            return None
+        written = pod_annotations(item)
         if written.get(COUNT, "0") != "0" and MEMORY not in written and MILLI not in written:
             return f"It has the annotation {COUNT}, but neither gpu-mem nor gpu-milli, so it gets no GPU."
-        return None
+        return misplaced(item, (MEMORY, MILLI))
 
     @classmethod
     def warnings(cls, cluster: Cluster) -> Iterator[tuple[str, str]]:

@@ -19,8 +19,7 @@ from scheduling.objects.node import Node
 from scheduling.objects.pod import Pod
 from scheduling.objects.quantity import MAX_AMOUNT, Amounts
 from scheduling.objects.volumes import PersistentVolume, PersistentVolumeClaim
-from scheduling.objects.workloads import Workload
-from scheduling.plugins.allocator import Allocator, occupancy
+from scheduling.plugins.allocator import Allocator, misplaced, occupancy, pod_annotations
 from scheduling.plugins.devices import Usage
 from scheduling.plugins.open_local import demand, ledger
 from scheduling.plugins.open_local.demand import KINDS, LVM, LocalVolume
@@ -80,17 +79,14 @@ class OpenLocal(Allocator[Shares]):
 
     @classmethod
     def check(cls, item: ApiObject | Pod) -> str | None:
-        if isinstance(item, Pod):
-            if POD_STORAGE in item.annotations and (
-                unknown := [f'"{each.kind[:40]}"' for each in demand.entries_of(item) if each.kind not in KINDS]
-            ):
-                return f"Its local volumes of kind {listed(unknown)} are skipped. The kinds are {listed(KINDS)}."
-        elif isinstance(item, Node) and NODE_STORAGE in item.metadata.annotations:
+        if isinstance(item, Node) and NODE_STORAGE in item.metadata.annotations:
             ledger.annotated_storage(item)
-        elif isinstance(item, Workload) and POD_STORAGE in item.metadata.annotations:
-            misplaced = POD_STORAGE not in item.spec.template.metadata.annotations
-            return f"{POD_STORAGE} has no effect where it is. Move it to the pod template." if misplaced else None
-        return None
+        written = pod_annotations(item)
+        if POD_STORAGE in written:
+            entries = demand.entries_in(written[POD_STORAGE], item.title)
+            if unknown := [f'"{each.kind[:40]}"' for each in entries if each.kind not in KINDS]:
+                return f"Its local volumes of kind {listed(unknown)} are skipped. The kinds are {listed(KINDS)}."
+        return misplaced(item, (POD_STORAGE,))
 
     @classmethod
     def absorb_claims(

@@ -38,12 +38,14 @@ class LocalVolume(NamedTuple):
 def entries_of(pod: Pod) -> tuple[VolumeEntry, ...]:
     """All of its annotation's entries, also those of a kind that is skipped."""
     text = pod.annotations.get(POD_STORAGE)
-    if text is None:
-        return ()
+    return () if text is None else entries_in(text, pod.title)
+
+
+def entries_in(text: str, title: str) -> tuple[VolumeEntry, ...]:
     try:
         return _parsed(text)
     except InputError as error:
-        raise InputError(error.problem, object=pod.title, field=error.field) from None
+        raise InputError(error.problem, object=title, field=error.field) from None
 
 
 def own_entries(pod: Pod, objects: ObjectStore) -> Sequence[VolumeEntry]:

@@ -161,11 +161,13 @@ def _with_devices_of(old: Pod, outcome: Outcome) -> Outcome:
     written = [key for plugin in same for key in plugin.writes]
     annotations = {key: old.annotations[key] for key in written if key in old.annotations}
     labels = {key: old.template.labels[key] for key in written if key in old.template.labels}
-    holdings = {name: held for name, held in (old.holdings or {}).items() if name in {each.name for each in same}}
+    names = {plugin.name for plugin in same}
+    holdings = {name: held for name, held in (pod.holdings or {}).items() if name not in names}
+    holdings |= {name: held for name, held in (old.holdings or {}).items() if name in names}
     kept = replace(
         pod,
         template=pod.template.with_labels(labels) if labels else pod.template,
         annotations={**pod.annotations, **annotations},
-        holdings={**(pod.holdings or {}), **holdings} or None,
+        holdings=holdings or None,
     )
     return Outcome(kept, annotations={**(outcome.annotations or {}), **annotations})

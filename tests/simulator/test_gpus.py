@@ -1,0 +1,44 @@
+import pytest
+
+from tests.builders import ask, deploy, deployment, node, pod
+from tests.device_builders import gpu, gpu_node
+
+NVIDIA = "nvidia.com/gpu"
+
+
+def test_a_cluster_without_gpus_has_no_figure():
+    assert "gpu" not in deploy(node(more={NVIDIA: "0"}), pod(annotations=gpu(1)))
+
+
+@pytest.mark.parametrize(
+    ("snapshot", "apps", "figures"),
+    [
+        pytest.param(gpu_node(gib=16), pod(cpu=1), (2, 2, 0), id="with no GPU pod nothing is stranded"),
+        pytest.param(gpu_node(gib=16), pod(annotations=gpu(12)), (2, 1.25, 0.25), id="a remnant too small"),
+        pytest.param(gpu_node(cpu=4), pod(cpu=3, annotations=gpu(milli=500)), (2, 1.5, 1.5), id="no cpu beside it"),
+        pytest.param(
+            [gpu_node(model="T4"), gpu_node("n2", model="V100")],
+            pod(annotations=gpu(milli=1000, models="T4")),
+            (4, 3, 2),
+            id="an unwanted model",
+        ),
+        pytest.param(
+            gpu_node(),
+            [deployment("small", 3, annotations=gpu(milli=200)), pod(annotations=gpu(milli=1000, count=2))],
+            (2, 1.4, 0.35),
+            id="weighted by pods, the unplaced too",
+        ),
+        pytest.param(
+            [node("n1", more={NVIDIA: "4"}), node("n2", more={NVIDIA: "8"})],
+            deployment("train", 5, limits={NVIDIA: "3"}),
+            (12, 3, 3),
+            id="whole cards",
+        ),
+    ],
+)
+def test_idle_and_stranded(snapshot, apps, figures):
+    assert deploy(snapshot, apps)["gpu"] == dict(zip(("total", "idle", "stranded"), figures, strict=True))
+
+
+def test_a_drained_node_is_not_idle():
+    assert ask("drain", [gpu_node(), gpu_node("n2", 4)], nodes=["n2"])["gpu"] == {"total": 2, "idle": 2, "stranded": 0}
