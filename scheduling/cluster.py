@@ -1,20 +1,22 @@
 """The state that scheduling reads and changes, by column."""
 
 import copy
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 
 from scheduling.arrays import Ints, Mask
 from scheduling.errors import InputError
-from scheduling.label_index import NodeCounts, PodGroups, bump
+from scheduling.label_index import NodeCounts, PodGroup, PodGroups, bump
+from scheduling.loans import Loans, loans_among
 from scheduling.node_table import NON_ZERO_CPU_ROW, NON_ZERO_MEMORY_ROW, PODS_ROW, NodeTable
 from scheduling.object_store import ObjectStore
 from scheduling.objects.base import ApiObject
 from scheduling.objects.node import Node
-from scheduling.objects.pod import Pod, PodTemplate
+from scheduling.objects.pod import ORDINAL_LABELS, Pod, PodTemplate
 from scheduling.objects.quantity import PODS
+from scheduling.objects.selectors import Selector
 
 L = TypeVar("L", bound="Ledger")
 
@@ -60,18 +62,20 @@ class Cluster:
         self.requested: Ints = np.zeros_like(self.nodes.allocatable)
         """Rows as in `nodes.allocatable`."""
         self.pods_on: list[tuple[Pod, ...]] = [()] * len(self.nodes)
-        self.groups = PodGroups()
+        self._groups = PodGroups()
         self.version = 0
         """Grows by one with every change."""
         self._ledgers: dict[type[Ledger], Any] = {}
         self._following: list[Ledger] = []
+        self._loans: dict[int, Loans] = {}
         self._last = _NO_FOOTPRINT
 
     def fork(self) -> Self:
         self._last = _NO_FOOTPRINT
         twin = copy.copy(self)
-        twin.objects, twin.groups = self.objects.fork(), self.groups.fork()
+        twin.objects, twin._groups = self.objects.fork(), self._groups.fork()
         twin.present, twin.requested, twin.pods_on = self.present.copy(), self.requested.copy(), self.pods_on.copy()
+        twin._loans = self._loans.copy()
         twin._keep_ledgers({kind: ledger.fork() for kind, ledger in self._ledgers.items()})
         return twin
 
@@ -98,6 +102,12 @@ class Cluster:
     def bound_pods(self) -> Iterator[tuple[Pod, int]]:
         return ((pod, node) for node, pods in enumerate(self.pods_on) for pod in pods)
 
+    def count_pods(self, selector: Selector, namespace: str | None, where: Callable[[PodGroup], bool]) -> NodeCounts:
+        """How many bound pods on each node match, in this namespace or in all."""
+        by_ordinal = not ORDINAL_LABELS.isdisjoint([requirement.key for requirement in selector.requirements])
+        groups = self.ledger(_GroupsByOrdinal).groups if by_ordinal else self._groups
+        return groups.by_node(selector, namespace, where)
+
     def allocatable_of(self, resource: str) -> Ints:
         column: Ints = self.nodes.allocatable[self.nodes.row(resource)]
         return column
@@ -109,6 +119,8 @@ class Cluster:
     def add_pod(self, pod: Pod, node: int) -> None:
         self.pods_on[node] += (pod,)
         self._count(pod, node, 1)
+        if pod.lends_to or node in self._loans:
+            self._recount_loans(node)
         for ledger in self._following:
             ledger.add_pod(pod, node)
 
@@ -118,6 +130,8 @@ class Cluster:
         index = pods.index(pod)
         self.pods_on[node] = pods[:index] + pods[index + 1 :]
         self._count(pod, node, -1)
+        if node in self._loans:
+            self._recount_loans(node)
         for ledger in self._following:
             ledger.remove_pod(pod, node)
 
@@ -138,6 +152,8 @@ class Cluster:
         for resource, row in self.nodes.rows.items():
             if row >= known_rows:  # No node offered it so far, so what pods asked of it was not counted.
                 self.requested[row] = [sum(pod.template.requests.get(resource, 0) for pod in on) for on in self.pods_on]
+        for node in list(self._loans):
+            self._recount_loans(node)
         self.version += 1
         self._last = _NO_FOOTPRINT
         self._keep_ledgers({})
@@ -154,6 +170,14 @@ class Cluster:
     def _keep_ledgers(self, ledgers: dict[type[Ledger], Any]) -> None:
         self._ledgers = ledgers
         self._following = [ledger for kind, ledger in ledgers.items() if kind.add_pod is not Ledger.add_pod]
+
+    def _recount_loans(self, node: int) -> None:
+        for row, lent in self._loans.pop(node, {}).items():
+            self.requested[row, node] += lent
+        if (loans := loans_among(self.pods_on[node], self.nodes)) is not None:
+            self._loans[node] = loans
+            for row, lent in loans.items():
+                self.requested[row, node] -= lent
 
     def _count(self, pod: Pod, node: int, sign: int) -> None:
         template, terminating, cells, charges, group = self._last
@@ -176,4 +200,25 @@ class Cluster:
         for resource, asked in template.requests.items():
             if resource in nodes.rows and resource != PODS:
                 charges.append((nodes.rows[resource] * width, asked))
-        return template, pod.terminating, self.requested.ravel().data, charges, self.groups.counts_for(pod)
+        group = self._groups.counts_for(template.shared_identity, pod.terminating)
+        return template, pod.terminating, self.requested.ravel().data, charges, group
+
+
+class _GroupsByOrdinal(Ledger):
+    """For the rare selector that tells a StatefulSet's pods apart. To all others they are one group."""
+
+    def __init__(self, cluster: Cluster) -> None:
+        self.groups = PodGroups()
+        for pod, node in cluster.bound_pods():
+            self.add_pod(pod, node)
+
+    def add_pod(self, pod: Pod, node: int) -> None:
+        bump(self.groups.counts_for(pod.template.identity, pod.terminating), node, 1)
+
+    def remove_pod(self, pod: Pod, node: int) -> None:
+        bump(self.groups.counts_for(pod.template.identity, pod.terminating), node, -1)
+
+    def fork(self) -> Self:
+        twin = copy.copy(self)
+        twin.groups = self.groups.fork()
+        return twin

@@ -1,6 +1,6 @@
 """A cluster as it is: read once, never changed, and shared by every question about it."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import cached_property
 from typing import NamedTuple
 
@@ -14,6 +14,7 @@ from scheduling.objects.node import Node
 from scheduling.objects.pod import Pod, PodTemplate
 from scheduling.objects.volumes import PersistentVolumeClaim
 from scheduling.objects.workloads import CronJob, DaemonSet, StatefulSet, Workload
+from scheduling.plugins.devices import DevicePlugin
 from scheduling.plugins.registry import device_plugins
 from simulator.catalog import Catalog
 from simulator.catalog.custom import CustomWorkload
@@ -39,7 +40,7 @@ class State(NamedTuple):
 class Snapshot:
     def __init__(self, catalog: Catalog) -> None:
         self.catalog = catalog
-        self._device_notes: dict[str, list[Note]] = {}
+        self._device_notes: dict[tuple[str, bool], list[Note]] = {}
 
     @classmethod
     @rare_collections()
@@ -145,22 +146,22 @@ class Snapshot:
     def replicas(self) -> int:
         return sum(workload.replicas for workload in self.owners.workloads.values())
 
-    def device_notes(self, name: str) -> list[Note]:
-        """What is worth a warning once the plugin of this name is on."""
-        if name not in self._device_notes:
-            plugins = (plugin for plugin in device_plugins() if plugin.name == name)
-            self._device_notes[name] = [Note(*each) for p in plugins for each in p.warnings(self.state.cluster.fork())]
-        return self._device_notes[name]
+    def device_notes(self, plugin: type[DevicePlugin], *, on: bool) -> list[Note]:
+        """What is worth a warning with this plugin on, or with it off."""
+        if (plugin.name, on) not in self._device_notes:
+            warnings = plugin.warnings if on else plugin.warnings_when_off
+            self._device_notes[plugin.name, on] = [Note(*each) for each in warnings(self.state.cluster.fork())]
+        return self._device_notes[plugin.name, on]
 
 
-def plugins_wanted_by(pods: Iterable[Pod], cluster: Cluster) -> dict[str, Note]:
+def plugins_wanted_by(pods: Collection[Pod], cluster: Cluster) -> dict[str, Note]:
     wanted: dict[str, Note] = {}
     for pod in pods:
         for plugin in device_plugins():
             if (demand := plugin.demand(pod)) and plugin.name not in wanted:
                 wanted[plugin.name] = Note(pod.workload, f"Its pods ask for {demand}")
     for plugin in device_plugins():
-        if plugin.name not in wanted and plugin.expected_by(cluster):
+        if plugin.name not in wanted and (plugin.expected_by(cluster) or any(map(plugin.signalled_by, pods))):
             wanted[plugin.name] = Note("snapshot", "The input has objects or annotations of this plugin")
     return wanted
 

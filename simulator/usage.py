@@ -32,7 +32,7 @@ def devices_by_node(cluster: Cluster) -> dict[int, dict[str, Any]]:
     """Each device with its holders, for the nodes that have any."""
     devices: dict[int, dict[str, Any]] = {}
     for plugin in device_plugins():
-        if capacities := [each.capacity for each in plugin.usage(cluster).values()]:
+        if plugin.described_in_reports and (capacities := [each.capacity for each in plugin.usage(cluster).values()]):
             for node in np.flatnonzero(np.any(capacities, axis=0) & cluster.present).tolist():
                 devices.setdefault(node, {}).update(plugin.describe(cluster, node))
     return devices

@@ -37,10 +37,11 @@ class Cycle:
         self.random = random
         self.reusable = True
         """A plugin clears this if its answers depend on more of the pod than its template and annotations."""
-        self.cluster = cluster
+        self.cluster = self.real = cluster
+        """`cluster` is what plugins should see: `real`, or a fork that `transform` has changed."""
         for plugin in profile.transformers:
             if (view := plugin.transform(self.cluster, pod)) is not None:
-                self.cluster, self.reusable = view, False
+                self.cluster = view
         self._version = cluster.version
         self._states: dict[Callable[[Cycle], Any], Any] = {}
         self._at = profile.without(tuple([plugin for plugin in profile.choosy if not plugin.applies(self)]))
@@ -81,13 +82,15 @@ class Cycle:
         """Catch up with the last placement, if this cycle then stands as a fresh one for `pod` would."""
         if not (
             pod.template is self.template
-            and self._version == self.cluster.version
+            and self._version == self.real.version
             and self.reusable
             and (pod.annotations is self.pod.annotations or pod.annotations == self.pod.annotations)
         ):
             return False
         if self._placed is not None:
             (placed, node), self._placed = self._placed, None
+            if self.cluster is not self.real:
+                self.cluster.add_pod(placed, node)
             changed = False
             for each in self._changing:
                 changed |= each.add_pod(placed, node)

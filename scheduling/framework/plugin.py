@@ -31,6 +31,8 @@ class Binding:
     """By plugin, hashable records for `Pod.holdings`."""
     objects: list[ApiObject] = field(default_factory=list)
     """Objects to add or replace, such as a claim that is now bound."""
+    released: list[Pod] = field(default_factory=list)
+    """Stand-ins that the placement uses up."""
 
     def bound_pod(self, node_name: str) -> Pod:
         pod = self.pod
@@ -73,7 +75,10 @@ class Plugin:
         return 0
 
     def transform(self, cluster: Cluster, pod: Pod) -> Cluster | None:
-        """Before PreFilter: a changed fork of the cluster, for all plugins to see in this cycle only."""
+        """Before PreFilter: a changed fork of the cluster, for all plugins to see in this cycle only.
+
+        The pod's replicas see the same fork, unless the plugin clears `Cycle.reusable`.
+        """
         return None
 
     def applies(self, cycle: "Cycle") -> bool:

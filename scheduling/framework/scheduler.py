@@ -29,6 +29,8 @@ class Outcome(msgspec.Struct, gc=False):
     """What plugins wrote on it."""
     victims: Sequence[Pod] = ()
     explanation: Explanation | None = None
+    released: Sequence[Pod] = ()
+    """Stand-ins that it used up. They have left their node."""
 
 
 class Scheduler:
@@ -158,9 +160,11 @@ class Scheduler:
             binding = Binding(pod, node)
             if failure := _run_binders(cycle, binding):
                 return Outcome(pod, failure)
-            outcome = Outcome(binding.bound_pod(name), annotations=binding.annotations)
+            outcome = Outcome(binding.bound_pod(name), annotations=binding.annotations, released=binding.released)
             for item in binding.objects:
                 self.cluster.put(item)
+            for stand_in in binding.released:
+                self.cluster.remove_pod(stand_in)
         self.cluster.add_pod(outcome.pod, node)
         cycle.placed(outcome.pod, node)
         return outcome

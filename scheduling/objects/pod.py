@@ -1,6 +1,6 @@
 """A pod as the engine sees it: a name, and a template that its replicas share."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -16,6 +16,11 @@ from scheduling.objects.requests import NON_ZERO_DEFAULTS, Resize, pod_requests
 from scheduling.objects.selectors import NodeSelector, NodeSelectorTerm, Requirement
 
 ANY_ADDRESS = "0.0.0.0"
+POD_NAME_LABEL = "statefulset.kubernetes.io/pod-name"
+POD_INDEX_LABEL = "apps.kubernetes.io/pod-index"
+ORDINAL_LABELS = frozenset({POD_NAME_LABEL, POD_INDEX_LABEL, "batch.kubernetes.io/job-completion-index"})
+
+Identity = tuple[str, frozenset[tuple[str, str]]]
 
 
 class HostPort(NamedTuple):
@@ -65,9 +70,16 @@ class PodTemplate:
         return self.spec.priority or 0
 
     @lazy
-    def identity(self) -> tuple[str, frozenset[tuple[str, str]]]:
+    def identity(self) -> Identity:
         """All that a selector can see of the pod."""
         return self.namespace, frozenset(self.labels.items())
+
+    @lazy
+    def shared_identity(self) -> Identity:
+        """The same, less the labels that number a workload's pods."""
+        if ORDINAL_LABELS.isdisjoint(self.labels):
+            return self.identity
+        return self.namespace, frozenset(label for label in self.labels.items() if label[0] not in ORDINAL_LABELS)
 
     @lazy
     def host_ports(self) -> tuple[HostPort, ...]:
@@ -126,6 +138,8 @@ class Pod(msgspec.Struct, frozen=True, eq=False, gc=False):
     """Holds room for something that is not a pod, such as a reservation. Never a victim."""
     holdings: Mapping[str, Hashable] | None = None
     """By plugin, what it gave this pod without writing it in an annotation."""
+    lends_to: "Callable[[Pod], bool] | None" = None
+    """Of a stand-in: tells which pods on its node take their room out of what it holds."""
 
     @property
     def namespace(self) -> str:

@@ -97,6 +97,13 @@ def amounts(resources: Mapping[str, Quantity]) -> Amounts:
     return {name: amount(name, quantity.milli) for name, quantity in resources.items()}
 
 
+def with_current_names(resources: ResourceList, old_names: Mapping[str, str]) -> ResourceList:
+    """An old name gives way to its new one, unless that is there too."""
+    if old_names.keys().isdisjoint(resources):
+        return resources
+    return {name if (new := old_names.get(name, name)) in resources else new: each for name, each in resources.items()}
+
+
 def quantity_of(resource: str, counted: int) -> Quantity:
     """The inverse of `amount`."""
     return Quantity(counted if resource == CPU else counted * 1000, binary=is_bytes(resource))

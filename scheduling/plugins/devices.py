@@ -29,6 +29,10 @@ class DevicePlugin(Plugin):
 
     writes: ClassVar[tuple[str, ...]] = ()
     """The annotations and labels that it puts on a pod. A pod that is made again starts without them."""
+    old_names: ClassVar[Mapping[str, str]] = {}
+    """Resources that are renamed as pods and nodes are read."""
+    described_in_reports: ClassVar[bool] = True
+    """False where `describe` is too long to give for every node, and is only for one node's own page."""
 
     @classmethod
     def demand(cls, pod: Pod) -> str | None:
@@ -39,6 +43,16 @@ class DevicePlugin(Plugin):
     def expected_by(cls, cluster: Cluster) -> bool:
         """Whether the cluster shows that its scheduler runs this plugin, whatever the new pods ask for."""
         return False
+
+    @classmethod
+    def signalled_by(cls, pod: Pod) -> bool:
+        """As `expected_by`, of a pod that may ask nothing of the plugin."""
+        return False
+
+    @classmethod
+    def doubts(cls, pod: Pod) -> Iterable[str]:
+        """Warnings about a pod that is scheduled with this plugin on."""
+        return ()
 
     @classmethod
     def check(cls, item: ApiObject | Pod) -> str | None:
@@ -70,6 +84,11 @@ class DevicePlugin(Plugin):
     @classmethod
     def warnings(cls, cluster: Cluster) -> Iterable[tuple[str, str]]:
         """Objects, as reports name them, and what is wrong with each."""
+        return ()
+
+    @classmethod
+    def warnings_when_off(cls, cluster: Cluster) -> Iterable[tuple[str, str]]:
+        """As `warnings`, where no profile has the plugin."""
         return ()
 
     @classmethod

@@ -28,6 +28,11 @@ class Preset(NamedTuple):
 PRESETS = {
     "default": Preset(),
     "binpack": Preset(args={"NodeResourcesFit": {"scoringStrategy": {"type": "MostAllocated"}}}),
+    "koordinator": Preset(
+        {"NodeNUMAResource": 1, "DeviceShare": 1, "Reservation": 5000},
+        scheduler_names=("koord-scheduler",),
+        inseparable=True,
+    ),
     "open-simulator": Preset({"Open-Local": 1, "Open-Gpu-Share": 1, "Simon": 1}),
     "orin": Preset({"OrinBoard": 1}),
     **{policy.name: Preset({"Open-Gpu-Share": 1}, sole_score=policy.name) for policy in POLICIES},
@@ -55,6 +60,14 @@ def default_profiles_with(needed: Iterable[str]) -> Profiles:
             scheduler_names += preset.scheduler_names
     plugins |= dict.fromkeys(sorted(names - plugins.keys()), 1)
     return _profiles_of(Preset(plugins, scheduler_names=tuple(scheduler_names)))
+
+
+def turned_on_with(plugin: str) -> str:
+    """What `default_profiles_with` turns on for this plugin, in words."""
+    for name, preset in PRESETS.items():
+        if preset.inseparable and plugin in preset.plugins:
+            return f"the preset {name} ({', '.join(preset.plugins)})"
+    return plugin
 
 
 def _profiles_of(preset: Preset) -> Profiles:

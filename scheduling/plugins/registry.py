@@ -11,6 +11,9 @@ from scheduling.plugins.dynamic_resources import DynamicResources
 from scheduling.plugins.gpu_policies import POLICIES
 from scheduling.plugins.image_locality import ImageLocality
 from scheduling.plugins.inter_pod_affinity import InterPodAffinity
+from scheduling.plugins.koordinator.deviceshare.plugin import DeviceShare
+from scheduling.plugins.koordinator.numa.plugin import NodeNUMAResource
+from scheduling.plugins.koordinator.reservation.plugin import ReservationPlugin
 from scheduling.plugins.node_affinity import NodeAffinity
 from scheduling.plugins.node_name import NodeName
 from scheduling.plugins.node_ports import NodePorts
@@ -61,6 +64,9 @@ _VENDORS: tuple[type[Plugin], ...] = (
     OpenGpuShare,
     Simon,
     OrinBoard,
+    NodeNUMAResource,
+    DeviceShare,
+    ReservationPlugin,
     *POLICIES,
 )
 

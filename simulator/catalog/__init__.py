@@ -15,8 +15,9 @@ from scheduling.plugins.registry import device_plugins
 from simulator import limits
 from simulator.catalog.custom import CustomWorkload, custom_workload
 from simulator.catalog.kinds import read_object, view_of
+from simulator.catalog.old_names import renamed
 from simulator.catalog.pods import PodReader
-from simulator.manifests import Manifest, misspellings
+from simulator.manifests import Manifest, describe, misspellings
 from simulator.notes import Note
 
 T = TypeVar("T")
@@ -36,6 +37,8 @@ class Catalog:
     """Nodes, and the objects that are named after them."""
     warnings: list[Note] = field(default_factory=list)
     passed_over: Counter[str] = field(default_factory=Counter)
+    repeated: list[str] = field(default_factory=list)
+    """The objects that one reading met more than once."""
 
     @classmethod
     def read(cls, manifests: Iterable[Manifest], namespace: str = DEFAULT_NAMESPACE) -> "Catalog":
@@ -69,10 +72,13 @@ class Catalog:
                 self.entries[f"{custom.kind}.{custom.group}", custom.namespace, custom.name] = custom
             else:
                 self.passed_over[manifest["kind"]] += 1
+            self.warnings += [Note(describe(manifest).replace(" ", "/", 1), each) for each in misspellings(manifest)]
             return
-        item = read_object(manifest, view, namespace)
+        item = renamed(read_object(manifest, view, namespace))
         home = (item.metadata.namespace or namespace) if view.namespaced else ""
         key = item.kind, home, item.metadata.name or self._generated_name(item.kind, home, item.metadata)
+        if key in self.entries:
+            self.repeated.append("/".join(filter(None, key)))
         entry = self.entries[key] = pods.pod(item, key[2], home) if pods.reads(item) else _named(item, home, key[2])
         if entry is not None and (not isinstance(entry, Pod) or entry.annotations):
             for plugin in device_plugins():

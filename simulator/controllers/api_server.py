@@ -41,6 +41,8 @@ class ApiServer:
         """By workload, why its last pod was not created."""
         self.alterations: Mapping[str, Callable[[PodTemplate], PodTemplate]] = {}
         """By workload, a change to its new pods once they are admitted, as a webhook would make one."""
+        self.used_up: dict[str, Pod] = {}
+        """By workload, the stand-ins that have served their purpose. Forks share it, so replace it."""
         self.departures = 0
         """How many bound pods have been deleted."""
         self._names = PodNames(snapshot.catalog.entries)
@@ -166,7 +168,8 @@ class ApiServer:
     def forget(self, pod: Pod) -> None:
         """Delete a pod that is already off its node."""
         del self.members.edit(pod.workload)[pod.name]
-        self.quotas.release_pod(pod.template)
+        if not pod.stand_in:
+            self.quotas.release_pod(pod.template)
         self.departures += bool(pod.node)
 
     def reassign(self, pod: Pod, workload: str) -> None:

@@ -18,7 +18,7 @@ from simulator.controllers.api_server import ApiServer
 from simulator.controllers.arrival import Order, in_arrival_order
 from simulator.controllers.controller import Aim, Controller
 from simulator.controllers.history import Preemption
-from simulator.controllers.unmodelled import left_out
+from simulator.controllers.unmodelled import doubts_about, left_out
 from simulator.controllers.workloads import controller_for
 from simulator.notes import Note, counted
 
@@ -125,6 +125,9 @@ class ControlPlane:
         for victim in outcome.victims:
             server.forget(victim)
             server.history.preemptions.append(Preemption(victim, pod, self._succeed(victim), not self.settled))
+        for stand_in in outcome.released:
+            server.forget(stand_in)
+            server.used_up = server.used_up | {stand_in.workload: stand_in}
         if outcome.explanation:
             server.history.explained.setdefault(pod.key, outcome)
         if outcome.failure:
@@ -162,7 +165,7 @@ class ControlPlane:
             if last is None or pod.template is not last.template or pod.annotations is not last.annotations:
                 self.audit(pod)
             outcome = schedule(pod, preempt=preempt, explained=self._should_explain(pod) if explaining else False)
-            if outcome.failure or outcome.victims or explaining:
+            if outcome.failure or outcome.victims or outcome.released or explaining:
                 self.record(outcome)
             else:  # Every pod passes through here, so the plain case of `record` is written out.
                 members[pod.name] = outcome.pod
@@ -177,6 +180,8 @@ class ControlPlane:
         unmodelled = self.server.history.unmodelled
         for message in left_out(pod, self.settings.profiles):
             unmodelled[Note(pod.workload, message)] = self.settled
+        for message in doubts_about(pod, self.settings.profiles):
+            self.server.history.warn(pod.workload, message)
 
     def _events(self) -> int:
         return len(self.server.history.placements) + self.server.departures

@@ -109,7 +109,7 @@ class LonePod(Controller):
             template = replace_template(template, resizing={})
         template = server.altered(template, self.ref) if admitted else server.admit(template, self.ref)
         self._pod = replace(pod, template=template, workload=self.ref, node="", start_time=None, terminating=False)
-        if not pod.stand_in and not server.claim_name(pod.namespace, pod.name):
+        if not server.claim_name(pod.namespace, pod.name):
             self._delete_namesake()
 
     def reconcile(self) -> list[Pod]:
@@ -127,3 +127,30 @@ class LonePod(Controller):
         workload = (snapshot.owners.of(known.template) or self.ref) if isinstance(known, Pod) else self.ref
         if namesake := self.server.pods_of(workload).get(pod.name):
             self.server.delete(namesake)
+
+
+class StandIn(Controller):
+    """A plugin's object that holds room, such as a reservation. No admission or quota applies, since it is no pod."""
+
+    def __init__(self, server: ApiServer, pod: Pod) -> None:
+        super().__init__(server)
+        self.ref, self.desired = pod.workload, 1
+        template = pod.template.with_spec(node_name=pod.node) if pod.node else pod.template
+        annotations = without_allocations(pod).annotations
+        self._pod = replace(pod, template=server.altered(template, self.ref), annotations=annotations, node="")
+        # Applying one that has its node already does not move it.
+        self._created = any(each.node for each in server.pods_of(self.ref).values())
+
+    def reconcile(self) -> list[Pod]:
+        if self._created:
+            return []
+        self._created = True
+        self.server.members.edit(self.ref)[self._pod.name] = self._pod
+        return [self._pod]
+
+    def sample(self) -> Pod:
+        return self._pod
+
+    def counted(self) -> list[Pod]:
+        """One that was used up had its node all the same."""
+        return super().counted() or ([self.server.used_up[self.ref]] if self.ref in self.server.used_up else [])

@@ -20,3 +20,8 @@ def left_out(pod: Pod, profiles: Profiles) -> Iterator[str]:
     for plugin in device_plugins():
         if plugin.name not in profile.plugins and (demand := plugin.demand(pod)):
             yield f"It asks for {demand}, and is placed without that: the scheduler has no {plugin.name} plugin."
+
+
+def doubts_about(pod: Pod, profiles: Profiles) -> Iterator[str]:
+    running = profiles.of(pod).plugins
+    return (doubt for plugin in device_plugins() if plugin.name in running for doubt in plugin.doubts(pod))

@@ -19,7 +19,7 @@ from simulator.catalog import Catalog
 from simulator.catalog.custom import CustomWorkload
 from simulator.controllers.api_server import ApiServer
 from simulator.controllers.blueprint import sample_pod
-from simulator.controllers.controller import Aim, Controller, LonePod
+from simulator.controllers.controller import Aim, Controller, LonePod, StandIn
 from simulator.controllers.ownership import Owners
 from simulator.controllers.workloads import controller_for
 from simulator.manifests import Manifest
@@ -32,17 +32,20 @@ class Application:
         owners = Owners(catalog.all(Workload))
         self.objects = [item for item in catalog.all(ApiObject) if not isinstance(item, Node)]
         self.as_cluster = Cluster(objects=self.objects)
+        stand_ins = {pod.workload: pod for plugin in device_plugins() for pod in plugin.stand_ins(self.as_cluster)}
+        entries = (stand_ins.get(e.ref, e) if isinstance(e, ApiObject) else e for e in catalog.entries.values())
         self.wanted: list[Workload | Pod] = [
             entry
-            for entry in catalog.entries.values()
+            for entry in entries
             if (isinstance(entry, Pod) and not owners.by_chain(entry.template))
             or (isinstance(entry, Workload) and entry.ref in owners.workloads and not _is_run_of(entry, owners))
         ]
         """What asks for pods, in the order given. What one of these owns is not counted again."""
-        self.wanted += [pod for plugin in device_plugins() for pod in plugin.stand_ins(self.as_cluster)]
         self.unmodelled = [custom.note for custom in catalog.all(CustomWorkload)]
         ignored = "A Node among the apps is passed over. Put it in the snapshot, or in a node group."
         self.warnings = catalog.warnings + [Note(node.ref, ignored) for node in catalog.all(Node)]
+        twice = "It is given more than once. As with kubectl apply, the last one counts."
+        self.warnings += [Note(ref, twice) for ref in catalog.repeated]
         check_pod_count(sum(each.replicas for each in self.wanted if isinstance(each, Workload)), self.wanted)
 
     def require_something(self) -> None:
@@ -82,9 +85,11 @@ class Application:
         self._mention_autoscalers(server, {controller.ref: controller.desired for controller in controllers})
         return controllers
 
-    def lone_pods(self, server: ApiServer, only: str | None = None) -> dict[Pod, LonePod]:
+    def lone_pods(self, server: ApiServer, only: str | None = None) -> dict[Pod, Controller]:
         return {
-            each: LonePod(server, each, admitted=each.template in self.catalog.admitted)
+            each: StandIn(server, each)
+            if each.stand_in
+            else LonePod(server, each, admitted=each.template in self.catalog.admitted)
             for each in self._wanted(only)
             if isinstance(each, Pod)
         }

@@ -11,7 +11,8 @@ from scheduling.object_store import ObjectStore
 from scheduling.objects.workloads import Workload
 from scheduling.plugins.gpu_policies.fgd import Fgd
 from scheduling.plugins.gpu_policies.fragmentation import TypicalPods
-from scheduling.plugins.presets import default_profiles_with, profiles_for
+from scheduling.plugins.presets import default_profiles_with, profiles_for, turned_on_with
+from scheduling.plugins.registry import device_plugins
 from simulator.catalog import Catalog
 from simulator.controllers.control_plane import ControlPlane, Progress, Settings
 from simulator.controllers.node_groups import NodeSource, add_nodes, check_node_count
@@ -81,12 +82,17 @@ class Study:
         notes = [*self.snapshot.notes, *self.apps.warnings]
         notes += [note for source in self.groups.values() for note in source.warnings]
         if self._chosen is None and profiles is self.profiles:
-            for name, why in self.wanted_plugins.items():
-                notes.append(
-                    Note(why.object, f"{why.message}, so {name} is turned on. Give `scheduler` to choose yourself.")
-                )
+            reasons: dict[str, Note] = {}
+            for name, why in sorted(self.wanted_plugins.items(), key=lambda item: item[1].object == "snapshot"):
+                reasons.setdefault(turned_on_with(name), why)
+            notes += [
+                Note(why.object, f"{why.message}, so {what} is turned on. Give `scheduler` to choose yourself.")
+                for what, why in reasons.items()
+            ]
         running = {name for profile in profiles.by_name.values() for name in profile.plugins}
-        return notes + [note for name in sorted(running) for note in self.snapshot.device_notes(name)]
+        for plugin in device_plugins():
+            notes += self.snapshot.device_notes(plugin, on=plugin.name in running)
+        return notes
 
     def unmodelled(self, profiles: Profiles) -> list[Note]:
         """What the input holds that bears on any question, and is left out."""

@@ -15,7 +15,7 @@ from scheduling.objects.workloads import DaemonSet, Workload
 from simulator import limits
 from simulator.controllers.arrival import in_arrival_order
 from simulator.controllers.control_plane import ControlPlane, Progress
-from simulator.controllers.controller import LonePod
+from simulator.controllers.controller import StandIn
 from simulator.emulators.capacity.copies import Claims, Original
 from simulator.emulators.question import Question
 from simulator.emulators.result import Result, Tally
@@ -53,7 +53,7 @@ class Capacity(Question):
         plane.may_preempt = False
         server.apply([each for each in apps.objects if not isinstance(each, PersistentVolumeClaim)])
         stand_ins = [each for each in apps.wanted if isinstance(each, Pod) and each.stand_in]
-        plane.run([LonePod(server, each, admitted=False) for each in stand_ins])
+        plane.run([StandIn(server, each) for each in stand_ins])
         claims = Claims(server, apps)
         originals = [
             Original(server, claims, each, admitted=isinstance(each, Pod) and each.template in apps.catalog.admitted)

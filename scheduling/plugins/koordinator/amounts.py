@@ -1,0 +1,56 @@
+"""Amounts that add up, and their spelling."""
+
+from collections.abc import Hashable, Iterable, Mapping
+from typing import TypeVar
+
+from scheduling.objects.pod_spec import PodSpec
+from scheduling.objects.quantity import CPU, Quantity, quantity_of
+
+K = TypeVar("K", bound=Hashable)
+
+
+class Counts(dict[K, int]):
+    """Never changed once made, so it can be part of a node's state."""
+
+    __slots__ = ()
+
+    @staticmethod
+    def total(parts: Iterable[Mapping[K, int]]) -> "Counts[K]":
+        total: Counts[K] = Counts()
+        for part in parts:
+            for key, count in part.items():
+                total[key] = total.get(key, 0) + count
+        return total
+
+    def __add__(self, other: Mapping[K, int]) -> "Counts[K]":
+        return Counts.total((self, other)) if other else self
+
+    def __sub__(self, other: Mapping[K, int]) -> "Counts[K]":
+        """Keeps its own keys, and stops at zero."""
+        return Counts({key: max(0, count - other.get(key, 0)) for key, count in self.items()}) if other else self
+
+    def __hash__(self) -> int:  # type: ignore[override]
+        return hash(frozenset(self.items()))
+
+
+def spelled(resource: str, count: int, *, binary: bool) -> str:
+    return str(Quantity(count if resource == CPU else count * 1000, binary=binary))
+
+
+def as_quantities(amounts: Mapping[str, int]) -> dict[str, str]:
+    return {name: str(quantity_of(name, count)) for name, count in sorted(amounts.items())}
+
+
+def asks_in_binary(spec: PodSpec, resource: str) -> bool:
+    """Whether the pod's total is written with Ki, Mi and so on. A sum follows its first term that is not zero."""
+    nothing = Quantity(0)
+    terms = [each.resources.requests.get(resource, nothing) for each in spec.containers]
+    peak = max(
+        (each.resources.requests.get(resource, nothing) for each in spec.init_containers),
+        key=lambda each: each.milli,
+        default=nothing,
+    )
+    if peak.milli > sum(each.milli for each in terms):
+        terms = [peak]
+    terms = [spec.resources.requests.get(resource, nothing), *terms, spec.overhead.get(resource, nothing)]
+    return next((each.binary for each in terms if each.milli), False)

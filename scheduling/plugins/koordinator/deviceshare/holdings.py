@@ -1,0 +1,86 @@
+"""The annotation that records which devices a pod holds."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+from scheduling.objects.base import Int32, View
+from scheduling.objects.pod import Pod
+from scheduling.objects.quantity import Amounts, Quantity, ResourceList, amounts, with_current_names
+from scheduling.plugins.koordinator import annotations, names
+from scheduling.plugins.koordinator.amounts import Counts
+from scheduling.plugins.koordinator.deviceshare.objects import Card, VirtualFunction
+
+Slot = tuple[str, int]
+"""A device by type and minor."""
+Shares = Counts[tuple[str, int, str]]
+"""By type, minor and resource."""
+TakenFunctions = frozenset[tuple[str, int, str]]
+"""Virtual functions by their device's type and minor, and their own busID."""
+
+
+class _Extension(View, frozen=True):
+    vfs: tuple[VirtualFunction, ...] = ()
+
+
+class _Entry(View, frozen=True, omit_defaults=False):
+    minor: Int32 = 0
+    resources: ResourceList = {}
+
+
+class _EntryWithFunctions(_Entry, frozen=True):
+    extension: _Extension = _Extension()
+
+
+class Holding(NamedTuple):
+    shares: Shares
+    functions: TakenFunctions
+
+
+class Grant(NamedTuple):
+    """One device's part in an allocation."""
+
+    card: Card
+    share: Amounts
+    function: VirtualFunction | None
+
+
+Allocation = tuple[Grant, ...]
+
+
+def holding_of(pod: Pod) -> Holding | None:
+    """What the annotation says, whatever the pod requests. With broken JSON it holds nothing."""
+    text = pod.annotations.get(names.DEVICE_ALLOCATED)
+    return _holding(text) if text else None
+
+
+@lru_cache(maxsize=16384)
+def _holding(text: str) -> Holding | None:
+    by_type = annotations.read_or(text, dict[str, tuple[_EntryWithFunctions, ...]], {})
+    entries = [(kind, entry) for kind, listed in by_type.items() for entry in listed]
+    shares = Counts.total(
+        {(kind, entry.minor, name): count}
+        for kind, entry in entries
+        for name, count in amounts(with_current_names(entry.resources, names.OLD_NAMES)).items()
+    )
+    functions = frozenset((kind, entry.minor, vf.bus) for kind, entry in entries for vf in entry.extension.vfs)
+    return Holding(shares, functions) if by_type else None
+
+
+def slots_in(shares: Shares) -> frozenset[Slot]:
+    return frozenset(key[:2] for key in shares)
+
+
+def annotation_for(allocation: Sequence[Grant], *, binary_memory: bool) -> str:
+    by_type: dict[str, list[_Entry]] = {}
+    for card, share, function in sorted(allocation, key=lambda grant: grant.card.type):
+        resources = {
+            name: Quantity(count * 1000, binary=binary_memory and name == names.GPU_MEMORY)
+            for name, count in sorted(share.items())
+        }
+        by_type.setdefault(card.type, []).append(
+            _EntryWithFunctions(card.minor, resources, _Extension((function,)))
+            if function
+            else _Entry(card.minor, resources)
+        )
+    return annotations.written(by_type)

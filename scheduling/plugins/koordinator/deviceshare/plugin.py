@@ -1,0 +1,128 @@
+"""Picks the GPUs, RDMA NICs and FPGAs that a pod gets."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+
+from scheduling.cluster import Cluster
+from scheduling.framework import Binding, Cycle, Filter, FixedFilter, Rejection, Scorer
+from scheduling.framework.diagnosis import listed
+from scheduling.framework.scorers import by_highest
+from scheduling.objects.pod import Pod
+from scheduling.plugins.devices import DevicePlugin, Usage
+from scheduling.plugins.koordinator import names
+from scheduling.plugins.koordinator.by_node import NOBODY, Evicted, NodeScorer, VerdictFilter
+from scheduling.plugins.koordinator.deviceshare import summary
+from scheduling.plugins.koordinator.deviceshare.objects import Device
+from scheduling.plugins.koordinator.deviceshare.offer import Offer
+from scheduling.plugins.koordinator.deviceshare.offers import DeviceShareArgs, Offers
+from scheduling.plugins.koordinator.deviceshare.request import (
+    TYPE_OF,
+    DeviceRequest,
+    check_hints,
+    device_requests,
+    request_of,
+)
+from scheduling.plugins.koordinator.numa.admission import Admissions
+from scheduling.plugins.koordinator.reservation.matching import Matches
+from scheduling.plugins.koordinator.reservation.nomination import Nominees
+
+
+class DeviceShare(DevicePlugin):
+    name = names.DEVICE_SHARE
+    Args = DeviceShareArgs
+    reads = (Device,)
+    writes = (names.DEVICE_ALLOCATED,)
+    old_names = names.OLD_NAMES
+
+    def applies(self, cycle: Cycle) -> bool:
+        return bool(device_requests(cycle.pod))
+
+    def pre_filter(self, cycle: Cycle) -> Rejection | None:
+        return cycle.state(Offers).refusal
+
+    def filter(self, cycle: Cycle) -> Filter:
+        cluster, offers, admissions = cycle.real, cycle.state(Offers), cycle.state(Admissions)
+        if offers.refusal:
+            return FixedFilter((cluster.nodes.everywhere(), offers.refusal))
+
+        def verdict(node: int, evicted: Evicted) -> Rejection | None:
+            return offers.offer(node, evicted).rejection(admissions.mask_on(node, evicted))
+
+        # The topology manager has tried the allocation wherever it chose a mask. It answers for the nodes that it
+        # rejected too, unless this filter comes first and so has to find its own words.
+        unchecked = admissions.masks == 0
+        if admissions.precedes(self.name):
+            unchecked &= ~admissions.rejected
+        fails = offers.column("fails", _fails, admissions.masks, np.flatnonzero(unchecked))
+        for node in cycle.state(Matches).by_node:
+            fails[node] = verdict(node, NOBODY) is not None
+        return VerdictFilter(cluster, fails.astype(np.bool_), verdict)
+
+    def score(self, cycle: Cycle) -> Scorer | None:
+        offers, admissions, nominees = cycle.state(Offers), cycle.state(Admissions), cycle.state(Nominees)
+        if offers.idle:
+            return None
+
+        def score_of(node: int) -> int:
+            nominee = nominees.on(node)
+            return offers.offer(node).score(admissions.mask_on(node), nominee.name if nominee else None)
+
+        known = cycle.feasible & admissions.unchanged()
+        known[list(cycle.state(Matches).by_node)] = False
+        raw = offers.column("score", Offer.score, admissions.masks, np.flatnonzero(known))
+        return NodeScorer(raw, ~known, score_of, by_highest)
+
+    def reserve(self, cycle: Cycle, binding: Binding) -> Rejection | None:
+        node, offers = binding.node, cycle.state(Offers)
+        if offers.refusal:
+            return offers.refusal
+        offer, mask, nominee = offers.offer(node), cycle.state(Admissions).mask_on(node), cycle.state(Nominees).on(node)
+        allocation = offer.through(nominee.name if nominee else None, mask) or offer.from_node(mask)
+        if isinstance(allocation, Rejection):
+            return allocation
+        if allocation:
+            binding.annotations[names.DEVICE_ALLOCATED] = offer.annotation(allocation)
+        return None
+
+    def unreserve(self, cycle: Cycle, binding: Binding) -> None:
+        binding.annotations.pop(names.DEVICE_ALLOCATED, None)
+
+    @classmethod
+    def demand(cls, pod: Pod) -> str | None:
+        """A vendor's own resource, such as nvidia.com/gpu, needs no plugin unless the pod says which devices."""
+        containers = pod.template.spec.all_containers
+        asked = {name for c in containers for name in (*c.resources.requests, *c.resources.limits) if name in TYPE_OF}
+        if not asked:
+            return None
+        if not pod.node:
+            check_hints(pod)
+        hinted = names.DEVICE_HINT in pod.annotations or names.JOINT_ALLOCATE in pod.annotations
+        own = sorted(name for name in asked if hinted or name.startswith(names.DOMAIN))
+        return f"particular devices ({listed(own)})" if own else None
+
+    @classmethod
+    def doubts(cls, pod: Pod) -> Iterator[str]:
+        request = request_of(pod) if names.DEVICE_HINT in pod.annotations else None
+        if isinstance(request, DeviceRequest) and any(
+            h.exclusive_policy == "PCIeLevel" for h in request.hints.values()
+        ):
+            yield "Its exclusivePolicy PCIeLevel has no effect in Koordinator: other pods may use the same switch."
+
+    @classmethod
+    def warnings(cls, cluster: Cluster) -> Iterable[tuple[str, str]]:
+        return summary.blind_spots(cluster)
+
+    @classmethod
+    def usage(cls, cluster: Cluster) -> dict[str, Usage]:
+        return summary.device_usage(cluster)
+
+    @classmethod
+    def describe(cls, cluster: Cluster, node: int) -> dict[str, Any]:
+        found = summary.node_summary(cluster, node)
+        return {"deviceSummary": found} if found else {}
+
+
+def _fails(offer: Offer, mask: int) -> bool:
+    return offer.rejection(mask) is not None

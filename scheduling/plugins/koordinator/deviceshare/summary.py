@@ -1,0 +1,105 @@
+"""What the devices hold, for people: upstream's NodeDeviceSummary, utilisation and warnings."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from scheduling.cluster import Cluster
+from scheduling.framework.diagnosis import listed, nodes_phrase
+from scheduling.plugins.devices import Usage
+from scheduling.plugins.koordinator import names
+from scheduling.plugins.koordinator.amounts import Counts, as_quantities
+from scheduling.plugins.koordinator.deviceshare.holdings import Shares, holding_of
+from scheduling.plugins.koordinator.deviceshare.objects import Device, Inventory
+from scheduling.plugins.koordinator.deviceshare.request import TYPE_OF, device_requests
+from scheduling.plugins.koordinator.deviceshare.state import DeviceStates
+
+_REPORTED = (names.GPU_CORE, names.GPU_MEMORY, names.GPU_MEMORY_RATIO, names.RDMA, names.FPGA)
+
+_Detail = dict[str, dict[str, dict[str, str]]]
+
+
+def node_summary(cluster: Cluster, node: int) -> dict[str, Any] | None:
+    state = cluster.ledger(DeviceStates).state_of(cluster, node, cluster.pods_on[node])
+    if state.inventory is None:
+        return None
+    total = _total(state.inventory)
+    free = (total + dict.fromkeys(state.used, 0)) - state.used
+    holders: dict[str, _Detail] = {}
+    for pod in sorted(cluster.pods_on[node], key=lambda pod: pod.key):
+        if holding := holding_of(pod):
+            holder = f"{pod.namespace}/{pod.uid}" if pod.stand_in and pod.uid else pod.key
+            for kind, minors in _detail(holding.shares).items():
+                holders.setdefault(kind, {})[holder] = minors
+    return {
+        "deviceTotal": as_quantities(_by_resource(total)),
+        "deviceFree": as_quantities(_by_resource(free)),
+        "deviceUsed": as_quantities(_by_resource(state.used)),
+        "deviceTotalDetail": _detail(total, state.inventory),
+        "deviceFreeDetail": _detail(free, state.inventory),
+        "deviceUsedDetail": _detail(state.used),
+        "allocateSet": holders,
+    }
+
+
+def device_usage(cluster: Cluster) -> dict[str, Usage]:
+    """Kubernetes counts each name alone. Here what pods hold under any name counts against the cards' own resources."""
+    if not cluster.objects.has(Device):
+        return {}
+    states = cluster.ledger(DeviceStates)
+
+    def row_of(node: int) -> list[int]:
+        state = states.at(cluster, node)
+        total = _total(state.inventory) if state.inventory else Counts()
+        sums = _by_resource(total), _by_resource(total - (total - state.counted_once))
+        return [each.get(name, 0) for name in _REPORTED for each in sums]
+
+    table = states.table(cluster, device_usage, row_of, 2 * len(_REPORTED), np.arange(len(cluster.nodes)))
+    usage = {}
+    for name, total, held in zip(_REPORTED, table.T[::2], table.T[1::2], strict=True):
+        if total.any():
+            offered, requested = cluster.allocatable_of(name), cluster.requested_of(name) * (name in cluster.nodes.rows)
+            usage[name] = Usage(np.where(total > 0, total, offered), np.maximum(held, requested))
+    return usage
+
+
+def blind_spots(cluster: Cluster) -> Iterator[tuple[str, str]]:
+    """Where Koordinator gives out devices without knowing that they are taken, or without looking."""
+    unrecorded: dict[str, list[str]] = {}
+    for pod, _ in cluster.bound_pods():
+        if not TYPE_OF.keys().isdisjoint(pod.template.requests) and device_requests(pod) and not holding_of(pod):
+            unrecorded.setdefault(pod.workload, []).append(pod.key)
+    for workload, pods in unrecorded.items():
+        yield (
+            workload,
+            f"Running pods ({listed(pods)}) ask for GPUs or other devices and have no readable allocation annotation "
+            f"({names.DEVICE_ALLOCATED}), so Koordinator would hand their cards out again.",
+        )
+    offering = np.flatnonzero(sum(cluster.allocatable_of(name) for name in TYPE_OF)).tolist()
+    node_names = (cluster.nodes.names[node] for node in offering)
+    if unlisted := [name for name in node_names if not cluster.objects.get(Device, name)]:
+        yield (
+            "snapshot",
+            f"There is no Device for {nodes_phrase(len(unlisted))} with GPUs or other devices ({listed(unlisted)}), so "
+            "only their totals are checked, and no card is assigned there. Add `kubectl get devices -o json`.",
+        )
+
+
+def _total(inventory: Inventory) -> Shares:
+    cards = (card for cards in inventory.cards.values() for card in cards)
+    return Counts({(card.type, card.minor, name): count for card in cards for name, count in card.total.items()})
+
+
+def _by_resource(shares: Shares) -> Mapping[str, int]:
+    return Counts.total({name: count} for (_, _, name), count in shares.items())
+
+
+def _detail(shares: Shares, inventory: Inventory | None = None) -> _Detail:
+    """With an inventory, every device is listed, even one with nothing."""
+    detail: _Detail = {}
+    if inventory:
+        detail = {kind: {str(card.minor): {} for card in cards} for kind, cards in inventory.cards.items()}
+    for (kind, minor, name), count in sorted(shares.items()):
+        detail.setdefault(kind, {}).setdefault(str(minor), {}).update(as_quantities({name: count}))
+    return detail

@@ -1,0 +1,91 @@
+"""Every node's verdict from NodeNUMAResource and the topology manager in one cycle."""
+
+from functools import partial
+from operator import is_
+
+import numpy as np
+
+from scheduling.arrays import Ints, Mask
+from scheduling.framework import Cycle, Rejection
+from scheduling.framework.filters import Groups, grouped
+from scheduling.plugins.koordinator import names
+from scheduling.plugins.koordinator.by_node import NOBODY, Evicted, VerdictFilter
+from scheduling.plugins.koordinator.deviceshare.offers import Offers
+from scheduling.plugins.koordinator.numa.fitting import MISALIGNED, Fitting
+from scheduling.plugins.koordinator.numa.request import NumaRequest, request_of
+from scheduling.plugins.koordinator.numa.state import NumaStates
+from scheduling.plugins.koordinator.numa.survey import Survey
+from scheduling.plugins.koordinator.reservation.matching import Matches
+from scheduling.plugins.koordinator.topology_manager import ANY
+
+
+class Admissions:
+    """A cycle's state. It admits the pod everywhere with no mask if the profile lacks NodeNUMAResource.
+
+    The arrays speak of the nodes as they were when the cycle began, and the methods of the nodes as they are.
+    """
+
+    def __init__(self, cycle: Cycle) -> None:
+        self._real, self._seen = real, seen = cycle.real, cycle.cluster
+        self._version, self._pods_at_start = real.version, real.pods_on.copy()
+        plugin = cycle.profile.plugins.get(names.NODE_NUMA_RESOURCE)
+        found = request_of(cycle.pod, plugin.args) if plugin else None
+        self.refusal = found if isinstance(found, Rejection) else None
+        self.request = found if isinstance(found, NumaRequest) else None
+        self._filters = [each.name for each in cycle.profile.at["filter"]]
+        self.rejected: Mask = real.nodes.nowhere()
+        self.masks: Ints = np.zeros(len(real.nodes), dtype=np.int64)
+        if self.request is None:
+            return
+        self._offers = cycle.state(Offers)
+        self._offer_first = names.DEVICE_SHARE in self._filters and not self.precedes(names.DEVICE_SHARE)
+        self._fittings = real.ledger(NumaStates).ask(real, self.request, partial(Fitting, request=self.request))
+        self.survey = survey = Survey(real, seen, self.request, self._offers)
+        survey.open[list(cycle.state(Matches).by_node)] = True
+        survey.misaligned &= ~survey.open
+        self.rejected, self.masks = survey.rejected, survey.masks
+        for node in np.flatnonzero(survey.open).tolist():
+            verdict = self.verdict(node)
+            self.rejected[node], self.masks[node] = (True, ANY) if isinstance(verdict, Rejection) else (False, verdict)
+        self.masks[self.rejected] = ANY
+
+    def precedes(self, other: str) -> bool:
+        """Whether NodeNUMAResource filters before the plugin of this name does."""
+        return names.NODE_NUMA_RESOURCE in self._filters[: self._filters.index(other)]
+
+    def unchanged(self) -> Mask:
+        """The nodes for which the arrays still hold."""
+        if self._real.version == self._version:
+            return self._real.nodes.everywhere()
+        return np.array(list(map(is_, self._pods_at_start, self._real.pods_on)), dtype=np.bool_)
+
+    def fitting(self, node: int) -> Fitting:
+        return self._fittings.at(node)
+
+    def verdict(self, node: int, evicted: Evicted = NOBODY) -> int | Rejection:
+        """As upstream, preemption frees devices and the node's own cpu, but no pinned CPU and no zone's share."""
+        room_of = partial(self.room, node, evicted)
+        return self.fitting(node).admit(room_of, self._offers.on(node, evicted), self._offer_first)
+
+    def rejection(self, node: int, evicted: Evicted) -> Rejection | None:
+        verdict = self.verdict(node, evicted)
+        return verdict if isinstance(verdict, Rejection) else None
+
+    def mask_on(self, node: int, evicted: Evicted = NOBODY) -> int:
+        verdict = self.verdict(node, evicted) if self.request else ANY
+        return ANY if isinstance(verdict, Rejection) else verdict
+
+    def room(self, node: int, evicted: Evicted, resource: str) -> tuple[int, int]:
+        freed = sum(pod.template.requests.get(resource, 0) for pod in evicted)
+        return int(self._seen.allocatable_of(resource)[node]), int(self._seen.requested_of(resource)[node]) - freed
+
+
+class AdmissionFilter(VerdictFilter):
+    def __init__(self, cycle: Cycle) -> None:
+        self._admissions = admissions = cycle.state(Admissions)
+        super().__init__(cycle.real, admissions.rejected.copy(), admissions.rejection)
+
+    def rejections(self, nodes: Ints) -> Groups:
+        """On a full cluster most are misaligned, and the survey knows those already."""
+        known = self._admissions.survey.misaligned
+        return grouped(nodes, lambda node: MISALIGNED if known[node] else self._admissions.rejection(node, NOBODY))

@@ -1,0 +1,182 @@
+"""What a Node and its NodeResourceTopology say, whatever runs there."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Annotated, NamedTuple
+
+import msgspec
+
+from scheduling.errors import InputError, did_you_mean
+from scheduling.objects.base import View
+from scheduling.objects.node import Node
+from scheduling.objects.quantity import CPU, EPHEMERAL_STORAGE, MEMORY, amount
+from scheduling.plugins.koordinator import annotations, names
+from scheduling.plugins.koordinator.amounts import Counts
+from scheduling.plugins.koordinator.annotations import Unreadable
+from scheduling.plugins.koordinator.bits import bits
+from scheduling.plugins.koordinator.numa.cpus import FULL_PCPUS, SPREAD_BY_PCPUS, CpuTopology, parse_cpus, topology_from
+from scheduling.plugins.koordinator.numa.objects import NodeResourceTopology
+from scheduling.plugins.koordinator.topology_manager import BEST_EFFORT, POLICIES, RESTRICTED, SINGLE_NUMA_NODE
+
+REPORTED_POLICIES = {BEST_EFFORT: BEST_EFFORT, RESTRICTED: RESTRICTED, "SingleNUMANodePodLevel": SINGLE_NUMA_NODE}
+"""As upstream, the other names that an agent reports, such as RestrictedPodLevel, mean no policy."""
+
+_Ratios = dict[str, Annotated[float, msgspec.Meta(le=1000)]]
+_NODE_LABELS = (names.CPU_BIND_POLICY, names.NUMA_POLICY, names.NUMA_STRATEGY)
+_ANNOTATIONS = (
+    names.CPU_TOPOLOGY,
+    names.KUBELET_POLICY,
+    names.POD_CPU_ALLOCS,
+    names.NODE_RESERVATION,
+    names.SYSTEM_QOS,
+    names.AMPLIFICATION,
+)
+
+
+class KubeletPolicy(View, frozen=True):
+    policy: str = ""
+    options: dict[str, str] = {}
+    reserved_cpus: str = msgspec.field(default="", name="reservedCPUs")
+
+
+class _KubeletPod(View, frozen=True):
+    uid: str = ""
+    cpuset: str = ""
+    managed_by_kubelet: bool = False
+
+
+class _NodeReservation(View, frozen=True):
+    reserved_cpus: str = msgspec.field(default="", name="reservedCPUs")
+
+
+class _SystemQos(View, frozen=True):
+    cpuset: str = ""
+    cpuset_exclusive: bool = True
+
+
+class Rules(NamedTuple):
+    """All that decides how a node treats a request, as opposed to whether it has room. A cluster has few."""
+
+    bind_policy: str
+    numa_policy: str
+    reported: bool
+    """Whether it has a NodeResourceTopology."""
+    threads: int
+    """A core. 0 where the topology is not valid."""
+    cores_lie_in_zones: bool
+    zones: int
+    listed: tuple[str, ...]
+    """The resources that some zone lists, sorted."""
+    cpu_ratio: float
+    node_cpu_ratio: float | None
+    """As the Node alone has it. None if that cannot be read."""
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """Nodes that are alike share one."""
+
+    rules: Rules
+    topology: CpuTopology
+    reserved: int
+    strategy: str
+    totals: Mapping[int, Counts[str]]
+    """By zone, lowest first. Amplified."""
+    binary: frozenset[tuple[int, str]]
+    """The totals that are written with Ki, Mi and so on."""
+    ratios: Mapping[str, float]
+    kubelet: KubeletPolicy
+
+
+def amplified(value: int, ratio: float) -> int:
+    """In doubles, as upstream: 3000 at 1.1 is 3301."""
+    return math.ceil(value * ratio) if ratio > 1 else value
+
+
+def numa_policy_from(text: str, *, object: str, field: str) -> str:
+    """Any other text crashes the real scheduler, so there is no answer to predict."""
+    if text not in ("", "None", *POLICIES):
+        problem = f'"{text[:40]}" is not one of {", ".join(POLICIES)}.{did_you_mean(text, POLICIES)}'
+        raise InputError(problem, object=object, field=field)
+    return "" if text == "None" else text
+
+
+def layout_of(node: Node, report: NodeResourceTopology | None) -> Layout:
+    settings = {key: node.labels[key] for key in _NODE_LABELS if key in node.labels}
+    zones, policy = {}, ""
+    if report:
+        settings |= {key: text for key, text in report.metadata.annotations.items() if key in _ANNOTATIONS}
+        policy = next(filter(None, map(REPORTED_POLICIES.get, report.topology_policies)), "")
+        zones = {
+            number: tuple((each.name, each.allocatable.milli, each.allocatable.binary) for each in zone.resources)
+            for zone in report.zones
+            if (number := zone.id) is not None
+        }
+    node_ratios = node.metadata.annotations.get(names.AMPLIFICATION)
+    return _layout(frozenset(settings.items()), node_ratios, report is not None, policy, tuple(sorted(zones.items())))
+
+
+@lru_cache(maxsize=8192)
+def _layout(
+    written: frozenset[tuple[str, str]],
+    node_ratio_text: str | None,
+    reported: bool,
+    reported_policy: str,
+    zones: tuple[tuple[int, tuple[tuple[str, int, bool], ...]], ...],
+) -> Layout:
+    settings = dict(written)
+    topology = topology_from(settings.get(names.CPU_TOPOLOGY))
+    kubelet = annotations.read_or(settings.get(names.KUBELET_POLICY), KubeletPolicy, KubeletPolicy())
+    read = annotations.read(node_ratio_text, _Ratios, {})
+    node_ratios = {} if isinstance(read, Unreadable) else read
+    absent: _Ratios = {}
+    own_ratios = annotations.read_or(settings.get(names.AMPLIFICATION), _Ratios, absent)
+    # Where the report has ratios of its own, its totals are amplified already.
+    ratios, to_apply = (node_ratios, node_ratios) if own_ratios is absent else (own_ratios, {})
+    totals = {
+        zone: Counts({name: amplified(amount(name, milli), to_apply.get(name, 1)) for name, milli, _ in resources})
+        for zone, resources in zones
+    }
+    binary = frozenset(
+        (zone, name)
+        for zone, resources in zones
+        for name, _, was_binary in resources
+        if (name in (MEMORY, EPHEMERAL_STORAGE) if to_apply.get(name, 1) > 1 else was_binary)
+    )
+    label = settings.get(names.NUMA_POLICY)
+    rules = Rules(
+        bind_policy=_bind_policy(settings.get(names.CPU_BIND_POLICY), kubelet),
+        numa_policy=(label if label in POLICIES else "") if label else reported_policy,
+        reported=reported,
+        threads=topology.threads,
+        cores_lie_in_zones=topology.cores_lie_in_zones,
+        zones=bits(totals),
+        listed=tuple(sorted({name for total in totals.values() for name in total})),
+        cpu_ratio=ratios.get(CPU, 1),
+        node_cpu_ratio=None if isinstance(read, Unreadable) else read.get(CPU, 1),
+    )
+    strategy = settings.get(names.NUMA_STRATEGY, "")
+    return Layout(rules, topology, _reserved(settings, kubelet), strategy, totals, binary, ratios, kubelet)
+
+
+def _bind_policy(label: str | None, kubelet: KubeletPolicy) -> str:
+    if label == "FullPCPUsOnly" or (kubelet.policy == "static" and kubelet.options.get("full-pcpus-only") == "true"):
+        return FULL_PCPUS
+    return SPREAD_BY_PCPUS if label == SPREAD_BY_PCPUS else ""
+
+
+def _reserved(settings: Mapping[str, str], kubelet: KubeletPolicy) -> int:
+    pods = annotations.read_or(settings.get(names.POD_CPU_ALLOCS), tuple[_KubeletPod, ...], ())
+    system = annotations.read_or(settings.get(names.SYSTEM_QOS), _SystemQos, _SystemQos())
+    lists = [
+        kubelet.reserved_cpus,
+        annotations.read_or(settings.get(names.NODE_RESERVATION), _NodeReservation, _NodeReservation()).reserved_cpus,
+        system.cpuset if system.cpuset_exclusive else "",
+        *(pod.cpuset for pod in pods if pod.managed_by_kubelet and pod.uid),
+    ]
+    reserved = 0
+    for text in lists:
+        reserved |= parse_cpus(text) or 0
+    return reserved

@@ -1,0 +1,41 @@
+"""The NodeResourceTopology kind."""
+
+import re
+
+from scheduling.objects.base import ApiObject, View
+from scheduling.objects.quantity import Quantity
+from scheduling.plugins.koordinator.topology_manager import HIGHEST_ZONE, MOST_ZONES
+
+
+class ZoneResource(View, frozen=True):
+    name: str = ""
+    allocatable: Quantity = Quantity(0)
+
+
+class Zone(View, frozen=True):
+    name: str = ""
+    type: str = ""
+    resources: tuple[ZoneResource, ...] = ()
+
+    def __post_init__(self) -> None:
+        if (self.id or 0) > HIGHEST_ZONE:
+            raise ValueError(f"{self.name} is beyond the highest NUMA node, node-{HIGHEST_ZONE}.")
+
+    @property
+    def id(self) -> int | None:
+        """None for a zone that is not a NUMA node."""
+        match = re.fullmatch(r"node-([0-9]{1,9})", self.name)
+        return int(match[1]) if match and self.type == "Node" else None
+
+
+class NodeResourceTopology(ApiObject, frozen=True):
+    api_groups = ("topology.node.k8s.io",)
+    namespaced = False
+    per_node = True
+
+    topology_policies: tuple[str, ...] = ()
+    zones: tuple[Zone, ...] = ()
+
+    def __post_init__(self) -> None:
+        if len(self.zones) > MOST_ZONES and sum(zone.id is not None for zone in self.zones) > MOST_ZONES:
+            raise ValueError(f"has more NUMA nodes than the limit of {MOST_ZONES}.")

@@ -1,0 +1,131 @@
+"""Pins pods to CPUs, and charges their requests to NUMA nodes."""
+
+from collections.abc import Iterable, Mapping
+from functools import partial
+from typing import Any
+
+from scheduling.cluster import Cluster
+from scheduling.framework import Binding, Cycle, Filter, FixedFilter, Rejection, Scorer
+from scheduling.objects.base import ApiObject
+from scheduling.objects.node import Node
+from scheduling.objects.pod import Pod
+from scheduling.objects.quantity import CPU, Quantity, ResourceList
+from scheduling.plugins.devices import DevicePlugin, Usage
+from scheduling.plugins.koordinator import annotations, names
+from scheduling.plugins.koordinator.amounts import asks_in_binary
+from scheduling.plugins.koordinator.by_node import NOBODY, NodeScorer
+from scheduling.plugins.koordinator.numa import summary
+from scheduling.plugins.koordinator.numa.admission import AdmissionFilter, Admissions
+from scheduling.plugins.koordinator.numa.cpus import format_cpus
+from scheduling.plugins.koordinator.numa.fitting import Placement
+from scheduling.plugins.koordinator.numa.layout import Layout, numa_policy_from
+from scheduling.plugins.koordinator.numa.objects import NodeResourceTopology
+from scheduling.plugins.koordinator.numa.request import NodeNUMAResourceArgs, may_have_cpuset, numa_policy_of
+from scheduling.plugins.koordinator.numa.state import ResourceStatus, ZoneShare, holding_of
+from scheduling.plugins.koordinator.reservation.nomination import Nominees
+
+
+class NodeNUMAResource(DevicePlugin):
+    name = names.NODE_NUMA_RESOURCE
+    Args = NodeNUMAResourceArgs
+    reads = (NodeResourceTopology,)
+    writes = (names.RESOURCE_STATUS,)
+    described_in_reports = False
+
+    def pre_filter(self, cycle: Cycle) -> Rejection | None:
+        return cycle.state(Admissions).refusal
+
+    def filter(self, cycle: Cycle) -> Filter | None:
+        admissions = cycle.state(Admissions)
+        if admissions.refusal:
+            return FixedFilter((cycle.real.nodes.everywhere(), admissions.refusal))
+        return AdmissionFilter(cycle) if admissions.request else None
+
+    def score(self, cycle: Cycle) -> Scorer | int:
+        admissions = cycle.state(Admissions)
+        if admissions.request is None:
+            return 0
+
+        def score_of(node: int) -> int:
+            room_of = partial(admissions.room, node, NOBODY)
+            return admissions.fitting(node).score(room_of, admissions.mask_on(node), _given_back(cycle, node))
+
+        survey = admissions.survey
+        return NodeScorer(survey.scores, survey.open | ~admissions.unchanged(), score_of)
+
+    def reserve(self, cycle: Cycle, binding: Binding) -> Rejection | None:
+        admissions, node = cycle.state(Admissions), binding.node
+        if admissions.request is None:
+            return admissions.refusal
+        fitting = admissions.fitting(node)
+        terms, written = fitting.terms, admissions.request.written
+        if not terms.bind and not terms.numa_policy:
+            return None
+        placement = fitting.place(admissions.mask_on(node), _given_back(cycle, node))
+        if isinstance(placement, Rejection):
+            return placement
+        status = _status(placement, binding.pod, fitting.state.layout)
+        binding.annotations[names.RESOURCE_STATUS] = annotations.written(status)
+        if terms.bind and (spec := written.settled(terms.policy, hard=terms.hard)) != written:
+            binding.annotations[names.RESOURCE_SPEC] = annotations.written(spec)
+        return None
+
+    def unreserve(self, cycle: Cycle, binding: Binding) -> None:
+        binding.annotations.pop(names.RESOURCE_STATUS, None)
+        binding.annotations.pop(names.RESOURCE_SPEC, None)
+
+    @classmethod
+    def demand(cls, pod: Pod) -> str | None:
+        if names.NUMA_SPEC in pod.annotations and not pod.node and numa_policy_of(pod):
+            return "NUMA alignment"
+        return "CPUs of its own" if may_have_cpuset(pod.template) else None
+
+    @classmethod
+    def check(cls, item: ApiObject | Pod) -> None:
+        if isinstance(item, Node) and (policy := item.labels.get(names.NUMA_POLICY)):
+            numa_policy_from(policy, object=item.title, field=f"metadata.labels[{names.NUMA_POLICY}]")
+
+    @classmethod
+    def emptied(cls, annotations: Mapping[str, str]) -> Mapping[str, str]:
+        return {key: text for key, text in annotations.items() if key != names.POD_CPU_ALLOCS}
+
+    @classmethod
+    def warnings(cls, cluster: Cluster) -> Iterable[tuple[str, str]]:
+        return summary.unheeded_kubelets(cluster, plugin_is_on=True)
+
+    @classmethod
+    def warnings_when_off(cls, cluster: Cluster) -> Iterable[tuple[str, str]]:
+        return summary.unheeded_kubelets(cluster, plugin_is_on=False)
+
+    @classmethod
+    def usage(cls, cluster: Cluster) -> dict[str, Usage]:
+        return summary.cpu_usage(cluster)
+
+    @classmethod
+    def describe(cls, cluster: Cluster, node: int) -> dict[str, Any]:
+        found = summary.node_response(cluster, node)
+        return {"numa": found} if found else {}
+
+
+def _given_back(cycle: Cycle, node: int) -> int:
+    """The CPUs of the pod's reservation that no other pod has. As upstream, the filter comes too early to see them."""
+    request = cycle.state(Admissions).request
+    nominee = cycle.state(Nominees).on(node) if request and request.eligible else None
+    if nominee is None or (reserved := holding_of(nominee.pod)) is None:
+        return 0
+    cpus = reserved.cpus
+    for held in filter(None, map(holding_of, nominee.assigned)):
+        cpus &= ~held.cpus
+    return cpus
+
+
+def _status(placement: Placement, pod: Pod, layout: Layout) -> ResourceStatus:
+    zones: dict[int, ResourceList] = {}
+    for zone, name, amount, is_all_that_was_free in placement.shares:
+        if name == CPU:
+            quantity = Quantity(amount)
+        else:
+            binary = (zone, name) in layout.binary if is_all_that_was_free else asks_in_binary(pod.template.spec, name)
+            quantity = Quantity(amount * 1000, binary=binary)
+        zones.setdefault(zone, {})[name] = quantity
+    return ResourceStatus(format_cpus(placement.cpus), tuple(ZoneShare(*each) for each in zones.items()))

@@ -1,0 +1,55 @@
+"""Dividing a pod's requests among the zones of its mask."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from scheduling.framework import Cause, Rejection
+from scheduling.framework.diagnosis import listed
+from scheduling.objects.quantity import CPU, Amounts
+
+
+class Share(NamedTuple):
+    zone: int
+    resource: str
+    amount: int
+    is_all_that_was_free: bool
+    """It is then written as the zone writes its amounts, and otherwise as the pod does."""
+
+
+def divide(
+    requests: Amounts, zones: Sequence[int], free: Mapping[int, Amounts], cpu_step: int
+) -> tuple[Share, ...] | Rejection:
+    """Evenly, in one round. Shares of cpu are multiples of `cpu_step` millicores, unless a zone has less."""
+    shares, short = [], []
+    for name, left in sorted(requests.items()):
+        if not any(name in each for each in free.values()):
+            continue
+        step = cpu_step if name == CPU else 1
+        for done, zone in enumerate(_in_turn(zones, name, free)):
+            whole = -(-left // 1000) * 1000 if step > 1 else left
+            ask, room = whole // step // (len(zones) - done) * step, free[zone].get(name, 0)
+            if taken := min(ask, room):
+                shares.append(Share(zone, name, taken, ask >= room))
+                left -= taken
+        if left:
+            short.append(name)
+    if short:
+        detail = f"The NUMA nodes that the topology policy chose have too little {listed(short)} free."
+        cause = Cause(f"is short of {listed(short)} on its NUMA nodes", detail)
+        return Rejection.curable(", ".join(f"Insufficient NUMA {name}" for name in short), cause)
+    return tuple(sorted(shares))
+
+
+def _in_turn(zones: Sequence[int], resource: str, free: Mapping[int, Amounts]) -> list[int]:
+    """Meant to be the least free first. Upstream compares the zones that are numbered as the positions, though."""
+
+    def free_in(zone: int) -> int:
+        return free[zone].get(resource, 0) if zone in free else 0
+
+    order = list(zones)
+    for start in range(1, len(order)):
+        position = start
+        while position and free_in(position) < free_in(position - 1):
+            order[position], order[position - 1] = order[position - 1], order[position]
+            position -= 1
+    return order

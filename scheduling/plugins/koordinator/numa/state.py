@@ -1,0 +1,146 @@
+"""What a node's pods hold of its CPUs and zones."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+
+from scheduling.arrays import Ints
+from scheduling.cluster import Cluster
+from scheduling.objects.base import Count, View
+from scheduling.objects.pod import Pod
+from scheduling.objects.quantity import CPU, ResourceList, amounts
+from scheduling.plugins.koordinator import annotations, names
+from scheduling.plugins.koordinator.amounts import Counts
+from scheduling.plugins.koordinator.annotations import Unreadable
+from scheduling.plugins.koordinator.bits import bits
+from scheduling.plugins.koordinator.by_node import TabulatedStates
+from scheduling.plugins.koordinator.numa.cpus import narrowed, parse_cpus
+from scheduling.plugins.koordinator.numa.layout import Layout, Rules, amplified, layout_of
+from scheduling.plugins.koordinator.numa.objects import NodeResourceTopology
+from scheduling.plugins.koordinator.numa.picking import NUMA_NODE_LEVEL, PCPU_LEVEL
+from scheduling.plugins.koordinator.numa.request import ResourceSpec
+from scheduling.plugins.koordinator.topology_manager import Exclusivity
+
+ByZone = dict[int, Counts[str]]
+
+
+class ZoneShare(View, frozen=True, omit_defaults=False):
+    node: Count = 0
+    resources: ResourceList = {}
+
+
+class ResourceStatus(View, frozen=True):
+    cpuset: str = ""
+    zones: tuple[ZoneShare, ...] = msgspec.field(default=(), name="numaNodeResources")
+
+
+class Holding(NamedTuple):
+    cpus: int
+    exclusive_policy: str
+    written: tuple[ZoneShare, ...]
+    charges: Counts[tuple[int, str]]
+    """By zone and resource. Every zone with an entry has cpu, if only 0."""
+
+
+def holding_of(pod: Pod) -> Holding | None:
+    """What the annotation says, whatever the pod's class. If a part cannot be read, it holds nothing."""
+    text = pod.annotations.get(names.RESOURCE_STATUS)
+    return _holding(text, pod.annotations.get(names.RESOURCE_SPEC)) if text else None
+
+
+@lru_cache(maxsize=16384)
+def _holding(status_text: str, spec_text: str | None) -> Holding | None:
+    status = annotations.read_or(status_text, ResourceStatus, ResourceStatus())
+    spec = annotations.read(spec_text, ResourceSpec, ResourceSpec())
+    cpus = parse_cpus(status.cpuset)
+    if cpus is None or isinstance(spec, Unreadable) or not (cpus or status.zones):
+        return None
+    charges = Counts.total(
+        {(share.node, name): count for name, count in ({CPU: 0} | amounts(share.resources)).items()}
+        for share in status.zones
+    )
+    return Holding(cpus, spec.exclusive, status.zones, charges)
+
+
+def holders_among(pods: Sequence[Pod]) -> list[tuple[Pod, Holding]]:
+    """The last one marks a CPU that several hold, and a reservation is older than its pods."""
+    return [(pod, held) for pod in sorted(pods, key=lambda pod: not pod.stand_in) if (held := holding_of(pod))]
+
+
+class NumaState(NamedTuple):
+    """`back` is always the CPUs that a reservation gives back to the pod in question. Each loses one holder."""
+
+    layout: Layout
+    once: int = 0
+    """The CPUs that have a holder."""
+    twice: int = 0
+    """Those that have more than one, as a reservation's do when its pods use them."""
+    core_rivals: int = 0
+    """Those marked PCPULevel."""
+    zone_rivals: int = 0
+    """Those marked NUMANodeLevel."""
+    exclusivity: Exclusivity = Exclusivity()
+    charges: Counts[tuple[int, str]] = Counts()
+
+    def held(self, back: int = 0) -> int:
+        return self.once & ~back | self.twice & back
+
+    def pool(self, narrowed_for: str = "", back: int = 0) -> int:
+        topology = self.layout.topology
+        free = topology.everything & ~self.layout.reserved & ~self.held(back)
+        return narrowed(topology, free, narrowed_for) if narrowed_for else free
+
+    def rivals(self, exclusive_policy: str, back: int) -> int:
+        marked = {PCPU_LEVEL: self.core_rivals, NUMA_NODE_LEVEL: self.zone_rivals}.get(exclusive_policy, 0)
+        return marked & self.held(back)
+
+    def used(self, back: int = 0) -> ByZone:
+        """Pinned CPUs are charged at the amplified rate."""
+        ratio, cpus_in = self.layout.rules.cpu_ratio, self.layout.topology.zones
+        used: ByZone = {zone: Counts() for zone in self.layout.totals}
+        for (zone, name), count in self.charges.items():
+            if name == CPU and (ratio > 1 or back):
+                pinned, returned = (1000 * (cpus & cpus_in.get(zone, 0)).bit_count() for cpus in (self.once, back))
+                count = max(0, count + amplified(pinned, ratio) - pinned - amplified(returned, ratio))
+            if zone in used:
+                used[zone][name] = count
+        return used
+
+    def free(self, back: int = 0) -> ByZone:
+        """It has the resources that either the zone or a pod's share of it names."""
+        totals = self.layout.totals
+        return {
+            zone: Counts({name: max(0, totals[zone].get(name, 0) - used.get(name, 0)) for name in totals[zone] | used})
+            for zone, used in self.used(back).items()
+        }
+
+
+class NumaStates(TabulatedStates[NumaState]):
+    watches = (NodeResourceTopology,)
+
+    def __init__(self, cluster: Cluster) -> None:
+        super().__init__(cluster)
+        self.layouts = [layout_of(n, cluster.objects.get(NodeResourceTopology, n.name)) for n in cluster.nodes.nodes]
+        nodes: dict[Rules, list[int]] = {}
+        for node, layout in enumerate(self.layouts):
+            nodes.setdefault(layout.rules, []).append(node)
+        self.by_rules: dict[Rules, Ints] = {rules: np.array(each, dtype=np.int64) for rules, each in nodes.items()}
+
+    def concerns(self, pod: Pod) -> bool:
+        return names.RESOURCE_STATUS in pod.annotations
+
+    def state_of(self, cluster: Cluster, node: int, pods: Sequence[Pod]) -> NumaState:
+        layout = self.layouts[node]
+        holdings = [held for _, held in holders_among(pods)] if layout.rules.threads else []
+        once = twice = core_rivals = zone_rivals = single = shared = 0
+        for cpus, policy, _, _ in holdings:
+            once, twice = once | cpus, twice | once & cpus
+            core_rivals = core_rivals | cpus if policy == PCPU_LEVEL else core_rivals & ~cpus
+            zone_rivals = zone_rivals | cpus if policy == NUMA_NODE_LEVEL else zone_rivals & ~cpus
+            zones = bits([zone for zone, own in layout.topology.zones.items() if own & cpus])
+            single, shared = (single, shared | zones) if zones.bit_count() > 1 else (single | zones, shared)
+        charges = Counts.total([held.charges for held in holdings])
+        return NumaState(layout, once, twice, core_rivals, zone_rivals, Exclusivity(single & ~shared, shared), charges)

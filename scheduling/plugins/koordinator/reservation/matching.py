@@ -1,0 +1,85 @@
+"""Which reservations a pod may use."""
+
+import copy
+from functools import lru_cache
+from typing import Self
+
+from scheduling.cluster import Cluster, Ledger
+from scheduling.framework import Cycle
+from scheduling.objects.pod import Pod
+from scheduling.plugins.koordinator import annotations, names
+from scheduling.plugins.koordinator.annotations import Unreadable
+from scheduling.plugins.koordinator.reservation.objects import Reservation, ReservationAffinity
+from scheduling.plugins.koordinator.reservation.reserve_pods import is_available, reservation_of
+
+
+class Available(Ledger):
+    """The reserve pods of available reservations, each with its node."""
+
+    def __init__(self, cluster: Cluster) -> None:
+        self.nodes = {pod: node for pod, node in cluster.bound_pods() if pod.stand_in and is_available(pod)}
+
+    def add_pod(self, pod: Pod, node: int) -> None:
+        if pod.stand_in and is_available(pod):
+            self.nodes = self.nodes | {pod: node}
+
+    def remove_pod(self, pod: Pod, node: int) -> None:
+        if pod in self.nodes:
+            self.nodes = {each: place for each, place in self.nodes.items() if each is not pod}
+
+    def fork(self) -> Self:
+        return copy.copy(self)
+
+
+def available_in(cluster: Cluster) -> dict[Pod, int]:
+    return cluster.ledger(Available).nodes if cluster.objects.has(Reservation) else {}
+
+
+def affinity_of(pod: Pod) -> ReservationAffinity | Unreadable | None:
+    text = None if pod.stand_in else pod.annotations.get(names.RESERVATION_AFFINITY)
+    return _affinity(text) if text else None
+
+
+@lru_cache(maxsize=1024)
+def _affinity(text: str) -> ReservationAffinity | Unreadable:
+    return annotations.read(text, ReservationAffinity, ReservationAffinity())
+
+
+def matching_reserve_pods(cluster: Cluster, pod: Pod) -> dict[Pod, int]:
+    """A reservation never uses another."""
+    affinity = affinity_of(pod)
+    if pod.stand_in or isinstance(affinity, Unreadable):
+        return {}
+    return {
+        reserve_pod: node
+        for reserve_pod, node in available_in(cluster).items()
+        if _is_open_to(reservation := reservation_of(cluster, reserve_pod), pod)
+        if affinity is None or affinity.matches(reservation, cluster.nodes[node].labels)
+    }
+
+
+def _is_open_to(reservation: Reservation, pod: Pod) -> bool:
+    spec = reservation.spec
+    closed = spec.unschedulable or reservation.metadata.deletion_timestamp
+    return not closed and any(owner.matches(pod) for owner in spec.owners)
+
+
+def names_single_pods(cluster: Cluster) -> bool:
+    """Whether some reservation tells one replica from another."""
+    owners = (owner for pod in available_in(cluster) for owner in reservation_of(cluster, pod).spec.owners)
+    return any(owner.object and (owner.object.name or owner.object.uid) for owner in owners)
+
+
+class Matches:
+    """A cycle's state. It is empty where the profile lacks the Reservation plugin."""
+
+    def __init__(self, cycle: Cycle) -> None:
+        enabled = names.RESERVATION in cycle.profile.plugins
+        self.demanded = enabled and affinity_of(cycle.pod) is not None
+        """Whether the pod must have a reservation."""
+        self.by_node: dict[int, list[Reservation]] = {}
+        """In the order of their names."""
+        if enabled and cycle.cluster is not cycle.real:
+            found = matching_reserve_pods(cycle.real, cycle.pod)
+            for pod in sorted(found, key=lambda each: each.name):
+                self.by_node.setdefault(found[pod], []).append(reservation_of(cycle.real, pod))

@@ -1,0 +1,215 @@
+"""Gives what a reservation holds to its owners, and schedules the reservations that have no node yet."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+
+from scheduling.arrays import Ints, Mask
+from scheduling.cluster import Cluster
+from scheduling.framework import Binding, Cause, Cycle, Filter, FixedFilter, Rejection, Scorer
+from scheduling.framework.scorers import by_highest
+from scheduling.objects.pod import Pod
+from scheduling.plugins.devices import DevicePlugin
+from scheduling.plugins.koordinator import annotations, names, signs
+from scheduling.plugins.koordinator.amounts import as_quantities
+from scheduling.plugins.koordinator.annotations import Unreadable
+from scheduling.plugins.koordinator.by_node import NOBODY, Evicted, NodeScorer, VerdictFilter
+from scheduling.plugins.koordinator.reservation.matching import (
+    Matches,
+    affinity_of,
+    available_in,
+    matching_reserve_pods,
+    names_single_pods,
+)
+from scheduling.plugins.koordinator.reservation.nomination import Nominees
+from scheduling.plugins.koordinator.reservation.objects import Reservation
+from scheduling.plugins.koordinator.reservation.reserve_pods import (
+    Assignment,
+    is_reserve_pod,
+    overdue,
+    reservation_of,
+    reserve_pods,
+    standing_among,
+)
+from scheduling.plugins.koordinator.reservation.room import Room, fill
+
+_FIRST_IN_ORDER = 1000
+"""The raw score of the node that has the lowest order label."""
+
+_NO_MATCH = Rejection.final(
+    "node(s) no reservations match reservation affinity",
+    Cause(
+        "finds no reservation that it may use",
+        "Each pod demands a reservation. It must be an owner of an available one that its affinity selects.",
+    ),
+)
+_NONE_SUITS = Rejection.curable(
+    "node(s) no reservation(s) to meet the requirements",
+    Cause("finds its reservations too full", "Each pod demands a reservation, and those it may use lack the room."),
+)
+_VICTIMS_FREE_TOO_LITTLE = Rejection.final("node(s) preemption failed due to insufficient resources")
+_OTHER_NODE = Rejection.final(
+    "node(s) didn't match the nodeName specified by reservation",
+    Cause("is pinned to one node", "Its template names a node, so no other will do."),
+)
+_POLICY_CONFLICT = Rejection.final(
+    "node(s) reservation allocate policy conflict",
+    Cause(
+        "clashes with another reservation's allocatePolicy",
+        "A reservation with no allocatePolicy cannot share a node with one that has a policy.",
+    ),
+)
+
+
+class ReservationPlugin(DevicePlugin):
+    name = names.RESERVATION
+    reads = (Reservation,)
+    writes = (names.RESERVATION_ALLOCATED,)
+    waits_for_pods = True
+
+    def transform(self, cluster: Cluster, pod: Pod) -> Cluster | None:
+        """Every plugin sees the nodes without the reservations that the pod may use."""
+        matching = matching_reserve_pods(cluster, pod)
+        if not matching:
+            return None
+        view = cluster.fork()
+        for reserve_pod in matching:
+            view.remove_pod(reserve_pod)
+        return view
+
+    def applies(self, cycle: Cycle) -> bool:
+        if names_single_pods(cycle.real):
+            cycle.reusable = False
+        return cycle.real.objects.has(Reservation) or affinity_of(cycle.pod) is not None
+
+    def pre_filter(self, cycle: Cycle) -> Rejection | Filter | None:
+        affinity = affinity_of(cycle.pod)
+        if affinity is None:
+            return None
+        if isinstance(affinity, Unreadable):
+            return affinity.rejection(names.RESERVATION_AFFINITY, "invalid ReservationAffinity annotation")
+        return FixedFilter((_unmatched(cycle), _NO_MATCH)) if cycle.state(Matches).by_node else _NO_MATCH
+
+    def filter(self, cycle: Cycle) -> Filter | None:
+        if is_reserve_pod(cycle.pod):
+            return _filter_for_reservation(cycle.real, reservation_of(cycle.real, cycle.pod))
+        cluster, requests, matches = cycle.real, cycle.template.requests, cycle.state(Matches)
+
+        def verdict(node: int, evicted: Evicted) -> Rejection | None:
+            matching = matches.by_node.get(node, ())
+            if matches.demanded:
+                room = Room(cluster, node, matching, evicted)
+                suits = any(room.suits(each, requests) for each in matching)
+                return None if suits else _NONE_SUITS if matching else _NO_MATCH
+            if matching or not evicted:
+                return None
+            # What a victim frees inside someone else's reservation is no use to this pod.
+            room = Room(cluster, node, (), evicted)
+            return _VICTIMS_FREE_TOO_LITTLE if room.standing and not room.fits_outside(requests) else None
+
+        rejected = cluster.nodes.nowhere()
+        if matches.demanded:
+            rejected = _unmatched(cycle)
+            rejected[[node for node in matches.by_node if verdict(node, NOBODY)]] = True
+        return VerdictFilter(cluster, rejected, verdict)
+
+    def score(self, cycle: Cycle) -> Scorer | int:
+        matches, node_names = cycle.state(Matches).by_node, cycle.real.nodes.names
+        if not matches:
+            return 0
+        nominees, requests = cycle.state(Nominees), cycle.template.requests
+        in_order = sorted(
+            (each.order, node_names[node], node) for node in matches for each in matches[node] if each.order
+        )
+
+        def score_of(node: int) -> int:
+            nominee = nominees.on(node)
+            return fill(nominee, requests) if nominee else 0
+
+        def normalize(raw: Ints, feasible: Mask) -> Ints:
+            if (first := next((node for _, _, node in in_order if feasible[node]), None)) is not None:
+                raw = raw.copy()
+                raw[first] = _FIRST_IN_ORDER
+            return by_highest(raw, feasible)
+
+        return NodeScorer(np.zeros(len(node_names), dtype=np.int64), ~_unmatched(cycle), score_of, normalize)
+
+    def reserve(self, cycle: Cycle, binding: Binding) -> None:
+        if nominee := cycle.state(Nominees).on(binding.node):
+            binding.annotations[names.RESERVATION_ALLOCATED] = annotations.written(
+                Assignment(nominee.name, nominee.pod.uid)
+            )
+            if reservation_of(cycle.real, nominee.pod).spec.allocate_once and nominee.pod not in binding.released:
+                binding.released.append(nominee.pod)
+
+    # Koordinator's sample profile leaves this plugin out of `reserve`, and its pods are assigned all the same.
+    pre_bind = reserve
+
+    def unreserve(self, cycle: Cycle, binding: Binding) -> None:
+        binding.annotations.pop(names.RESERVATION_ALLOCATED, None)
+        binding.released[:] = [pod for pod in binding.released if not is_reserve_pod(pod)]
+
+    @classmethod
+    def demand(cls, pod: Pod) -> str | None:
+        if is_reserve_pod(pod):
+            return "room to be held for other pods"
+        return "a Koordinator reservation" if pod.annotations.get(names.RESERVATION_AFFINITY) else None
+
+    # The three plugins are turned on together, so one of them looks for the signs of all.
+    @classmethod
+    def expected_by(cls, cluster: Cluster) -> bool:
+        return signs.cluster_shows_koordinator(cluster)
+
+    @classmethod
+    def signalled_by(cls, pod: Pod) -> bool:
+        return signs.pod_shows_koordinator(pod)
+
+    @classmethod
+    def doubts(cls, pod: Pod) -> Iterable[str]:
+        return signs.not_applied(pod)
+
+    @classmethod
+    def stand_ins(cls, cluster: Cluster) -> Iterable[Pod]:
+        return reserve_pods(cluster)
+
+    @classmethod
+    def warnings(cls, cluster: Cluster) -> Iterator[tuple[str, str]]:
+        for each in overdue(cluster):
+            yield each.ref, "It had expired by the latest time in the snapshot, so it holds nothing."
+
+    @classmethod
+    def warnings_when_off(cls, cluster: Cluster) -> Iterator[tuple[str, str]]:
+        for pod in available_in(cluster):
+            yield pod.workload, f"It holds its room, and no pod can use that: the scheduler has no {cls.name} plugin."
+
+    @classmethod
+    def describe(cls, cluster: Cluster, node: int) -> dict[str, Any]:
+        reservations = [
+            {
+                "name": name,
+                "allocatePolicy": (spec := reservation_of(cluster, each.pod).spec).allocate_policy,
+                "allocateOnce": spec.allocate_once,
+                "allocatable": as_quantities(each.allocatable),
+                "allocated": as_quantities(each.allocated),
+                "pods": sorted(pod.key for pod in each.assigned),
+            }
+            for name, each in sorted(standing_among(cluster.pods_on[node]).items())
+        ]
+        return {"reservations": reservations} if reservations else {}
+
+
+def _unmatched(cycle: Cycle) -> Mask:
+    mask = cycle.real.nodes.everywhere()
+    mask[list(cycle.state(Matches).by_node)] = False
+    return mask
+
+
+def _filter_for_reservation(cluster: Cluster, reservation: Reservation) -> Filter:
+    pinned = reservation.spec.template.spec.node_name
+    elsewhere = ~cluster.nodes.named([pinned]) if pinned else cluster.nodes.nowhere()
+    conflicts = cluster.nodes.nowhere()
+    for pod, node in available_in(cluster).items():
+        if bool(reservation_of(cluster, pod).spec.allocate_policy) != bool(reservation.spec.allocate_policy):
+            conflicts[node] = True
+    return FixedFilter((elsewhere, _OTHER_NODE), (conflicts, _POLICY_CONFLICT))
