@@ -4,13 +4,13 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Generic, NamedTuple, Self, TypeVar
 
 from scheduling.copy_on_write import CopyOnWrite
-from scheduling.objects.pod import Pod
+from scheduling.objects.pod import Identity
 from scheduling.objects.selectors import Selector
 
 T = TypeVar("T")
 Label = tuple[str, str]
 NodeCounts = dict[int, int]
-_GroupKey = tuple[tuple[str, frozenset[Label]], bool]
+_GroupKey = tuple[Identity, bool]
 
 _NAMESPACE = ""
 """No label has an empty key, so a pod's namespace is indexed under it."""
@@ -43,25 +43,22 @@ class PodGroups:
         twin._counts, twin._by_label = self._counts.fork(), self._by_label.fork()
         return twin
 
-    def counts_for(self, pod: Pod) -> NodeCounts:
-        """The counts of the pod's group, to be changed until the next fork."""
-        template = pod.template
-        key = template.identity, pod.terminating
+    def counts_for(self, identity: Identity, terminating: bool) -> NodeCounts:
+        """The counts of a pod's group, to be changed until the next fork."""
+        key = identity, terminating
         if key not in self._counts.shared:
-            group = PodGroup(template.namespace, template.labels, pod.terminating, key)
-            for label in (*template.labels.items(), (_NAMESPACE, template.namespace)):
+            namespace, labels = identity
+            group = PodGroup(namespace, dict(labels), terminating, key)
+            for label in (*labels, (_NAMESPACE, namespace)):
                 self._by_label.edit(label).append(group)
         return self._counts.edit(key)
 
-    def by_node(
-        self, selector: Selector, namespace: str | None = None, where: Callable[[PodGroup], bool] | None = None
-    ) -> NodeCounts:
-        """How many matching pods each node has. With no namespace, all are searched."""
+    def by_node(self, selector: Selector, namespace: str | None, where: Callable[[PodGroup], bool]) -> NodeCounts:
         total: NodeCounts = {}
         for group in self._candidates(selector, namespace):
-            if namespace in (None, group.namespace) and selector.matches(group.labels) and (not where or where(group)):
-                for node, count in self._counts.shared[group.key].items():
-                    total[node] = total.get(node, 0) + count
+            if namespace in (None, group.namespace) and selector.matches(group.labels) and where(group):
+                counts = self._counts.shared[group.key]
+                total |= {node: total.get(node, 0) + count for node, count in counts.items()} if total else counts
         return total
 
     def _candidates(self, selector: Selector, namespace: str | None) -> list[PodGroup]:

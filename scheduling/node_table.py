@@ -45,12 +45,17 @@ class LabelColumn:
             accepted = np.array([requirement.accepts(value) for value in self.code_of])
         return accepted.take(self.codes)
 
-    def domain_totals(self, by_node: Mapping[int, int]) -> Ints:
+    def domain_totals(self, by_node: Mapping[int, int], among: Mask | None = None) -> Ints:
         """Amounts by node, summed into an array by code."""
         totals = np.zeros(self.size, dtype=np.int64)
         if by_node:
-            np.add.at(totals, self.codes[list(by_node)], list(by_node.values()))
+            nodes, amounts = as_arrays(by_node)
+            np.add.at(totals, self.codes[nodes], amounts if among is None else amounts * among[nodes])
         return totals
+
+
+def as_arrays(by_node: Mapping[int, int]) -> tuple[Ints, Ints]:
+    return np.fromiter(by_node, np.int64, len(by_node)), np.fromiter(by_node.values(), np.int64, len(by_node))
 
 
 class NodeTable:

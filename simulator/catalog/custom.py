@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from simulator.catalog.kinds import api_group
 from simulator.manifests import Manifest
-from simulator.manifests.names import is_built_in, shown
+from simulator.manifests.names import shown
 from simulator.notes import Note
 
 _DEEPEST = 8
@@ -26,9 +26,7 @@ class CustomWorkload(NamedTuple):
 
 
 def custom_workload(manifest: Manifest, namespace: str) -> CustomWorkload | None:
-    group = api_group(manifest)
-    # Kinds such as PodTemplate and CustomResourceDefinition hold the same words, and make no pods.
-    if manifest["kind"] == "CustomResourceDefinition" or (is_built_in(manifest) and group.endswith(".k8s.io")):
+    if manifest["kind"] == "CustomResourceDefinition":  # Its schema holds the same words, and it makes no pods.
         return None
     sign = _sign_of_pods(manifest.get("spec"), "spec", _DEEPEST)
     if sign is None:
@@ -36,7 +34,7 @@ def custom_workload(manifest: Manifest, namespace: str) -> CustomWorkload | None
     metadata = manifest.get("metadata") or {}
     name = metadata.get("name") or metadata.get("generateName") or "(no name)"
     home = metadata.get("namespace") or namespace
-    return CustomWorkload(shown(manifest["kind"]), group, shown(home), shown(name, 253), shown(sign, 200))
+    return CustomWorkload(shown(manifest["kind"]), api_group(manifest), shown(home), shown(name, 253), shown(sign, 200))
 
 
 def _sign_of_pods(value: Any, path: str, depth: int) -> str | None:

@@ -5,7 +5,7 @@ from itertools import count
 
 from msgspec.structs import replace
 
-from scheduling.objects.pod import Pod
+from scheduling.objects.pod import POD_INDEX_LABEL, POD_NAME_LABEL, Pod
 from scheduling.objects.volumes import ClaimSource, PersistentVolumeClaim, Volume
 from scheduling.objects.workloads import Workload
 from simulator.controllers.api_server import ApiServer
@@ -95,7 +95,7 @@ class Ordinals(WorkloadController):
             if claim not in absorbed
         )
         volumes = own + tuple(volume for volume in spec.volumes if volume.name not in claims)
-        identity = {"statefulset.kubernetes.io/pod-name": name, "apps.kubernetes.io/pod-index": str(ordinal)}
+        identity = {POD_NAME_LABEL: name, POD_INDEX_LABEL: str(ordinal)}
         labels = blueprint.template.labels | identity
         template = replace_template(blueprint.template, labels=labels, spec=replace(spec, volumes=volumes))
         pod = blueprint._replace(template=template).pod(name, self.ref)

@@ -131,7 +131,7 @@ class Neighbourhood:
             return {}
         objects, first = self.cluster.objects, terms[0]
         only = next(iter(first.namespaces)) if len(first.namespaces) == 1 and not first.namespace_selector else None
-        return self.cluster.groups.by_node(
+        return self.cluster.count_pods(
             reduce(lambda total, each: total.narrowed(each.requirements), selectors),
             only,
             lambda group: all(term.covers(group.namespace, objects, incoming=True) for term in terms),

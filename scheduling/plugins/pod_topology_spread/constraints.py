@@ -45,8 +45,7 @@ class Constraint:
         return self.selects(pod) and self.selector is not None and bool(self.selector.requirements)
 
     def by_domain(self) -> Ints:
-        counted = self.counted
-        return self.column.domain_totals({node: count for node, count in self.by_node.items() if counted[node]})
+        return self.column.domain_totals(self.by_node, self.counted)
 
 
 def constraints_of(
@@ -94,7 +93,7 @@ def _default_selector(cluster: Cluster, template: PodTemplate) -> Selector:
 def _selected_pods(cluster: Cluster, template: PodTemplate, selector: Selector | None) -> NodeCounts:
     if selector is None or not selector.requirements:
         return {}
-    return cluster.groups.by_node(selector, template.namespace, lambda group: not group.terminating)
+    return cluster.count_pods(selector, template.namespace, lambda group: not group.terminating)
 
 
 def _counted(cluster: Cluster, template: PodTemplate, rule: SpreadConstraint, usable: Mask) -> Mask:

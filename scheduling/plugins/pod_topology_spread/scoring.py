@@ -7,6 +7,7 @@ import numpy as np
 from scheduling.arrays import Floats, Ints, Mask, Scores
 from scheduling.framework import Scorer
 from scheduling.kernels import BLOCK, kernel
+from scheduling.node_table import as_arrays
 from scheduling.objects.node import HOSTNAME
 from scheduling.objects.pod import Pod, PodTemplate
 from scheduling.plugins.pod_topology_spread.constraints import Constraint
@@ -74,7 +75,7 @@ def _counts_by_node(constraint: Constraint) -> Ints | int:
     if constraint.rule.topology_key != HOSTNAME:
         return constraint.by_domain().take(constraint.column.codes)
     counts = np.zeros(len(constraint.counted), dtype=np.int64)
-    counts[list(constraint.by_node)] = list(constraint.by_node.values())
+    np.put(counts, *as_arrays(constraint.by_node))
     return counts
 
 

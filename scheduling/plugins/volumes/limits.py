@@ -15,6 +15,8 @@ from scheduling.objects.volumes import CSINode, PersistentVolume, PersistentVolu
 from scheduling.plugins import reasons
 from scheduling.plugins.volumes.claims import VolumePlugin
 
+_NO_LIMIT = 2**62
+
 Attachment = tuple[str, str]
 """A driver, and a volume's handle there."""
 
@@ -64,8 +66,9 @@ class _Attachments(Ledger):
         for each in objects.all(CSINode):
             for driver in each.spec.drivers:
                 if driver.allocatable.count is not None and each.name in nodes.position:
-                    limits = self.limits.setdefault(driver.name, np.full(len(nodes), 2**62, dtype=np.int64))
-                    limits[nodes.position[each.name]] = driver.allocatable.count
+                    if driver.name not in self.limits:
+                        self.limits[driver.name] = np.full(len(nodes), _NO_LIMIT, dtype=np.int64)
+                    self.limits[driver.name][nodes.position[each.name]] = driver.allocatable.count
         self._lingering: dict[int | None, set[Attachment]] = {}
         for attachment in objects.all(VolumeAttachment):
             volume = objects.get(PersistentVolume, attachment.spec.source.persistent_volume_name)
