@@ -1,0 +1,50 @@
+import json
+import os
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+from tests.builders import deployment, node, pod
+
+ROOT = Path(__file__).parents[3]
+EXAMPLE = ROOT / "examples" / "plugin"
+ASK = (
+    "import json, sys; from simulator.emulators import simulate; json.dump(simulate(json.load(sys.stdin)), sys.stdout)"
+)
+
+
+def install_metadata(site):
+    """What pip would write for the example, which is all that finding an entry point needs."""
+    project = tomllib.loads((EXAMPLE / "pyproject.toml").read_text())["project"]
+    info = site / "kubefit_power-1.0.dist-info"
+    info.mkdir()
+    (info / "METADATA").write_text(f"Metadata-Version: 2.1\nName: {project['name']}\nVersion: {project['version']}\n")
+    ((group, points),) = project["entry-points"].items()
+    (info / "entry_points.txt").write_text(f"[{group}]\n" + "".join(f"{k} = {v}\n" for k, v in points.items()))
+
+
+def test_a_plugin_from_another_package_filters_scores_and_preempts(tmp_path):
+    install_metadata(tmp_path)
+    budget, draw = {"example.com/watts": "250"}, {"example.com/watts": "100"}
+    request = {
+        "kind": "apps",
+        "snapshot": [
+            node("green", annotations=budget, labels={"example.com/green-power": "yes"}),
+            node("grey", annotations=budget),
+            pod("filler", on="grey", annotations=draw, priority=-1),
+        ],
+        "apps": deployment(replicas=5, annotations=draw),
+        "scheduler": {"profiles": [{"plugins": {"multiPoint": {"enabled": [{"name": "PowerBudget", "weight": 10}]}}}]},
+    }
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, (tmp_path, EXAMPLE, ROOT)))}
+    answer = subprocess.check_output([sys.executable, "-c", ASK], input=json.dumps(request).encode(), env=environment)
+    report = json.loads(answer)
+    assert [each["node"] for each in report["placements"]] == ["green", "green", "grey", "grey"]
+    assert [each["pod"] for each in report["preempted"]] == ["default/filler"]
+    assert report["workloads"][0]["reasons"] == {"node(s) had too little power": 2}
+    assert report["complete"]
+
+
+def test_the_docs_show_that_plugin():
+    assert (EXAMPLE / "kubefit_power.py").read_text() in (ROOT / "docs" / "plugins.md").read_text()
