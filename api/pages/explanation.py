@@ -27,7 +27,7 @@ def explanation(request: Request, data: Json, id: UUID) -> Page:
         raise Problem(409, f"The job is {data['status']}, and has no report.")
     if len(name) > _MOST_NAME_LENGTH:
         raise Problem(400, "No pod has so long a name.", field="pod")
-    context = {"job": job, "name": name}
+    context: Json = {"job": job, "name": name}
     why = next((each for each in data["report"]["explanations"] if each["pod"] == name), None)
     if why is None:
         again = "again" in request.query_params
@@ -37,6 +37,8 @@ def explanation(request: Request, data: Json, id: UUID) -> Page:
         rerun = waiting.wait(rerun, _PATIENCE_SECONDS)
         if (report := reports.body(rerun)) is None:
             return Page("explanation", context | {"rerun": rerun, "may_manage": access.may_manage(request, rerun)})
+        # A search may have been cut short by the clock, or the job may date from an earlier release.
+        context["differs"] = report["summary"] if report["summary"] != data["report"]["summary"] else None
         # A workload's name gives all its pods, and the first without a node is the one to see.
         why = min(report["explanations"], key=lambda each: (each["pod"] != name, bool(each["node"])), default=None)
     return Page("explanation", context | (_verdicts(request, why) if why else {}))
@@ -57,7 +59,7 @@ def _verdicts(request: Request, why: Json) -> Json:
         return {
             "node": node,
             "total": totals[node],
-            "share": percent(totals[node], best),
+            "behind": best - totals[node],
             "scores": [scores.get(node, {}).get(plugin) for plugin in columns],
         }
 

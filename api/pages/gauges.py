@@ -41,8 +41,8 @@ class Gauge(NamedTuple):
     @classmethod
     def of(cls, resource: str, use: Json) -> "Gauge":
         """From a report, or from a stored cluster, where there is no before and after."""
-        now = use.get("requested", 0)
-        return cls(resource, use["allocatable"], use.get("before", now), use.get("after", now))
+        before, after = (use["before"], use["after"]) if "after" in use else (use["requested"],) * 2
+        return cls(resource, use["allocatable"], before, after)
 
     @property
     def was(self) -> int:
@@ -123,6 +123,12 @@ class Zone:
     @property
     def added(self) -> int:
         return sum(bool(tile.node["group"]) for tile in self.tiles)
+
+    @property
+    def spread(self) -> str:
+        """In words, what the squares show."""
+        shares = sorted(tile.full for tile in self.tiles if tile.full is not None)
+        return f"From {shares[0]}% to {shares[-1]}% full, median {shares[len(shares) // 2]}%" if shares else ""
 
     @property
     def squares(self) -> SafeString:

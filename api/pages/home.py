@@ -16,7 +16,7 @@ _FIRST_CLUSTERS = 6
 def home(request: Request, data: Json) -> Page:
     stored = Cluster.objects.all()
     context = {
-        "clusters": ClusterSerializer(stored[:_FIRST_CLUSTERS], many=True, context={"request": request}).data,
+        "clusters": [ClusterSerializer(each, context={"request": request}).data for each in stored[:_FIRST_CLUSTERS]],
         "cluster_count": stored.count(),
         "jobs": recent_jobs(request, request.query_params),
         "newcomer": not Job.objects.exists(),

@@ -39,7 +39,7 @@ def _report(request: Request, job: Job, report: Json) -> Json:
     preempted = sorted(report["preempted"], key=lambda each: each["to"] is not None)
     return {
         "report": report,
-        "workloads": listing(request, "workloads", workloads, 15, _reference, _workload),
+        "workloads": listing(request, "workloads", workloads, 10, _reference, _workload),
         "troubled": listing(request, "why", troubled, 5, _reference, _workload),
         "gauges": utilization,
         "map": gauges.node_map(request, nodes, [each.resource for each in utilization], job_lists.node_url(job)),

@@ -82,4 +82,4 @@ def _node(request: Request, job: Job, found: list[Json], name: str) -> Page:
 
 def _is_stored(job: Job, name: str) -> bool:
     cluster = clusters.find(job.cluster or "")
-    return cluster is not None and name in clusters.snapshot_of(cluster).state.cluster.nodes.position
+    return cluster is not None and name in clusters.snapshot_of(cluster).nodes

@@ -13,8 +13,10 @@ def request(kind: str) -> dict[str, Any]:
     shop = example.APPS.read_text()
     asked: dict[str, dict[str, Any]] = {
         "apps": {"apps": shop},
-        "horizontal": {"workloads": [_API | {"replicas": 15}]},
-        "vertical": {"workloads": [_API | {"containers": [{"name": "api", "resources": {"requests": {"cpu": "4"}}}]}]},
+        "horizontal": {"workloads": [_API | {"replicas": 20}]},
+        "vertical": {
+            "workloads": [_API | {"containers": [{"name": "api", "resources": {"requests": {"cpu": "3500m"}}}]}]
+        },
         "prediction": {
             "apps": shop.replace("replicas: 9", "replicas: 90"),
             "nodeGroups": [

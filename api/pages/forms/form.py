@@ -49,7 +49,7 @@ class Input:
         try:
             self.value = self.field.read(self.parts) if self.parts else None
         except InputError as error:
-            self.error = str(error) if self.field.widget == "code" else error.problem
+            self.error = str(error) if self.field.widget == "code" else self.complaint(self.field.path, error.problem)
 
     def write(self, whole: Json) -> None:
         value: Any = whole
@@ -60,6 +60,13 @@ class Input:
         except TooLong:
             texts, self.notice = [], UPLOAD_AGAIN
         self.parts = [(self.key, text.encode()) for text in texts if text]
+
+    def complaint(self, path: str, problem: str) -> str:
+        """Names the field by its label, and anything within it by its path."""
+        if self.field.widget == "checkboxes" and problem.startswith("is missing"):
+            return "Choose some, or give configurations of your own."
+        within = re.sub(r"^containers\[\d+\]", "containers", path).removeprefix(self.field.path).lstrip(".")
+        return ": ".join(filter(None, [self.field.label, within, problem]))
 
     def _can_show(self, source: str, data: bytes) -> bool:
         return source == self.key or (len(data) <= MOST_SHOWN_BYTES and b"\0" not in data)
@@ -116,6 +123,16 @@ class Block:
         rows = self.section.rows
         return self.rows or ([_row(rows, "0", {})] if rows else [])
 
+    @property
+    def entries(self) -> list[list[Inputs]]:
+        """The rows of each entry in the request's list. That is one, except for a workload's several containers."""
+        entries: dict[object, list[Inputs]] = {}
+        for index, row in enumerate(self.rows):
+            values = row.values()
+            workload = values.get("kind"), values.get("namespace"), values.get("name")
+            entries.setdefault(workload if "containers" in values else index, []).append(row)
+        return list(entries.values())
+
 
 class Form:
     def __init__(self, kind: str, sent: bodies.Fields | None = None) -> None:
@@ -155,7 +172,7 @@ class Form:
         for block in self.blocks:
             request |= block.inputs.values()
             if block.section.rows and block.rows:
-                request[block.section.rows.path] = [_listing_containers(row.values()) for row in block.rows]
+                request[block.section.rows.path] = [_entry([row.values() for row in rows]) for rows in block.entries]
         return request
 
     def blame(self, error: InputError) -> None:
@@ -164,20 +181,21 @@ class Form:
         (place or self).error = message
 
     def _place_of(self, error: InputError) -> tuple[Input | Inputs | None, str]:
-        subject, path = error.object or "request", error.field or ""
+        subject, path, problem = error.object or "request", error.field or "", error.problem
         for block in self.blocks:
             if found := _row_named(block, subject, path):
-                row, rest = found
-                each = row.at(rest)
-                return (each, _beside(each, rest, error)) if each else (row, _sentence(rest, error.problem))
+                return _in_row(*found, problem)
+        if subject == f"Namespace {self.input('namespace').value}":
+            subject, path = "request", "namespace"
         if subject != "request":
             return self._holder_of(subject), str(error)
         for block in self.blocks:
             if each := block.inputs.at(path):
-                return each, _beside(each, path, error)
+                return each, each.complaint(path, problem)
             if block.section.rows and block.section.rows.path == path:
-                return block.inputs, _sentence(path, error.problem)
-        return None, _sentence(path, error.problem)
+                return block.inputs, f"{block.section.title}: {problem}"
+        # What the question is about stands in the section after the cluster's.
+        return (None, str(error)) if path else (self.blocks[1].inputs, f"The question: {problem}")
 
     def _holder_of(self, subject: str) -> Input | None:
         """The box in which this object was written."""
@@ -218,19 +236,21 @@ def _by_container(item: Json) -> list[Json]:
     return [item | {"containers": container} for container in item.get("containers") or [None]]
 
 
-def _listing_containers(row: Json) -> Json:
-    return row | {"containers": [row["containers"]]} if "containers" in row else row
+def _entry(rows: list[Json]) -> Json:
+    return rows[0] | {"containers": [row["containers"] for row in rows]} if "containers" in rows[0] else rows[0]
 
 
 def _row_named(block: Block, subject: str, path: str) -> tuple[Inputs, str] | None:
     """The row that an error is about, and the path within it."""
     rows = block.section.rows
     indexed = re.match(rf"{rows.path}\[(\d+)\]\.?(.*)", path, re.DOTALL) if rows else None
-    if indexed and int(indexed[1]) < len(block.rows):
-        return block.rows[int(indexed[1])], indexed[2]
+    if indexed and int(indexed[1]) < len(block.entries):
+        container = re.match(r"containers\[(\d+)\]", indexed[2])
+        return block.entries[int(indexed[1])][int(container[1]) if container else 0], indexed[2]
     for row in block.rows:
         name = row.values().get("name", "")
-        if subject == f"node group {name[:60]}" or subject.endswith(f"/{name}"):
+        is_group = rows is not None and rows.path == "nodeGroups"
+        if subject == f"node group {name[:60]}" if is_group else subject.endswith(f"/{name}"):
             return row, path
     return None
 
@@ -246,10 +266,9 @@ def _holds(manifests: Any, subject: str) -> bool:
     return isinstance(manifests, list) and any(kind_and_name(describe(each)) == wanted for each in manifests)
 
 
-def _beside(each: Input, path: str, error: InputError) -> str:
-    """The input's label says which field it is."""
-    return error.problem if re.sub(r"\[\d+\]", "", path) == each.field.path else _sentence(path, error.problem)
-
-
-def _sentence(path: str, problem: str) -> str:
-    return f"{path}: {problem}" if path else problem
+def _in_row(row: Inputs, path: str, problem: str) -> tuple[Input | Inputs, str]:
+    if (missing := re.fullmatch(r'needs the field "(\w+)"\.', problem)) and (each := row.at(missing[1])):
+        return each, f"{each.field.label}: is missing."
+    if each := row.at(path):
+        return each, each.complaint(path, problem)
+    return row, f"{path or 'This row'}: {problem}"
