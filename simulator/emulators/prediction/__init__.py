@@ -73,13 +73,15 @@ def _section(verdict: Verdict, offer: Offer, bound: Bound) -> dict[str, Any]:
     for node in nodes[len(nodes) - sum(counts) :]:
         if switch := node.labels.get(ACCESS_SWITCH):
             switches.setdefault(switch, []).append(node.name)
-    # A plan in hand outranks the solver, whose arithmetic has tolerances.
-    cheapest = min(bound.cheapest.value, offer.cost(counts))
+    cheapest, fewest = offer.cost(offer.least), sum(offer.least)
+    # A plugin from another package may let pods go where the bound assumes that they cannot. Then it proves nothing.
+    if bound.cheapest.value <= offer.cost(counts) and bound.admits(counts):
+        cheapest, fewest = bound.cheapest.value, bound.fewest
     return {
         "nodes": offer.by_name(counts),
         "total": sum(counts),
         "cost": offer.cost(counts) if offer.priced else None,
-        "lowerBound": {"total": min(bound.fewest, sum(counts)), "cost": cheapest if offer.priced else None},
+        "lowerBound": {"total": fewest, "cost": cheapest if offer.priced else None},
         "access": [{"name": name, "nodeNumber": len(names), "nodeNameList": names} for name, names in switches.items()],
     }
 

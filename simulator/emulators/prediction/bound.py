@@ -18,7 +18,7 @@ from simulator.emulators.prediction.demand import Demand
 from simulator.emulators.prediction.measure import Limit
 from simulator.emulators.prediction.offer import Counts, Offer
 from simulator.emulators.prediction.pools import Batch, Pool, batches_of, pools_of
-from simulator.emulators.prediction.program import Program
+from simulator.emulators.prediction.program import Program, Terms
 from simulator.emulators.request import Request
 
 _MOST_PARTS = 4
@@ -80,6 +80,12 @@ class Bound:
         for group, turns in self._dealt.items():
             values |= {each: len(range(turn, counts[group], len(turns))) for turn, each in enumerate(turns)}
         return self._program.might_hold_with(values)
+
+    def completed(self, least: Counts, most: Counts) -> Counts | None:
+        """About the cheapest counts between these that the bound admits."""
+        ranges = dict(zip(self._totals, zip(least, most, strict=True), strict=True))
+        values = self._program.fractional(dict(zip(self._totals, self._offer.prices, strict=True)), ranges)
+        return None if values is None else self._offer.clipped(math.ceil(values[each] - 1e-6) for each in self._totals)
 
     def _lowest(self, prices: Sequence[float]) -> Floor:
         solution = self._program.minimise(dict(zip(self._totals, prices, strict=True)))
@@ -166,8 +172,9 @@ class Bound:
             if not np.isfinite(rooms).all():
                 continue
             largest = int(rooms.max())
-            rows = [(dict(sizes), float(rooms.sum()))]
-            rows += [(shares, np.count_nonzero(rooms >= min(sizes.values()))) for shares in _shares(sizes, largest)]
+            takers = int(np.count_nonzero(rooms >= min(sizes.values())))
+            rows: list[tuple[Terms, float]] = [(sizes, float(rooms.sum()))]
+            rows += [(shares, takers) for shares in _shares(sizes, largest)]
             for terms, room in rows:
                 if pool.sample is None:
                     self._program.require(terms, most=room)

@@ -66,7 +66,7 @@ class Census(ControlPlane):
         source = self.sources.setdefault((workload, self.settled), len(self.sources))
         for index, pod in enumerate(pods):
             if self.server.pods_of(workload).get(pod.name) is pod:
-                bump(self.arrivals.counts_for(pod), source, 1)
+                bump(self.arrivals.counts_for(pod.template.identity, pod.terminating), source, 1)
                 self.record(self._outcome_for(pod))
             if self.progress and not index % _PODS_BETWEEN_REPORTS:
                 self.progress(0, 1)

@@ -134,7 +134,10 @@ class Demand:
 
     def _clear_away(self) -> list[Pod]:
         """Take off the pods that preemption might be rid of, and return those that it might move."""
-        census, gone, movable, unsettled = self.census, [], [], []
+        census = self.census
+        gone: list[Pod] = []
+        movable: list[Pod] = []
+        unsettled: list[Pod] = []
         for pod, node in self.cluster.bound_pods():
             priority, asked_about = pod.template.priority, pod.workload in census.asked_about
             early = priority < self._while_settling and not asked_about

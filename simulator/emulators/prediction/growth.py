@@ -29,10 +29,10 @@ class Growth:
             worth += min((weights[g] * nodes for g, nodes in self._to_dilute(resource, excess).items()), default=1.0)
         return worth
 
-    def step(self, verdict: Verdict, haste: float) -> Counts:
+    def step(self, verdict: Verdict, haste: float, within: Counts) -> Counts:
         """The nodes to add: `haste` times as many as would just hold what is missing. All zero if none would help."""
         offer = self._offer
-        open_groups = [group for group in offer.groups if verdict.counts[group] < offer.most[group]]
+        open_groups = [group for group in offer.groups if verdict.counts[group] < within[group]]
         needed = [Counter[Limit | str]() for _ in offer.groups]
         at_least = [0] * len(offer.groups)
         for each in verdict.unmet:

@@ -4,7 +4,6 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
-from typing import NamedTuple
 
 from scheduling.framework.diagnosis import Failure
 from scheduling.objects.pod import Pod
@@ -24,7 +23,8 @@ from simulator.emulators.study import Study
 from simulator.usage import usage_of
 
 
-class Unmet(NamedTuple):
+@dataclass
+class Unmet:
     """Pods that keep a plan from holding."""
 
     name: str

@@ -1,44 +1,90 @@
-"""Looking for a cheaper plan than one that holds."""
+"""Looking for better proportions between the groups.
 
-from collections.abc import Iterator
-from itertools import islice
+The bound's own mix is seldom the best, because the scheduler strands room in ways that depend on the mix. So part of
+one group is taken out, and the money goes to the others: first to those that the failed runs ask for, then to each in
+turn. The parts get smaller as the search goes on.
+"""
+
+import math
 
 from simulator.emulators.prediction.effort import Effort
-from simulator.emulators.prediction.offer import Counts, Offer
-from simulator.emulators.prediction.search import Search
+from simulator.emulators.prediction.offer import Counts, changed
+from simulator.emulators.prediction.search import HASTE, Search
 
-_SWEEP_EFFORT = 50_000
-_MOST_SWEPT = 4000
-
-
-def sweep(search: Search, effort: Effort, ceiling: Counts) -> None:
-    """Where there are few cheaper plans that the bound admits, try them all. The first to hold is then the best."""
-    offer, stop = search.offer, effort.spent + _SWEEP_EFFORT
-    limit = offer.rank(search.best.counts) if search.best else offer.rank(ceiling)
-    plans = list(islice(_costing(offer, ceiling, search.bound.cheapest.value, limit[0], ()), _MOST_SWEPT + 1))
-    a_run = effort.spent / len(search.distances)
-    if len(plans) > _MOST_SWEPT or a_run * 4 > _SWEEP_EFFORT:
-        return
-    untried = (plan for plan in plans if plan not in search.distances and offer.rank(plan) < limit)
-    hopeful = sorted(filter(search.bound.admits, filter(offer.allows, untried)), key=offer.rank)
-    if search.best and len(hopeful) * a_run > _SWEEP_EFFORT:
-        hopeful.reverse()  # Not all can be tried, and the dearest are the likeliest to hold.
-    for plan in hopeful:
-        if effort.spent >= stop:
-            return
-        if (search.best is None or offer.rank(plan) < offer.rank(search.best.counts)) and search.holds(plan):
-            search.trim(plan)
+_MOST_EFFORT = 800_000
+_MOST_RUNS = 150
+_FINENESS = 8
+_HEADWAY = 0.8
+"""A repair goes on only while each step leaves at most this part of what was missing."""
+_SAVING = 0.1
+"""Of the money taken from one group, the part that is kept back when it goes to another."""
 
 
-def _costing(offer: Offer, ceiling: Counts, least: float, most: float, chosen: Counts) -> Iterator[Counts]:
-    """The plans that begin with `chosen` and cost from `least` to `most`, and a few just outside."""
-    group = len(chosen)
-    if group == len(ceiling):
-        yield chosen
-        return
-    price, low, high = offer.prices[group], offer.least[group], ceiling[group]
-    if price:
-        high = min(high, int((most - offer.cost((*chosen, 0, *offer.least[group + 1 :]))) / price + 1e-9))
-        low = max(low, min(high, int((least - offer.cost((*chosen, 0, *ceiling[group + 1 :]))) / price)))
-    for count in range(low, high + 1):
-        yield from _costing(offer, ceiling, least, most, (*chosen, count))
+class Mixer:
+    def __init__(self, search: Search, effort: Effort) -> None:
+        self._search, self._offer, self._effort = search, search.offer, effort
+        self._most_effort = effort.spent + _MOST_EFFORT
+        self._most_runs = len(search.distances) + _MOST_RUNS
+
+    @property
+    def _best(self) -> Counts:
+        assert self._search.best is not None
+        return self._search.best.counts
+
+    def improve(self) -> None:
+        offer, part = self._offer, 0.5
+        while self._worth_going_on():
+            before = self._best
+            for group in sorted(offer.groups, key=lambda group: -offer.prices[group] * before[group]):
+                while self._worth_going_on() and self._replace(group, part):
+                    pass
+            if self._best == before:
+                if max(before) * part <= 1:
+                    return
+                part /= 2
+
+    def _worth_going_on(self) -> bool:
+        within_budget = self._effort.spent < self._most_effort and len(self._search.distances) < self._most_runs
+        return within_budget and self._offer.cost(self._best) > self._search.bound.cheapest.value
+
+    def _replace(self, group: int, part: float) -> bool:
+        """Whether it got cheaper with this part of the group's nodes taken out."""
+        search, offer, best = self._search, self._offer, self._best
+        taken = math.ceil((best[group] - offer.least[group]) * part)
+        if not taken or not offer.prices[group]:
+            return False
+        fewer, money = changed(best, group, -taken), taken * offer.prices[group] * (1 - _SAVING)
+        within = changed(offer.most, group, fewer[group] - offer.most[group])
+        start, ceiling = search.bound.completed(fewer, within), offer.cost(fewer) + money
+        if start is None or offer.cost(start) > ceiling:
+            return False
+        plan = self._repair(start, within, ceiling) or self._swap(fewer, within, money)
+        if plan:
+            search.narrow(fewer, plan, max(search.grain, (sum(plan) - sum(fewer)) // _FINENESS))
+        return plan is not None
+
+    def _repair(self, counts: Counts, within: Counts, ceiling: float) -> Counts | None:
+        """Add what the failed runs ask for, for as long as that helps and the cost stays under the ceiling."""
+        search, offer = self._search, self._offer
+        haste, distance = 1.0, math.inf
+        while counts not in search.distances:
+            verdict = search.run(counts)
+            if verdict.holds or search.distances[counts] > distance * _HEADWAY:
+                break
+            step, distance = search.growth.step(verdict, haste, within), search.distances[counts]
+            affordable = min(1.0, (ceiling - offer.cost(counts)) / (offer.cost(step) or 1))
+            if affordable < 1 / (2 * haste):
+                break
+            counts = search.moved(counts, tuple(int(each * affordable) for each in step), within)
+            haste *= HASTE
+        return counts if search.holds(counts) else None
+
+    def _swap(self, counts: Counts, within: Counts, money: float) -> Counts | None:
+        """Spend all the money on one group."""
+        search, offer = self._search, self._offer
+        for group in offer.groups:
+            if counts[group] < within[group] and offer.prices[group] and self._worth_going_on():
+                plan = offer.clipped(changed(counts, group, int(money / offer.prices[group])))
+                if search.holds(plan):
+                    return plan
+        return None

@@ -35,6 +35,7 @@ class Offer:
         self.least: Counts = tuple(group.count or 0 for group in groups)
         self.most: Counts = tuple(self.room if each.max is None else min(each.max, self.room) for each in groups)
         self.groups = range(len(groups))
+        self.choices = [group for group in self.groups if self.least[group] < self.most[group]]
 
     def cost(self, counts: Sequence[int]) -> float:
         """Summed in decimals, so that three nodes at 0.77 cost 2.31."""

@@ -11,7 +11,7 @@ Terms = Mapping[int, float]
 
 _MOST_BRANCHES = 1000
 _MOST_SECONDS = 5.0
-"""Only a backstop. The count of branches is what ends a hard case, so that its answer does not depend on the machine."""
+"""Only a backstop. The count of branches ends a hard case, so that its answer is the same on any machine."""
 
 
 class Solution(NamedTuple):
@@ -43,10 +43,7 @@ class Program:
     def minimise(self, objective: Terms) -> Solution:
         import highspy
 
-        solver = self._solver()
-        scale = max(objective.values()) or 1
-        for variable, weight in objective.items():
-            solver.changeColCost(variable, weight / scale)
+        solver, scale = self._solver(objective), max(objective.values())
         for variable in self._whole:
             solver.changeColIntegrality(variable, highspy.HighsVarType.kInteger)
         solver.run()
@@ -58,17 +55,28 @@ class Program:
         optimal = status == highspy.HighsModelStatus.kOptimal
         return Solution(floor, list(solver.getSolution().col_value) if found else None, optimal)
 
+    def fractional(self, objective: Terms, ranges: Mapping[int, tuple[float, float]]) -> list[float] | None:
+        """The best solution with these variables in these ranges, and none held to whole numbers."""
+        import highspy
+
+        solver = self._solver(objective)
+        for variable, (least, most) in ranges.items():
+            solver.changeColBounds(variable, least, most)
+        solver.run()
+        solved = solver.getModelStatus() == highspy.HighsModelStatus.kOptimal
+        return list(solver.getSolution().col_value) if solved else None
+
     def might_hold_with(self, values: Mapping[int, int]) -> bool:
         """False only if there is no solution, not even in fractions, that gives these variables these values."""
         import highspy
 
-        self._relaxed = solver = self._relaxed or self._solver()
+        self._relaxed = solver = self._relaxed or self._solver({})
         for variable, value in values.items():
             solver.changeColBounds(variable, value, value)
         solver.run()
         return bool(solver.getModelStatus() != highspy.HighsModelStatus.kInfeasible)
 
-    def _solver(self) -> Any:
+    def _solver(self, objective: Terms) -> Any:
         import highspy
 
         solver: Any = highspy.Highs()  # type: ignore[no-untyped-call]
@@ -77,6 +85,9 @@ class Program:
             solver.setOptionValue(name, value)
         least, most = np.array(self._bounds, dtype=np.float64).T
         solver.addVars(len(self._bounds), least.copy(), most.copy())
+        scale = max(objective.values(), default=0) or 1
+        for variable, weight in objective.items():
+            solver.changeColCost(variable, weight / scale)
         lengths = [len(terms) for _, _, terms in self._rows]
         solver.addRows(
             len(self._rows),

@@ -54,8 +54,8 @@ class Reach:
             if plugin.name == PodTopologySpread.name:
                 for constraint in _hard_spread(cycle):
                     mask &= constraint.column.has_key
-            elif plugin.name == NodeResourcesFit.name and not with_room:
-                continue
+            elif not with_room and (plugin.name == NodeResourcesFit.name or plugin in cycle.profile.transformers):
+                continue  # Room is counted elsewhere. A transformer's, such as a reservation, may be yet to come.
             elif not plugin.waits_for_pods or (plugin.name == InterPodAffinity.name and self._is_local(cycle.pod)):
                 mask &= ~each.rejected
         return mask

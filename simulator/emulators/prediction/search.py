@@ -13,25 +13,28 @@ from simulator.emulators.prediction.judge import Judge, Verdict
 from simulator.emulators.prediction.offer import Counts, Offer, changed
 
 _MOST_BLIND_STEPS = 2
-_HASTE = 1.6
+HASTE = 1.6
+"""How much longer each step is than the estimate, for every step before it that fell short."""
 
 
 class Search:
     def __init__(self, offer: Offer, bound: Bound, judge: Judge, growth: Growth) -> None:
-        self.offer, self.bound, self._judge, self._growth = offer, bound, judge, growth
+        self.offer, self.bound, self._judge, self.growth = offer, bound, judge, growth
         self.best: Verdict | None = None
         """The cheapest plan that has held."""
         self.nearest: Verdict | None = None
         """Until there is one, the failure that tells most about why."""
         self.distances: dict[Counts, float] = {}
         """Every plan that has been run, with how far it was from holding."""
+        self.grain = 1
+        """Differences of fewer nodes than this are not yet worth a run."""
 
     def distance(self, counts: Counts) -> float:
         """Infinite, and with no run, for counts that the bound rules out."""
         if counts not in self.distances:
             if not self.offer.allows(counts) or not self.bound.admits(counts):
                 return math.inf
-            self._run(counts)
+            self.run(counts)
         return self.distances[counts]
 
     def holds(self, counts: Counts) -> bool:
@@ -41,25 +44,25 @@ class Search:
         """Add nodes until the plan holds, and go back to the first point on the last step at which it does."""
         failed, haste, blind_steps, closest = None, 1.0, 0, math.inf
         runs = 0
-        while self.distances.get(counts, 1) and not (verdict := self._run(counts)).holds:
+        while self.distances.get(counts, 1) and not (verdict := self.run(counts)).holds:
             runs += 1
-            step = self._growth.step(verdict, haste)
-            further = self._moved(counts, step, within)
+            step = self.growth.step(verdict, haste, within)
+            further = self.moved(counts, step, within)
             blind_steps = 0 if self.distances[counts] < closest else blind_steps
             closest = min(closest, self.distances[counts])
             if further == counts and most_runs is None:
                 # No new node would take what is missing, but one might take the pods that are in its way.
                 blind_steps += 1
                 doubled = (max(count, self.offer.nodes_for_every_zone(g, count)) for g, count in enumerate(counts))
-                further = self._moved(counts, tuple(doubled), within)
+                further = self.moved(counts, tuple(doubled), within)
             if further == counts or blind_steps > _MOST_BLIND_STEPS or runs == most_runs:
                 return None
-            failed, counts, haste = counts, further, haste * _HASTE
+            failed, counts, haste = counts, further, haste * HASTE
         return counts if failed is None else self.narrow(failed, counts)
 
-    def narrow(self, failing: Counts, holding: Counts) -> Counts:
+    def narrow(self, failing: Counts, holding: Counts, grain: int | None = None) -> Counts:
         """Bisect between two plans, of which the second has all the nodes of the first."""
-        while sum(holding) - sum(failing) > 1:
+        while sum(holding) - sum(failing) > (grain or self.grain):
             middle = _between(failing, holding)
             failing, holding = (failing, middle) if self.holds(middle) else (middle, holding)
         return holding
@@ -76,32 +79,32 @@ class Search:
     def confirm(self) -> None:
         """Run the best plan without each single node, even where the bound says that there is no need."""
         while self.best is not None:
+            self.trim(self.best.counts)
             best = self.best
             for fewer in self._one_fewer(best.counts):
-                if fewer not in self.distances and self._run(fewer).holds:
+                if fewer not in self.distances and self.run(fewer).holds:
                     break
             if self.best is best:
                 return
-            self.trim(self.best.counts)
 
     def _one_fewer(self, counts: Counts) -> Iterator[Counts]:
         return filter(self.offer.allows, (changed(counts, group, -1) for group in self.offer.groups))
 
     def _trim_group(self, counts: Counts, group: int) -> Counts:
-        step = 1
+        step = self.grain
         while step := min(step, counts[group] - self.offer.least[group]):
             fewer = changed(counts, group, -step)
             if not self.holds(fewer):
                 return self.narrow(fewer, counts)
-            counts, step = fewer, step * 2
+            counts, step = fewer, step * 3
         return counts
 
-    def _moved(self, counts: Counts, step: Counts, within: Counts) -> Counts:
+    def moved(self, counts: Counts, step: Counts, within: Counts) -> Counts:
         return self.offer.clipped(min(a + b, most) for a, b, most in zip(counts, step, within, strict=True))
 
-    def _run(self, counts: Counts) -> Verdict:
+    def run(self, counts: Counts) -> Verdict:
         verdict = self._judge.verdict(counts)
-        self.distances[counts] = distance = self._growth.distance(verdict)
+        self.distances[counts] = distance = self.growth.distance(verdict)
         if verdict.holds:
             self.nearest = None
             if self.best is None or self.offer.rank(counts) < self.offer.rank(self.best.counts):

@@ -83,5 +83,7 @@ class Spares:
         start = self._counts[group]
         per_switch = self._offer.sources[group].group.nodes_per_switch or 0
         next_switch = start + -start % per_switch if 0 < per_switch <= _LARGEST_SWITCH else start
+        if start > 1 and per_switch <= _LARGEST_SWITCH:  # Past the first two, no node is on a new switch until then.
+            next_switch = max(next_switch, self._offer.sources[group].group.nodes_on_shared_switches)
         end = max(next_switch, self._named[group])
         return end + self._offer.nodes_for_every_zone(group, end)

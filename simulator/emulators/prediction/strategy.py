@@ -5,27 +5,34 @@ from collections.abc import Iterator
 
 from simulator.emulators.prediction.demand import Demand
 from simulator.emulators.prediction.effort import Effort
-from simulator.emulators.prediction.mix import sweep
+from simulator.emulators.prediction.mix import Mixer
 from simulator.emulators.prediction.offer import Counts, Offer
 from simulator.emulators.prediction.search import Search
+from simulator.emulators.prediction.sweep import sweep
 
 _RUNS_TO_SHOW_WHY = 3
+_COARSE = 100
+"""While the mix may still change, a plan is only found to within one part in this many."""
 
 
 def find_plan(search: Search, demand: Demand, effort: Effort) -> None:
     """Leaves it in `search.best` or, if there is none, the reason in `search.nearest`."""
     offer, floor = search.offer, search.bound.cheapest
     pods = len(demand.census.server.history.placements)
-    effort.typical = pods * (8 if len(offer.groups) == 1 else 40)
+    effort.typical = pods * (8 if len(offer.choices) <= 1 else 40)
     if demand.census.refused or math.isinf(floor.value):
         # A few runs place what can be placed, so that the report blames only the pods that are beyond help.
         search.grow(offer.clipped(demand.census.samples), offer.most, _RUNS_TO_SHOW_WHY)
     else:
-        start = floor.counts or offer.least
-        for within in _selections(offer):
-            if plan := search.grow(tuple(map(min, start, within)), within):
-                search.trim(plan)
-                break
+        start, mixed = floor.counts or offer.least, len(offer.choices) > 1
+        search.grain = 1 + sum(start) // _COARSE if mixed else 1
+        plans = (search.grow(tuple(map(min, start, within)), within) for within in _selections(offer))
+        if plan := next(filter(None, plans), None):
+            search.trim(plan)
+            if mixed:
+                Mixer(search, effort).improve()
+        search.grain = 1
+        search.confirm()
         tried = tuple(map(max, offer.least, *search.distances))
         sweep(search, effort, _ceiling(offer, search.best.counts) if search.best else tried)
     search.confirm()
@@ -34,8 +41,7 @@ def find_plan(search: Search, demand: Demand, effort: Effort) -> None:
 def _selections(offer: Offer) -> Iterator[Counts]:
     """All groups, and then each alone: the nodes of one may be what keeps those of another from helping."""
     yield offer.most
-    choices = [group for group in offer.groups if offer.least[group] < offer.most[group]]
-    for chosen in choices if len(choices) > 1 else ():
+    for chosen in offer.choices if len(offer.choices) > 1 else ():
         yield tuple(offer.most[group] if group == chosen else offer.least[group] for group in offer.groups)
 
 

@@ -61,7 +61,10 @@ def obstacle_in_words(verdict: Verdict, offer: Offer, request: Request, proven: 
     nearest = next(iter(refusals.values()), unmet.failure)
     victim = "" if unmet.pod.key == unmet.name else f"{unmet.name} is preempted, and "
     words = [f"{lead}: {loss}{victim}{unmet.pod.key} {_brief(nearest)}."]
-    words += [f"On a new node of {name}: {_detail(each)}" for name, each in list(refusals.items())[:_MOST_GROUPS]]
+    by_detail: dict[str, list[str]] = {}
+    for name, each in refusals.items():
+        by_detail.setdefault(_detail(each), []).append(name)
+    words += [f"On new nodes of {listed(names)}: {detail}" for detail, names in list(by_detail.items())[:_MOST_GROUPS]]
     return " ".join(words if refusals else [*words, "Every node group has a max of 0."])
 
 
