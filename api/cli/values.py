@@ -35,6 +35,7 @@ _GROUP_KEYS = (
     "count",
     "max",
     "nodesPerSwitch",
+    "switchStrategy",
     "price",
     "zone",
     "label",
@@ -128,7 +129,7 @@ def _node_group(text: str) -> Json:
 
 def _set(group: Json, key: str, value: str) -> None:
     flag = f"--node-group {key}"
-    if key in ("name", "like"):
+    if key in ("name", "like", "switchStrategy"):
         group[key] = value
     elif key == "template":
         group[key] = files.manifests_in([value])

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from api.cli.output.blocks import Note, Notes, Row, Table
-from api.cli.output.words import counted, listed, number
+from api.cli.output.words import counted, listed, number, percent
 
 Json = dict[str, Any]
 
@@ -44,9 +44,18 @@ def _capacity(capacity: Json, most: int | None) -> Iterator[Notes]:
 def _vertical(resized: Json, most: int | None) -> Iterator[Table]:
     row = Row([f"{resized[field]:,}" for field in ("inPlace", "moved", "unplaced")], resized["unplaced"] > 0)
     yield Table("Resized pods", [">In place", ">Moved", ">No room"], [row])
+    rows = [
+        Row(
+            [pod["pod"], pod["from"] or "", pod["to"] if pod["outcome"] == "moved" else "no room"],
+            pod["outcome"] != "moved",
+        )
+        for pod in resized["pods"]
+        if pod["outcome"] != "inPlace"
+    ]
+    yield Table("Pods that cannot stay", ["Pod", "From", "To"], sorted(rows, key=lambda row: not row.failed))
 
 
-def _drain(drain: Json, most: int | None) -> Iterator[Table]:
+def _drain(drain: Json, most: int | None) -> Iterator[Table | Notes]:
     rows = [
         Row(
             [
@@ -61,6 +70,34 @@ def _drain(drain: Json, most: int | None) -> Iterator[Table]:
         for scenario in drain["scenarios"]
     ]
     yield Table("Scenarios", ["Without", "Fits", ">Moved", ">Unplaced", "Eviction blocked by"], rows)
+    notes = (Note(scenario["name"], [*_obstacles(scenario, most)]) for scenario in drain["scenarios"])
+    yield Notes("In the way", [note for note in notes if note.lines])
+
+
+def _obstacles(scenario: Json, most: int | None) -> Iterator[str]:
+    for label, pods in (
+        ("No other node takes", scenario["unplacedPods"]),
+        ("No controller would re-create", scenario["noController"]),
+        ("Local volumes stay behind for", [entry["pod"] for entry in scenario["localVolumes"]]),
+    ):
+        if pods:
+            yield f"{label} {listed(pods, most)}."
+    yield from (f"{entry['budget']}: {entry['message']}" for entry in scenario["budgets"])
+
+
+def _compare(comparison: Json, most: int | None) -> Iterator[Table]:
+    entries = comparison["schedulers"]
+    resources = [name for name, use in entries[0]["utilization"].items() if name != "pods" and use["after"]]
+    rows = []
+    for entry in entries:
+        counts = [f"{entry[field]:,}" for field in ("placed", "desired", "preempted", "nodesUsed")]
+        uses = [entry["utilization"][name] for name in resources]
+        shares = [percent(use["after"], use["allocatable"]) for use in uses]
+        stranded = [number(round(entry["gpu"]["stranded"], 2))] if entry.get("gpu") else []
+        rows.append(Row([entry["name"], _yes(entry["fits"]), *counts, *shares, *stranded], not entry["fits"]))
+    headings = ["Scheduler", "Fits", ">Placed", ">Wanted", ">Preempted", ">Nodes used", *(f">{r}" for r in resources)]
+    headings += [">Stranded GPUs"] if entries[0].get("gpu") else []
+    yield Table(f"Schedulers (the rest of the report is for {comparison['best']})", headings, rows)
 
 
 def _trials(trials: Json, most: int | None) -> Iterator[Notes]:
@@ -77,5 +114,6 @@ _SECTIONS = {
     "capacity": _capacity,
     "vertical": _vertical,
     "drain": _drain,
+    "compare": _compare,
     "trials": _trials,
 }

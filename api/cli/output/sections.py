@@ -5,7 +5,7 @@ from typing import Any
 
 from api.cli.output import own_sections
 from api.cli.output.blocks import Block, Note, Notes, Row, Table, Verdict
-from api.cli.output.words import amount, counted, listed, percent
+from api.cli.output.words import amount, counted, listed, number, percent
 
 Json = dict[str, Any]
 
@@ -35,6 +35,9 @@ def _blocks(report: Json, verbose: bool) -> Iterator[Table | Notes]:
         yield Notes("Requirements of a pod", [note for note in map(_requirements, workloads) if note.lines])
         yield _pods_by_node(workloads)
     yield _utilization(report["utilization"], verbose)
+    if gpu := report.get("gpu"):
+        cards = [number(round(gpu[field], 2)) for field in ("total", "idle", "stranded")]
+        yield Table("GPUs", [">Cards", ">Idle", ">Idle but stranded"], [Row(cards)])
     yield _preempted(report["preempted"])
     yield Notes("Already pending", [Note(entry["pod"], [entry["message"]]) for entry in report["pending"]])
     yield from _explanations(report["explanations"], verbose)

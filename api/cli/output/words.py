@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 _BYTE_UNITS = ("", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei")
-_IN_BYTES = re.compile(r"memory$|storage$|^hugepages-|gpu-mem$")
+_IN_BYTES = re.compile(r"memory$|storage$|^hugepages-|^alibabacloud\.com/gpu-mem$")
 
 
 def printable(text: str) -> str:

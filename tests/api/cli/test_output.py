@@ -100,6 +100,31 @@ def test_every_section_of_text(printed):
     ]
 
 
+def test_a_drain_names_what_is_in_its_way(printed):
+    scenario = {"name": "n1", "fits": False, "moved": 1, "unplaced": 4, "blockedBy": ["Budget/a/b"]}
+    scenario |= {"unplacedPods": ["a/1", "a/2", "a/3", "a/4"], "noController": ["a/bare"]}
+    scenario |= {"localVolumes": [{"pod": "a/db"}], "budgets": [{"budget": "Budget/a/b", "message": "Allows none."}]}
+    assert printed(drain={"scenarios": [scenario]}).splitlines()[4:] == [
+        "  n1       no        1         4  Budget/a/b",
+        "",
+        "In the way",
+        "  n1",
+        "    No other node takes a/1, a/2, a/3 and 1 more.",
+        "    No controller would re-create a/bare.",
+        "    Local volumes stay behind for a/db.",
+        "    Budget/a/b: Allows none.",
+    ]
+
+
+def test_a_comparison_on_gpus_shows_what_is_stranded(printed):
+    gpu = {"total": 8, "idle": 2.5, "stranded": 1.256}
+    entry = {"name": "FGD", "fits": True, "placed": 5, "desired": 5, "preempted": 0, "nodesUsed": 2, "gpu": gpu}
+    entry["utilization"] = {"cpu": {"allocatable": 4000, "after": 1000}}
+    rows = [line.split() for line in printed(compare={"best": "FGD", "schedulers": [entry]}, gpu=gpu).splitlines()]
+    assert ["FGD", "yes", "5", "5", "0", "2", "25%", "1.26"] in rows
+    assert ["8", "2.5", "1.26"] in rows
+
+
 @pytest.mark.parametrize("output", ["text", "markdown"])
 def test_long_lists_are_shortened_but_never_of_their_failures(printed, output):
     workloads = [*(workload(f"app-{number}") for number in range(100)), workload("stuck", 0)]
@@ -134,6 +159,8 @@ def test_users_text_stays_text_in_markdown(printed):
         ("memory", 3 * 2**29, "1.5Gi"),
         ("ephemeral-storage", 2**40, "1Ti"),
         ("nvidia.com/gpu", 2048, "2,048"),
+        ("alibabacloud.com/gpu-mem", 2**34, "16Gi"),
+        ("aliyun.com/gpu-mem", 16384, "16,384"),
     ],
 )
 def test_amounts(resource, value, text):

@@ -123,6 +123,11 @@ def test_a_prediction_keeps_its_conditions(report):
     assert totals == [2, 3, 4]
 
 
+def test_a_resize_names_the_pods_that_move(kubefit):
+    text = kubefit(f"vertical deployment api -n search -c api --requests cpu=4 --limits cpu=4 {CLUSTER}").stdout
+    assert re.search(r"Pods that cannot stay\n.*\n +search/api-7xk2p +small-a +large-", text)
+
+
 def test_drain_by_label_and_each_zone(report):
     assert report(f"drain {CLUSTER} -l kubernetes.io/hostname=small-b")["fits"]
     scenarios = report(f"drain {CLUSTER} --each zone")["drain"]["scenarios"]

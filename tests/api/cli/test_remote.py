@@ -13,7 +13,13 @@ QUEUED = {"id": "1", "status": "queuing", "progress": {"done": 0, "total": 0}}
 
 @pytest.mark.parametrize(
     "question",
-    [f"apps {SHOP} --verbose --explain shop/database", "drain --each zone -o markdown", f"apps {SHOP} -o json"],
+    [
+        f"apps {SHOP} --verbose --explain shop/database",
+        "drain --each zone -o markdown",
+        f"prediction {SHOP} --survive zone --node-group more,like=large-a,price=1.0 -o json",
+        f"compare {SHOP} --scheduler binpack --scheduler default",
+        "vertical deploy/api -n search --cpu 4",
+    ],
 )
 def test_a_service_gives_the_same_output(kubefit, service, monkeypatch, question):
     monkeypatch.setattr(remote, "_PAGE_ROWS", 4)
