@@ -33,6 +33,7 @@ v1 = [
 urlpatterns = [
     path("", RedirectView.as_view(pattern_name="home")),
     path("api/v1/", include(v1)),
+    path("", include("api.kubesim.urls")),
     path("auth/", include("rest_framework.urls")),
     path("healthz", probes.healthz),
     path("readyz", probes.readyz),

@@ -97,6 +97,11 @@ CACHE_MB = _number("KUBEFIT_CACHE_MB", 512)
 WEB_PROCESSES = int(_number("KUBEFIT_WEB_PROCESSES", 1, least=1))
 WORKER_START_METHOD = _choice("KUBEFIT_WORKER_START_METHOD", "default", "default", "fork", "spawn")
 
+# kubesim's routes
+
+KUBESIM_CLUSTER = os.environ.get("KUBEFIT_KUBESIM_CLUSTER") or "default"
+KUBESIM_SWITCH_STRATEGY = _choice("KUBEFIT_KUBESIM_SWITCH_STRATEGY", "prd", "prd", "sit")
+
 # Who may enter
 
 HOST = os.environ.get("KUBEFIT_HOST") or "127.0.0.1"

@@ -115,10 +115,13 @@ class ApiServer:
         return self._names.take(namespace, name)
 
     def create_replicas(self, workload: Workload, blueprint: Blueprint, count: int) -> list[Pod]:
+        taken = self.cluster.objects.get(StatefulSet, workload.name, workload.namespace)
+        stem = f"{workload.name}-{workload.kind.lower()}" if taken else workload.name
+        return self.create_series(workload.ref, stem, blueprint, count)
+
+    def create_series(self, ref: str, stem: str, blueprint: Blueprint, count: int) -> list[Pod]:
         """`create` for many pods of one admitted blueprint, up to the first that is refused."""
-        template, ref, namespace, stem = blueprint.template, workload.ref, workload.namespace, workload.name
-        if self.cluster.objects.get(StatefulSet, stem, namespace):
-            stem = f"{stem}-{workload.kind.lower()}"
+        template, namespace = blueprint.template, blueprint.template.namespace
         refusal = self.admission.refusal(template)
         allowed, refusal = (0, refusal) if refusal else self.quotas.charge_pods(template, count)
         names = self._names.take_series(namespace, stem, allowed)

@@ -2,7 +2,7 @@
 
 import re
 from itertools import count
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import msgspec
 
@@ -53,6 +53,18 @@ class NodeGroup(Strict, frozen=True):
     zones: tuple[str, ...] = ()
     price: Annotated[float, msgspec.Meta(ge=0, le=1e12)] | None = None
     nodes_per_switch: Positive | None = None
+    switch_strategy: Literal["sit", "prd"] = "sit"
+    """`sit` fills the switches in turn. `prd` first fills two of them evenly, the second taking the odd node."""
+
+    @property
+    def nodes_on_shared_switches(self) -> int:
+        return 2 * (self.nodes_per_switch or 0) if self.switch_strategy == "prd" else 0
+
+    def switch_of(self, number: int) -> int | None:
+        """Dealing the first nodes in turn gives `prd`'s split at every count, with no node ever changing switch."""
+        if self.nodes_per_switch is None:
+            return None
+        return (number + 1) % 2 if number < self.nodes_on_shared_switches else number // self.nodes_per_switch
 
 
 def check_node_count(total: int) -> None:
@@ -162,8 +174,8 @@ class NodeSource:
         renamed = {model.zone: zone, model.name: name, model.labels.get(HOSTNAME): name}
         copied = {key: (renamed.get(value) or value) if value else value for key, value in model.labels.items()}
         labels = _DEFAULT_LABELS | copied | group.labels | {HOSTNAME: name} | ({ZONE: zone} if zone else {})
-        if group.nodes_per_switch:
-            labels[ACCESS_SWITCH] = f"{group.name}-switch-{number // group.nodes_per_switch}"
+        if (switch := group.switch_of(number)) is not None:
+            labels[ACCESS_SWITCH] = f"{group.name}-switch-{switch}"
         return labels
 
 

@@ -45,8 +45,7 @@ class Targets:
 
     def pods(self, workload: Workload) -> list[Pod]:
         """Its pods in the snapshot."""
-        members = self._snapshot.state.members
-        return [*members.read(workload.ref).values(), *_strays(self._snapshot, members, workload)]
+        return _pods_of(self._snapshot, workload)
 
     def exists(self, workload: Workload) -> bool:
         return workload.ref in self._snapshot.owners.workloads or bool(self.pods(workload))
@@ -97,6 +96,14 @@ class Targets:
         return did_you_mean(name, (each.name for each in workloads if each.namespace == namespace))
 
 
+def replicas_today(snapshot: Snapshot, workload: Workload) -> int | None:
+    """None if the snapshot has neither the workload nor any pod of it."""
+    known = snapshot.owners.workloads.get(workload.ref)
+    if known and known.spec.replicas is not None:
+        return known.spec.replicas
+    return sum(not pod.terminating for pod in _pods_of(snapshot, workload)) or (known.replicas if known else None)
+
+
 def adopt(server: ApiServer, workload: Workload) -> None:
     """Give a workload that the snapshot lacks the pods that its selector finds there."""
     for pod in _strays(server.snapshot, server.members, workload):
@@ -109,6 +116,11 @@ def completed(workload: Workload, snapshot: Snapshot) -> Workload:
     if known is None or workload.spec.template.spec.containers:
         return workload
     return replace(known, spec=replace(known.spec, replicas=workload.spec.replicas))
+
+
+def _pods_of(snapshot: Snapshot, workload: Workload) -> list[Pod]:
+    members = snapshot.state.members
+    return [*members.read(workload.ref).values(), *_strays(snapshot, members, workload)]
 
 
 def _strays(snapshot: Snapshot, members: Members, workload: Workload) -> list[Pod]:

@@ -65,6 +65,7 @@ class Original:
             self._nodes = self._nodes_of(given)
         self.size = len(self._nodes)
         """Its pods in one copy."""
+        self._stem = given.name
         self._names: Iterator[str] = (
             name for number in count() if server.claim_name(given.namespace, name := f"{given.name}-{number}")
         )
@@ -77,6 +78,8 @@ class Original:
 
     def create(self, copies: range) -> list[Pod]:
         """The pods of these copies, up to the first that is refused."""
+        if self.pods_are_alike and not self._ordinals:
+            return self._server.create_series(self.ref, self._stem, self.blueprint, len(copies) * self.size)
         pods: list[Pod] = []
         for copy in copies:
             blueprint = (

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from scheduling import kernels
 from scheduling.errors import InputError
 from scheduling.framework import Cause
-from scheduling.framework.diagnosis import Failure, listed
+from scheduling.framework.diagnosis import Failure
 from scheduling.objects.pod import Pod
 from scheduling.objects.quantity import PODS
 from scheduling.objects.volumes import PersistentVolumeClaim
@@ -20,7 +20,6 @@ from simulator.emulators.capacity.copies import Claims, Original
 from simulator.emulators.question import Question
 from simulator.emulators.result import Result, Tally
 from simulator.emulators.study import Study
-from simulator.emulators.summary import trouble
 from simulator.notes import counted
 
 _PODS_IN_A_BATCH = 256
@@ -34,6 +33,11 @@ class _Stop(NamedTuple):
     original: Original
     failure: Failure
     pod: Pod | None
+
+    @property
+    def brief(self) -> str:
+        """What ran out on the nodes that came nearest. Those that never could take it say nothing about that."""
+        return self.failure.causes[0].brief if self.failure.causes else "does not fit"
 
 
 class Capacity(Question):
@@ -68,7 +72,7 @@ class Capacity(Question):
         section = {
             "copies": copies,
             "message": stop.failure.message if stop else None,
-            "limitedBy": listed(dict.fromkeys(cause.brief for cause in stop.failure.causes)) if stop else None,
+            "limitedBy": stop.brief if stop else None,
             "workload": stop.original.ref if stop else None,
         }
         return Result(plane, before, tallies, fits, _headline(count, limit, fits), {"capacity": section})
@@ -174,5 +178,5 @@ def _headline(count: _Count, limit: int | None, fits: bool) -> str:
     if stop is None:
         return f"At least {some}." if copies == limit else f"At least {some}, which is as far as the count goes."
     if fits:
-        return f"{some}. Then {trouble(Tally(stop.original.ref, 0, Counter(), stop.failure))}"
+        return f"{some}. Then {stop.original.ref.partition('/')[2]} {stop.brief}."
     return f"{some}, of the {limit:,} wanted." if copies else "No copy fits."

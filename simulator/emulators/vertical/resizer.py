@@ -170,4 +170,4 @@ def _with_devices_of(old: Pod, outcome: Outcome) -> Outcome:
         annotations={**pod.annotations, **annotations},
         holdings=holdings or None,
     )
-    return Outcome(kept, annotations={**(outcome.annotations or {}), **annotations})
+    return replace(outcome, pod=kept, annotations={**(outcome.annotations or {}), **annotations})

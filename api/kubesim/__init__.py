@@ -1,0 +1,1 @@
+"""kubesim's protocol, shape for shape, as an adapter over the same jobs and one stored cluster."""

@@ -1,0 +1,115 @@
+"""Our reports in kubesim's shapes. The odd spellings are part of its protocol."""
+
+from collections import Counter
+from typing import Any
+
+from api.kubesim.submitting import CONTEXT_KEY
+from scheduling.objects.quantity import CPU, EPHEMERAL_STORAGE, MEMORY, Quantity
+from simulator.store import reports
+from simulator.store.models import Job
+
+Json = dict[str, Any]
+
+
+def job_report(job: Job) -> Json:
+    report = reports.body(job)
+    plan = report.get("prediction") if report else None
+    return {
+        "job": str(job.pk),
+        "status": job.status,
+        "report": None if report is None else _reviews(job, report),
+        "prediction": plan and _node_review(plan),
+    }
+
+
+def review_list(job: Job) -> Json:
+    return {"reportList": job_report(job)["report"]}
+
+
+def prediction(job: Job) -> Json:
+    """The deprecated prediction. The first app that fails ends it, and all that follow count as failed."""
+    reviews = job_report(job)["report"]
+    failed = (index for index, each in enumerate(reviews) if each["status"]["reason"]["Type"] != "Schedulable")
+    fitting = next(failed, len(reviews))
+    return {
+        "successAppsName": [each["spec"]["podRequirements"][0]["usName"] for each in reviews[:fitting]],
+        "successAppsCount": fitting,
+        "failedAppsCount": len(reviews) - fitting,
+        "firstAppFailedReason": reviews[fitting]["status"]["reason"]["Message"] if fitting < len(reviews) else "",
+        "predictionGo": fitting == len(reviews),
+        "reportList": {"reportList": reviews[: fitting + 1]},
+    }
+
+
+def _reviews(job: Job, report: Json) -> list[Json]:
+    by_ref = {_ref(each): each for each in report["workloads"]}
+    apps = job.context.get(CONTEXT_KEY)
+    workloads = report["workloads"] if apps is None else [by_ref[_ref(each)] for each in apps]
+    if earlier := {_ref(each): each["notCounted"] for each in apps or () if each["notCounted"]}:
+        nodes: dict[str, list[str]] = {}
+        for placement in reports.rows(job, "placements"):
+            nodes.setdefault(placement["workload"], []).append(placement["node"])
+        workloads = [_beyond(each, earlier.get(_ref(each), 0), nodes.get(_ref(each), [])) for each in workloads]
+    # Where no number of nodes helps, only the summary says why.
+    why = report["summary"] if job.kind == "prediction" and not report["fits"] else ""
+    created = (job.finished_at or job.created_at).strftime("%Y-%m-%dT%H:%M:%SZ")
+    return [_review(each, created, why) for each in workloads]
+
+
+def _ref(workload: Json) -> str:
+    return "{kind}/{namespace}/{name}".format_map(workload)
+
+
+def _beyond(workload: Json, today: int, nodes: list[str]) -> Json:
+    """Only the replicas beyond today's. `nodes` are its placements, of which the first may be today's pending pods."""
+    placed = max(0, workload["placed"] - today)
+    on_nodes = Counter(nodes[-placed:] if placed else ())
+    return workload | {"desired": workload["desired"] - today, "placed": placed, "replicasOnNodes": on_nodes}
+
+
+def _review(workload: Json, created: str, why: str) -> Json:
+    name, placed = workload["name"], workload["placed"]
+    if placed >= workload["desired"]:
+        reason = {"Type": "Schedulable", "Message": f"Schedule the number of simulated pods: {placed}"}
+        failures = None
+    else:
+        reason = {"Type": "Unschedulable", "Message": " ".join(filter(None, (workload["message"], why)))}
+        # A quota, say, stops a pod before any node is asked.
+        counts = workload["reasons"] or {reason["Message"]: 0}
+        failures = [{"reason": text, "count": count} for text, count in counts.items()]
+    on_nodes = [{"nodeName": node, "replicas": count} for node, count in workload["replicasOnNodes"].items()]
+    requirements = {
+        "usName": name,
+        "nodeSelectors": workload["nodeSelector"] or None,
+        "resources": _resources(workload["requests"]),
+    }
+    return {
+        "spec": {"desiredReplicas": workload["desired"], "podRequirements": [requirements]},
+        "status": {
+            "creationTimestamp": created,
+            "replicas": placed,
+            "reason": reason,
+            "pods": [{"usName": name, "replicasOnNodes": on_nodes, "failSummary": failures}],
+        },
+    }
+
+
+def _resources(requests: dict[str, int]) -> Json:
+    memory = min((str(Quantity(requests.get(MEMORY, 0) * 1000, binary=binary)) for binary in (True, False)), key=len)
+    scalars = {name: amount for name, amount in requests.items() if name not in (CPU, MEMORY, EPHEMERAL_STORAGE)}
+    return {
+        "primaryResources": {CPU: str(Quantity(requests.get(CPU, 0))), MEMORY: memory, "nvdia.com/gpu": "0"},
+        "scalarResources": scalars or None,
+    }
+
+
+def _node_review(plan: Json) -> Json:
+    total = plan["total"]
+    return {
+        "spec": {"minNode": max(0, total - 1), "maxNode": max(1, total), "predictionNode": total},
+        "status": {"predictionNode": total, "netType": "", "access": sorted(plan["access"], key=_switch_order)},
+    }
+
+
+def _switch_order(switch: Json) -> tuple[int, str]:
+    return len(switch["name"]), switch["name"]

@@ -1,0 +1,87 @@
+from typing import Any
+from uuid import UUID
+
+from django.conf import settings
+from django.http import HttpResponse
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from api import access, problems
+from api.kubesim import bodies, nodes, reviews, submitting
+from api.problems import Problem
+from api.renderers import JSONRenderer
+from scheduling.errors import InputError
+from simulator.store.models import Job
+from workers import clusters
+
+_KINDS = {"deployment": "Deployment", "statefulset": "StatefulSet"}
+
+
+class KubesimView(APIView):
+    """Always JSON, and outside the OpenAPI schema, which describes /api/v1/."""
+
+    schema = None
+    renderer_classes = [JSONRenderer]
+
+    def handle_exception(self, exc: Exception) -> Any:
+        return problems.respond(self.request._request, exc)
+
+
+class Version(KubesimView):
+    def get(self, request: Request) -> HttpResponse:
+        return HttpResponse(settings.VERSION, "text/plain; charset=utf-8")
+
+
+class Ask(KubesimView):
+    question = "apps"
+
+    def post(self, request: Request, kind: str) -> Response:
+        if kind.lower() not in _KINDS:
+            raise InputError(f'"{kind[:60]}" is neither deployment nor statefulset.', field="kind")
+        body = bodies.read_apps(request._request.body)
+        return Response(
+            self.answer(submitting.submit(self.question, _KINDS[kind.lower()], body, access.user_of(request)))
+        )
+
+    def answer(self, job: Job) -> dict[str, Any]:
+        return {"id": str(job.pk)}
+
+
+class DeprecatedApps(Ask):
+    def answer(self, job: Job) -> dict[str, Any]:
+        return reviews.review_list(submitting.answered(job))
+
+
+class DeprecatedPrediction(Ask):
+    def answer(self, job: Job) -> dict[str, Any]:
+        return reviews.prediction(submitting.answered(job))
+
+
+class Report(KubesimView):
+    def get(self, request: Request, id: str) -> Response:
+        try:
+            job = Job.objects.get(pk=UUID(id))
+        except (ValueError, Job.DoesNotExist):
+            raise Problem(404, f'There is no job "{id[:60]}".') from None
+        return Response(reviews.job_report(job))
+
+
+class Nodes(KubesimView):
+    def get(self, request: Request) -> Response:
+        return Response(nodes.node_info_list(submitting.cluster()))
+
+    def post(self, request: Request) -> Response:
+        access.require_change_clusters(request)
+        config = bodies.read_node_config(request._request.body)
+        return Response(nodes.node_info_list(nodes.set_count(submitting.cluster(), config)))
+
+    def delete(self, request: Request) -> Response:
+        access.require_change_clusters(request)
+        clusters.delete_nodes(submitting.cluster().name)
+        return Response()
+
+
+class NodeInfos(KubesimView):
+    def get(self, request: Request) -> Response:
+        return Response(nodes.node_infos(submitting.cluster()))

@@ -1,0 +1,27 @@
+"""Each command on the questions' pages prints the lines that are shown under it. "…" stands for the rest of a line."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+DOCS = Path(__file__).parents[3] / "docs"
+
+
+def transcripts():
+    for page in ("scaling", "drain", "capacity", "compare"):
+        for block in re.findall(r"```console\n(.*?)```", (DOCS / f"{page}.md").read_text(), re.DOTALL):
+            for transcript in block.split("$ kubefit ")[1:]:
+                command, *shown = transcript.splitlines()
+                yield pytest.param(command, shown, id=command[:50])
+
+
+@pytest.mark.parametrize(("command", "shown"), list(transcripts()))
+def test_the_command_prints_what_the_page_shows(kubefit, command, shown):
+    result = kubefit(command)
+    printed = [line.rstrip() for line in result.stdout.splitlines()]
+    assert result.exit_code == (0 if shown[0].startswith("Fits") else 1)
+    for line in shown:
+        assert any(each.startswith(line[:-2]) if line.endswith(" …") else each == line for each in printed), (
+            result.stdout
+        )
