@@ -9,7 +9,8 @@ from scheduling.cluster import Cluster
 from scheduling.object_store import ObjectStore
 from scheduling.objects.pod import Pod
 from scheduling.objects.workloads import DaemonSet, Workload
-from scheduling.plugins.gpu_policies.fragmentation import PodType, TypicalPods, idle_cards, stranded_cards, thinned
+from scheduling.plugins.gpu_policies.device_share import device_share_demand, device_share_gpus
+from scheduling.plugins.gpu_policies.fragmentation import Gpus, PodType, TypicalPods, free_cpu, thinned
 from scheduling.plugins.open_gpu_share.cards import Layout
 from simulator.controllers.admission import Admission
 from simulator.controllers.blueprint import sample_pod
@@ -21,13 +22,25 @@ def gpu_figures(cluster: Cluster, pods: Iterable[Pod]) -> dict[str, float] | Non
 
     Only pods that use GPUs count. The others would make all idle GPU look stranded, even on an empty cluster.
     """
-    layout = cluster.nodes.derived(Layout)
-    if not layout.resources:
+    sources = [Gpus.of(cluster)] if cluster.nodes.derived(Layout).resources else []
+    if listed := device_share_gpus(cluster):
+        sources.insert(0, listed)  # A node with a Device advertises the same cards as nvidia.com/gpu.
+    if not any(each.cards.any() for each in sources):
         return None
-    mix = Counter(each for each in map(PodType.of, pods) if each.gpu)
-    columns = {"idle": idle_cards(cluster), "stranded": stranded_cards(cluster, thinned(mix))}
-    figures = {name: round(float(cards[cluster.present].sum()), 3) for name, cards in columns.items()}
-    return {"total": int(layout.cards[cluster.present].sum())} | figures
+    types = map(_type_beside_devices if listed else PodType.of, pods)
+    mix, cpu, uncounted = thinned(Counter(each for each in types if each.gpu)), free_cpu(cluster), cluster.present
+    total, idle, stranded = 0, 0.0, 0.0
+    for gpus in sources:
+        total += int(gpus.cards[uncounted].sum())
+        idle += float(gpus.idle()[uncounted].sum())
+        stranded += float(gpus.stranded(mix, cpu)[uncounted].sum())
+        uncounted = uncounted & (gpus.cards == 0)
+    return {"total": total, "idle": round(idle, 3), "stranded": round(stranded, 3)}
+
+
+def _type_beside_devices(pod: Pod) -> PodType:
+    plain = PodType.of(pod)
+    return plain if plain.gpu else plain._replace(gpu=device_share_demand(pod))
 
 
 def typical_pods(snapshot: Snapshot, wanted: Iterable[Workload | Pod], objects: ObjectStore) -> TypicalPods:

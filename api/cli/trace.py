@@ -52,7 +52,7 @@ def _svg(context: click.Context, parameter: click.Parameter, path: Path | None) 
     help=f"{', '.join(_NAMES)}. Repeat it for several.  [default: all]",
 )
 @click.option("--load", default=1.3, callback=_load, show_default=True, help="GPU asked for, over the cluster's.")
-@click.option("--seeds", type=click.IntRange(1, limits.MAX_TRIALS), default=1, metavar="N", help="Runs of each policy.")
+@click.option("--seeds", type=click.IntRange(1, limits.MAX_TRIALS), default=1, metavar="N", help="Runs.  [default: 1]")
 @click.option("--seed", default=42, metavar="N", show_default=True, help="The first seed.")
 @click.option("--tie-break", type=click.Choice(["fixed", "random"]), default="fixed", help="[default: fixed]")
 @click.option(

@@ -51,7 +51,7 @@ def _legend(curves: Mapping[str, Sequence[float]]) -> Iterator[str]:
         label = f"{policy} {curve[-1]:.1f}%"
         yield f'<path d="M{left} 20h18" stroke="{colour}" stroke-width="3"/>'
         yield f'<text x="{left + 23}" y="24">{escape(label)}</text>'
-        left += 38 + 7 * len(label)
+        left += 48 + 7 * len(label)
 
 
 def _panel(curves: Mapping[str, Sequence[float]], x: _Axis, title: str) -> Iterator[str]:

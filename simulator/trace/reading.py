@@ -50,9 +50,9 @@ def read_nodes(data: bytes, source: str) -> list[Node]:
 
 def read_pods(data: bytes, source: str) -> list[Row]:
     table = Table(data, source, ("cpu_milli", "memory_mib", "num_gpu", "gpu_milli"))
-    sizes = table.numbers("cpu_milli", _MOST), table.numbers("memory_mib", _MOST)
-    gpus = table.numbers("num_gpu", MOST_CARDS), table.numbers("gpu_milli", WHOLE_CARD), table.texts("gpu_spec")
-    lines = list(zip(*sizes, *gpus, strict=True))
+    cpu, mib = table.numbers("cpu_milli", _MOST), table.numbers("memory_mib", _MOST)
+    counts, shares = table.numbers("num_gpu", MOST_CARDS), table.numbers("gpu_milli", WHOLE_CARD)
+    lines = list(zip(cpu, mib, counts, shares, table.texts("gpu_spec"), strict=True))
     for index, (_, _, cards, milli, _) in enumerate(lines):
         if cards and not milli:
             raise table.error(index, "gpu_milli", f"is 0, but num_gpu is {cards}. Write 1000 for whole GPUs.")

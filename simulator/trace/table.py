@@ -5,6 +5,7 @@ import io
 import re
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
+from difflib import get_close_matches
 
 from scheduling.errors import InputError, did_you_mean
 from simulator.manifests.encoding import to_utf8
@@ -13,6 +14,7 @@ _DELIMITERS = ",;\t|"
 _MOST_TITLE_ROWS = 20
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _SUMMARIES = ("total", "totals", "sum", "grand total", "subtotal")
+_COMMENT = re.compile(r"```|#(?!n/a|[a-z/0]+[!?])")  # but not a spreadsheet's #N/A or #DIV/0!
 _SPACED_THOUSANDS = re.compile(r"(?<=[0-9])[ '\u2019\u00a0\u202f\u2009](?=[0-9]{3}(?![0-9]))")
 _GROUPED = re.compile(r"[1-9][0-9]{0,2}([.,])[0-9]{3}(?:\1[0-9]{3})*(?:(?!\1)[.,]0+)?")
 _DECIMAL = re.compile(r"\+?[0-9]{1,30}(?:[.,][0-9]{0,30})?(?:[eE][+-]?[0-9]{1,2})?")
@@ -40,8 +42,11 @@ class Table:
             raise InputError("has no rows under its headings.", object=source)
 
     def texts(self, column: str) -> list[str]:
-        """Empty strings, if there is no such column."""
+        """Empty strings, if there is no such column and none that looks like it misspelt."""
         if column not in self._headings:
+            if near := get_close_matches(column, self._headings, cutoff=0.7):
+                problem = f'has a column "{near[0][:40]}". Call it "{column}" to have it read, or remove it.'
+                raise InputError(problem, object=self._source)
             return [""] * len(self._rows)
         index = self._headings.index(column)
         return [cells[index] if index < len(cells) else "" for cells in self._rows]
@@ -54,8 +59,8 @@ class Table:
                 value = self._number(cell, cells)
                 if value is None or value > most:
                     shown = f'"{cell[:40]}"' if cell else "empty"
-                    problem = f"must be a whole number from 0 to {most:,}, written without separators, not {shown}."
-                    raise self.error(row, column, problem)
+                    hint = " Write it without separators." if _GROUPED.fullmatch(cell) and value is None else ""
+                    raise self.error(row, column, f"must be a whole number from 0 to {most:,}, not {shown}.{hint}")
                 read[cell] = value
         return [read[cell] for cell in cells]
 
@@ -69,9 +74,10 @@ class Table:
             # 12.000 is twelve or twelve thousand. The delimiter tells which mark the locale groups digits by, and a
             # column that was given three decimals has them in every cell.
             usual = mark == ("." if self._delimiter == ";" else ",")
-            if not usual and text.partition(mark)[2] == "000" and all(each.endswith(f"{mark}000") for each in column):
+            if usual or len(text) > len("999.000") or not all(each.endswith(f"{mark}000") for each in column):
+                text = text.replace(mark, "")
+            elif all(map(_GROUPED.fullmatch, column)):
                 return None
-            text = text.replace(mark, "")
         if not _DECIMAL.fullmatch(text):
             return None
         value = Decimal(text.replace(",", "."))
@@ -113,7 +119,7 @@ class Table:
     def _is_data(self, cells: list[str]) -> bool:
         """Not blank, a comment, a row of totals, or the headings again, as joining two files leaves them."""
         first = next(filter(None, cells), "").lower()
-        if not first or first.startswith("#") or first.rstrip(":") in _SUMMARIES:
+        if not first or _COMMENT.match(first) or first.rstrip(":") in _SUMMARIES:
             return False
         return first not in self._headings or _as_headings(cells) != self._headings
 

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.builders import ask, deploy, deployment, node, pod
+from tests.builders import ask, deploy, deployment, manifest, node, pod
 from tests.device_builders import gpu, gpu_node
 
 NVIDIA = "nvidia.com/gpu"
@@ -42,3 +42,25 @@ def test_idle_and_stranded(snapshot, apps, figures):
 
 def test_a_drained_node_is_not_idle():
     assert ask("drain", [gpu_node(), gpu_node("n2", 4)], nodes=["n2"])["gpu"] == {"total": 2, "idle": 2, "stranded": 0}
+
+
+@pytest.mark.parametrize(
+    ("limits", "scheduler", "figures"),
+    [
+        ({"koordinator.sh/gpu": "60"}, None, (1.4, 0.4)),
+        ({"koordinator.sh/gpu-memory": "12Gi"}, None, (1.25, 0.25)),
+        ({NVIDIA: "1"}, "koordinator", (1, 0)),
+        ({NVIDIA: "1"}, "default", (1, 0)),
+    ],
+)
+def test_koordinators_healthy_cards_count_once(limits, scheduler, figures):
+    card = {
+        "koordinator.sh/gpu-core": "100",
+        "koordinator.sh/gpu-memory-ratio": "100",
+        "koordinator.sh/gpu-memory": "16Gi",
+    }
+    cards = [{"type": "gpu", "minor": minor, "health": minor < 2, "resources": card} for minor in range(3)]
+    device = manifest("Device", "n1", spec={"devices": cards}) | {"apiVersion": "scheduling.koordinator.sh/v1alpha1"}
+    host = node(more={NVIDIA: "2", "koordinator.sh/gpu": "200", "koordinator.sh/gpu-memory": "32Gi"})
+    report = deploy([host, device], pod(limits=limits), scheduler=scheduler)
+    assert report["gpu"] == {"total": 2, "idle": figures[0], "stranded": figures[1]}

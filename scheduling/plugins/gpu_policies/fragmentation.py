@@ -1,7 +1,7 @@
 """How much idle GPU a workload cannot use: the measure of "Beware of Fragmentation" (USENIX ATC 2023)."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -73,25 +73,38 @@ def free_cpu(cluster: Cluster) -> Ints:
     return cluster.allocatable_of(CPU) - cluster.requested_of(CPU)
 
 
-def usable(free: Ints, needs: Ints, demand: GpuDemand) -> Ints:
-    """By node, the free units on the cards that hold a slice, provided that the node holds all the slices."""
-    units: Ints = (free * (free >= needs[:, None])).sum(axis=1)
-    return units if demand.slices == 1 else units * (slices_that_fit(free, needs, demand) >= demand.slices)
+class Gpus(NamedTuple):
+    """A cluster's cards by node, whichever plugin hands them out."""
 
+    cards: Ints
+    sizes: Ints
+    """The units in a thousandth of a card."""
+    free: Ints
+    """Units, by node and card."""
+    needs: Callable[[GpuDemand], Ints]
+    """The units that one slice takes."""
 
-def idle_cards(cluster: Cluster) -> Floats:
-    """By node."""
-    cards = cluster.ledger(Cards)
-    return cards.total_free / (cards.layout.sizes * WHOLE_CARD)
+    @classmethod
+    def of(cls, cluster: Cluster) -> "Gpus":
+        cards = cluster.ledger(Cards)
+        return cls(cards.layout.cards, cards.layout.sizes, cards.free, cards.layout.needs)
 
+    def idle(self) -> Floats:
+        """In cards."""
+        cards: Floats = self.free.sum(axis=1) / (self.sizes * WHOLE_CARD)
+        return cards
 
-def stranded_cards(cluster: Cluster, mix: Mix) -> Floats:
-    """By node, the idle GPU that a pod drawn from the mix could not use."""
-    cards, cpu, total = cluster.ledger(Cards), free_cpu(cluster), sum(mix.values())
-    reach: dict[GpuDemand, Ints] = {}
-    lost = np.zeros(len(cpu))
-    for each, weight in mix.items():
-        if each.gpu and each.gpu not in reach:
-            reach[each.gpu] = usable(cards.free, cards.layout.needs(each.gpu), each.gpu)
-        lost += weight / total * (cards.total_free - (reach[each.gpu] * (cpu >= each.cpu) if each.gpu else 0))
-    return lost / (cards.layout.sizes * WHOLE_CARD)
+    def stranded(self, mix: Mix, cpu: Ints) -> Floats:
+        """The idle cards that a pod drawn from the mix could not use, where this much cpu is free."""
+        idle, total = self.free.sum(axis=1), sum(mix.values())
+        usable = {demand: self._usable(demand) for demand in {each.gpu for each in mix} if demand}
+        lost = np.zeros(len(cpu))
+        for each, weight in mix.items():
+            lost += weight / total * (idle - usable[each.gpu] * (cpu >= each.cpu) if each.gpu else idle)
+        return lost / (self.sizes * WHOLE_CARD)
+
+    def _usable(self, demand: GpuDemand) -> Ints:
+        """The free units on the cards that hold a slice, provided that the node holds all the slices."""
+        needs = self.needs(demand)
+        units: Ints = (self.free * (self.free >= needs[:, None])).sum(axis=1)
+        return units if demand.slices == 1 else units * (slices_that_fit(self.free, needs, demand) >= demand.slices)
