@@ -34,6 +34,7 @@ class Reach:
 
     def __init__(self, census: Census, cluster: Cluster) -> None:
         self._census, self._cluster = census, cluster
+        self._today = census.server.snapshot.state.cluster.fork()
         self._random = Random(0)
         incoming = {
             term for each in {pod.template for pod in (*census.wanted, *census.pending)} for term in terms_of(each)
@@ -95,8 +96,8 @@ class Reach:
     def _selects_only(self, selector: Selector | None, namespace: str, count: int) -> bool:
         """Whether it selects all `count` pods of one workload, and no others that could tilt the zones."""
         assert selector is not None
-        running = self._census.server.snapshot.state.cluster.groups.by_node(selector, namespace)
-        return not running and list(self._census.arrivals.by_node(selector, namespace).values()) == [count]
+        running = self._today.count_pods(selector, namespace, lambda _: True)
+        return not running and list(self._census.arrivals.by_node(selector, namespace, lambda _: True).values()) == [count]
 
     def _is_local(self, pod: Pod) -> bool:
         """Whether pod affinity, as far as it binds this pod, only keeps it from certain pods on the same node."""
