@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
-from benchmarks import unhappy, workloads
+from benchmarks import koordinator, unhappy, workloads
 from benchmarks.workloads import Object
 
 
@@ -27,6 +27,8 @@ CASES = {
     "busy-repeat": Case(_shared("busy"), 0.2, repeated=True),
     "full": Case(unhappy.full, 5),
     "preempt": Case(unhappy.preempt, 10),
+    "koordinator": Case(koordinator.request, 15),
+    "koordinator-few": Case(koordinator.few_deployments, 15),
     "fill": Case(_shared("fill"), 2),
 }
 PEER_CASES = ("spread", "affinity", "distinct")

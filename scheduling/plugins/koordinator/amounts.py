@@ -1,10 +1,11 @@
 """Amounts that add up, and their spelling."""
 
 from collections.abc import Hashable, Iterable, Mapping
+from functools import lru_cache
 from typing import TypeVar
 
 from scheduling.objects.pod_spec import PodSpec
-from scheduling.objects.quantity import CPU, Quantity, quantity_of
+from scheduling.objects.quantity import Quantity, quantity_of
 
 K = TypeVar("K", bound=Hashable)
 
@@ -33,12 +34,13 @@ class Counts(dict[K, int]):
         return hash(frozenset(self.items()))
 
 
-def spelled(resource: str, count: int, *, binary: bool) -> str:
-    return str(Quantity(count if resource == CPU else count * 1000, binary=binary))
+@lru_cache(maxsize=4096)
+def spelled(resource: str, count: int) -> str:
+    return str(quantity_of(resource, count))
 
 
 def as_quantities(amounts: Mapping[str, int]) -> dict[str, str]:
-    return {name: str(quantity_of(name, count)) for name, count in sorted(amounts.items())}
+    return {name: spelled(name, count) for name, count in sorted(amounts.items())}
 
 
 def asks_in_binary(spec: PodSpec, resource: str) -> bool:

@@ -100,6 +100,9 @@ class Inventory:
     zones: int = 0
 
 
+NO_DEVICES = Inventory({})
+
+
 def inventory_of(device: Device) -> Inventory:
     return _inventory(msgspec.json.encode(device.spec, enc_hook=lambda quantity: quantity.value))
 

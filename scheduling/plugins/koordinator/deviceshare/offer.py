@@ -6,14 +6,12 @@ from typing import NamedTuple
 from scheduling.framework import Cause, Rejection
 from scheduling.plugins.koordinator import names
 from scheduling.plugins.koordinator.amounts import Counts
-from scheduling.plugins.koordinator.bits import subsets
 from scheduling.plugins.koordinator.deviceshare.holdings import Allocation, annotation_for, slots_in
-from scheduling.plugins.koordinator.deviceshare.objects import GPU, Inventory
+from scheduling.plugins.koordinator.deviceshare.objects import GPU, NO_DEVICES
 from scheduling.plugins.koordinator.deviceshare.picking import Picker
 from scheduling.plugins.koordinator.deviceshare.request import DeviceRequest
 from scheduling.plugins.koordinator.deviceshare.state import DeviceState, Reserved
-from scheduling.plugins.koordinator.deviceshare.view import View, in_zones, node_score, view_of, view_within
-from scheduling.plugins.koordinator.deviceshare.wants import Wants, wants_on
+from scheduling.plugins.koordinator.deviceshare.view import View, in_zones, viewer_of
 from scheduling.plugins.koordinator.strategy import Strategy
 from scheduling.plugins.koordinator.topology_manager import Hint, Hints
 
@@ -35,13 +33,13 @@ class Offer:
     """Nodes in the same state share one. Every `mask` confines the pod to those NUMA nodes, or to none if it is 0."""
 
     def __init__(self, state: DeviceState, request: DeviceRequest, strategy: Strategy, entitled: Entitlement) -> None:
-        self._state, self._request, self._strategy, self._entitled = state, request, strategy, entitled
+        self._state, self._request, self._entitled = state, request, entitled
         self.unchecked = state.inventory is None
         """As upstream, a node with no Device takes any pod, and gives it nothing."""
-        self._inventory = state.inventory or Inventory({})
-        found = {} if self.unchecked else wants_on(self._inventory, request)
-        self._refusal = found if isinstance(found, Rejection) else None
-        self._wants: Wants = {} if isinstance(found, Rejection) else found
+        inventory = state.inventory or NO_DEVICES
+        self._viewer = viewer = viewer_of(inventory, request, strategy)
+        self._refusal, self._wants = None if self.unchecked else viewer.refusal, viewer.wants
+        self._picker = Picker(request, viewer.wants, inventory.switches)
         self._matching: Mapping[str, Reserved] = {
             each.name: each for each in state.reserved if each.name in entitled.matching
         }
@@ -63,8 +61,7 @@ class Offer:
         if self._refusal or self.unchecked:
             return self._refusal or ()
         if mask not in self._from_node:
-            picker = Picker(self._request, self._wants, self._inventory.switches)
-            self._from_node[mask] = picker.allocate(in_zones(self._view(None), mask))
+            self._from_node[mask] = self._picker.allocate(in_zones(self._view(None), mask))
         return self._from_node[mask]
 
     def through(self, name: str | None, mask: int) -> Allocation | None:
@@ -72,8 +69,7 @@ class Offer:
         if self._refusal or name is None or name not in self._matching:
             return None
         restricted = name in self._entitled.restricted
-        slots = slots_in(self._matching[name].held)
-        picker = Picker(self._request, self._wants, self._inventory.switches, slots, restricted)
+        picker = self._picker._replace(reserved=slots_in(self._matching[name].held), restricted=restricted)
         found = picker.allocate(in_zones(self._view(name), mask))
         if restricted and not isinstance(found, Rejection):
             found = picker.allocate(in_zones(self._restricted_view(name), mask))
@@ -84,7 +80,7 @@ class Offer:
             view = self._view(None)
         else:
             view = self._restricted_view(nominee) if nominee in self._entitled.restricted else self._view(nominee)
-        return node_score(in_zones(view, mask), self._wants, self._strategy)
+        return self._viewer.node_score(in_zones(view, mask))
 
     def annotation(self, allocation: Allocation) -> str:
         """A pod that asks for bytes of one card keeps its own family of suffixes."""
@@ -95,7 +91,7 @@ class Offer:
     def hints(self) -> Hints:
         """Empty where there is no preference."""
         if self._hints is None:
-            large = [mask for mask in subsets(self._inventory.zones) if self._wants and self._is_large_enough(mask)]
+            large = self._viewer.large_enough
             hints = tuple(
                 Hint(mask, preferred=mask.bit_count() == large[0].bit_count())
                 for mask in large
@@ -103,14 +99,6 @@ class Offer:
             )
             self._hints = {name: hints for want in self._wants.values() for name in want.share} if large else {}
         return self._hints
-
-    def _is_large_enough(self, mask: int) -> bool:
-        """Whatever the devices' health, use and labels."""
-        cards = self._inventory.cards
-        return all(
-            len([card for card in cards[kind] if card.zone_bit & mask]) >= want.number
-            for kind, want in self._wants.items()
-        )
 
     def _view(self, through: str | None) -> View:
         """A reservation and its pods are both counted as used, so one of the two is given back."""
@@ -121,8 +109,8 @@ class Offer:
                 back += [each.held for each in matching.values()]
             else:
                 back += [*(each.taken for each in matching.values()), matching[through].left, matching[through].freed]
-            used = state.used - Counts.total(back)
-            self._views[through] = view_of(self._wants, used, state.functions, self._strategy)
+            used = state.used - Counts.total(back) if back else state.used
+            self._views[through] = self._viewer.view(used, state.functions)
         return self._views[through]
 
     def _restricted_view(self, name: str) -> View:
@@ -131,5 +119,7 @@ class Offer:
         own = slots_in(reserved.held)
         left = Counts({key: n for key, n in (reserved.left + reserved.freed).items() if n and key[:2] in own})
         limited = {kind for kind, _ in slots_in(left) or own}
-        wants = {kind: want for kind, want in self._wants.items() if kind in limited}
-        return {**self._view(name), **view_within(wants, left, self._state.functions, self._strategy)}
+        return {
+            kind: self._viewer.view_within(kind, left, self._state.functions) if kind in limited else seen
+            for kind, seen in self._view(name).items()
+        }

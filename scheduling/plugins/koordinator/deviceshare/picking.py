@@ -43,16 +43,13 @@ class Picker(NamedTuple):
 
     def _pick(self, view: View, kind: str, need: int, most: int, near: Collection[str]) -> Allocation:
         """From `need` to `most` devices, or none. Those whose pcieID is in `near` go first."""
-        want = self.wants[kind]
-        usable = [each for each in view[kind] if each.has_share and (each.function or want.hint.vf_selector is None)]
-        if own := {minor for held, minor in self.reserved if held == kind}:
+        usable = [each.grant for each in view[kind] if each.grant]
+        if self.reserved and (own := {minor for held, minor in self.reserved if held == kind}):
             usable = [each for each in usable if each.card.minor in own or not self.restricted]
             usable.sort(key=lambda each: each.card.minor not in own)
         elif near:
             usable.sort(key=lambda each: each.card.pcie not in near)
-        if len(usable) < need:
-            return ()
-        return tuple([Grant(each.card, want.share, each.function) for each in usable[:most]])
+        return tuple(usable[:most]) if len(usable) >= need else ()
 
     def _joint(self, view: View) -> Allocation | Rejection:
         """Nothing, where the types may as well be allocated one by one."""

@@ -114,7 +114,7 @@ def _invalid(asked: Amounts) -> Rejection | None:
     for name, count in asked.items():
         if name in _PERCENTAGES and count > WHOLE and count % WHOLE:
             detail = f"{name} is a percentage of one device, so above 100 it must be a multiple of 100, not {count}."
-            reason = f"invalid resource unit {name}: {spelled(name, count, binary=False)}"
+            reason = f"invalid resource unit {name}: {spelled(name, count)}"
             return Rejection.final(reason, Cause(f"asks for an invalid amount of {name}", detail))
     if set(asked) in _VALID_PAIRS or (len(asked) == 1 and names.GPU_CORE not in asked):
         return None

@@ -9,10 +9,8 @@ from scheduling.plugins.koordinator import names
 from scheduling.plugins.koordinator.amounts import Counts
 from scheduling.plugins.koordinator.by_node import TabulatedStates
 from scheduling.plugins.koordinator.deviceshare.holdings import Shares, TakenFunctions, holding_of, slots_in
-from scheduling.plugins.koordinator.deviceshare.objects import Device, Inventory, inventory_of
+from scheduling.plugins.koordinator.deviceshare.objects import NO_DEVICES, Device, Inventory, inventory_of
 from scheduling.plugins.koordinator.reservation.reserve_pods import Standing, standing_among
-
-_ALL_MISSING = Inventory({})
 
 
 class Reserved(NamedTuple):
@@ -65,7 +63,7 @@ class DeviceStates(TabulatedStates[DeviceState]):
         for victims in evicted.values():
             used += _shares_of(victims)
         return DeviceState(
-            self._inventories[node] or (_ALL_MISSING if any(map(holding_of, everyone)) else None),
+            self._inventories[node] or (NO_DEVICES if any(map(holding_of, everyone)) else None),
             used,
             frozenset().union(*(each.functions for each in holdings)),
             tuple(reserved for each in standing if (reserved := _reserved(each, evicted[each.name])).held),

@@ -1,6 +1,7 @@
 """What the devices hold, for people: upstream's NodeDeviceSummary, utilisation and warnings."""
 
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from scheduling.cluster import Cluster
 from scheduling.framework.diagnosis import listed, nodes_phrase
 from scheduling.plugins.devices import Usage
 from scheduling.plugins.koordinator import names
-from scheduling.plugins.koordinator.amounts import Counts, as_quantities
+from scheduling.plugins.koordinator.amounts import Counts, as_quantities, spelled
 from scheduling.plugins.koordinator.deviceshare.holdings import Shares, holding_of
 from scheduling.plugins.koordinator.deviceshare.objects import Device, Inventory
 from scheduling.plugins.koordinator.deviceshare.request import TYPE_OF, device_requests
@@ -21,7 +22,7 @@ _Detail = dict[str, dict[str, dict[str, str]]]
 
 
 def node_summary(cluster: Cluster, node: int) -> dict[str, Any] | None:
-    state = cluster.ledger(DeviceStates).state_of(cluster, node, cluster.pods_on[node])
+    state = cluster.ledger(DeviceStates).at(cluster, node)
     if state.inventory is None:
         return None
     total = _total(state.inventory)
@@ -86,13 +87,17 @@ def blind_spots(cluster: Cluster) -> Iterator[tuple[str, str]]:
         )
 
 
+@lru_cache(maxsize=256)
 def _total(inventory: Inventory) -> Shares:
     cards = (card for cards in inventory.cards.values() for card in cards)
     return Counts({(card.type, card.minor, name): count for card in cards for name, count in card.total.items()})
 
 
 def _by_resource(shares: Shares) -> Mapping[str, int]:
-    return Counts.total({name: count} for (_, _, name), count in shares.items())
+    sums: dict[str, int] = {}
+    for (_, _, name), count in shares.items():
+        sums[name] = sums.get(name, 0) + count
+    return sums
 
 
 def _detail(shares: Shares, inventory: Inventory | None = None) -> _Detail:
@@ -101,5 +106,5 @@ def _detail(shares: Shares, inventory: Inventory | None = None) -> _Detail:
     if inventory:
         detail = {kind: {str(card.minor): {} for card in cards} for kind, cards in inventory.cards.items()}
     for (kind, minor, name), count in sorted(shares.items()):
-        detail.setdefault(kind, {}).setdefault(str(minor), {}).update(as_quantities({name: count}))
+        detail.setdefault(kind, {}).setdefault(str(minor), {})[name] = spelled(name, count)
     return detail

@@ -1,45 +1,104 @@
 """A node's devices as one pod sees them: how much of each is free, and how it scores."""
 
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
+from scheduling.framework import Rejection
 from scheduling.objects.quantity import Amounts
-from scheduling.plugins.koordinator.deviceshare.holdings import Shares, TakenFunctions, slots_in
-from scheduling.plugins.koordinator.deviceshare.objects import Card, VirtualFunction
-from scheduling.plugins.koordinator.deviceshare.wants import Want, Wants
+from scheduling.plugins.koordinator.bits import subsets
+from scheduling.plugins.koordinator.deviceshare.holdings import Grant, Shares, TakenFunctions, slots_in
+from scheduling.plugins.koordinator.deviceshare.objects import Card, Inventory, VirtualFunction
+from scheduling.plugins.koordinator.deviceshare.request import DeviceRequest
+from scheduling.plugins.koordinator.deviceshare.wants import Want, Wants, wants_on
 from scheduling.plugins.koordinator.strategy import Strategy, fullness_score
+
+_MOST_REMEMBERED = 4096
 
 
 class Seen(NamedTuple):
+    rank: tuple[int, int]
+    """Sorts the highest score first, then the lowest minor."""
     card: Card
     free: Amounts
     has_share: bool
-    function: VirtualFunction | None
-    """The one that it would give, if the pod asks for one."""
+    grant: Grant | None
+    """What it would give. None if it lacks the share, or a virtual function that the pod asks for."""
 
 
 View = Mapping[str, Sequence[Seen]]
-"""By requested type: the highest score first, then the lowest minor."""
+"""By requested type, in order of rank."""
 
 
-def view_of(wants: Wants, used: Shares, taken: TakenFunctions, strategy: Strategy) -> View:
-    return {
-        kind: _ranked([(card, _free(card, want, used)) for card in want.cards], want, taken, strategy)
-        for kind, want in wants.items()
-    }
+class Viewer:
+    """One request, on all nodes with the same inventory. Their states differ, but a single device has few."""
+
+    def __init__(self, inventory: Inventory, request: DeviceRequest, strategy: Strategy) -> None:
+        found = wants_on(inventory, request)
+        self.refusal = found if isinstance(found, Rejection) else None
+        self.wants: Wants = {} if isinstance(found, Rejection) else found
+        self.large_enough = [mask for mask in subsets(inventory.zones) if self._is_large_enough(inventory, mask)]
+        """The masks that have enough devices, whatever their health, use and labels. The narrowest are first."""
+        self._strategy = strategy
+        self._keys = {
+            kind: [(card, [(kind, card.minor, name) for name in card.total | want.share]) for card in want.cards]
+            for kind, want in self.wants.items()
+        }
+        self._known: dict[tuple[object, ...], Seen] = {}
+
+    def view(self, used: Shares, taken: TakenFunctions) -> View:
+        view, known = {}, self._known
+        if len(known) > _MOST_REMEMBERED:
+            known.clear()
+        for kind, cards in self._keys.items():
+            want, seen = self.wants[kind], []
+            for card, keys in cards:
+                function = want.hint.vf_selector and _function(card, want, taken)
+                key = kind, card.minor, function, *map(used.get, keys)
+                if key not in known:
+                    known[key] = self._see(card, _free(card, want, used), function)
+                seen.append(known[key])
+            view[kind] = sorted(seen)
+        return view
+
+    def view_within(self, kind: str, allowance: Shares, taken: TakenFunctions) -> list[Seen]:
+        """Only the devices in `allowance`, with no more free than it says."""
+        want, slots, seen = self.wants[kind], slots_in(allowance), []
+        for card in want.cards:
+            if (kind, card.minor) in slots:
+                free = {name: min(n, allowance.get((kind, card.minor, name), 0)) for name, n in card.total.items()}
+                seen.append(self._see(card, free, _function(card, want, taken)))
+        return sorted(seen)
+
+    def node_score(self, view: View) -> int:
+        """As upstream, the share is added once, however many devices the pod needs."""
+        return sum([self._score(kind, [(each.card, each.free) for each in seen]) for kind, seen in view.items()])
+
+    def _score(self, kind: str, devices: Sequence[tuple[Card, Amounts]]) -> int:
+        terms, share = [], self.wants[kind].share
+        for each in self._strategy.resources:
+            name, total, unused = each.name, 0, 0
+            for card, free in devices:
+                if name in card.total:
+                    total, unused = total + card.total[name], unused + free[name]
+            terms.append((each.weight, total, total - unused + share.get(name, 0)))
+        return fullness_score(terms, packs=self._strategy.packs)
+
+    def _see(self, card: Card, free: Amounts, function: VirtualFunction | None) -> Seen:
+        want = self.wants[card.type]
+        has_share = any(free.values()) and all(free.get(name, count) >= count for name, count in want.share.items())
+        gives = has_share and (function or want.hint.vf_selector is None)
+        rank = -self._score(card.type, [(card, free)]), card.minor
+        return Seen(rank, card, free, has_share, Grant(card, want.share, function) if gives else None)
+
+    def _is_large_enough(self, inventory: Inventory, mask: int) -> bool:
+        return not self.refusal and all(
+            sum(bool(card.zone_bit & mask) for card in inventory.cards[kind]) >= want.number
+            for kind, want in self.wants.items()
+        )
 
 
-def view_within(wants: Wants, allowance: Shares, taken: TakenFunctions, strategy: Strategy) -> View:
-    """Only the devices in `allowance`, with no more free than it says."""
-    slots, view = slots_in(allowance), {}
-    for kind, want in wants.items():
-        cards = [
-            (card, {name: min(total, allowance.get((kind, card.minor, name), 0)) for name, total in card.total.items()})
-            for card in want.cards
-            if (kind, card.minor) in slots
-        ]
-        view[kind] = _ranked(cards, want, taken, strategy)
-    return view
+viewer_of = lru_cache(maxsize=4096)(Viewer)
 
 
 def in_zones(view: View, mask: int) -> View:
@@ -48,47 +107,11 @@ def in_zones(view: View, mask: int) -> View:
     return {kind: [each for each in seen if each.card.zone_bit & mask] for kind, seen in view.items()}
 
 
-def node_score(view: View, wants: Wants, strategy: Strategy) -> int:
-    """As upstream, the share is added once, however many devices the pod needs."""
-    score = 0
-    for kind, seen in view.items():
-        terms = []
-        for each in strategy.resources:
-            name, total, free = each.name, 0, 0
-            for device in seen:
-                total += device.card.total.get(name, 0)
-                free += device.free.get(name, 0)
-            terms.append((each.weight, total, total - free + wants[kind].share.get(name, 0)))
-        score += fullness_score(terms, packs=strategy.packs)
-    return score
-
-
 def _free(card: Card, want: Want, used: Shares) -> Amounts:
     """A resource that the device does not list is left out, and so never compared, until some pod holds it there."""
     kind, minor = card.type, card.minor
     free = {name: max(0, total - used.get((kind, minor, name), 0)) for name, total in card.total.items()}
-    for name in want.share:
-        if name not in free and (kind, minor, name) in used:
-            free[name] = 0
-    return free
-
-
-def _ranked(cards: list[tuple[Card, Amounts]], want: Want, taken: TakenFunctions, strategy: Strategy) -> list[Seen]:
-    ranked = []
-    last: tuple[Amounts, Amounts] | None = None
-    score, has_share, share = 0, False, want.share
-    for card, free in cards:
-        if (card.total, free) != last:  # Neighbours are mostly alike.
-            last = card.total, free
-            has_share = any(free.values()) and all(free.get(name, count) >= count for name, count in share.items())
-            terms = [
-                (each.weight, total, total - free[each.name] + share.get(each.name, 0))
-                for each in strategy.resources
-                if (total := card.total.get(each.name))
-            ]
-            score = fullness_score(terms, packs=strategy.packs)
-        ranked.append((-score, card.minor, Seen(card, free, has_share, _function(card, want, taken))))
-    return [seen for _, _, seen in sorted(ranked)]
+    return {name: 0 for name in want.share if (kind, minor, name) in used} | free
 
 
 def _function(card: Card, want: Want, taken: TakenFunctions) -> VirtualFunction | None:

@@ -1,7 +1,6 @@
 """How many devices a request comes to on one node, and the share of each."""
 
 from collections.abc import Mapping, Sequence
-from functools import lru_cache
 from typing import NamedTuple
 
 from scheduling.framework import Cause, Rejection
@@ -29,7 +28,6 @@ class Want(NamedTuple):
 Wants = Mapping[str, Want]
 
 
-@lru_cache(maxsize=65536)
 def wants_on(inventory: Inventory, request: DeviceRequest) -> Wants | Rejection:
     """A rejection here is one that no eviction would cure."""
     wants = {}

@@ -9,7 +9,7 @@ from scheduling.arrays import Ints, Mask
 from scheduling.framework import Cycle, Rejection
 from scheduling.framework.filters import Groups, grouped
 from scheduling.plugins.koordinator import names
-from scheduling.plugins.koordinator.by_node import NOBODY, Evicted, VerdictFilter
+from scheduling.plugins.koordinator.by_node import NOBODY, Evicted, UntilChanged, VerdictFilter
 from scheduling.plugins.koordinator.deviceshare.offers import Offers
 from scheduling.plugins.koordinator.numa.fitting import MISALIGNED, Fitting
 from scheduling.plugins.koordinator.numa.request import NumaRequest, request_of
@@ -40,6 +40,7 @@ class Admissions:
         self._offers = cycle.state(Offers)
         self._offer_first = names.DEVICE_SHARE in self._filters and not self.precedes(names.DEVICE_SHARE)
         self._fittings = real.ledger(NumaStates).ask(real, self.request, partial(Fitting, request=self.request))
+        self._verdicts = UntilChanged(real, partial(self._verdict, evicted=NOBODY))
         self.survey = survey = Survey(real, seen, self.request, self._offers)
         survey.open[list(cycle.state(Matches).by_node)] = True
         survey.misaligned &= ~survey.open
@@ -63,6 +64,9 @@ class Admissions:
         return self._fittings.at(node)
 
     def verdict(self, node: int, evicted: Evicted = NOBODY) -> int | Rejection:
+        return self._verdict(node, evicted) if evicted else self._verdicts(node)
+
+    def _verdict(self, node: int, evicted: Evicted) -> int | Rejection:
         """As upstream, preemption frees devices and the node's own cpu, but no pinned CPU and no zone's share."""
         room_of = partial(self.room, node, evicted)
         return self.fitting(node).admit(room_of, self._offers.on(node, evicted), self._offer_first)
@@ -72,7 +76,9 @@ class Admissions:
         return verdict if isinstance(verdict, Rejection) else None
 
     def mask_on(self, node: int, evicted: Evicted = NOBODY) -> int:
-        verdict = self.verdict(node, evicted) if self.request else ANY
+        if self.request is None or (not evicted and self._real.pods_on[node] is self._pods_at_start[node]):
+            return int(self.masks[node])
+        verdict = self.verdict(node, evicted)
         return ANY if isinstance(verdict, Rejection) else verdict
 
     def room(self, node: int, evicted: Evicted, resource: str) -> tuple[int, int]:

@@ -29,7 +29,7 @@ def hints_for(layout: Layout, free: Mapping[int, Counts[str]], terms: Terms, *, 
         for group, found in zip(groups, fitting, strict=True):
             if all(_has_room([each.get(name, 0) for each in frees], charge[name], name in listed) for name in group):
                 found.append((mask, score))
-    hints = {}
+    hints: dict[str, tuple[Hint, ...]] = {}
     for group, found in zip(groups, fitting, strict=True):
         narrowest = found[0][0].bit_count() if found else 0
         own = tuple([Hint(m, terms.numa_policy == RESTRICTED or m.bit_count() == narrowest, s) for m, s in found])
