@@ -57,9 +57,9 @@ class Number(Field):
 
     def read(self, parts: Parts) -> int | float:
         text = super().read(parts)
-        if not re.fullmatch(r"-?([0-9]{1,19}|[0-9]{0,18}\.[0-9]+)", text):
+        if not re.fullmatch(r"-?([0-9]{1,19}|[0-9]{0,18}\.[0-9]+)(e-[0-9]{1,2})?", text):
             raise InputError(f'"{text[:60]}" is not a number.')
-        return float(text) if "." in text else int(text)
+        return float(text) if "." in text or "e" in text else int(text)
 
 
 class Names(Field):

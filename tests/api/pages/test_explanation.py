@@ -1,0 +1,60 @@
+"""An explanation costs a whole run, so it is a worker's job, made once, and rationed."""
+
+import pytest
+
+from api.pages import explanation
+from simulator.store.models import Job
+from tests.builders import deployment, node
+from tests.support.in_process import work
+from workers import explaining, jobs
+
+
+@pytest.fixture
+def job(api, monkeypatch):
+    monkeypatch.setattr(explanation, "_PATIENCE_SECONDS", 0)
+    api.put("clusters/prod/", node("before"))
+    return api.ask("apps/?cluster=prod", deployment(replicas=5, cpu="100m"))
+
+
+def open_pod(api, job, name, more=""):
+    return api.get(f"{job['url']}?pod=default/{name}{more}", Accept="text/html")
+
+
+def test_a_worker_explains_the_pod_once_on_the_jobs_own_snapshot(api, job):
+    api.put("clusters/prod/", node("after"))
+    for _ in range(2):
+        assert "Waiting for a worker" in open_pod(api, job, "web-0").text
+    work()
+    assert ">before</a></h2>" in open_pod(api, job, "web-0").text
+    assert Job.objects.count() == 2
+    assert [each["id"] for each in api.get("jobs/").json()["results"]] == [job["id"]]
+    api.delete(job["url"])
+    assert not Job.objects.exists()
+
+
+def test_a_pod_that_the_report_explains_needs_no_second_run(api):
+    job = api.ask("apps/", {"snapshot": node("n1"), "apps": deployment(), "explain": True})
+    assert ">n1</a></h2>" in open_pod(api, job, "web-0").text
+    assert Job.objects.count() == 1
+
+
+def test_only_a_few_are_worked_out_at_once(api, job):
+    most = explaining.MOST_AT_ONCE
+    assert [open_pod(api, job, f"web-{index}").status_code for index in range(most + 1)] == [200] * most + [429]
+    work()
+    assert open_pod(api, job, f"web-{most}").status_code == 200
+
+
+def test_one_that_was_stopped_runs_again_only_when_asked(api, job):
+    open_pod(api, job, "web-0")
+    jobs.stop(Job.objects.get(parent=job["id"]))
+    assert "Try again" in open_pod(api, job, "web-0").text
+    assert open_pod(api, job, "web-0", "&again=1").status_code == 303
+    work()
+    assert "Goes to" in open_pod(api, job, "web-0").text
+
+
+def test_a_name_that_was_never_scheduled_says_so(api, job):
+    open_pod(api, job, "nothing")
+    work()
+    assert "Never scheduled" in open_pod(api, job, "nothing").text

@@ -1,0 +1,136 @@
+import gzip
+
+import pytest
+import yaml
+from playwright.sync_api import expect
+
+from tests.browser.steps import ask, expect_verdict, figures, follow, section, table
+from tests.builders import deployment, node
+from tests.support.service import Service
+
+PASSWORD = "plum tree in the rain"
+
+
+def upload(name, data):
+    return {"name": name, "mimeType": "application/octet-stream", "buffer": data}
+
+
+def test_a_newcomer_logs_in_to_an_empty_service_and_has_an_answer_in_two_clicks(open_page, tmp_path):
+    with Service(tmp_path, "--workers=1", env={"KUBEFIT_ANONYMOUS_ACCESS": "none"}) as service:
+        service.run("manage", "user", "set", "ada", "--password", input=f"{PASSWORD}\n", check=True)
+        page = open_page(service.url)
+        page.goto("/")
+        page.get_by_label("Username").fill("ada")
+        page.get_by_label("Password").fill("wrong")
+        page.keyboard.press("Enter")
+        expect(page.get_by_role("alert")).to_contain_text("correct username and password")
+        page.get_by_label("Password").fill(PASSWORD)
+        page.keyboard.press("Enter")
+
+        follow(page, "Try an example")
+        ask(page)
+        expect_verdict(page, "All 14 pods fit.")
+        expect(page.locator(".facts")).to_contain_text("by ada")
+        assert "$KUBEFIT_TOKEN" in page.locator("#curl pre").text_content()
+
+        page.once("dialog", lambda dialog: dialog.accept())
+        page.get_by_role("button", name="Delete").click()
+        expect(page.get_by_text("Nothing has been asked yet.")).to_be_visible()
+        follow(page, "Clusters")
+        expect(section(page, "Store a cluster")).to_have_count(0)
+        page.get_by_role("button", name="Log out").click()
+        expect(page.get_by_role("heading", name="Log in")).to_be_visible()
+        assert page.faults == []
+
+
+@pytest.mark.parametrize("kind", ["horizontal", "vertical", "prediction", "capacity", "drain", "compare"])
+def test_each_kind_has_an_example_and_its_own_section(page, service, kind):
+    page.goto(f"{kind}/?example")
+    ask(page)
+    expect(section(page, "Verdict")).to_be_visible()
+    report = service.get(page.url).json()["report"]
+    expect_verdict(page, report["summary"])
+    own = report.get(kind)
+    match kind:
+        case "horizontal":
+            assert table(page, "Workloads")[0][3] == f"{report['workloads'][0]['placed']} of 20 3 today"
+        case "vertical":
+            shown = figures(page, "Resized pods")
+            assert shown == {
+                "In place": str(own["inPlace"]),
+                "Moved": str(own["moved"]),
+                "No room": str(own["unplaced"]),
+            }
+        case "prediction":
+            shown = figures(page, "The plan")
+            assert [float(shown[name]) for name in ("Nodes to add", "Cost", "Lower bound")] == pytest.approx(
+                [own["total"], own["cost"], own["lowerBound"]["cost"]]
+            )
+            assert {row[0]: int(row[3]) for row in table(page, "The plan")} == own["nodes"]
+            expect(section(page, "Nodes by zone").get_by_text("+ added")).to_have_count(own["total"])
+        case "capacity":
+            assert figures(page, "Capacity")["Copies that fit"] == str(own["copies"])
+        case "drain":
+            assert [(row[0], int(row[3])) for row in table(page, "Scenarios")] == [
+                (each["name"], each["unplaced"]) for each in own["scenarios"]
+            ]
+        case "compare":
+            assert ["Nodes used", *(str(one["nodesUsed"]) for one in own["schedulers"])] in table(page, "Side by side")
+
+
+def test_uploaded_and_pasted_manifests_and_node_groups_make_one_question(page):
+    page.goto("apps/")
+    page.get_by_label("Stored cluster").select_option("")
+    page.get_by_text("Paste or upload a snapshot").click()
+    dump = gzip.compress(yaml.dump(node("n1", cpu=2)).encode())
+    page.get_by_label("Upload files for Snapshot").set_input_files(upload("dump.yaml.gz", dump))
+    page.get_by_label("Manifests", exact=True).fill(yaml.dump(deployment("pasted", 4, "2")))
+    uploaded = upload("more.yaml", yaml.dump(deployment("uploaded", 2, "2")).encode())
+    page.get_by_label("Upload files for Manifests").set_input_files(uploaded)
+
+    groups = page.get_by_role("group", name="Node group")
+    for _ in range(2):
+        page.get_by_role("button", name="Add a node group").click()
+    for index, (name, like) in enumerate([("first", "n1"), ("dropped", "n1"), ("third", "n1")]):
+        groups.nth(index).get_by_label("Name", exact=True).fill(name)
+        groups.nth(index).get_by_label("Or like the node").fill(like)
+    groups.nth(2).get_by_label("Count").fill("3")
+    groups.nth(1).get_by_role("button", name="Remove").click()
+    ask(page)
+
+    expect_verdict(page, "Does not fit", "5 of 6 pods fit.")
+    names = section(page, "Nodes by zone").locator(".tile b").all_inner_texts()
+    assert names == ["n1", "first-0", "third-0", "third-1", "third-2"]
+
+    follow(page, "How many nodes would it take?")
+    ask(page)
+    expect_verdict(page, "There is a plan", "All 6 pods fit.")
+
+
+def test_an_error_stands_beside_its_field_and_nothing_typed_is_lost(page):
+    typed = "\n# zażółć </textarea>\n" + yaml.dump(deployment("typed", 1, "100m"))
+    page.goto("apps/?cluster=example")
+    page.get_by_label("Manifests", exact=True).fill(typed)
+    uploaded = yaml.dump(deployment("uploaded", 2, "100m"))
+    page.get_by_label("Upload files for Manifests").set_input_files(upload("more.yaml", uploaded.encode()))
+    page.get_by_label("Name", exact=True).fill("spare")
+    page.get_by_label("CPU").fill("4")
+    page.get_by_label("Memory").fill("32GB")
+    page.get_by_label("Preset", exact=True).select_option("binpack")
+    ask(page)
+
+    memory = page.get_by_label("Memory")
+    expect(memory).to_be_focused()
+    expect(memory).to_have_accessible_description('Memory: "32GB" is not a quantity. Did you mean "32Gi"?')
+    expect(page.get_by_label("Manifests", exact=True)).to_have_value(f"{typed}\n---\n{uploaded}")
+    expect(page.get_by_label("Preset", exact=True)).to_have_value("binpack")
+    memory.fill("32Gi")
+    memory.press("Enter")
+    expect_verdict(page, "All 3 pods fit.")
+
+
+def test_a_question_is_answered_without_scripts(open_page):
+    page = open_page(java_script_enabled=False)
+    page.goto("apps/?example")
+    ask(page)
+    expect_verdict(page, "All 14 pods fit.")
