@@ -40,6 +40,11 @@ class DevicePlugin(Plugin):
         return None
 
     @classmethod
+    def local_data(cls, pod: Pod) -> str | None:
+        """What it holds for the pod that cannot leave the node, as a noun phrase, or None."""
+        return None
+
+    @classmethod
     def expected_by(cls, cluster: Cluster) -> bool:
         """Whether the cluster shows that its scheduler runs this plugin, whatever the new pods ask for."""
         return False

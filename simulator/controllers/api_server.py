@@ -217,7 +217,8 @@ class ApiServer:
         fresh = without_allocations(pod)
         if workload and (pinned := workload.spec.template.spec.node_name):
             fresh = replace(fresh, template=fresh.template.with_spec(node_name=pinned))
-        return replace(fresh, only_node=pod.node) if kind == "DaemonSet" else fresh
+        tied = kind == "StatefulSet" and any(plugin.local_data(pod) for plugin in device_plugins())
+        return replace(fresh, only_node=pod.node) if tied or kind == "DaemonSet" else fresh
 
     def _fresh(self, noun: str) -> str:
         self._serial += 1

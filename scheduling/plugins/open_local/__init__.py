@@ -71,6 +71,10 @@ class OpenLocal(Allocator[Shares]):
         return "Open-Local volumes" if entries and any(each.kind in KINDS for each in entries) else None
 
     @classmethod
+    def local_data(cls, pod: Pod) -> str | None:
+        return cls.demand(pod)
+
+    @classmethod
     def expected_by(cls, cluster: Cluster) -> bool:
         return cluster.objects.has(NodeLocalStorage) or any(
             not claim.spec.volume_name and demand.entry_for(claim, cluster.objects)

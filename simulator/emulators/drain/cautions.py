@@ -6,6 +6,7 @@ from scheduling.arrays import Mask
 from scheduling.cluster import Cluster
 from scheduling.objects.pod import Pod
 from scheduling.objects.volumes import PersistentVolume, PersistentVolumeClaim
+from scheduling.plugins.registry import device_plugins
 from scheduling.plugins.volumes.matching import reach
 
 
@@ -15,7 +16,8 @@ def has_no_controller(pod: Pod) -> bool:
 
 def local_volumes(pod: Pod, cluster: Cluster, remaining: Mask) -> list[str]:
     """Its volumes whose data stays behind: emptyDir, hostPath, and claims that no remaining node can reach."""
-    return [*pod.template.spec.node_volumes, *_claims_left_behind(pod, cluster, remaining)]
+    of_plugins = filter(None, (plugin.local_data(pod) for plugin in device_plugins()))
+    return [*pod.template.spec.node_volumes, *of_plugins, *_claims_left_behind(pod, cluster, remaining)]
 
 
 def _claims_left_behind(pod: Pod, cluster: Cluster, remaining: Mask) -> Iterator[str]:

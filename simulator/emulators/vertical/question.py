@@ -23,15 +23,16 @@ from scheduling.objects.workloads import (
 )
 from simulator.controllers.api_server import ApiServer, without_allocations
 from simulator.controllers.control_plane import ControlPlane, Progress
-from simulator.controllers.controller import Aim
+from simulator.controllers.controller import Aim, Controller, LonePod
 from simulator.controllers.daemon_set import node_of
 from simulator.controllers.workloads import controller_for
 from simulator.emulators.application import check_containers
 from simulator.emulators.change import Change
+from simulator.emulators.drain.scenarios import goes_with_its_node
 from simulator.emulators.request import ContainerChange, NewResources
 from simulator.emulators.result import Result, Tally
 from simulator.emulators.study import Study
-from simulator.emulators.targets import Targets, adopt
+from simulator.emulators.targets import Targets, adopt, replicas_today
 from simulator.emulators.vertical.resizer import Resize, Resizer
 from simulator.emulators.vertical.sizes import FromAutoscaler, FromFigures, FromManifest, Step, with_rules_of
 from simulator.notes import counted
@@ -72,7 +73,7 @@ class Vertical(Change):
 
     def run(self, seed: int, progress: Progress | None) -> Result:
         result = super().run(seed, progress)
-        pods = [row for tally in result.tallies for row in tally.extra.pop("pods")]
+        pods = [row for tally in result.tallies for row in tally.extra.pop("pods", ())]
         totals = _totals(pods)
         result.sections["vertical"] = totals | {"pods": pods}
         result.headline = _headline(totals)
@@ -80,13 +81,13 @@ class Vertical(Change):
 
     def make(self, plane: ControlPlane, only: str | None = None) -> list[Tally]:
         plans = self._plans if only is None else {only: self._plans[only]}
-        resizes = {ref: _resizes(plane.server, ref, plan) for ref, plan in plans.items()}
+        server = plane.server
+        found = {ref: _pods(server, ref, plan.subject) for ref, plan in plans.items()}
+        resizes = {ref: _resizes(server, ref, plans[ref], pods) for ref, pods in found.items() if pods is not None}
         Resizer(plane).run([each for own in resizes.values() for each in own])
-        plane.run(())  # for the pods that were preempted, and those that waited for the room that is free now
-        return [_tally(plane.server, ref, own) for ref, own in resizes.items()]
-
-    def take_back(self, plane: ControlPlane, start: ControlPlane, workload: str) -> None:
-        """Nothing, since pods can be resized from any size."""
+        new = {ref: _newcomer(server, ref, plan) for ref, plan in plans.items() if ref not in resizes}
+        plane.run(list(new.values()))  # Also for the pods that were preempted, or waited for room that is free now.
+        return [Tally.of(new[ref], plane) if ref in new else _tally(plane, ref, resizes[ref]) for ref in plans]
 
     def _plan(self, workload: Workload) -> _Plan:
         written = workload.spec.template.spec
@@ -160,26 +161,39 @@ def _check_figures(resources: NewResources, where: str) -> None:
             raise InputError(problem, object="request", field=f"{where}.requests.{name}")
 
 
-def _pods(server: ApiServer, ref: str, subject: Workload | Pod) -> list[Pod]:
-    """Those that the subject has. One that the cluster lacks is given them here, to be placed at their new size."""
+def _pods(server: ApiServer, ref: str, subject: Workload | Pod) -> list[Pod] | None:
+    """None if the cluster does not have the subject."""
+    snapshot = server.snapshot
     if isinstance(subject, Pod):
-        known = server.snapshot.catalog.entries.get(("Pod", subject.namespace, subject.name))
-        owner = server.snapshot.owners.of(known.template) if isinstance(known, Pod) else ""
-        if pod := server.pods_of(owner or ref).get(subject.name):
-            return [pod]
-        server.history.warn(ref, "It is not in the cluster, so it is placed as a new pod.")
-        pod = replace(without_allocations(subject), template=server.admit(subject.template, ref), workload=ref)
-        server.create(pod, admitted_before=True)
-        return [pod]
+        known = snapshot.catalog.entries.get(("Pod", subject.namespace, subject.name))
+        if not isinstance(known, Pod):
+            return None
+        pod = server.pods_of(snapshot.owners.of(known.template) or ref).get(subject.name)
+        return [pod] if pod else None
+    if replicas_today(snapshot, subject) is None:
+        return None
     adopt(server, subject)
-    if ref not in server.snapshot.owners.workloads and not server.pods_of(ref):
-        server.history.warn(ref, "It is not in the cluster, so all its pods are new.")
-        controller_for(server, subject, Aim.FILL).reconcile()
     return [pod for pod in server.pods_of(ref).values() if not pod.terminating]
 
 
-def _resizes(server: ApiServer, ref: str, plan: _Plan) -> list[Resize]:
-    pods = _pods(server, ref, plan.subject)
+def _newcomer(server: ApiServer, ref: str, plan: _Plan) -> Controller:
+    """What has no pods to resize still needs its room."""
+    server.history.warn(ref, "It is not in the cluster, so it is placed as new, after the others are resized.")
+    subject = plan.subject
+    if isinstance(subject, Pod):
+        return LonePod(server, subject, admitted=False)
+    template = replace(subject.spec.template, spec=_sized(server, ref, plan, plan.written))
+    return controller_for(server, replace(subject, spec=replace(subject.spec, template=template)), Aim.SCALE)
+
+
+def _sized(server: ApiServer, ref: str, plan: _Plan, spec: PodSpec) -> PodSpec:
+    spec = with_rules_of(with_rules_of(spec, plan.declared), plan.written)
+    for step in plan.steps:
+        spec = step(spec, lambda message: server.history.warn(ref, message))
+    return spec
+
+
+def _resizes(server: ApiServer, ref: str, plan: _Plan, pods: list[Pod]) -> list[Resize]:
     if isinstance(plan.subject, Workload) and plan.subject.spec.replicas not in (None, len(pods)):
         server.history.warn(
             ref, f"It is resized with the {counted(len(pods), 'pod')} that it has, whatever `replicas` says."
@@ -192,11 +206,9 @@ def _resizes(server: ApiServer, ref: str, plan: _Plan) -> list[Resize]:
     for pod in pods:
         fresh = server.successor(pod) or without_allocations(pod)
         if pod.template not in templates:
-            spec = with_rules_of(with_rules_of(fresh.template.spec, plan.declared), plan.written)
-            for step in plan.steps:
-                spec = step(spec, lambda message: server.history.warn(ref, message))
+            spec = _sized(server, ref, plan, fresh.template.spec)
             templates[pod.template] = server.admit(replace_template(fresh.template, spec=spec), ref)
-        only_node = node_of(pod) if ref.startswith("DaemonSet/") else ""
+        only_node = node_of(pod) if goes_with_its_node(pod) else fresh.only_node
         new = replace(fresh, template=templates[pod.template], only_node=only_node)
         new = replace(new, annotations={**new.annotations, **annotations}) if annotations else new
         resizes.append(Resize(pod, new, has_new_rules))
@@ -207,11 +219,11 @@ def _required(spec: PodSpec) -> tuple[object, ...]:
     return spec.node_selector, spec.affinity, spec.topology_spread_constraints
 
 
-def _tally(server: ApiServer, ref: str, resizes: list[Resize]) -> Tally:
+def _tally(plane: ControlPlane, ref: str, resizes: list[Resize]) -> Tally:
     tally = Tally(ref, len(resizes), Counter(), sample=resizes[0].new if resizes else None)
     rows = []
     for each in resizes:
-        now = server.pods_of(each.old.workload).get(each.old.name)
+        now = plane.server.pods_of(each.old.workload).get(each.old.name)
         node = now.node if now and each.done else ""
         if node:
             tally.on_nodes[node] += 1
@@ -220,6 +232,8 @@ def _tally(server: ApiServer, ref: str, resizes: list[Resize]) -> Tally:
         outcome = "unplaced" if not node else "inPlace" if node == each.old.node else "moved"
         places = {"from": each.old.node or None, "to": node or None}
         rows.append({"pod": each.old.key, "workload": ref, "outcome": outcome, **places})
+    if tally.missing and tally.failure is None:  # It was resized, and then preempted by a pod that grew later.
+        tally.failure = plane.failure_of(ref)
     before = dict(resizes[0].old.template.requests) if resizes else {}
     tally.extra = {"requestsBefore": before, "vertical": _totals(rows), "pods": rows}
     return tally

@@ -1,7 +1,10 @@
 """Giving pods their new size: where they are if there is room, and otherwise wherever the scheduler finds some."""
 
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from dataclasses import replace as replace_template
 from random import Random
+from typing import TypeVar
 
 from msgspec.structs import replace
 
@@ -10,13 +13,18 @@ from scheduling.framework.diagnosis import Failure
 from scheduling.framework.profile import Profile, Profiles
 from scheduling.framework.scheduler import Outcome, Scheduler
 from scheduling.objects.pod import Pod
+from scheduling.objects.quantity import CPU, MEMORY
 from scheduling.objects.volumes import PersistentVolumeClaim
 from scheduling.plugins.registry import device_plugins
+from simulator.controllers.api_server import without_allocations
 from simulator.controllers.arrival import amounts_of, in_arrival_order
 from simulator.controllers.control_plane import ControlPlane
 from simulator.emulators.question import finishing
 
+T = TypeVar("T")
+
 _PODS_BETWEEN_REPORTS = 32
+_HAND_OUT_CPU_AND_MEMORY = ("NodeNUMAResource", "Reservation")
 _PLACEMENT_RULES = frozenset(
     {
         "InterPodAffinity",
@@ -93,7 +101,8 @@ class Resizer:
         cluster.remove_pod(current)
         new = replace(resize.new, only_node="", uid=current.uid, start_time=current.start_time)
         scheduler = self._plane.scheduler if resize.has_new_rules else self._kubelet
-        outcome = scheduler.schedule_on(new, current.node)
+        unchanged = not resize.has_new_rules and current.template.requests == new.template.requests
+        outcome = None if unchanged and _asks_the_same(current, new) else scheduler.schedule_on(new, current.node)
         if outcome is not None:
             cluster.remove_pod(outcome.pod)
         elif resize.has_new_rules or _grows(current, new):
@@ -147,27 +156,32 @@ def _frees_nothing(resize: Resize) -> tuple[bool, bool]:
     return _grows(resize.old, resize.new), not _grows(resize.new, resize.old)
 
 
+def _asks_the_same(old: Pod, new: Pod, *, but: Collection[str] = ()) -> bool:
+    def demands(pod: Pod) -> tuple[object, ...]:
+        amounts = {name: each for name, each in amounts_of(pod).items() if name not in but}
+        return amounts, without_allocations(pod).annotations, pod.template.host_ports
+
+    return demands(old) == demands(new)
+
+
 def _with_devices_of(old: Pod, outcome: Outcome) -> Outcome:
     """A pod that stays keeps the very devices that it has, unless it now asks for others."""
     pod = outcome.pod
-    same = [
-        plugin
-        for plugin in device_plugins()
-        if (amounts := plugin.amounts(old))
-        if amounts == plugin.amounts(pod) and plugin.demand(old) == plugin.demand(pod)
-    ]
-    if not same:
+    if not (old.annotations or old.holdings or outcome.annotations) or not _asks_the_same(old, pod, but=(CPU, MEMORY)):
         return outcome
-    written = [key for plugin in same for key in plugin.writes]
-    annotations = {key: old.annotations[key] for key in written if key in old.annotations}
-    labels = {key: old.template.labels[key] for key in written if key in old.template.labels}
-    names = {plugin.name for plugin in same}
-    holdings = {name: held for name, held in (pod.holdings or {}).items() if name not in names}
-    holdings |= {name: held for name, held in (old.holdings or {}).items() if name in names}
+    resized = old.template.requests != pod.template.requests
+    keeping = [plugin for plugin in device_plugins() if not (resized and plugin.name in _HAND_OUT_CPU_AND_MEMORY)]
+    written, names = {key for plugin in keeping for key in plugin.writes}, {plugin.name for plugin in keeping}
+    labels = _overlaid(pod.template.labels, old.template.labels, written)
     kept = replace(
         pod,
-        template=pod.template.with_labels(labels) if labels else pod.template,
-        annotations={**pod.annotations, **annotations},
-        holdings=holdings or None,
+        template=pod.template if labels == pod.template.labels else replace_template(pod.template, labels=labels),
+        annotations=_overlaid(pod.annotations, old.annotations, written),
+        holdings=_overlaid(pod.holdings or {}, old.holdings or {}, names) or None,
     )
-    return replace(outcome, pod=kept, annotations={**(outcome.annotations or {}), **annotations})
+    return replace(outcome, pod=kept, annotations=_overlaid(outcome.annotations or {}, old.annotations, written))
+
+
+def _overlaid(new: Mapping[str, T], old: Mapping[str, T], keys: set[str]) -> dict[str, T]:
+    """`new`, with these keys as `old` has or lacks them."""
+    return {key: each for key, each in new.items() if key not in keys} | {key: old[key] for key in old if key in keys}

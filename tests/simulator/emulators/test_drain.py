@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from scheduling.errors import InputError
@@ -120,6 +122,15 @@ def test_local_volumes_are_named_and_hold_their_pod_back():
     ]
     assert worst(report)["unplacedPods"] == ["default/db-0"]
     assert warned(report, "default/db-0", "local volumes")
+
+
+def test_open_local_volumes_hold_a_stateful_pod_back():
+    storage = {"simon/node-local-storage": json.dumps({"vgs": [{"name": "pool", "capacity": str(2**37)}]})}
+    asked = {"simon/pod-local-storage": json.dumps({"volumes": [{"kind": "LVM", "size": str(2**30)}]})}
+    nodes = [node(name, annotations=storage) for name in ("n1", "n2")]
+    report = drain([nodes, running(stateful_set("db", 1, annotations=asked), "n1")], "n1")
+    assert worst(report)["localVolumes"] == [{"pod": "default/db-0", "volumes": ["Open-Local volumes"]}]
+    assert figures(report) == [("n1", False, 0, 1)]
 
 
 def test_a_moved_pod_may_preempt_and_its_victim_counts():

@@ -138,6 +138,34 @@ def test_a_daemon_pod_cannot_move():
     assert counts(resize(snapshot, change("agent", "DaemonSet", cpu=3))) == (1, 0, 1)
 
 
+def shared_gpu(memory, cpu=1, **annotations):
+    return deployment("web", 1, cpu=cpu, annotations={"alibabacloud.com/gpu-mem": memory, **annotations})
+
+
+@pytest.mark.parametrize(
+    ("wanted", "expected", "used"),
+    [
+        pytest.param(shared_gpu("4Gi", cpu=2), (1, 0, 0), [10, 4], id="more cpu leaves it on its card"),
+        pytest.param(shared_gpu("16Gi"), (1, 0, 0), [10, 16], id="a larger share may use what it held"),
+        pytest.param(shared_gpu("17Gi"), (0, 0, 1), [10, 4], id="one that cannot grow keeps its card"),
+    ],
+)
+def test_a_pod_with_a_share_of_a_gpu(wanted, expected, used):
+    index = "alibabacloud.com/gpu-index"
+    cards = {"alibabacloud.com/gpu-count": "2", "alibabacloud.com/gpu-mem": "32Gi"}
+    other = pod("other", on="n1", annotations={"alibabacloud.com/gpu-mem": "10Gi", index: "0"})
+    held = running(shared_gpu("4Gi", **{index: "1"}), "n1")[1]
+    report = ask("vertical", [node(more=cards), other, shared_gpu("4Gi"), held], wanted)
+    assert (counts(report), [each["used"] // 2**30 for each in report["nodes"][0]["cards"]]) == (expected, used)
+
+
+def test_a_workload_that_is_not_in_the_cluster_gets_what_room_is_left():
+    report = ask("vertical", CLUSTER, [stateful_set("db", 5, cpu=1), deployment("web", 2, cpu=2)])
+    assert (report["fits"], counts(report)) == (False, (2, 0, 0))
+    assert [(each["placed"], each["desired"]) for each in report["workloads"]] == [(4, 5), (2, 2)]
+    assert warned(report, "db", "not in the cluster")
+
+
 def test_a_bare_pod_is_resized_from_its_manifest():
     assert counts(ask("vertical", [node(), pod("p", cpu=1, on="n1")], pod("p", cpu=4))) == (1, 0, 0)
 
