@@ -15,9 +15,9 @@ from tests.support.service import family, running
 RUNS_AGAIN_WITHIN = 30
 
 
-def _runs_again(rig, job_id):
-    struck = time.monotonic()
-    load.runner_of(rig.service, job_id, attempt=2, seconds=RUNS_AGAIN_WITHIN)
+def _runs_again(rig, job_id, struck=None):
+    struck = struck or time.monotonic()
+    load.runner_of(rig.service, job_id, attempt=2, seconds=struck + RUNS_AGAIN_WITHIN - time.monotonic())
     return f"ran again after {time.monotonic() - struck:.1f} s"
 
 
@@ -67,9 +67,10 @@ def kill_everything(rig, outage):
     everyone = family(rig.service.process)
     rig.service.process.kill()
     rig.service.process.wait()
+    struck = time.monotonic()
     until(lambda: not any(map(running, everyone)), "the supervisor's children to follow it", seconds=10)
     rig.service.start()
-    note = _runs_again(rig, job_id)
+    note = _runs_again(rig, job_id, struck)
     _succeeds(rig, job_id)
     return note
 
