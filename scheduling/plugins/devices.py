@@ -45,6 +45,11 @@ class DevicePlugin(Plugin):
         return None
 
     @classmethod
+    def demand_by_claims(cls, pod: Pod, objects: ObjectStore) -> str | None:
+        """Like `demand`, for what it asks through its PersistentVolumeClaims."""
+        return None
+
+    @classmethod
     def expected_by(cls, cluster: Cluster) -> bool:
         """Whether the cluster shows that its scheduler runs this plugin, whatever the new pods ask for."""
         return False
@@ -75,6 +80,11 @@ class DevicePlugin(Plugin):
     def take_stock(cls, cluster: Cluster) -> Iterable[ApiObject]:
         """Objects that record what can be told only from the snapshot as it came, before any pod has left."""
         return ()
+
+    @classmethod
+    def unsettles_devices(cls, old: Pod, new: Pod) -> bool:
+        """Whether what it gives a pod that is resized on its node lies away from the devices that the pod had."""
+        return False
 
     @classmethod
     def emptied(cls, annotations: Mapping[str, str]) -> Mapping[str, str]:

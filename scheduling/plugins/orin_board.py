@@ -153,7 +153,7 @@ class OrinBoard(Allocator[int]):
 def _decimal_maps(node: Node) -> Iterator[tuple[str, int, str]]:
     """Each board's resource, number and digits."""
     for name, quantity in (node.status.capacity or node.allocatable).items():
-        if match := _BOARD.fullmatch(name):
+        if WANTS_BOARD in name and (match := _BOARD.fullmatch(name)):
             yield name, int(match[1]), str(quantity.value)
 
 

@@ -178,7 +178,7 @@ class ControlPlane:
         """List whatever the pod asks for that will be left out."""
         self._audited = pod
         unmodelled = self.server.history.unmodelled
-        for message in left_out(pod, self.settings.profiles):
+        for message in left_out(pod, self.settings.profiles, self.server.cluster.objects):
             unmodelled[Note(pod.workload, message)] = self.settled
         for message in doubts_about(pod, self.settings.profiles):
             self.server.history.warn(pod.workload, message)
@@ -194,7 +194,7 @@ class ControlPlane:
             pods = list(run)
             self.schedule(workload, pods)
             left[workload] -= len(pods)
-            if not left[workload] and workload in controllers:
+            if not left[workload] and workload in controllers and controllers[workload].works_in_steps:
                 self._follow_up(controllers[workload])
 
     def _follow_up(self, controller: Controller) -> None:

@@ -190,11 +190,13 @@ def _descend(  # noqa: C901 - a kernel cannot call another, so its parts are nes
             if need != NEVER and type_shapes[each, 0] <= cpu:
                 units = room = 0
                 for card in range(width):
-                    units += after[card] if after[card] >= need else 0
-                if slices > 1:
+                    units += after[card] * (after[card] >= need)
+                    room += after[card] >= need
+                if 0 < room < slices and type_shapes[each, 2]:
+                    room = 0
                     for card in range(width):
-                        room += after[card] // need if type_shapes[each, 2] else after[card] >= need
-                if slices == 1 or room >= slices:
+                        room += after[card] // need
+                if room >= slices:
                     worth += weights[each] * units
         return worth
 
@@ -203,13 +205,24 @@ def _descend(  # noqa: C901 - a kernel cannot call another, so its parts are nes
         fall = (taken - lost / total_weight) / sizes[node] + 1e-7
         return int(100 * (1 / (1 + math.exp(min(-fall / 1000, 50.0)))))
 
+    # By fitting, the node with the most free cpu so far. Empty nodes are all like it, and take its score.
+    emptiest = np.full(len(pod_needs), -1, dtype=np.int64)
     for node in range(start, stop):
         if not feasible[node] or known[_SEEN, node] == stamps[node]:
             continue
         fitting, cpu = fittings[node], allocatable[node] - requested[node]
         need, slices, cpu_after = pod_needs[fitting], pod_shape[1], cpu - pod_shape[0]
+        twin = emptiest[fitting]
+        alike = twin >= 0 and allocatable[twin] - requested[twin] == cpu
         for card in range(width):
             after[card] = free[node, card]
+            alike = alike and free[twin, card] == after[card]
+        known[_SEEN, node] = stamps[node]
+        if alike:
+            known[_SCORE, node], known[_CARD, node] = known[_SCORE, twin], known[_CARD, twin]
+            continue
+        if twin < 0 or cpu > allocatable[twin] - requested[twin]:
+            emptiest[fitting] = node
         before = usable(fitting, cpu)
         best = chosen = -1
         if slices == 1:
@@ -231,4 +244,4 @@ def _descend(  # noqa: C901 - a kernel cannot call another, so its parts are nes
                 taken += here * need
                 slices -= here
             best = scored(node, taken, before - usable(fitting, cpu_after))
-        known[_SEEN, node], known[_SCORE, node], known[_CARD, node] = stamps[node], best, chosen
+        known[_SCORE, node], known[_CARD, node] = best, chosen

@@ -16,6 +16,7 @@ from scheduling.plugins.open_gpu_share.demand import WHOLE_CARD, GpuDemand, gpu_
 
 _COVERED_PERCENT = 95
 _MOST_TYPES = 512
+_SAMPLED_TYPES = 64
 
 
 class PodType(NamedTuple):
@@ -63,9 +64,9 @@ def thinned(mix: Mix) -> Mix:
     """Where nearly every pod is a type of its own, an even sample by size stands for them, to bound the work."""
     if len(mix) <= _MOST_TYPES:
         return mix
-    types = sorted(mix, key=lambda each: (each.size[1:], each.cpu))
+    types = sorted(mix, key=lambda each: (each.gpu.slices if each.gpu else 0, each.size[1:], each.cpu))
     ends = np.cumsum([mix[each] for each in types])
-    picks = np.searchsorted(ends, (np.arange(_MOST_TYPES) + 0.5) * ends[-1] / _MOST_TYPES)
+    picks = np.searchsorted(ends, (np.arange(_SAMPLED_TYPES) + 0.5) * ends[-1] / _SAMPLED_TYPES)
     return Counter(types[pick] for pick in picks.tolist())
 
 

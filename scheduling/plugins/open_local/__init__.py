@@ -30,6 +30,8 @@ from scheduling.plugins.open_local.placement import Shares, Storage, place, raw_
 LVM_BYTES = "open-local/lvm-storage"
 DISKS = "open-local/disks"
 
+_WANTS = "Open-Local volumes"
+
 
 class _Asked(NamedTuple):
     volumes: tuple[LocalVolume, ...]
@@ -68,11 +70,15 @@ class OpenLocal(Allocator[Shares]):
     @classmethod
     def demand(cls, pod: Pod) -> str | None:
         entries = demand.entries_of(pod)
-        return "Open-Local volumes" if entries and any(each.kind in KINDS for each in entries) else None
+        return _WANTS if entries and any(each.kind in KINDS for each in entries) else None
 
     @classmethod
     def local_data(cls, pod: Pod) -> str | None:
         return cls.demand(pod)
+
+    @classmethod
+    def demand_by_claims(cls, pod: Pod, objects: ObjectStore) -> str | None:
+        return _WANTS if any(demand.unbound_claims(pod, objects)) else None
 
     @classmethod
     def expected_by(cls, cluster: Cluster) -> bool:

@@ -8,6 +8,7 @@ from scheduling.framework import Cause, Rejection
 from scheduling.framework.diagnosis import listed
 from scheduling.objects.quantity import Quantity, readable
 from scheduling.plugins.open_local.demand import LVM, MEDIA, LocalVolume
+from scheduling.plugins.open_local.objects import NODE_STORAGE
 
 
 class Store(NamedTuple):
@@ -48,7 +49,10 @@ Shares = tuple[Share, ...]
 
 _NO_STORAGE = Rejection.final(
     "node(s) had no local storage",
-    Cause("finds no local storage", "It asks for Open-Local volumes, and some nodes have no such storage."),
+    Cause(
+        "finds no local storage",
+        f"It asks for Open-Local volumes, and some nodes have neither a NodeLocalStorage nor {NODE_STORAGE}.",
+    ),
 )
 
 

@@ -160,8 +160,8 @@ def test_typical_pods_are_the_commonest_95_percent_and_the_larger_of_equals():
 
 def test_thousands_of_types_are_sampled_evenly():
     mix = TypicalPods.among((PodType(cpu, GpuDemand(MILLI, 1, 100 + 800 * (cpu % 2))), 1) for cpu in range(4000)).mix
-    assert len(mix) == 512
-    assert sum(weight for each, weight in mix.items() if each.gpu.milli == 100) == 256
+    assert len(mix) == 64
+    assert sum(weight for each, weight in mix.items() if each.gpu.milli == 100) == 32
 
 
 def test_a_bad_typical_pod_is_named():

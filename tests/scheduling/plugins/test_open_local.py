@@ -239,6 +239,7 @@ def test_an_unbound_claim_is_charged_once_and_outlives_its_pod():
     mounts = [{"name": "data", "persistentVolumeClaim": {"claimName": "shared"}}]
     report = deploy(REAL, [claim, deployment("web", 2, volumes=mounts)])
     assert (report["fits"], used(report)) == (True, [70])
+    assert not deploy(REAL, [claim, pod(volumes=mounts)], scheduler="default")["complete"]
     report = deploy([*REAL, claim, pod("user", volumes=mounts)], pod(annotations=volumes(50), priority=5))
     assert (report["fits"], report["preempted"]) == (False, [])
 
