@@ -1,8 +1,8 @@
 """What never changes about a cluster's nodes, by column. Forks share it."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any, TypeVar, TypeVarTuple
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from scheduling.objects.quantity import CPU, EPHEMERAL_STORAGE, MEMORY, PODS, am
 from scheduling.objects.selectors import NodeSelector, NodeSelectorTerm, Requirement, Selector
 
 T = TypeVar("T")
+Arguments = TypeVarTuple("Arguments")
 
 # The rows of `allocatable` and `requested` that every cluster has. Other resources follow. The non-zero rows hold
 # the requests as the fit score counts them, and have nothing allocatable.
@@ -31,8 +32,6 @@ class LabelColumn:
         self.has_key: Mask = self.codes != MISSING
         self.narrow_codes: Scores = self.codes.astype(np.int32)
         self.size = len(self.code_of)
-        self.domains = self.size - bool(self.has_key.all())
-        """Counting the nodes that lack the label as one."""
 
     def matching(self, requirement: Requirement) -> Mask:
         if requirement.operator in ("In", "NotIn"):
@@ -80,7 +79,7 @@ class NodeTable:
             for resource, quantity in node.allocatable.items():
                 self.allocatable[self.rows[resource], index] = amount(resource, quantity.milli)
         self._columns: dict[str | None, LabelColumn] = {}
-        self._derived: dict[Callable[[NodeTable], Any], Any] = {}
+        self._derived: dict[Hashable, Any] = {}
 
     def __len__(self) -> int:
         return len(self.nodes)
@@ -92,11 +91,12 @@ class NodeTable:
         """Resources that no node offers share one row, whose allocatable is zero."""
         return self.rows.get(resource, UNOFFERED_ROW)
 
-    def derived(self, build: "Callable[[NodeTable], T]") -> T:
+    def derived(self, build: "Callable[[NodeTable, *Arguments], T]", *arguments: *Arguments) -> T:
         """A plugin's own view of the nodes, built on first use."""
-        if build not in self._derived:
-            self._derived[build] = build(self)
-        result: T = self._derived[build]
+        key = build, arguments
+        if key not in self._derived:
+            self._derived[key] = build(self, *arguments)
+        result: T = self._derived[key]
         return result
 
     def label(self, key: str) -> LabelColumn:

@@ -1,4 +1,4 @@
-"""Quotas and LimitRanges beside a real API server: the same pods are refused, in the same words, or get the same size."""
+"""Quotas and LimitRanges beside a real API server: pods are refused in the same words, or get the same size."""
 
 import json
 from itertools import count

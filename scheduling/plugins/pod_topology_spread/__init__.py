@@ -40,4 +40,4 @@ class PodTopologySpread(Plugin):
         # The system defaults must work on clusters without zones, so they alone take nodes that lack a key.
         needs_all_keys = bool(cycle.template.spec.topology_spread_constraints) or self.args.defaulting_type != "System"
         constraints = constraints_of(cycle, self.args.defaults, "ScheduleAnyway", needs_all_keys=needs_all_keys)
-        return SpreadScorer(constraints, needs_all_keys=needs_all_keys) if constraints else None
+        return SpreadScorer(cycle.cluster.nodes, constraints, needs_all_keys=needs_all_keys) if constraints else None

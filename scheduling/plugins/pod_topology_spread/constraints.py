@@ -7,7 +7,7 @@ from scheduling.cluster import Cluster, Ledger
 from scheduling.framework import Cycle
 from scheduling.label_index import NodeCounts, SelectorIndex
 from scheduling.node_table import LabelColumn
-from scheduling.objects.pod import Pod, PodTemplate
+from scheduling.objects.pod import PodTemplate
 from scheduling.objects.pod_spec import SpreadConstraint
 from scheduling.objects.selectors import Selector
 from scheduling.objects.workloads import ReplicaSet, ReplicationController, Service, StatefulSet, Workload
@@ -34,15 +34,15 @@ class Constraint:
     def __post_init__(self) -> None:
         self.selects_itself = self.selector is not None and self.selector.matches(self.template.labels)
 
-    def selects(self, pod: Pod) -> bool:
-        if pod.template is self.template:
+    def selects(self, template: PodTemplate) -> bool:
+        if template is self.template:
             return self.selects_itself
-        same_namespace = pod.template.namespace == self.template.namespace
-        return same_namespace and self.selector is not None and self.selector.matches(pod.template.labels)
+        same_namespace = template.namespace == self.template.namespace
+        return same_namespace and self.selector is not None and self.selector.matches(template.labels)
 
-    def counts(self, pod: Pod) -> bool:
+    def counts(self, template: PodTemplate) -> bool:
         """An empty selector matches the incoming pod, and yet counts none."""
-        return self.selects(pod) and self.selector is not None and bool(self.selector.requirements)
+        return self.selects(template) and self.selector is not None and bool(self.selector.requirements)
 
     def by_domain(self) -> Ints:
         return self.column.domain_totals(self.by_node, self.counted)

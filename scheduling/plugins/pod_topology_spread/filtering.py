@@ -33,7 +33,7 @@ class _Domains:
         return 0 if self.too_few else int(self.counts[self.counted].min())
 
     def add_pod(self, pod: Pod, node: int) -> bool:
-        if not (self.constraint.counted[node] and self.constraint.counts(pod)):
+        if not (self.constraint.counted[node] and self.constraint.counts(pod.template)):
             return False
         self.counts[self.constraint.column.code_list[node]] += 1
         self.skewed = self._skewed()
@@ -118,4 +118,4 @@ class _SpreadTrial(Trial):
         # Upstream asks only the selector here, so it also takes off terminating pods, which it never counted.
         for index, each in enumerate(self._domains):
             if each.constraint.counted[self._node]:
-                self._excess[index] += change * sum(map(each.constraint.selects, pods))
+                self._excess[index] += change * sum(each.constraint.selects(pod.template) for pod in pods)

@@ -1,4 +1,8 @@
-"""Soft spread constraints: the fewer selected pods in a node's domains, the better."""
+"""Soft spread constraints: the fewer selected pods in a node's domains, the better.
+
+A node's score depends only on its cell, which is its domain under every constraint, and on how many selected pods it
+holds itself. Nodes alike in both are a class. There are few classes, so they are scored, and nodes only looked up.
+"""
 
 import math
 
@@ -6,122 +10,144 @@ import numpy as np
 
 from scheduling.arrays import Floats, Ints, Mask, Scores
 from scheduling.framework import Scorer
-from scheduling.kernels import BLOCK, kernel
-from scheduling.node_table import as_arrays
+from scheduling.kernels import kernel
+from scheduling.node_table import MISSING, NodeTable, as_arrays
 from scheduling.objects.node import HOSTNAME
 from scheduling.objects.pod import Pod, PodTemplate
 from scheduling.plugins.pod_topology_spread.constraints import Constraint
 
-_NOT_AT_ALL, _ON_ITS_NODE, _IN_ITS_DOMAIN = range(3)
-_LARGEST = 2**31 - 1
+_SPARE_CLASSES = 192
+_WEIGHT, _OFFSET, _BY_HOST = range(3)
+
+
+class Cells:
+    """The nodes, grouped by their values for some keys. Of the hostname only its presence tells them apart."""
+
+    def __init__(self, nodes: NodeTable, keys: tuple[str, ...]) -> None:
+        self.host = keys.index(HOSTNAME) if HOSTNAME in keys else None
+        columns = map(nodes.label, keys)
+        codes = np.array([each.has_key if index == self.host else each.codes for index, each in enumerate(columns)])
+        distinct, cell_of = np.unique(codes.astype(np.int64), axis=1, return_inverse=True)
+        self.codes: Ints = np.ascontiguousarray(distinct)
+        """By key and cell."""
+        self.of_node: Scores = cell_of.ravel().astype(np.int32)
+        self.count = distinct.shape[1]
+        self.has_all_keys: Mask = np.logical_and.reduce(self.codes != MISSING)
 
 
 class SpreadScorer(Scorer):
-    """Keeps, for each constraint and node, the number of selected pods in the node's domain.
+    """A class is the number of selected pods on the node, times the number of cells, plus the cell."""
 
-    A node that lacks the key has a count so far below zero that the constraint adds nothing to its score.
-    """
-
-    def __init__(self, constraints: list[Constraint], *, needs_all_keys: bool) -> None:
+    def __init__(self, nodes: NodeTable, constraints: list[Constraint], *, needs_all_keys: bool) -> None:
         self._constraints = constraints
-        shape = len(constraints), len(constraints[0].counted)
-        self._counts: Scores = np.empty(shape, dtype=np.int32)
-        self._codes: Scores = np.empty(shape, dtype=np.int32)
-        self._counted: Mask = np.empty(shape, dtype=np.bool_)
+        self._cells = cells = nodes.derived(Cells, tuple([each.rule.topology_key for each in constraints]))
+        self._scored = cells.has_all_keys if needs_all_keys else np.ones(cells.count, dtype=np.bool_)
+        self._counted: Mask = np.array([each.counted for each in constraints])
+        self._counts: Ints = np.zeros_like(cells.codes)
+        self._classes = cells.of_node.copy()
         for index, each in enumerate(constraints):
-            self._counts[index], self._codes[index] = _counts_by_node(each), each.column.narrow_codes
-            self._counted[index] = each.counted
-            if each.column.domains == each.column.size:
-                self._counts[index, ~each.column.has_key] = -_LARGEST
-        self._keyed = np.logical_and.reduce([each.column.has_key for each in constraints]) if needs_all_keys else None
-        self._terms: Floats = np.array([(0.0, each.rule.max_skew - 1) for each in constraints])
-        """For each constraint, what a pod weighs, and what is added whatever the count."""
-        self._feasible: Mask | None = None
-        self._scored: Mask
-        self._last: tuple[PodTemplate | None, Ints] = None, np.empty(0, dtype=np.int64)
+            if each.by_node and index == cells.host:
+                holders, held = as_arrays(each.by_node)
+                self._classes[holders] += held * cells.count
+            elif each.by_node:
+                self._counts[index] = each.by_domain()[cells.codes[index]]
+        terms = [(0, each.rule.max_skew - 1, index == cells.host) for index, each in enumerate(constraints)]
+        self._terms: Floats = np.array(terms, dtype=np.float64)
+        self._template = constraints[0].template
+        self._own_kind = self._counting(self._template)
+        self._make_room()
 
     def score(self, feasible: Mask, out: Scores) -> None:
         if feasible is not self._feasible:
-            self._weigh(feasible)
-        _score(self._counts, self._terms, self._scored, out)
+            self._feasible = feasible
+            _take_census(self._classes, feasible, self._cells.codes, self._scored, self._population, self._terms)
+        _score(self._population, self._counts, self._cells.codes, self._scored, self._terms, self._classes, out)
 
     def add_pod(self, pod: Pod, node: int) -> None:
-        template, ways = self._last
-        if pod.template is not template:
-            ways = np.array([_how_counted(each, pod) for each in self._constraints], dtype=np.int64)
-            self._last = pod.template, ways
-        _count(self._counts, self._codes, self._counted, ways, node)
+        counting = self._own_kind if pod.template is self._template else self._counting(pod.template)
+        _count(
+            self._classes, self._population, self._counts, self._cells.codes, self._counted, self._terms, counting, node
+        )
+        self._placements_left -= 1
+        if not self._placements_left:
+            self._make_room()
 
-    def _weigh(self, feasible: Mask) -> None:
-        """A pod weighs more where there are more domains to spread over."""
-        self._feasible = feasible
-        self._scored = scored = feasible if self._keyed is None else feasible & self._keyed
-        for index, each in enumerate(self._constraints):
-            by_host = each.rule.topology_key == HOSTNAME
-            size = np.count_nonzero(scored) if by_host else _domains(each.column.codes, each.column.domains, scored)
-            self._terms[index, 0] = math.log(size + 2)
+    def _counting(self, template: PodTemplate) -> Mask:
+        """Which constraints count such a pod."""
+        return np.array([each.counts(template) for each in self._constraints])
 
-
-def _how_counted(constraint: Constraint, pod: Pod) -> int:
-    """The hostname's domain is the node itself, whatever the label says."""
-    if not constraint.counts(pod):
-        return _NOT_AT_ALL
-    return _ON_ITS_NODE if constraint.rule.topology_key == HOSTNAME else _IN_ITS_DOMAIN
+    def _make_room(self) -> None:
+        """Enough classes for the next few placements, even if all go to the fullest node."""
+        cells = self._cells.count
+        self._placements_left = max(1, _SPARE_CLASSES // cells)
+        levels = int(self._classes.max()) // cells + self._placements_left + 1
+        self._population: Scores = np.zeros(levels * cells, dtype=np.int32)
+        self._feasible: Mask | None = None
 
 
-def _counts_by_node(constraint: Constraint) -> Ints | int:
-    if not constraint.by_node:
-        return 0
-    if constraint.rule.topology_key != HOSTNAME:
-        return constraint.by_domain().take(constraint.column.codes)
-    counts = np.zeros(len(constraint.counted), dtype=np.int64)
-    np.put(counts, *as_arrays(constraint.by_node))
-    return counts
+@kernel("void(int32[::1], boolean[::1], int64[:, ::1], boolean[::1], int32[::1], float64[:, ::1])")
+def _take_census(classes: Scores, feasible: Mask, codes: Ints, scored: Mask, population: Scores, terms: Floats) -> None:
+    """Count each class's feasible nodes. A pod weighs more where there are more domains to spread over."""
+    population[:] = 0
+    for node in range(len(classes)):
+        population[np.uint32(classes[node])] += feasible[node]
+    cells = len(scored)
+    for constraint in range(len(terms)):
+        nodes_by_domain = np.zeros(codes[constraint].max() + 1, dtype=np.int64)
+        for each in range(len(population)):
+            if population[each] and scored[each % cells]:
+                nodes_by_domain[codes[constraint, each % cells]] += population[each]
+        # Nodes that lack the label, where they are scored at all, make a domain of their own.
+        size = nodes_by_domain.sum() if terms[constraint, _BY_HOST] else np.count_nonzero(nodes_by_domain)
+        terms[constraint, _WEIGHT] = math.log(size + 2)
 
 
-@kernel("void(int32[:, ::1], int32[:, ::1], boolean[:, ::1], int64[::1], int64)")
-def _count(counts: Scores, codes: Scores, counted: Mask, ways: Ints, placed: int) -> None:
-    for constraint in range(len(ways)):
-        row, domains = counts[constraint], codes[constraint]
-        if ways[constraint] == _ON_ITS_NODE:
-            row[placed] += 1
-        elif ways[constraint] == _IN_ITS_DOMAIN and counted[constraint, placed]:
-            domain = domains[placed]
-            for node in range(len(row)):
-                row[node] += domains[node] == domain
+@kernel("void(int32[::1], int64[:, ::1], int64[:, ::1], boolean[::1], float64[:, ::1], int32[::1], int32[::1])")
+def _score(
+    population: Scores, counts: Ints, codes: Ints, scored: Mask, terms: Floats, classes: Scores, out: Scores
+) -> None:
+    raw = np.full(len(population), -1, dtype=np.int64)
+    lowest, highest = 2**62, 0
+    for each in range(len(population)):
+        if population[each]:
+            on_node, cell = divmod(each, len(scored))
+            total = 0.0
+            for constraint in range(len(terms)):
+                count = on_node if terms[constraint, _BY_HOST] else counts[constraint, cell]
+                if codes[constraint, cell] != MISSING:
+                    total += count * terms[constraint, _WEIGHT] + terms[constraint, _OFFSET]
+            if scored[cell]:
+                raw[each] = int(total + 0.5)
+                lowest, highest = min(lowest, raw[each]), max(highest, raw[each])
+    table = np.zeros(len(population), dtype=np.int32)
+    for each in range(len(population)):
+        if raw[each] >= 0:
+            table[each] = 100 * (highest + lowest - raw[each]) // highest if highest else 100
+    for node in range(len(classes)):
+        out[node] = table[np.uint32(classes[node])]  # Unsigned, to spare the check for a negative index.
 
 
-@kernel("int64(int64[::1], int64, boolean[::1])")
-def _domains(codes: Ints, most: int, scored: Mask) -> int:
-    """How many of the `most` domains have a scored node. Nodes that lack the label make one of their own."""
-    seen, found = np.zeros(most + 1, dtype=np.bool_), 0
-    for node in range(len(codes)):
-        if scored[node] and not seen[codes[node]]:
-            seen[codes[node]] = True
-            found += 1
-            if found == most:
-                break
-    return found
-
-
-@kernel("void(int32[:, ::1], float64[:, ::1], boolean[::1], int32[::1])")
-def _score(counts: Scores, terms: Floats, scored: Mask, out: Scores) -> None:
-    lowest, highest = np.int32(_LARGEST), np.int32(0)
-    raw = np.empty(BLOCK)
-    for start in range(0, len(out), BLOCK):
-        rounded, included = out[start : start + BLOCK], scored[start : start + BLOCK]
-        for node in range(len(rounded)):
-            raw[node] = 0.0
-        for constraint in range(len(terms)):
-            row, weight, offset = counts[constraint, start : start + BLOCK], terms[constraint, 0], terms[constraint, 1]
-            for node in range(len(rounded)):
-                raw[node] += max(row[node] * weight + offset, 0.0)
-        for node in range(len(rounded)):
-            rounded[node] = np.int32(min(raw[node] + 0.5, _LARGEST))
-        for node in range(len(rounded)):
-            highest = max(highest, np.int32(rounded[node] * included[node]))
-            lowest = min(lowest, np.int32(rounded[node] | (_LARGEST * (not included[node]))))
-    # This is 100 * (highest + lowest - raw) // highest, or 100. The half keeps the product clear of a whole number.
-    top, scale = (100.0 * highest + 100.0 * lowest + 0.5, 1.0 / highest) if highest > 0 else (100.0, 1.0)
-    for node in range(len(out)):
-        out[node] = np.int32(max(top - 100.0 * out[node], 0.0) * scale) * scored[node]
+@kernel(
+    "void(int32[::1], int32[::1], int64[:, ::1], int64[:, ::1], boolean[:, ::1], float64[:, ::1], boolean[::1], int64)"
+)
+def _count(
+    classes: Scores,
+    population: Scores,
+    counts: Ints,
+    codes: Ints,
+    counted: Mask,
+    terms: Floats,
+    counting: Mask,
+    node: int,
+) -> None:
+    """The node was feasible, so either the census counts it or another is due."""
+    cells = codes.shape[1]
+    for constraint in range(len(terms)):
+        if counting[constraint] and terms[constraint, _BY_HOST]:
+            population[classes[node]] -= 1
+            classes[node] += cells
+            population[classes[node]] += 1
+        elif counting[constraint] and counted[constraint, node]:
+            domain = codes[constraint, classes[node] % cells]
+            for cell in range(cells):
+                counts[constraint, cell] += codes[constraint, cell] == domain
