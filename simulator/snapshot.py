@@ -15,7 +15,7 @@ from scheduling.objects.pod import Pod, PodTemplate
 from scheduling.objects.volumes import PersistentVolumeClaim
 from scheduling.objects.workloads import CronJob, DaemonSet, StatefulSet, Workload
 from scheduling.plugins.devices import DevicePlugin
-from scheduling.plugins.registry import device_plugins
+from scheduling.plugins.registry import device_plugins, device_plugins_for
 from simulator.catalog import Catalog
 from simulator.catalog.custom import CustomWorkload
 from simulator.controllers.admission import Admission
@@ -156,6 +156,7 @@ class Snapshot:
 
 def plugins_wanted_by(pods: Collection[Pod], cluster: Cluster) -> dict[str, Note]:
     wanted: dict[str, Note] = {}
+    pods = [pod for pod in pods if device_plugins_for(pod)]
     for pod in pods:
         for plugin in device_plugins():
             if (demand := plugin.demand(pod)) and plugin.name not in wanted:

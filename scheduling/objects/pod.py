@@ -10,8 +10,8 @@ from msgspec.structs import replace as changed
 from scheduling.lazy import lazy
 from scheduling.objects.base import Labels, OwnerReference, controller_among
 from scheduling.objects.node import Taint
-from scheduling.objects.pod_spec import PodSpec
-from scheduling.objects.quantity import CPU, MEMORY, Amounts
+from scheduling.objects.pod_spec import DEFAULT_SCHEDULER, PodSpec
+from scheduling.objects.quantity import CPU, MEMORY, Amounts, is_extended
 from scheduling.objects.requests import NON_ZERO_DEFAULTS, Resize, pod_requests
 from scheduling.objects.selectors import NodeSelector, NodeSelectorTerm, Requirement
 
@@ -94,6 +94,14 @@ class PodTemplate:
     def has_pod_affinity(self) -> bool:
         towards, away = self.spec.affinity.pod_affinity, self.spec.affinity.pod_anti_affinity
         return bool(towards.required or towards.preferred or away.required or away.preferred)
+
+    @lazy
+    def names_a_vendor(self) -> bool:
+        """Whether it has a label, resource or scheduler that is not Kubernetes' own."""
+        for container in self.spec.all_containers:
+            if "/" in "".join((*container.resources.requests, *container.resources.limits)):
+                return True
+        return self.spec.scheduler_name not in ("", DEFAULT_SCHEDULER) or any(map(is_extended, self.labels))
 
     @property
     def controller(self) -> OwnerReference | None:

@@ -5,6 +5,7 @@ from importlib.metadata import entry_points
 
 from scheduling.framework import Plugin
 from scheduling.framework.configuration import Entry
+from scheduling.objects.pod import Pod
 from scheduling.plugins.default_preemption import DefaultPreemption
 from scheduling.plugins.devices import DevicePlugin
 from scheduling.plugins.dynamic_resources import DynamicResources
@@ -80,3 +81,8 @@ def all_plugins() -> dict[str, type[Plugin]]:
 @cache
 def device_plugins() -> tuple[type[DevicePlugin], ...]:
     return tuple(plugin for plugin in all_plugins().values() if issubclass(plugin, DevicePlugin))
+
+
+def device_plugins_for(pod: Pod) -> tuple[type[DevicePlugin], ...]:
+    """None for an ordinary pod, so that it pays nothing for there being such plugins."""
+    return device_plugins() if pod.annotations or pod.stand_in or pod.template.names_a_vendor else ()

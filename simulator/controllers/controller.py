@@ -27,6 +27,8 @@ class Controller(ABC):
     desired: int
     peak: int | None = None
     """Of a rollout, the most pods that existed at once."""
+    works_in_steps = False
+    """Whether placing its pods may let it make more."""
 
     def __init__(self, server: ApiServer) -> None:
         self.server = server
@@ -57,6 +59,8 @@ class Controller(ABC):
 
 
 class WorkloadController(Controller):
+    works_in_steps = True
+
     def __init__(self, server: ApiServer, workload: Workload, aim: Aim) -> None:
         super().__init__(server)
         self.workload, self.aim, self.ref = workload, aim, workload.ref
