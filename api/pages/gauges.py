@@ -107,7 +107,7 @@ class Tile(NamedTuple):
 
     @property
     def gauges(self) -> list[Gauge]:
-        return [each for each in gauges(self.node["utilization"]) if each.resource not in ("pods",) or each.now >= 50]
+        return [each for each in gauges(self.node["utilization"]) if each.resource != "pods" or each.now >= 50]
 
     @property
     def words(self) -> str:
@@ -181,5 +181,7 @@ def fullness(node: Json, resource: str = "") -> tuple[str, int | None]:
         name: percent(use["after"] if "after" in use else use["requested"], use["allocatable"])
         for name, use in node["utilization"].items()
     }
-    name = resource or max(shares, key=shares.__getitem__, default="resources")
+    # A shared card counts as taken from its first pod on, however much of it is left.
+    telling = (name for name in shares if not name.endswith("/gpu-count"))
+    name = resource or max(telling, key=shares.__getitem__, default="resources")
     return name, shares.get(name)

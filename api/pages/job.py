@@ -35,7 +35,7 @@ def _report(request: Request, job: Job, report: Json) -> Json:
     workloads = sorted(report["workloads"], key=lambda workload: workload["placed"] >= workload["desired"])
     troubled = [each for each in workloads if each["message"] or each["cause"] or each.get("advice")]
     utilization = gauges.gauges(report["utilization"])
-    nodes = list(reports.rows(job, "nodes"))
+    nodes = job_lists.brief_nodes(job)
     preempted = sorted(report["preempted"], key=lambda each: each["to"] is not None)
     return {
         "report": report,

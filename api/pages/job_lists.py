@@ -30,11 +30,15 @@ def placements(request: Request, data: Json, id: UUID) -> Page:
 
 def nodes(request: Request, data: Json, id: UUID) -> Page:
     job = get_job(id)
-    found = list(reports.rows(job, "nodes"))
     if name := request.query_params.get("node"):
-        return _node(request, job, found, name)
+        return _node(request, job, name)
     utilization = (reports.body(job) or {})["utilization"]
-    return Page("job_nodes", {"job": job} | node_table(request, found, utilization, node_url(job)))
+    return Page("job_nodes", {"job": job} | node_table(request, brief_nodes(job), utilization, node_url(job)))
+
+
+def brief_nodes(job: Job) -> list[Json]:
+    """Without their devices, which on a large GPU cluster are millions of objects."""
+    return [{key: node[key] for key in ("name", "zone", "group", "utilization")} for node in reports.rows(job, "nodes")]
 
 
 def node_url(job: Job) -> str:
@@ -64,8 +68,8 @@ def node_table(request: Request, found: list[Json], utilization: Json, url: str)
     return {"columns": columns, "by": by, "nodes": listing(request, "nodes", ordered, _ROWS, text, shown)}
 
 
-def _node(request: Request, job: Job, found: list[Json], name: str) -> Page:
-    node = next((node for node in found if node["name"] == name), None)
+def _node(request: Request, job: Job, name: str) -> Page:
+    node = next((node for node in reports.rows(job, "nodes") if node["name"] == name), None)
     if node is None:
         raise Problem(404, f'The job\'s report has no node named "{name}".')
     placed = [row for row in reports.rows(job, "placements") if row["node"] == name]

@@ -9,6 +9,7 @@ from api.pages.page import Json, listing
 from simulator.store.models import Job
 
 _OUTCOMES = ("unplaced", "moved", "inPlace")
+_MEASURES = ("fits", "placed", "preempted", "nodesUsed", "gpu", "trials")
 
 
 def own_sections(request: Request, job: Job, report: Json) -> Json:
@@ -61,7 +62,9 @@ def _drain(request: Request, job: Job, drain: Json) -> Json:
 def _compare(request: Request, job: Job, compared: Json) -> Json:
     schedulers = compared["schedulers"]
     resources = dict.fromkeys(each.resource for one in schedulers for each in gauges.gauges(one["utilization"]))
+    outcomes = {one["name"]: [one.get(measure) for measure in _MEASURES] for one in schedulers}
     return compared | {
+        "tied": list(outcomes.values()).count(outcomes[compared["best"]]) > 1,
         "has_gpu": any(one["gpu"] for one in schedulers),
         "has_trials": any(one.get("trials") for one in schedulers),
         "resources": [

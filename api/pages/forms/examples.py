@@ -14,9 +14,7 @@ def request(kind: str) -> dict[str, Any]:
     asked: dict[str, dict[str, Any]] = {
         "apps": {"apps": shop},
         "horizontal": {"workloads": [_API | {"replicas": 20}]},
-        "vertical": {
-            "workloads": [_API | {"containers": [{"name": "api", "resources": {"requests": {"cpu": "3500m"}}}]}]
-        },
+        "vertical": {"workloads": [_API | {"containers": [{"name": "api", "resources": {"requests": {"cpu": "4"}}}]}]},
         "prediction": {
             "apps": shop.replace("replicas: 9", "replicas: 90"),
             "nodeGroups": [
@@ -26,7 +24,7 @@ def request(kind: str) -> dict[str, Any]:
         },
         "capacity": {"apps": shop.split("---")[1].lstrip()},
         "drain": {"each": "zone"},
-        "compare": {"apps": shop, "schedulers": {"default": "default", "binpack": "binpack"}},
+        "compare": {"apps": shop.split("---")[1].lstrip(), "schedulers": {"default": "default", "binpack": "binpack"}},
     }
     stored = clusters.find(example.NAME)
     return asked[kind] | ({"cluster": stored.name} if stored else {"snapshot": example.CLUSTER.read_text()})

@@ -61,7 +61,8 @@ def _apps(hint: str) -> Section:
 
 
 def _workloads(title: str, fields: list[Field], more: list[Field], instead: str) -> Section:
-    kinds = _options(("", "Deployment"), *((kind, kind) for kind in ("StatefulSet", "ReplicaSet", "DaemonSet", "Pod")))
+    others = ("StatefulSet", "ReplicaSet", "ReplicationController", "DaemonSet", "Job", "CronJob", "Pod")
+    kinds = _options(("", "Deployment"), *((kind, kind) for kind in others))
     which = [
         Choice("kind", "Kind", options=kinds),
         Field("namespace", "Namespace", placeholder="default"),

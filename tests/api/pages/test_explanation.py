@@ -3,6 +3,8 @@
 import pytest
 
 from api.pages import explanation
+from api.pages.forms import examples
+from simulator.emulators import KINDS
 from simulator.store.models import Job
 from tests.builders import deployment, node
 from tests.support.in_process import work
@@ -58,3 +60,16 @@ def test_a_name_that_was_never_scheduled_says_so(api, job):
     open_pod(api, job, "nothing")
     work()
     assert "Never scheduled" in open_pod(api, job, "nothing").text
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_in_every_kind_the_explanation_is_of_the_placement_that_the_report_has(api, monkeypatch, kind):
+    monkeypatch.setattr(explanation, "_PATIENCE_SECONDS", 0)
+    job = api.ask(f"{kind}/", examples.request(kind) | {"trials": 2})
+    last = api.get(job["url"] + "placements/").json()["results"][-1]
+    address = f"{job['url']}?pod={last['pod']}"
+    api.get(address, Accept="text/html")
+    work()
+    page = api.get(address, Accept="text/html").text
+    assert f">{last['node']}</a></h2>" in page
+    assert "another answer" not in page
