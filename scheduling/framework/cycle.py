@@ -100,10 +100,12 @@ class Cycle:
                 scorer.add_pod(placed, node)
         return True
 
-    def placed(self, pod: Pod, node: int) -> None:
+    def placed(self, pod: Pod, node: int, released: int) -> None:
         """Filters and scorers hear of it only if a replica follows."""
-        self._version += 1
+        self._version += 1 + released
         self._placed = pod, node
+        if self.cluster is not self.real:
+            self.real.prepare_like(self.cluster)
 
     def best_node(self, tie_order: Ints | None = None) -> int:
         """Ties go to a random node or, with `tie_order`, to the one that is lowest there."""

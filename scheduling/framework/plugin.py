@@ -32,7 +32,7 @@ class Binding:
     objects: list[ApiObject] = field(default_factory=list)
     """Objects to add or replace, such as a claim that is now bound."""
     released: list[Pod] = field(default_factory=list)
-    """Stand-ins that the placement uses up."""
+    """Stand-ins that the placement uses up. The cycle must not have seen them: take them off in `transform`."""
 
     def bound_pod(self, node_name: str) -> Pod:
         pod = self.pod
@@ -62,6 +62,8 @@ class Plugin:
     """Custom kinds to load into `cluster.objects`."""
     waits_for_pods: ClassVar[bool] = False
     """Whether another pod's arrival can lift its rejection, so that a rejected pod is worth trying again."""
+    effort: ClassVar[int] = 1
+    """About how many times the default profile's work a pod takes with it. Searches count their budgets by this."""
 
     def __init__(self, args: Any) -> None:
         self.args = args

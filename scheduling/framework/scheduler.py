@@ -166,7 +166,7 @@ class Scheduler:
             for stand_in in binding.released:
                 self.cluster.remove_pod(stand_in)
         self.cluster.add_pod(outcome.pod, node)
-        cycle.placed(outcome.pod, node)
+        cycle.placed(outcome.pod, node, len(outcome.released))
         return outcome
 
 

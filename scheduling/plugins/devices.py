@@ -29,6 +29,8 @@ class DevicePlugin(Plugin):
 
     writes: ClassVar[tuple[str, ...]] = ()
     """The annotations and labels that it puts on a pod. A pod that is made again starts without them."""
+    amends: ClassVar[tuple[str, ...]] = ()
+    """Annotations of the pod's own that it fills in. A pod that is made again has them as its workload does."""
     old_names: ClassVar[Mapping[str, str]] = {}
     """Resources that are renamed as pods and nodes are read."""
     described_in_reports: ClassVar[bool] = True

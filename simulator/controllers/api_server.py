@@ -71,6 +71,8 @@ class ApiServer:
         for each in objects:
             if not isinstance(each, PersistentVolumeClaim):
                 self.cluster.put(each)
+        # A plugin's own objects, such as a node's devices, may make room as a departure does.
+        self.departures += any(isinstance(each, plugin.reads) for plugin in device_plugins() for each in objects)
         self.admission = Admission(self.cluster.objects)
         self.quotas = self.quotas.fork(self.cluster.objects, self.pods_in)
         for claim in claims:
@@ -215,6 +217,8 @@ class ApiServer:
             return None
         workload = self.snapshot.owners.workloads.get(pod.workload)
         fresh = without_allocations(pod)
+        if workload and fresh.annotations:
+            fresh = _unamended(fresh, workload.spec.template.metadata.annotations)
         if workload and (pinned := workload.spec.template.spec.node_name):
             fresh = replace(fresh, template=fresh.template.with_spec(node_name=pinned))
         tied = kind == "StatefulSet" and any(plugin.local_data(pod) for plugin in device_plugins())
@@ -250,6 +254,14 @@ class ApiServer:
 
 def _forbidden(what: str, refusal: Refusal) -> Failure:
     return Failure.before_filters(f"{what} is forbidden: {refusal.reason}", refusal.cause)
+
+
+def _unamended(pod: Pod, written: Mapping[str, str]) -> Pod:
+    amended = {key for plugin in device_plugins() for key in plugin.amends}
+    if amended.isdisjoint(pod.annotations):
+        return pod
+    kept = {key: value for key, value in pod.annotations.items() if key not in amended}
+    return replace(pod, annotations=kept | {key: value for key, value in written.items() if key in amended})
 
 
 def without_allocations(pod: Pod) -> Pod:

@@ -43,7 +43,8 @@ class Laboratory:
         self.cluster = result.plane.server.cluster
         self.runs_already = any(pod.node for pod in result.start.server.pods_of(tally.ref).values())
         self._question, self._result = question, result
-        self._left = _WORK // shares
+        plugins = result.plane.settings.profiles.of(tally.sample).plugins.values()
+        self._left = _WORK // shares // max((plugin.effort for plugin in plugins), default=1)
         self._cost = _work(result.start, result)
         self._only = None if self._cost * _USUAL_EXPERIMENTS <= self._left else tally.ref
         self._start = (result.start if self._only is None else result.plane).fork()

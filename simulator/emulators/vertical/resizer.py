@@ -170,6 +170,8 @@ def _with_devices_of(old: Pod, outcome: Outcome) -> Outcome:
     if not (old.annotations or old.holdings or outcome.annotations) or not _asks_the_same(old, pod, but=(CPU, MEMORY)):
         return outcome
     resized = old.template.requests != pod.template.requests
+    if resized and any(plugin.unsettles_devices(old, pod) for plugin in device_plugins()):
+        return outcome
     keeping = [plugin for plugin in device_plugins() if not (resized and plugin.name in _HAND_OUT_CPU_AND_MEMORY)]
     written, names = {key for plugin in keeping for key in plugin.writes}, {plugin.name for plugin in keeping}
     labels = _overlaid(pod.template.labels, old.template.labels, written)

@@ -44,7 +44,7 @@ class Offers:
 
     def offer(self, node: int, evicted: Evicted = NOBODY) -> Offer:
         answers = self._plain
-        if matching := self._matches.by_node.get(node):
+        if matching := self._matches.on(node):
             restricted = frozenset(each.name for each in matching if each.restricted)
             entitled = Entitlement(frozenset(each.name for each in matching), restricted, self._matches.demanded)
             answers = self._answers(entitled)

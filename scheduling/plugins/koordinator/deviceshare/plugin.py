@@ -35,6 +35,7 @@ class DeviceShare(DevicePlugin):
     reads = (Device,)
     writes = (names.DEVICE_ALLOCATED,)
     old_names = names.OLD_NAMES
+    effort = 4
 
     def applies(self, cycle: Cycle) -> bool:
         return bool(device_requests(cycle.pod))
@@ -56,7 +57,7 @@ class DeviceShare(DevicePlugin):
         if admissions.precedes(self.name):
             unchecked &= ~admissions.rejected
         fails = offers.column("fails", _fails, admissions.masks, np.flatnonzero(unchecked))
-        for node in cycle.state(Matches).by_node:
+        for node in cycle.state(Matches).nodes:
             fails[node] = verdict(node, NOBODY) is not None
         return VerdictFilter(cluster, fails.astype(np.bool_), verdict)
 
@@ -70,7 +71,7 @@ class DeviceShare(DevicePlugin):
             return offers.offer(node).score(admissions.mask_on(node), nominee.name if nominee else None)
 
         known = cycle.feasible & admissions.unchanged()
-        known[list(cycle.state(Matches).by_node)] = False
+        known[cycle.state(Matches).nodes] = False
         raw = offers.column("score", Offer.score, admissions.masks, np.flatnonzero(known))
         return NodeScorer(raw, ~known, score_of, by_highest)
 

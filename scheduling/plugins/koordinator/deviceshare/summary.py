@@ -8,6 +8,7 @@ import numpy as np
 
 from scheduling.cluster import Cluster
 from scheduling.framework.diagnosis import listed, nodes_phrase
+from scheduling.objects.quantity import MAX_AMOUNT
 from scheduling.plugins.devices import Usage
 from scheduling.plugins.koordinator import names
 from scheduling.plugins.koordinator.amounts import Counts, as_quantities, spelled
@@ -54,7 +55,7 @@ def device_usage(cluster: Cluster) -> dict[str, Usage]:
         state = states.at(cluster, node)
         total = _total(state.inventory) if state.inventory else Counts()
         sums = _by_resource(total), _by_resource(total - (total - state.counted_once))
-        return [each.get(name, 0) for name in _REPORTED for each in sums]
+        return [min(each.get(name, 0), MAX_AMOUNT) for name in _REPORTED for each in sums]
 
     table = states.table(cluster, device_usage, row_of, 2 * len(_REPORTED), np.arange(len(cluster.nodes)))
     usage = {}

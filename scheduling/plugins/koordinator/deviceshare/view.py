@@ -55,9 +55,7 @@ class Viewer:
             for card, keys in cards:
                 function = want.hint.vf_selector and _function(card, want, taken)
                 key = kind, card.minor, function, *map(used.get, keys)
-                if key not in known:
-                    known[key] = self._see(card, _free(card, want, used), function)
-                seen.append(known[key])
+                seen.append(known.get(key) or known.setdefault(key, self._see(card, _free(card, want, used), function)))
             view[kind] = sorted(seen)
         return view
 
@@ -98,7 +96,7 @@ class Viewer:
         )
 
 
-viewer_of = lru_cache(maxsize=4096)(Viewer)
+viewer_of = lru_cache(maxsize=16384)(Viewer)
 
 
 def in_zones(view: View, mask: int) -> View:

@@ -42,7 +42,7 @@ class Admissions:
         self._fittings = real.ledger(NumaStates).ask(real, self.request, partial(Fitting, request=self.request))
         self._verdicts = UntilChanged(real, partial(self._verdict, evicted=NOBODY))
         self.survey = survey = Survey(real, seen, self.request, self._offers)
-        survey.open[list(cycle.state(Matches).by_node)] = True
+        survey.open[cycle.state(Matches).nodes] = True
         survey.misaligned &= ~survey.open
         self.rejected, self.masks = survey.rejected, survey.masks
         for node in np.flatnonzero(survey.open).tolist():

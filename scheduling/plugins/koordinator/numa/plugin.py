@@ -30,7 +30,9 @@ class NodeNUMAResource(DevicePlugin):
     Args = NodeNUMAResourceArgs
     reads = (NodeResourceTopology,)
     writes = (names.RESOURCE_STATUS,)
+    amends = (names.RESOURCE_SPEC,)
     described_in_reports = False
+    effort = 10
 
     def pre_filter(self, cycle: Cycle) -> Rejection | None:
         return cycle.state(Admissions).refusal
@@ -78,12 +80,17 @@ class NodeNUMAResource(DevicePlugin):
     def demand(cls, pod: Pod) -> str | None:
         if names.NUMA_SPEC in pod.annotations and not pod.node and numa_policy_of(pod):
             return "NUMA alignment"
-        return "CPUs of its own" if may_have_cpuset(pod.template) else None
+        return "pinned CPUs" if may_have_cpuset(pod.template) else None
 
     @classmethod
     def check(cls, item: ApiObject | Pod) -> None:
         if isinstance(item, Node) and (policy := item.labels.get(names.NUMA_POLICY)):
             numa_policy_from(policy, object=item.title, field=f"metadata.labels[{names.NUMA_POLICY}]")
+
+    @classmethod
+    def unsettles_devices(cls, old: Pod, new: Pod) -> bool:
+        before, after = ({zone for zone, _ in held.charges} if held else set() for held in map(holding_of, (old, new)))
+        return bool(after) and after != before
 
     @classmethod
     def emptied(cls, annotations: Mapping[str, str]) -> Mapping[str, str]:

@@ -64,22 +64,29 @@ def _is_open_to(reservation: Reservation, pod: Pod) -> bool:
     return not closed and any(owner.matches(pod) for owner in spec.owners)
 
 
-def names_single_pods(cluster: Cluster) -> bool:
-    """Whether some reservation tells one replica from another."""
-    owners = (owner for pod in available_in(cluster) for owner in reservation_of(cluster, pod).spec.owners)
-    return any(owner.object and (owner.object.name or owner.object.uid) for owner in owners)
+def tells_replicas_apart(cluster: Cluster, pod: Pod) -> bool:
+    """Whether some reservation is for one pod of this namespace, by name or uid."""
+    owners = (owner.object for each in available_in(cluster) for owner in reservation_of(cluster, each).spec.owners)
+    return any(owner and (owner.name or owner.uid) and owner.namespace in ("", pod.namespace) for owner in owners)
 
 
 class Matches:
     """A cycle's state. It is empty where the profile lacks the Reservation plugin."""
 
     def __init__(self, cycle: Cycle) -> None:
+        self._cluster = cycle.real
         enabled = names.RESERVATION in cycle.profile.plugins
         self.demanded = enabled and affinity_of(cycle.pod) is not None
         """Whether the pod must have a reservation."""
-        self.by_node: dict[int, list[Reservation]] = {}
-        """In the order of their names."""
-        if enabled and cycle.cluster is not cycle.real:
-            found = matching_reserve_pods(cycle.real, cycle.pod)
-            for pod in sorted(found, key=lambda each: each.name):
-                self.by_node.setdefault(found[pod], []).append(reservation_of(cycle.real, pod))
+        found = matching_reserve_pods(cycle.real, cycle.pod) if enabled and cycle.cluster is not cycle.real else {}
+        self._pods: dict[int, list[Pod]] = {}
+        for pod in sorted(found, key=lambda each: each.name):
+            self._pods.setdefault(found[pod], []).append(pod)
+        self.nodes = list(self._pods)
+        """Those that had a match when the cycle began."""
+
+    def on(self, node: int) -> list[Reservation]:
+        """In the order of their names, and without those that replicas have used up."""
+        if node not in self._pods:
+            return []
+        return [reservation_of(self._cluster, pod) for pod in self._pods[node] if pod in self._cluster.pods_on[node]]

@@ -15,16 +15,17 @@ class Nominees:
 
     def __init__(self, cycle: Cycle) -> None:
         self._cluster, self._requests = cycle.real, cycle.template.requests
-        self._matches = cycle.state(Matches).by_node
+        self._matches = cycle.state(Matches)
         self._offers, self._admissions = cycle.state(Offers), cycle.state(Admissions)
         self._nominee = UntilChanged(cycle.real, self._nominate)
 
     def on(self, node: int) -> Standing | None:
-        return self._nominee(node) if node in self._matches else None
+        return self._nominee(node) if self._matches.on(node) else None
 
     def _nominate(self, node: int) -> Standing | None:
-        room = Room(self._cluster, node, self._matches[node])
-        suitable = [each for each in self._matches[node] if room.suits(each, self._requests)]
+        matching = self._matches.on(node)
+        room = Room(self._cluster, node, matching)
+        suitable = [each for each in matching if room.suits(each, self._requests)]
         device_scores: dict[str, int] = {}
         if (offer := self._offers.on(node)) is not None:
             mask = self._admissions.mask_on(node)

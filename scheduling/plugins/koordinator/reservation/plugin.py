@@ -20,7 +20,7 @@ from scheduling.plugins.koordinator.reservation.matching import (
     affinity_of,
     available_in,
     matching_reserve_pods,
-    names_single_pods,
+    tells_replicas_apart,
 )
 from scheduling.plugins.koordinator.reservation.nomination import Nominees
 from scheduling.plugins.koordinator.reservation.objects import Reservation
@@ -79,7 +79,7 @@ class ReservationPlugin(DevicePlugin):
         return view
 
     def applies(self, cycle: Cycle) -> bool:
-        if names_single_pods(cycle.real):
+        if tells_replicas_apart(cycle.real, cycle.pod):
             cycle.reusable = False
         return cycle.real.objects.has(Reservation) or affinity_of(cycle.pod) is not None
 
@@ -89,7 +89,10 @@ class ReservationPlugin(DevicePlugin):
             return None
         if isinstance(affinity, Unreadable):
             return affinity.rejection(names.RESERVATION_AFFINITY, "invalid ReservationAffinity annotation")
-        return FixedFilter((_unmatched(cycle), _NO_MATCH)) if cycle.state(Matches).by_node else _NO_MATCH
+        matches = cycle.state(Matches)
+        if not matches.nodes:
+            return _NO_MATCH
+        return VerdictFilter(cycle.real, _unmatched(cycle), lambda node, _: None if matches.on(node) else _NO_MATCH)
 
     def filter(self, cycle: Cycle) -> Filter | None:
         if is_reserve_pod(cycle.pod):
@@ -97,7 +100,7 @@ class ReservationPlugin(DevicePlugin):
         cluster, requests, matches = cycle.real, cycle.template.requests, cycle.state(Matches)
 
         def verdict(node: int, evicted: Evicted) -> Rejection | None:
-            matching = matches.by_node.get(node, ())
+            matching = matches.on(node)
             if matches.demanded:
                 room = Room(cluster, node, matching, evicted)
                 suits = any(room.suits(each, requests) for each in matching)
@@ -111,16 +114,19 @@ class ReservationPlugin(DevicePlugin):
         rejected = cluster.nodes.nowhere()
         if matches.demanded:
             rejected = _unmatched(cycle)
-            rejected[[node for node in matches.by_node if verdict(node, NOBODY)]] = True
+            rejected[[node for node in matches.nodes if verdict(node, NOBODY)]] = True
         return VerdictFilter(cluster, rejected, verdict)
 
     def score(self, cycle: Cycle) -> Scorer | int:
-        matches, node_names = cycle.state(Matches).by_node, cycle.real.nodes.names
-        if not matches:
+        matches, node_names = cycle.state(Matches), cycle.real.nodes.names
+        if not matches.nodes:
             return 0
         nominees, requests = cycle.state(Nominees), cycle.template.requests
         in_order = sorted(
-            (each.order, node_names[node], node) for node in matches for each in matches[node] if each.order
+            (each.order, node_names[node], node, each.name)
+            for node in matches.nodes
+            for each in matches.on(node)
+            if each.order
         )
 
         def score_of(node: int) -> int:
@@ -128,9 +134,11 @@ class ReservationPlugin(DevicePlugin):
             return fill(nominee, requests) if nominee else 0
 
         def normalize(raw: Ints, feasible: Mask) -> Ints:
-            if (first := next((node for _, _, node in in_order if feasible[node]), None)) is not None:
-                raw = raw.copy()
-                raw[first] = _FIRST_IN_ORDER
+            for _, _, node, name in in_order:
+                if feasible[node] and any(each.name == name for each in matches.on(node)):
+                    raw = raw.copy()
+                    raw[node] = _FIRST_IN_ORDER
+                    break
             return by_highest(raw, feasible)
 
         return NodeScorer(np.zeros(len(node_names), dtype=np.int64), ~_unmatched(cycle), score_of, normalize)
@@ -142,6 +150,9 @@ class ReservationPlugin(DevicePlugin):
             )
             if reservation_of(cycle.real, nominee.pod).spec.allocate_once and nominee.pod not in binding.released:
                 binding.released.append(nominee.pod)
+                matches = cycle.state(Matches)
+                if not any(each.name != nominee.name for node in reversed(matches.nodes) for each in matches.on(node)):
+                    cycle.reusable = False  # With no match left, PreFilter has another answer.
 
     # Koordinator's sample profile leaves this plugin out of `reserve`, and its pods are assigned all the same.
     pre_bind = reserve
@@ -153,7 +164,7 @@ class ReservationPlugin(DevicePlugin):
     @classmethod
     def demand(cls, pod: Pod) -> str | None:
         if is_reserve_pod(pod):
-            return "room to be held for other pods"
+            return "reserved room"
         return "a Koordinator reservation" if pod.annotations.get(names.RESERVATION_AFFINITY) else None
 
     # The three plugins are turned on together, so one of them looks for the signs of all.
@@ -201,7 +212,7 @@ class ReservationPlugin(DevicePlugin):
 
 def _unmatched(cycle: Cycle) -> Mask:
     mask = cycle.real.nodes.everywhere()
-    mask[list(cycle.state(Matches).by_node)] = False
+    mask[cycle.state(Matches).nodes] = False
     return mask
 
 
