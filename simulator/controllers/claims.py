@@ -34,8 +34,8 @@ def bind_at_once(claim: PersistentVolumeClaim, cluster: Cluster) -> tuple[list[A
         return bind(claim, named) if named and free else [claim], None
     if storage_class and storage_class.waits_for_consumer:
         return [claim], None
-    if candidates := cluster.ledger(OpenVolumes).candidates(claim):
-        return bind(claim, candidates[0]), None
+    if volume := cluster.ledger(OpenVolumes).best(claim):
+        return bind(claim, volume), None
     if storage_class is None:
         lacking = f"the StorageClass {claim.class_name}" if claim.class_name else "a default StorageClass"
         return [claim], f"Its claims need {lacking}, which the snapshot lacks. {fetch('storageclasses,pv')}"

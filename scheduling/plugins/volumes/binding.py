@@ -21,7 +21,7 @@ from scheduling.objects.volumes import (
 )
 from scheduling.plugins import reasons
 from scheduling.plugins.volumes.claims import PodClaims, VolumePlugin, volume_gone
-from scheduling.plugins.volumes.matching import OpenVolumes, bind, provision, reach, topology_at
+from scheduling.plugins.volumes.matching import NO_VOLUME, Choice, OpenVolumes, bind, provision, reach, topology_at
 
 _NONE = -1
 
@@ -117,17 +117,17 @@ class _Plan:
         self.waiting = sorted(
             (each for each in cycle.state(PodClaims).found if not each.is_bound), key=lambda c: c.size
         )
-        self._volumes: list[PersistentVolume] = []
-        self._choices: dict[str, Ints] = {}
+        self._choices: dict[str, Choice] = {}
         self._selected = cluster.nodes.everywhere()
         for claim in self.waiting:
             if (selected := claim.metadata.annotations.get(SELECTED_NODE)) is not None:
                 self._selected &= cluster.nodes.named([selected])
-            self._choices[claim.name] = self._choose(claim if selected is None else None)
+            elif choice := cluster.ledger(OpenVolumes).choice(claim, self._choices.values()):
+                self._choices[claim.name] = choice
 
     def volume_for(self, claim: PersistentVolumeClaim, node: int) -> PersistentVolume:
-        if (choice := int(self._choices[claim.name][node])) != _NONE:
-            return self._volumes[choice]
+        if (choice := self._choices.get(claim.name)) and choice.by_node[node] != NO_VOLUME:
+            return choice.volumes[int(choice.by_node[node])]
         storage_class = self._class_of(claim)
         return provision(claim, storage_class, topology_at(self._cluster, node, storage_class))
 
@@ -139,7 +139,9 @@ class _Plan:
         blamed: dict[str, None] = {}
         # Claims that are already being provisioned come first. On each node, the first claim to fail decides.
         for claim in sorted(self.waiting, key=lambda each: SELECTED_NODE not in each.metadata.annotations):
-            undecided = (self._choices[claim.name] == _NONE) & ~no_volume & ~no_storage
+            undecided = ~no_volume & ~no_storage
+            if choice := self._choices.get(claim.name):
+                undecided &= choice.by_node == NO_VOLUME
             storage_class = self._class_of(claim)
             allowed = nodes.matching(storage_class.allowed_nodes) if storage_class.allowed_nodes else nodes.everywhere()
             allowed &= storage_class.provisions
@@ -159,35 +161,6 @@ class _Plan:
 
     def _class_of(self, claim: PersistentVolumeClaim) -> StorageClass:
         return self._cluster.objects.get(StorageClass, claim.class_name) or StorageClass()
-
-    def _choose(self, claim: PersistentVolumeClaim | None) -> Ints:
-        """On each node, the best volume that no smaller claim of this pod has taken there."""
-        nodes = self._cluster.nodes
-        choice = np.full(len(nodes), _NONE, dtype=np.int64)
-        known = {volume.name: index for index, volume in enumerate(self._volumes)}
-        for volume in self._cluster.ledger(OpenVolumes).candidates(claim) if claim else ():
-            index = known.get(volume.name, len(self._volumes))
-            if index == len(self._volumes):
-                self._volumes.append(volume)
-            free = self._cluster.ledger(_Reach).of(volume, self._cluster)
-            free = free[choice[free] == _NONE]
-            for earlier in self._choices.values():
-                free = free[earlier[free] != index]
-            choice[free] = index
-        return choice
-
-
-class _Reach(Ledger):
-    """The nodes from which each volume can be reached. Local volumes are many, and each reaches few."""
-
-    def __init__(self, cluster: Cluster) -> None:
-        self._known: dict[object, Ints] = {}
-
-    def of(self, volume: PersistentVolume, cluster: Cluster) -> Ints:
-        affinity = volume.spec.node_affinity
-        if affinity not in self._known:
-            self._known[affinity] = np.flatnonzero(reach(volume, cluster.nodes))
-        return self._known[affinity]
 
 
 class _Capacities(Ledger):

@@ -1,11 +1,15 @@
 """Finding or making a volume for a claim, as the scheduler and the volume controller both do."""
 
 import copy
-from typing import Self
+from bisect import bisect_left
+from collections.abc import Hashable, Iterable, Sequence
+from functools import cached_property
+from typing import NamedTuple, Self
 
+import numpy as np
 from msgspec.structs import replace
 
-from scheduling.arrays import Mask
+from scheduling.arrays import Ints, Mask
 from scheduling.cluster import Cluster, Ledger
 from scheduling.copy_on_write import CopyOnWrite
 from scheduling.node_table import NodeTable
@@ -25,41 +29,122 @@ from scheduling.objects.volumes import (
     VolumeSpec,
 )
 
+NO_VOLUME = -1
+
+
+class Choice(NamedTuple):
+    """What a claim would take on each node: a position in `volumes`, or NO_VOLUME."""
+
+    volumes: Sequence[PersistentVolume]
+    by_node: Ints
+
+
+class _Stock:
+    """The unclaimed volumes of a class, smallest first. Local volumes come in thousands, so they are held by column."""
+
+    def __init__(self, volumes: Iterable[PersistentVolume], nodes: NodeTable) -> None:
+        self.volumes = sorted(volumes, key=lambda each: each.size)
+        self.position = {volume.name: index for index, volume in enumerate(self.volumes)}
+        self._sizes = [volume.size for volume in self.volumes]
+        self._nodes = nodes
+        self._suited: dict[Hashable, Mask] = {}
+
+    def suiting(self, claim: PersistentVolumeClaim) -> Mask:
+        spec = claim.spec
+        key = spec.access_modes, spec.volume_mode, spec.selector and spec.selector.compiled()
+        if key not in self._suited:
+            self._suited[key] = np.array([_suits(volume, claim) for volume in self.volumes], dtype=np.bool_)
+        suited = self._suited[key].copy()
+        suited[: bisect_left(self._sizes, claim.size)] = False
+        return suited
+
+    def smallest_by_node(self, candidates: Ints, taken: Sequence[Ints]) -> Ints:
+        """Each of `taken` rules out one volume on each node."""
+        area_of, areas, nodes = self._areas
+        none = len(self.volumes)
+        best = np.full(len(self._nodes), none, dtype=np.int64)
+        for _ in range(len(taken) + 1):
+            smallest = np.full(none, none, dtype=np.int64)
+            np.minimum.at(smallest, area_of[candidates], candidates)
+            offered = smallest[areas]
+            for earlier in taken:
+                offered[earlier[nodes] == offered] = none
+            np.minimum.at(best, nodes, offered)
+            candidates = candidates[smallest[area_of[candidates]] != candidates]
+        best[best == none] = NO_VOLUME
+        return best
+
+    @cached_property
+    def _areas(self) -> tuple[Ints, Ints, Ints]:
+        """Volumes with the same node affinity share an area. Each volume's area, and the pairs of area and node."""
+        samples = {volume.spec.node_affinity: volume for volume in self.volumes}
+        numbers = {affinity: number for number, affinity in enumerate(samples)}
+        reached = [np.flatnonzero(reach(volume, self._nodes)) for volume in samples.values()]
+        area_of = np.array([numbers[volume.spec.node_affinity] for volume in self.volumes], dtype=np.int64)
+        return area_of, np.repeat(np.arange(len(reached)), list(map(len, reached))), np.concatenate(reached)
+
 
 class OpenVolumes(Ledger):
     """The volumes that an unbound claim might get: unclaimed ones by class, and reserved ones by their claim."""
 
     def __init__(self, cluster: Cluster) -> None:
+        self._nodes = cluster.nodes
         self._filed: CopyOnWrite[str | tuple[str, str], dict[str, PersistentVolume]] = CopyOnWrite(dict)
+        self._stocks: dict[str, tuple[_Stock, Mask]] = {}
+        """By class, with the volumes that are still unclaimed."""
         for volume in cluster.objects.all(PersistentVolume):
             self.put(volume)
 
     def put(self, item: ApiObject) -> None:
         if isinstance(item, PersistentVolume):
-            self._filed.edit(item.class_name).pop(item.name, None)
+            was_unclaimed = self._filed.edit(item.class_name).pop(item.name, None)
             owner = item.spec.claim_ref
             self._filed.edit((owner.namespace, owner.name) if owner else item.class_name)[item.name] = item
+            if owner is None:
+                self._stocks.pop(item.class_name, None)
+            elif was_unclaimed and item.class_name in self._stocks:
+                stock, unclaimed = self._stocks[item.class_name]
+                unclaimed[stock.position[item.name]] = False
 
     def fork(self) -> Self:
         twin = copy.copy(self)
         twin._filed = self._filed.fork()
+        twin._stocks = {name: (stock, unclaimed.copy()) for name, (stock, unclaimed) in self._stocks.items()}
         return twin
 
-    def candidates(self, claim: PersistentVolumeClaim) -> list[PersistentVolume]:
-        """Best first. A volume that is reserved for the claim leaves it no other choice."""
+    def best(self, claim: PersistentVolumeClaim) -> PersistentVolume | None:
+        """Wherever it is. A volume that is reserved for the claim leaves it no other choice."""
+        if own := self._reserved_for(claim):
+            return own
+        stock, candidates = self._candidates(claim)
+        return stock.volumes[candidates[0]] if len(candidates) else None
+
+    def choice(self, claim: PersistentVolumeClaim, earlier: Iterable[Choice]) -> Choice | None:
+        """On each node, the best volume that none of the pod's `earlier` choices has taken there."""
+        if own := self._reserved_for(claim):
+            return Choice([own], np.where(reach(own, self._nodes), 0, NO_VOLUME))
+        stock, candidates = self._candidates(claim)
+        taken = [each.by_node for each in earlier if each.volumes is stock.volumes]
+        return Choice(stock.volumes, stock.smallest_by_node(candidates, taken)) if len(candidates) else None
+
+    def _reserved_for(self, claim: PersistentVolumeClaim) -> PersistentVolume | None:
         reserved = self._filed.read((claim.namespace, claim.name)).values()
-        own = [each for each in reserved if _could_hold(each, claim) and _is_reserved_for(each, claim)]
-        unclaimed = self._filed.read(claim.class_name).values()
-        return own[:1] or sorted((each for each in unclaimed if _suits(each, claim)), key=lambda each: each.size)
+        return next((each for each in reserved if _could_hold(each, claim) and _is_reserved_for(each, claim)), None)
+
+    def _candidates(self, claim: PersistentVolumeClaim) -> tuple[_Stock, Ints]:
+        if claim.class_name not in self._stocks:
+            stock = _Stock(self._filed.read(claim.class_name).values(), self._nodes)
+            self._stocks[claim.class_name] = stock, np.ones(len(stock.volumes), dtype=np.bool_)
+        stock, unclaimed = self._stocks[claim.class_name]
+        return stock, np.flatnonzero(unclaimed & stock.suiting(claim))
 
 
 def _could_hold(volume: PersistentVolume, claim: PersistentVolumeClaim) -> bool:
-    return (
-        volume.class_name == claim.class_name
-        and volume.size >= claim.size
-        and volume.spec.volume_mode == claim.spec.volume_mode
-        and not volume.metadata.deletion_timestamp
-    )
+    return volume.class_name == claim.class_name and volume.size >= claim.size and _is_usable(volume, claim)
+
+
+def _is_usable(volume: PersistentVolume, claim: PersistentVolumeClaim) -> bool:
+    return volume.spec.volume_mode == claim.spec.volume_mode and not volume.metadata.deletion_timestamp
 
 
 def _is_reserved_for(volume: PersistentVolume, claim: PersistentVolumeClaim) -> bool:
@@ -67,9 +152,10 @@ def _is_reserved_for(volume: PersistentVolume, claim: PersistentVolumeClaim) -> 
 
 
 def _suits(volume: PersistentVolume, claim: PersistentVolumeClaim) -> bool:
+    """In all but class and size."""
     selector = claim.spec.selector
     return (
-        _could_hold(volume, claim)
+        _is_usable(volume, claim)
         and volume.status.phase in ("Available", "")  # One written by hand has no phase yet, and will be Available.
         and set(claim.spec.access_modes) <= set(volume.spec.access_modes)
         and (selector is None or selector.compiled().matches(volume.metadata.labels))

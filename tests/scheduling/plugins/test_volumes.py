@@ -113,3 +113,12 @@ def test_each_pod_gets_its_own_ephemeral_volume():
     assert (
         placed(deploy([node(), attach_limit("n1", 2), storage_class()], deployment(replicas=3, volumes=scratch))) == 2
     )
+
+
+def test_each_claim_takes_the_smallest_volume_left_on_its_node():
+    sizes = {"a": ["50Gi", "10Gi", "20Gi", "10Gi", "5Gi"], "b": ["20Gi"], "c": ["10Gi", "30Gi"]}
+    volumes = [volume(f"{on}{n}", HOST, on, size=size) for on in sizes for n, size in enumerate(sizes[on])]
+    templates = [{"metadata": {"name": f"d{size}"}, "spec": claim_spec(f"{size}Gi")} for size in (20, 10)]
+    snapshot = [*ZONES, storage_class(provisioner="kubernetes.io/no-provisioner"), *volumes]
+    report = deploy(snapshot, stateful_set(replicas=5, spec={"volumeClaimTemplates": templates}))
+    assert report["workloads"][0]["replicasOnNodes"] == {"a": 2, "c": 1}
