@@ -21,7 +21,7 @@ from simulator.catalog.custom import CustomWorkload
 from simulator.controllers.admission import Admission
 from simulator.controllers.blueprint import sample_pod
 from simulator.controllers.claims import with_default_class
-from simulator.controllers.ownership import Owners
+from simulator.controllers.ownership import Owners, deployment_name
 from simulator.gaps import gaps_in
 from simulator.garbage import rare_collections
 from simulator.manifests import Manifest
@@ -115,12 +115,12 @@ class Snapshot:
 
     @cached_property
     def replica_sets_by_stem(self) -> dict[tuple[str, str], list[str]]:
-        """ReplicaSets that have pods and no Deployment here, by the namespace and name that it would have."""
+        """ReplicaSets whose Deployment is not here, by the namespace and name that it would have."""
         found: dict[tuple[str, str], list[str]] = {}
-        for ref in self.state.members.shared:
+        for ref in dict.fromkeys((*self.state.members.shared, *self.owners.workloads)):
             if ref.startswith("ReplicaSet/"):
                 _, namespace, name = ref.split("/", 2)
-                found.setdefault((namespace, name.rpartition("-")[0]), []).append(ref)
+                found.setdefault((namespace, deployment_name(name)), []).append(ref)
         return found
 
     @cached_property

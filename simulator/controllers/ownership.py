@@ -15,6 +15,20 @@ def _first_owner(owners: tuple[OwnerReference, ...]) -> OwnerReference | None:
     return next((owner for owner in owners if owner.controller), owners[0] if owners else None)
 
 
+def deployment_name(replica_set: str) -> str:
+    """A Deployment's ReplicaSets have its name and a hash."""
+    return replica_set.rpartition("-")[0]
+
+
+def _likeliest(selecting: Iterable[Workload], owner: OwnerReference | None) -> str | None:
+    """Selectors overlap, as a canary's and its main Deployment's do. The owner's name decides, or the narrowest."""
+    name = deployment_name(owner.name) if owner and owner.kind == "ReplicaSet" else None
+    found = list(selecting)
+    if len(found) > 1:
+        return max(found, key=lambda each: (each.name == name, len(each.selector.requirements))).ref
+    return found[0].ref if found else None
+
+
 class Owners:
     """A Deployment and its ReplicaSets are one workload, which goes by the Deployment's name."""
 
@@ -39,9 +53,9 @@ class Owners:
         if owner is not None and (known := self.by_chain(template)):
             return known
         kinds = None if owner is None else (owner.kind, "Deployment" if owner.kind == "ReplicaSet" else "")
-        for workload in self._by_selector.selecting(template.namespace, template.labels):
-            if kinds is None or workload.kind in kinds:
-                return workload.ref
+        selecting = self._by_selector.selecting(template.namespace, template.labels)
+        if found := _likeliest((each for each in selecting if kinds is None or each.kind in kinds), owner):
+            return found
         if owner is None or owner.kind == "Node" or not (owner.controller or owner.kind == "ReplicaSet"):
             return ""
         return f"{owner.kind}/{template.namespace}/{owner.name}"
@@ -62,4 +76,5 @@ class Owners:
             return ref if isinstance(self.workloads.get(ref), Deployment) else None
         labels = replica_set.metadata.labels or replica_set.spec.template.metadata.labels
         selecting = self._by_selector.selecting(replica_set.namespace, labels)
-        return next((workload.ref for workload in selecting if isinstance(workload, Deployment)), None)
+        deployments = (workload for workload in selecting if isinstance(workload, Deployment))
+        return _likeliest(deployments, OwnerReference(replica_set.kind, replica_set.name))

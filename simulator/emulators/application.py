@@ -37,7 +37,7 @@ class Application:
         self.wanted: list[Workload | Pod] = [
             entry
             for entry in entries
-            if (isinstance(entry, Pod) and not owners.by_chain(entry.template))
+            if (isinstance(entry, Pod) and not _is_owned(entry, owners))
             or (isinstance(entry, Workload) and entry.ref in owners.workloads and not _is_run_of(entry, owners))
         ]
         """What asks for pods, in the order given. What one of these owns is not counted again."""
@@ -121,6 +121,11 @@ def check_pod_count(total: int, workloads: "list[Workload | Pod] | list[Workload
 
 def _ref(pod: Pod) -> str:
     return pod.workload or f"Pod/{pod.key}"
+
+
+def _is_owned(pod: Pod, owners: Owners) -> bool:
+    """A pod with no owner stands for itself, whatever its labels. A dump may lack the ReplicaSet of one that has."""
+    return bool(pod.template.owners) and owners.of(pod.template) in owners.workloads
 
 
 def _is_run_of(job: Workload, owners: Owners) -> bool:

@@ -208,3 +208,24 @@ def test_a_container_that_the_new_template_drops_is_not_taken_for_a_sidecar():
 def test_injection_with_no_pod_to_learn_from(labels, warns):
     namespace = manifest("Namespace", "default", labels={"istio-injection": "enabled"})
     assert warned(deploy([node(), namespace], deployment(labels=labels)), "injection") is warns
+
+
+@pytest.mark.parametrize("owner", [workload("ReplicaSet", "canary-5d4f"), None])
+def test_overlapping_selectors_give_a_pod_to_the_likelier_workload(owner):
+    labels = {"app": "web", "track": "canary"}
+    canary = deployment("canary", 1, cpu=1, labels=labels, spec={"selector": {"matchLabels": labels}})
+    its_pod = pod("canary-5d4f-x", cpu=1, on="n1", labels=labels, owner=owner)
+    report = deploy([node(), *running(deployment(replicas=1, cpu=1), "n1"), canary, its_pod], pod())
+    assert report["utilization"]["cpu"]["before"] == 2000
+
+
+def test_a_dump_without_replica_sets_is_counted_once_as_apps():
+    its_pod = pod("web-5d4f-x", cpu=1, labels={"app": "web"}, owner=workload("ReplicaSet", "web-5d4f"))
+    report = deploy(node(), [deployment(replicas=1, cpu=1), its_pod, pod("alike", labels={"app": "web"})])
+    assert [each["name"] for each in report["workloads"]] == ["web", "alike"]
+
+
+def test_a_deployment_takes_over_from_a_replica_set_that_had_to_settle():
+    replica_set = workload("ReplicaSet", "web-5d4f", 2, cpu=1, labels={"app": "web"}, spec={"selector": None})
+    report = deploy([node(), replica_set], deployment(replicas=2, cpu=1))
+    assert report["utilization"]["cpu"]["after"] == 2000
