@@ -189,6 +189,8 @@ class ControlPlane:
     def _work_through(self, queue: list[Pod], controllers: dict[str, Controller]) -> None:
         queue = in_arrival_order(queue, self.settings.order, self.server.cluster, self._random)
         queue.sort(key=self.scheduler.sort_key)
+        if not self.settled:  # A node has its DaemonSet pods before it is ready for others, whatever their priority.
+            queue.sort(key=lambda pod: not pod.only_node)
         left = Counter(map(_workload_of, queue))
         for workload, run in groupby(queue, _workload_of):
             pods = list(run)

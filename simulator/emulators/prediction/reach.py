@@ -87,7 +87,7 @@ class Reach:
                 if itself and self._selects_only(term.selector, template.namespace, count):
                     most = 1
         for each in _hard_spread(cycle):
-            itself = each.rule.topology_key == ZONE and each.counts(cycle.pod)
+            itself = each.rule.topology_key == ZONE and each.counts(template)
             if itself and self._selects_only(each.selector, template.namespace, count):
                 zones = max(len(set(each.column.codes[each.counted & present].tolist())), each.rule.min_domains)
                 most = min(most, (count + (zones - 1) * each.rule.max_skew) // zones)
@@ -97,7 +97,9 @@ class Reach:
         """Whether it selects all `count` pods of one workload, and no others that could tilt the zones."""
         assert selector is not None
         running = self._today.count_pods(selector, namespace, lambda _: True)
-        return not running and list(self._census.arrivals.by_node(selector, namespace, lambda _: True).values()) == [count]
+        return not running and list(self._census.arrivals.by_node(selector, namespace, lambda _: True).values()) == [
+            count
+        ]
 
     def _is_local(self, pod: Pod) -> bool:
         """Whether pod affinity, as far as it binds this pod, only keeps it from certain pods on the same node."""

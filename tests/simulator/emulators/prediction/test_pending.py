@@ -33,7 +33,9 @@ def test_pending_pods_need_no_apps(snapshot, needed):
         pytest.param(pod("stuck", 5), id="too large"),
         pytest.param(pod("stuck", 1, nodeSelector={"disk": "ssd"}), id="a selector"),
         pytest.param(pod("stuck", 1, schedulingGates=[{"name": "wait"}]), id="a gate"),
-        pytest.param(pod("stuck", 1, volumes=[{"name": "v", "persistentVolumeClaim": {"claimName": "x"}}]), id="a claim"),
+        pytest.param(
+            pod("stuck", 1, volumes=[{"name": "v", "persistentVolumeClaim": {"claimName": "x"}}]), id="a claim"
+        ),
     ],
 )
 def test_a_pod_that_no_group_could_take_is_listed(stuck):
@@ -86,3 +88,10 @@ def test_a_victim_may_move_to_a_group_that_the_app_cannot_use():
 def test_the_victim_of_a_pending_pod_is_pending_in_turn():
     snapshot = [node(), *running(deployment("batch", 1, 4), "n1"), pod("urgent", 4, priority=9)]
     assert answer(predict(snapshot, None)) == (1, 1)
+
+
+def test_a_new_node_has_its_daemon_sets_before_pending_pods_can_fill_it():
+    urgent = [pod(f"urgent-{index}", 1, priority=9) for index in range(4)]
+    report = predict([daemon_set(cpu=1), *urgent], None, scheduler="binpack")
+    assert answer(report) == (2, 2)
+    assert report["pending"] == report["preempted"] == []
