@@ -11,6 +11,7 @@ from scheduling.objects.pod import Pod
 from scheduling.objects.workloads import Workload
 from simulator.controllers.api_server import ApiServer, without_allocations
 from simulator.controllers.blueprint import Blueprint, sample_pod
+from simulator.notes import counted
 
 
 class Aim(Enum):
@@ -61,13 +62,17 @@ class Controller(ABC):
 class WorkloadController(Controller):
     works_in_steps = True
 
+    waits_for_terminating = False
+    """Whether a terminating pod keeps its place until it is gone, and is then made again from the template."""
+
     def __init__(self, server: ApiServer, workload: Workload, aim: Aim) -> None:
         super().__init__(server)
         self.workload, self.aim, self.ref = workload, aim, workload.ref
         self.desired = workload.replicas
         self.outdated: dict[str, None] = {}
         """The names of the pods that a rollout has yet to replace."""
-        if aim is Aim.ROLL and (existing := super().counted()):
+        pods = server.pods_of(self.ref).values() if aim is Aim.ROLL else ()
+        if existing := [pod for pod in pods if self.waits_for_terminating or not pod.terminating]:
             self.outdated = dict.fromkeys(pod.name for pod in existing)
             self.peak = len(existing)
 
@@ -89,6 +94,11 @@ class WorkloadController(Controller):
     def delete(self, name: str) -> None:
         self.outdated.pop(name, None)
         super().delete(name)
+
+    def mention_kept(self, count: int, why: str) -> None:
+        if count:
+            message = f"Under {why} it keeps {counted(count, 'old pod')}, so the new template is not tried there."
+            self.server.history.warn(self.ref, message)
 
     def note_peak(self) -> None:
         if self.peak is not None:

@@ -44,6 +44,8 @@ def node_of(pod: Pod) -> str:
 
 
 class Daemons(WorkloadController):
+    waits_for_terminating = True
+
     def __init__(self, server: ApiServer, workload: Workload, aim: Aim) -> None:
         super().__init__(server, workload, aim)
         cluster = server.cluster
@@ -54,6 +56,7 @@ class Daemons(WorkloadController):
         self._bare = deque(node for node in self._nodes if node not in self._existing)
         strategy = workload.spec.update_strategy
         if strategy.type == "OnDelete":
+            self.mention_kept(len(self.outdated), "OnDelete")
             self.outdated = {}
         rolling = strategy.rolling_update
         self._surge = scaled(rolling.max_surge or 0, self.desired, round_up=True)

@@ -15,6 +15,8 @@ class Replicas(WorkloadController):
         self._current = len(self.counted())
         self._waiting: list[str] = []
         self._surge, self._unavailable = _rollout_room(workload, len(self.outdated))
+        if aim is Aim.ROLL and workload.spec.paused:
+            server.history.warn(self.ref, "It is paused. The answer is for when it is resumed.")
         if self.outdated:
             pods = server.pods_of(self.ref)
             self.outdated = dict.fromkeys(pod.name for pod in _first_to_go([pods[name] for name in self.outdated]))

@@ -15,6 +15,8 @@ from simulator.controllers.controller import Aim, WorkloadController
 
 
 class Ordinals(WorkloadController):
+    waits_for_terminating = True
+
     def __init__(self, server: ApiServer, workload: Workload, aim: Aim) -> None:
         super().__init__(server, workload, aim)
         spec = workload.spec
@@ -30,10 +32,16 @@ class Ordinals(WorkloadController):
             self._wanted.stop if strategy.type == "OnDelete" else self._wanted.start + strategy.rolling_update.partition
         )
         self._to_replace = [n for n in sorted(self._names) if n >= kept and self._names[n] in self.outdated]
+        self.mention_kept(
+            sum(n < kept and n in self._wanted and name in self.outdated for n, name in self._names.items()),
+            "OnDelete" if strategy.type == "OnDelete" else "its partition",
+        )
         self.outdated = dict.fromkeys(self._names[ordinal] for ordinal in self._to_replace)
+        if self._ordered and any(map(self.is_waiting, self.outdated)):
+            message = "A pod with no node holds up its rollout until it is deleted by hand. The answer assumes that."
+            server.history.warn(self.ref, message)
 
     def counted(self) -> list[Pod]:
-        """A terminating pod keeps its ordinal until it is gone, and is then made again."""
         return [pod for pod in self.server.pods_of(self.ref).values() if pod.name not in self.outdated]
 
     def reconcile(self) -> list[Pod]:

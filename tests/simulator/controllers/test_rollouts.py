@@ -2,7 +2,19 @@
 
 import pytest
 
-from tests.builders import HOST, daemon_set, deploy, deployment, manifest, node, pod, running, stateful_set, workload
+from tests.builders import (
+    HOST,
+    daemon_set,
+    deploy,
+    deployment,
+    manifest,
+    node,
+    pod,
+    running,
+    stateful_set,
+    warned,
+    workload,
+)
 
 
 def rolling(surge, unavailable):
@@ -129,3 +141,32 @@ def test_a_daemon_set_leaves_the_nodes_that_it_no_longer_selects():
     snapshot = [node("n1"), node("n2"), *running(daemon_set(cpu=2), "n1", "n2")]
     report = deploy(snapshot, daemon_set(cpu=1, nodeSelector={HOST: "n2"}))
     assert (report["workloads"][0]["replicasOnNodes"], report["utilization"]["cpu"]["after"]) == ({"n2": 1}, 1000)
+
+
+@pytest.mark.parametrize("kind", ["StatefulSet", "DaemonSet"])
+@pytest.mark.parametrize(("cpu", "fits"), [(4, True), (5, False)])
+def test_a_terminating_pod_comes_back_at_the_new_size(kind, cpu, fits):
+    old, leaving = running(workload(kind, "db", cpu=1), "n1")
+    leaving["metadata"]["deletionTimestamp"] = "2026-01-01T00:00:00Z"
+    assert deploy([node(), old, leaving], workload(kind, "db", cpu=cpu))["fits"] is fits
+
+
+@pytest.mark.parametrize(
+    ("kind", "spec", "words"),
+    [
+        ("StatefulSet", {"updateStrategy": {"type": "OnDelete"}}, "OnDelete it keeps 1 old pod"),
+        ("DaemonSet", {"updateStrategy": {"type": "OnDelete"}}, "OnDelete it keeps 1 old pod"),
+        ("StatefulSet", {"updateStrategy": {"rollingUpdate": {"partition": 1}}}, "partition it keeps 1 old pod"),
+        ("Deployment", {"paused": True}, "is paused"),
+    ],
+)
+def test_a_rollout_that_would_not_start_is_mentioned(kind, spec, words):
+    report, _ = roll(4, workload(kind, "db", cpu=1), workload(kind, "db", cpu=2, spec=spec))
+    assert report["fits"]
+    assert warned(report, words)
+
+
+def test_a_stateful_set_is_held_up_by_its_pending_pod():
+    report = deploy([node(), *running(stateful_set(cpu=9), None)], stateful_set(cpu=1))
+    assert report["fits"]
+    assert warned(report, "deleted by hand")
