@@ -19,7 +19,9 @@ class Replicas(WorkloadController):
             server.history.warn(self.ref, "It is paused. The answer is for when it is resumed.")
         if self.outdated:
             pods = server.pods_of(self.ref)
-            self.outdated = dict.fromkeys(pod.name for pod in _first_to_go([pods[name] for name in self.outdated]))
+            # Last to go first: a dict gives up its last key at once, but its first ever more slowly.
+            going = _first_to_go([pods[name] for name in self.outdated])
+            self.outdated = dict.fromkeys(pod.name for pod in reversed(going))
 
     def reconcile(self) -> list[Pod]:
         if self.aim is Aim.SCALE and self._current > self.desired:
@@ -49,7 +51,7 @@ class Replicas(WorkloadController):
         self._waiting = list(filter(self.is_waiting, self._waiting))
         spare = len(self.outdated) + self._current - len(self._waiting) - (self.desired - self._unavailable)
         for _ in range(min(spare, len(self.outdated))):
-            self.delete(next(iter(self.outdated)))
+            self.delete(self.outdated.popitem()[0])
 
 
 def _rollout_room(workload: Workload, existing: int) -> tuple[int, int]:
