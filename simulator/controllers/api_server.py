@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace as replace_template
+from itertools import islice
 from typing import TYPE_CHECKING, Self
 
 from msgspec.structs import replace
@@ -47,6 +48,9 @@ class ApiServer:
         """How many bound pods have been deleted."""
         self._names = PodNames(snapshot.catalog.entries)
         self._serial = 0
+        self._by_namespace: dict[str, list[str]] = {}
+        self._indexed = 0
+        """How many workloads `_by_namespace` has."""
 
     def fork(self) -> Self:
         twin = copy.copy(self)
@@ -54,6 +58,7 @@ class ApiServer:
         twin.admission = Admission(twin.cluster.objects)
         twin.quotas = self.quotas.fork(twin.cluster.objects, twin.pods_in)
         twin.refused, twin._names = self.refused.copy(), self._names.fork()
+        twin._by_namespace, twin._indexed = {}, 0
         return twin
 
     def pods_of(self, workload: str) -> dict[str, Pod]:
@@ -61,9 +66,12 @@ class ApiServer:
         return self.members.read(workload)
 
     def pods_in(self, namespace: str) -> Iterator[Pod]:
-        for workload, pods in self.members.shared.items():
-            if f"/{namespace}/" in workload:
-                yield from (pod for pod in pods.values() if not pod.stand_in)
+        members = self.members.shared  # Workloads join it at the end, and never leave.
+        for workload in reversed(list(islice(reversed(members), len(members) - self._indexed))):
+            self._by_namespace.setdefault(workload.split("/")[1], []).append(workload)
+        self._indexed = len(members)
+        workloads = self._by_namespace.get(namespace, ())
+        return (pod for workload in workloads for pod in members[workload].values() if not pod.stand_in)
 
     def apply(self, objects: list[ApiObject]) -> None:
         """Store objects other than pods. A claim that exists keeps its volume."""

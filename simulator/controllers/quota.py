@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable
+from functools import cached_property
 from typing import Self
 
 from scheduling.framework import Cause
@@ -106,10 +107,17 @@ class Quotas:
             for template, count in Counter(pod.template for pod in self._pods_in(quota.namespace)).items():
                 if _in_scope(quota, template.spec):
                     used.update({name: each * count for name, each in _pod_usage(template).items()})
-            for claim in self._objects.all(PersistentVolumeClaim):
-                if claim.namespace == quota.namespace:
-                    used.update(_claim_usage(claim))
+            used.update(self._stored.get(quota.namespace, {}))
         return self._used[quota.ref]
+
+    @cached_property
+    def _stored(self) -> dict[str, Counter[str]]:
+        """By namespace, what its claims use. A later one is charged before it is stored."""
+        stored: dict[str, Counter[str]] = {namespace: Counter() for namespace in self._by_namespace}
+        for claim in self._objects.all(PersistentVolumeClaim):
+            if claim.namespace in stored:
+                stored[claim.namespace].update(_claim_usage(claim))
+        return stored
 
 
 def _resource(name: str) -> str:
