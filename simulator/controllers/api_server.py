@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, Self
 from msgspec.structs import replace
 
 from scheduling.framework.diagnosis import Failure, listed
-from scheduling.objects.base import ApiObject
+from scheduling.object_store import ObjectStore
+from scheduling.objects.base import ApiObject, Namespace
 from scheduling.objects.pod import Pod, PodTemplate
 from scheduling.objects.requests import pod_limits
-from scheduling.objects.volumes import PersistentVolumeClaim
+from scheduling.objects.volumes import PersistentVolume, PersistentVolumeClaim, StorageClass
 from scheduling.objects.workloads import StatefulSet, Workload
 from scheduling.plugins.registry import device_plugins
 from simulator.controllers.admission import Admission, Refusal
@@ -26,6 +27,8 @@ from simulator.gaps import fetch
 
 if TYPE_CHECKING:
     from simulator.snapshot import Snapshot
+
+_STORAGE = (PersistentVolume, PersistentVolumeClaim, StorageClass)
 
 
 class ApiServer:
@@ -78,8 +81,9 @@ class ApiServer:
         claims = [each for each in objects if isinstance(each, PersistentVolumeClaim)]
         for each in objects:
             if not isinstance(each, PersistentVolumeClaim):
-                self.cluster.put(each)
-        # A plugin's own objects, such as a node's devices, may make room as a departure does.
+                self.cluster.put(_merged(each, self.cluster.objects))
+        # Storage, and a plugin's own objects such as a node's devices, may help a pending pod as a departure does.
+        self.departures += any(isinstance(each, _STORAGE) for each in objects)
         self.departures += any(isinstance(each, plugin.reads) for plugin in device_plugins() for each in objects)
         self.admission = Admission(self.cluster.objects)
         self.quotas = self.quotas.fork(self.cluster.objects, self.pods_in)
@@ -258,6 +262,18 @@ class ApiServer:
             elif (source := volume.persistent_volume_claim) and not objects.has(PersistentVolumeClaim):
                 message = f"It uses the PersistentVolumeClaim {source.claim_name}, and the snapshot has no claims."
                 self.history.warn(pod.workload, f"{message} {fetch('pvc,pv,storageclasses,csinodes -A')}")
+
+
+def _merged(item: ApiObject, objects: ObjectStore) -> ApiObject:
+    """As `kubectl apply` does, keep what others wrote on the stored object."""
+    stored = objects.get(type(item), item.name, item.namespace)
+    if isinstance(item, PersistentVolume) and isinstance(stored, PersistentVolume) and stored.spec.claim_ref:
+        return replace(item, spec=replace(item.spec, claim_ref=stored.spec.claim_ref), status=stored.status)
+    if stored and isinstance(item, Namespace | StorageClass):
+        old, new = stored.metadata, item.metadata
+        metadata = replace(old, labels=old.labels | new.labels, annotations=old.annotations | new.annotations)
+        return replace(item, metadata=metadata)
+    return item
 
 
 def _forbidden(what: str, refusal: Refusal) -> Failure:

@@ -122,3 +122,17 @@ def test_each_claim_takes_the_smallest_volume_left_on_its_node():
     snapshot = [*ZONES, storage_class(provisioner="kubernetes.io/no-provisioner"), *volumes]
     report = deploy(snapshot, stateful_set(replicas=5, spec={"volumeClaimTemplates": templates}))
     assert report["workloads"][0]["replicasOnNodes"] == {"a": 2, "c": 1}
+
+
+def test_applying_a_bound_volume_again_does_not_free_it():
+    written = volume("only", HOST, "a")
+    stored = written | {"spec": written["spec"] | {"claimRef": {"namespace": "default", "name": "other"}}}
+    snapshot = [*ZONES, storage_class(provisioner="kubernetes.io/no-provisioner"), stored]
+    assert not deploy(snapshot, [written, database(1)])["fits"]
+
+
+def test_a_pending_pod_takes_its_room_once_the_apps_bring_its_claim():
+    waiting = pod("waiting", cpu=1, volumes=[{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}])
+    claim = manifest("PersistentVolumeClaim", "data", spec=claim_spec())
+    report = deploy([node(), storage_class(), waiting], [claim, pod(cpu=1)])
+    assert (report["pending"], report["utilization"]["cpu"]["after"]) == ([], 2000)

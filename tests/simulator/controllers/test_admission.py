@@ -160,3 +160,8 @@ def test_a_storage_quota_stops_a_stateful_set():
     (db,) = deploy(snapshot, stateful_set(replicas=5, spec={"volumeClaimTemplates": claims}))["workloads"]
     assert db["placed"] == 2
     assert db["message"].startswith('persistentvolumeclaims "data-db-2" is forbidden: exceeded quota: team')
+
+
+def test_applying_a_namespace_again_keeps_its_labels():
+    meshed = manifest("Namespace", "default", labels={"istio-injection": "enabled"})
+    assert warned(deploy([node(), meshed], [manifest("Namespace", "default"), deployment()]), "injection is on")
