@@ -1,0 +1,73 @@
+"""The parts of a page that only some reports have."""
+
+import html
+from pathlib import Path
+
+from django.utils.html import strip_tags
+
+from tests.browser.machines import koordinator_node, trainer
+from tests.builders import deployment, manifest, node, pod, pod_spec, running
+
+EXAMPLES = Path(__file__).parents[3] / "examples"
+
+
+def words(api, url):
+    response = api.get(url, Accept="text/html")
+    assert response.status_code == 200
+    return " ".join(html.unescape(strip_tags(response.text.replace("><", "> <"))).split())
+
+
+def test_a_drain_names_budgets_lone_pods_and_local_data(api):
+    lone = pod("lone", "100m", on="small-a", volumes=[{"name": "cache", "emptyDir": {}}])
+    snapshot = [(EXAMPLES / "cluster.yaml").read_text(), (EXAMPLES / "drain/budget.yaml").read_text(), lone]
+    page = words(api, api.ask("drain/", {"snapshot": snapshot, "nodes": ["small-a"]})["url"])
+    assert "Blocked by PodDisruptionBudget/search/api" in page
+    assert "No controller would make again default/lone" in page
+    assert "Local data of default/lone: cache" in page
+
+
+def test_a_stuck_rollout_and_the_warnings_are_shown(api):
+    snapshot = [node(cpu=2), *running(deployment("web", 1, "2"), "n1"), deployment("absent", 1)]
+    job = api.ask("apps/", {"snapshot": snapshot, "apps": deployment("web", 1, "1500m")})
+    page = words(api, job["url"])
+    assert "Rollout gets stuck" in page
+    assert job["report"]["warnings"][0]["message"] in page
+
+
+def test_a_plan_without_prices_counts_nodes_and_lists_its_switches(api):
+    group = {"name": "rack", "resources": {"cpu": "4", "memory": "8Gi"}, "nodesPerSwitch": 2}
+    page = words(api, api.ask("prediction/", {"apps": deployment("web", 3, "4"), "nodeGroups": [group]})["url"])
+    assert "Nodes to add 3 Lower bound 3 No packing at all takes fewer nodes." in page
+    assert "rack-switch-0 2 rack-0, rack-1" in page
+
+    page = words(api, api.ask("prediction/", {"apps": deployment("web", 3, "5"), "nodeGroups": [group]})["url"])
+    assert "There is no plan" in page
+    assert "Nodes to add" not in page
+
+
+def test_only_a_scheduler_that_does_better_is_called_the_best(api):
+    asked = {"snapshot": [node("n1"), node("n2")], "apps": [pod("a", "1", "1Gi"), pod("b", "1", "1Gi")]}
+    unequal = api.ask("compare/", asked | {"schedulers": {"spread": "default", "packed": "binpack"}})
+    assert "packed ★ best" in words(api, unequal["url"])
+    equal = api.ask("compare/", asked | {"schedulers": {"one": "default", "two": "default"}})
+    assert "★" not in words(api, equal["url"])
+
+
+def test_a_node_shows_its_reservations_and_each_cells_share(api):
+    spec = {"template": {"spec": pod_spec("2")}, "owners": [{"labelSelector": {"matchLabels": {"app": "x"}}}]}
+    status = {"phase": "Available", "nodeName": "gpu-1", "allocatable": {"cpu": "2"}}
+    held = manifest("Reservation", "held", spec=spec, status=status)
+    share = '{"numaNodeResources": [{"node": 1, "resources": {"cpu": "4", "memory": "8Gi"}}]}'
+    bound = pod("train-0", annotations={"scheduling.koordinator.sh/resource-status": share})
+    bound["spec"] = trainer()["spec"]["template"]["spec"] | {"nodeName": "gpu-1"}
+    api.put("clusters/ml/", [*koordinator_node(), held | {"apiVersion": "scheduling.koordinator.sh/v1alpha1"}, bound])
+    page = words(api, "clusters/ml/nodes/gpu-1/")
+    assert "held for one pod Free cpu 0 of 2" in page
+    assert "cpu 4 of 16 memory 8Gi of 128Gi" in page
+    assert "default/train-0 4 cpu, 8Gi memory" in page
+
+
+def test_an_error_is_a_page_with_its_status(api):
+    response = api.get("clusters/nowhere/", Accept="text/html")
+    assert (response.status_code, response["Content-Type"]) == (404, "text/html; charset=utf-8")
+    assert "no cluster named &quot;nowhere&quot;" in response.text
