@@ -6,15 +6,15 @@ from msgspec.structs import replace
 
 from scheduling.framework import Cause
 from scheduling.object_store import ObjectStore
-from scheduling.objects.base import Metadata
+from scheduling.objects.base import Metadata, Namespace
 from scheduling.objects.node import Toleration
 from scheduling.objects.pod import PodTemplate
 from scheduling.objects.pod_spec import Container, PodSpec
 from scheduling.objects.policies import LimitRange, PriorityClass, RuntimeClass
 from scheduling.objects.quantity import CPU, MEMORY, Quantity
 from scheduling.objects.requests import aggregate, is_pod_level
-from scheduling.objects.volumes import Resources
-from simulator.controllers.limit_ranges import violations, with_limit_range_defaults
+from scheduling.objects.volumes import PersistentVolumeClaim, Resources
+from simulator.controllers.limit_ranges import claim_violations, violations, with_limit_range_defaults
 from simulator.gaps import fetch
 
 _BUILT_IN_PRIORITIES = (
@@ -25,6 +25,8 @@ _DEFAULT_TOLERATIONS = tuple(
     Toleration(f"node.kubernetes.io/{state}", "Exists", effect="NoExecute") for state in ("not-ready", "unreachable")
 )
 _UNSCHEDULED = Toleration(operator="Exists", effect="NoSchedule")
+_NAMESPACE_SELECTORS = ("scheduler.alpha.kubernetes.io/node-selector", "openshift.io/node-selector")
+"""Annotations of admission plugins that a snapshot does not show to be on or off."""
 
 
 class Refusal(NamedTuple):
@@ -63,14 +65,26 @@ class Admission:
         spec = admitted.spec
         for limit_range in self._limit_ranges.get(admitted.namespace, ()):
             if problem := next(violations(spec, limit_range), None):
-                brief = f"is refused by the LimitRange {limit_range.name}"
-                return Refusal(problem, Cause(brief, f"It {brief}: {problem}. More nodes would not help."))
+                return _out_of_range(limit_range, problem)
         if self._lacks_priority_class(spec) and self._objects.has(PriorityClass):
             name = spec.priority_class_name
             return Refusal(f"no PriorityClass with name {name} was found", _unknown_class("PriorityClass", name))
         if self._lacks_runtime_class(spec) and self._objects.has(RuntimeClass):
             name = spec.runtime_class_name
             return Refusal(f'pod rejected: RuntimeClass "{name}" not found', _unknown_class("RuntimeClass", name))
+        runtime = self._objects.get(RuntimeClass, spec.runtime_class_name) if spec.runtime_class_name else None
+        for key, value in runtime.scheduling.node_selector.items() if runtime else ():
+            if (own := spec.node_selector.get(key, value)) != value:
+                reason = f"conflict: runtimeClass.scheduling.nodeSelector[{key}] = {value}; "
+                brief = f"selects {key}={own}, against its RuntimeClass {spec.runtime_class_name}"
+                cause = Cause(brief, f"It {brief}, which selects {key}={value}. So no pod is created.")
+                return Refusal(f"{reason}pod.spec.nodeSelector[{key}] = {own}", cause)
+        return None
+
+    def claim_refusal(self, claim: PersistentVolumeClaim) -> Refusal | None:
+        for limit_range in self._limit_ranges.get(claim.namespace, ()):
+            if problem := next(claim_violations(claim, limit_range), None):
+                return _out_of_range(limit_range, problem)
         return None
 
     def doubts(self, admitted: PodTemplate) -> list[str]:
@@ -82,6 +96,10 @@ class Admission:
         if self._lacks_runtime_class(spec) and not self._objects.has(RuntimeClass):
             unknown = f"The RuntimeClass {spec.runtime_class_name} is not in the snapshot"
             doubts.append(f"{unknown}, so its overhead and node selector are left out. {fetch('runtimeclasses')}")
+        home = self._objects.get(Namespace, admitted.namespace)
+        for key in _NAMESPACE_SELECTORS:
+            if home and (selector := home.metadata.annotations.get(key)):
+                doubts.append(f"Its namespace may keep its pods to nodes with {selector} ({key}). That is not applied.")
         return doubts
 
     def _lacks_priority_class(self, spec: PodSpec) -> bool:
@@ -113,6 +131,11 @@ class Admission:
             node_selector=runtime.scheduling.node_selector | spec.node_selector,
             tolerations=tuple(dict.fromkeys(spec.tolerations + runtime.scheduling.tolerations)),
         )
+
+
+def _out_of_range(limit_range: LimitRange, problem: str) -> Refusal:
+    brief = f"is refused by the LimitRange {limit_range.name}"
+    return Refusal(problem, Cause(brief, f"It {brief}: {problem}. More nodes would not help."))
 
 
 def _unknown_class(kind: str, name: str) -> Cause:

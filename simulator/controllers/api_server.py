@@ -163,12 +163,15 @@ class ApiServer:
     def refuse(self, workload: str, what: str, refusal: Refusal) -> None:
         self.refused[workload] = _forbidden(what, refusal)
 
+    def admit_claim(self, claim: PersistentVolumeClaim) -> Refusal | None:
+        return self.admission.claim_refusal(claim) or self.quotas.charge_claim(claim)
+
     def create_claim(self, claim: PersistentVolumeClaim, workload: str, *, replacing: bool = False) -> Refusal | None:
         if not replacing and self.cluster.objects.get(PersistentVolumeClaim, claim.name, claim.namespace):
             return None
         claim = with_default_class(claim, self.cluster.objects)
         claim = replace(claim, metadata=replace(claim.metadata, uid=claim.metadata.uid or self._fresh("claim")))
-        if not replacing and (refusal := self.quotas.charge_claim(claim)):
+        if not replacing and (refusal := self.admit_claim(claim)):
             return refusal
         objects, warning = bind_at_once(claim, self.cluster)
         for each in objects:

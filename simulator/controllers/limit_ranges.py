@@ -8,7 +8,7 @@ from scheduling.objects.pod_spec import Container, PodSpec
 from scheduling.objects.policies import Limit, LimitRange
 from scheduling.objects.quantity import Quantity, ResourceList
 from scheduling.objects.requests import aggregate
-from scheduling.objects.volumes import Resources
+from scheduling.objects.volumes import PersistentVolumeClaim, Resources
 
 
 def with_limit_range_defaults(container: Container, ranges: Sequence[LimitRange]) -> Container:
@@ -34,6 +34,15 @@ def violations(spec: PodSpec, limit_range: LimitRange) -> Iterator[str]:
             limits = aggregate(spec, lambda container: container.resources.limits)
             total = Resources(_listed(requests) | spec.resources.requests, _listed(limits) | spec.resources.limits)
             yield from _out_of_bounds(limit, total)
+
+
+def claim_violations(claim: PersistentVolumeClaim, limit_range: LimitRange) -> Iterator[str]:
+    requests = claim.spec.resources.requests
+    for limit in limit_range.spec.limits:
+        if limit.type == "PersistentVolumeClaim":
+            # A claim has no limits, so its request stands for both.
+            problems = _out_of_bounds(limit, Resources(requests, requests))
+            yield from (problem.replace("but limit is", "but request is") for problem in problems)
 
 
 def _listed(milli: dict[str, int]) -> ResourceList:

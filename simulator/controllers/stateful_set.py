@@ -91,7 +91,7 @@ class Ordinals(WorkloadController):
             if claim.name not in absorbed:
                 refusal = self.server.create_claim(claim, self.ref)
             else:
-                refusal = None if ordinal in self._had_pod else self.server.quotas.charge_claim(claim)
+                refusal = None if ordinal in self._had_pod else self.server.admit_claim(claim)
             if refusal:
                 self.server.refuse(self.ref, f'persistentvolumeclaims "{claim.name}"', refusal)
                 return None

@@ -165,3 +165,34 @@ def test_a_storage_quota_stops_a_stateful_set():
 def test_applying_a_namespace_again_keeps_its_labels():
     meshed = manifest("Namespace", "default", labels={"istio-injection": "enabled"})
     assert warned(deploy([node(), meshed], [manifest("Namespace", "default"), deployment()]), "injection is on")
+
+
+@pytest.mark.parametrize(
+    ("size", "problem"),
+    [
+        ("5Gi", None),
+        ("6Gi", "maximum storage usage per PersistentVolumeClaim is 5Gi, but request is 6Gi"),
+        ("1Gi", "minimum storage usage per PersistentVolumeClaim is 2Gi, but request is 1Gi"),
+    ],
+)
+def test_a_limit_range_bounds_claims(size, problem):
+    bounds = limit_range(type="PersistentVolumeClaim", min={"storage": "2Gi"}, max={"storage": "5Gi"})
+    claim = {"storageClassName": "disk", "resources": {"requests": {"storage": size}}}
+    database = stateful_set(spec={"volumeClaimTemplates": [{"metadata": {"name": "data"}, "spec": claim}]})
+    [db] = deploy([node(), bounds, manifest("StorageClass", "disk", provisioner="disk")], database)["workloads"]
+    assert db["message"] == (problem and f'persistentvolumeclaims "data-db-0" is forbidden: {problem}')
+
+
+def test_a_node_selector_may_not_contradict_the_runtime_class():
+    runtime = manifest("RuntimeClass", "kata", scheduling={"nodeSelector": {"pool": "metal"}})
+    wanted = pod(runtimeClassName="kata", nodeSelector={"pool": "web"})
+    [refused] = deploy([node(labels={"pool": "web"}), runtime], wanted)["workloads"]
+    assert refused["message"] == (
+        'pods "p" is forbidden: conflict: runtimeClass.scheduling.nodeSelector[pool] = metal; '
+        "pod.spec.nodeSelector[pool] = web"
+    )
+
+
+def test_a_namespace_s_node_selector_is_mentioned():
+    home = manifest("Namespace", "default", annotations={"openshift.io/node-selector": "pool=infra"})
+    assert warned(deploy([node(), home], pod()), "pool=infra", "not applied")
