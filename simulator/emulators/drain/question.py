@@ -50,6 +50,7 @@ class Drain(Question):
         scenarios.sort(key=_severity, reverse=True)
         if len(positions) > 1:
             plane.progress = finishing(progress)
+            plane.server.history.unmodelled |= unexplained.server.history.unmodelled
             loss = lose(plane, positions[scenarios[0]["name"]])
 
         _warn(loss.plane, scenarios)

@@ -65,6 +65,8 @@ def lose(plane: ControlPlane, nodes: Iterable[int]) -> Loss:
         server.create(successor, admitted_before=True)
     after.run((), successors.values())
     plane.server.cluster.prepare_like(server.cluster)
+    # An answer rests on every loss that was tried, whichever of them its report shows.
+    plane.server.history.unmodelled |= server.history.unmodelled
 
     homes = {pod: server.pods_of(pod.workload).get(pod.name, made).node for pod, made in successors.items()}
     victims = [each.victim for each in stranded_among(server.history.preemptions[earlier_preemptions:], server)]

@@ -235,3 +235,17 @@ def test_trials_and_progress():
 def test_bad_requests_are_refused_before_any_work(fields, words):
     with pytest.raises(InputError, match=words):
         prepare({"kind": "drain", "snapshot": TWO, **fields})
+
+
+@pytest.mark.parametrize(
+    ("kind", "fields"),
+    [
+        ("drain", {"each": "node"}),
+        ("prediction", {"survive": "node", "nodeGroups": [{"name": "more", "like": "n1"}]}),
+    ],
+)
+def test_what_any_loss_leaves_unmodelled_makes_the_answer_incomplete(kind, fields):
+    trainer = deployment("trainer", 1, cpu=1, resourceClaims=[{"name": "gpu"}])
+    report = ask(kind, [TWO, running(trainer, "n1"), running(deployment("web", 2, cpu=1), "n2", "n2")], **fields)
+    assert (report["fits"], report["complete"]) == (True, False)
+    assert [each["object"] for each in report["unmodelled"]] == ["Deployment/default/trainer"]
