@@ -1,6 +1,7 @@
 """Can these workloads run this many replicas?"""
 
 from scheduling.errors import InputError
+from scheduling.framework.diagnosis import listed
 from scheduling.objects.autoscalers import HorizontalPodAutoscaler
 from scheduling.objects.pod import Pod
 from scheduling.objects.workloads import Deployment, ReplicaSet, ReplicationController, StatefulSet, Workload
@@ -11,7 +12,7 @@ from simulator.emulators.application import check_pod_count, check_workload
 from simulator.emulators.change import Change
 from simulator.emulators.result import Tally
 from simulator.emulators.study import Study
-from simulator.emulators.targets import Targets, adopt, completed
+from simulator.emulators.targets import Targets, adopt, completed, outgrown
 
 _SCALABLE = (Deployment, StatefulSet, ReplicaSet, ReplicationController)
 
@@ -38,6 +39,11 @@ class Horizontal(Change):
             adopt(server, workload)
             if workload.ref not in server.snapshot.owners.workloads and not server.pods_of(workload.ref):
                 server.history.warn(workload.ref, "It is not in the cluster, so all its pods are new.")
+            if more := outgrown(server, workload, server.pods_of(workload.ref).values()):
+                message = (
+                    f"Its template asks for more {listed(more)} than the pods that it has, which stay as they are."
+                )
+                server.history.warn(workload.ref, f"{message} Ask `apps` about a rollout.")
             controllers.append(controller_for(server, workload, Aim.SCALE))
         controllers += self.study.apps.lone_pods(server, only).values()
         existing = {each: each.counted() for each in controllers}

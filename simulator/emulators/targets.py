@@ -1,6 +1,6 @@
 """Finding the workloads that a scaling question is about."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec.structs import replace
 
@@ -11,7 +11,7 @@ from scheduling.objects.pod import Pod
 from scheduling.objects.pod_spec import PodTemplateSpec
 from scheduling.objects.workloads import Workload, WorkloadSpec
 from simulator.controllers.api_server import ApiServer, without_allocations
-from simulator.controllers.blueprint import REVISION_HASH
+from simulator.controllers.blueprint import REVISION_HASH, sample_pod
 from simulator.controllers.ownership import TEMPLATE_HASH
 from simulator.emulators.request import WorkloadChange
 from simulator.emulators.study import Study
@@ -108,6 +108,13 @@ def adopt(server: ApiServer, workload: Workload) -> None:
     """Give a workload that the snapshot lacks the pods that its selector finds there."""
     for pod in _strays(server.snapshot, server.members, workload):
         server.reassign(pod, workload.ref)
+
+
+def outgrown(server: ApiServer, workload: Workload, pods: Iterable[Pod]) -> list[str]:
+    """The resources of which its template asks for more than one of these pods does."""
+    wanted = server.admission.admit(sample_pod(workload, server.cluster.objects).template).requests
+    sizes = {pod.template for pod in pods}
+    return [name for name, amount in wanted.items() if any(each.requests.get(name, 0) < amount for each in sizes)]
 
 
 def completed(workload: Workload, snapshot: Snapshot) -> Workload:

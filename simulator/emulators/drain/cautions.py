@@ -1,13 +1,16 @@
 """The pods that someone should look at before their node is drained."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from scheduling.arrays import Mask
 from scheduling.cluster import Cluster
+from scheduling.framework.diagnosis import listed
 from scheduling.objects.pod import Pod
 from scheduling.objects.volumes import PersistentVolume, PersistentVolumeClaim
 from scheduling.plugins.registry import device_plugins
 from scheduling.plugins.volumes.matching import reach
+from simulator.controllers.api_server import ApiServer
+from simulator.emulators.targets import outgrown
 
 
 def has_no_controller(pod: Pod) -> bool:
@@ -18,6 +21,18 @@ def local_volumes(pod: Pod, cluster: Cluster, remaining: Mask) -> list[str]:
     """Its volumes whose data stays behind: emptyDir, hostPath, and claims that no remaining node can reach."""
     of_plugins = filter(None, (plugin.local_data(pod) for plugin in device_plugins()))
     return [*pod.template.spec.node_volumes, *of_plugins, *_claims_left_behind(pod, cluster, remaining)]
+
+
+def warn_of_larger_templates(server: ApiServer, evicted: Iterable[Pod]) -> None:
+    """A pod may come back at its own size, from a VPA or an older revision, or else at its template's."""
+    by_workload: dict[str, list[Pod]] = {}
+    for pod in evicted:
+        by_workload.setdefault(pod.workload, []).append(pod)
+    for ref, pods in by_workload.items():
+        workload = server.snapshot.owners.workloads.get(ref)
+        if workload and (more := outgrown(server, workload, pods)):
+            message = f"Its template asks for more {listed(more)} than its pods, which move at the size that they have."
+            server.history.warn(ref, message)
 
 
 def _claims_left_behind(pod: Pod, cluster: Cluster, remaining: Mask) -> Iterator[str]:

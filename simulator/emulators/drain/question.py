@@ -9,11 +9,12 @@ from scheduling.cluster import Cluster
 from scheduling.errors import InputError, did_you_mean
 from scheduling.framework.diagnosis import listed
 from scheduling.objects.node import ZONE, Node
+from scheduling.objects.pod import Pod
 from scheduling.objects.selectors import Selector
 from simulator.controllers.control_plane import ControlPlane, Progress
 from simulator.emulators.apps import deploy
 from simulator.emulators.drain.budgets import Budgets
-from simulator.emulators.drain.cautions import has_no_controller, local_volumes
+from simulator.emulators.drain.cautions import has_no_controller, local_volumes, warn_of_larger_templates
 from simulator.emulators.drain.scenarios import Loss, failure_domains, goes_with_its_node, lose
 from simulator.emulators.question import Question, finishing, part_of
 from simulator.emulators.result import Result, Tally
@@ -35,18 +36,21 @@ class Drain(Question):
         plane, cluster = applied.plane, applied.plane.server.cluster
         positions = {name: [cluster.nodes.position[n] for n in nodes] for name, nodes in self._scenarios.items()}
         kernels.expect(sum(len(cluster.pods_on[n]) for nodes in positions.values() for n in nodes), len(cluster.nodes))
-        budgets = Budgets(plane.server, changed={tally.ref for tally in applied.tallies})
+        changed = {tally.ref for tally in applied.tallies}
+        budgets = Budgets(plane.server, changed)
         short_already = applied.shortfall
 
         # Only the worst scenario is shown in full, so only it is explained. A fork's ties fall the same way again.
         unexplained = plane.fork()
         unexplained.settings = plane.settings.unexplained()
         scenarios = []
+        evicted: list[Pod] = []
         for index, (name, nodes) in enumerate(positions.items(), 1):
             source = plane if len(positions) == 1 else unexplained
             source.progress = part_of(progress, index, parts)
             loss = lose(source, nodes)
             scenarios.append(_scenario(name, loss, cluster, budgets, short_already))
+            evicted += [pod for pod in loss.evicted if pod.workload not in changed]
         scenarios.sort(key=_severity, reverse=True)
         if len(positions) > 1:
             plane.progress = finishing(progress)
@@ -54,6 +58,7 @@ class Drain(Question):
             loss = lose(plane, positions[scenarios[0]["name"]])
 
         _warn(loss.plane, scenarios)
+        warn_of_larger_templates(loss.plane.server, evicted)
         return Result(
             loss.plane,
             cluster,

@@ -249,3 +249,10 @@ def test_what_any_loss_leaves_unmodelled_makes_the_answer_incomplete(kind, field
     report = ask(kind, [TWO, running(trainer, "n1"), running(deployment("web", 2, cpu=1), "n2", "n2")], **fields)
     assert (report["fits"], report["complete"]) == (True, False)
     assert [each["object"] for each in report["unmodelled"]] == ["Deployment/default/trainer"]
+
+
+@pytest.mark.parametrize(("cpu", "warns"), [(3, True), (1, False), ("500m", False)])
+def test_a_pod_that_is_smaller_than_its_template_is_pointed_out(cpu, warns):
+    _, resized = running(stateful_set("db", 1, cpu=1), "n1")
+    report = drain([TWO, stateful_set("db", 1, cpu=cpu), resized], "n1")
+    assert warned(report, "StatefulSet/default/db", "asks for more cpu") is warns

@@ -138,3 +138,9 @@ def test_bad_requests_are_refused_before_any_work(fields, words):
     orphan = pod("db-0", on="n1", owner=stateful_set("db"), volumes=volumes)
     with pytest.raises(InputError, match=words):
         prepare({"kind": "horizontal", "snapshot": [CLUSTER, daemon_set(), orphan], **fields})
+
+
+@pytest.mark.parametrize(("cpu", "warns"), [(2, True), (1, False)])
+def test_a_larger_template_is_pointed_out_since_applying_it_would_roll_the_old_pods(cpu, warns):
+    report = ask("horizontal", CLUSTER, deployment("web", 3, cpu=cpu))
+    assert warned(report, "Deployment/default/web", "asks for more cpu", "rollout") is warns
