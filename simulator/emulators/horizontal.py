@@ -13,14 +13,23 @@ from simulator.emulators.change import Change
 from simulator.emulators.result import Tally
 from simulator.emulators.study import Study
 from simulator.emulators.targets import Targets, adopt, completed, outgrown
+from simulator.manifests.names import shown
+from simulator.notes import Note
 
 _SCALABLE = (Deployment, StatefulSet, ReplicaSet, ReplicationController)
+_KEDA = "ScaledObject"
 
 
 class Horizontal(Change):
     def __init__(self, study: Study) -> None:
         super().__init__(study)
         self._targets = targets = Targets(study, _SCALABLE)
+        self._unread_autoscalers = [
+            Note(
+                f"{_KEDA}/{namespace}/{name}", "KEDA's autoscalers are not read. Give its maxReplicaCount in workloads."
+            )
+            for namespace, name in _scaled_objects(study)
+        ]
         counts = self._counts()
         if not counts:
             targets.require_in_cluster(list(targets.written.values()))
@@ -34,6 +43,7 @@ class Horizontal(Change):
 
     def make(self, plane: ControlPlane, only: str | None = None) -> list[Tally]:
         server = plane.server
+        server.history.unmodelled |= dict.fromkeys(self._unread_autoscalers, True)
         controllers: list[Controller] = []
         for workload in self.workloads.values() if only is None else filter(None, [self.workloads.get(only)]):
             adopt(server, workload)
@@ -56,12 +66,13 @@ class Horizontal(Change):
 
     def _counts(self) -> dict[str, tuple[Workload, int]]:
         """What overrides a manifest's own `replicas`: an HPA, and over that an entry of `workloads`."""
-        counts = {}
+        counts: dict[str, tuple[Workload, int]] = {}
         for autoscaler in self.study.apps.catalog.all(HorizontalPodAutoscaler):
             workload = self._targets.of_autoscaler(autoscaler, autoscaler.spec.scale_target_ref, "spec.scaleTargetRef")
             if autoscaler.spec.max_replicas is None:
                 raise InputError("is missing.", object=autoscaler.title, field="spec.maxReplicas")
-            counts[workload.ref] = workload, autoscaler.spec.max_replicas
+            _, other = counts.get(workload.ref, (workload, 0))
+            counts[workload.ref] = workload, max(other, autoscaler.spec.max_replicas)
         for field, change, workload in self._targets.listed():
             if change.containers:
                 raise InputError(
@@ -80,6 +91,12 @@ class Horizontal(Change):
             if any(pod.claim_names for pod in pods):
                 problem = "is not in the snapshot, and its pods do not tell which claims a new one needs. Add it."
                 raise InputError(problem, object=workload.title)
+
+
+def _scaled_objects(study: Study) -> list[tuple[str, str]]:
+    """Their namespaces and names. To other questions they are objects with no bearing on scheduling."""
+    found = (each.get("metadata") or {} for each in study.request.apps if each["kind"] == _KEDA)
+    return [(shown(each.get("namespace") or study.request.namespace), shown(each.get("name"), 253)) for each in found]
 
 
 QUESTION = Horizontal
