@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
-from benchmarks import koordinator, unhappy, workloads
+from benchmarks import gpu_share, koordinator, prediction, unhappy, workloads
 from benchmarks.workloads import Object
 
 
@@ -27,9 +27,12 @@ CASES = {
     "busy-repeat": Case(_shared("busy"), 0.2, repeated=True),
     "full": Case(unhappy.full, 5),
     "preempt": Case(unhappy.preempt, 10),
+    "gpu-share": Case(gpu_share.request, 3),
+    "gpu-share-bare": Case(partial(gpu_share.request, bare=True), 3),
     "koordinator": Case(koordinator.request, 15),
     "koordinator-few": Case(koordinator.few_deployments, 15),
     "fill": Case(_shared("fill"), 2),
+    **{name: Case(make, 10 if name == "predict-one-group" else 60) for name, make in prediction.REQUESTS.items()},
 }
 PEER_CASES = ("spread", "affinity", "distinct")
 """Those that the real scheduler is timed on."""

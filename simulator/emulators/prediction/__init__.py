@@ -18,7 +18,7 @@ from simulator.emulators.prediction.judge import Judge, Verdict
 from simulator.emulators.prediction.offer import Offer
 from simulator.emulators.prediction.search import Search
 from simulator.emulators.prediction.strategy import find_plan
-from simulator.emulators.prediction.wording import obstacle_in_words, plan_in_words
+from simulator.emulators.prediction.wording import Obstacle, plan_in_words
 from simulator.emulators.question import Question
 from simulator.emulators.result import Result
 from simulator.emulators.study import Study
@@ -42,8 +42,8 @@ class Prediction(Question):
     def _plan(self, seeds: range, progress: Progress | None) -> Result:
         study, offer, request = self.study, self.offer, self.study.request
         effort = Effort(progress)
-        demand = Demand(study, offer, lambda: effort.report(0, 1))
-        bound = Bound(demand, offer, request)
+        demand = Demand(study, offer, effort.tick)
+        bound = Bound(demand, offer, request, effort.tick)
         judge = Judge(study, offer, demand, seeds, effort)
         search = Search(offer, bound, judge, Growth(offer, demand, request))
         find_plan(search, demand, effort)
@@ -55,7 +55,7 @@ class Prediction(Question):
             verdict, section = search.nearest, None
             assert verdict is not None
             proven = bool(demand.census.refused) or math.isinf(bound.cheapest.value)
-            headline = obstacle_in_words(verdict, offer, request, proven)
+            headline = str(Obstacle(verdict, offer, request, proven=proven))
             fitting = 0 if proven or len(seeds) == 1 else sum(judge.trial(verdict.counts, each).holds for each in seeds)
         result = verdict.result
         result.verdict, result.headline = section is not None, headline

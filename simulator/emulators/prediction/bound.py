@@ -6,7 +6,8 @@ out need not be tried. Its optimum is also the search's first proposal.
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from decimal import Decimal
 from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
@@ -23,6 +24,7 @@ from simulator.emulators.request import Request
 
 _MOST_PARTS = 4
 _MOST_FAILURES = 8
+_TOLERANCE = 1e-6
 
 
 class Floor(NamedTuple):
@@ -42,9 +44,9 @@ class Failure(NamedTuple):
 
 
 class Bound:
-    def __init__(self, demand: Demand, offer: Offer, request: Request) -> None:
+    def __init__(self, demand: Demand, offer: Offer, request: Request, tick: Callable[[], None]) -> None:
         self._demand, self._offer = demand, offer
-        self._program = program = Program()
+        self._program = program = Program(tick)
         self._pools = pools_of(demand)
         self._totals = [program.variable(offer.least[g], offer.most[g], whole=True) for g in offer.groups]
         program.require(dict.fromkeys(self._totals, 1), most=offer.room)
@@ -64,16 +66,16 @@ class Bound:
     @cached_property
     def cheapest(self) -> Floor:
         offer = self._offer
-        floor = self._lowest(offer.prices)
+        floor = self._lowest(offer.exact_prices)
         return floor._replace(value=max(floor.value, offer.cost(offer.least)))
 
     @cached_property
     def fewest(self) -> int:
         """Ask only where some counts are enough."""
         offer = self._offer
-        same_order = self.cheapest.counts and len(set(offer.prices)) == 1 and offer.prices[0]
-        value = self.cheapest.value / offer.prices[0] if same_order else self._lowest([1] * len(offer.prices)).value
-        return max(math.ceil(value - 1e-6), sum(offer.least))
+        if len(set(offer.prices)) == 1 and offer.prices[0]:
+            return round(self.cheapest.value / offer.prices[0])
+        return max(round(self._lowest([Decimal(1)] * len(offer.prices)).value), sum(offer.least))
 
     def admits(self, counts: Counts) -> bool:
         values = dict(zip(self._totals, counts, strict=True))
@@ -85,14 +87,22 @@ class Bound:
         """About the cheapest counts between these that the bound admits."""
         ranges = dict(zip(self._totals, zip(least, most, strict=True), strict=True))
         values = self._program.fractional(dict(zip(self._totals, self._offer.prices, strict=True)), ranges)
-        return None if values is None else self._offer.clipped(math.ceil(values[each] - 1e-6) for each in self._totals)
+        return (
+            None
+            if values is None
+            else self._offer.clipped(math.ceil(values[each] - _TOLERANCE) for each in self._totals)
+        )
 
-    def _lowest(self, prices: Sequence[float]) -> Floor:
-        solution = self._program.minimise(dict(zip(self._totals, prices, strict=True)))
+    def _lowest(self, prices: Sequence[Decimal]) -> Floor:
+        solution = self._program.minimise(dict(zip(self._totals, map(float, prices), strict=True)))
         counts = None if solution.values is None else tuple(round(solution.values[each]) for each in self._totals)
-        if counts is None or not solution.optimal:
-            return Floor(solution.floor * (1 - 1e-6), counts)
-        return Floor(self._offer.cost(counts) if prices is self._offer.prices else sum(counts), counts)
+        if counts is not None and solution.optimal:
+            return Floor(float(sum(price * count for price, count in zip(prices, counts, strict=True))), counts)
+        if math.isinf(solution.floor):
+            return Floor(math.inf, None)
+        # Every cost is a whole number of the prices' last decimal place.
+        unit = Decimal(10) ** min(int(price.normalize().as_tuple().exponent) for price in prices)
+        return Floor(float(math.ceil(Decimal(solution.floor * (1 - _TOLERANCE)) / unit) * unit), counts)
 
     def _deal(self, group: int) -> None:
         """Zones are dealt in turn, so no sample stands for more nodes than the one before, or for two more than any."""

@@ -19,6 +19,10 @@ class Effort:
 
     def spend(self, pods: int, nodes: int) -> None:
         self.spent += _A_RUN + pods + _A_NODE * nodes
+        self.tick()
+
+    def tick(self) -> None:
+        """Give whoever follows the progress a chance to stop the search."""
         self.report(0, 1)
 
     def report(self, done: int, total: int) -> None:

@@ -51,14 +51,14 @@ class Growth:
         )
 
     def _best_taker(self, verdict: Verdict, unmet: Unmet, groups: list[int]) -> tuple[int, Opening] | None:
-        if unmet.pod is None or (unmet.failure and not unmet.failure.nodes_could_help):
+        if (pod := unmet.placeable) is None:
             return None
         # A few pods need a whole node all the same, and then the cheapest that takes them is the best.
         nodes = {group: max(1.0, unmet.count * max(self._parts(unmet, group).values(), default=0)) for group in groups}
         if len(verdict.unmet) > 1:
             nodes = {group: max(self._parts(unmet, group).values(), default=1.0) for group in groups}
         for group in sorted(groups, key=lambda group: self._weights[group] * nodes[group]):
-            if opening := verdict.spares.opening(unmet.pod, group):
+            if opening := verdict.spares.opening(pod, group):
                 return group, opening
         return None
 

@@ -32,7 +32,13 @@ class Unmet:
     count: int
     failure: Failure | None
     pod: Pod | None
-    """One that a new node might take. None where there is none to place."""
+    """The one to find a node for. None where it was never created."""
+
+    @property
+    def placeable(self) -> Pod | None:
+        """The pod, unless it has no choice of node or never gets as far as the filters."""
+        helpless = self.pod is None or self.pod.only_node or (self.failure and not self.failure.nodes_could_help)
+        return None if helpless else self.pod
 
 
 @dataclass
@@ -142,7 +148,7 @@ class Judge:
         domains = failure_domains(cluster, each)
         load = {name: int(cluster.requested[0, nodes].sum()) for name, nodes in domains.items()}
         for name in sorted(domains, key=lambda name: -math.inf if name == self._fatal_loss else -load[name]):
-            self._effort.report(0, 1)
+            self._effort.tick()
             loss = lose(plane, domains[name])
             self._effort.spend(len(loss.homes), 0)
             if not loss.fits:

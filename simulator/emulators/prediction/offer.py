@@ -28,7 +28,7 @@ class Offer:
                 raise InputError(problem, object=f"node group {group.name}", field="price")
         self.names = [group.name for group in groups]
         self.prices = [(group.price or 0.0) if self.priced else 1.0 for group in groups]
-        self._exact_prices = [Decimal(repr(price)) for price in self.prices]
+        self.exact_prices = [Decimal(repr(price)) for price in self.prices]
         self._taken = study.snapshot.nodes
         self.room = limits.MAX_NODES - len(study.snapshot.nodes)
         """The most nodes that may be added in all."""
@@ -39,7 +39,7 @@ class Offer:
 
     def cost(self, counts: Sequence[int]) -> float:
         """Summed in decimals, so that three nodes at 0.77 cost 2.31."""
-        return float(sum(price * count for price, count in zip(self._exact_prices, counts, strict=True)))
+        return float(sum(price * count for price, count in zip(self.exact_prices, counts, strict=True)))
 
     def rank(self, counts: Counts) -> tuple[float, int]:
         """Lower is better."""

@@ -1,7 +1,7 @@
 """A linear program over whole and fractional variables, and all that touches HiGHS."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +10,7 @@ Terms = Mapping[int, float]
 """By variable, its coefficient."""
 
 _MOST_BRANCHES = 1000
-_MOST_SECONDS = 5.0
+_MOST_SECONDS = 30.0
 """Only a backstop. The count of branches ends a hard case, so that its answer is the same on any machine."""
 
 
@@ -23,7 +23,9 @@ class Solution(NamedTuple):
 
 
 class Program:
-    def __init__(self) -> None:
+    def __init__(self, tick: Callable[[], None]) -> None:
+        """`tick` is called during a long solve, and may raise to end it."""
+        self._tick = tick
         self._bounds: list[tuple[float, float]] = []
         self._whole: list[int] = []
         self._rows: list[tuple[float, float, Terms]] = []
@@ -46,7 +48,7 @@ class Program:
         solver, scale = self._solver(objective), max(objective.values())
         for variable in self._whole:
             solver.changeColIntegrality(variable, highspy.HighsVarType.kInteger)
-        solver.run()
+        self._run_with_ticks(solver)
         status, info = solver.getModelStatus(), solver.getInfo()
         if status == highspy.HighsModelStatus.kInfeasible:
             return Solution(math.inf, None)
@@ -70,11 +72,27 @@ class Program:
         """False only if there is no solution, not even in fractions, that gives these variables these values."""
         import highspy
 
+        self._tick()
         self._relaxed = solver = self._relaxed or self._solver({})
         for variable, value in values.items():
             solver.changeColBounds(variable, value, value)
         solver.run()
         return bool(solver.getModelStatus() != highspy.HighsModelStatus.kInfeasible)
+
+    def _run_with_ticks(self, solver: Any) -> None:
+        raised: list[BaseException] = []
+
+        def tick(event: Any) -> None:
+            try:
+                self._tick()
+            except BaseException as error:  # It must not unwind through the solver's own frames.
+                raised.append(error)
+                event.interrupt()
+
+        solver.cbMipInterrupt.subscribe(tick)
+        solver.run()
+        if raised:
+            raise raised[0]
 
     def _solver(self, objective: Terms) -> Any:
         import highspy

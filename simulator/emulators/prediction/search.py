@@ -13,6 +13,7 @@ from simulator.emulators.prediction.judge import Judge, Verdict
 from simulator.emulators.prediction.offer import Counts, Offer, changed
 
 _MOST_BLIND_STEPS = 2
+_RUNS_TO_SHOW_OBSTACLE = 4
 HASTE = 1.6
 """How much longer each step is than the estimate, for every step before it that fell short."""
 
@@ -40,25 +41,30 @@ class Search:
     def holds(self, counts: Counts) -> bool:
         return not self.distance(counts)
 
-    def grow(self, counts: Counts, within: Counts, most_runs: int | None = None) -> Counts | None:
+    def grow(self, counts: Counts, within: Counts) -> Counts | None:
         """Add nodes until the plan holds, and go back to the first point on the last step at which it does."""
         failed, haste, blind_steps, closest = None, 1.0, 0, math.inf
-        runs = 0
         while self.distances.get(counts, 1) and not (verdict := self.run(counts)).holds:
-            runs += 1
             step = self.growth.step(verdict, haste, within)
             further = self.moved(counts, step, within)
             blind_steps = 0 if self.distances[counts] < closest else blind_steps
             closest = min(closest, self.distances[counts])
-            if further == counts and most_runs is None:
+            if further == counts:
                 # No new node would take what is missing, but one might take the pods that are in its way.
                 blind_steps += 1
                 doubled = (max(count, self.offer.nodes_for_every_zone(g, count)) for g, count in enumerate(counts))
                 further = self.moved(counts, tuple(doubled), within)
-            if further == counts or blind_steps > _MOST_BLIND_STEPS or runs == most_runs:
+            if further == counts or blind_steps > _MOST_BLIND_STEPS:
                 return None
             failed, counts, haste = counts, further, haste * HASTE
         return counts if failed is None else self.narrow(failed, counts)
+
+    def show_obstacle(self, counts: Counts) -> None:
+        """Where no plan exists, place all that can be placed, so that the report blames only what is beyond help."""
+        for attempt in range(1, _RUNS_TO_SHOW_OBSTACLE + 1):
+            step = self.growth.step(self.run(counts), HASTE**attempt, self.offer.most)
+            if (counts := self.moved(counts, step, self.offer.most)) in self.distances:
+                return
 
     def narrow(self, failing: Counts, holding: Counts, grain: int | None = None) -> Counts:
         """Bisect between two plans, of which the second has all the nodes of the first."""

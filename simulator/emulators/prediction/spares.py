@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from scheduling.framework import Cycle
-from scheduling.framework.diagnosis import Failure, causes_among
+from scheduling.framework import Cause, Cycle
+from scheduling.framework.diagnosis import causes_among
 from scheduling.objects.node import Node
 from scheduling.objects.pod import Pod
 from scheduling.objects.workloads import DaemonSet
@@ -40,7 +40,7 @@ class Spares:
         self._forks: dict[int, ControlPlane] = {}
 
     def opening(self, pod: Pod, group: int) -> Opening | None:
-        if pod.only_node or not self._offer.most[group]:
+        if not self._offer.most[group]:
             return None
         takers = np.flatnonzero(feasible := self._cycle(pod, group).feasible[self._first :])
         return Opening(int(takers[0]) + 1, len(takers) / len(feasible)) if len(takers) else None
@@ -48,10 +48,10 @@ class Spares:
     def any_takes(self, pod: Pod) -> bool:
         return any(self.opening(pod, group) for group in self._offer.groups)
 
-    def refusal(self, pod: Pod, group: int) -> Failure:
+    def refusal(self, pod: Pod, group: int) -> tuple[Cause, ...]:
         """Why the group's next nodes do not take the pod."""
         cycle = self._cycle(pod, group)
-        return Failure("", causes_among(cycle, np.arange(len(cycle.feasible)) >= self._first))
+        return causes_among(cycle, np.arange(len(cycle.feasible)) >= self._first)
 
     def _cycle(self, pod: Pod, group: int) -> Cycle:
         if group not in self._forks:

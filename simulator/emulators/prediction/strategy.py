@@ -10,7 +10,6 @@ from simulator.emulators.prediction.offer import Counts, Offer
 from simulator.emulators.prediction.search import Search
 from simulator.emulators.prediction.sweep import sweep
 
-_RUNS_TO_SHOW_WHY = 3
 _COARSE = 100
 """While the mix may still change, a plan is only found to within one part in this many."""
 
@@ -21,8 +20,7 @@ def find_plan(search: Search, demand: Demand, effort: Effort) -> None:
     pods = len(demand.census.server.history.placements)
     effort.typical = pods * (8 if len(offer.choices) <= 1 else 40)
     if demand.census.refused or math.isinf(floor.value):
-        # A few runs place what can be placed, so that the report blames only the pods that are beyond help.
-        search.grow(offer.clipped(demand.census.samples), offer.most, _RUNS_TO_SHOW_WHY)
+        search.show_obstacle(offer.clipped(demand.census.samples))
     else:
         start, mixed = floor.counts or offer.least, len(offer.choices) > 1
         search.grain = 1 + sum(start) // _COARSE if mixed else 1

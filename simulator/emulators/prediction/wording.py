@@ -1,7 +1,12 @@
 """A prediction's answer in plain words."""
 
+from collections.abc import Sequence
+
+from scheduling.framework import Cause
 from scheduling.framework.diagnosis import Failure, listed
+from scheduling.objects.pod import Pod
 from scheduling.objects.quantity import readable
+from simulator import limits
 from simulator.emulators.prediction.judge import Unmet, Verdict
 from simulator.emulators.prediction.offer import Offer
 from simulator.emulators.request import Request
@@ -33,64 +38,77 @@ def plan_in_words(verdict: Verdict, offer: Offer, request: Request, lowest: floa
 
 def _against_bound(cost: float, lowest: float, priced: bool) -> str:
     if not priced:
-        return "No plan has fewer." if cost <= lowest else f"Even a perfect packing needs {lowest:,.0f}."
+        return "No plan has fewer." if cost <= lowest else f"No packing needs fewer than {lowest:,.0f}."
     if cost <= lowest:
         return f"The cost is {_amount(cost)}, and no plan costs less."
-    return f"The cost is {_amount(cost)}; even a perfect packing costs {_amount(lowest)}."
+    return f"The cost is {_amount(cost)}, and no packing costs less than {_amount(lowest)}."
 
 
 def _amount(cost: float) -> str:
     return f"{cost:,.4f}".rstrip("0").rstrip(".") if cost >= 0.01 else f"{cost:g}"
 
 
-def obstacle_in_words(verdict: Verdict, offer: Offer, request: Request, proven: bool) -> str:
+class Obstacle:
     """Why there is no plan, from the run that came nearest. `proven` is whether the bound rules out all counts."""
-    lead = "No number of nodes helps" if proven else "No number of nodes was found that helps"
-    if not verdict.unmet:
-        return _overuse(verdict, offer, request, lead)
-    loss = f"after the loss of the {request.survive} {verdict.lost}, " if verdict.lost else ""
-    takers = {index: _takers(verdict, offer, each) for index, each in enumerate(verdict.unmet)}
-    index = min(takers, key=lambda each: bool(takers[each]))
-    unmet = verdict.unmet[index]
-    if takers[index]:
-        return f"{_too_few(offer, takers[index])}: {loss}{unmet.name} {_brief(unmet.failure)}."
-    if unmet.pod is None or unmet.pod.only_node or (unmet.failure and not unmet.failure.nodes_could_help):
+
+    def __init__(self, verdict: Verdict, offer: Offer, request: Request, *, proven: bool) -> None:
+        self._verdict, self._offer, self._request = verdict, offer, request
+        self._no_plan = "No plan exists" if proven else "The search found no plan"
+        self._no_number = "No number of nodes helps" if proven else "The search found no number of nodes that helps"
+        self._when = f"after the loss of the {request.survive} {verdict.lost}, " if verdict.lost else ""
+
+    def __str__(self) -> str:
+        if not self._verdict.unmet:
+            return self._overuse()
+        unmet = next((each for each in self._verdict.unmet if not self._takers(each)), self._verdict.unmet[0])
+        if takers := self._takers(unmet):
+            return f"{self._lead(takers)}: {self._when}{unmet.name} {_brief(unmet.failure)}."
+        if unmet.placeable:
+            return self._refusal(unmet, unmet.placeable)
         where = f"on {unmet.pod.only_node}, " if unmet.pod and unmet.pod.only_node else ""
-        return f"{lead}: {loss}{where}{unmet.name} {_brief(unmet.failure)}. {_detail(unmet.failure)}".rstrip()
-    refusals = {offer.names[g]: verdict.spares.refusal(unmet.pod, g) for g in offer.groups if offer.most[g]}
-    nearest = next(iter(refusals.values()), unmet.failure)
-    victim = "" if unmet.pod.key == unmet.name else f"{unmet.name} is preempted, and "
-    words = [f"{lead}: {loss}{victim}{unmet.pod.key} {_brief(nearest)}."]
-    by_detail: dict[str, list[str]] = {}
-    for name, each in refusals.items():
-        by_detail.setdefault(_detail(each), []).append(name)
-    words += [f"On new nodes of {listed(names)}: {detail}" for detail, names in list(by_detail.items())[:_MOST_GROUPS]]
-    return " ".join(words if refusals else [*words, "Every node group has a max of 0."])
+        details = _detail(unmet.failure.causes if unmet.failure else ())
+        return f"{self._no_number}: {self._when}{where}{unmet.name} {_brief(unmet.failure)}. {details}".rstrip()
 
+    def _takers(self, unmet: Unmet) -> list[int]:
+        pod = unmet.placeable
+        return [group for group in self._offer.groups if pod and self._verdict.spares.opening(pod, group)]
 
-def _takers(verdict: Verdict, offer: Offer, unmet: Unmet) -> list[int]:
-    if unmet.pod is None or (unmet.failure and not unmet.failure.nodes_could_help):
-        return []
-    return [group for group in offer.groups if verdict.spares.opening(unmet.pod, group)]
+    def _lead(self, groups: list[int]) -> str:
+        """Where more nodes of these groups would help."""
+        offer = self._offer
+        if groups and all(offer.most[group] < offer.room for group in groups):
+            return (
+                f"{self._no_plan} within the max of {listed(f'{offer.most[g]:,} for {offer.names[g]}' for g in groups)}"
+            )
+        if sum(self._verdict.counts) == offer.room:
+            return f"{self._no_plan} within the limit of {limits.MAX_NODES:,} nodes"
+        return self._no_number
 
+    def _refusal(self, unmet: Unmet, pod: Pod) -> str:
+        offer = self._offer
+        by_detail: dict[str, list[str]] = {}
+        briefs = []
+        for group in offer.groups:
+            causes = self._verdict.spares.refusal(pod, group) if offer.most[group] else ()
+            briefs += [cause.brief for cause in causes]
+            otherwise = "They would all be in that zone." if offer.most[group] else "Its max is 0."
+            by_detail.setdefault(_detail(causes) or otherwise, []).append(offer.names[group])
+        victim = "" if pod.key == unmet.name else f"{unmet.name} is preempted, and "
+        words = [f"{self._no_number}: {self._when}{victim}{pod.key} {briefs[0] if briefs else _brief(unmet.failure)}."]
+        words += [f"On new nodes of {listed(names)}: {detail}" for detail, names in by_detail.items()]
+        return " ".join(words[: 1 + _MOST_GROUPS])
 
-def _too_few(offer: Offer, groups: list[int]) -> str:
-    capped = [f"{offer.most[g]:,} for {offer.names[g]}" for g in groups if offer.most[g] < offer.room]
-    if len(capped) == len(groups):
-        return f"No plan was found within the max of {listed(capped)}"
-    return "No plan was found within the limit on nodes" if not capped else "No plan was found within the groups' max"
-
-
-def _overuse(verdict: Verdict, offer: Offer, request: Request, lead: str) -> str:
-    resource = next(iter(verdict.overused))
-    use = usage_of(verdict.result.plane.server.cluster)[resource]
-    requested, allocatable = sum(use.requested), sum(use.allocatable)
-    full = [group for group in offer.groups if verdict.counts[group] == offer.most[group]]
-    return (
-        f"{_too_few(offer, full) if full else lead}: with {counted(sum(verdict.counts), 'node')} added, pods request "
-        f"{readable(resource, requested)} of {readable(resource, allocatable)} {resource}, which is over the "
-        f"maxUtilization of {request.max_utilization[resource]:g}."
-    )
+    def _overuse(self) -> str:
+        verdict, offer = self._verdict, self._offer
+        resource = next(iter(verdict.overused))
+        use = usage_of(verdict.result.plane.server.cluster)[resource]
+        requested, allocatable = (readable(resource, sum(each)) for each in (use.requested, use.allocatable))
+        share = self._request.max_utilization[resource]
+        full = [group for group in offer.groups if verdict.counts[group] == offer.most[group]]
+        return (
+            f"{self._lead(full)}: with {counted(sum(verdict.counts), 'node')} added, pods request {requested} of "
+            f"{allocatable} {resource}, which is over the maxUtilization of {share:g}."
+        )
 
 
 def _brief(failure: Failure | None) -> str:
@@ -98,5 +116,5 @@ def _brief(failure: Failure | None) -> str:
     return failure.causes[0].brief if failure and failure.causes else "is left without a node"
 
 
-def _detail(failure: Failure | None) -> str:
-    return " ".join(cause.detail for cause in failure.causes) if failure else ""
+def _detail(causes: Sequence[Cause]) -> str:
+    return " ".join(cause.detail for cause in causes)

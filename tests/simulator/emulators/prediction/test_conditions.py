@@ -1,9 +1,12 @@
 """Several groups, the conditions that a plan can be held to, and the job around it."""
 
+import random
+
 import pytest
 
 from benchmarks.prediction import REQUESTS
 from simulator.emulators import prepare, simulate
+from simulator.emulators.prediction.program import Program
 from tests.builders import ZONE, ask, daemon_set, deployment, node, pod, running
 from tests.simulator.emulators.prediction.asking import answer, group, predict, refusal, spread
 
@@ -170,3 +173,22 @@ def test_the_benchmarks_have_a_plan_and_always_the_same(name):
     first, second = (simulate(REQUESTS[name](0.005)) | {"timings": None} for _ in range(2))
     assert first["fits"]
     assert first == second
+
+
+def test_groups_that_are_all_in_the_lost_zone_cannot_help():
+    summary = refusal(predict([], pod("db", 1), group(zones=["a"]), survive="zone"))
+    assert summary.startswith("No number of nodes helps: after the loss of the zone a, default/db")
+    assert "On new nodes of g: They would all be in that zone." in summary
+
+
+def test_a_long_solve_can_be_stopped():
+    def stop():
+        raise KeyboardInterrupt
+
+    rng, program = random.Random(0), Program(stop)
+    picks = [program.variable(0, 1, whole=True) for _ in range(40)]
+    for _ in range(4):
+        weights = {pick: rng.randint(1, 99) for pick in picks}
+        program.require(weights, sum(weights.values()) // 2, sum(weights.values()) // 2)
+    with pytest.raises(KeyboardInterrupt):
+        program.minimise(dict.fromkeys(picks, 1))

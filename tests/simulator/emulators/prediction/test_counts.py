@@ -40,15 +40,21 @@ def claims(size, storage_class):
         pytest.param([], [deployment("web", 8, 1), daemon_set(cpu="500m")], group(), 3, id="a DaemonSet in the apps"),
         pytest.param([], deployment("web", 8, 1), group(reserved={"cpu": "100m"}), 3, id="reserved resources"),
         pytest.param([], deployment("web", 8, 3), group(), 8, id="pods are not cut up"),
-        pytest.param([], [deployment("a", 3, "2100m"), deployment("b", 3, "2200m")], group(), 6, id="nor are two sizes"),
+        pytest.param(
+            [], [deployment("a", 3, "2100m"), deployment("b", 3, "2200m")], group(), 6, id="nor are two sizes"
+        ),
         pytest.param([], deployment("web", 2, 1), group(count=5), 5, id="count is the least"),
         pytest.param([], deployment("web", 8, 1), group(max=2), 2, id="max may be reached"),
         pytest.param([], deployment("web", 3, **on_port()), group(), 3, id="a host port"),
-        pytest.param([daemon_set(**on_port("UDP"))], deployment("web", 3, **on_port()), group(), 3, id="UDP is no clash"),
+        pytest.param(
+            [daemon_set(**on_port("UDP"))], deployment("web", 3, **on_port()), group(), 3, id="UDP is no clash"
+        ),
         pytest.param([], deployment("web", 5, **apart("web", HOST)), group(), 5, id="anti-affinity"),
         pytest.param([], deployment("web", 8, more={GPU: 1}), group(more={GPU: 4}), 2, id="a time-sliced GPU"),
         pytest.param([], pod(nodeSelector={ZONE: "c"}), group(zones=["a", "b", "c"]), 3, id="zones are dealt in turn"),
-        pytest.param([], deployment("web", 3, **apart("web", ZONE)), group(zones=list("abc")), 3, id="one in each zone"),
+        pytest.param(
+            [], deployment("web", 3, **apart("web", ZONE)), group(zones=list("abc")), 3, id="one in each zone"
+        ),
     ],
 )
 def test_the_count_is_found_and_proven(snapshot, apps, nodes, needed):
@@ -71,7 +77,9 @@ def test_daemon_sets_take_pod_slots(pods, needed):
         pytest.param(
             [
                 daemon_set(tolerations=ANY_TAINT),
-                manifest("LimitRange", "l", spec={"limits": [{"type": "Container", "defaultRequest": {"cpu": "500m"}}]}),
+                manifest(
+                    "LimitRange", "l", spec={"limits": [{"type": "Container", "defaultRequest": {"cpu": "500m"}}]}
+                ),
             ],
             3,
             id="a LimitRange gives the request",
@@ -87,7 +95,9 @@ def test_which_daemon_sets_count(snapshot, needed):
 def test_new_nodes_have_the_attach_limit():
     limit = manifest("CSINode", "n1", spec={"drivers": [{"name": "ebs", "nodeID": "n1", "allocatable": {"count": 25}}]})
     storage = manifest("StorageClass", "gp3", provisioner="ebs", volumeBindingMode="WaitForFirstConsumer")
-    report = predict(storage, stateful_set("db", 30, spec=claims("1Gi", "gp3")), {"name": "g", "template": [node(), limit]})
+    report = predict(
+        storage, stateful_set("db", 30, spec=claims("1Gi", "gp3")), {"name": "g", "template": [node(), limit]}
+    )
     assert answer(report) == (2, 2)
 
 
@@ -138,7 +148,9 @@ def test_min_domains_is_cured_by_other_zones():
         pytest.param(
             [], deployment("web", 3, **apart("web", ZONE)), group(zones=["a", "b"]), ["web-2", ZONE], id="too few zones"
         ),
-        pytest.param([node(), pod("old", 4, on="n1")], daemon_set(cpu=1), group(), ["on n1", "agent"], id="a full node"),
+        pytest.param(
+            [node(), pod("old", 4, on="n1")], daemon_set(cpu=1), group(), ["on n1", "agent"], id="a full node"
+        ),
         pytest.param([], pod("p", schedulingGates=[{"name": "wait"}]), group(), ["default/p", "wait"], id="a gate"),
         pytest.param([], deployment("web", 9, 1), group(max=2), ["max of 2 for g", "web-8"], id="max is too low"),
     ],

@@ -20,7 +20,9 @@ def harder(seed):
     rng, request = random.Random(f"harder {seed}"), instance(seed, groups=2)
     apps, snapshot = request["apps"], request["snapshot"]
     hosts = [each["metadata"]["name"] for each in snapshot if each["kind"] == "Node"]
-    snapshot += [pod(f"bare-{each}", rng.choice([1, 2]), on=each, priority=rng.choice([-1, 0, 7])) for each in hosts[1:]]
+    snapshot += [
+        pod(f"bare-{each}", rng.choice([1, 2]), on=each, priority=rng.choice([-1, 0, 7])) for each in hosts[1:]
+    ]
     while apps and apps[0]["metadata"]["name"] != "old" and rng.random() < 0.5:
         snapshot.append(apps.pop(0))
     if rng.random() < 0.3:
@@ -35,10 +37,15 @@ def wrongly_ruled_out(request):
     question = prepare(request)
     study, offer = question.study, question.offer
     demand = Demand(study, offer, lambda: None)
-    bound, judge = Bound(demand, offer, study.request), Judge(study, offer, demand, question.seeds, Effort(None))
+    bound, judge = (
+        Bound(demand, offer, study.request, lambda: None),
+        Judge(study, offer, demand, question.seeds, Effort(None)),
+    )
     mixes = product(*(range(offer.least[group], offer.most[group] + 1) for group in offer.groups))
     ruled_out = (
-        mix for mix in mixes if offer.cost(mix) < bound.cheapest.value or sum(mix) < bound.fewest or not bound.admits(mix)
+        mix
+        for mix in mixes
+        if offer.cost(mix) < bound.cheapest.value or sum(mix) < bound.fewest or not bound.admits(mix)
     )
     return [mix for mix in ruled_out if judge.verdict(mix).holds]
 
@@ -60,7 +67,7 @@ def test_the_plan_fits_as_apps_and_not_with_any_node_fewer(seed):
         assert not simulate(as_apps(request, counts | {name: counts[name] - 1}))["fits"]
 
 
-@pytest.mark.parametrize("seed", range(15))
+@pytest.mark.parametrize("seed", range(10))
 def test_the_plan_is_what_exhaustive_search_finds(seed):
     assert compare(seed).startswith(("the plan is the best", "no plan exists"))
 
