@@ -73,7 +73,8 @@ class Horizontal(Change):
                 raise InputError("is missing.", object=autoscaler.title, field="spec.maxReplicas")
             _, other = counts.get(workload.ref, (workload, 0))
             counts[workload.ref] = workload, max(other, autoscaler.spec.max_replicas)
-        for field, change, workload in self._targets.listed():
+        for field, change in self._targets.listed():
+            workload = self._targets.of_entry(change, field)
             if change.containers:
                 raise InputError(
                     "belongs to vertical, not to horizontal.", object="request", field=f"{field}.containers"

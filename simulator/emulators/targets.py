@@ -28,17 +28,28 @@ class Targets:
         self.written = {each.ref: each for each in study.apps.wanted if isinstance(each, Workload)}
         """The workloads among the apps."""
 
-    def listed(self) -> Iterator[tuple[str, WorkloadChange, Workload]]:
-        """The request's `workloads`: where each entry stands, the entry, and the workload that it names."""
+    def listed(self) -> Iterator[tuple[str, WorkloadChange]]:
+        """The entries of the request's `workloads`, each with where it stands, and with its namespace filled in."""
         request = self._study.request
         seen = set()
-        for index, change in enumerate(request.workloads):
-            field = f"workloads[{index}]"
-            workload = self._find(change.kind, change.namespace or request.namespace, change.name, "request", field)
-            if workload.ref in seen:
-                raise InputError(f"names {workload.title} a second time.", object="request", field=field)
-            seen.add(workload.ref)
-            yield field, change, workload
+        for index, given in enumerate(request.workloads):
+            field, change = f"workloads[{index}]", replace(given, namespace=given.namespace or request.namespace)
+            name = f"{change.namespace}/{change.name}"
+            if (change.kind.lower(), name) in seen:
+                raise InputError(f"names {change.kind} {name} a second time.", object="request", field=field)
+            seen.add((change.kind.lower(), name))
+            yield field, change
+
+    def of_entry(self, change: WorkloadChange, field: str) -> Workload:
+        return self._find(change.kind, change.namespace or "", change.name, "request", field)
+
+    def pod_of_entry(self, change: WorkloadChange, field: str) -> Pod:
+        namespace = change.namespace or ""
+        pod = self._snapshot.catalog.entries.get(("Pod", namespace, change.name))
+        if not isinstance(pod, Pod):
+            problem = f"the cluster has no running or pending Pod {namespace[:63]}/{change.name[:253]}."
+            raise InputError(problem, object="request", field=field)
+        return pod
 
     def of_autoscaler(self, autoscaler: ApiObject, target: Target, field: str) -> Workload:
         return self._find(target.kind, autoscaler.namespace, target.name, autoscaler.title, field)

@@ -13,6 +13,7 @@ from scheduling.objects.autoscalers import VerticalPodAutoscaler
 from scheduling.objects.pod import Pod, PodTemplate
 from scheduling.objects.pod_spec import PodSpec
 from scheduling.objects.workloads import (
+    CronJob,
     DaemonSet,
     Deployment,
     Job,
@@ -37,7 +38,7 @@ from simulator.emulators.vertical.resizer import Resize, Resizer
 from simulator.emulators.vertical.sizes import FromAutoscaler, FromFigures, FromManifest, Step, with_rules_of
 from simulator.notes import counted
 
-_RESIZABLE = (Deployment, StatefulSet, DaemonSet, ReplicaSet, ReplicationController, Job)
+_RESIZABLE = (Deployment, StatefulSet, DaemonSet, ReplicaSet, ReplicationController, Job, CronJob)
 _OUTCOMES = ("inPlace", "moved", "unplaced")
 
 
@@ -66,6 +67,9 @@ class Vertical(Change):
             )
         subjects = [plan.subject for plan in self._plans.values()]
         pods, entries = [each for each in subjects if isinstance(each, Pod)], study.snapshot.catalog.entries
+        for pod in pods:
+            if (owner := study.snapshot.owners.of(pod.template)) in self._plans:
+                raise InputError(f"belongs to {owner}, which is resized too. Give one of them.", object=pod.title)
         if not any(("Pod", pod.namespace, pod.name) in entries for pod in pods):
             if len(pods) == len(subjects):
                 raise InputError("is not in the cluster. Ask `apps` about a new pod.", object=pods[0].title)
@@ -76,7 +80,10 @@ class Vertical(Change):
         pods = [row for tally in result.tallies for row in tally.extra.pop("pods", ())]
         totals = _totals(pods)
         result.sections["vertical"] = totals | {"pods": pods}
-        result.headline = _headline(totals)
+        if pods or not any(
+            tally.desired for tally in result.tallies
+        ):  # Otherwise all are new, and counted as apps are.
+            result.headline = _headline(totals)
         return result
 
     def make(self, plane: ControlPlane, only: str | None = None) -> list[Tally]:
@@ -89,22 +96,22 @@ class Vertical(Change):
         plane.run(list(new.values()))  # Also for the pods that were preempted, or waited for room that is free now.
         return [Tally.of(new[ref], plane) if ref in new else _tally(plane, ref, resizes[ref]) for ref in plans]
 
-    def _plan(self, workload: Workload) -> _Plan:
-        written = workload.spec.template.spec
-        declared = self.study.snapshot.owners.workloads.get(workload.ref, workload).spec.template.spec
-        return self._plans.setdefault(workload.ref, _Plan(workload, written, declared))
+    def _plan(self, subject: Workload | Pod) -> _Plan:
+        if isinstance(subject, Pod):
+            spec = subject.template.spec
+            return self._plans.setdefault(f"Pod/{subject.key}", _Plan(subject, spec, spec))
+        declared = self.study.snapshot.owners.workloads.get(subject.ref, subject).spec.template.spec
+        return self._plans.setdefault(subject.ref, _Plan(subject, subject.spec.template.spec, declared))
 
     def _read_manifests(self) -> None:
         for each in self.study.apps.wanted:
             if isinstance(each, Workload):
                 check_containers(each.spec.template.spec, each.title, "spec.template.spec")
-                plan = self._plan(each)
             elif not each.stand_in:
-                spec = each.template.spec
-                check_containers(spec, each.title, "spec")
-                plan = self._plans[f"Pod/{each.key}"] = _Plan(each, spec, spec)
+                check_containers(each.template.spec, each.title, "spec")
             else:
                 continue
+            plan = self._plan(each)
             plan.steps.append(FromManifest(plan.written, plan.declared))
 
     def _read_autoscalers(self) -> None:
@@ -120,7 +127,9 @@ class Vertical(Change):
                 raise InputError(problem, object=given.title, field="status.recommendation")
 
     def _read_figures(self) -> None:
-        for where, change, workload in self._targets.listed():
+        for where, change in self._targets.listed():
+            find = self._targets.pod_of_entry if change.kind.lower() == "pod" else self._targets.of_entry
+            plan = self._plan(find(change, where))
             if change.replicas is not None:
                 raise InputError("belongs to horizontal, not to vertical.", object="request", field=f"{where}.replicas")
             if not change.containers:
@@ -129,27 +138,31 @@ class Vertical(Change):
             for index, container in enumerate(change.containers):
                 at = f"{where}.containers[{index}]"
                 _check_figures(container.resources, f"{at}.resources")
-                name = self._container_name(container, workload, at)
+                name = self._container_name(container, plan, at)
                 if figures.setdefault(name, container.resources) is not container.resources:
                     raise InputError(f"names the container {name} a second time.", object="request", field=at)
-            plan = self._plan(workload)
             plan.steps.append(FromFigures(figures, plan.written))
 
-    def _container_name(self, change: ContainerChange, workload: Workload, where: str) -> str:
-        spec = workload.spec.template.spec
+    def _container_name(self, change: ContainerChange, plan: _Plan, where: str) -> str:
+        spec, title = plan.written, plan.subject.title
         names = [each.name for each in spec.all_containers]
         if change.name is None and len(spec.containers) == 1:
             return spec.containers[0].name
         if change.name is None:
-            problem = f"needs a name, since {workload.title} has the containers {listed(names, most=10)}."
+            problem = f"needs a name, since {title} has the containers {listed(names, most=10)}."
             raise InputError(problem, object="request", field=where)
-        if change.name not in names:  # It may have been injected.
-            names += [each.name for pod in self._targets.pods(workload) for each in pod.template.spec.all_containers]
+        if change.name not in names:
+            names += self._running_containers(plan.subject)
         if change.name not in names:
             has = listed(dict.fromkeys(names), most=10)
-            problem = f'{workload.title} has no container "{change.name[:63]}", only {has}.'
+            problem = f'{title} has no container "{change.name[:63]}", only {has}.'
             raise InputError(problem + did_you_mean(change.name, names), object="request", field=f"{where}.name")
         return change.name
+
+    def _running_containers(self, subject: Workload | Pod) -> list[str]:
+        """Some may have been injected, and so be in no template."""
+        pods = [subject] if isinstance(subject, Pod) else self._targets.pods(subject)
+        return [each.name for pod in pods for each in pod.template.spec.all_containers]
 
 
 def _check_figures(resources: NewResources, where: str) -> None:
@@ -162,7 +175,7 @@ def _check_figures(resources: NewResources, where: str) -> None:
 
 
 def _pods(server: ApiServer, ref: str, subject: Workload | Pod) -> list[Pod] | None:
-    """None if the cluster does not have the subject."""
+    """None if the cluster does not have the subject, or it is a CronJob between runs."""
     snapshot = server.snapshot
     if isinstance(subject, Pod):
         known = snapshot.catalog.entries.get(("Pod", subject.namespace, subject.name))
@@ -173,12 +186,14 @@ def _pods(server: ApiServer, ref: str, subject: Workload | Pod) -> list[Pod] | N
     if replicas_today(snapshot, subject) is None:
         return None
     adopt(server, subject)
-    return [pod for pod in server.pods_of(ref).values() if not pod.terminating]
+    pods = [pod for pod in server.pods_of(ref).values() if not pod.terminating]
+    return None if isinstance(subject, CronJob) and not pods else pods
 
 
 def _newcomer(server: ApiServer, ref: str, plan: _Plan) -> Controller:
     """What has no pods to resize still needs its room."""
-    server.history.warn(ref, "It is not in the cluster, so it is placed as new, after the others are resized.")
+    absent = "has no run now" if ref in server.snapshot.owners.workloads else "is not in the cluster"
+    server.history.warn(ref, f"It {absent}, so it is placed as new, after the others are resized.")
     subject = plan.subject
     if isinstance(subject, Pod):
         return LonePod(server, subject, admitted=False)

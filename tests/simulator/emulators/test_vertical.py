@@ -290,3 +290,25 @@ def test_bad_requests_are_refused_before_any_work(fields, words):
     pair = deployment("pair", containers=[container("a"), container("b")])
     with pytest.raises(InputError, match=words):
         prepare({"kind": "vertical", "snapshot": [CLUSTER, pair], **fields})
+
+
+def test_one_pod_of_a_workload_is_resized_by_its_name():
+    report = resize(CLUSTER, change("web-old-1", "Pod", cpu=3))
+    assert [(row["pod"], row["outcome"]) for row in report["vertical"]["pods"]] == [("default/web-old-1", "inPlace")]
+    assert report["utilization"]["cpu"]["after"] == 4000
+    with pytest.raises(InputError, match="no running or pending Pod default/gone"):
+        resize(CLUSTER, change("gone", "Pod", cpu=3))
+    with pytest.raises(InputError, match="belongs to Deployment/default/web, which is resized too"):
+        resize(CLUSTER, change("web-old-1", "Pod", cpu=3), change(cpu=2))
+
+
+@pytest.mark.parametrize(
+    ("cpu", "summary"), [(4, "The pod fits."), (5, "0 of 1 pod fit. default/etl is short of cpu.")]
+)
+def test_a_cron_job_between_runs_needs_room_for_its_next(cpu, summary):
+    template = {"spec": {"containers": [container(cpu=1)]}}
+    nightly = manifest(
+        "CronJob", "etl", spec={"schedule": "0 0 * * *", "jobTemplate": {"spec": {"template": template}}}
+    )
+    report = resize([CLUSTER, nightly], change("etl", "CronJob", cpu=cpu))
+    assert (report["fits"], report["summary"]) == (cpu == 4, summary)
