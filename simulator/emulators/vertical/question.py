@@ -35,8 +35,15 @@ from simulator.emulators.result import Result, Tally
 from simulator.emulators.study import Study
 from simulator.emulators.targets import Targets, adopt, replicas_today
 from simulator.emulators.vertical.resizer import Resize, Resizer
-from simulator.emulators.vertical.sizes import FromAutoscaler, FromFigures, FromManifest, Step, with_rules_of
-from simulator.notes import counted
+from simulator.emulators.vertical.sizes import (
+    FromAutoscaler,
+    FromFigures,
+    FromManifest,
+    Step,
+    other_changes,
+    with_rules_of,
+)
+from simulator.notes import Note, counted
 
 _RESIZABLE = (Deployment, StatefulSet, DaemonSet, ReplicaSet, ReplicationController, Job, CronJob)
 _OUTCOMES = ("inPlace", "moved", "unplaced")
@@ -121,10 +128,21 @@ class Vertical(Change):
             if not given.status.recommendation.container_recommendations and live:
                 given = replace(given, status=live.status)
             if given.status.recommendation.container_recommendations:
+                self._check_recommendation(given, workload)
                 self._plan(workload).steps.append(FromAutoscaler(given))
             elif workload.ref not in self._plans:
                 problem = "has no target yet. Give the VPA as the cluster has it, with its status."
                 raise InputError(problem, object=given.title, field="status.recommendation")
+
+    def _check_recommendation(self, autoscaler: VerticalPodAutoscaler, workload: Workload) -> None:
+        names = [
+            *(each.name for each in workload.spec.template.spec.all_containers),
+            *self._running_containers(workload),
+        ]
+        recommended = [each.container_name for each in autoscaler.status.recommendation.container_recommendations]
+        if set(names).isdisjoint(recommended):
+            problem = f"names no container of {workload.title}, which has {listed(dict.fromkeys(names), most=10)}."
+            raise InputError(problem, object=autoscaler.title, field="status.recommendation")
 
     def _read_figures(self) -> None:
         for where, change in self._targets.listed():
@@ -213,6 +231,7 @@ def _resizes(server: ApiServer, ref: str, plan: _Plan, pods: list[Pod]) -> list[
         server.history.warn(
             ref, f"It is resized with the {counted(len(pods), 'pod')} that it has, whatever `replicas` says."
         )
+    _mention_other_changes(server, ref, plan, pods)
     has_new_rules = _required(with_rules_of(plan.declared, plan.written)) != _required(plan.declared)
     # Some devices are asked for by annotation.
     annotations = plan.subject.spec.template.metadata.annotations if isinstance(plan.subject, Workload) else {}
@@ -228,6 +247,14 @@ def _resizes(server: ApiServer, ref: str, plan: _Plan, pods: list[Pod]) -> list[
         new = replace(new, annotations={**new.annotations, **annotations}) if annotations else new
         resizes.append(Resize(pod, new, has_new_rules))
     return resizes
+
+
+def _mention_other_changes(server: ApiServer, ref: str, plan: _Plan, pods: list[Pod]) -> None:
+    known = ref in server.snapshot.owners.workloads
+    specs = [plan.declared] if known else [replace(pod.template.spec, node_name=pod.node) for pod in pods]
+    if fields := dict.fromkeys(name for spec in specs for name in other_changes(plan.written, spec)):
+        message = f"Its manifest also sets {listed(fields, most=5)}, and its pods are resized without that. Ask `apps`."
+        server.history.unmodelled[Note(ref, message)] = True
 
 
 def _required(spec: PodSpec) -> tuple[object, ...]:

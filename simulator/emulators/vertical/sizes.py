@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from scheduling.objects.autoscalers import VerticalPodAutoscaler
-from scheduling.objects.pod_spec import Affinity, Container, PodSpec
+from scheduling.objects.pod_spec import DEFAULT_SCHEDULER, Affinity, Container, PodSpec
 from scheduling.objects.quantity import Quantity, ResourceList, is_extended
 from scheduling.objects.requests import aggregate
 from scheduling.objects.volumes import Resources
@@ -104,6 +104,25 @@ def with_rules_of(spec: PodSpec, template: PodSpec) -> PodSpec:
         tolerations=tuple(dict.fromkeys(spec.tolerations + template.tolerations)),
         topology_spread_constraints=template.topology_spread_constraints or spec.topology_spread_constraints,
     )
+
+
+def other_changes(written: PodSpec, current: PodSpec) -> list[str]:
+    """The fields that a manifest sets anew, and that neither a size nor `with_rules_of` carries over."""
+
+    def settings(spec: PodSpec) -> dict[str, object]:
+        return {
+            "hostNetwork": spec.host_network,
+            "nodeName": spec.node_name,
+            "priorityClassName": spec.priority_class_name,
+            "resourceClaims": spec.resource_claims,
+            "runtimeClassName": spec.runtime_class_name,
+            "schedulerName": spec.scheduler_name != DEFAULT_SCHEDULER and spec.scheduler_name,
+            "schedulingGates": spec.scheduling_gates,
+            **{f"the volume {each.name}": True for each in spec.volumes if each.bears_on_scheduling},
+        }
+
+    now = settings(current)
+    return [name for name, value in settings(written).items() if value and value != now.get(name)]
 
 
 def _milli(quantity: Quantity) -> int:

@@ -312,3 +312,24 @@ def test_a_cron_job_between_runs_needs_room_for_its_next(cpu, summary):
     )
     report = resize([CLUSTER, nightly], change("etl", "CronJob", cpu=cpu))
     assert (report["fits"], report["summary"]) == (cpu == 4, summary)
+
+
+@pytest.mark.parametrize("cluster", [CLUSTER, [CLUSTER[:2], CLUSTER[2][1:]]], ids=["whole", "pods alone"])
+@pytest.mark.parametrize(
+    ("fields", "named"),
+    [
+        ({"runtimeClassName": "kata"}, "runtimeClassName"),
+        ({"volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]}, "the volume data"),
+        ({"schedulerName": "default-scheduler", "volumes": [{"name": "tmp", "emptyDir": {}}]}, None),
+    ],
+)
+def test_what_else_a_manifest_changes_is_listed_as_unmodelled(cluster, fields, named):
+    report = ask("vertical", cluster, deployment("web", 2, cpu=2, **fields))
+    assert report["complete"] is (named is None)
+    assert [f"also sets {named}," in each["message"] for each in report["unmodelled"]] == [True] * bool(named)
+
+
+def test_a_recommendation_for_none_of_the_containers_is_refused():
+    cluster = [node(), running(deployment("web", 1, containers=[container("app", cpu=1)]), "n1")]
+    with pytest.raises(InputError, match="names no container of Deployment default/web, which has app"):
+        ask("vertical", cluster, autoscaler({"cpu": "50"}))
