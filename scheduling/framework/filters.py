@@ -18,6 +18,8 @@ class Cause(NamedTuple):
     """Follows the workload's name in a summary: ``is short of cpu``."""
     detail: str
     """Whole sentences."""
+    goes_without_saying: bool = False
+    """A summary leaves it out if there is any other cause."""
 
 
 class Rejection(NamedTuple):

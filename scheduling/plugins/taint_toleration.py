@@ -12,6 +12,8 @@ from scheduling.framework.scorers import MAX_SCORE, by_highest_reversed
 from scheduling.objects.node import Taint
 from scheduling.plugins import reasons
 
+_CONTROL_PLANE = ("node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master")
+
 
 class TaintToleration(Plugin):
     name = "TaintToleration"
@@ -39,4 +41,5 @@ def _cause(taints: Mapping[Taint, Ints], rejected: Ints) -> Cause:
     found = sorted((taint for taint in counts if counts[taint]), key=lambda taint: -counts[taint])
     noun = "the taint" if len(found) == 1 else "the taints"
     where = listed((f"{taint} ({nodes_phrase(counts[taint])})" for taint in found), most=5)
-    return Cause(f"does not tolerate {noun} {listed(found)}", f"It does not tolerate {noun} {where}.")
+    expected = all(taint.key in _CONTROL_PLANE for taint in found)
+    return Cause(f"does not tolerate {noun} {listed(found)}", f"It does not tolerate {noun} {where}.", expected)

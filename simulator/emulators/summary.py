@@ -26,7 +26,9 @@ def pod_count(tallies: Sequence[Tally]) -> str:
 
 
 def trouble(tally: Tally) -> str:
-    briefs = [cause.brief for cause in tally.failure.causes[:_MOST_CAUSES]] if tally.failure else []
+    causes = tally.failure.causes if tally.failure else ()
+    telling = [cause for cause in causes if not cause.goes_without_saying] or causes
+    briefs = [cause.brief for cause in telling[:_MOST_CAUSES]]
     why = listed(dict.fromkeys(briefs)) or "does not fit"
     return (
         f"The rollout of {tally.name} would get stuck: it {why}."
