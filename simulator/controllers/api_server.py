@@ -21,7 +21,7 @@ from simulator.controllers.blueprint import Blueprint, blueprint_of, revision_of
 from simulator.controllers.claims import bind_at_once, claim_from, with_default_class
 from simulator.controllers.history import History
 from simulator.controllers.pod_names import PodNames
-from simulator.controllers.quota import Quotas
+from simulator.controllers.quota import RESOURCE_OF, Quotas
 from simulator.controllers.sidecars import injection_switch, with_injected
 from simulator.gaps import fetch
 
@@ -51,6 +51,8 @@ class ApiServer:
         """How many bound pods have been deleted."""
         self._names = PodNames(snapshot.catalog.entries)
         self._serial = 0
+        self._barred: dict[str, Failure] = {}
+        """The workloads that a quota on their kind kept out."""
         self._by_namespace: dict[str, list[str]] = {}
         self._indexed = 0
         """How many workloads `_by_namespace` has."""
@@ -61,7 +63,7 @@ class ApiServer:
         twin.admission = Admission(twin.cluster.objects)
         twin.quotas = self.quotas.fork(twin.cluster.objects, twin.pods_in)
         twin.refused, twin._names = self.refused.copy(), self._names.fork()
-        twin._by_namespace, twin._indexed = {}, 0
+        twin._barred, twin._by_namespace, twin._indexed = self._barred.copy(), {}, 0
         return twin
 
     def pods_of(self, workload: str) -> dict[str, Pod]:
@@ -80,13 +82,16 @@ class ApiServer:
         """Store objects other than pods. A claim that exists keeps its volume."""
         claims = [each for each in objects if isinstance(each, PersistentVolumeClaim)]
         for each in objects:
-            if not isinstance(each, PersistentVolumeClaim):
+            if not isinstance(each, PersistentVolumeClaim | Workload):
                 self.cluster.put(_merged(each, self.cluster.objects))
         # Storage, and a plugin's own objects such as a node's devices, may help a pending pod as a departure does.
         self.departures += any(isinstance(each, _STORAGE) for each in objects)
         self.departures += any(isinstance(each, plugin.reads) for plugin in device_plugins() for each in objects)
         self.admission = Admission(self.cluster.objects)
         self.quotas = self.quotas.fork(self.cluster.objects, self.pods_in)
+        for each in objects:
+            if isinstance(each, Workload):
+                self._store_workload(each)
         for claim in claims:
             if refusal := self.create_claim(claim, claim.ref):
                 self.history.warn(claim.ref, refusal.cause.detail)
@@ -135,6 +140,8 @@ class ApiServer:
 
     def create_series(self, ref: str, stem: str, blueprint: Blueprint, count: int) -> list[Pod]:
         """`create` for many pods of one admitted blueprint, up to the first that is refused."""
+        if self._is_barred(ref):
+            return []
         template, namespace = blueprint.template, blueprint.template.namespace
         refusal = self.admission.refusal(template)
         allowed, refusal = (0, refusal) if refusal else self.quotas.charge_pods(template, count)
@@ -149,6 +156,8 @@ class ApiServer:
 
     def create(self, pod: Pod, *, admitted_before: bool = False) -> bool:
         """Store a pod whose template has been through `admit`. If it is refused, `refused` says why."""
+        if self._is_barred(pod.workload):
+            return False
         template = pod.template
         refusal = None if admitted_before else self.admission.refusal(template)
         refusal = refusal or self.quotas.charge_pod(template, enforce=not admitted_before)
@@ -238,6 +247,21 @@ class ApiServer:
             fresh = replace(fresh, template=fresh.template.with_spec(node_name=pinned))
         tied = kind == "StatefulSet" and any(plugin.local_data(pod) for plugin in device_plugins())
         return replace(fresh, only_node=pod.node) if tied or kind == "DaemonSet" else fresh
+
+    def _store_workload(self, workload: Workload) -> None:
+        kind, name, namespace = type(workload), workload.name, workload.namespace
+        # Where the dump has only its pods, the quota's status has counted it.
+        runs = self.pods_of(workload.ref) or (namespace, name) in self.snapshot.replica_sets_by_stem
+        is_new = kind in RESOURCE_OF and not runs and not self.cluster.objects.get(kind, name, namespace)
+        if is_new and (refusal := self.quotas.charge_workload(workload)):
+            self._barred[workload.ref] = _forbidden(f'{RESOURCE_OF[kind]} "{name}"', refusal)
+        else:
+            self.cluster.put(workload)
+
+    def _is_barred(self, workload: str) -> bool:
+        if workload in self._barred:
+            self.refused[workload] = self._barred[workload]
+        return workload in self._barred
 
     def _fresh(self, noun: str) -> str:
         self._serial += 1

@@ -15,9 +15,28 @@ from scheduling.objects.quantity import CPU, MEMORY, Amounts, amount, quantity_o
 from scheduling.objects.requests import pod_limits
 from scheduling.objects.selectors import Requirement
 from scheduling.objects.volumes import PersistentVolumeClaim
+from scheduling.objects.workloads import (
+    CronJob,
+    DaemonSet,
+    Deployment,
+    Job,
+    ReplicationController,
+    StatefulSet,
+    Workload,
+)
 from simulator.controllers.admission import Refusal
 
 PodsIn = Callable[[str], Iterable[Pod]]
+
+RESOURCE_OF: dict[type[Workload], str] = {
+    Deployment: "deployments.apps",
+    StatefulSet: "statefulsets.apps",
+    DaemonSet: "daemonsets.apps",
+    ReplicationController: "replicationcontrollers",
+    Job: "jobs.batch",
+    CronJob: "cronjobs.batch",
+}
+"""The workloads that quotas count. How many ReplicaSets a Deployment keeps is not modelled."""
 
 _MUST_BE_STATED = (CPU, MEMORY, "requests.cpu", "requests.memory", "limits.cpu", "limits.memory")
 
@@ -88,6 +107,10 @@ class Quotas:
         quotas = [quota for quota in self._by_namespace.get(claim.namespace, ()) if not _scopes(quota)]
         return self._charge(quotas, _claim_usage(claim), enforce=True)
 
+    def charge_workload(self, workload: Workload) -> Refusal | None:
+        quotas = [quota for quota in self._by_namespace.get(workload.namespace, ()) if not _scopes(quota)]
+        return self._charge(quotas, _workload_usage(type(workload)), enforce=True)
+
     def _charge(self, quotas: list[ResourceQuota], usage: Amounts, enforce: bool) -> Refusal | None:
         for quota in quotas if enforce else ():
             if refusal := self._overdraft(quota, usage):
@@ -112,11 +135,15 @@ class Quotas:
 
     @cached_property
     def _stored(self) -> dict[str, Counter[str]]:
-        """By namespace, what its claims use. A later one is charged before it is stored."""
+        """By namespace, what its claims and workloads use. A later one is charged before it is stored."""
         stored: dict[str, Counter[str]] = {namespace: Counter() for namespace in self._by_namespace}
         for claim in self._objects.all(PersistentVolumeClaim):
             if claim.namespace in stored:
                 stored[claim.namespace].update(_claim_usage(claim))
+        for kind in RESOURCE_OF:
+            for workload in self._objects.all(kind):
+                if workload.namespace in stored:
+                    stored[workload.namespace].update(_workload_usage(kind))
         return stored
 
 
@@ -139,6 +166,11 @@ def _claim_usage(claim: PersistentVolumeClaim) -> Amounts:
     usage = {"persistentvolumeclaims": 1, "requests.storage": claim.size}
     of_class = {f"{claim.class_name}.storageclass.storage.k8s.io/{name}": each for name, each in usage.items()}
     return usage | of_class | {"count/persistentvolumeclaims": 1}
+
+
+def _workload_usage(kind: type[Workload]) -> Amounts:
+    usage = {f"count/{RESOURCE_OF[kind]}": 1}
+    return usage | {"replicationcontrollers": 1} if kind is ReplicationController else usage
 
 
 def _scopes(quota: ResourceQuota) -> list[ScopeRequirement]:

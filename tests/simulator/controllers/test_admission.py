@@ -196,3 +196,15 @@ def test_a_node_selector_may_not_contradict_the_runtime_class():
 def test_a_namespace_s_node_selector_is_mentioned():
     home = manifest("Namespace", "default", annotations={"openshift.io/node-selector": "pool=infra"})
     assert warned(deploy([node(), home], pod()), "pool=infra", "not applied")
+
+
+@pytest.mark.parametrize("make", [deployment, stateful_set, daemon_set])
+def test_a_quota_on_the_count_of_workloads(make):
+    resource = f"{make()['kind'].lower()}s.apps"
+    snapshot = [node(), quota({f"count/{resource}": "2"}), make("old")]
+    report = deploy(snapshot, [make("old"), make("second"), make("third")])
+    assert [each["placed"] for each in report["workloads"]] == [1, 1, 0]
+    assert report["workloads"][2]["message"] == (
+        f'{resource} "third" is forbidden: exceeded quota: team, '
+        f"requested: count/{resource}=1, used: count/{resource}=2, limited: count/{resource}=2"
+    )
