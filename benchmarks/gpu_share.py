@@ -1,19 +1,8 @@
-"""10,000 GPU-sharing pods on 1,000 nodes of eight cards.
+"""10,000 GPU-sharing pods on 1,000 nodes of eight cards: 20 Deployments, or bare pods that can share no work."""
 
-    python -m benchmarks.gpu_share [--scale 0.1]
-
-It is timed twice: as 20 Deployments, and as bare pods of varied sizes, which can share no work.
-"""
-
-import argparse
 import random
-import time
-from typing import Any
 
-from benchmarks.workloads import HOST, pod, pod_spec, workload
-from simulator.emulators import simulate
-
-Object = dict[str, Any]
+from benchmarks.workloads import HOST, Object, pod, pod_spec, workload
 
 _DEPLOYMENTS = 20
 _CARDS = [("T4", 16, 64), ("V100", 32, 96), ("A100", 40, 128)]  # model, GiB a card, cores
@@ -45,19 +34,3 @@ def _node(name: str, model: str, gib: int, cores: int) -> Object:
     labels = {HOST: name, "alibabacloud.com/gpu-card-model": model}
     status = {"capacity": room, "allocatable": room}
     return {"apiVersion": "v1", "kind": "Node", "metadata": {"name": name, "labels": labels}, "status": status}
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--scale", type=float, default=1.0)
-    scale = parser.parse_args().scale
-    for name, bare in (("Deployments", False), ("bare pods", True)):
-        asked = request(scale, bare=bare)
-        wall, cpu = time.perf_counter(), time.process_time()
-        report = simulate(asked)
-        seconds = f"{time.perf_counter() - wall:.2f} s ({time.process_time() - cpu:.2f} s of CPU)"
-        print(f"{name}: {len(report['placements']):,} pods placed in {seconds}")
-
-
-if __name__ == "__main__":
-    main()

@@ -110,7 +110,7 @@ def quantity_of(resource: str, counted: int) -> Quantity:
 
 
 def is_bytes(resource: str) -> bool:
-    return resource.endswith((MEMORY, "storage", "gpu-mem")) or HUGEPAGES_PREFIX in resource
+    return resource.endswith((MEMORY, "storage", "alibabacloud.com/gpu-mem")) or HUGEPAGES_PREFIX in resource
 
 
 def is_extended(resource: str) -> bool:

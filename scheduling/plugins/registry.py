@@ -85,4 +85,5 @@ def device_plugins() -> tuple[type[DevicePlugin], ...]:
 
 def device_plugins_for(pod: Pod) -> tuple[type[DevicePlugin], ...]:
     """None for an ordinary pod, so that it pays nothing for there being such plugins."""
-    return device_plugins() if pod.annotations or pod.stand_in or pod.template.names_a_vendor else ()
+    may_ask = pod.annotations or pod.stand_in or pod.template.names_a_vendor or pod.template.spec.volumes
+    return device_plugins() if may_ask else ()

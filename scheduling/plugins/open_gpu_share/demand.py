@@ -45,7 +45,7 @@ class GpuDemand(NamedTuple):
     def __str__(self) -> str:
         share = "a whole GPU" if self.milli == WHOLE_CARD else f"{self.milli / WHOLE_CARD:g} of a GPU"
         unit = ALIYUN_MEMORY if self.resource == ALIYUN_MEMORY else "of GPU memory"
-        parts = [share] * bool(self.milli) + [f"{readable(MEMORY, self.memory)} {unit}"] * bool(self.memory)
+        parts = [share] * bool(self.milli) + [f"{readable(self.resource, self.memory)} {unit}"] * bool(self.memory)
         return " with ".join(parts) + ("" if self.slices == 1 else f", {self.slices} times")
 
 

@@ -13,7 +13,7 @@ from scheduling.framework.filters import Groups, PodListTrial, Trial
 from scheduling.objects.pod import Pod
 from scheduling.objects.quantity import readable
 from scheduling.plugins.open_gpu_share.cards import NEVER, Cards, choose_cards, free_beside, slices_that_fit
-from scheduling.plugins.open_gpu_share.demand import COUNT, INDEX, MEMORY, WHOLE_CARD, GpuDemand
+from scheduling.plugins.open_gpu_share.demand import COUNT, INDEX, WHOLE_CARD, GpuDemand
 
 _NO_ROOM = Rejection.curable("Node:{node}")
 
@@ -71,4 +71,4 @@ class CardFilter(Filter):
             share = int((cards.most_free[nodes] // cards.layout.sizes[nodes]).max()) / WHOLE_CARD
             return f"; the most free on any card it may use is {share:g}"
         memory = int(cards.most_free[nodes].max()) // WHOLE_CARD
-        return f"; the most free on any card it may use is {readable(MEMORY, memory)}"
+        return f"; the most free on any card it may use is {readable(demand.resource, memory)}"

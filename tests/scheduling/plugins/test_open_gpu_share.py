@@ -170,3 +170,9 @@ def test_simon_prefers_the_smallest_node_until_it_is_full():
     assert list(nodes_by_pod(report).values()) == ["small"] * 4 + ["medium"]
     scores = [{name: each["Simon"] for name, each in why["scores"].items()} for why in report["explanations"]]
     assert (scores[0], scores[4]) == ({"small": 100, "medium": 29, "large": 0}, {"medium": 100, "large": 0})
+
+
+def test_the_aliyun_extenders_amounts_are_not_bytes():
+    host = node(more=ALIYUN | {"aliyun.com/gpu-mem": "32768"})
+    cause = deploy(host, pod(limits={"aliyun.com/gpu-mem": "20480"}))["workloads"][0]["cause"]
+    assert cause == "Each pod asks for 20480 aliyun.com/gpu-mem; the most free on any card it may use is 16384."
