@@ -124,6 +124,12 @@ class Snapshot:
         return found
 
     @cached_property
+    def missing_daemon_sets(self) -> list[str]:
+        """Those that only their pods tell of. A pod's node affinity is overwritten, so it cannot stand in for one."""
+        members, known = self.state.members.shared, self.owners.workloads
+        return [ref for ref in members if ref.startswith("DaemonSet/") and ref not in known]
+
+    @cached_property
     def wanted_plugins(self) -> dict[str, Note]:
         """The device plugins that this cluster's pods or objects call for, each with the first thing that does."""
         cluster = self.state.cluster.fork()

@@ -97,6 +97,10 @@ class NodeSource:
         self._made: list[list[ApiObject]] = []
         self.objects(0)  # so that a bad label or annotation is an error now
 
+    @property
+    def has_csi_node(self) -> bool:
+        return any(companion["kind"] == "CSINode" for companion in self._companions)
+
     def manifests(self, index: int) -> list[Manifest]:
         """The group's node at this index, and its companions."""
         while len(self._numbers) <= index:

@@ -1,13 +1,15 @@
 """A request, read and checked: all that the kinds of question have in common."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 
 from scheduling.cluster import Cluster
 from scheduling.errors import InputError
+from scheduling.framework.diagnosis import listed
 from scheduling.framework.profile import Profiles
 from scheduling.object_store import ObjectStore
+from scheduling.objects.volumes import CSINode
 from scheduling.objects.workloads import Workload
 from scheduling.plugins.gpu_policies.fgd import Fgd
 from scheduling.plugins.gpu_policies.fragmentation import TypicalPods
@@ -18,6 +20,7 @@ from simulator.controllers.control_plane import ControlPlane, Progress, Settings
 from simulator.controllers.node_groups import NodeSource, add_nodes, check_node_count
 from simulator.emulators.application import Application, check_pod_count
 from simulator.emulators.request import Request, SchedulerChoice, read_scheduler
+from simulator.gaps import fetch
 from simulator.gpus import typical_pods
 from simulator.notes import Note
 from simulator.snapshot import Snapshot, plugins_wanted_by
@@ -81,6 +84,7 @@ class Study:
         """Those that the input alone gives rise to."""
         notes = [*self.snapshot.notes, *self.apps.warnings]
         notes += [note for source in self.groups.values() for note in source.warnings]
+        notes += self._doubts_about_new_nodes()
         if self._chosen is None and profiles is self.profiles:
             reasons: dict[str, Note] = {}
             for name, why in sorted(self.wanted_plugins.items(), key=lambda item: item[1].object == "snapshot"):
@@ -105,6 +109,22 @@ class Study:
             for url in profiles.extenders
         ]
         return [*self.apps.unmodelled, *self.snapshot.unmodelled, *plugins, *extenders]
+
+    def _doubts_about_new_nodes(self) -> Iterator[Note]:
+        snapshot = self.snapshot
+        given = {each.ref for each in self.apps.objects}
+        missing = [ref.partition("/")[2] for ref in snapshot.missing_daemon_sets if ref not in given]
+        if missing and (self.groups or any(node.group for node in snapshot.nodes.values())):
+            message = f"The snapshot has pods of DaemonSets that it lacks ({listed(missing)}), so added nodes get none."
+            yield Note("snapshot", f"{message} {fetch('daemonsets -A')}")
+        unlimited = [name for name, source in self.groups.items() if not source.has_csi_node]
+        drivers = (driver for each in snapshot.objects.all(CSINode) for driver in each.spec.drivers)
+        if unlimited and any(driver.allocatable.count is not None for driver in drivers):
+            message = (
+                f"The cluster's nodes have attach limits, and those of {listed(unlimited)} have none. "
+                "Use `like`, or a `template` with a CSINode."
+            )
+            yield Note("nodeGroups", message)
 
     @cached_property
     def _typical_pods(self) -> TypicalPods:

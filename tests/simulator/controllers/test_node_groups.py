@@ -2,7 +2,7 @@ import pytest
 
 from simulator.inventory import describe_node, list_nodes, node_group_manifests
 from simulator.snapshot import Snapshot
-from tests.builders import HOST, ZONE, daemon_set, deploy, deployment, manifest, node, placed, pod
+from tests.builders import HOST, ZONE, daemon_set, deploy, deployment, manifest, node, placed, pod, running, warned
 
 SMALL = {"name": "pool", "resources": {"cpu": 4, "memory": "16Gi"}}
 
@@ -103,3 +103,16 @@ def test_a_bad_group(groups, expected):
     with pytest.raises(ValueError, match=r"(?i)node ?group") as caught:
         deploy(node(), pod(), nodeGroups=groups)
     assert expected in str(caught.value)
+
+
+def test_added_nodes_cannot_run_a_daemon_set_that_the_dump_lacks():
+    agent, its_pod = running(daemon_set(cpu=1), "n1")
+    assert warned(deploy([node(), its_pod], pod(), nodeGroups=[SMALL]), "default/agent", "kubectl get daemonsets")
+    assert not warned(deploy([node(), its_pod], pod()), "daemonsets")
+    assert not warned(deploy([node(), agent, its_pod], pod(), nodeGroups=[SMALL]), "daemonsets")
+
+
+def test_a_group_without_the_cluster_s_attach_limit_is_mentioned():
+    snapshot = [node(), manifest("CSINode", "n1", spec={"drivers": [{"name": "disk", "allocatable": {"count": 25}}]})]
+    assert warned(deploy(snapshot, pod(), nodeGroups=[SMALL]), "pool", "attach limits")
+    assert not warned(deploy(snapshot, pod(), nodeGroups=[{"name": "pool", "like": "n1"}]), "attach limits")
