@@ -53,7 +53,7 @@ class Viewer:
         for kind, cards in self._keys.items():
             want, seen = self.wants[kind], []
             for card, keys in cards:
-                function = want.hint.vf_selector and _function(card, want, taken)
+                function = _function(card, want, taken)
                 key = kind, card.minor, function, *map(used.get, keys)
                 seen.append(known.get(key) or known.setdefault(key, self._see(card, _free(card, want, used), function)))
             view[kind] = sorted(seen)
