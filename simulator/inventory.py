@@ -33,7 +33,12 @@ def describe_node(snapshot: Snapshot, name: str) -> dict[str, Any] | None:
     if node is None:
         return None
     pods = [
-        {"pod": pod.key, "workload": pod.workload, "priority": pod.template.priority, "requests": pod.template.requests}
+        {
+            "pod": pod.key,
+            "workload": pod.workload,
+            "priority": pod.template.priority,
+            "requests": dict(pod.template.requests),
+        }
         for pod in cluster.pods_on[node]
     ]
     spec = cluster.nodes[node].spec
@@ -49,7 +54,7 @@ def _summary(cluster: Cluster, usage: Mapping[str, ResourceUse], position: int) 
         "name": node.name,
         "zone": node.zone,
         "group": node.group,
-        "labels": node.labels,
+        "labels": dict(node.labels),
         "pods": len(cluster.pods_on[position]),
         "utilization": {
             resource: {"allocatable": use.allocatable[position], "requested": use.requested[position]}

@@ -116,3 +116,12 @@ def test_a_group_without_the_cluster_s_attach_limit_is_mentioned():
     snapshot = [node(), manifest("CSINode", "n1", spec={"drivers": [{"name": "disk", "allocatable": {"count": 25}}]})]
     assert warned(deploy(snapshot, pod(), nodeGroups=[SMALL]), "pool", "attach limits")
     assert not warned(deploy(snapshot, pod(), nodeGroups=[{"name": "pool", "like": "n1"}]), "attach limits")
+
+
+def test_a_description_shares_nothing_with_its_snapshot():
+    snapshot = Snapshot.read([node(), pod(cpu=1, on="n1")])
+    first = describe_node(snapshot, "n1")
+    first["labels"].clear()
+    first["pods"][0]["requests"].clear()
+    second = describe_node(snapshot, "n1")
+    assert (second["labels"], second["pods"][0]["requests"]) == ({HOST: "n1"}, {"cpu": 1000})
