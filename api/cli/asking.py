@@ -116,7 +116,7 @@ def _request(kind: str, options: Options, own: Json) -> Json:
         "tieBreak": options.tie_break,
         "order": options.order,
         "trials": options.trials,
-        "explain": _explained(options),
+        "explain": _explained(options.explain, options.namespace or request.get("namespace") or "default"),
     }
     for name, value in flags.items():
         if value in (None, [], {}):
@@ -126,10 +126,8 @@ def _request(kind: str, options: Options, own: Json) -> Json:
     return _with_snapshot(request, options)
 
 
-def _explained(options: Options) -> bool | list[str]:
-    if _ALL_PODS in options.explain:
-        return True
-    return [name if "/" in name else f"{options.namespace or 'default'}/{name}" for name in options.explain]
+def _explained(names: tuple[str, ...], namespace: str) -> bool | list[str]:
+    return _ALL_PODS in names or [name if "/" in name else f"{namespace}/{name}" for name in names]
 
 
 def _with_snapshot(request: Json, options: Options) -> Json:

@@ -56,7 +56,7 @@ def horizontal(options: Options, targets: tuple[str, ...], replicas: int | None)
     """
     if bool(targets) != (replicas is not None):
         raise click.UsageError("A workload and --replicas go together, as in: deployment/web --replicas 40")
-    return {"workloads": [target | {"replicas": replicas} for target in values.workloads(targets, options.namespace)]}
+    return {"workloads": [target | {"replicas": replicas} for target in values.workloads(targets)]}
 
 
 @question
@@ -75,9 +75,7 @@ def vertical(options: Options, targets: tuple[str, ...], container: str | None, 
     if bool(targets) != bool(resources) or (container and not targets):
         raise click.UsageError("A workload and a size go together, as in: deployment/web --cpu 2 --memory 4Gi")
     containers = [({"name": container} if container else {}) | {"resources": resources}]
-    return {
-        "workloads": [target | {"containers": containers} for target in values.workloads(targets, options.namespace)]
-    }
+    return {"workloads": [target | {"containers": containers} for target in values.workloads(targets)]}
 
 
 @question

@@ -65,7 +65,7 @@ def utilization(texts: Iterable[str]) -> dict[str, float]:
     }
 
 
-def workloads(targets: tuple[str, ...], namespace: str | None) -> list[Json]:
+def workloads(targets: tuple[str, ...]) -> list[Json]:
     """`deployment/web sts/db`, or `deployment web api`, as kubectl takes them."""
     if len(targets) > 1 and not any("/" in target for target in targets):
         targets = tuple(f"{targets[0]}/{name}" for name in targets[1:])
@@ -78,7 +78,7 @@ def workloads(targets: tuple[str, ...], namespace: str | None) -> list[Json]:
         if kind is None:
             hint = did_you_mean(spelling, _WORKLOAD_KINDS) or " Write KIND/NAME, and give the namespace with -n."
             raise InputError(f'"{spelling}" is not a kind of workload.{hint}', object=target)
-        found.append({"kind": kind, "namespace": namespace or "default", "name": name})
+        found.append({"kind": kind, "name": name})
     return found
 
 

@@ -177,3 +177,8 @@ def test_a_real_process_needs_no_django_and_survives_a_closed_pipe():
     os.close(writer)
     assert done.returncode == 0
     assert [line for line in done.stderr.splitlines() if not line.startswith("import time") or "django" in line] == []
+
+
+def test_flags_name_workloads_in_the_namespace_of_a_request_file(report):
+    answer = report(f"horizontal deploy/api --replicas 4 --explain api {CLUSTER} -f -", stdin="namespace: search")
+    assert (answer["workloads"][0]["placed"], len(answer["explanations"])) == (4, 1)

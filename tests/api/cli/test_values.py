@@ -64,9 +64,7 @@ def test_a_bad_node_group(text, message):
 
 @pytest.mark.parametrize("targets", ["deployment/web", "deploy/web", "Deployments.apps/web", "deployment web"])
 def test_workloads_are_named_as_for_kubectl(targets):
-    assert values.workloads(tuple(targets.split()), "shop") == [
-        {"kind": "Deployment", "namespace": "shop", "name": "web"}
-    ]
+    assert values.workloads(tuple(targets.split())) == [{"kind": "Deployment", "name": "web"}]
 
 
 @pytest.mark.parametrize(
@@ -74,7 +72,7 @@ def test_workloads_are_named_as_for_kubectl(targets):
 )
 def test_a_badly_named_workload(target, message):
     with pytest.raises(InputError, match=message):
-        values.workloads((target,), None)
+        values.workloads((target,))
 
 
 def test_utilization_is_a_share_or_a_percentage():
