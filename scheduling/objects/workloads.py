@@ -8,6 +8,9 @@ from scheduling.objects.pod_spec import PodTemplateSpec
 from scheduling.objects.selectors import LabelSelector, Selector
 from scheduling.objects.volumes import ClaimTemplate
 
+_JOB_ENDINGS = ("Complete", "Failed", "SuccessCriteriaMet", "FailureTarget")
+"""The last two come first, while the Job's pods are being stopped."""
+
 
 class RollingUpdate(View, frozen=True):
     max_surge: Count | str | None = None
@@ -105,7 +108,7 @@ class Job(Workload, frozen=True):
     def replicas(self) -> int:
         """How many pods it runs at once from now on."""
         spec, status = self.spec, self.status
-        if spec.suspend or any(each.type in ("Complete", "Failed") and each.holds for each in status.conditions):
+        if spec.suspend or any(each.type in _JOB_ENDINGS and each.holds for each in status.conditions):
             return 0
         if spec.completions is None:
             return 0 if status.succeeded else spec.parallelism

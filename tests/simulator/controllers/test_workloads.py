@@ -229,3 +229,9 @@ def test_a_deployment_takes_over_from_a_replica_set_that_had_to_settle():
     replica_set = workload("ReplicaSet", "web-5d4f", 2, cpu=1, labels={"app": "web"}, spec={"selector": None})
     report = deploy([node(), replica_set], deployment(replicas=2, cpu=1))
     assert report["utilization"]["cpu"]["after"] == 2000
+
+
+@pytest.mark.parametrize("condition", ["FailureTarget", "SuccessCriteriaMet"])
+def test_a_job_that_is_winding_up_creates_nothing(condition):
+    job = workload("Job", "etl", cpu=1) | {"status": {"conditions": [{"type": condition, "status": "True"}]}}
+    assert deploy([node(), job], pod())["utilization"]["cpu"]["before"] == 0
