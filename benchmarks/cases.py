@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
-from benchmarks import gpu_share, koordinator, prediction, unhappy, workloads
+from benchmarks import gpu_share, koordinator, prediction, questions, unhappy, workloads
 from benchmarks.workloads import Object
 
 
@@ -32,6 +32,7 @@ CASES = {
     "koordinator": Case(koordinator.request, 15),
     "koordinator-few": Case(koordinator.few_deployments, 15),
     "fill": Case(_shared("fill"), 2),
+    **{name: Case(make, 20 if name == "drain-nodes" else None) for name, make in questions.REQUESTS.items()},
     **{name: Case(make, 10 if name == "predict-one-group" else 60) for name, make in prediction.REQUESTS.items()},
 }
 PEER_CASES = ("spread", "affinity", "distinct")
