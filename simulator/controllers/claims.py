@@ -1,5 +1,7 @@
 """What becomes of a new claim before any pod that uses it is scheduled."""
 
+from collections.abc import Iterable
+
 from msgspec.structs import replace
 
 from scheduling.cluster import Cluster
@@ -22,6 +24,12 @@ def with_default_class(claim: PersistentVolumeClaim, objects: ObjectStore) -> Pe
     defaults = sorted((each for each in objects.all(StorageClass) if each.is_default), key=lambda each: each.name)
     newest = max(defaults, key=lambda each: each.metadata.creation_timestamp or "", default=None)
     return replace(claim, spec=replace(claim.spec, storage_class_name=newest.name)) if newest else claim
+
+
+def attached_to_one_node(names: Iterable[str], namespace: str, objects: ObjectStore) -> list[str]:
+    """The claims among these that only one node can mount. The scheduler does not look at that."""
+    claims = (objects.get(PersistentVolumeClaim, name, namespace) for name in names)
+    return [claim.name for claim in claims if claim and claim.spec.access_modes == ("ReadWriteOnce",)]
 
 
 def bind_at_once(claim: PersistentVolumeClaim, cluster: Cluster) -> tuple[list[ApiObject], str | None]:

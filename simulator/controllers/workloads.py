@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from scheduling.objects.workloads import DaemonSet, Deployment, Job, StatefulSet, Workload
+from scheduling.objects.workloads import DaemonSet, Deployment, Job, ReplicationController, StatefulSet, Workload
 from simulator.controllers.api_server import ApiServer
 from simulator.controllers.controller import Aim, WorkloadController
 from simulator.controllers.daemon_set import Daemons
@@ -17,6 +17,9 @@ def controller_for(server: ApiServer, workload: Workload, aim: Aim) -> WorkloadC
             _adopt_replica_sets(server, workload)
         if workload.spec.replicas is None and not isinstance(workload, Job | DaemonSet):
             workload = with_replicas(workload, live_replicas(server, workload))
+    if aim is Aim.ROLL and _changes_selector(server, workload):
+        message = "Its selector differs from the live one, and cannot be changed. It would have to be deleted first."
+        server.history.warn(workload.ref, message)
     kind = Daemons if isinstance(workload, DaemonSet) else Ordinals if isinstance(workload, StatefulSet) else Replicas
     return kind(server, workload, aim)
 
@@ -30,6 +33,13 @@ def live_replicas(server: ApiServer, workload: Workload) -> int:
     if known and known.spec.replicas is not None:
         return known.spec.replicas
     return sum(not pod.terminating for pod in server.pods_of(workload.ref).values()) or 1
+
+
+def _changes_selector(server: ApiServer, workload: Workload) -> bool:
+    known = server.snapshot.owners.workloads.get(workload.ref)
+    if known is None or isinstance(workload, Job | ReplicationController):
+        return False
+    return set(known.selector.requirements) != set(workload.selector.requirements)
 
 
 def _adopt_replica_sets(server: ApiServer, deployment: Deployment) -> None:

@@ -9,6 +9,7 @@ from scheduling.cluster import Cluster
 from scheduling.framework.diagnosis import Failure
 from scheduling.objects.pod import Pod
 from simulator.controllers.api_server import ApiServer
+from simulator.controllers.claims import attached_to_one_node
 from simulator.controllers.control_plane import Attempt, ControlPlane
 from simulator.controllers.controller import Controller
 from simulator.controllers.history import Preemption
@@ -38,6 +39,8 @@ class Tally:
             tally.failure = plane.failure_of(controller.ref)
             if waiting := plane.waiting(controller.ref):
                 tally.blame(waiting[0])
+        if len(tally.on_nodes) > 1:
+            _doubt_sharing(pods[0], pods[-1], plane.server)
         if controller.peak is not None:
             tally.extra["rollout"] = {"peak": controller.peak, "stuck": bool(tally.missing)}
         return tally
@@ -60,6 +63,13 @@ class Tally:
     def name(self) -> str:
         """``shop/web``."""
         return self.ref.partition("/")[2]
+
+
+def _doubt_sharing(one: Pod, other: Pod, server: ApiServer) -> None:
+    shared = [name for name in one.claim_names if name in other.claim_names]
+    for name in attached_to_one_node(shared, one.namespace, server.cluster.objects):
+        message = f"Its pods are on several nodes, but their claim {name} is ReadWriteOnce. Some may never start."
+        server.history.warn(one.workload, message)
 
 
 @dataclass

@@ -136,3 +136,13 @@ def test_a_pending_pod_takes_its_room_once_the_apps_bring_its_claim():
     claim = manifest("PersistentVolumeClaim", "data", spec=claim_spec())
     report = deploy([node(), storage_class(), waiting], [claim, pod(cpu=1)])
     assert (report["pending"], report["utilization"]["cpu"]["after"]) == ([], 2000)
+
+
+@pytest.mark.parametrize(("mode", "doubted"), [("ReadWriteOnce", True), ("ReadWriteMany", False)])
+def test_replicas_on_several_nodes_cannot_all_mount_one_disk(mode, doubted):
+    claim = manifest("PersistentVolumeClaim", "data", spec=claim_spec() | {"accessModes": [mode]})
+    web = deployment(replicas=2, cpu=3, volumes=[{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}])
+    report = deploy([node("a"), node("b"), storage_class()], [claim, web, database(2)])
+    assert report["fits"]
+    assert warned(report, "web", "ReadWriteOnce") is doubted
+    assert not warned(report, "db", "ReadWriteOnce")

@@ -170,3 +170,9 @@ def test_a_stateful_set_is_held_up_by_its_pending_pod():
     report = deploy([node(), *running(stateful_set(cpu=9), None)], stateful_set(cpu=1))
     assert report["fits"]
     assert warned(report, "deleted by hand")
+
+
+def test_a_selector_cannot_be_changed():
+    narrower = deployment(labels={"tier": "a"}, spec={"selector": {"matchLabels": {"app": "web", "tier": "a"}}})
+    assert warned(roll(4, deployment(), narrower)[0], "selector differs")
+    assert not warned(roll(4, narrower, narrower)[0], "selector differs")
