@@ -4,8 +4,7 @@ Loading Numba takes most of a second, which a small question would never win bac
 ways run the same source and give the same answer.
 """
 
-import sys
-import threading
+import math
 import time
 from collections.abc import Callable
 from operator import attrgetter
@@ -20,7 +19,6 @@ BLOCK = 512
 
 _SECONDS_TO_LOAD = 0.5
 _VISITS_WORTH_COMPILING = 250_000
-_lock = threading.Lock()
 
 
 class _Kernel:
@@ -30,27 +28,20 @@ class _Kernel:
     # A call goes straight to `run`, with no Python frame in between.
     __call__ = property(attrgetter("run"))
 
-    def __init__(self, source: Callable[..., Any], signature: str, rare: bool) -> None:
+    def __init__(self, source: Callable[..., Any], signature: str) -> None:
         self.source = source
         self.signature = signature
-        self.run: Callable[..., Any] = self.register if rare else self.interpret
-        if not rare:
-            self.registered.append(self)
-
-    def register(self, *arguments: Any) -> Any:
-        self.run = self.interpret
+        self.run: Callable[..., Any] = self.interpret
         self.registered.append(self)
-        if "numba" in sys.modules:
-            warm()
-        return self.run(*arguments)
 
     def interpret(self, *arguments: Any) -> Any:
+        if _Kernel.seconds_interpreted > _SECONDS_TO_LOAD:
+            self.compile()
+            return self.run(*arguments)
         started = time.thread_time()
         with np.errstate(all="ignore"):  # Go wraps around silently, and so does the compiled form.
             result = self.source(*arguments)
         _Kernel.seconds_interpreted += time.thread_time() - started
-        if _Kernel.seconds_interpreted > _SECONDS_TO_LOAD:
-            warm()
         return result
 
     def compile(self) -> None:
@@ -65,28 +56,26 @@ class _Kernel:
         self.run = compiled.get_overload(compiled.signatures[0])
 
 
-def kernel(signature: str, *, rare: bool = False) -> Callable[[F], F]:
+def kernel(signature: str) -> Callable[[F], F]:
     """Mark a function as a kernel. Its callers must pass exactly the types of the Numba signature.
 
-    To keep a loop on vector instructions, multiply by a mask instead of branching on it. A `rare` one is not
-    compiled until it is called, so that those who never use it never wait for it.
+    To keep a loop on vector instructions, multiply by a mask instead of branching on it.
     """
 
     def register(source: F) -> F:
-        return cast(F, _Kernel(source, signature, rare))
+        return cast(F, _Kernel(source, signature))
 
     return register
 
 
 def warm() -> None:
     """Compile the kernels of all modules imported so far, or load them from Numba's cache."""
-    with _lock:
-        for each in _Kernel.registered:
-            if each.run == each.interpret:
-                each.compile()
+    for each in _Kernel.registered:
+        if each.run == each.interpret:
+            each.compile()
 
 
 def expect(pods: int, nodes: int) -> None:
     """Skip the interpreted start where the work ahead is known to outweigh it."""
     if pods * nodes > _VISITS_WORTH_COMPILING:
-        warm()
+        _Kernel.seconds_interpreted = math.inf

@@ -45,7 +45,7 @@ def _sizes(nodes: NodeTable) -> tuple[Ints, Ints]:
     return np.ascontiguousarray(sizes), size_of_node.astype(np.int64).ravel()
 
 
-@kernel("void(int64[:, ::1], int64[::1], int64[:, ::1], boolean[::1], int32[::1])", rare=True)
+@kernel("void(int64[:, ::1], int64[::1], int64[:, ::1], boolean[::1], int32[::1])")
 def _score(sizes: Ints, size_of_node: Ints, terms: Ints, feasible: Mask, out: Scores) -> None:
     """The greatest request / (allocatable - request), spread from 0 to 100. `terms` is the rows, over the requests."""
     wanted = np.zeros(len(sizes), dtype=np.bool_)

@@ -158,8 +158,7 @@ def _type_of(typical: TypicalPod, title: str) -> PodType:
 
 @kernel(
     "void(int64[:, ::1], int64[::1], int64[::1], int64[::1], int64[::1], int64[:, ::1], int64[:, ::1], float64[::1],"
-    " float64, int64[::1], int64[::1], int64[::1], int64[:, ::1], boolean[::1], int64, int64)",
-    rare=True,
+    " float64, int64[::1], int64[::1], int64[::1], int64[:, ::1], boolean[::1], int64, int64)"
 )
 def _descend(  # noqa: C901 - a kernel cannot call another, so its parts are nested in it
     free: Ints,

@@ -182,7 +182,7 @@ def slices_that_fit(free: Ints, needs: Ints, demand: GpuDemand) -> Ints:
     return counts
 
 
-@kernel("void(int64[:, ::1], int64[::1], int64, int64, int64[::1])", rare=True)
+@kernel("void(int64[:, ::1], int64[::1], int64, int64, int64[::1])")
 def _count_slices(free: Ints, needs: Ints, slices: int, most_a_card: int, counts: Ints) -> None:
     for node in range(len(needs)):
         need, count = needs[node], 0

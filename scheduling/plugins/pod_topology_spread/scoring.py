@@ -88,17 +88,18 @@ class SpreadScorer(Scorer):
 @kernel("void(int32[::1], boolean[::1], int64[:, ::1], boolean[::1], int32[::1], float64[:, ::1])")
 def _take_census(classes: Scores, feasible: Mask, codes: Ints, scored: Mask, population: Scores, terms: Floats) -> None:
     """Count each class's feasible nodes. A pod weighs more where there are more domains to spread over."""
-    population[:] = 0
+    for each in range(len(population)):
+        population[each] = 0
     for node in range(len(classes)):
         population[np.uint32(classes[node])] += feasible[node]
-    cells = len(scored)
     for constraint in range(len(terms)):
-        nodes_by_domain = np.zeros(codes[constraint].max() + 1, dtype=np.int64)
-        for each in range(len(population)):
-            if population[each] and scored[each % cells]:
-                nodes_by_domain[codes[constraint, each % cells]] += population[each]
         # Nodes that lack the label, where they are scored at all, make a domain of their own.
-        size = nodes_by_domain.sum() if terms[constraint, _BY_HOST] else np.count_nonzero(nodes_by_domain)
+        seen, size = np.zeros(len(classes) + 1, dtype=np.bool_), 0
+        for each in range(len(population)):
+            if population[each] and scored[each % len(scored)]:
+                domain = codes[constraint, each % len(scored)]
+                size += population[each] if terms[constraint, _BY_HOST] else int(not seen[domain])
+                seen[domain] = True
         terms[constraint, _WEIGHT] = math.log(size + 2)
 
 
