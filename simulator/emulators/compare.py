@@ -7,9 +7,10 @@ from scheduling.errors import InputError, LimitExceeded
 from scheduling.framework.diagnosis import listed
 from scheduling.framework.profile import Profiles
 from simulator.controllers.control_plane import Progress
-from simulator.emulators.apps import deploy
+from simulator.emulators.advice import advise
+from simulator.emulators.apps import Apps
 from simulator.emulators.drain.scenarios import goes_with_its_node
-from simulator.emulators.question import Question, part_of
+from simulator.emulators.question import finishing, part_of
 from simulator.emulators.report import write_report
 from simulator.emulators.request import SchedulerChoice
 from simulator.emulators.result import Result
@@ -22,7 +23,7 @@ _MOST_SCHEDULERS = 50
 _LONGEST_LABEL = 100
 
 
-class Compare(Question):
+class Compare(Apps):
     def __init__(self, study: Study) -> None:
         super().__init__(study)
         choices = study.request.schedulers
@@ -33,12 +34,7 @@ class Compare(Question):
             raise InputError(problem, object="request", field="schedulers")
         if len(choices) > _MOST_SCHEDULERS:
             raise LimitExceeded(f"are over the limit of {_MOST_SCHEDULERS}.", object="request", field="schedulers")
-        study.apps.require_something()
-        study.apps.check()
         self._rivals = {label: _profiles(label, choice) for label, choice in choices.items()}
-
-    def run(self, seed: int, progress: Progress | None, profiles: Profiles | None = None) -> Result:
-        return deploy(self.study.apps, self.study.settled(seed, progress, profiles=profiles))
 
     def solve(self, progress: Progress | None) -> Result:
         """Each scheduler is judged by its worst trial. The best of them is shown in full."""
@@ -51,6 +47,7 @@ class Compare(Question):
                 best = entries[-1], result
         assert best is not None
         entry, result = best
+        advise(self, result, result.tallies, finishing(progress))
         result.sections["compare"] = {"best": entry["name"], "schedulers": entries}
         result.headline = _headline(entries, entry)
         if self.study.request.scheduler is not None:

@@ -1,22 +1,19 @@
 """What would help a workload that falls short. Every figure comes from scheduling it again with that change."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Iterable
 
 from simulator.controllers.control_plane import Progress
-from simulator.emulators.advice.experiments import Laboratory, OutOfWork
+from simulator.emulators.advice.experiments import Laboratory, OutOfWork, Repeatable
 from simulator.emulators.advice.requests import smaller_requests
 from simulator.emulators.advice.rules import lifted_rules
-from simulator.emulators.result import Result
-
-if TYPE_CHECKING:
-    from simulator.emulators.change import Change
+from simulator.emulators.result import Result, Tally
 
 _MOST_WORKLOADS = 3
 
 
-def advise(question: "Change", result: Result, progress: Progress | None) -> None:
-    """Give the first few tallies that fall short their `advice`."""
-    short = [tally for tally in result.tallies if tally.missing and tally.failure and tally.sample][:_MOST_WORKLOADS]
+def advise(question: Repeatable, result: Result, tallies: Iterable[Tally], progress: Progress | None) -> None:
+    """Give the first few of these tallies that fall short their `advice`."""
+    short = [tally for tally in tallies if tally.missing and tally.failure and tally.sample][:_MOST_WORKLOADS]
     for tally in short:
         laboratory = Laboratory(question, result, tally, len(short), progress)
         advice = tally.extra["advice"] = []

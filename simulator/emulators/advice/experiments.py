@@ -1,15 +1,12 @@
 """Asking a question again with one thing changed, within a fixed amount of work."""
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 from scheduling.objects.base import ApiObject
 from scheduling.objects.pod import PodTemplate
 from simulator.controllers.control_plane import ControlPlane, Progress
 from simulator.emulators.result import Result, Tally
-
-if TYPE_CHECKING:
-    from simulator.emulators.change import Change
 
 Advice = dict[str, Any]
 Alteration = Callable[[PodTemplate], PodTemplate]
@@ -20,6 +17,16 @@ _WORK_OF_A_WORKLOAD = 15
 _WORK_OF_A_PREEMPTION = 100
 _NODES_IN_A_UNIT = 20
 _USUAL_EXPERIMENTS = 25
+
+
+class Repeatable(Protocol):
+    """What a question did after `Result.start`, in a form that can be done again."""
+
+    def make(self, plane: ControlPlane, only: str | None = None) -> list[Tally]:
+        """Do it, or the part that concerns one workload."""
+
+    def take_back(self, plane: ControlPlane, start: ControlPlane, workload: str) -> None:
+        """Undo enough of `make` that it can be tried again for this workload."""
 
 
 class OutOfWork(Exception):
@@ -34,7 +41,7 @@ class Laboratory:
     """
 
     def __init__(
-        self, question: "Change", result: Result, tally: Tally, shares: int, progress: Progress | None
+        self, question: Repeatable, result: Result, tally: Tally, shares: int, progress: Progress | None
     ) -> None:
         assert result.start is not None
         assert tally.sample is not None

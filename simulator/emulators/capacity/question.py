@@ -16,8 +16,10 @@ from simulator import limits
 from simulator.controllers.arrival import in_arrival_order
 from simulator.controllers.control_plane import ControlPlane, Progress
 from simulator.controllers.controller import StandIn
+from simulator.emulators.advice import advise
 from simulator.emulators.capacity.copies import Claims, Original
-from simulator.emulators.question import Question
+from simulator.emulators.change import delete_new_pods
+from simulator.emulators.question import Question, finishing
 from simulator.emulators.result import Result, Tally
 from simulator.emulators.study import Study
 from simulator.notes import counted
@@ -56,16 +58,9 @@ class Capacity(Question):
         server, before = plane.server, plane.server.cluster.fork()
         plane.may_preempt = False
         server.apply([each for each in apps.objects if not isinstance(each, PersistentVolumeClaim)])
-        stand_ins = [each for each in apps.wanted if isinstance(each, Pod) and each.stand_in]
-        plane.run([StandIn(server, each) for each in stand_ins])
-        claims = Claims(server, apps)
-        originals = [
-            Original(server, claims, each, admitted=isinstance(each, Pod) and each.template in apps.catalog.admitted)
-            for each in apps.wanted
-            if each not in stand_ins
-        ]
-        count = _Count(plane, originals, limit, progress)
-        count.run()
+        plane.run([StandIn(server, each) for each in apps.wanted if isinstance(each, Pod) and each.stand_in])
+        start = plane.fork()
+        count = self._count(plane, limit, progress)
         copies, stop = count.copies, count.stop
         fits = copies >= (limit or 1)
         tallies = count.tallies(copies if fits else limit or 1)
@@ -75,10 +70,40 @@ class Capacity(Question):
             "limitedBy": stop.brief if stop else None,
             "workload": stop.original.ref if stop else None,
         }
-        return Result(plane, before, tallies, fits, _headline(count, limit, fits), {"capacity": section})
+        return Result(plane, before, tallies, fits, _headline(count, limit, fits), {"capacity": section}, start=start)
+
+    def solve(self, progress: Progress | None) -> Result:
+        result = super().solve(progress)
+        # The other workloads of a copy only wait for this one.
+        culprit = [each for each in result.tallies if each.ref == result.sections["capacity"]["workload"]]
+        advise(self, result, culprit, finishing(progress))
+        return result
+
+    def make(self, plane: ControlPlane, only: str | None = None) -> list[Tally]:
+        """The copies that `fits` needs. A copy is whole, so no workload is tried without the others."""
+        wanted = self.study.request.limit or 1
+        return self._count(plane, wanted, plane.progress).tallies(wanted)
+
+    def take_back(self, plane: ControlPlane, start: ControlPlane, workload: str) -> None:
+        for each in self._copied():
+            delete_new_pods(plane, start, f"Pod/{each.key}" if isinstance(each, Pod) else each.ref)
 
     def badness(self, result: Result) -> tuple[int, ...]:
         return (-result.sections["capacity"]["copies"],)
+
+    def _copied(self) -> list[Workload | Pod]:
+        return [each for each in self.study.apps.wanted if not (isinstance(each, Pod) and each.stand_in)]
+
+    def _count(self, plane: ControlPlane, limit: int | None, progress: Progress | None) -> "_Count":
+        apps, server = self.study.apps, plane.server
+        claims = Claims(server, apps)
+        originals = [
+            Original(server, claims, each, admitted=isinstance(each, Pod) and each.template in apps.catalog.admitted)
+            for each in self._copied()
+        ]
+        count = _Count(plane, originals, limit, progress)
+        count.run()
+        return count
 
 
 class _Count:

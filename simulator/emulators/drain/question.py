@@ -12,9 +12,11 @@ from scheduling.objects.node import ZONE, Node
 from scheduling.objects.pod import Pod
 from scheduling.objects.selectors import Selector
 from simulator.controllers.control_plane import ControlPlane, Progress
+from simulator.emulators.advice import advise
 from simulator.emulators.apps import deploy
 from simulator.emulators.drain.budgets import Budgets
 from simulator.emulators.drain.cautions import has_no_controller, local_volumes, warn_of_larger_templates
+from simulator.emulators.drain.replay import Replay
 from simulator.emulators.drain.scenarios import Loss, failure_domains, goes_with_its_node, lose
 from simulator.emulators.question import Question, finishing, part_of
 from simulator.emulators.result import Result, Tally
@@ -67,7 +69,16 @@ class Drain(Question):
             headline=self._headline(scenarios, short_already),
             sections={"drain": {"scenarios": scenarios}},
             stuck_before=_stuck(plane, applied.tallies),
+            start=None if short_already else plane,
         )
+
+    def solve(self, progress: Progress | None) -> Result:
+        """Apps that do not fit even before a loss get no advice here. That is for `apps` to give."""
+        result = super().solve(progress)
+        if result.start is not None:
+            shown = self._scenarios[result.sections["drain"]["scenarios"][0]["name"]]
+            advise(Replay(result.start, shown), result, result.tallies, finishing(progress))
+        return result
 
     def badness(self, result: Result) -> tuple[int, ...]:
         scenarios = result.sections["drain"]["scenarios"]

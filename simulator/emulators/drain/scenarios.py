@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from scheduling.cluster import Cluster
 from scheduling.objects.pod import Pod
-from simulator.controllers.api_server import without_allocations
+from simulator.controllers.api_server import ApiServer, without_allocations
 from simulator.controllers.control_plane import ControlPlane
 from simulator.emulators.result import stranded_among
 
@@ -18,7 +18,7 @@ _MIRROR = "kubernetes.io/config.mirror"
 @dataclass
 class Loss:
     plane: ControlPlane
-    """A fork, as it stands once every pod has been tried."""
+    """As it stands once every pod has been tried."""
     evicted: list[Pod]
     """As they were on the lost nodes. Pods that go with their node, or were already terminating, are not here."""
     homes: dict[Pod, str]
@@ -53,26 +53,37 @@ def lose(plane: ControlPlane, nodes: Iterable[int]) -> Loss:
     """Remove the nodes all at once from a fork of `plane`, make their pods again and schedule them."""
     plane.server.quotas.add_up()  # once, for all forks to share
     after = plane.fork()
-    server = after.server
-    earlier_preemptions = len(server.history.preemptions)
+    loss = make_again(after, remove_nodes(after.server, nodes))
+    plane.server.cluster.prepare_like(after.server.cluster)
+    # An answer rests on every loss that was tried, whichever of them its report shows.
+    plane.server.history.unmodelled |= after.server.history.unmodelled
+    return loss
+
+
+def remove_nodes(server: ApiServer, nodes: Iterable[int]) -> list[Pod]:
+    """Returns their pods that can live elsewhere."""
     removed = [pod for node in nodes for pod in server.cluster.remove_node(node)]
     for pod in removed:
         # Without its node it counts as no departure. No room was freed, so pods that wait for room need no new try.
         server.forget(replace(pod, node=""))
-    movable = [pod for pod in removed if not goes_with_its_node(pod)]
+    return [pod for pod in removed if not goes_with_its_node(pod)]
+
+
+def make_again(plane: ControlPlane, movable: list[Pod]) -> Loss:
+    server = plane.server
+    earlier_preemptions = len(server.history.preemptions)
     successors = {pod: made for pod in movable if (made := server.successor(pod) or _by_hand(pod))}
-    for successor in successors.values():
-        server.create(successor, admitted_before=True)
-    after.run((), successors.values())
-    plane.server.cluster.prepare_like(server.cluster)
-    # An answer rests on every loss that was tried, whichever of them its report shows.
-    plane.server.history.unmodelled |= server.history.unmodelled
+    for pod, made in successors.items():
+        if pod.workload in server.alterations:
+            successors[pod] = replace(made, template=server.altered(made.template, pod.workload))
+        server.create(successors[pod], admitted_before=True)
+    plane.run((), successors.values())
 
     homes = {pod: server.pods_of(pod.workload).get(pod.name, made).node for pod, made in successors.items()}
     victims = [each.victim for each in stranded_among(server.history.preemptions[earlier_preemptions:], server)]
     left = [pod for pod, node in homes.items() if not node and pod.template.priority >= 0]
     homeless = list({pod.key: pod for pod in (*victims, *left)}.values())
-    return Loss(after, [pod for pod in movable if not pod.terminating], homes, homeless)
+    return Loss(plane, [pod for pod in movable if not pod.terminating], homes, homeless)
 
 
 def goes_with_its_node(pod: Pod) -> bool:

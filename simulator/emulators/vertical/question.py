@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from scheduling.errors import InputError, did_you_mean
 from scheduling.framework.diagnosis import listed
+from scheduling.framework.profile import Profiles
 from scheduling.objects.autoscalers import VerticalPodAutoscaler
 from scheduling.objects.pod import Pod, PodTemplate
 from scheduling.objects.pod_spec import PodSpec
@@ -82,8 +83,8 @@ class Vertical(Change):
                 raise InputError("is not in the cluster. Ask `apps` about a new pod.", object=pods[0].title)
             self._targets.require_in_cluster([each for each in subjects if isinstance(each, Workload)])
 
-    def run(self, seed: int, progress: Progress | None) -> Result:
-        result = super().run(seed, progress)
+    def run(self, seed: int, progress: Progress | None, profiles: Profiles | None = None) -> Result:
+        result = super().run(seed, progress, profiles)
         pods = [row for tally in result.tallies for row in tally.extra.pop("pods", ())]
         totals = _totals(pods)
         result.sections["vertical"] = totals | {"pods": pods}

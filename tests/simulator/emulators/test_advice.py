@@ -162,3 +162,32 @@ def test_work_is_bounded(monkeypatch):
 def test_a_prediction_asks_for_none():
     groups = [{"name": "small", "resources": {"cpu": 2, "memory": "4Gi"}}]
     assert advice(ask("prediction", [], pod(cpu=8), nodeGroups=groups)) is None
+
+
+@pytest.fixture(params=["the whole question", "the workload alone"])
+def either_way(request, monkeypatch):
+    if request.param == "the workload alone":
+        monkeypatch.setattr(experiments, "_USUAL_EXPERIMENTS", 10**6)
+
+
+@pytest.mark.usefixtures("either_way")
+def test_a_drain_says_what_would_let_the_pods_move():
+    nodes = [node("n1", labels={"disk": "ssd"}), node("n2", cpu=5)]
+    picky = running(deployment("picky", 1, nodeSelector={"disk": "ssd"}), "n1")
+    report = ask("drain", [nodes, picky, running(deployment("web", 3, cpu=2), "n1", "n1", "n2")], each="node")
+    assert rules(report) == [("nodeSelector", "disk=ssd")]
+    assert [each["message"] for each in advice(report, 1)] == [
+        "With a cpu request of 1500m (now 2), all 2 pods would fit."
+    ]
+
+
+@pytest.mark.usefixtures("either_way")
+@pytest.mark.parametrize(("cpu", "limit", "largest"), [(5, None, 3000), (2, 2, 1000)])
+def test_capacity_says_at_what_size_the_wanted_copies_would_fit(cpu, limit, largest):
+    report = ask("capacity", node(), [pod("small", cpu=1), deployment("web", 1, cpu=cpu)], limit=limit)
+    assert (advice(report, 0), [each["to"] for each in advice(report, 1)]) == (None, [largest])
+
+
+def test_a_comparison_that_nothing_wins_has_advice_for_the_best():
+    report = ask("compare", node(), pod(cpu=5), schedulers={"a": "default", "b": "binpack"})
+    assert messages(report) == ["With a cpu request of 4 (now 5), it would fit."]
