@@ -1,7 +1,7 @@
 """The API server's part: creating and deleting pods and claims, under admission and quota."""
 
 import copy
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace as replace_template
 from itertools import islice
 from typing import TYPE_CHECKING, Self
@@ -14,7 +14,7 @@ from scheduling.objects.base import ApiObject, Namespace
 from scheduling.objects.pod import Pod, PodTemplate
 from scheduling.objects.requests import pod_limits
 from scheduling.objects.volumes import PersistentVolume, PersistentVolumeClaim, StorageClass
-from scheduling.objects.workloads import StatefulSet, Workload
+from scheduling.objects.workloads import Deployment, StatefulSet, Workload
 from scheduling.plugins.registry import device_plugins
 from simulator.controllers.admission import Admission, Refusal
 from simulator.controllers.blueprint import Blueprint, blueprint_of, revision_of
@@ -98,10 +98,7 @@ class ApiServer:
 
     def blueprint(self, workload: Workload, *, new_revision: bool) -> Blueprint:
         """How the workload's next pods look before admission, with any containers that its running pods were given."""
-        known = self.snapshot.state.members.read(workload.ref)
-        if not known and workload.ref not in self.snapshot.owners.workloads:
-            known = self.pods_of(workload.ref)
-        running = [pod for pod in known.values() if pod.node]
+        running = [pod for pod in self._dumped_pods(workload) if pod.node]
         newest = max(running, key=lambda pod: pod.start_time or "", default=None)
         sibling = newest or next(iter(self.pods_of(workload.ref).values()), None)
         revision = revision_of(sibling) if sibling and not new_revision else self._fresh("revision")
@@ -247,6 +244,16 @@ class ApiServer:
             fresh = replace(fresh, template=fresh.template.with_spec(node_name=pinned))
         tied = kind == "StatefulSet" and any(plugin.local_data(pod) for plugin in device_plugins())
         return replace(fresh, only_node=pod.node) if tied or kind == "DaemonSet" else fresh
+
+    def _dumped_pods(self, workload: Workload) -> Iterable[Pod]:
+        """As the snapshot has them, since a rollout may delete them all before it makes its first pod."""
+        snapshot = self.snapshot
+        members = snapshot.state.members
+        if not isinstance(workload, Deployment) or workload.ref in snapshot.owners.workloads:
+            return members.read(workload.ref).values()
+        refs = snapshot.replica_sets_by_stem.get((workload.namespace, workload.name), ())
+        pods = (pod for ref in (workload.ref, *refs) for pod in members.read(ref).values())
+        return (pod for pod in pods if workload.selector.matches(pod.template.labels))
 
     def _store_workload(self, workload: Workload) -> None:
         kind, name, namespace = type(workload), workload.name, workload.namespace

@@ -4,6 +4,7 @@ import pytest
 
 from tests.builders import (
     HOST,
+    container,
     daemon_set,
     deploy,
     deployment,
@@ -176,3 +177,12 @@ def test_a_selector_cannot_be_changed():
     narrower = deployment(labels={"tier": "a"}, spec={"selector": {"matchLabels": {"app": "web", "tier": "a"}}})
     assert warned(roll(4, deployment(), narrower)[0], "selector differs")
     assert not warned(roll(4, narrower, narrower)[0], "selector differs")
+
+
+def test_a_sidecar_is_learnt_although_the_old_pods_go_first():
+    containers = [container("main", 1), container("proxy", 2)]
+    old = pod(
+        "web-5d4f-x", on="n1", labels={"app": "web"}, owner=workload("ReplicaSet", "web-5d4f"), containers=containers
+    )
+    report = deploy([node(), old], deployment(replicas=2, cpu=1, spec={"strategy": {"type": "Recreate"}}))
+    assert (report["workloads"][0]["placed"], report["utilization"]["cpu"]["after"]) == (1, 3000)
