@@ -8,7 +8,8 @@ from simulator.manifests.names import shown
 from simulator.notes import Note
 
 _DEEPEST = 8
-_COUNTS = ("replicas", "replicaCount", "instances")
+_COUNTS = ("replicas", "replicaCount", "instances", "minReplicas")
+_POD_PARTS = ("containers", "container", "podTemplate", "podSpec")
 
 
 class CustomWorkload(NamedTuple):
@@ -37,15 +38,24 @@ def custom_workload(manifest: Manifest, namespace: str) -> CustomWorkload | None
     return CustomWorkload(shown(manifest["kind"]), api_group(manifest), shown(home), shown(name, 253), shown(sign, 200))
 
 
+def _count(value: Any) -> int | None:
+    """Some kinds take it as text."""
+    if isinstance(value, str) and value.isdecimal() and len(value) < 10:
+        return int(value)
+    return value if type(value) is int else None
+
+
 def _sign_of_pods(value: Any, path: str, depth: int) -> str | None:
     if not depth or not isinstance(value, dict | list):
         return None
     if isinstance(value, list):
         children = [(f"{path}[{index}]", item) for index, item in enumerate(value)]
     else:
-        if own := next((key for key in _COUNTS if type(value.get(key)) is int), None):
-            return f"{path}.{own}" if value[own] else None
-        if own := next((key for key in ("containers", "container") if value.get(key)), None):
+        if own := next((key for key in _COUNTS if _count(value.get(key))), None):
             return f"{path}.{own}"
-        children = [(f"{path}.{key}", item) for key, item in value.items()]
+        # Scaled to zero, its own template makes no pods. Another part, such as a group of workers, still may.
+        idle = ("template", *_POD_PARTS) if _count(value.get("replicas")) == 0 else ()
+        if own := next((key for key in _POD_PARTS if value.get(key) and key not in idle), None):
+            return f"{path}.{own}"
+        children = [(f"{path}.{key}", item) for key, item in value.items() if key not in idle]
     return next(filter(None, (_sign_of_pods(item, where, depth - 1) for where, item in children)), None)
