@@ -70,6 +70,11 @@ class ApiServer:
         """For reading only."""
         return self.members.read(workload)
 
+    def bare_pod(self, namespace: str, name: str) -> Pod | None:
+        """One of the snapshot's pods that belongs to no workload."""
+        ref = f"Pod/{namespace}/{name}"
+        return self.pods_of(ref).get(name) if ref in self.snapshot.state.members.shared else None
+
     def pods_in(self, namespace: str) -> Iterator[Pod]:
         members = self.members.shared  # Workloads join it at the end, and never leave.
         for workload in reversed(list(islice(reversed(members), len(members) - self._indexed))):

@@ -5,6 +5,8 @@ from itertools import count
 
 from msgspec.structs import replace
 
+from scheduling.framework import Cause
+from scheduling.framework.diagnosis import Failure
 from scheduling.objects.pod import POD_INDEX_LABEL, POD_NAME_LABEL, Pod
 from scheduling.objects.volumes import ClaimSource, PersistentVolumeClaim, Volume
 from scheduling.objects.workloads import Workload
@@ -83,6 +85,10 @@ class Ordinals(WorkloadController):
     def create(self, ordinal: int) -> Pod | None:
         blueprint, name = self.blueprint, f"{self.workload.name}-{ordinal}"
         namespace, objects = self.workload.namespace, self.server.cluster.objects
+        if self.server.bare_pod(namespace, name):
+            cause = Cause(f"finds the name {name} taken", f"A pod {name} exists, and is not one of its own.")
+            self.server.refused[self.ref] = Failure.before_filters(f'pods "{name}" already exists', cause)
+            return None
         claims = {each.metadata.name: f"{each.metadata.name}-{name}" for each in blueprint.claim_templates}
         wanted = (claim_from(each, namespace, claims[each.metadata.name]) for each in blueprint.claim_templates)
         new = [claim for claim in wanted if not objects.get(PersistentVolumeClaim, claim.name, namespace)]

@@ -15,6 +15,8 @@ def controller_for(server: ApiServer, workload: Workload, aim: Aim) -> WorkloadC
     if aim is not Aim.FILL:
         if isinstance(workload, Deployment) and workload.ref not in server.snapshot.owners.workloads:
             _adopt_replica_sets(server, workload)
+        if isinstance(workload, StatefulSet) and workload.ref not in server.snapshot.owners.workloads:
+            _adopt_orphans(server, workload)
         if workload.spec.replicas is None and not isinstance(workload, Job | DaemonSet):
             workload = with_replicas(workload, live_replicas(server, workload))
     if aim is Aim.ROLL and _changes_selector(server, workload):
@@ -40,6 +42,15 @@ def _changes_selector(server: ApiServer, workload: Workload) -> bool:
     if known is None or isinstance(workload, Job | ReplicationController):
         return False
     return set(known.selector.requirements) != set(workload.selector.requirements)
+
+
+def _adopt_orphans(server: ApiServer, stateful_set: StatefulSet) -> None:
+    """The pods that it left behind when it was deleted with --cascade=orphan, as is done to change its claims."""
+    start = stateful_set.spec.ordinals.start
+    for ordinal in range(start, start + stateful_set.replicas):
+        pod = server.bare_pod(stateful_set.namespace, f"{stateful_set.name}-{ordinal}")
+        if pod and stateful_set.selector.matches(pod.template.labels):
+            server.reassign(pod, stateful_set.ref)
 
 
 def _adopt_replica_sets(server: ApiServer, deployment: Deployment) -> None:

@@ -186,3 +186,13 @@ def test_a_sidecar_is_learnt_although_the_old_pods_go_first():
     )
     report = deploy([node(), old], deployment(replicas=2, cpu=1, spec={"strategy": {"type": "Recreate"}}))
     assert (report["workloads"][0]["placed"], report["utilization"]["cpu"]["after"]) == (1, 3000)
+
+
+def test_a_stateful_set_adopts_the_pods_that_it_left_behind():
+    report = deploy([node(), pod("db-0", cpu=3, on="n1", labels={"app": "db"})], stateful_set(cpu=3))
+    assert (report["fits"], report["utilization"]["cpu"]["after"]) == (True, 3000)
+
+
+def test_a_stateful_set_cannot_take_the_name_of_another_pod():
+    [db] = deploy([node(), pod("db-1", on="n1")], stateful_set(replicas=3))["workloads"]
+    assert (db["placed"], db["message"]) == (1, 'pods "db-1" already exists')
