@@ -52,6 +52,8 @@ class Daemons(WorkloadController):
         suitable = daemon_nodes(sample_pod(workload, cluster.objects).template, cluster.nodes) & cluster.present
         self._nodes = dict.fromkeys(cluster.nodes.names[node] for node in np.flatnonzero(suitable).tolist())
         self.desired = len(self._nodes)
+        if aim is Aim.ROLL and not self._nodes:
+            server.history.warn(self.ref, "No node's labels and taints admit it, so it has no pods.")
         self._existing = {node_of(pod): pod.name for pod in server.pods_of(self.ref).values()}
         self._bare = deque(node for node in self._nodes if node not in self._existing)
         strategy = workload.spec.update_strategy

@@ -12,7 +12,7 @@ from scheduling.objects.base import ApiObject
 from scheduling.objects.node import Node
 from scheduling.objects.pod import Pod
 from scheduling.objects.pod_spec import PodSpec
-from scheduling.objects.workloads import CronJob, Workload
+from scheduling.objects.workloads import CronJob, Job, Workload
 from scheduling.plugins.registry import device_plugins
 from simulator import limits
 from simulator.catalog import Catalog
@@ -46,6 +46,7 @@ class Application:
         self.warnings = catalog.warnings + [Note(node.ref, ignored) for node in catalog.all(Node)]
         twice = "It is given more than once. As with kubectl apply, the last one counts."
         self.warnings += [Note(ref, twice) for ref in catalog.repeated]
+        self.warnings += _idle(catalog, self.wanted)
         check_pod_count(sum(each.replicas for each in self.wanted if isinstance(each, Workload)), self.wanted)
 
     def require_something(self) -> None:
@@ -117,6 +118,13 @@ def check_pod_count(total: int, workloads: "list[Workload | Pod] | list[Workload
         largest = max((each for each in workloads if isinstance(each, Workload)), key=lambda each: each.replicas)
         problem = f"brings the pods to {total:,}, over the limit of {limits.MAX_PODS:,}."
         raise LimitExceeded(problem, object=largest.title, field="spec.replicas")
+
+
+def _idle(catalog: Catalog, wanted: list[Workload | Pod]) -> list[Note]:
+    """What makes no pods here, although it does not say `replicas: 0`."""
+    jobs = [each.ref for each in wanted if isinstance(each, Job) and not each.replicas]
+    pods = ["/".join(key) for key, entry in catalog.entries.items() if entry is None]
+    return [Note(ref, "It is suspended or has finished, so no pod is counted for it.") for ref in (*jobs, *pods)]
 
 
 def _ref(pod: Pod) -> str:

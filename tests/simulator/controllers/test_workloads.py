@@ -250,3 +250,17 @@ def test_a_job_that_is_winding_up_creates_nothing(condition):
 def test_the_signs_that_a_custom_kind_makes_pods(spec, makes_pods):
     custom = {"apiVersion": "example.com/v1", "kind": "Fleet", "metadata": {"name": "x"}, "spec": spec}
     assert deploy(node(), [pod(), custom])["complete"] is not makes_pods
+
+
+@pytest.mark.parametrize(
+    ("idle", "words"),
+    [
+        (daemon_set("idle", nodeSelector={"disk": "ssd"}), "No node's labels"),
+        (workload("Job", "idle") | {"status": {"succeeded": 1}}, "has finished"),
+        (pod("idle", status={"phase": "Succeeded"}), "has finished"),
+    ],
+)
+def test_what_makes_no_pods_is_mentioned(idle, words):
+    report = deploy(node(), [pod(), idle])
+    assert placed(report) == 1
+    assert warned(report, "default/idle", words)
