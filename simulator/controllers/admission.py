@@ -63,6 +63,10 @@ class Admission:
 
     def refusal(self, admitted: PodTemplate) -> Refusal | None:
         spec = admitted.spec
+        if (home := self._objects.get(Namespace, admitted.namespace)) and home.metadata.deletion_timestamp:
+            reason = f"unable to create new content in namespace {home.name} because it is being terminated"
+            cause = Cause("is in a namespace that is being deleted", f"The namespace {home.name} is being deleted.")
+            return Refusal(reason, cause)
         for limit_range in self._limit_ranges.get(admitted.namespace, ()):
             if problem := next(violations(spec, limit_range), None):
                 return _out_of_range(limit_range, problem)

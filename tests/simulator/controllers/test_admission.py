@@ -208,3 +208,9 @@ def test_a_quota_on_the_count_of_workloads(make):
         f'{resource} "third" is forbidden: exceeded quota: team, '
         f"requested: count/{resource}=1, used: count/{resource}=2, limited: count/{resource}=2"
     )
+
+
+def test_no_pod_is_made_in_a_namespace_that_is_being_deleted():
+    home = manifest("Namespace", "default", metadata={"deletionTimestamp": "2026-01-01T00:00:00Z"})
+    [refused] = deploy([node(), home], pod())["workloads"]
+    assert refused["message"].endswith("in namespace default because it is being terminated")
