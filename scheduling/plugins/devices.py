@@ -62,6 +62,11 @@ class DevicePlugin(Plugin):
         return False
 
     @classmethod
+    def unapplied_rules(cls, pod: Pod, objects: ObjectStore) -> Iterable[str]:
+        """What the real system would do about the pod and this plugin does not, on or off. Each is `unmodelled`."""
+        return ()
+
+    @classmethod
     def doubts(cls, pod: Pod) -> Iterable[str]:
         """Warnings about a pod that is scheduled with this plugin on."""
         return ()

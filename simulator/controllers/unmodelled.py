@@ -19,6 +19,7 @@ def left_out(pod: Pod, profiles: Profiles, objects: ObjectStore) -> Iterator[str
         name = spec.scheduler_name or DEFAULT_SCHEDULER
         yield f"Its scheduler, {name}, is unknown here, so it is placed by the profile {profile.name}."
     for plugin in device_plugins_for(pod):
+        yield from plugin.unapplied_rules(pod, objects)
         if plugin.name in profile.plugins:
             continue
         if demand := plugin.demand(pod) or (spec.volumes and plugin.demand_by_claims(pod, objects)):

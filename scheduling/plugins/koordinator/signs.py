@@ -1,6 +1,6 @@
-"""Whether the input comes from a cluster that runs Koordinator, and which of its features are left out."""
+"""Whether the input comes from a cluster that runs Koordinator."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 from scheduling.cluster import Cluster
 from scheduling.objects.pod import Pod
@@ -8,18 +8,6 @@ from scheduling.plugins.koordinator import names
 from scheduling.plugins.koordinator.deviceshare.objects import Device
 from scheduling.plugins.koordinator.numa.objects import NodeResourceTopology
 from scheduling.plugins.koordinator.reservation.objects import Reservation
-
-_LATER = "is newer than the Koordinator that is modelled"
-_NOT_APPLIED = {
-    "koordinator.sh/gpu.shared": _LATER,
-    "scheduling.koordinator.sh/gpu-partition-spec": _LATER,
-    "scheduling.koordinator.sh/reservation-ignored": _LATER,
-    "scheduling.koordinator.sh/reservation-restricted-options": _LATER,
-    "scheduling.koordinator.sh/exact-match-reservation": _LATER,
-    "scheduling.koordinator.sh/reservation-operating-mode": "makes a reservation of a pod, which is not modelled",
-    "gang.scheduling.koordinator.sh/name": "is for Coscheduling, which is not modelled",
-    "quota.scheduling.koordinator.sh/name": "is for ElasticQuota, which is not modelled",
-}
 
 
 def pod_shows_koordinator(pod: Pod) -> bool:
@@ -41,12 +29,6 @@ def cluster_shows_koordinator(cluster: Cluster) -> bool:
         or any(_any_of_koordinator((*node.labels, *node.metadata.annotations)) for node in cluster.nodes.nodes)
         or any(_any_of_koordinator(each.metadata.annotations) for each in objects.all(NodeResourceTopology))
     )
-
-
-def not_applied(pod: Pod) -> Iterator[str]:
-    for key, why in _NOT_APPLIED.items():
-        if key in pod.annotations or key in pod.template.labels or key in pod.template.requests:
-            yield f"Its {key} {why}, so Koordinator's rules for it are not applied."
 
 
 def _any_of_koordinator(keys: Iterable[str]) -> bool:

@@ -2,7 +2,7 @@
 
 import re
 from datetime import datetime
-from typing import Literal
+from typing import Any, Literal
 
 import msgspec
 
@@ -83,6 +83,9 @@ class ReservationSpec(View, frozen=True):
     allocate_once: bool = True
     allocate_policy: Literal["", "Aligned", "Restricted"] = ""
     unschedulable: bool = False
+    taints: tuple[Any, ...] = ()
+    pre_allocation: bool = False
+    """This and `taints` come from later versions, and are read only to say that they are not applied."""
 
     def __post_init__(self) -> None:
         if not re.fullmatch(f"0|(?:{_DURATION_TERM})+", str(self.ttl)):
@@ -103,6 +106,10 @@ class Reservation(ApiObject, frozen=True):
 
     spec: ReservationSpec = ReservationSpec()
     status: ReservationStatus = ReservationStatus()
+
+    @property
+    def is_finished(self) -> bool:
+        return self.status.phase in ("Succeeded", "Failed")
 
     @property
     def restricted(self) -> bool:

@@ -9,9 +9,10 @@ from scheduling.arrays import Ints, Mask
 from scheduling.cluster import Cluster
 from scheduling.framework import Binding, Cause, Cycle, Filter, FixedFilter, Rejection, Scorer
 from scheduling.framework.scorers import by_highest
+from scheduling.object_store import ObjectStore
 from scheduling.objects.pod import Pod
 from scheduling.plugins.devices import DevicePlugin
-from scheduling.plugins.koordinator import annotations, names, signs
+from scheduling.plugins.koordinator import annotations, names, signs, unapplied
 from scheduling.plugins.koordinator.amounts import as_quantities
 from scheduling.plugins.koordinator.annotations import Unreadable
 from scheduling.plugins.koordinator.by_node import NOBODY, Evicted, NodeScorer, VerdictFilter
@@ -177,8 +178,8 @@ class ReservationPlugin(DevicePlugin):
         return signs.pod_shows_koordinator(pod)
 
     @classmethod
-    def doubts(cls, pod: Pod) -> Iterable[str]:
-        return signs.not_applied(pod)
+    def unapplied_rules(cls, pod: Pod, objects: ObjectStore) -> Iterable[str]:
+        return unapplied.rules_for(pod, objects)
 
     @classmethod
     def stand_ins(cls, cluster: Cluster) -> Iterable[Pod]:

@@ -108,7 +108,7 @@ def overdue(cluster: Cluster) -> list[Reservation]:
 
 
 def _unfinished(cluster: Cluster) -> list[Reservation]:
-    return [each for each in cluster.objects.all(Reservation) if each.status.phase not in ("Succeeded", "Failed")]
+    return [each for each in cluster.objects.all(Reservation) if not each.is_finished]
 
 
 def _reserve_pod(reservation: Reservation) -> Pod:

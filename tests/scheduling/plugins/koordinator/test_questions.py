@@ -8,7 +8,7 @@ import pytest
 from api.cli.files import manifests_in
 from benchmarks import koordinator as benchmark
 from simulator.emulators import simulate
-from tests.builders import ask, deploy, deployment, node, nodes_by_pod, placed, pod, running, warned
+from tests.builders import ask, deploy, deployment, node, nodes_by_pod, placed, pod, running
 from tests.koordinator_builders import (
     GPU,
     LSR,
@@ -69,9 +69,35 @@ def test_a_scheduler_without_the_plugin_lists_the_demand(fields, plugin):
     assert (report["complete"], f"no {plugin} plugin" in note["message"]) == (False, True)
 
 
-def test_a_feature_that_is_left_out_is_a_warning():
-    report = deploy(node(), pod(annotations={"gang.scheduling.koordinator.sh/name": "job"}))
-    assert warned(report, "default/p", "Coscheduling")
+@pytest.mark.parametrize(
+    ("fields", "word"),
+    [
+        ({"annotations": {"gang.scheduling.koordinator.sh/name": "job"}}, "Coscheduling"),
+        ({"labels": {"pod-group.scheduling.sigs.k8s.io": "job"}, "schedulerName": "koord-scheduler"}, "Coscheduling"),
+        ({"labels": {"quota.scheduling.koordinator.sh/name": "team"}}, "ElasticQuota"),
+        ({"limits": {K + "gpu.shared": 2}}, "gpu.shared"),
+        ({"annotations": notes(device_allocate_hint={"gpu": {"requiredTopologyScope": "PCIe"}})}, "TopologyScope"),
+    ],
+)
+def test_a_rule_that_is_not_applied_makes_the_answer_incomplete(fields, word):
+    report = deploy(node(more={K + "gpu.shared": 2}), pod(**fields))
+    [note] = report["unmodelled"]
+    assert (report["fits"], report["complete"], note["object"]) == (True, False, "Pod/default/p")
+    assert word in note["message"]
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"taints": [{"key": "team", "effect": "NoSchedule"}]},
+        {"preAllocation": True},
+        {"annotations": notes(reservation_restricted_options={"resources": ["cpu"]})},
+    ],
+)
+@pytest.mark.parametrize(("name", "complete"), [("web", False), ("other", True)])
+def test_a_later_versions_reservation_is_unmodelled_for_its_owners(fields, name, complete):
+    app = deployment(name, 1, 1, schedulerName="koord-scheduler")
+    assert deploy([node(), reservation(on="n1", **fields)], app)["complete"] == complete
 
 
 def trainers(replicas):
