@@ -5,6 +5,7 @@ from typing import Any
 from scheduling.cluster import Cluster
 from scheduling.framework.scheduler import Outcome
 from simulator.controllers.control_plane import ControlPlane
+from simulator.emulators.overdrawn import overdrawn_storage
 from simulator.emulators.result import Result, Tally
 from simulator.emulators.study import Study
 from simulator.emulators.summary import summarise
@@ -22,7 +23,7 @@ def write_report(study: Study, result: Result) -> Json:
     met = [
         note for note, asked_about in history.unmodelled.items() if asked_about or study.request.kind == "prediction"
     ]
-    left_out = study.unmodelled(profiles) + met
+    left_out = study.unmodelled(profiles) + met + overdrawn_storage(plane.server)
     return {
         "fits": result.fits,
         "complete": not left_out,

@@ -30,6 +30,8 @@ from scheduling.objects.volumes import (
 )
 
 NO_VOLUME = -1
+_PROVISIONED = "pvc/"
+"""No real volume's name can begin with this."""
 
 
 class Choice(NamedTuple):
@@ -180,7 +182,7 @@ def bind(claim: PersistentVolumeClaim, volume: PersistentVolume) -> list[ApiObje
 def provision(
     claim: PersistentVolumeClaim, storage_class: StorageClass, where: NodeSelector | None
 ) -> PersistentVolume:
-    name = f"pvc/{claim.namespace}/{claim.name}"  # No real volume can have this name.
+    name = f"{_PROVISIONED}{claim.namespace}/{claim.name}"
     spec = VolumeSpec(
         storage_class_name=storage_class.name,
         capacity=claim.spec.resources.requests,
@@ -190,6 +192,11 @@ def provision(
         csi=CSISource(storage_class.driver, name),
     )
     return PersistentVolume(Metadata(name), spec)
+
+
+def is_provisioned(claim: PersistentVolumeClaim) -> bool:
+    """Whether its volume was made here, and is not one of the snapshot's."""
+    return claim.spec.volume_name.startswith(_PROVISIONED)
 
 
 def topology_at(cluster: Cluster, node: int, storage_class: StorageClass) -> NodeSelector | None:

@@ -146,3 +146,13 @@ def test_replicas_on_several_nodes_cannot_all_mount_one_disk(mode, doubted):
     assert report["fits"]
     assert warned(report, "web", "ReadWriteOnce") is doubted
     assert not warned(report, "db", "ReadWriteOnce")
+
+
+@pytest.mark.parametrize(("size", "complete"), [("50Gi", True), ("60Gi", False)])
+def test_volumes_that_together_overdraw_the_driver_s_capacity(size, complete):
+    driver = manifest("CSIDriver", DRIVER, spec={"storageCapacity": True})
+    where = {"matchLabels": {HOST: "a"}}
+    capacity = manifest("CSIStorageCapacity", "a", storageClassName="disk", nodeTopology=where, capacity="100Gi")
+    report = deploy([*ZONES, storage_class(), driver, capacity], database(2, size=size))
+    assert (placed(report), report["complete"]) == (2, complete)
+    assert complete or "need 120Gi" in report["unmodelled"][0]["message"]
