@@ -100,6 +100,9 @@ class Admission:
         if self._lacks_runtime_class(spec) and not self._objects.has(RuntimeClass):
             unknown = f"The RuntimeClass {spec.runtime_class_name} is not in the snapshot"
             doubts.append(f"{unknown}, so its overhead and node selector are left out. {fetch('runtimeclasses')}")
+        if admitted.has_pod_affinity and not self._objects.has(Namespace) and _selects_namespaces_by_label(spec):
+            unknown = "Its pod affinity selects namespaces by label, and the snapshot has none"
+            doubts.append(f"{unknown}, so they count as unlabelled. {fetch('namespaces')}")
         home = self._objects.get(Namespace, admitted.namespace)
         for key in _NAMESPACE_SELECTORS:
             if home and (selector := home.metadata.annotations.get(key)):
@@ -135,6 +138,13 @@ class Admission:
             node_selector=runtime.scheduling.node_selector | spec.node_selector,
             tolerations=tuple(dict.fromkeys(spec.tolerations + runtime.scheduling.tolerations)),
         )
+
+
+def _selects_namespaces_by_label(spec: PodSpec) -> bool:
+    """By one other than their name, that is."""
+    terms = spec.affinity.pod_affinity.required + spec.affinity.pod_anti_affinity.required
+    selectors = (term.namespace_selector.compiled() for term in terms if term.namespace_selector)
+    return any(each.key != "kubernetes.io/metadata.name" for selector in selectors for each in selector.requirements)
 
 
 def _out_of_range(limit_range: LimitRange, problem: str) -> Refusal:

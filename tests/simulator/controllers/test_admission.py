@@ -214,3 +214,10 @@ def test_no_pod_is_made_in_a_namespace_that_is_being_deleted():
     home = manifest("Namespace", "default", metadata={"deletionTimestamp": "2026-01-01T00:00:00Z"})
     [refused] = deploy([node(), home], pod())["workloads"]
     assert refused["message"].endswith("in namespace default because it is being terminated")
+
+
+def test_selecting_namespaces_by_label_needs_them_in_the_snapshot():
+    term = {"topologyKey": "zone", "labelSelector": {}, "namespaceSelector": {"matchLabels": {"team": "a"}}}
+    apart = pod(affinity={"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}})
+    assert warned(deploy(node(), apart), "kubectl get namespaces")
+    assert not warned(deploy([node(), manifest("Namespace", "default")], apart), "namespaces")
