@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from scheduling.cluster import Cluster
+from scheduling.objects.base import ApiObject
 from scheduling.objects.pod import Pod
 from scheduling.plugins.koordinator import names
 from scheduling.plugins.koordinator.deviceshare.objects import Device
@@ -10,12 +11,32 @@ from scheduling.plugins.koordinator.numa.objects import NodeResourceTopology
 from scheduling.plugins.koordinator.reservation.objects import Reservation
 
 
+class NodeMetric(ApiObject, frozen=True):
+    api_groups = ("slo.koordinator.sh",)
+    namespaced = False
+
+
+class NodeSLO(NodeMetric, frozen=True):
+    pass
+
+
+class ClusterColocationProfile(ApiObject, frozen=True):
+    """Has Koordinator's webhook rewrite the pods that it selects."""
+
+    api_groups = ("config.koordinator.sh",)
+    namespaced = False
+
+
+KINDS = (NodeMetric, NodeSLO, ClusterColocationProfile)
+"""Only their presence is read."""
+
+
 def pod_shows_koordinator(pod: Pod) -> bool:
     template = pod.template
     return (
         template.spec.scheduler_name == names.SCHEDULER
         or _any_of_koordinator((*pod.annotations, *template.labels))
-        or any(_any_of_koordinator((*c.resources.requests, *c.resources.limits)) for c in template.spec.containers)
+        or any(_any_of_koordinator((*c.resources.requests, *c.resources.limits)) for c in template.spec.all_containers)
     )
 
 
@@ -23,8 +44,7 @@ def cluster_shows_koordinator(cluster: Cluster) -> bool:
     """A bare NodeResourceTopology is no sign, since other schedulers use that kind too."""
     objects = cluster.objects
     return (
-        objects.has(Device)
-        or objects.has(Reservation)
+        any(map(objects.has, (Device, Reservation, *KINDS)))
         or _any_of_koordinator(cluster.nodes.rows)
         or any(_any_of_koordinator((*node.labels, *node.metadata.annotations)) for node in cluster.nodes.nodes)
         or any(_any_of_koordinator(each.metadata.annotations) for each in objects.all(NodeResourceTopology))

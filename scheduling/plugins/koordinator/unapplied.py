@@ -1,6 +1,6 @@
 """Rules of Koordinator that are recognised and not applied. Each could turn a "fits" into a "no"."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from scheduling.object_store import ObjectStore
@@ -52,5 +52,5 @@ def _through_reservations(pod: Pod, objects: ObjectStore) -> Iterator[tuple[str,
             yield from ((f"reservation {each.name} has {what}. That", why) for what, why in found)
 
 
-def _among(keys: Collection[str]) -> Iterator[tuple[str, str]]:
-    return ((key, why) for key, why in _WHY.items() if key in keys)
+def _among(keys: Iterable[str]) -> Iterator[tuple[str, str]]:
+    return ((key, _WHY[key]) for key in sorted(_WHY.keys() & keys))

@@ -65,7 +65,7 @@ _POLICY_CONFLICT = Rejection.final(
 
 class ReservationPlugin(DevicePlugin):
     name = names.RESERVATION
-    reads = (Reservation,)
+    reads = (Reservation, *signs.KINDS)
     writes = (names.RESERVATION_ALLOCATED,)
     waits_for_pods = True
 
@@ -189,6 +189,8 @@ class ReservationPlugin(DevicePlugin):
     def warnings(cls, cluster: Cluster) -> Iterator[tuple[str, str]]:
         for each in overdue(cluster):
             yield each.ref, "It had expired by the latest time in the snapshot, so it holds nothing."
+        for profile in cluster.objects.all(signs.ClusterColocationProfile):
+            yield profile.ref, "It may change the class, priority and resources of new pods. That is not applied."
 
     @classmethod
     def warnings_when_off(cls, cluster: Cluster) -> Iterator[tuple[str, str]]:

@@ -8,7 +8,19 @@ import pytest
 from api.cli.files import manifests_in
 from benchmarks import koordinator as benchmark
 from simulator.emulators import simulate
-from tests.builders import ask, deploy, deployment, node, nodes_by_pod, placed, pod, running
+from tests.builders import (
+    ask,
+    container,
+    deploy,
+    deployment,
+    manifest,
+    node,
+    nodes_by_pod,
+    placed,
+    pod,
+    running,
+    warned,
+)
 from tests.koordinator_builders import (
     GPU,
     LSR,
@@ -44,6 +56,8 @@ TWO_ZONES = [card(0, 0), card(1, 1)]
         pytest.param(node(), deployment(annotations=notes(resource_spec={})), True, id="a pod's annotation"),
         pytest.param([node(), pod("old", on="n1", annotations=cpus_held("0"))], pod(), True, id="a running pod's"),
         pytest.param(node(), pod(schedulerName="koord-scheduler"), True, id="the scheduler's name"),
+        pytest.param(node(), pod(initContainers=[container(limits={K + "mid-cpu": 1})]), True, id="an init container"),
+        pytest.param([node(), manifest("NodeMetric", "n1") | {"apiVersion": f"slo.{K}v1"}], pod(), True, id="a metric"),
         pytest.param(node(more={NVIDIA: 1}), pod(more={NVIDIA: 1}), False, id="not nvidia.com/gpu"),
         pytest.param([node(), topology("n1", bare=True)], pod(), False, id="not a bare NodeResourceTopology"),
     ],
@@ -98,6 +112,11 @@ def test_a_rule_that_is_not_applied_makes_the_answer_incomplete(fields, word):
 def test_a_later_versions_reservation_is_unmodelled_for_its_owners(fields, name, complete):
     app = deployment(name, 1, 1, schedulerName="koord-scheduler")
     assert deploy([node(), reservation(on="n1", **fields)], app)["complete"] == complete
+
+
+def test_a_colocation_profile_is_a_warning():
+    profile = manifest("ClusterColocationProfile", "batch") | {"apiVersion": f"config.{K}v1alpha1"}
+    assert warned(deploy([node(), profile], pod()), "ClusterColocationProfile/batch", "not applied")
 
 
 def trainers(replicas):
