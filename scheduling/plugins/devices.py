@@ -114,6 +114,11 @@ class DevicePlugin(Plugin):
         return ()
 
     @classmethod
+    def warnings_about_groups(cls, models: Cluster) -> Iterable[str]:
+        """With this plugin on, what is wrong with the request's node groups. `models` has one node of each."""
+        return ()
+
+    @classmethod
     def usage(cls, cluster: Cluster) -> dict[str, Usage]:
         """Totals to report beside the ordinary resources. Empty, and quick, where no node has such devices."""
         return {}

@@ -48,9 +48,7 @@ class Study:
         """The device plugins that the input calls for."""
         if not self.groups:
             return self.snapshot.wanted_plugins | self._wanted_by_apps
-        models = Cluster()
-        add_nodes(models, dict.fromkeys(self.groups.values(), 1))
-        return plugins_wanted_by((), models) | self.snapshot.wanted_plugins | self._wanted_by_apps
+        return plugins_wanted_by((), self._models) | self.snapshot.wanted_plugins | self._wanted_by_apps
 
     @cached_property
     def profiles(self) -> Profiles:
@@ -96,6 +94,8 @@ class Study:
         running = {name for profile in profiles.by_name.values() for name in profile.plugins}
         for plugin in device_plugins():
             notes += self.snapshot.device_notes(plugin, on=plugin.name in running)
+            if self.groups and plugin.name in running:
+                notes += [Note("nodeGroups", message) for message in plugin.warnings_about_groups(self._models)]
         return notes
 
     def unmodelled(self, profiles: Profiles) -> list[Note]:
@@ -125,6 +125,13 @@ class Study:
                 "Use `like`, or a `template` with a CSINode."
             )
             yield Note("nodeGroups", message)
+
+    @cached_property
+    def _models(self) -> Cluster:
+        """One node of each group."""
+        models = Cluster()
+        add_nodes(models, dict.fromkeys(self.groups.values(), 1))
+        return models
 
     @cached_property
     def _typical_pods(self) -> TypicalPods:

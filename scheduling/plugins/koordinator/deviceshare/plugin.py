@@ -116,6 +116,10 @@ class DeviceShare(DevicePlugin):
         return summary.blind_spots(cluster)
 
     @classmethod
+    def warnings_about_groups(cls, models: Cluster) -> Iterable[str]:
+        return summary.blind_groups(models)
+
+    @classmethod
     def usage(cls, cluster: Cluster) -> dict[str, Usage]:
         return summary.device_usage(cluster)
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from scheduling.cluster import Cluster
 from scheduling.framework.diagnosis import listed, nodes_phrase
+from scheduling.objects.node import Node
 from scheduling.objects.quantity import MAX_AMOUNT
 from scheduling.plugins.devices import Usage
 from scheduling.plugins.koordinator import names
@@ -78,14 +79,25 @@ def blind_spots(cluster: Cluster) -> Iterator[tuple[str, str]]:
             f"Running pods ({listed(pods)}) ask for GPUs or other devices and have no readable allocation annotation "
             f"({names.DEVICE_ALLOCATED}), so Koordinator would hand their cards out again.",
         )
-    offering = np.flatnonzero(sum(cluster.allocatable_of(name) for name in TYPE_OF)).tolist()
-    node_names = (cluster.nodes.names[node] for node in offering)
-    if unlisted := [name for name in node_names if not cluster.objects.get(Device, name)]:
+    if unlisted := [node.name for node in _without_device(cluster)]:
         yield (
             "snapshot",
             f"There is no Device for {nodes_phrase(len(unlisted))} with GPUs or other devices ({listed(unlisted)}), so "
             "only their totals are checked, and no card is assigned there. Add `kubectl get devices -o json`.",
         )
+
+
+def blind_groups(models: Cluster) -> Iterator[str]:
+    if groups := [node.group or node.name for node in _without_device(models)]:
+        yield (
+            f"The nodes of {listed(groups)} have GPUs or other devices and no Device, so only their totals are "
+            "checked, and real ones may hold fewer pods. Use `like`, or a `template` with a Device."
+        )
+
+
+def _without_device(cluster: Cluster) -> list[Node]:
+    offering = np.flatnonzero(sum(cluster.allocatable_of(name) for name in TYPE_OF)).tolist()
+    return [cluster.nodes[node] for node in offering if not cluster.objects.get(Device, cluster.nodes.names[node])]
 
 
 @lru_cache(maxsize=256)

@@ -105,6 +105,10 @@ class NodeNUMAResource(DevicePlugin):
         return summary.unheeded_kubelets(cluster, plugin_is_on=False)
 
     @classmethod
+    def warnings_about_groups(cls, models: Cluster) -> Iterable[str]:
+        return (message for _, message in cls.warnings(models))
+
+    @classmethod
     def usage(cls, cluster: Cluster) -> dict[str, Usage]:
         return summary.cpu_usage(cluster)
 

@@ -146,6 +146,20 @@ def test_a_prediction_adds_nodes_with_empty_cards_and_zones(shape):
     assert sorted(zip(minors(report), cpusets(report), strict=True)) == [([0], "0-3")] * 3 + [([1], "8-11")] * 3
 
 
+@pytest.mark.parametrize(
+    ("shape", "word"),
+    [
+        ({"resources": {"cpu": 8, GPU: 200}}, "no Device"),
+        ({"template": machine("m", TWO_ZONES, topologyPolicies=["RestrictedPodLevel"])}, "RestrictedPodLevel"),
+        ({"template": host("m")}, None),
+    ],
+)
+def test_a_node_group_that_koordinator_cannot_see_into_is_a_warning(shape, word):
+    report = ask("prediction", [], deployment("web", 3, more={GPU: 60}), nodeGroups=[{"name": "new", **shape}])
+    messages = [each["message"] for each in report["warnings"] if each["object"] == "nodeGroups"]
+    assert [word in each and "new" in each for each in messages] == [True] * bool(word)
+
+
 def test_a_copy_of_a_node_lacks_the_cpus_that_its_kubelet_pinned():
     pinned = {N + "pod-cpu-allocs": json.dumps([{"uid": "u", "cpuset": "0-15", "managedByKubelet": True}])}
     snapshot = node(cpu=16, unschedulable=True), topology("n1", annotations=pinned)
