@@ -6,9 +6,11 @@ from dataclasses import replace as replace_template
 from random import Random
 from typing import TypeVar
 
+import numpy as np
 from msgspec.structs import replace
 
 from scheduling import kernels
+from scheduling.framework import Cycle
 from scheduling.framework.diagnosis import Failure
 from scheduling.framework.profile import Profile, Profiles
 from scheduling.framework.scheduler import Outcome, Scheduler
@@ -105,16 +107,31 @@ class Resizer:
         outcome = None if unchanged and _asks_the_same(current, new) else scheduler.schedule_on(new, current.node)
         if outcome is not None:
             cluster.remove_pod(outcome.pod)
-        elif resize.has_new_rules or _grows(current, new):
+        elif (
+            resize.has_new_rules
+            or _grows(current, new)
+            or (not unchanged and self._has_barred_size(current, new, node))
+        ):
             cluster.add_pod(current, node)
             return False
         # A pod that does not grow needs no room, even on a node that is overcommitted.
-        outcome = _with_devices_of(current, outcome or Outcome(replace(new, node=current.node)))
+        outcome = _with_devices_of(current, outcome or Outcome(_unchecked(current, new)))
         cluster.add_pod(outcome.pod, node)
         self._server.swap(current, outcome.pod)
         self._plane.audit(outcome.pod)
         self._plane.record(outcome)
         return True
+
+    def _has_barred_size(self, current: Pod, new: Pod, node: int) -> bool:
+        """Whether a device plugin refuses the smaller size however much is free, as it does half a pinned CPU."""
+
+        def is_barred(pod: Pod) -> bool:
+            cycle = Cycle(self._server.cluster, self._kubelet.profiles.of(pod), pod, Random(0))
+            rejecting = (each for plugin, each in cycle.filters if plugin.name in devices and each.rejected[node])
+            return any(not why.resolvable for each in rejecting for why, _ in each.rejections(np.array([node])))
+
+        devices = {plugin.name for plugin in device_plugins()}
+        return is_barred(new) and not is_barred(without_allocations(current))
 
     def _move(self, current: Pod, resize: Resize) -> bool:
         server, cluster, new = self._server, self._server.cluster, resize.new
@@ -162,6 +179,14 @@ def _asks_the_same(old: Pod, new: Pod, *, but: Collection[str] = ()) -> bool:
         return amounts, without_allocations(pod).annotations, pod.template.host_ports
 
     return demands(old) == demands(new)
+
+
+def _unchecked(old: Pod, new: Pod) -> Pod:
+    """A pod that stays though the scheduler gave it nothing goes on holding the CPUs and devices that it still uses."""
+    used = (plugin for plugin in device_plugins() if plugin.name in _HAND_OUT_CPU_AND_MEMORY or plugin.demand(new))
+    written = {key for plugin in used for key in plugin.writes} if old.annotations else set()
+    annotations = _overlaid(new.annotations, old.annotations, written) if written else new.annotations
+    return replace(new, node=old.node, annotations=annotations)
 
 
 def _with_devices_of(old: Pod, outcome: Outcome) -> Outcome:

@@ -37,6 +37,7 @@ from tests.koordinator_builders import (
     machine,
     minors,
     notes,
+    reasons,
     reservation,
     topology,
 )
@@ -215,6 +216,29 @@ def test_a_larger_pod_must_still_fit_one_zone(cpu, cpuset):
     snapshot = machine("n1", [card(0, 0)], policy="SingleNUMANode"), at_work(trainers(1), ("n1", 0))
     report = ask("vertical", snapshot, larger)
     assert (report["fits"], cpusets(report)) == (bool(cpuset), cpuset)
+
+
+@pytest.mark.parametrize(
+    ("cpu", "gpu", "reason"),
+    [
+        ("2500m", 200, "the requested CPUs must be integer"),
+        (3, 200, "node(s) requested cpus not multiple cpus per core"),
+        (4, 150, f"invalid resource unit {GPU}: 150"),
+    ],
+)
+def test_a_smaller_size_that_koordinator_refuses_does_not_fit(cpu, gpu, reason):
+    app, old = running(deployment("train", 1, 4, more={GPU: 200}, labels=LSR), "n1")
+    old["metadata"]["annotations"] = gpus_held(0, 1) | cpus_held("0-3")
+    snapshot = machine("n1", TWO_ZONES, labels={N + "cpu-bind-policy": "FullPCPUsOnly"}), app, old
+    report = ask("vertical", snapshot, deployment("train", 1, cpu, more={GPU: gpu}, labels=LSR))
+    assert (report["fits"], report["vertical"]["unplaced"], reasons(report)) == (False, 1, [reason])
+
+
+def test_a_pod_that_shrinks_on_an_overfull_node_still_holds_its_cpus_and_card():
+    snapshot = host("n1"), pod("hog", 16, on="n1"), at_work(trainers(1), ("n1", 0))
+    report = ask("vertical", snapshot, deployment("train", 1, 2, "1Gi", more={GPU: 50}, labels=LSR))
+    assert report["vertical"]["inPlace"] == 1
+    assert [report["utilization"][name]["after"] for name in ("pinned-cpus", K + "gpu-core")] == [4, 60]
 
 
 def test_a_pod_that_grows_into_another_zone_takes_its_gpu_there():
