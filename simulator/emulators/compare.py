@@ -15,7 +15,7 @@ from simulator.emulators.report import write_report
 from simulator.emulators.request import SchedulerChoice
 from simulator.emulators.result import Result
 from simulator.emulators.study import Study, read_profiles
-from simulator.notes import counted
+from simulator.notes import Note, counted
 
 Entry = dict[str, Any]
 
@@ -40,9 +40,15 @@ class Compare(Apps):
         """Each scheduler is judged by its worst trial. The best of them is shown in full."""
         entries: list[Entry] = []
         best: tuple[Entry, Result] | None = None
+        left_out_to_fit: list[Note] = []
         for index, (label, profiles) in enumerate(self._rivals.items()):
             result = self.worst_trial(partial(self.run, profiles=profiles), part_of(progress, index, len(self._rivals)))
-            entries.append(self._entry(label, result))
+            report = write_report(self.study, result)
+            entries.append(_entry(label, result, report))
+            if result.fits:
+                left_out_to_fit += [
+                    Note(each["object"], f"Under {label}: {each['message']}") for each in report["unmodelled"]
+                ]
             if best is None or _merit(entries[-1]) > _merit(best[0]):
                 best = entries[-1], result
         assert best is not None
@@ -50,25 +56,29 @@ class Compare(Apps):
         advise(self, result, result.tallies, finishing(progress))
         result.sections["compare"] = {"best": entry["name"], "schedulers": entries}
         result.headline = _headline(entries, entry)
+        if not result.fits and any(each["fits"] for each in entries):
+            # Fitting under any is enough, but this answer is only as complete as the runs that fit.
+            result.verdict = True
+            result.plane.server.history.unmodelled |= dict.fromkeys(left_out_to_fit, True)
         if self.study.request.scheduler is not None:
             result.plane.server.history.warn("request", "`scheduler` is passed over: compare runs `schedulers`.")
         return result
 
-    def _entry(self, label: str, result: Result) -> Entry:
-        report = write_report(self.study, result)
-        pods_on = result.plane.server.cluster.pods_on
-        return {
-            "name": label,
-            "fits": report["fits"],
-            "complete": report["complete"],
-            "desired": sum(tally.desired for tally in result.tallies),
-            "placed": sum(tally.placed for tally in result.tallies),
-            "preempted": len(report["preempted"]),
-            "nodesUsed": sum(not all(map(goes_with_its_node, pods)) for pods in pods_on),
-            "utilization": report["utilization"],
-            "gpu": report.get("gpu"),
-            "summary": report["summary"],
-        } | ({"trials": report["trials"]} if "trials" in report else {})
+
+def _entry(label: str, result: Result, report: dict[str, Any]) -> Entry:
+    pods_on = result.plane.server.cluster.pods_on
+    return {
+        "name": label,
+        "fits": report["fits"],
+        "complete": report["complete"],
+        "desired": sum(tally.desired for tally in result.tallies),
+        "placed": sum(tally.placed for tally in result.tallies),
+        "preempted": len(report["preempted"]),
+        "nodesUsed": sum(not all(map(goes_with_its_node, pods)) for pods in pods_on),
+        "utilization": report["utilization"],
+        "gpu": report.get("gpu"),
+        "summary": report["summary"],
+    } | ({"trials": report["trials"]} if "trials" in report else {})
 
 
 def _profiles(label: str, choice: SchedulerChoice) -> Profiles:
@@ -83,12 +93,14 @@ def _profiles(label: str, choice: SchedulerChoice) -> Profiles:
 
 def _merit(entry: Entry) -> tuple[int, ...]:
     """A scheduler that leaves out what the pods ask for does not win by it."""
-    return entry["fits"], entry["complete"], entry["placed"], -entry["preempted"], -entry["nodesUsed"]
+    return entry["complete"], entry["fits"], entry["placed"], -entry["preempted"], -entry["nodesUsed"]
 
 
 def _headline(entries: list[Entry], best: Entry) -> str:
     fitting = [entry["name"] for entry in entries if entry["fits"]]
     under = "every scheduler" if len(fitting) == len(entries) > 1 else listed(fitting, most=5) or "no scheduler"
+    if fitting and not best["fits"]:
+        under += ", but only with something left out"
     figures = (
         f"{best['placed']:,} of {counted(best['desired'], 'pod')} placed, {counted(best['nodesUsed'], 'node')} used"
     )

@@ -50,3 +50,12 @@ def test_a_scheduler_may_be_a_configuration_and_an_incomplete_one_does_not_win()
 def test_bad_requests_are_refused_before_any_work(fields, words):
     with pytest.raises(InputError, match=words):
         prepare({"kind": "compare", "snapshot": NODES, "apps": SMALL, **fields})
+
+
+def test_fitting_by_leaving_something_out_does_not_win_and_is_not_complete():
+    blind = {"profiles": [{"plugins": {"multiPoint": {"disabled": [{"name": "NodeResourcesFit"}]}}}]}
+    blind |= {"kind": "KubeSchedulerConfiguration", "extenders": [{"urlPrefix": "http://extender.example"}]}
+    report = ask("compare", node(), deployment("web", 5, cpu=1), schedulers={"blind": blind, "plain": "default"})
+    assert (report["fits"], report["complete"], report["compare"]["best"]) == (True, False, "plain")
+    assert report["summary"].startswith("The apps fit under blind, but only with something left out. The best is plain")
+    assert report["unmodelled"][0]["message"].startswith("Under blind: ")
