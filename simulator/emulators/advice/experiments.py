@@ -1,6 +1,7 @@
 """Asking a question again with one thing changed, within a fixed amount of work."""
 
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 from typing import Any, Protocol
 
 from scheduling.objects.base import ApiObject
@@ -15,6 +16,9 @@ Alteration = Callable[[PodTemplate], PodTemplate]
 _WORK = 45_000
 _WORK_OF_A_WORKLOAD = 15
 _WORK_OF_A_PREEMPTION = 100
+_WORK_OF_A_NEW_TEMPLATE = 8
+"""A pod unlike the one before it, as each of a StatefulSet's is, shares no work with that one."""
+_WORK_OF_A_PINNED_FAILURE = 30
 _NODES_IN_A_UNIT = 20
 _USUAL_EXPERIMENTS = 25
 
@@ -94,9 +98,12 @@ class Laboratory:
 
 def _work(start: ControlPlane, result: Result) -> int:
     before, after = start.server, result.plane.server
+    placed = after.history.placements[len(before.history.placements) :]
     return (
         max(result.plane.tried - start.tried, sum(tally.desired for tally in result.tallies))
         + _WORK_OF_A_WORKLOAD * len(result.tallies)
         + _WORK_OF_A_PREEMPTION * (len(after.history.preemptions) - len(before.history.preemptions))
+        + _WORK_OF_A_NEW_TEMPLATE * sum(one.pod.template is not next_.pod.template for one, next_ in pairwise(placed))
+        + _WORK_OF_A_PINNED_FAILURE * sum(bool(each.pod.only_node) for each in result.plane.waiting())
         + len(after.cluster.nodes) // _NODES_IN_A_UNIT
     )

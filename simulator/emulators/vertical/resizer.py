@@ -14,7 +14,7 @@ from scheduling.framework import Cycle
 from scheduling.framework.diagnosis import Failure
 from scheduling.framework.profile import Profile, Profiles
 from scheduling.framework.scheduler import Outcome, Scheduler
-from scheduling.objects.pod import Pod
+from scheduling.objects.pod import Pod, PodTemplate
 from scheduling.objects.quantity import CPU, MEMORY
 from scheduling.objects.volumes import PersistentVolumeClaim
 from scheduling.plugins.registry import device_plugins
@@ -62,6 +62,8 @@ class Resizer:
         self._kubelet = Scheduler(plane.server.cluster, _room_only(plane.settings.profiles), plane.settings.seed)
         self._progress = plane.progress
         self._tried = self._done = self._total = 0
+        self._failures: dict[PodTemplate, Failure] = {}
+        """Of this round. Looking one up takes as long as the workload has pending pods, and alike pods fail alike."""
 
     def run(self, resizes: list[Resize]) -> None:
         """Pods that shrink go first, and all that can stay do so before any that moves takes their room."""
@@ -76,6 +78,7 @@ class Resizer:
             self._try(each, may_move=False)
         # A pod that moves leaves room behind, perhaps for one that was turned down before.
         while queue := [each for each in queue if not each.done]:
+            self._failures.clear()
             if not sum(self._try(each, may_move=True) for each in queue):
                 break
         plane.progress = finishing(self._progress)
@@ -144,7 +147,10 @@ class Resizer:
         self._plane.schedule(new.workload, [new])
         if server.pods_of(new.workload)[new.name].node:
             return True
-        resize.failure = next(each.failure for each in self._plane.waiting(new.workload) if each.pod is new)
+        if new.template not in self._failures or new.only_node:
+            attempts = self._plane.waiting(new.workload)
+            self._failures[new.template] = next(each.failure for each in attempts if each.pod is new)
+        resize.failure = self._failures[new.template]
         server.swap(new, current)
         for claim in filter(None, claims):
             cluster.put(claim)

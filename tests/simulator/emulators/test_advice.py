@@ -3,7 +3,20 @@ import random
 import pytest
 
 from simulator.emulators.advice import experiments
-from tests.builders import HOST, ZONE, ask, container, deploy, deployment, manifest, node, pod, running, warned
+from tests.builders import (
+    HOST,
+    ZONE,
+    ask,
+    container,
+    daemon_set,
+    deploy,
+    deployment,
+    manifest,
+    node,
+    pod,
+    running,
+    warned,
+)
 
 OWN = {"topologyKey": HOST, "labelSelector": {"matchLabels": {"app": "web"}}}
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
@@ -191,3 +204,14 @@ def test_capacity_says_at_what_size_the_wanted_copies_would_fit(cpu, limit, larg
 def test_a_comparison_that_nothing_wins_has_advice_for_the_best():
     report = ask("compare", node(), pod(cpu=5), schedulers={"a": "default", "b": "binpack"})
     assert messages(report) == ["With a cpu request of 4 (now 5), it would fit."]
+
+
+@pytest.mark.parametrize(
+    ("apps", "has_advice"),
+    [(deployment("web", 20, cpu=5), True), (daemon_set("agent", cpu=5), False)],
+    ids=["replicas share their work", "pods tied to a node do not"],
+)
+def test_dearer_pods_use_up_the_work_sooner(monkeypatch, apps, has_advice):
+    monkeypatch.setattr(experiments, "_WORK", 1000)
+    report = deploy([node(f"n{index}") for index in range(20)], apps)
+    assert (bool(advice(report)), warned(report, "too large")) == (has_advice, not has_advice)
