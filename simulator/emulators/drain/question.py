@@ -59,6 +59,9 @@ class Drain(Question):
             plane.server.history.unmodelled |= unexplained.server.history.unmodelled
             loss = lose(plane, positions[scenarios[0]["name"]])
 
+        only_moves = not short_already and all(
+            node or pod.workload not in changed for pod, node in loss.victims.items()
+        )
         _warn(loss.plane, scenarios)
         warn_of_larger_templates(loss.plane.server, evicted)
         return Result(
@@ -69,11 +72,11 @@ class Drain(Question):
             headline=self._headline(scenarios, short_already),
             sections={"drain": {"scenarios": scenarios}},
             stuck_before=_stuck(plane, applied.tallies),
-            start=None if short_already else plane,
+            start=plane if only_moves else None,
         )
 
     def solve(self, progress: Progress | None) -> Result:
-        """Apps that do not fit even before a loss get no advice here. That is for `apps` to give."""
+        """Advice is about pods that must move. There is none where apps fall short for another reason."""
         result = super().solve(progress)
         if result.start is not None:
             shown = self._scenarios[result.sections["drain"]["scenarios"][0]["name"]]
@@ -187,7 +190,10 @@ def _tallies(loss: Loss, of_apps: list[Tally]) -> list[Tally]:
         tally.on_nodes -= Counter(gone)
         if tally.sample and goes_with_its_node(tally.sample):
             tally.desired -= sum(gone.values())
-    for pod, node in loss.homes.items():
+    victims = {pod: node for pod, node in loss.victims.items() if pod.workload in applied}
+    for pod in victims:
+        tallies[pod.workload].on_nodes -= Counter([pod.node])
+    for pod, node in (loss.homes | victims).items():
         if node or pod.template.priority >= 0:
             tally = tallies.setdefault(pod.workload, Tally(pod.workload, 0, Counter(), sample=pod))
             tally.desired += pod.workload not in applied
@@ -195,6 +201,8 @@ def _tallies(loss: Loss, of_apps: list[Tally]) -> list[Tally]:
                 tally.on_nodes[node] += 1
             elif pod.key in attempts:
                 tally.blame(attempts[pod.key])
+        elif pod.workload in applied:  # A placeholder is there to give way.
+            tallies[pod.workload].desired -= 1
     return list(tallies.values())
 
 

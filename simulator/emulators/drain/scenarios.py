@@ -25,6 +25,8 @@ class Loss:
     """For each pod that needed a new node, the one it got, or "" for none."""
     homeless: list[Pod]
     """Those left without a node, and those that they preempted and left so. Placeholders do not count."""
+    victims: dict[Pod, str]
+    """As `homes`, for the pods of other nodes that were preempted."""
 
     @property
     def moved(self) -> int:
@@ -80,10 +82,18 @@ def make_again(plane: ControlPlane, movable: list[Pod]) -> Loss:
     plane.run((), successors.values())
 
     homes = {pod: server.pods_of(pod.workload).get(pod.name, made).node for pod, made in successors.items()}
-    victims = [each.victim for each in stranded_among(server.history.preemptions[earlier_preemptions:], server)]
+    preemptions = server.history.preemptions[earlier_preemptions:]
+    stranded = [each.victim for each in stranded_among(preemptions, server)]
     left = [pod for pod, node in homes.items() if not node and pod.template.priority >= 0]
-    homeless = list({pod.key: pod for pod in (*victims, *left)}.values())
-    return Loss(plane, [pod for pod in movable if not pod.terminating], homes, homeless)
+    homeless = list({pod.key: pod for pod in (*stranded, *left)}.values())
+    seen = {pod.key for pod in homes}
+    victims = {}
+    for pod in (each.victim for each in preemptions):
+        if pod.key not in seen and not pod.terminating:
+            seen.add(pod.key)
+            successor = server.pods_of(pod.workload).get(pod.name)
+            victims[pod] = successor.node if successor else ""
+    return Loss(plane, [pod for pod in movable if not pod.terminating], homes, homeless, victims)
 
 
 def goes_with_its_node(pod: Pod) -> bool:

@@ -256,3 +256,17 @@ def test_a_pod_that_is_smaller_than_its_template_is_pointed_out(cpu, warns):
     _, resized = running(stateful_set("db", 1, cpu=1), "n1")
     report = drain([TWO, stateful_set("db", 1, cpu=cpu), resized], "n1")
     assert warned(report, "StatefulSet/default/db", "asks for more cpu") is warns
+
+
+@pytest.mark.parametrize(("spare", "on_nodes"), [([], {}), ([node("n3", cpu=3)], {"n3": 1})])
+def test_an_app_that_a_moving_pod_preempts_is_shown_where_it_ends_up(spare, on_nodes):
+    urgent = running(deployment("urgent", 1, cpu=4, priority=9), "n1")
+    report = drain([TWO, spare, urgent], "n1", apps=deployment("app", 1, cpu=2))
+    assert [each["from"] for each in report["preempted"]] == ["n2"]
+    assert (report["fits"], report["workloads"][0]["replicasOnNodes"]) == (bool(spare), on_nodes)
+
+
+def test_a_placeholder_among_the_apps_is_not_said_to_fall_short():
+    placeholder = deployment("spare", 1, cpu=3, priority=-1)
+    report = drain([TWO, running(deployment("web", 1, cpu=3), "n2")], "n1", apps=placeholder)
+    assert (report["fits"], report["summary"]) == (True, "Without n1, no pod has to move.")
