@@ -113,7 +113,9 @@ class _Count:
         self.size = sum(each.size for each in originals)
         """The pods of one copy."""
         cluster = plane.server.cluster
-        room = min(limits.MAX_PODS - len(plane.server.history.placements), _MOST_PODS_A_NODE * cluster.node_count)
+        room = limits.MAX_PODS - len(plane.server.history.placements)
+        if limit is None:
+            room = min(room, _MOST_PODS_A_NODE * cluster.node_count)
         self._most = min(limit or limits.MAX_PODS, max(1, room // self.size)) if self.size else 0
         self._first_placement = len(plane.server.history.placements)
         self.copies = 0

@@ -147,3 +147,8 @@ def test_it_stops_when_told_to():
 def test_there_must_be_something_to_copy(apps, words):
     with pytest.raises(InputError, match=words):
         prepare({"kind": "capacity", "snapshot": TWO, "apps": apps})
+
+
+def test_a_limit_is_counted_up_to_however_many_pods_that_puts_on_a_node():
+    report = ask("capacity", node(pods=10**9), pod(), limit=10_001)
+    assert (report["fits"], report["capacity"]["copies"]) == (True, 10_001)
