@@ -204,20 +204,34 @@ class ControlPlane:
         while True:
             before = self._events()
             created = controller.reconcile()
-            if pods := self._worth_retrying(controller.ref) + created:
+            self._retry_oldest(controller.ref)
+            if created:
+                self.schedule(controller.ref, created)
+            if self._events() == before and (pods := self._worth_retrying(controller.ref)):
                 self.schedule(controller.ref, pods)
             if self._events() == before:
+                return
+
+    def _retry_oldest(self, workload: str) -> None:
+        """Up to the first that fails again. Trying all of a large surge for each pod that leaves would be quadratic."""
+        attempts = self._attempts.get(workload, {})
+        while attempts:
+            name, attempt = next(iter(attempts.items()))
+            if self.server.pods_of(workload).get(name) is not attempt.pod:
+                del attempts[name]
+            elif self._may_have_been_helped(attempt):
+                self.schedule(workload, (attempt.pod,))
+            else:
                 return
 
     def _worth_retrying(self, workload: str) -> list[Pod]:
         if workload not in self._attempts:
             return []
-        arrivals, departures = len(self.server.history.placements), self.server.departures
-        return [
-            attempt.pod
-            for attempt in self.waiting(workload)
-            if attempt.departures != departures or (attempt.arrivals != arrivals and attempt.failure.waits_for_pods)
-        ]
+        return [attempt.pod for attempt in self.waiting(workload) if self._may_have_been_helped(attempt)]
+
+    def _may_have_been_helped(self, attempt: Attempt) -> bool:
+        arrived = attempt.arrivals != len(self.server.history.placements)
+        return attempt.departures != self.server.departures or (arrived and attempt.failure.waits_for_pods)
 
     def _drop_stale_attempts(self, workload: str) -> None:
         pods = self.server.pods_of(workload)

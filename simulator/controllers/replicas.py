@@ -1,6 +1,6 @@
 """Workloads whose pods are interchangeable: Deployments, ReplicaSets, ReplicationControllers and Jobs."""
 
-from collections import Counter
+from collections import Counter, deque
 
 from scheduling.framework.preemption import NOT_STARTED
 from scheduling.objects.pod import Pod
@@ -13,7 +13,7 @@ class Replicas(WorkloadController):
     def __init__(self, server: ApiServer, workload: Workload, aim: Aim) -> None:
         super().__init__(server, workload, aim)
         self._current = len(self.counted())
-        self._waiting: list[str] = []
+        self._waiting: deque[str] = deque()
         self._surge, self._unavailable = _rollout_room(workload, len(self.outdated))
         if aim is Aim.ROLL and workload.spec.paused:
             server.history.warn(self.ref, "It is paused. The answer is for when it is resumed.")
@@ -48,9 +48,13 @@ class Replicas(WorkloadController):
 
     def _retire(self) -> None:
         """Delete as many old pods as maxUnavailable allows, counting new ones only once they have a node."""
-        self._waiting = list(filter(self.is_waiting, self._waiting))
-        spare = len(self.outdated) + self._current - len(self._waiting) - (self.desired - self._unavailable)
-        for _ in range(min(spare, len(self.outdated))):
+        allowance = len(self.outdated) + self._current - (self.desired - self._unavailable)
+        # They mostly get their nodes in order, so all are looked at only when the rollout would otherwise stop.
+        while self._waiting and not self.is_waiting(self._waiting[0]):
+            self._waiting.popleft()
+        if len(self._waiting) >= allowance:
+            self._waiting = deque(filter(self.is_waiting, self._waiting))
+        for _ in range(min(allowance - len(self._waiting), len(self.outdated))):
             self.delete(self.outdated.popitem()[0])
 
 

@@ -2,6 +2,7 @@
 
 import pytest
 
+from simulator.emulators import prepare
 from tests.builders import (
     HOST,
     container,
@@ -196,3 +197,12 @@ def test_a_stateful_set_adopts_the_pods_that_it_left_behind():
 def test_a_stateful_set_cannot_take_the_name_of_another_pod():
     [db] = deploy([node(), pod("db-1", on="n1")], stateful_set(replicas=3))["workloads"]
     assert (db["placed"], db["message"]) == (1, 'pods "db-1" already exists')
+
+
+def test_a_large_surge_is_not_tried_again_for_each_pod_that_leaves():
+    web = deployment(replicas=100, cpu=1, spec=rolling("100%", 0))
+    result = prepare({"kind": "apps", "snapshot": [node(cpu=101), *running(web, *["n1"] * 100)], "apps": web}).run(
+        0, None
+    )
+    assert result.fits
+    assert result.plane.tried <= 300
