@@ -2,7 +2,7 @@
 
     python -m benchmarks.exhaustive 1000
 
-The search for the true best knows nothing of the planner: it sends one `apps` request for each mix, cheapest first.
+The search for the true best knows nothing of the planner: it asks one `apps` question for each mix, cheapest first.
 """
 
 import argparse
@@ -11,7 +11,7 @@ from collections import Counter
 from itertools import product
 from typing import Any
 
-from simulator.emulators import simulate
+from simulator.emulators import prepare, simulate
 from tests.builders import HOST, ZONE, daemon_set, deployment, node, running, stateful_set
 
 Object = dict[str, Any]
@@ -89,7 +89,8 @@ def true_best(request: Object) -> float | None:
     mixes = product(*(range(group["max"] + 1) for group in groups))
     costs = {mix: round(sum(n * group["price"] for n, group in zip(mix, groups, strict=True)), 9) for mix in mixes}
     for mix in sorted(costs, key=costs.__getitem__):
-        if simulate(as_apps(request, {group["name"]: n for n, group in zip(mix, groups, strict=True)}))["fits"]:
+        question = prepare(as_apps(request, {group["name"]: n for n, group in zip(mix, groups, strict=True)}))
+        if question.run(request["seed"], None).fits:  # A whole report would add advice, which takes far longer.
             return costs[mix]
     return None
 
