@@ -28,15 +28,21 @@ def review_list(job: Job) -> Json:
 
 def prediction(job: Job) -> Json:
     """The deprecated prediction. The first app that fails ends it, and all that follow count as failed."""
-    reviews = job_report(job)["report"]
+    report = reports.body(job)
+    assert report is not None
+    reviews = _reviews(job, report)
     failed = (index for index, each in enumerate(reviews) if each["status"]["reason"]["Type"] != "Schedulable")
     fitting = next(failed, len(reviews))
+    # Apps that all have their nodes may have taken them from running pods.
+    otherwise = "" if report["fits"] else report["summary"]
     return {
         "successAppsName": [each["spec"]["podRequirements"][0]["usName"] for each in reviews[:fitting]],
         "successAppsCount": fitting,
         "failedAppsCount": len(reviews) - fitting,
-        "firstAppFailedReason": reviews[fitting]["status"]["reason"]["Message"] if fitting < len(reviews) else "",
-        "predictionGo": fitting == len(reviews),
+        "firstAppFailedReason": reviews[fitting]["status"]["reason"]["Message"]
+        if fitting < len(reviews)
+        else otherwise,
+        "predictionGo": report["fits"],
         "reportList": {"reportList": reviews[: fitting + 1]},
     }
 

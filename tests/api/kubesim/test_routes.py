@@ -369,3 +369,12 @@ def test_the_documented_script_on_a_real_service(service):
     assert service.get(f"/v1/scheduler/report/{job}").json()["prediction"]["status"]["predictionNode"] == 5
     assert service.delete(NODES).status_code == 200
     service.delete("clusters/default/")
+
+
+@pytest.mark.usefixtures("instant_worker")
+def test_the_deprecated_prediction_is_no_go_if_a_running_pod_loses_its_node(api):
+    store(api, node(), pod("old", cpu=4, on="n1"))
+    body = {"deployApps": [deployment("urgent", 1, cpu=4, priority=9)]}
+    answer = ok(api.post("/v1/scheduler/deprecated/prediction/deployment/nodes", body))
+    assert (answer["predictionGo"], answer["successAppsName"]) == (False, ["urgent"])
+    assert answer["firstAppFailedReason"].endswith("without a node: default/old.")
