@@ -232,7 +232,8 @@ def _resizes(server: ApiServer, ref: str, plan: _Plan, pods: list[Pod]) -> list[
         server.history.warn(
             ref, f"It is resized with the {counted(len(pods), 'pod')} that it has, whatever `replicas` says."
         )
-    _mention_other_changes(server, ref, plan, pods)
+    if any(isinstance(step, FromManifest) for step in plan.steps):
+        _mention_other_changes(server, ref, plan, pods)
     has_new_rules = _required(with_rules_of(plan.declared, plan.written)) != _required(plan.declared)
     # Some devices are asked for by annotation.
     annotations = plan.subject.spec.template.metadata.annotations if isinstance(plan.subject, Workload) else {}

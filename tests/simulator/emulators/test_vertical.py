@@ -333,3 +333,8 @@ def test_a_recommendation_for_none_of_the_containers_is_refused():
     cluster = [node(), running(deployment("web", 1, containers=[container("app", cpu=1)]), "n1")]
     with pytest.raises(InputError, match="names no container of Deployment default/web, which has app"):
         ask("vertical", cluster, autoscaler({"cpu": "50"}))
+
+
+def test_pods_that_differ_among_themselves_are_no_change_by_a_manifest():
+    pods = [pod("a", cpu=1, on="n1", owner=WEB, hostNetwork=True), pod("b", cpu=1, on="n1", owner=WEB)]
+    assert resize([node(), pods], change(cpu=2))["unmodelled"] == []
