@@ -119,10 +119,13 @@ class Scheduler:
         Spread constraints are the exception: they count only the nodes that the pod may go to.
         """
         shares_cycle = not explained and not pod.template.spec.topology_spread_constraints
-        if shares_cycle and (outcome := self.schedule_on(pod, pod.only_node)):
-            return outcome
+        if shares_cycle and (bound := self.schedule_on(pod, pod.only_node)):
+            return bound
         pinned = replace(pod, template=pod.template.pinned_to(pod.only_node), only_node="")
-        return self.schedule(pinned, preempt=preempt, explained=explained)
+        shared = self._cycle
+        outcome = self.schedule(pinned, preempt=preempt, explained=explained)
+        self._cycle = shared  # If the pod failed, nothing has changed, and this still serves the next.
+        return outcome
 
     def _make_room(self, cycle: Cycle, pod: Pod, preempt: bool, explained: bool) -> Outcome:
         explanation = explain(cycle) if explained else None
