@@ -1,5 +1,6 @@
 """JSON in annotations. Koordinator never refuses an object over one: it ignores it, or leaves the pod unplaced."""
 
+from collections.abc import Iterable
 from typing import Any, NamedTuple, TypeVar
 
 import msgspec
@@ -25,7 +26,7 @@ def read(text: str | None, view: type[T], default: T) -> T | Unreadable:
     try:
         data = msgspec.json.decode(text) if text else None
         return default if data is None else decode(data, view)
-    except (msgspec.DecodeError, RecursionError, InputError) as error:
+    except (msgspec.DecodeError, RecursionError, UnicodeError, InputError) as error:
         return Unreadable(str(error))
 
 
@@ -33,6 +34,17 @@ def read_or(text: str | None, view: type[T], default: T) -> T:
     """For an annotation that counts as absent if it cannot be read."""
     found = read(text, view, default)
     return default if isinstance(found, Unreadable) else found
+
+
+def problem_in(text: str | None, view: Any) -> str | None:
+    found = read(text, view, None)
+    return found.problem if isinstance(found, Unreadable) else None
+
+
+def warning(problems: Iterable[tuple[str, str | None]], consequence: str) -> str | None:
+    """Of the annotations, by key, that have a problem."""
+    said = [f"Its annotation {key} cannot be read: {problem.rstrip('.')}." for key, problem in problems if problem]
+    return " ".join((*said, consequence)) if said else None
 
 
 def written(value: Any) -> str:

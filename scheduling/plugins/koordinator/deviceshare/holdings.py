@@ -32,6 +32,9 @@ class _EntryWithFunctions(_Entry, frozen=True):
     extension: _Extension = _Extension()
 
 
+_Written = dict[str, tuple[_EntryWithFunctions, ...]]
+
+
 class Holding(NamedTuple):
     shares: Shares
     functions: TakenFunctions
@@ -56,7 +59,7 @@ def holding_of(pod: Pod) -> Holding | None:
 
 @lru_cache(maxsize=16384)
 def _holding(text: str) -> Holding | None:
-    by_type = annotations.read_or(text, dict[str, tuple[_EntryWithFunctions, ...]], {})
+    by_type = annotations.read_or(text, _Written, {})
     entries = [(kind, entry) for kind, listed in by_type.items() for entry in listed]
     shares = Counts.total(
         {(kind, entry.minor, name): count}
@@ -65,6 +68,12 @@ def _holding(text: str) -> Holding | None:
     )
     functions = frozenset((kind, entry.minor, vf.bus) for kind, entry in entries for vf in entry.extension.vfs)
     return Holding(shares, functions) if by_type else None
+
+
+def unreadable_holding(pod: Pod) -> str | None:
+    text = pod.annotations.get(names.DEVICE_ALLOCATED)
+    problem = annotations.problem_in(text, _Written) if text and not holding_of(pod) else None
+    return annotations.warning([(names.DEVICE_ALLOCATED, problem)], "Koordinator would hand its devices out again.")
 
 
 def slots_in(shares: Shares) -> frozenset[Slot]:

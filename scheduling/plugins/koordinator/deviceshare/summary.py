@@ -13,10 +13,11 @@ from scheduling.objects.quantity import MAX_AMOUNT
 from scheduling.plugins.devices import Usage
 from scheduling.plugins.koordinator import names
 from scheduling.plugins.koordinator.amounts import Counts, as_quantities, spelled
-from scheduling.plugins.koordinator.deviceshare.holdings import Shares, holding_of
+from scheduling.plugins.koordinator.deviceshare.holdings import Shares, holding_of, unreadable_holding
 from scheduling.plugins.koordinator.deviceshare.objects import Device, Inventory
 from scheduling.plugins.koordinator.deviceshare.request import TYPE_OF, device_requests
 from scheduling.plugins.koordinator.deviceshare.state import DeviceStates
+from scheduling.plugins.koordinator.reservation.reserve_pods import ref_of
 
 _REPORTED = (names.GPU_CORE, names.GPU_MEMORY, names.GPU_MEMORY_RATIO, names.RDMA, names.FPGA)
 
@@ -73,6 +74,8 @@ def blind_spots(cluster: Cluster) -> Iterator[tuple[str, str]]:
     for pod, _ in cluster.bound_pods():
         if not TYPE_OF.keys().isdisjoint(pod.template.requests) and device_requests(pod) and not holding_of(pod):
             unrecorded.setdefault(pod.workload, []).append(pod.key)
+        elif names.DEVICE_ALLOCATED in pod.annotations and (message := unreadable_holding(pod)):
+            yield ref_of(pod), message
     for workload, pods in unrecorded.items():
         yield (
             workload,

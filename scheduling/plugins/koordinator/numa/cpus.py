@@ -31,6 +31,10 @@ def parse_cpus(text: str) -> int | None:
     return cpus
 
 
+def problem_in_cpus(*texts: str) -> str | None:
+    return next((f'"{text[:40]}" is not a CPU list such as 0-3,8' for text in texts if parse_cpus(text) is None), None)
+
+
 def format_cpus(cpus: int) -> str:
     firsts, lasts = members(cpus & ~(cpus << 1)), members(cpus & ~(cpus >> 1))
     return ",".join(str(a) if a == b else f"{a}-{b}" for a, b in zip(firsts, lasts, strict=True))
@@ -87,6 +91,11 @@ class CpuTopology:
 def topology_from(text: str | None) -> CpuTopology:
     detail = annotations.read_or(text, _Reported, _Reported()).detail
     return CpuTopology({each.id: Cpu(each.socket << 16 | each.core, each.node, each.socket) for each in detail})
+
+
+@lru_cache(maxsize=256)
+def problem_in_topology(text: str | None) -> str | None:
+    return annotations.problem_in(text, _Reported)
 
 
 @lru_cache(maxsize=65536)

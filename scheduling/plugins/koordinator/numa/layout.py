@@ -16,7 +16,15 @@ from scheduling.plugins.koordinator import annotations, names
 from scheduling.plugins.koordinator.amounts import Counts
 from scheduling.plugins.koordinator.annotations import Unreadable
 from scheduling.plugins.koordinator.bits import bits
-from scheduling.plugins.koordinator.numa.cpus import FULL_PCPUS, SPREAD_BY_PCPUS, CpuTopology, parse_cpus, topology_from
+from scheduling.plugins.koordinator.numa.cpus import (
+    FULL_PCPUS,
+    SPREAD_BY_PCPUS,
+    CpuTopology,
+    parse_cpus,
+    problem_in_cpus,
+    problem_in_topology,
+    topology_from,
+)
 from scheduling.plugins.koordinator.numa.objects import NodeResourceTopology
 from scheduling.plugins.koordinator.topology_manager import BEST_EFFORT, POLICIES, RESTRICTED, SINGLE_NUMA_NODE
 
@@ -25,14 +33,6 @@ REPORTED_POLICIES = {BEST_EFFORT: BEST_EFFORT, RESTRICTED: RESTRICTED, "SingleNU
 
 _Ratios = dict[str, Annotated[float, msgspec.Meta(le=1000)]]
 _NODE_LABELS = (names.CPU_BIND_POLICY, names.NUMA_POLICY, names.NUMA_STRATEGY)
-_ANNOTATIONS = (
-    names.CPU_TOPOLOGY,
-    names.KUBELET_POLICY,
-    names.POD_CPU_ALLOCS,
-    names.NODE_RESERVATION,
-    names.SYSTEM_QOS,
-    names.AMPLIFICATION,
-)
 
 
 class KubeletPolicy(View, frozen=True):
@@ -54,6 +54,16 @@ class _NodeReservation(View, frozen=True):
 class _SystemQos(View, frozen=True):
     cpuset: str = ""
     cpuset_exclusive: bool = True
+
+
+_SETTINGS = {
+    names.KUBELET_POLICY: KubeletPolicy,
+    names.POD_CPU_ALLOCS: tuple[_KubeletPod, ...],
+    names.NODE_RESERVATION: _NodeReservation,
+    names.SYSTEM_QOS: _SystemQos,
+    names.AMPLIFICATION: _Ratios,
+}
+_ANNOTATIONS = (names.CPU_TOPOLOGY, *_SETTINGS)
 
 
 class Rules(NamedTuple):
@@ -158,7 +168,7 @@ def _layout(
         node_cpu_ratio=None if isinstance(read, Unreadable) else read.get(CPU, 1),
     )
     strategy = settings.get(names.NUMA_STRATEGY, "")
-    return Layout(rules, topology, _reserved(settings, kubelet), strategy, totals, binary, ratios, kubelet)
+    return Layout(rules, topology, _reserved(settings), strategy, totals, binary, ratios, kubelet)
 
 
 def _bind_policy(label: str | None, kubelet: KubeletPolicy) -> str:
@@ -167,16 +177,39 @@ def _bind_policy(label: str | None, kubelet: KubeletPolicy) -> str:
     return SPREAD_BY_PCPUS if label == SPREAD_BY_PCPUS else ""
 
 
-def _reserved(settings: Mapping[str, str], kubelet: KubeletPolicy) -> int:
-    pods = annotations.read_or(settings.get(names.POD_CPU_ALLOCS), tuple[_KubeletPod, ...], ())
-    system = annotations.read_or(settings.get(names.SYSTEM_QOS), _SystemQos, _SystemQos())
-    lists = [
-        kubelet.reserved_cpus,
-        annotations.read_or(settings.get(names.NODE_RESERVATION), _NodeReservation, _NodeReservation()).reserved_cpus,
-        system.cpuset if system.cpuset_exclusive else "",
-        *(pod.cpuset for pod in pods if pod.managed_by_kubelet and pod.uid),
-    ]
+def _reserved(settings: Mapping[str, str]) -> int:
     reserved = 0
-    for text in lists:
-        reserved |= parse_cpus(text) or 0
+    for texts in _reserved_lists(settings).values():
+        for text in texts:
+            reserved |= parse_cpus(text) or 0
     return reserved
+
+
+def _reserved_lists(settings: Mapping[str, str]) -> dict[str, list[str]]:
+    """By annotation."""
+    kubelet = annotations.read_or(settings.get(names.KUBELET_POLICY), KubeletPolicy, KubeletPolicy())
+    node = annotations.read_or(settings.get(names.NODE_RESERVATION), _NodeReservation, _NodeReservation())
+    system = annotations.read_or(settings.get(names.SYSTEM_QOS), _SystemQos, _SystemQos())
+    pods = annotations.read_or(settings.get(names.POD_CPU_ALLOCS), tuple[_KubeletPod, ...], ())
+    return {
+        names.KUBELET_POLICY: [kubelet.reserved_cpus],
+        names.NODE_RESERVATION: [node.reserved_cpus],
+        names.SYSTEM_QOS: [system.cpuset] if system.cpuset_exclusive else [],
+        names.POD_CPU_ALLOCS: [pod.cpuset for pod in pods if pod.managed_by_kubelet and pod.uid],
+    }
+
+
+def unreadable_in_report(report: NodeResourceTopology) -> str | None:
+    written = report.metadata.annotations
+    lists = _reserved_lists(written)
+    problems = [(names.CPU_TOPOLOGY, problem_in_topology(written.get(names.CPU_TOPOLOGY)))] + [
+        (key, annotations.problem_in(written[key], view) or problem_in_cpus(*lists.get(key, ())))
+        for key, view in _SETTINGS.items()
+        if key in written
+    ]
+    return annotations.warning(problems, "As in Koordinator, what cannot be read counts as absent.")
+
+
+def unreadable_in_node(node: Node) -> str | None:
+    problem = annotations.problem_in(node.metadata.annotations.get(names.AMPLIFICATION), _Ratios)
+    return annotations.warning([(names.AMPLIFICATION, problem)], "Koordinator keeps pods off such a node.")

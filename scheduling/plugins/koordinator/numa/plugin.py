@@ -18,11 +18,17 @@ from scheduling.plugins.koordinator.numa import summary
 from scheduling.plugins.koordinator.numa.admission import AdmissionFilter, Admissions
 from scheduling.plugins.koordinator.numa.cpus import format_cpus
 from scheduling.plugins.koordinator.numa.fitting import Placement
-from scheduling.plugins.koordinator.numa.layout import Layout, numa_policy_from
+from scheduling.plugins.koordinator.numa.layout import (
+    Layout,
+    numa_policy_from,
+    unreadable_in_node,
+    unreadable_in_report,
+)
 from scheduling.plugins.koordinator.numa.objects import NodeResourceTopology
 from scheduling.plugins.koordinator.numa.request import NodeNUMAResourceArgs, may_have_cpuset, numa_policy_of
-from scheduling.plugins.koordinator.numa.state import ResourceStatus, ZoneShare, holding_of
+from scheduling.plugins.koordinator.numa.state import ResourceStatus, ZoneShare, holding_of, unreadable_holding
 from scheduling.plugins.koordinator.reservation.nomination import Nominees
+from scheduling.plugins.koordinator.reservation.reserve_pods import ref_of
 
 
 class NodeNUMAResource(DevicePlugin):
@@ -83,9 +89,14 @@ class NodeNUMAResource(DevicePlugin):
         return "pinned CPUs" if may_have_cpuset(pod.template) else None
 
     @classmethod
-    def check(cls, item: ApiObject | Pod) -> None:
-        if isinstance(item, Node) and (policy := item.labels.get(names.NUMA_POLICY)):
+    def check(cls, item: ApiObject | Pod) -> str | None:
+        if isinstance(item, NodeResourceTopology):
+            return unreadable_in_report(item)
+        if not isinstance(item, Node):
+            return None
+        if policy := item.labels.get(names.NUMA_POLICY):
             numa_policy_from(policy, object=item.title, field=f"metadata.labels[{names.NUMA_POLICY}]")
+        return unreadable_in_node(item)
 
     @classmethod
     def unsettles_devices(cls, old: Pod, new: Pod) -> bool:
@@ -98,7 +109,10 @@ class NodeNUMAResource(DevicePlugin):
 
     @classmethod
     def warnings(cls, cluster: Cluster) -> Iterable[tuple[str, str]]:
-        return summary.unheeded_kubelets(cluster, plugin_is_on=True)
+        yield from summary.unheeded_kubelets(cluster, plugin_is_on=True)
+        for pod, _ in cluster.bound_pods():
+            if message := unreadable_holding(pod):
+                yield ref_of(pod), message
 
     @classmethod
     def warnings_when_off(cls, cluster: Cluster) -> Iterable[tuple[str, str]]:

@@ -17,7 +17,7 @@ from scheduling.plugins.koordinator.amounts import Counts
 from scheduling.plugins.koordinator.annotations import Unreadable
 from scheduling.plugins.koordinator.bits import bits
 from scheduling.plugins.koordinator.by_node import TabulatedStates
-from scheduling.plugins.koordinator.numa.cpus import narrowed, parse_cpus
+from scheduling.plugins.koordinator.numa.cpus import narrowed, parse_cpus, problem_in_cpus
 from scheduling.plugins.koordinator.numa.layout import Layout, Rules, amplified, layout_of
 from scheduling.plugins.koordinator.numa.objects import NodeResourceTopology
 from scheduling.plugins.koordinator.numa.picking import NUMA_NODE_LEVEL, PCPU_LEVEL
@@ -63,6 +63,18 @@ def _holding(status_text: str, spec_text: str | None) -> Holding | None:
         for share in status.zones
     )
     return Holding(cpus, spec.exclusive, status.zones, charges)
+
+
+def unreadable_holding(pod: Pod) -> str | None:
+    text = pod.annotations.get(names.RESOURCE_STATUS)
+    if not text or holding_of(pod):
+        return None
+    status = annotations.read(text, ResourceStatus, ResourceStatus())
+    problems = [
+        (names.RESOURCE_STATUS, status.problem if isinstance(status, Unreadable) else problem_in_cpus(status.cpuset)),
+        (names.RESOURCE_SPEC, annotations.problem_in(pod.annotations.get(names.RESOURCE_SPEC), ResourceSpec)),
+    ]
+    return annotations.warning(problems, "Koordinator would hand its CPUs out again.")
 
 
 def holders_among(pods: Sequence[Pod]) -> list[tuple[Pod, Holding]]:

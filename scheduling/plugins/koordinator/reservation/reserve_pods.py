@@ -65,6 +65,11 @@ def is_reserve_pod(pod: Pod) -> bool:
     return pod.stand_in and pod.workload.startswith(f"{names.RESERVATION}/")
 
 
+def ref_of(pod: Pod) -> str:
+    """The object that a warning about the pod's annotations should name."""
+    return pod.workload if pod.stand_in else f"Pod/{pod.key}"
+
+
 def is_available(pod: Pod) -> bool:
     """Of a bound pod: whether it stands for a reservation that owners can use."""
     return pod.lends_to is not None and is_reserve_pod(pod)

@@ -1,6 +1,7 @@
 """Koordinator's plugins turn themselves on, and work in every kind of question."""
 
 import json
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -22,9 +23,11 @@ from tests.builders import (
     warned,
 )
 from tests.koordinator_builders import (
+    DEVICES,
     GPU,
     LSR,
     NVIDIA,
+    STATUS,
     K,
     N,
     assignments,
@@ -113,6 +116,25 @@ def test_a_rule_that_is_not_applied_makes_the_answer_incomplete(fields, word):
 def test_a_later_versions_reservation_is_unmodelled_for_its_owners(fields, name, complete):
     app = deployment(name, 1, 1, schedulerName="koord-scheduler")
     assert deploy([node(), reservation(on="n1", **fields)], app)["complete"] == complete
+
+
+@pytest.mark.parametrize(
+    ("made", "key", "text", "named"),
+    [
+        (topology, N + "cpu-topology", "{", "NodeResourceTopology/n1"),
+        (topology, N + "pod-cpu-allocs", "{}", "NodeResourceTopology/n1"),
+        (topology, N + "reservation", '{"reservedCPUs": "0, 1"}', "NodeResourceTopology/n1"),
+        (topology, N + "system-qos-resource", '"\ud800"', "NodeResourceTopology/n1"),
+        (node, N + "resource-amplification-ratio", '{"cpu": "twice"}', "Node/n1"),
+        (partial(pod, on="n1"), STATUS, '{"cpuset": "all"}', "Pod/default/n1"),
+        (partial(pod, on="n1"), DEVICES, "[", "Pod/default/n1"),
+        (partial(reservation, on="n1"), STATUS, "[", "Reservation/n1"),
+        (partial(reservation, on="n1"), DEVICES, '{"gpu": 1}', "Reservation/n1"),
+    ],
+)
+def test_an_annotation_that_koordinator_cannot_read_is_a_warning_about_its_object(made, key, text, named):
+    report = deploy([machine("n1"), made("n1", annotations={key: text})], pod())
+    assert [each["object"] for each in report["warnings"] if f"{key} cannot be read" in each["message"]] == [named]
 
 
 def test_a_colocation_profile_is_a_warning():
