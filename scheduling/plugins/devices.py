@@ -114,6 +114,11 @@ class DevicePlugin(Plugin):
         return ()
 
     @classmethod
+    def unmodelled_when_off(cls, cluster: Cluster) -> Iterable[tuple[str, str]]:
+        """As `warnings_when_off`, of what makes any answer incomplete. The cluster is shared, so build no ledger."""
+        return ()
+
+    @classmethod
     def warnings_about_groups(cls, models: Cluster) -> Iterable[str]:
         """With this plugin on, what is wrong with the request's node groups. `models` has one node of each."""
         return ()

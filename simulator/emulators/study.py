@@ -91,7 +91,7 @@ class Study:
                 Note(why.object, f"{why.message}, so {what} is turned on. Give `scheduler` to choose yourself.")
                 for what, why in reasons.items()
             ]
-        running = {name for profile in profiles.by_name.values() for name in profile.plugins}
+        running = _plugins_of(profiles)
         for plugin in device_plugins():
             notes += self.snapshot.device_notes(plugin, on=plugin.name in running)
             if self.groups and plugin.name in running:
@@ -108,7 +108,10 @@ class Study:
             Note(f"Extender/{url}", f"The scheduler's extender {url} is not called, so its rules are not applied.")
             for url in profiles.extenders
         ]
-        return [*self.apps.unmodelled, *self.snapshot.unmodelled, *plugins, *extenders]
+        running, cluster = _plugins_of(profiles), self.snapshot.state.cluster
+        off = (plugin for plugin in device_plugins() if plugin.name not in running)
+        unserved = [Note(*each) for plugin in off for each in plugin.unmodelled_when_off(cluster)]
+        return [*self.apps.unmodelled, *self.snapshot.unmodelled, *plugins, *extenders, *unserved]
 
     def _doubts_about_new_nodes(self) -> Iterator[Note]:
         snapshot = self.snapshot
@@ -143,6 +146,10 @@ class Study:
             if not isinstance(item, Workload):
                 objects.put(item)
         return objects
+
+
+def _plugins_of(profiles: Profiles) -> set[str]:
+    return {name for profile in profiles.by_name.values() for name in profile.plugins}
 
 
 def read_profiles(choice: SchedulerChoice) -> Profiles:

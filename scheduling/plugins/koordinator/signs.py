@@ -27,7 +27,7 @@ class ClusterColocationProfile(ApiObject, frozen=True):
     namespaced = False
 
 
-KINDS = (NodeMetric, NodeSLO, ClusterColocationProfile)
+KINDS: tuple[type[ApiObject], ...] = (NodeMetric, NodeSLO, ClusterColocationProfile)
 """Only their presence is read."""
 
 
@@ -44,7 +44,9 @@ def cluster_shows_koordinator(cluster: Cluster) -> bool:
     """A bare NodeResourceTopology is no sign, since other schedulers use that kind too."""
     objects = cluster.objects
     return (
-        any(map(objects.has, (Device, Reservation, *KINDS)))
+        objects.has(Device)
+        or objects.has(Reservation)
+        or any(map(objects.has, KINDS))
         or _any_of_koordinator(cluster.nodes.rows)
         or any(_any_of_koordinator((*node.labels, *node.metadata.annotations)) for node in cluster.nodes.nodes)
         or any(_any_of_koordinator(each.metadata.annotations) for each in objects.all(NodeResourceTopology))

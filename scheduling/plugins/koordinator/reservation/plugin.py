@@ -27,6 +27,7 @@ from scheduling.plugins.koordinator.reservation.nomination import Nominees
 from scheduling.plugins.koordinator.reservation.objects import Reservation
 from scheduling.plugins.koordinator.reservation.reserve_pods import (
     Assignment,
+    is_available,
     is_reserve_pod,
     overdue,
     reservation_of,
@@ -193,9 +194,10 @@ class ReservationPlugin(DevicePlugin):
             yield profile.ref, "It may change the class, priority and resources of new pods. That is not applied."
 
     @classmethod
-    def warnings_when_off(cls, cluster: Cluster) -> Iterator[tuple[str, str]]:
-        for pod in available_in(cluster):
-            yield pod.workload, f"It holds its room, and no pod can use that: the scheduler has no {cls.name} plugin."
+    def unmodelled_when_off(cls, cluster: Cluster) -> Iterator[tuple[str, str]]:
+        message = f"It holds its room, and no pod can use that: the scheduler has no {cls.name} plugin."
+        if cluster.objects.has(Reservation):
+            yield from ((pod.workload, message) for pod, _ in cluster.bound_pods() if is_available(pod))
 
     @classmethod
     def describe(cls, cluster: Cluster, node: int) -> dict[str, Any]:

@@ -202,9 +202,9 @@ def test_a_reservation_written_without_a_uid_is_known_by_name():
 
 
 def test_without_the_plugin_the_room_is_held_for_nobody():
-    report = place([node(), reservation(cpu=4, on="n1")], deployment("web", 1, 1), scheduler="default")
-    assert not report["fits"]
-    assert warned(report, "Reservation/r1", "no Reservation plugin")
+    report = place([node(), reservation(cpu=3, on="n1")], deployment("web", 4, 1), scheduler="default")
+    assert (placed(report), report["complete"]) == (1, False)
+    assert [each["object"] for each in report["unmodelled"]] == ["Reservation/r1"]
 
 
 def test_the_node_lists_its_reservations():
