@@ -14,6 +14,7 @@ from scheduling.plugins.image_locality import ImageLocality
 from scheduling.plugins.inter_pod_affinity import InterPodAffinity
 from scheduling.plugins.koordinator.deviceshare.plugin import DeviceShare
 from scheduling.plugins.koordinator.numa.plugin import NodeNUMAResource
+from scheduling.plugins.koordinator.pre_bind import DefaultPreBind
 from scheduling.plugins.koordinator.reservation.plugin import ReservationPlugin
 from scheduling.plugins.node_affinity import NodeAffinity
 from scheduling.plugins.node_name import NodeName
@@ -68,6 +69,7 @@ _VENDORS: tuple[type[Plugin], ...] = (
     NodeNUMAResource,
     DeviceShare,
     ReservationPlugin,
+    DefaultPreBind,
     *POLICIES,
 )
 

@@ -32,6 +32,7 @@ from tests.koordinator_builders import (
     N,
     assignments,
     card,
+    configured,
     cpus_held,
     cpusets,
     device,
@@ -135,6 +136,12 @@ def test_a_later_versions_reservation_is_unmodelled_for_its_owners(fields, name,
 def test_an_annotation_that_koordinator_cannot_read_is_a_warning_about_its_object(made, key, text, named):
     report = deploy([machine("n1"), made("n1", annotations={key: text})], pod())
     assert [each["object"] for each in report["warnings"] if f"{key} cannot be read" in each["message"]] == [named]
+
+
+def test_a_profile_may_name_default_pre_bind():
+    scheduler = configured("NodeNUMAResource", "DeviceShare", "Reservation", "DefaultPreBind")
+    report = deploy(host("n1"), trainers(1), scheduler=scheduler)
+    assert (report["complete"], minors(report)) == (True, [[0]])
 
 
 def test_a_colocation_profile_is_a_warning():
