@@ -80,7 +80,7 @@ def select_victims(cycle: Cycle, node: int, violating: Callable[[Sequence[Pod]],
         lower = protected + [pod for pod in lower if pod not in protected]
     trials = [trial for _, each in cycle.filters if (trial := each.trial(node) or _standing_verdict(each, node))]
     # Where fewer pods never turn a pass into a rejection, those that would all go back need not come off at all.
-    step = 2 if all([trial.monotonic for trial in trials]) else len(lower)
+    step = 2 if all(trial.monotonic for trial in trials) else len(lower)
     staying = len(lower)
     while True:
         leaving = lower[max(0, staying - step) : staying]

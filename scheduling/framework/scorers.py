@@ -17,7 +17,7 @@ Normalize = Callable[[Ints, Mask], Ints]
 
 class Scorer(ABC):
     stays_current = False
-    """Whether one call of `score` is enough, because `add_pod` sees to the rest and the feasible set does not matter."""
+    """Whether one call of `score` is enough, as `add_pod` sees to the rest and the feasible set does not matter."""
 
     @abstractmethod
     def score(self, feasible: Mask, out: Scores) -> None:
