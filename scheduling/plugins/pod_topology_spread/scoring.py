@@ -55,6 +55,8 @@ class SpreadScorer(Scorer):
         self._terms: Floats = np.array(terms, dtype=np.float64)
         self._template = constraints[0].template
         self._own_kind = self._counting(self._template)
+        self._feasible: Mask | None = None
+        """As of the last census."""
         self._make_room()
 
     def score(self, feasible: Mask, out: Scores) -> None:
@@ -82,7 +84,7 @@ class SpreadScorer(Scorer):
         self._placements_left = max(1, _SPARE_CLASSES // cells)
         levels = int(self._classes.max()) // cells + self._placements_left + 1
         self._population: Scores = np.zeros(levels * cells, dtype=np.int32)
-        self._feasible: Mask | None = None
+        self._feasible = None
 
 
 @kernel("void(int32[::1], boolean[::1], int64[:, ::1], boolean[::1], int32[::1], float64[:, ::1])")
