@@ -67,26 +67,27 @@ def _score(
     Upstream divides integers. Truncating a float division gives the same below 2**53 / 100, or 81 TiB on one node, and
     can use vector instructions.
     """
-    weights = np.empty(BLOCK, dtype=np.int32)
+    sums, weights = np.empty(BLOCK), np.empty(BLOCK)
+    of_size, of_used = (100.0, -100.0) if strategy == LEAST else (0.0, 100.0)
+    rounding = 0.5 if strategy == SHAPED else 0.0
     for start in range(first, last, BLOCK):
         stop = min(start + BLOCK, last)
-        total = out[start:stop]
-        for node in range(len(total)):
-            total[node] = weights[node] = 0
+        scores = out[start:stop]
+        for node in range(len(scores)):
+            sums[node] = weights[node] = 0.0
         for term in range(0, len(terms), 4):
             sizes, held = capacity[terms[term], start:stop], requested[terms[term + 1], start:stop]
-            asked, weight = float(terms[term + 2]), np.int32(terms[term + 3])
+            asked, weight = float(terms[term + 2]), float(terms[term + 3])
             if strategy == SHAPED:
-                for node in range(len(total)):
+                for node in range(len(scores)):
                     score = shape[int(min(held[node] + asked, sizes[node]) * 100 / max(sizes[node], 1.0))]
-                    total[node] += score * weight * (sizes[node] > 0)
+                    sums[node] += score * weight * (sizes[node] > 0)
                     weights[node] += weight * (score > 0 and sizes[node] > 0)
                 continue
-            for node in range(len(total)):
+            for node in range(len(scores)):
                 size = sizes[node]
                 used = min(held[node] + asked, size)
-                total[node] += np.int32((size - used if strategy == LEAST else used) * 100 / max(size, 1.0)) * weight
-                weights[node] += weight * (size > 0)
-        rounding = 0.5 if strategy == SHAPED else 0.0
-        for node in range(len(total)):
-            total[node] = np.int32(total[node] / max(weights[node], np.int32(1)) + rounding)
+                sums[node] += np.floor((of_size * size + of_used * used) / max(size, 1.0)) * weight
+                weights[node] += weight * min(size, 1.0)
+        for node in range(len(scores)):
+            scores[node] = np.int32(sums[node] / max(weights[node], 1.0) + rounding)

@@ -1,5 +1,6 @@
 """Which resources a resource score looks at, and how it values their use."""
 
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import Annotated, Literal
 
@@ -50,10 +51,8 @@ class ScoringStrategy(Strict, frozen=True):
             raise ValueError("RequestedToCapacityRatio needs requestedToCapacityRatio.shape.")
 
 
-def scored_resources(resources: tuple[WeightedResource, ...], requests: Amounts) -> list[WeightedResource]:
+def scored_resources(resources: tuple[WeightedResource, ...], requests: Amounts) -> Sequence[WeightedResource]:
     """Extended resources and hugepages count only for pods that ask for them. The pod count never does."""
-    return [
-        each
-        for each in resources or CPU_AND_MEMORY
-        if each.name in (CPU, MEMORY, EPHEMERAL_STORAGE) or requests.get(each.name)
-    ]
+    if not resources:
+        return CPU_AND_MEMORY
+    return [each for each in resources if each.name in (CPU, MEMORY, EPHEMERAL_STORAGE) or requests.get(each.name)]
