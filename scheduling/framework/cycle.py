@@ -80,9 +80,11 @@ class Cycle:
 
     def resume(self, pod: Pod) -> bool:
         """Catch up with the last placement, if this cycle then stands as a fresh one for `pod` would."""
+        resized = pod.template is not self.template
+        if resized and (self.profile.sized is None or not self.template.differs_only_in_size(pod.template)):
+            return False
         if not (
-            pod.template is self.template
-            and self._version == self.real.version
+            self._version == self.real.version
             and self.reusable
             and (pod.annotations is self.pod.annotations or pod.annotations == self.pod.annotations)
         ):
@@ -98,6 +100,8 @@ class Cycle:
                 self._combine_filters()
             for scorer in self._board.scorers if self._board else ():
                 scorer.add_pod(placed, node)
+        if resized:
+            self._resize(pod, self.profile.sized or [])
         return True
 
     def placed(self, pod: Pod, node: int, released: int) -> None:
@@ -137,6 +141,17 @@ class Cycle:
                 for rejection, members in each.rejections(nodes):
                     yield Rejected(plugin, each, rejection, members)
 
+    def _resize(self, pod: Pod, sized: list[Plugin]) -> None:
+        """Ask again only the plugins that read a pod's size."""
+        self.pod, self.template = pod, pod.template
+        for index, (plugin, old) in enumerate(self.filters):
+            if plugin in sized and (new := plugin.filter(self)):
+                self.filters[index] = plugin, new
+                self._changing[self._changing.index(old)] = new
+        self._combine_filters()
+        if self._board and not self._board.resize(self, sized):
+            self._board = None
+
     def _pre_filter(self) -> Rejection | None:
         for plugin in self._at["preFilter"]:
             if (result := plugin.pre_filter(self)) is None:
@@ -171,6 +186,7 @@ class _ScoreBoard:
         self.totals: Scores = np.empty(len(cycle.feasible), dtype=np.int32)
         self.weights: Scores = np.array([cycle.profile.weights[name] for name in scorers], dtype=np.int32)
         self.scorers = list(scorers.values())
+        self._row_of = {name: index for index, name in enumerate(scorers)}
         self.to_refresh: list[tuple[Scorer, Scores]] = []
         for index, (name, scorer) in enumerate(scorers.items()):
             row = self.by_plugin[name] = self.scores[index]
@@ -178,3 +194,14 @@ class _ScoreBoard:
                 scorer.score(cycle.feasible, row)
             else:
                 self.to_refresh.append((scorer, row))
+
+    def resize(self, cycle: Cycle, sized: list[Plugin]) -> bool:
+        """False if a plugin skips either pod, so that the rows may not suit."""
+        for plugin in cycle.at("score"):
+            if plugin in sized:
+                scorer, index = cast("Scorer | None", plugin.score(cycle)), self._row_of.get(plugin.name)
+                if scorer is None or index is None:
+                    return False
+                self.scorers[index] = scorer
+                scorer.score(cycle.feasible, self.scores[index])
+        return True

@@ -1,6 +1,7 @@
 """The extension points."""
 
 from dataclasses import dataclass, field
+from enum import Enum, auto
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from msgspec.structs import replace
@@ -13,6 +14,15 @@ from scheduling.objects.pod import Pod
 
 if TYPE_CHECKING:
     from scheduling.framework.cycle import Cycle
+
+
+class Sizing(Enum):
+    """Where a plugin reads a pod's resources. If no plugin says ANYWHERE, pods of different sizes can share a cycle."""
+
+    NOWHERE = auto()
+    FILTER_AND_SCORE = auto()
+    """It always gives a filter or never does, and its scorer stays current."""
+    ANYWHERE = auto()
 
 
 class NoArgs(View, frozen=True):
@@ -60,6 +70,7 @@ class Plugin:
     """The view that its `pluginConfig` args are read into."""
     reads: ClassVar[tuple[type[ApiObject], ...]] = ()
     """Custom kinds to load into `cluster.objects`."""
+    sizing: ClassVar[Sizing] = Sizing.ANYWHERE
     waits_for_pods: ClassVar[bool] = False
     """Whether another pod's arrival can lift its rejection, so that a rejected pod is worth trying again."""
     effort: ClassVar[int] = 1

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from scheduling.framework.plugin import Plugin
+from scheduling.framework.plugin import Plugin, Sizing
 from scheduling.objects.pod import Pod
 from scheduling.objects.pod_spec import DEFAULT_SCHEDULER
 
@@ -47,6 +47,12 @@ class Profile:
     @cached_property
     def transformers(self) -> list[Plugin]:
         return [plugin for plugin in self.plugins.values() if overrides(type(plugin), "transform")]
+
+    @cached_property
+    def sized(self) -> list[Plugin] | None:
+        """The plugins to ask again for a pod of another size, or None if that takes a new cycle."""
+        sized = [plugin for plugin in self.plugins.values() if plugin.sizing is not Sizing.NOWHERE]
+        return sized if all(plugin.sizing is Sizing.FILTER_AND_SCORE for plugin in sized) else None
 
     @cached_property
     def choosy(self) -> list[Plugin]:

@@ -14,7 +14,7 @@ from scheduling.framework.diagnosis import Explanation, Failure, diagnose, expla
 from scheduling.framework.filters import Cause, Rejection
 from scheduling.framework.plugin import Binding, Nomination, Plugin
 from scheduling.framework.profile import Profiles
-from scheduling.objects.pod import Pod
+from scheduling.objects.pod import Pod, PodTemplate
 
 _NO_NODES = Failure(
     "no nodes available to schedule pods", (Cause("has no node to go to", "The cluster has no nodes."),)
@@ -42,7 +42,7 @@ class Scheduler:
         self._random = Random(str(seed))  # As a string, since Random takes a negative seed for its opposite.
         self._tie_order: Ints | None = np.empty(0, dtype=np.int64) if fixed_ties else None
         self._cycle: Cycle | None = None
-        self._failed: tuple[Cycle, bool, Failure] | None = None
+        self._failed: tuple[tuple[PodTemplate, Cycle, int, bool], Failure] | None = None
 
     def fork(self, cluster: Cluster) -> "Scheduler":
         """A scheduler for a fork of the cluster, whose ties will fall as this one's would."""
@@ -129,12 +129,13 @@ class Scheduler:
 
     def _make_room(self, cycle: Cycle, pod: Pod, preempt: bool, explained: bool) -> Outcome:
         explanation = explain(cycle) if explained else None
-        if self._failed and self._failed[:2] == (cycle, preempt):
-            return Outcome(pod, self._failed[2], explanation=explanation)
+        situation = pod.template, cycle, self.cluster.version, preempt
+        if self._failed and self._failed[0] == situation:
+            return Outcome(pod, self._failed[1], explanation=explanation)
         result = self._post_filter(cycle) if preempt else []
         if isinstance(result, list):
             failure = diagnose(cycle, result) if self.cluster.node_count else _NO_NODES
-            self._failed = cycle, preempt, failure
+            self._failed = situation, failure
             return Outcome(pod, failure, explanation=explanation)
         for victim in result.victims:
             self.cluster.remove_pod(victim)

@@ -107,6 +107,18 @@ class PodTemplate:
     def controller(self) -> OwnerReference | None:
         return controller_among(self.owners)
 
+    def differs_only_in_size(self, other: "PodTemplate") -> bool:
+        ours, theirs = self.spec.containers, other.spec.containers
+        if (self.labels, self.namespace, self.owners, len(ours)) != (
+            other.labels,
+            other.namespace,
+            other.owners,
+            len(theirs),
+        ):
+            return False
+        resized = tuple([changed(one, resources=two.resources) for one, two in zip(ours, theirs, strict=True)])
+        return changed(self.spec, containers=resized) == other.spec
+
     def tolerates(self, taint: Taint) -> bool:
         return any(toleration.tolerates(taint) for toleration in self.spec.tolerations)
 

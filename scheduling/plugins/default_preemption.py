@@ -11,7 +11,7 @@ from scheduling.cluster import Cluster, Ledger
 from scheduling.framework import Cycle, Plugin, Rejection
 from scheduling.framework.configuration import Strict
 from scheduling.framework.diagnosis import count_reasons, unavailable
-from scheduling.framework.plugin import Nomination
+from scheduling.framework.plugin import Nomination, Sizing
 from scheduling.framework.preemption import Evictable, Victims, importance, select_victims
 from scheduling.label_index import SelectorIndex
 from scheduling.objects.base import Count
@@ -31,6 +31,7 @@ class DefaultPreemptionArgs(Strict, frozen=True):
 
 class DefaultPreemption(Plugin):
     name = "DefaultPreemption"
+    sizing = Sizing.NOWHERE
     Args = DefaultPreemptionArgs
     args: DefaultPreemptionArgs
 

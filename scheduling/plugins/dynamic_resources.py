@@ -1,11 +1,13 @@
 """DynamicResources, as far as it touches pods without resource claims. Pods with claims are reported as unmodelled."""
 
 from scheduling.framework import Cycle, Plugin, Rejection
+from scheduling.framework.plugin import Sizing
 from scheduling.plugins import reasons
 
 
 class DynamicResources(Plugin):
     name = "DynamicResources"
+    sizing = Sizing.NOWHERE
 
     def pre_filter(self, cycle: Cycle) -> None:
         cycle.state(_pre_filter_ran)

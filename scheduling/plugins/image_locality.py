@@ -4,6 +4,7 @@ import numpy as np
 
 from scheduling.arrays import Ints
 from scheduling.framework import Cycle, FixedScorer, Plugin, Scorer
+from scheduling.framework.plugin import Sizing
 from scheduling.framework.scorers import MAX_SCORE
 from scheduling.node_table import NodeTable
 
@@ -13,6 +14,7 @@ _MOST_PER_CONTAINER = 1000 * 2**20
 
 class ImageLocality(Plugin):
     name = "ImageLocality"
+    sizing = Sizing.NOWHERE
 
     def score(self, cycle: Cycle) -> Scorer | int:
         cluster, containers = cycle.cluster, cycle.template.spec.all_containers

@@ -8,6 +8,7 @@ from scheduling.arrays import Ints
 from scheduling.framework import Cause, Cycle, Filter, FixedFilter, FixedScorer, Plugin, Rejection, Scorer
 from scheduling.framework.configuration import Strict
 from scheduling.framework.diagnosis import listed, nodes_phrase
+from scheduling.framework.plugin import Sizing
 from scheduling.framework.scorers import by_highest
 from scheduling.node_table import NodeTable
 from scheduling.objects.pod import PodTemplate
@@ -22,6 +23,7 @@ class NodeAffinityArgs(Strict, frozen=True):
 
 class NodeAffinity(Plugin):
     name = "NodeAffinity"
+    sizing = Sizing.NOWHERE
     Args = NodeAffinityArgs
     args: NodeAffinityArgs
 

@@ -1,11 +1,13 @@
 """Keeps a pod that names its node off all others."""
 
 from scheduling.framework import Cause, Cycle, Filter, FixedFilter, Plugin, Rejection
+from scheduling.framework.plugin import Sizing
 from scheduling.plugins import reasons
 
 
 class NodeName(Plugin):
     name = "NodeName"
+    sizing = Sizing.NOWHERE
 
     def filter(self, cycle: Cycle) -> Filter | None:
         wanted, nodes = cycle.template.spec.node_name, cycle.cluster.nodes

@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Iterable, Sequence
 
 from scheduling.framework import Cause, Cycle, Filter, NodeFilter, Plugin, Rejection
+from scheduling.framework.plugin import Sizing
 from scheduling.objects.pod import Pod
 from scheduling.plugins import reasons
 from scheduling.plugins.holders import Holders
@@ -10,6 +11,7 @@ from scheduling.plugins.holders import Holders
 
 class NodePorts(Plugin):
     name = "NodePorts"
+    sizing = Sizing.NOWHERE
 
     def filter(self, cycle: Cycle) -> Filter | None:
         wanted = cycle.template.host_ports

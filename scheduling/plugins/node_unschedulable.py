@@ -5,6 +5,7 @@ import numpy as np
 from scheduling.arrays import Ints
 from scheduling.framework import Cause, Cycle, Filter, FixedFilter, Plugin, Rejection
 from scheduling.framework.diagnosis import nodes_phrase
+from scheduling.framework.plugin import Sizing
 from scheduling.node_table import NodeTable
 from scheduling.objects.node import Taint
 from scheduling.plugins import reasons
@@ -14,6 +15,7 @@ CORDON = Taint("node.kubernetes.io/unschedulable", "NoSchedule")
 
 class NodeUnschedulable(Plugin):
     name = "NodeUnschedulable"
+    sizing = Sizing.NOWHERE
 
     def filter(self, cycle: Cycle) -> Filter | None:
         cordoned = cycle.cluster.nodes.derived(_cordoned)

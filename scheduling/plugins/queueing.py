@@ -2,12 +2,14 @@
 
 from scheduling.framework import Cause, Plugin, Rejection
 from scheduling.framework.diagnosis import listed
+from scheduling.framework.plugin import Sizing
 from scheduling.objects.pod import Pod
 from scheduling.plugins import reasons
 
 
 class SchedulingGates(Plugin):
     name = "SchedulingGates"
+    sizing = Sizing.NOWHERE
 
     def pre_enqueue(self, pod: Pod) -> Rejection | None:
         if not pod.template.spec.scheduling_gates:
@@ -19,6 +21,7 @@ class SchedulingGates(Plugin):
 
 class PrioritySort(Plugin):
     name = "PrioritySort"
+    sizing = Sizing.NOWHERE
 
     def sort_key(self, pod: Pod) -> int:
         return -pod.template.priority
@@ -28,3 +31,4 @@ class DefaultBinder(Plugin):
     """The framework applies every binding itself. This is here so that a configuration can name it."""
 
     name = "DefaultBinder"
+    sizing = Sizing.NOWHERE

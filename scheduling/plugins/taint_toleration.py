@@ -8,6 +8,7 @@ import numpy as np
 from scheduling.arrays import Ints
 from scheduling.framework import Cause, Cycle, Filter, FixedFilter, FixedScorer, Plugin, Rejection, Scorer
 from scheduling.framework.diagnosis import listed, nodes_phrase
+from scheduling.framework.plugin import Sizing
 from scheduling.framework.scorers import MAX_SCORE, by_highest_reversed
 from scheduling.objects.node import Taint
 from scheduling.plugins import reasons
@@ -17,6 +18,7 @@ _CONTROL_PLANE = ("node-role.kubernetes.io/control-plane", "node-role.kubernetes
 
 class TaintToleration(Plugin):
     name = "TaintToleration"
+    sizing = Sizing.NOWHERE
 
     def filter(self, cycle: Cycle) -> Filter | None:
         nodes, tolerations = cycle.cluster.nodes, cycle.template.spec.tolerations

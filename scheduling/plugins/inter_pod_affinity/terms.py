@@ -119,9 +119,10 @@ class Neighbourhood:
     def theirs(self) -> dict[Term, NodeCounts]:
         """Bound pods' terms that match the incoming pod."""
         return {
-            term: self._in_force.counts.read(term)
+            term: holders
             for term in self._in_force.index.selecting("", self.template.labels)
-            if term.covers(self.template.namespace, self.cluster.objects, incoming=False)
+            if (holders := self._in_force.counts.read(term))
+            and term.covers(self.template.namespace, self.cluster.objects, incoming=False)
         }
 
     def pods_matching(self, terms: Sequence[Term]) -> NodeCounts:

@@ -7,6 +7,7 @@ import numpy as np
 from scheduling.arrays import Floats, Ints, Scores
 from scheduling.framework import Cycle, Plugin, Scorer
 from scheduling.framework.configuration import Strict
+from scheduling.framework.plugin import Sizing
 from scheduling.framework.scorers import LocalScorer
 from scheduling.kernels import kernel
 from scheduling.plugins.node_resources.strategy import WeightedResource, scored_resources
@@ -20,6 +21,7 @@ class BalancedAllocationArgs(Strict, frozen=True):
 
 class NodeResourcesBalancedAllocation(Plugin):
     name = "NodeResourcesBalancedAllocation"
+    sizing = Sizing.FILTER_AND_SCORE
     Args = BalancedAllocationArgs
     args: BalancedAllocationArgs
 

@@ -5,6 +5,7 @@ import numpy as np
 from scheduling.arrays import Floats, Ints, Scores
 from scheduling.framework import Cycle, Filter, Plugin, Scorer
 from scheduling.framework.configuration import Strict
+from scheduling.framework.plugin import Sizing
 from scheduling.framework.scorers import LocalScorer
 from scheduling.kernels import BLOCK, kernel
 from scheduling.node_table import CPU_ROW, MEMORY_ROW, NON_ZERO_CPU_ROW, NON_ZERO_MEMORY_ROW
@@ -25,6 +26,7 @@ class NodeResourcesFitArgs(Strict, frozen=True):
 
 class NodeResourcesFit(Plugin):
     name = "NodeResourcesFit"
+    sizing = Sizing.FILTER_AND_SCORE
     Args = NodeResourcesFitArgs
     args: NodeResourcesFitArgs
 

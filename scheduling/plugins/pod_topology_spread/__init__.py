@@ -4,6 +4,7 @@ from typing import Literal
 
 from scheduling.framework import Cycle, Filter, Plugin, Scorer
 from scheduling.framework.configuration import Strict
+from scheduling.framework.plugin import Sizing
 from scheduling.objects.node import HOSTNAME, ZONE
 from scheduling.objects.pod_spec import SpreadConstraint
 from scheduling.plugins.pod_topology_spread.constraints import constraints_of
@@ -28,6 +29,7 @@ class PodTopologySpreadArgs(Strict, frozen=True):
 
 class PodTopologySpread(Plugin):
     name = "PodTopologySpread"
+    sizing = Sizing.NOWHERE
     Args = PodTopologySpreadArgs
     args: PodTopologySpreadArgs
     waits_for_pods = True

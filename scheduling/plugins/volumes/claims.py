@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Iterable
 
 from scheduling.framework import Cause, Cycle, Plugin, Rejection
+from scheduling.framework.plugin import Sizing
 from scheduling.objects.pod import Pod
 from scheduling.objects.volumes import PersistentVolumeClaim
 from scheduling.plugins import reasons
@@ -10,6 +11,8 @@ from scheduling.plugins.holders import Holders
 
 
 class VolumePlugin(Plugin):
+    sizing = Sizing.NOWHERE
+
     def applies(self, cycle: Cycle) -> bool:
         volumes = cycle.template.spec.volumes
         if volumes and any(volume.ephemeral for volume in volumes):

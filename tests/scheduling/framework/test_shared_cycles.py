@@ -1,5 +1,6 @@
 """The shortcuts are honest: what a cycle says of each replica is what a fresh cycle would say from the same state."""
 
+import random
 from collections import Counter
 
 import pytest
@@ -8,11 +9,20 @@ from msgspec.structs import replace
 from scheduling import kernels
 from scheduling.cluster import Cluster
 from scheduling.framework.scheduler import Scheduler
+from scheduling.objects.quantity import parse_quantity
+from scheduling.objects.volumes import Resources
 from simulator.emulators import prepare
 from tests.builders import deploy, deployment, node, pod
 from tests.conformance.generation.families import FAMILIES, generate
 
-REPLICAS = 8
+REPLICAS = 10
+SIZES = [{}, {"cpu": "0"}, {"cpu": "300m"}, {"cpu": "1", "memory": "1Gi"}, {"cpu": "64"}, {"nvidia.com/gpu": "1"}]
+
+
+def resized(template, requests):
+    """Pods that differ only in size share a cycle too."""
+    resources = Resources({name: parse_quantity(text) for name, text in requests.items()})
+    return template.with_spec(containers=tuple(replace(each, resources=resources) for each in template.spec.containers))
 
 
 def rebuilt(cluster):
@@ -29,11 +39,13 @@ def batches(case):
     pods = [step["pod"] for step in case["steps"]]
     request = {"kind": "apps", "snapshot": case["snapshot"], "apps": pods, "scheduler": case.get("scheduler")}
     study = prepare(request).study
-    plane = study.settled(seed=0)
+    plane, sizes = study.settled(seed=0), random.Random(case["name"])
     for first in [each for controller in study.apps.apply(plane.server) for each in controller.reconcile()]:
         for index in range(REPLICAS):
             # Victims must not tie on their start time, or there would be more than one right answer.
             replica = replace(first, name=f"{first.name}-{index}", start_time=f"2030 {plane.server.cluster.version:06}")
+            if index >= REPLICAS // 2:
+                replica = replace(replica, template=resized(first.template, sizes.choice(SIZES)))
             fresh = Scheduler(rebuilt(plane.server.cluster), study.profiles).schedule(replica, explained=True)
             yield plane.scheduler.schedule(replica, explained=True), fresh
 
