@@ -26,6 +26,7 @@ class _Waiter:
 
 _lock = threading.Lock()
 _waiters: set[_Waiter] = set()
+_arrived = threading.Event()
 _watching = False
 _closing = False
 
@@ -43,6 +44,7 @@ def wait(job: Job, seconds: float) -> Job:
         if _closing or len(_waiters) >= settings.MAX_WAITERS:
             return job
         _waiters.add(waiter)
+        _arrived.set()
         if not _watching:
             threading.Thread(target=_watch, name="waiting", daemon=True).start()
             _watching = True
@@ -68,8 +70,10 @@ def _watch() -> None:
     global _watching
     pause = _QUICKEST
     while True:
-        time.sleep(pause)
+        time.sleep(_QUICKEST)
+        _arrived.wait(pause - _QUICKEST)  # A newcomer must not sit out the long pause of those who have waited long.
         with _lock:
+            _arrived.clear()
             waiters = list(_waiters)
             if not waiters:
                 _watching = False
