@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
-from scheduling.errors import LimitExceeded
+from scheduling.errors import InputError, LimitExceeded
 from scheduling.objects.base import DEFAULT_NAMESPACE, ApiObject, Metadata
 from scheduling.objects.node import Node
 from scheduling.objects.pod import Pod, PodTemplate
@@ -46,7 +46,11 @@ class Catalog:
         catalog = cls()
         pods = PodReader(catalog.admitted)
         for manifest in manifests:
-            catalog._add(manifest, namespace, pods)
+            try:
+                catalog._add(manifest, namespace, pods)
+            except UnicodeEncodeError:  # Text is checked as it is read, but the library may be handed objects.
+                problem = "holds half of a surrogate pair, which is not text."
+                raise InputError(problem, object=describe(manifest)) from None
         return catalog._within_limits()
 
     def __or__(self, other: "Catalog") -> "Catalog":

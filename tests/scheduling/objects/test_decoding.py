@@ -33,6 +33,7 @@ def problem_with(apps):
         (pod(cpu=2, limits={"cpu": 1}), "resources.requests.cpu: 2 is more than its limit, 1."),
         (manifest("Deployment", "web", spec={}), "spec.template.spec.containers: is missing or empty."),
         (workload("Deployment", "web", labels={"app": "other"}), "do not match its selector (app=web)"),
+        (pod(labels={"note": "\ud800"}), "Pod p: holds half of a surrogate pair"),
         (manifest("Service", "web"), "apps: has only Service, and so nothing to place."),
     ],
 )
