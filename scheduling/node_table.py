@@ -32,6 +32,8 @@ class LabelColumn:
         self.has_key: Mask = self.codes != MISSING
         self.narrow_codes: Scores = self.codes.astype(np.int32)
         self.size = len(self.code_of)
+        self.tells_nodes_apart = self.size - 1 == int(np.count_nonzero(self.has_key))
+        """Whether each node is a domain of its own, as under the hostname."""
 
     def matching(self, requirement: Requirement) -> Mask:
         if requirement.operator in ("In", "NotIn"):

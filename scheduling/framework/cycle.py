@@ -1,6 +1,6 @@
 """One scheduling cycle, which goes on to serve the pod's replicas."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from random import Random
 from typing import Any, NamedTuple, TypeVar, cast
 
@@ -89,19 +89,10 @@ class Cycle:
             and (pod.annotations is self.pod.annotations or pod.annotations == self.pod.annotations)
         ):
             return False
-        if self._placed is not None:
-            (placed, node), self._placed = self._placed, None
-            if self.cluster is not self.real:
-                self.cluster.add_pod(placed, node)
-            changed = False
-            for each in self._changing:
-                changed |= each.add_pod(placed, node)
-            if changed:
-                self._combine_filters()
-            for scorer in self._board.scorers if self._board else ():
-                scorer.add_pod(placed, node)
         if resized:
             self._resize(pod, self.profile.sized or [])
+        elif self._catch_up(self._changing, self._board.scorers if self._board else ()):
+            self._combine_filters()
         return True
 
     def placed(self, pod: Pod, node: int, released: int) -> None:
@@ -141,13 +132,31 @@ class Cycle:
                 for rejection, members in each.rejections(nodes):
                     yield Rejected(plugin, each, rejection, members)
 
+    def _catch_up(self, filters: Iterable[Filter], scorers: Iterable[Scorer]) -> bool:
+        """Tell these of the last placement. Returns whether a filter's verdict may have changed."""
+        if self._placed is None:
+            return False
+        (pod, node), self._placed = self._placed, None
+        if self.cluster is not self.real:
+            self.cluster.add_pod(pod, node)
+        changed = False
+        for each in filters:
+            changed |= each.add_pod(pod, node)
+        for scorer in scorers:
+            scorer.add_pod(pod, node)
+        return changed
+
     def _resize(self, pod: Pod, sized: list[Plugin]) -> None:
-        """Ask again only the plugins that read a pod's size."""
+        """Ask the plugins that read a pod's size afresh. The others need only catch up."""
         self.pod, self.template = pod, pod.template
+        kept = []
         for index, (plugin, old) in enumerate(self.filters):
             if plugin in sized and (new := plugin.filter(self)):
                 self.filters[index] = plugin, new
                 self._changing[self._changing.index(old)] = new
+            else:
+                kept.append(old)
+        self._catch_up(kept, self._board.unsized if self._board else ())
         self._combine_filters()
         if self._board and not self._board.resize(self, sized):
             self._board = None
@@ -186,6 +195,8 @@ class _ScoreBoard:
         self.totals: Scores = np.empty(len(cycle.feasible), dtype=np.int32)
         self.weights: Scores = np.array([cycle.profile.weights[name] for name in scorers], dtype=np.int32)
         self.scorers = list(scorers.values())
+        sized = {plugin.name for plugin in cycle.profile.sized or ()}
+        self.unsized = [scorer for name, scorer in scorers.items() if name not in sized]
         self._row_of = {name: index for index, name in enumerate(scorers)}
         self.to_refresh: list[tuple[Scorer, Scores]] = []
         for index, (name, scorer) in enumerate(scorers.items()):

@@ -1,8 +1,10 @@
 """The API server's part: creating and deleting pods and claims, under admission and quota."""
 
 import copy
+import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace as replace_template
+from functools import partial
 from itertools import islice
 from typing import TYPE_CHECKING, Self
 
@@ -21,7 +23,7 @@ from simulator.controllers.blueprint import Blueprint, blueprint_of, revision_of
 from simulator.controllers.claims import bind_at_once, claim_from, with_default_class
 from simulator.controllers.history import History
 from simulator.controllers.pod_names import PodNames
-from simulator.controllers.quota import RESOURCE_OF, Quotas
+from simulator.controllers.quota import RESOURCE_OF, PodsIn, Quotas
 from simulator.controllers.sidecars import injection_switch, with_injected
 from simulator.gaps import fetch
 
@@ -40,7 +42,7 @@ class ApiServer:
         self.members = snapshot.state.members.fork()
         self.history = History()
         self.admission = Admission(self.cluster.objects)
-        self.quotas = Quotas(self.cluster.objects, self.pods_in)
+        self.quotas = Quotas(self.cluster.objects, self._pods_for_quotas())
         self.refused: dict[str, Failure] = {}
         """By workload, why its last pod was not created."""
         self.alterations: Mapping[str, Callable[[PodTemplate], PodTemplate]] = {}
@@ -61,7 +63,7 @@ class ApiServer:
         twin = copy.copy(self)
         twin.cluster, twin.members, twin.history = self.cluster.fork(), self.members.fork(), self.history.fork()
         twin.admission = Admission(twin.cluster.objects)
-        twin.quotas = self.quotas.fork(twin.cluster.objects, twin.pods_in)
+        twin.quotas = self.quotas.fork(twin.cluster.objects, twin._pods_for_quotas())
         twin.refused, twin._names = self.refused.copy(), self._names.fork()
         twin._barred, twin._by_namespace, twin._indexed = self._barred.copy(), {}, 0
         return twin
@@ -93,7 +95,7 @@ class ApiServer:
         self.departures += any(isinstance(each, _STORAGE) for each in objects)
         self.departures += any(isinstance(each, plugin.reads) for plugin in device_plugins() for each in objects)
         self.admission = Admission(self.cluster.objects)
-        self.quotas = self.quotas.fork(self.cluster.objects, self.pods_in)
+        self.quotas = self.quotas.fork(self.cluster.objects, self._pods_for_quotas())
         for each in objects:
             if isinstance(each, Workload):
                 self._store_workload(each)
@@ -274,6 +276,10 @@ class ApiServer:
         if workload in self._barred:
             self.refused[workload] = self._barred[workload]
         return workload in self._barred
+
+    def _pods_for_quotas(self) -> PodsIn:
+        """Weakly, so that a fork is freed as soon as it is dropped, without waiting for the cycle collector."""
+        return partial(ApiServer.pods_in, weakref.proxy(self))
 
     def _fresh(self, noun: str) -> str:
         self._serial += 1

@@ -32,9 +32,13 @@ class _Presence:
         if code == MISSING:
             return False
         self.counts[code] += 1
-        if self.counts[code] == 1:
+        if self.occupied[node]:
+            return False
+        if self.column.tells_nodes_apart:
+            self.occupied[node] = True
+        else:
             self.occupied |= self.column.narrow_codes == code
-        return bool(self.counts[code] == 1)
+        return True
 
 
 class AffinityFilter(Filter):

@@ -86,25 +86,34 @@ class TermsInForce(Ledger):
     def __init__(self, cluster: Cluster) -> None:
         self.counts: CopyOnWrite[Term, NodeCounts] = CopyOnWrite(dict)
         self.index: SelectorIndex[Term] = SelectorIndex()
+        self._last: tuple[PodTemplate | None, list[NodeCounts]] = None, []
+        """The counts that the last pod changed. Replicas come in runs, and a term is slow to look up."""
         for node, pods in enumerate(cluster.pods_on):
             for pod in pods:
                 if pod.template.has_pod_affinity:
                     self.add_pod(pod, node)
 
     def add_pod(self, pod: Pod, node: int) -> None:
-        for term in terms_of(pod.template) if pod.template.has_pod_affinity else ():
-            if term.selector is not None and term not in self.counts.shared:
-                self.index.add("", term.selector, term)
-            bump(self.counts.edit(term), node, 1)
+        if pod.template.has_pod_affinity:
+            if pod.template is not self._last[0]:
+                self._last = pod.template, [self._holders_of(term) for term in terms_of(pod.template)]
+            for holders in self._last[1]:
+                bump(holders, node, 1)
 
     def remove_pod(self, pod: Pod, node: int) -> None:
         for term in terms_of(pod.template):
             bump(self.counts.edit(term), node, -1)
 
     def fork(self) -> Self:
+        self._last = None, []
         twin = copy.copy(self)
         twin.counts, twin.index = self.counts.fork(), self.index.fork()
         return twin
+
+    def _holders_of(self, term: Term) -> NodeCounts:
+        if term.selector is not None and term not in self.counts.shared:
+            self.index.add("", term.selector, term)
+        return self.counts.edit(term)
 
 
 class Neighbourhood:

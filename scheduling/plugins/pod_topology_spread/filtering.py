@@ -12,6 +12,7 @@ from scheduling.objects.pod import Pod
 from scheduling.plugins import reasons
 from scheduling.plugins.pod_topology_spread.constraints import Constraint
 
+_FEW_DOMAINS = 8
 _SKEWED = Rejection.curable(reasons.SPREAD)
 _UNLABELLED = Rejection.final(reasons.SPREAD_LABEL)
 
@@ -27,10 +28,12 @@ class _Domains:
         self.too_few = len(self.counted) < constraint.rule.min_domains
         self.headroom = constraint.rule.max_skew - constraint.selects_itself
         self.unlabelled: Mask = ~column.has_key
+        self._masks: dict[bytes, Mask] = {}
         self.skewed = self._skewed()
 
     def lowest(self) -> int:
-        return 0 if self.too_few else int(self.counts[self.counted].min())
+        counts = self.counts.take(self.counted)
+        return 0 if self.too_few else int(counts[counts.argmin()])
 
     def add_pod(self, pod: Pod, node: int) -> bool:
         if not (self.constraint.counted[node] and self.constraint.counts(pod.template)):
@@ -40,7 +43,13 @@ class _Domains:
         return True
 
     def _skewed(self) -> Mask:
-        return (self.counts > self.lowest() + self.headroom).take(self.constraint.column.codes)
+        """Replicas take the zones in turn, so the same few sets of full ones come round again."""
+        full = self.counts > self.lowest() + self.headroom
+        if len(full) > _FEW_DOMAINS:
+            return full.take(self.constraint.column.codes)
+        if (pattern := full.tobytes()) not in self._masks:
+            self._masks[pattern] = full.take(self.constraint.column.codes)
+        return self._masks[pattern]
 
     def unlabelled_cause(self) -> Cause:
         key = self.constraint.rule.topology_key
