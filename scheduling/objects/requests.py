@@ -56,9 +56,11 @@ def pod_requests(
         return defaults | requests if defaults else requests
 
     total = aggregate(spec, requests_of)
-    if pod_level:
+    if pod_level and spec.resources.requests:
         total |= _pod_level(spec.resources.requests)
-    return {name: amount(name, milli) for name, milli in _add(total, spec.overhead).items()}
+    if spec.overhead:
+        _add(total, spec.overhead)
+    return {name: amount(name, milli) for name, milli in total.items()}
 
 
 def pod_limits(spec: PodSpec) -> Amounts:
