@@ -114,11 +114,6 @@ class ControlPlane:
             if not queue and self._events() == before:
                 return
 
-    def evict(self, pod: Pod) -> bool:
-        """Delete a pod. Its successor, if it has one, is scheduled by the next `run`."""
-        self.server.delete(pod)
-        return self._succeed(pod)
-
     def record(self, outcome: Outcome) -> None:
         """Take note of what the scheduler did with a pod that the API server has."""
         pod, server = outcome.pod, self.server
