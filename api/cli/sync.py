@@ -17,10 +17,10 @@ import msgspec
 
 from api.cli import live
 from api.cli.failures import Failure, exit_codes
-from api.cli.output.words import counted
 from api.cli.remote import Service
 from scheduling.errors import InputError
 from simulator.manifests import Manifest
+from simulator.notes import counted
 
 log = logging.getLogger(__name__)
 

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from scheduling.errors import InputError, did_you_mean
 from scheduling.objects.autoscalers import Target
 from scheduling.objects.base import ApiObject, Metadata
-from scheduling.objects.pod import Pod
+from scheduling.objects.pod import POD_INDEX_LABEL, POD_NAME_LABEL, Pod
 from scheduling.objects.pod_spec import PodTemplateSpec
 from scheduling.objects.workloads import Workload, WorkloadSpec
 from simulator.controllers.api_server import ApiServer, without_allocations
@@ -17,7 +17,7 @@ from simulator.emulators.request import WorkloadChange
 from simulator.emulators.study import Study
 from simulator.snapshot import Members, Snapshot
 
-_OWN_LABELS = (TEMPLATE_HASH, REVISION_HASH, "statefulset.kubernetes.io/pod-name", "apps.kubernetes.io/pod-index")
+_OWN_LABELS = (TEMPLATE_HASH, REVISION_HASH, POD_NAME_LABEL, POD_INDEX_LABEL)
 
 
 class Targets:

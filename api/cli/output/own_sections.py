@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from api.cli.output.blocks import Note, Notes, Row, Table
-from api.cli.output.words import counted, listed, number, percent
+from api.cli.output.words import listed, number, percent
+from simulator.notes import counted
 
 Json = dict[str, Any]
 

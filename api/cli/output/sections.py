@@ -5,7 +5,8 @@ from typing import Any
 
 from api.cli.output import own_sections
 from api.cli.output.blocks import Block, Note, Notes, Row, Table, Verdict
-from api.cli.output.words import amount, counted, listed, number, percent
+from api.cli.output.words import amount, listed, number, percent
+from simulator.notes import counted
 
 Json = dict[str, Any]
 

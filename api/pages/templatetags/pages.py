@@ -13,6 +13,7 @@ from django.utils.timezone import now
 from api.cli.output import words
 from api.pages import gauges
 from api.pages.forms.layout import KINDS
+from simulator.notes import counted
 
 register = template.Library()
 
@@ -25,7 +26,7 @@ _STATUSES = {
 }
 
 register.filter("number", words.number)
-register.filter("counted", words.counted)
+register.filter("counted", counted)
 register.filter("listed", words.listed)
 register.filter("percent_of", gauges.percent)
 
