@@ -2,10 +2,10 @@ import json
 import os
 import subprocess
 import sys
-import tomllib
 from pathlib import Path
 
 from tests.builders import deployment, node, pod
+from tests.support.plugins import install_plugin
 
 ROOT = Path(__file__).parents[3]
 EXAMPLE = ROOT / "examples" / "plugin"
@@ -14,18 +14,7 @@ ASK = (
 )
 
 
-def install_metadata(site):
-    """What pip would write for the example, which is all that finding an entry point needs."""
-    project = tomllib.loads((EXAMPLE / "pyproject.toml").read_text())["project"]
-    info = site / "kubefit_power-1.0.dist-info"
-    info.mkdir()
-    (info / "METADATA").write_text(f"Metadata-Version: 2.1\nName: {project['name']}\nVersion: {project['version']}\n")
-    ((group, points),) = project["entry-points"].items()
-    (info / "entry_points.txt").write_text(f"[{group}]\n" + "".join(f"{k} = {v}\n" for k, v in points.items()))
-
-
 def test_a_plugin_from_another_package_filters_scores_and_preempts(tmp_path):
-    install_metadata(tmp_path)
     budget, draw = {"example.com/watts": "250"}, {"example.com/watts": "100"}
     request = {
         "kind": "apps",
@@ -37,7 +26,7 @@ def test_a_plugin_from_another_package_filters_scores_and_preempts(tmp_path):
         "apps": deployment(replicas=5, annotations=draw),
         "scheduler": {"profiles": [{"plugins": {"multiPoint": {"enabled": [{"name": "PowerBudget", "weight": 10}]}}}]},
     }
-    environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, (tmp_path, EXAMPLE, ROOT)))}
+    environment = os.environ | install_plugin(EXAMPLE, tmp_path)
     answer = subprocess.check_output([sys.executable, "-c", ASK], input=json.dumps(request).encode(), env=environment)
     report = json.loads(answer)
     assert [each["node"] for each in report["placements"]] == ["green", "green", "grey", "grey"]
