@@ -2,13 +2,16 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: run test lint conformance bench faults lock
+.PHONY: run test test-deployments lint conformance bench faults lock
 
 run: $(INSTALLED)
 	KUBEFIT_DATA_DIR="$${KUBEFIT_DATA_DIR:-.data}" $(BIN)/kubefit serve --example
 
 test: $(INSTALLED)
-	$(BIN)/pytest -n 2 $(ARGS)
+	$(BIN)/pytest -n 2 --ignore tests/deployments $(ARGS)
+
+test-deployments: $(INSTALLED)
+	$(BIN)/pytest -n 2 tests/deployments $(ARGS)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -8,9 +8,10 @@ from django.conf import settings
 from django.contrib.auth.models import User
 from django.contrib.auth.views import redirect_to_login
 from django.core.exceptions import DisallowedHost
-from django.db import InterfaceError, OperationalError
-from django.http import HttpRequest, HttpResponseBase
-from django.http.request import split_domain_port
+from django.db import Error as DatabaseError
+from django.http import HttpRequest, HttpResponseBase, HttpResponsePermanentRedirect
+from django.http.request import split_domain_port, validate_host
+from django.urls import reverse
 from rest_framework.authentication import SessionAuthentication
 from rest_framework.request import Request
 
@@ -25,7 +26,14 @@ MANAGE_JOBS = "store.manage_jobs"
 PERMISSIONS = {"change-clusters": CHANGE_CLUSTERS, "manage-jobs": MANAGE_JOBS}
 
 _PROBES = ("/healthz", "/readyz")
+_INTERNAL_DOMAINS = (".localhost", ".svc", ".cluster.local")
 LOGIN_PATHS = ("/auth/login/", "/auth/logout/")
+
+
+def client_address(request: HttpRequest) -> str:
+    """The address that a request came from. Behind a declared proxy, that is the one which the proxy saw."""
+    forwarded = request.META.get("HTTP_X_FORWARDED_FOR", "") if settings.PUBLIC_URL.netloc else ""
+    return str(_address(forwarded.rpartition(",")[2].strip()) or request.META.get("REMOTE_ADDR", ""))
 
 
 def is_open(request: HttpRequest) -> bool:
@@ -80,6 +88,19 @@ def refuse_other_sites(get_response: Handler) -> Handler:
     return middleware
 
 
+def redirect_to_tls(get_response: Handler) -> Handler:
+    """Redirects plain HTTP for the public name to HTTPS. Callers that use an address or an in-cluster name stay."""
+
+    def middleware(request: HttpRequest) -> HttpResponseBase:
+        public = settings.PUBLIC_URL
+        is_public = public.scheme == "https" and split_domain_port(request.get_host())[0] == public.hostname
+        if is_public and not request.is_secure() and request.path_info not in (*_PROBES, "/metrics"):
+            return HttpResponsePermanentRedirect(f"https://{public.netloc}{request.get_full_path()}")
+        return get_response(request)
+
+    return middleware
+
+
 def require_login(get_response: Handler) -> Handler:
     def middleware(request: HttpRequest) -> HttpResponseBase:
         if request.path_info in _PROBES:
@@ -92,13 +113,14 @@ def require_login(get_response: Handler) -> Handler:
             elif token is not None and not is_open(request):
                 return _unauthorized(request, "The token is unknown or revoked.")
             admitted = is_open(request) or request.user.is_authenticated or request.path_info in LOGIN_PATHS
-        except (OperationalError, InterfaceError) as error:
+        except DatabaseError as error:
             return problems.respond(request, error)
         if admitted:
             return get_response(request)
         if request.method == "GET" and "text/html" in request.headers.get("Accept", ""):
             return redirect_to_login(request.get_full_path())
-        return _unauthorized(request, "Send a token, as `Authorization: Bearer TOKEN`, or log in at /auth/login/.")
+        login = reverse(settings.LOGIN_URL)
+        return _unauthorized(request, f"Send a token, as `Authorization: Bearer TOKEN`, or log in at {login}.")
 
     return middleware
 
@@ -124,10 +146,13 @@ def _is_our_host(request: HttpRequest) -> bool:
         name, _ = split_domain_port(request.get_host())
     except DisallowedHost:
         return False
-    if "*" in settings.ALLOWED_HOSTS and not settings.HOSTS_LISTED and is_open(request):
-        # With no login to stop a rebound name, only hosts that public DNS cannot give out will do.
-        return "." not in name or name.endswith((".localhost", ".cluster.local")) or _address(name) is not None
-    return True
+    if validate_host(name, settings.HOST_NAMES):
+        return True
+    if settings.LOCAL_ONLY:
+        return False
+    # Public DNS cannot give out these, so no page can have rebound one. Prometheus and other pods call by them.
+    is_internal = "." not in name or name.endswith(_INTERNAL_DOMAINS) or _address(name) is not None
+    return is_internal or not (settings.HOST_NAMES or is_open(request))
 
 
 def _is_our_origin(request: HttpRequest) -> bool:

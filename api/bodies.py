@@ -6,10 +6,10 @@ from io import BytesIO
 from tempfile import SpooledTemporaryFile
 from typing import IO, Any
 
+from django.conf import settings
 from django.core.files.uploadhandler import MemoryFileUploadHandler
 from django.http import HttpRequest
 from django.http.multipartparser import MultiPartParser, MultiPartParserError
-from gunicorn.http.errors import ParseException
 from rest_framework.parsers import BaseParser
 
 from api.problems import Problem
@@ -49,7 +49,10 @@ def receive(request: HttpRequest, limit: int) -> bytes:
 def _next_block(source: IO[bytes] | HttpRequest) -> bytes:
     try:
         return source.read(_BLOCK)
-    except (OSError, ParseException) as error:
+    except OSError as error:
+        if isinstance(error, TimeoutError) or isinstance(error.__cause__, TimeoutError):
+            detail = f"The body stalled for {settings.CLIENT_SECONDS:g} seconds (KUBEFIT_CLIENT_SECONDS)."
+            raise Problem(408, detail, headers={"Connection": "close"}) from error
         raise Problem(400, "The body broke off, or its chunks are malformed.") from error
 
 

@@ -4,10 +4,11 @@ from io import BytesIO
 
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 
-from api import bodies
+from api import bodies, problems
 from api.access import LOGIN_PATHS, Handler
 from api.problems import Problem
 from simulator import limits
+from simulator.store import database
 
 # Anyone at all may post to the login form.
 _MOST_LOGIN_BYTES = 1 << 16
@@ -30,10 +31,11 @@ def whole_body(get_response: Handler) -> Handler:
     def middleware(request: HttpRequest) -> HttpResponseBase:
         if request.method in ("POST", "PUT"):
             limit = _MOST_LOGIN_BYTES if request.path_info in LOGIN_PATHS else limits.MAX_BODY_BYTES
+            database.release_connection()  # The login was looked up with it, and the body may take minutes.
             try:
                 body = bodies.receive(request, limit)
-            except Problem as problem:
-                return problem.response(request)
+            except (Problem, OSError) as error:
+                return problems.respond(request, error)
             request._body, request._stream = body, BytesIO(body)
             request.META["CONTENT_LENGTH"] = str(len(body))
         return get_response(request)

@@ -39,6 +39,16 @@ class AllAtOnce(Offsets):
     default_limit = _MOST
 
 
+class Capped(Offsets):
+    """For rows so large that a page holds no more than `most`, whatever the client asks for."""
+
+    def __init__(self, most: int) -> None:
+        self._most = most
+
+    def get_limit(self, request: Request) -> int:
+        return min(super().get_limit(request), self._most)
+
+
 class NewestFirst(pagination.CursorPagination):
     """For jobs: those that arrive meanwhile do not shift the pages."""
 

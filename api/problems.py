@@ -1,17 +1,20 @@
 """Errors as `application/problem+json` (RFC 9457), from views, middleware and Django itself."""
 
 import logging
+import sys
 from http import HTTPStatus
 from typing import Any
 
 import msgspec
 from django.core.exceptions import ObjectDoesNotExist, SuspiciousOperation
-from django.db import InterfaceError, OperationalError
+from django.db import InterfaceError, InternalError, OperationalError
 from django.http import Http404, HttpRequest, HttpResponse
+from django.urls import reverse
 from rest_framework import exceptions
 from rest_framework.response import Response
 
 from scheduling.errors import InputError
+from simulator.store.database import is_disk_full
 from simulator.store.packing import UnknownFormat, storable
 from workers.jobs import KeyReused, QueueFull
 
@@ -74,6 +77,12 @@ def explain(error: Exception) -> Problem | None:
             return Problem(400, str(error))
         case UnknownFormat():
             return Problem(409, str(error))
+        case _ if is_disk_full(error):
+            log.error("a disk is full: %s", error)
+            return Problem(507, "The service's disk is full, so nothing was stored. Tell its operator.")
+        case InternalError() if "read-only" in str(error):
+            log.error("the database is read-only: %s", error)
+            return Problem(503, "The database is read-only, so nothing was stored.", headers={"Retry-After": "5"})
         case OperationalError() | InterfaceError():
             log.warning("the database is out of reach: %s", error)
             return Problem(503, "The database is out of reach. Try again shortly.", headers={"Retry-After": "2"})
@@ -109,8 +118,11 @@ def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
 
 
 def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
-    return Problem(404, "There is no such route. /api/v1/docs/ lists them all.").response(request)
+    return Problem(404, f"There is no such route. {reverse('docs')} lists them all.").response(request)
 
 
 def server_error(request: HttpRequest) -> HttpResponse:
-    return Problem(500, "A fault in kubefit. The server's log has the details.").response(request)
+    """Answers an exception from a view that is not DRF's, such as the login form on a full disk."""
+    error = sys.exception()
+    problem = explain(error) if isinstance(error, Exception) else None
+    return (problem or Problem(500, "A fault in kubefit. The server's log has the details.")).response(request)

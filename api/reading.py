@@ -1,12 +1,14 @@
 """From an HTTP request to what it asks: a simulation request, a snapshot, or node groups."""
 
 import math
+import threading
 from typing import Any
 
 from django.http import HttpRequest, QueryDict
 
 from api import bodies
 from api.bodies import Fields
+from api.serving import HUNG_UP
 from scheduling.errors import InputError, did_you_mean
 from simulator.manifests import Manifest, looks_like_manifests, read_documents, read_manifests
 
@@ -74,6 +76,11 @@ def read_wait(request: HttpRequest) -> float:
     if not 0 <= seconds < math.inf:
         raise InputError(f"must be a number of seconds, up to {MOST_WAIT_SECONDS}", field="wait")
     return min(seconds, MOST_WAIT_SECONDS)
+
+
+def hung_up(request: HttpRequest) -> threading.Event | None:
+    """The Event that is set once the request's client has gone. Only kubefit's own server gives one."""
+    return request.META.get(HUNG_UP)
 
 
 def refuse_query(request: HttpRequest, *known: str) -> None:

@@ -13,7 +13,7 @@ from rest_framework.renderers import BaseRenderer
 from rest_framework.request import Request
 
 from scheduling.errors import InputError
-from simulator.store.reports import ListName, Rows
+from simulator.store.reports import ListName
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
@@ -54,7 +54,7 @@ class CSVRenderer(JSONRenderer):
     format = "csv"
 
 
-def as_csv(name: ListName, rows: Rows) -> str:
+def as_csv(name: ListName, rows: Iterable[dict[str, Any]]) -> str:
     if name == "placements":
         columns = ["pod", "workload", "node", "annotations"]
         return _table(columns, ([row.get(column) for column in columns] for row in rows))

@@ -87,6 +87,14 @@ _COMPONENTS: dict[str, Schema] = {
         labels=mapping(TEXT),
         utilization=mapping(record(allocatable=INTEGER, requested=INTEGER)),
     ),
+    "Explanation": record(
+        pod=TEXT,
+        node=MAYBE_TEXT,
+        message=MAYBE_TEXT,
+        feasible=array(TEXT),
+        reasons=mapping(array(TEXT)),
+        scores=mapping(COUNTS),
+    ),
     "Report": record(
         "fits",
         "complete",
@@ -110,16 +118,8 @@ _COMPONENTS: dict[str, Schema] = {
         preempted=array(record(pod=TEXT, by=TEXT, to=MAYBE_TEXT, **{"from": TEXT})),
         pending=array(record(pod=TEXT, message=TEXT)),
         utilization=_USE,
-        explanations=array(
-            record(
-                pod=TEXT,
-                node=MAYBE_TEXT,
-                message=MAYBE_TEXT,
-                feasible=array(TEXT),
-                reasons=mapping(array(TEXT)),
-                scores=mapping(COUNTS),
-            )
-        ),
+        explanations=array(ref("Explanation")),
+        moreExplanations=INTEGER,
         unmodelled=NOTES,
         warnings=NOTES,
         timings=mapping(NUMBER),

@@ -1,3 +1,4 @@
+from django.contrib.auth.views import LogoutView
 from django.urls import include, path
 from django.views.generic import RedirectView
 from drf_spectacular.renderers import (
@@ -8,6 +9,7 @@ from drf_spectacular.renderers import (
 )
 from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerView
 
+from api.logins import Login
 from api.pages.forms.view import with_form
 from api.views import clusters, home, jobs, probes, questions
 
@@ -21,6 +23,7 @@ v1 = [
     path("jobs/<uuid:id>/stop/", jobs.StopJob.as_view(), name="job-stop"),
     path("jobs/<uuid:id>/placements/", jobs.Placements.as_view(), name="job-placements"),
     path("jobs/<uuid:id>/nodes/", jobs.JobNodes.as_view(), name="job-nodes"),
+    path("jobs/<uuid:id>/explanations/", jobs.Explanations.as_view(), name="job-explanations"),
     path("jobs/<uuid:id>/request/", jobs.JobRequest.as_view(), name="job-request"),
     path("clusters/", clusters.Clusters.as_view(), name="clusters"),
     path("clusters/<str:name>/", clusters.ClusterDetail.as_view(), name="cluster"),
@@ -30,11 +33,13 @@ v1 = [
     path("docs/", SpectacularSwaggerView.as_view(), name="docs"),
 ]
 
+_auth = [path("login/", Login.as_view(), name="login"), path("logout/", LogoutView.as_view(), name="logout")]
+
 urlpatterns = [
     path("", RedirectView.as_view(pattern_name="home")),
     path("api/v1/", include(v1)),
     path("", include("api.kubesim.urls")),
-    path("auth/", include("rest_framework.urls")),
+    path("auth/", include((_auth, "rest_framework"))),
     path("healthz", probes.healthz),
     path("readyz", probes.readyz),
     path("metrics", probes.metrics),

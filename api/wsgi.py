@@ -1,10 +1,13 @@
+"""The WSGI application: Django, with each request's path and content type put in order first."""
+
 import re
 from collections.abc import Iterable
 from wsgiref.types import StartResponse, WSGIEnvironment
 
+from django.conf import settings
 from django.core.wsgi import get_wsgi_application
 
-from simulator.store import setup
+from simulator.store import database, setup
 
 _BOUNDARY = re.compile(r';\s*boundary=("[^"]*"|[^;]*)', re.IGNORECASE)
 
@@ -18,4 +21,9 @@ def application(environ: WSGIEnvironment, start_response: StartResponse) -> Iter
     if content_type := environ.get("CONTENT_TYPE"):
         boundary = _BOUNDARY.search(content_type)
         environ["CONTENT_TYPE"] = content_type.partition(";")[0].strip().lower() + (boundary[0] if boundary else "")
-    return _django(environ, start_response)
+    # Some ingresses strip the public URL's path, and others pass it on.
+    if (prefix := settings.FORCE_SCRIPT_NAME) and f"{environ['PATH_INFO']}/".startswith(f"{prefix}/"):
+        environ["PATH_INFO"] = environ["PATH_INFO"].removeprefix(prefix)
+    response = _django(environ, start_response)
+    database.release_connection()  # Django would keep it until the client has read the whole response.
+    return response

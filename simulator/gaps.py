@@ -25,6 +25,8 @@ def _sync_gaps(catalog: Catalog) -> Iterator[str]:
     for info in catalog.all(SnapshotInfo):
         for kind in info.forbidden:
             yield f"The sync was forbidden to list {kind} objects, so they are left out. Let its role list them."
+        for kind in info.failed:
+            yield f"The API server failed to list {kind} objects for the sync, so they are left out."
 
 
 def _pod_gaps(catalog: Catalog) -> Iterator[str]:

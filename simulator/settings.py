@@ -6,15 +6,17 @@ Importing this module creates nothing; `simulator.store.setup` makes the data di
 import ipaddress
 import math
 import os
+import re
 import secrets
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import SplitResult, urlsplit
 
-import dj_database_url
 import psutil
 from django.core.exceptions import ImproperlyConfigured
+
+from simulator.store.addresses import read_database_url, read_redis_url
 
 try:
     from simulator import limits
@@ -47,6 +49,21 @@ def _url(name: str, *schemes: str) -> str:
     return value
 
 
+def _public(name: str) -> SplitResult:
+    """The URL at which users reach the service. Its path has no trailing slash."""
+    try:
+        url = urlsplit(_url(name, "http", "https").rstrip("/"))
+        valid = (url.hostname or not url.scheme) and url.port != 0 and not (url.query or url.fragment or url.username)
+    except ValueError:
+        valid = False
+    if not valid or not re.fullmatch(r"(/[\w~-][\w.~-]*)*", url.path, re.ASCII):
+        raise ImproperlyConfigured(f"{name} must be a scheme, a host and at most a plain path: https://host/kubefit")
+    # A proxy may or may not strip the path, and with one of these there would be no telling which.
+    if re.fullmatch(r"/(api|v1|api/v1.*|v1/scheduler.*|(auth|static|healthz|readyz|metrics|version)(/.*)?)", url.path):
+        raise ImproperlyConfigured(f'{name} must not have the path "{url.path}", which kubefit\'s own routes use.')
+    return url
+
+
 def _is_loopback(host: str) -> bool:
     try:
         return ipaddress.ip_address(host.strip("[]")).is_loopback
@@ -60,14 +77,11 @@ VERSION = version("kubefit")
 
 _data_home = os.environ.get("XDG_DATA_HOME") or "~/.local/share"
 DATA_DIR = Path(os.path.expanduser(os.environ.get("KUBEFIT_DATA_DIR") or f"{_data_home}/kubefit")).absolute()
-REDIS_URL = _url("REDIS_URL", "redis", "rediss")
+REDIS = read_redis_url(os.environ["REDIS_URL"]) if os.environ.get("REDIS_URL") else None
 
 DATABASES: dict[str, Any]
 if _database_url := _url("DATABASE_URL", "postgres", "postgresql"):
-    DATABASES = {"default": dj_database_url.parse(_database_url, conn_max_age=None, conn_health_checks=True)}
-    DATABASES["default"].setdefault("OPTIONS", {}).setdefault("connect_timeout", 5)
-    # A process frozen in the middle of a transaction would otherwise keep its job's row locked against the sweeper.
-    DATABASES["default"]["OPTIONS"].setdefault("options", "-c idle_in_transaction_session_timeout=20s")
+    DATABASES = {"default": read_database_url(_database_url)}
 else:
     DATABASES = {
         "default": {
@@ -94,6 +108,7 @@ MAX_QUEUED_JOBS = int(_number("KUBEFIT_MAX_QUEUED_JOBS", 10_000, least=1))
 MAX_WAITERS = int(_number("KUBEFIT_MAX_WAITERS", 256))
 RETENTION_DAYS = _number("KUBEFIT_RETENTION_DAYS", 30)
 CACHE_MB = _number("KUBEFIT_CACHE_MB", 512)
+CLIENT_SECONDS = _number("KUBEFIT_CLIENT_SECONDS", 60, least=1)
 WEB_PROCESSES = int(_number("KUBEFIT_WEB_PROCESSES", 1, least=1))
 WORKER_START_METHOD = _choice("KUBEFIT_WORKER_START_METHOD", "default", "default", "fork", "spawn")
 
@@ -105,7 +120,7 @@ KUBESIM_SWITCH_STRATEGY = _choice("KUBEFIT_KUBESIM_SWITCH_STRATEGY", "prd", "prd
 # Who may enter
 
 HOST = os.environ.get("KUBEFIT_HOST") or "127.0.0.1"
-_public_url = urlsplit(_url("KUBEFIT_PUBLIC_URL", "http", "https"))
+_public_url = _public("KUBEFIT_PUBLIC_URL")
 _names = [name.strip() for name in os.environ.get("KUBEFIT_ALLOWED_HOSTS", "").split(",") if name.strip()]
 if _public_url.hostname:
     _names.append(_public_url.hostname)
@@ -116,8 +131,10 @@ LOCAL_ONLY = all(_is_loopback(host) for host in (HOST, *_names))
 ANONYMOUS_ACCESS = _choice(
     "KUBEFIT_ANONYMOUS_ACCESS", "local" if LOCAL_ONLY else "none", "none", "local", "kubesim", "all"
 )
-HOSTS_LISTED = bool(_names)
-ALLOWED_HOSTS = [".localhost", "127.0.0.1", "[::1]", HOST, *_names] if LOCAL_ONLY or _names else ["*"]
+PUBLIC_URL = _public_url
+HOST_NAMES = [".localhost", "127.0.0.1", "[::1]", HOST, *_names] if LOCAL_ONLY or _names else []
+# api.access checks the Host, since a list of names cannot say "any IP address".
+ALLOWED_HOSTS = ["*"]
 CSRF_TRUSTED_ORIGINS = [f"{_public_url.scheme}://{_public_url.netloc}"] if _public_url.netloc else []
 
 SECRET_KEY_FILE = DATA_DIR / "secret-key"
@@ -129,8 +146,8 @@ SECRET_KEY = os.environ.get("KUBEFIT_SECRET_KEY") or (
 if _public_url.scheme == "https":
     SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
     SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
-    SECURE_SSL_HOST = _public_url.netloc
-    SECURE_REDIRECT_EXEMPT = [r"^(healthz|readyz|metrics)$"]
+    # Django would redirect callers inside the cluster too. api.access.redirect_to_tls does it for the public name.
+    SECURE_REDIRECT_EXEMPT = [""]
     SECURE_HSTS_SECONDS = 365 * 24 * 3600
     SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
 elif LOCAL_ONLY:
@@ -138,8 +155,9 @@ elif LOCAL_ONLY:
     SILENCED_SYSTEM_CHECKS = ["security.W004", "security.W008", "security.W012", "security.W016"]
 
 SESSION_COOKIE_NAME = "kubefit_session"
+SESSION_COOKIE_PATH = CSRF_COOKIE_PATH = f"{_public_url.path}/"
 LOGIN_URL = "rest_framework:login"
-LOGIN_REDIRECT_URL = LOGOUT_REDIRECT_URL = "/api/v1/"
+LOGIN_REDIRECT_URL = LOGOUT_REDIRECT_URL = "home"
 AUTH_PASSWORD_VALIDATORS = [
     {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator", "OPTIONS": {"min_length": 12}},
     {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
@@ -163,6 +181,7 @@ INSTALLED_APPS = [
 MIDDLEWARE = [
     "api.access.refuse_other_sites",
     "django.middleware.security.SecurityMiddleware",
+    "api.access.redirect_to_tls",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "api.middleware.optional_slash",
     "django.contrib.sessions.middleware.SessionMiddleware",
@@ -187,7 +206,8 @@ TEMPLATES = [
         },
     }
 ]
-STATIC_URL = "/static/"
+FORCE_SCRIPT_NAME = _public_url.path or None
+STATIC_URL = f"{_public_url.path}/static/"
 WHITENOISE_USE_FINDERS = True  # Served from the installed packages, so there is nothing to collect.
 WHITENOISE_ALLOW_ALL_ORIGINS = False
 DATA_UPLOAD_MAX_MEMORY_SIZE = limits.MAX_BODY_BYTES

@@ -1,37 +1,50 @@
-"""The Celery app. The database is the truth: the broker carries only job ids, and may lose or repeat them."""
+"""The Celery app. The database is the truth: a message only wakes a worker, and may be lost or repeated."""
 
 import logging
+import os
+import ssl
 import time
-from pathlib import PurePath
+import zlib
 from typing import Any
 from uuid import UUID
 
 from celery import Celery
 from django.conf import settings
+from django.core.exceptions import ImproperlyConfigured
 from kombu.exceptions import ChannelError
 
 log = logging.getLogger(__name__)
 
 TASK = "kubefit.run"
-# Named after the database, so that two installations can share a Redis.
-QUEUE = f"kubefit.{PurePath(settings.DATABASES['default']['NAME']).stem}"
+
+_database = settings.DATABASES["default"]["NAME"]
+# Named after the database, so that two installations can share a Redis. SQLite's is a path.
+QUEUE = f"kubefit.{_database if isinstance(_database, str) else zlib.crc32(bytes(_database))}"
+
+# Celery would let these replace our broker, or add a result backend. They belong to some other program.
+_FOREIGN_SETTINGS = "BROKER_URL BROKER_READ_URL BROKER_WRITE_URL RESULT_BACKEND CONFIG_MODULE LOADER"
+for _name in _FOREIGN_SETTINGS.split():
+    if os.environ.pop(f"CELERY_{_name}", None):
+        log.warning("CELERY_%s is ignored. kubefit's broker is set by REDIS_URL alone.", _name)
 
 _URGENT, _NORMAL = 0, 3
 _PAUSE_AFTER_FAILURE = 2.0
 
 
 def _transport() -> dict[str, Any]:
-    if not settings.REDIS_URL:
+    if not settings.REDIS:
         return {
             "broker_url": "memory://embedded",  # Only the host is used, to name the broker in logs.
             "broker_transport": "workers.embedded:Transport",
             "broker_transport_options": {"path": str(settings.DATA_DIR / "broker.sqlite3"), "max_retries": 0},
         }
     return {
-        "broker_url": settings.REDIS_URL,
+        "broker_url": settings.REDIS.url,
+        "broker_use_ssl": settings.REDIS.tls,
         "broker_transport_options": {
             "socket_timeout": 2,
             "socket_connect_timeout": 2,
+            **settings.REDIS.timeouts,
             "max_retries": 0,
             # Acknowledging would take a call to Redis, and each that failed would cost the worker one of its
             # places for good. Redelivery is the sweeper's work anyway.
@@ -67,7 +80,7 @@ _failed_at = -_PAUSE_AFTER_FAILURE
 
 
 def send(job_id: UUID, *, urgent: bool = False, passes: int = 0) -> bool:
-    """Tells a worker about the job, if the broker is there. If not, the sweeper will."""
+    """Wakes a worker because of this job, if the broker is there. If not, the sweeper will."""
     global _failed_at
     if time.monotonic() - _failed_at < _PAUSE_AFTER_FAILURE:
         return False  # Each try at a frozen broker would cost its client two seconds.
@@ -78,6 +91,34 @@ def send(job_id: UUID, *, urgent: bool = False, passes: int = 0) -> bool:
         log.warning("the broker is out of reach, so the job waits in the database: %s", error)
         return False
     return True
+
+
+def check() -> None:
+    """Raises ImproperlyConfigured for a Redis that can never work. One that is merely down may come up later."""
+    if not settings.REDIS:
+        return
+    import redis
+
+    url, tls = settings.REDIS.url, settings.REDIS.tls
+    url = url.replace("redis", "rediss", 1) if tls else url
+    try:
+        with redis.Redis.from_url(url, socket_timeout=2, socket_connect_timeout=2, **tls) as client:
+            server: Any = client.info("server")
+    except redis.AuthenticationError:
+        raise ImproperlyConfigured("REDIS_URL must hold a user name and password that Redis accepts.") from None
+    except redis.RedisError as error:
+        if isinstance(error.__context__, ssl.SSLCertVerificationError):
+            problem = f"must name a server whose certificate can be verified: {error.__context__.verify_message}."
+            raise ImproperlyConfigured(f"REDIS_URL {problem} Name its CA with ?ssl_ca_certs=FILE.") from None
+        if "cluster mode" in str(error):
+            server = {"redis_mode": "cluster"}
+        elif "DB index" in str(error):
+            raise ImproperlyConfigured("REDIS_URL must end in the number of a database that Redis has.") from None
+        else:
+            log.warning("the Redis of REDIS_URL cannot be checked: %s", error)
+            return
+    if (mode := server.get("redis_mode") or server.get("server_mode")) in ("cluster", "sentinel"):
+        raise ImproperlyConfigured(f"REDIS_URL must name a standalone Redis, and this one is in {mode} mode.")
 
 
 def depth() -> int | None:

@@ -11,7 +11,7 @@ from django.conf import settings
 
 from simulator.manifests import Manifest
 from simulator.snapshot import Snapshot
-from simulator.store import models
+from simulator.store import database, models
 
 Digests = tuple[str, ...]
 
@@ -60,6 +60,8 @@ def _get(digests: Digests, fetch: Callable[[], tuple[Iterable[Manifest], int]]) 
     with _lock:
         entry = _entries.setdefault(digests, _Entry())
         _entries.move_to_end(digests)
+    if entry.snapshot is None:
+        database.release_connection()
     # Requests that arrive together wait for one reading, and hold up nobody who wants another snapshot.
     with entry.reading:
         if entry.snapshot is None:
@@ -78,6 +80,7 @@ def _read(fetch: Callable[[], tuple[Iterable[Manifest], int]]) -> tuple[Snapshot
     gc.disable()
     try:
         manifests, size = fetch()
+        database.release_connection()
         snapshot = Snapshot.read(manifests)
         if size >= LARGE_BYTES:
             gc.freeze()

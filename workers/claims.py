@@ -11,12 +11,11 @@ from typing import Any
 from uuid import UUID, uuid4
 
 from django.conf import settings
-from django.db import transaction
 from django.db.models import Expression, F
 from django.db.models.functions import Now
 from django.utils import timezone
 
-from simulator.store import packing, reports
+from simulator.store import database, packing, reports
 from simulator.store.models import Job, JobReport, Status, Tally
 from workers import broker, logs
 
@@ -85,7 +84,7 @@ def end(job: Job, condition: dict[str, Any], status: Status, report: JobReport |
     """The one place where a job ends."""
     now = timezone.now()
     seconds = (now - job.started_at).total_seconds() if job.started_at else 0.0
-    with transaction.atomic():
+    with database.atomic():
         row = Job.objects.filter(pk=job.pk, **condition)
         if not row.update(status=status, finished_at=now, claim=None, lease_until=None, **fields):
             return False

@@ -6,14 +6,15 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Any
 
-from django.db import IntegrityError, transaction
+from django.db import IntegrityError
 from django.utils import timezone
 
 from scheduling.errors import InputError, LimitExceeded, did_you_mean
 from simulator import inventory, limits
-from simulator.manifests import Manifest, read_manifests, scrub
+from simulator.catalog.scrubbing import scrub
+from simulator.manifests import Manifest, read_manifests
 from simulator.snapshot import Snapshot
-from simulator.store import models, packing
+from simulator.store import database, models, packing
 from simulator.store.models import Cluster
 from workers import cache
 
@@ -183,7 +184,7 @@ def _try_write(
         models.Snapshot.keep(packed_added)
     if old is None:
         try:
-            with transaction.atomic():
+            with database.atomic():
                 new.save(force_insert=True)
         except IntegrityError:
             return False

@@ -38,13 +38,13 @@ os.register_at_fork(before=_close_all)
 class Channel(virtual.Channel):
     _database: sqlite3.Connection | None = None
 
-    def _execute(self, statement: str, *values: object) -> list[Any]:
+    def _execute(self, statement: str, *values: object) -> sqlite3.Cursor:
         if self._database not in _open or self._database is None:
             path = self.connection.client.transport_options["path"]
             self._database = sqlite3.connect(path, timeout=2, isolation_level=None, check_same_thread=False)
             self._database.executescript(_SCHEMA)
             _open.append(self._database)
-        return self._database.execute(statement, values).fetchall()
+        return self._database.execute(statement, values)
 
     def _put(self, queue: str, message: dict[str, Any], **kwargs: Any) -> None:
         # As on Redis, the lowest number goes first.
@@ -52,18 +52,18 @@ class Channel(virtual.Channel):
         self._execute("INSERT INTO messages VALUES (NULL, ?, ?, ?)", queue, priority, json.dumps(message))
 
     def _get(self, queue: str, timeout: float | None = None) -> Any:
-        first = "SELECT id FROM messages WHERE queue = ? ORDER BY priority, id LIMIT 1"
-        # Looking first keeps an idle worker from taking the write lock.
-        if self._execute(first, queue):
-            for (body,) in self._execute(f"DELETE FROM messages WHERE id = ({first}) RETURNING body", queue):
-                return json.loads(body)
+        first = "SELECT id, body FROM messages WHERE queue = ? ORDER BY priority, id LIMIT 1"
+        # DELETE … RETURNING needs SQLite 3.35. Of two workers that read the same message, one deletes it.
+        while found := self._execute(first, queue).fetchall():
+            if self._execute("DELETE FROM messages WHERE id = ? AND body = ?", *found[0]).rowcount:
+                return json.loads(found[0][1])
         raise Empty
 
     def _size(self, queue: str) -> int:
-        return int(self._execute("SELECT count(*) FROM messages WHERE queue = ?", queue)[0][0])
+        return int(self._execute("SELECT count(*) FROM messages WHERE queue = ?", queue).fetchall()[0][0])
 
     def _purge(self, queue: str) -> int:
-        return len(self._execute("DELETE FROM messages WHERE queue = ? RETURNING id", queue))
+        return self._execute("DELETE FROM messages WHERE queue = ?", queue).rowcount
 
     def close(self) -> None:
         super().close()

@@ -4,10 +4,10 @@ import hashlib
 from uuid import uuid5
 
 from django.contrib.auth.models import User
-from django.db import IntegrityError, transaction
+from django.db import IntegrityError
 from django.db.models.functions import Now
 
-from simulator.store import packing
+from simulator.store import database, packing
 from simulator.store.models import UNFINISHED, Job, Status
 from workers import broker
 from workers.jobs import QueueFull
@@ -44,7 +44,7 @@ def explain(job: Job, name: str, owner: User | None, *, again: bool = False) -> 
         packed_context=packing.pack({}),
     )
     try:
-        with transaction.atomic():
+        with database.atomic():
             child.save(force_insert=True)
     except IntegrityError:
         pass  # Another request for the same pod got in first.

@@ -8,14 +8,15 @@ from typing import Any
 import msgspec
 from django.conf import settings
 from django.contrib.auth.models import User
-from django.db import IntegrityError, transaction
+from django.db import IntegrityError
 from django.db.models import Q
 from django.db.models.functions import Now
 
 from scheduling.errors import InputError
+from simulator.catalog.scrubbing import scrub_scheduler
 from simulator.emulators import Question, prepare
 from simulator.emulators.request import read_scheduler
-from simulator.store import packing
+from simulator.store import database, packing
 from simulator.store.models import UNFINISHED, Job, Snapshot, Status
 from workers import broker, cache, claims, clusters, logs
 
@@ -42,7 +43,7 @@ def submit(
 
     Raises InputError for whatever can be found wrong without scheduling. `context` is kept as `job.context`.
     """
-    request = _scrubbed(request)
+    request = with_scrubbed_manifests(request)
     name = request.pop("cluster", None)
     if name is not None and not isinstance(name, str):
         raise InputError("must be the name of a stored cluster", field="cluster")
@@ -70,9 +71,12 @@ def submit(
     else:
         prepare(request)
 
-    job.packed_request, job.packed_context = packing.pack(request), packing.pack(context or {})
+    job.packed_request, job.packed_context = (
+        packing.pack(with_scrubbed_schedulers(request)),
+        packing.pack(context or {}),
+    )
     try:
-        with transaction.atomic():
+        with database.atomic():
             if manifests:
                 Snapshot.keep(inline)
             job.save(force_insert=True)
@@ -94,7 +98,7 @@ def stop(job: Job, by: User | None = None) -> Job:
 
 def delete(job: Job) -> None:
     """Removes the job and its report. A worker that has it notices at its next heartbeat."""
-    with transaction.atomic():
+    with database.atomic():
         # Takes the rows first, so that no report can arrive between the deletions.
         Job.objects.filter(Q(pk=job.pk) | Q(parent=job)).update(claim=None)
         Job.objects.filter(pk=job.pk).delete()
@@ -126,7 +130,8 @@ def request_json(job: Job) -> Iterator[bytes]:
     return pieces()
 
 
-def _scrubbed(request: dict[str, Any]) -> dict[str, Any]:
+def with_scrubbed_manifests(request: dict[str, Any]) -> dict[str, Any]:
+    """The request with its manifests as they may be stored."""
     request = dict(request)
     for field in ("snapshot", "apps"):
         if request.get(field) is not None:
@@ -135,23 +140,17 @@ def _scrubbed(request: dict[str, Any]) -> dict[str, Any]:
         request["nodeGroups"] = [
             clusters.scrubbed_group(group, f"nodeGroups[{index}].template") for index, group in enumerate(groups)
         ]
-    if "scheduler" in request:
-        request["scheduler"] = _without_keys(request["scheduler"])
-    if isinstance(schedulers := request.get("schedulers"), dict):
-        request["schedulers"] = {label: _without_keys(choice) for label, choice in schedulers.items()}
     return request
 
 
-def _without_keys(choice: Any) -> Any:
-    """A scheduler's configuration can hold the private keys of its extenders, which are never called."""
-    scheduler = read_scheduler(choice)
-    if not isinstance(scheduler, dict) or not isinstance(scheduler.get("extenders"), list):
-        return scheduler
-    extenders = [
-        {key: value for key, value in each.items() if key != "tlsConfig"} if isinstance(each, dict) else each
-        for each in scheduler["extenders"]
-    ]
-    return scheduler | {"extenders": extenders}
+def with_scrubbed_schedulers(request: dict[str, Any]) -> dict[str, Any]:
+    """The request with its scheduler configurations as they may be stored. They must have been checked first."""
+    if request.get("scheduler") is not None:
+        request = request | {"scheduler": scrub_scheduler(read_scheduler(request["scheduler"]))}
+    if schedulers := request.get("schedulers"):
+        scrubbed = {label: scrub_scheduler(read_scheduler(choice)) for label, choice in schedulers.items()}
+        request = request | {"schedulers": scrubbed}
+    return request
 
 
 def _digest(value: Any) -> str:

@@ -9,7 +9,6 @@ import time
 import warnings
 from contextlib import suppress
 from typing import Any
-from uuid import UUID
 
 import psutil
 from celery import signals
@@ -48,7 +47,7 @@ def main(processes: int) -> int:
 
 
 def _run(job_id: str, passes: int = 0) -> None:
-    runner.run(UUID(job_id), passes)
+    runner.run_next(passes)
 
 
 def _start_child(**_: Any) -> None:

@@ -14,9 +14,10 @@ from django.db import Error as DatabaseError
 from django.db import connection
 
 from scheduling.errors import InputError
+from simulator.store.database import is_disk_full
 from simulator.store.models import Job, Status
 from simulator.store.packing import UnknownFormat
-from workers import broker, cache, claims, jobs, logs, sweeper
+from workers import broker, cache, claims, fairness, jobs, logs, sweeper
 
 log = logging.getLogger(__name__)
 
@@ -39,22 +40,30 @@ def shut_down() -> None:
     _hand_back_at = min(_hand_back_at, time.monotonic() + settings.SHUTDOWN_SECONDS)
 
 
-def run(job_id: UUID, passes: int = 0) -> None:
+def run_next(passes: int = 0) -> None:
+    """Runs the job whose turn it is, which need not be the one that the message was sent for."""
+    try:
+        connection.close_if_unusable_or_obsolete()
+        while (job_id := fairness.next_job()) and not run(job_id, passes):
+            pass
+    except DatabaseError as error:
+        log.warning("the database is out of reach, so the job is left to the sweeper: %s", error)
+        connection.close()
+
+
+def run(job_id: UUID, passes: int = 0) -> bool:
+    """Runs the job, or passes the message on to another worker. Returns False if another has taken the job."""
     with logs.about(job_id):
-        try:
-            connection.close_if_unusable_or_obsolete()
-            if (
-                passes < _MOST_PASSES
-                and _is_ready_elsewhere(job_id)
-                and broker.send(job_id, urgent=True, passes=passes + 1)
-            ):
-                return
-            if job := claims.claim(job_id):
-                log.info("started: attempt %d", job.attempts)
-                _attempt(job)
-        except DatabaseError as error:
-            log.warning("the database is out of reach, so the job is left to the sweeper: %s", error)
-            connection.close()
+        if (
+            passes < _MOST_PASSES
+            and _is_ready_elsewhere(job_id)
+            and broker.send(job_id, urgent=True, passes=passes + 1)
+        ):
+            return True
+        if job := claims.claim(job_id):
+            log.info("started: attempt %d", job.attempts)
+            _attempt(job)
+        return job is not None
 
 
 def _is_ready_elsewhere(job_id: UUID) -> bool:
@@ -95,15 +104,16 @@ def _attempt(job: Job) -> None:
 
 
 def _persist(write: Callable[[], bool]) -> None:
-    """Waits out a restart of the database rather than throw away the work."""
+    """Waits out a restart of the database, or a full disk, rather than throw away the work."""
     deadline = time.monotonic() + 4 * settings.LEASE_SECONDS
     while True:
         try:
             if not write():
                 log.info("its result is dropped: the job was stopped, deleted or given to another worker")
             return
-        except DatabaseError:
-            if time.monotonic() > min(deadline, _hand_back_at):
+        except DatabaseError as error:
+            # Another attempt would meet the same full disk, and the third would end the job.
+            if time.monotonic() > min(math.inf if is_disk_full(error) else deadline, _hand_back_at):
                 raise
             connection.close()
             time.sleep(0.5)

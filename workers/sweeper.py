@@ -13,7 +13,8 @@ from django.db.models import Exists, OuterRef, QuerySet
 from django.db.models.functions import Now
 from django.utils import timezone
 
-from simulator.store.models import UNFINISHED, Cluster, Job, Snapshot, Status, Worker
+from simulator.store import database
+from simulator.store.models import SNAPSHOT_FIELDS, UNFINISHED, FailedLogin, Job, Snapshot, Status, Worker
 from workers import broker, claims, logs
 
 log = logging.getLogger(__name__)
@@ -60,7 +61,7 @@ def take_back_expired() -> None:
 def resend_lost() -> None:
     """Sends again as many queuing jobs as the broker lacks messages for.
 
-    The broker keeps order, so the lost ones are the oldest. A backlog that is merely slow is never sent twice.
+    Any message lets a worker take the next job, so only their number matters. A slow backlog is never sent twice.
     """
     queuing = Job.objects.filter(status=Status.QUEUING)
     overdue = queuing.filter(sent_at__lt=claims.from_now(-_IN_FLIGHT_SECONDS))
@@ -83,14 +84,16 @@ def remove_old() -> None:
         grace = min(grace, retention)
         old = Job.objects.filter(created_at__lt=now - retention, finished_at__lt=now - retention)
         while batch := list(old.exclude(status__in=UNFINISHED).values_list("pk", flat=True)[:_BATCH]):
-            Job.objects.filter(pk__in=batch).delete()
+            with database.atomic():
+                Job.objects.filter(pk__in=batch).delete()
             log.info("removed %d old jobs", len(batch))
 
     unused = Snapshot.objects.filter(used_at__lt=now - grace)
-    for model, fields in ((Cluster, ("snapshot", "added")), (Job, ("snapshot", "added", "overlay"))):
-        for field in fields:
-            unused = unused.exclude(Exists(model._default_manager.filter(**{field: OuterRef("pk")})))
-    unused.only("pk").delete()
+    for model, field in SNAPSHOT_FIELDS:
+        unused = unused.exclude(Exists(model._default_manager.filter(**{field: OuterRef("pk")})))
+    with database.atomic():
+        unused.only("pk").delete()
 
     Worker.objects.filter(seen_at__lt=now - timedelta(days=1)).delete()
+    FailedLogin.objects.filter(at__lt=now - timedelta(days=1)).delete()
     Session.objects.filter(expire_date__lt=now).delete()

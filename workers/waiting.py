@@ -20,6 +20,7 @@ _QUICKEST, _SLOWEST = 0.008, 0.1
 @dataclass(eq=False)
 class _Waiter:
     job_id: UUID
+    hung_up: threading.Event | None
     since: float = field(default_factory=time.monotonic)
     woken: threading.Event = field(default_factory=threading.Event)
 
@@ -31,15 +32,15 @@ _watching = False
 _closing = False
 
 
-def wait(job: Job, seconds: float) -> Job:
+def wait(job: Job, seconds: float, hung_up: threading.Event | None = None) -> Job:
     """The job once it has ended, or as it is when the time is up. Raises Job.DoesNotExist if it is deleted.
 
-    Past MAX_WAITERS it returns at once, so that the web server always has threads for other requests.
+    It returns at once past MAX_WAITERS, and gives up its place as soon as `hung_up` says that its client has gone.
     """
     global _watching
     if job.finished or seconds <= 0:
         return job
-    waiter = _Waiter(job.pk)
+    waiter = _Waiter(job.pk, hung_up)
     with _lock:
         if _closing or len(_waiters) >= settings.MAX_WAITERS:
             return job
@@ -80,7 +81,7 @@ def _watch() -> None:
                 break
         pending = set() if _closing else _unfinished({waiter.job_id for waiter in waiters})
         for waiter in waiters:
-            if waiter.job_id not in pending:
+            if waiter.job_id not in pending or (waiter.hung_up and waiter.hung_up.is_set()):
                 waiter.woken.set()
         # A short job is noticed at once, and a long one costs few queries.
         youngest = time.monotonic() - max(waiter.since for waiter in waiters)

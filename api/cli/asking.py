@@ -15,7 +15,7 @@ from api.cli.output.formats import FORMATS, print_report
 from api.cli.progress import Progress
 from api.cli.values import Json
 from scheduling.errors import InputError
-from simulator.manifests import read_manifests, scrub
+from simulator.manifests import read_manifests
 
 _ALL_PODS = "*"
 
@@ -139,7 +139,8 @@ def _with_snapshot(request: Json, options: Options) -> Json:
     # Later objects replace earlier ones, so files can amend a live cluster.
     snapshot = read_manifests(request.get("snapshot"), "snapshot") + files.manifests_in(options.snapshot)
     if is_live:
-        snapshot = live.read_cluster(options.kubeconfig, options.context) + snapshot
+        with live.connected(options.kubeconfig, options.context, for_remote_service=bool(options.server)) as api:
+            snapshot = live.snapshot_of(api) + snapshot
     return request | {"snapshot": snapshot} if snapshot else request
 
 
@@ -147,9 +148,14 @@ def _answer(request: Json, options: Options) -> tuple[Json, str | None]:
     with Progress("Scheduling") as progress:
         if options.server:
             from api.cli.remote import Service
+            from simulator.catalog.scrubbing import scrub
 
             # The service would drop secrets too, but they need not leave this machine.
-            scrubbed = {name: [*map(scrub, request[name])] for name in ("snapshot", "apps") if request.get(name)}
+            scrubbed = {
+                name: [scrub(manifest, for_remote_service=True) for manifest in request[name]]
+                for name in ("snapshot", "apps")
+                if request.get(name)
+            }
             return Service(options.server).ask(request | scrubbed, progress.update)
         from simulator.emulators import prepare
 

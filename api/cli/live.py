@@ -15,18 +15,19 @@ TIMEOUT_SECONDS = 30
 
 
 @contextmanager
-def connected(kubeconfig: str | None, context: str | None, timeout: float = TIMEOUT_SECONDS) -> Iterator["ApiServer"]:
-    # The kubernetes client takes seconds to import.
+def connected(
+    kubeconfig: str | None, context: str | None, timeout: float = TIMEOUT_SECONDS, *, for_remote_service: bool
+) -> Iterator["ApiServer"]:
     from workers.sync import ApiServer, SyncError
 
     try:
-        yield ApiServer(kubeconfig, context, timeout)
+        yield ApiServer(kubeconfig, context, timeout, for_remote_service=for_remote_service)
     except SyncError as error:
         raise Failure(str(error)) from None
 
 
-def read_cluster(kubeconfig: str | None, context: str | None, timeout: float = TIMEOUT_SECONDS) -> list[Manifest]:
-    with Progress("Connecting") as progress, connected(kubeconfig, context, timeout) as api:
-        from workers.sync import take_snapshot
+def snapshot_of(api: "ApiServer") -> list[Manifest]:
+    from workers.sync import take_snapshot
 
+    with Progress("Connecting") as progress:
         return take_snapshot(api, lambda kind: setattr(progress, "label", f"Reading {kind}"))

@@ -69,7 +69,8 @@ class Service:
             raise
         if job["report"] is None:
             raise Failure(f"job {job['id']} stopped without an answer: {job['error']}")
-        lists = {name: self._rows(f"{route}{name}/") for name in ("placements", "nodes")}
+        apart = ["placements", "nodes", *(["explanations"] if job["report"].pop("moreExplanations", 0) else [])]
+        lists = {name: self._rows(f"{route}{name}/") for name in apart}
         return job["report"] | lists, job["snapshotAt"] if job["cluster"] else None
 
     def _rows(self, route: str) -> list[Json]:

@@ -18,14 +18,24 @@ class _CannotStart(click.ClickException):
 def _plain_errors() -> Iterator[None]:
     """A bad setting or an absent database is the operator's to fix, and a traceback would not help them."""
     from django.core.exceptions import ImproperlyConfigured
-    from django.db import OperationalError
+    from django.db import Error as DatabaseError
 
     try:
         yield
-    except OperationalError as error:
-        raise _CannotStart(f"the database cannot be used: {error}") from None
+    except DatabaseError as error:
+        setting = "DATABASE_URL" if os.environ.get("DATABASE_URL") else "KUBEFIT_DATA_DIR"
+        raise _CannotStart(f"the database of {setting} cannot be used: {error}") from None
     except (ImproperlyConfigured, OSError) as error:
         raise _CannotStart(str(error)) from None
+
+
+def _check_set_up() -> None:
+    """Refuses, before any process starts, what would only make the processes crash."""
+    from simulator.store import setup
+    from workers import broker
+
+    setup.find_temporary_directory()
+    broker.check()
 
 
 @click.command()
@@ -51,6 +61,7 @@ def serve(host: str, port: int, workers: int, example: bool) -> None:
 
     with _plain_errors():
         setup.start()
+        _check_set_up()
         try:
             listener = supervisor.listen(host, port)
         except OSError as error:
@@ -60,6 +71,7 @@ def serve(host: str, port: int, workers: int, example: bool) -> None:
     address, port = listener.getsockname()[:2]
     address = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(address, address)
     url = f"http://[{address}]:{port}" if ":" in address else f"http://{address}:{port}"
+    url += settings.FORCE_SCRIPT_NAME or ""
     click.echo(f"kubefit is at {url}/api/v1/")
     if connection.vendor == "sqlite":
         click.echo(f"Its data is in {settings.DATA_DIR}")
@@ -94,6 +106,7 @@ def worker(processes: int, check: bool) -> None:
             from workers import sweeper
 
             sys.exit(not sweeper.live_workers().filter(name__startswith=f"{socket.gethostname()}:").exists())
+        _check_set_up()
     from workers import process
 
     sys.exit(process.main(processes))

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import click
 import msgspec
@@ -21,6 +21,9 @@ from api.cli.remote import Service
 from scheduling.errors import InputError
 from simulator.manifests import Manifest
 from simulator.notes import counted
+
+if TYPE_CHECKING:
+    from workers.sync import ApiServer
 
 log = logging.getLogger(__name__)
 
@@ -74,11 +77,11 @@ def sync(
         raise click.UsageError("Give the NAME to store the cluster under, or -o FILE.")
     with exit_codes():
         destinations = _destinations(name or "", server, output)
-        if watch:
-            _keep_current(destinations, kubeconfig, context, timeout, interval)
-        else:
-            manifests = live.read_cluster(kubeconfig, context, timeout)
-            click.echo(_send(manifests, destinations), err=True)
+        with live.connected(kubeconfig, context, timeout, for_remote_service=bool(server)) as api:
+            if watch:
+                _keep_current(destinations, api, interval)
+            else:
+                click.echo(_send(live.snapshot_of(api), destinations), err=True)
 
 
 def _destinations(name: str, server: str | None, output: str | None) -> list[_Destination]:
@@ -91,13 +94,11 @@ def _destinations(name: str, server: str | None, output: str | None) -> list[_De
     return destinations or [_Destination(f"cluster {name}", partial(_store, name))]
 
 
-def _keep_current(
-    destinations: list[_Destination], kubeconfig: str | None, context: str | None, timeout: float, interval: float
-) -> None:
+def _keep_current(destinations: list[_Destination], api: "ApiServer", interval: float) -> None:
     from workers.sync import Mirror
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with suppress(KeyboardInterrupt), live.connected(kubeconfig, context, timeout) as api, Mirror(api) as mirror:
+    with suppress(KeyboardInterrupt), Mirror(api) as mirror:
         snapshots = mirror.snapshots(interval)
         # A first failure is most likely a wrong option, which waiting would not mend.
         first = _send(next(snapshots), destinations)
@@ -121,7 +122,8 @@ def _send(manifests: list[Manifest], destinations: list[_Destination]) -> str:
     others = len(objects) - kinds["Node"] - kinds["Pod"]
     what = f"{counted(kinds['Node'], 'node')}, {counted(kinds['Pod'], 'pod')} and {counted(others, 'other object')}"
     forbidden = f" Forbidden, and so left out: {', '.join(info['forbidden'])}." if info["forbidden"] else ""
-    return f"Copied {what} to {' and '.join(destination.name for destination in destinations)}.{forbidden}"
+    failed = f" The API server failed to list: {', '.join(info['failed'])}." if info["failed"] else ""
+    return f"Copied {what} to {' and '.join(destination.name for destination in destinations)}.{forbidden}{failed}"
 
 
 def _write(output: str, manifests: list[Manifest]) -> None:

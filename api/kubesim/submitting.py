@@ -1,5 +1,6 @@
 """From kubesim's requests to jobs."""
 
+import threading
 from typing import Any
 
 from django.conf import settings
@@ -35,9 +36,9 @@ def submit(question: str, kind: str, body: Apps, owner: User | None) -> Job:
     return jobs.submit(request, owner=owner, with_added_nodes=question != "prediction", context={CONTEXT_KEY: apps})
 
 
-def answered(job: Job) -> Job:
+def answered(job: Job, hung_up: threading.Event | None) -> Job:
     """For the deprecated routes, whose clients cannot come back for an answer."""
-    job = waiting.wait(job, settings.JOB_SECONDS)
+    job = waiting.wait(job, settings.JOB_SECONDS, hung_up)
     if not job.finished:
         jobs.stop(job)
         raise Problem(503, "The service is too busy to wait for this job. Try again.", headers={"Retry-After": "5"})

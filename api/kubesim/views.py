@@ -7,7 +7,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from api import access, problems
+from api import access, problems, reading
 from api.kubesim import bodies, nodes, reviews, submitting
 from api.problems import Problem
 from api.renderers import JSONRenderer
@@ -50,12 +50,12 @@ class Ask(KubesimView):
 
 class DeprecatedApps(Ask):
     def answer(self, job: Job) -> dict[str, Any]:
-        return reviews.review_list(submitting.answered(job))
+        return reviews.review_list(submitting.answered(job, reading.hung_up(self.request)))
 
 
 class DeprecatedPrediction(Ask):
     def answer(self, job: Job) -> dict[str, Any]:
-        return reviews.prediction(submitting.answered(job))
+        return reviews.prediction(submitting.answered(job, reading.hung_up(self.request)))
 
 
 class Report(KubesimView):

@@ -40,7 +40,8 @@ def explanation(request: Request, data: Json, id: UUID) -> Page:
         # A search may have been cut short by the clock, or the job may date from an earlier release.
         context["differs"] = report["summary"] if report["summary"] != data["report"]["summary"] else None
         # A workload's name gives all its pods, and the first without a node is the one to see.
-        why = min(report["explanations"], key=lambda each: (each["pod"] != name, bool(each["node"])), default=None)
+        explanations = reports.rows(rerun, "explanations")
+        why = min(explanations, key=lambda each: (each["pod"] != name, bool(each["node"])), default=None)
     return Page("explanation", context | (_verdicts(request, why) if why else {}))
 
 

@@ -45,7 +45,10 @@ class _Child:
 def listen(host: str, port: int) -> socket.socket:
     """The socket is ours, so clients wait rather than fail while the web server starts or restarts."""
     family, *_, address = socket.getaddrinfo(host.strip("[]"), port, type=socket.SOCK_STREAM)[0]
-    return socket.create_server(address, family=family, backlog=2048)
+    listener = socket.create_server(address, family=family, backlog=2048)
+    # Connections inherit this. Without it, a response's body waits 40 ms for the headers to be acknowledged.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
 
 
 def supervise(listener: socket.socket, workers: int) -> None:
@@ -55,8 +58,10 @@ def supervise(listener: socket.socket, workers: int) -> None:
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # Respects nohup.
             signal.signal(number, lambda number, _: received.append(number))
 
-    children = [_Child("web", listener.fileno(), (listener.fileno(),))]
+    children = []
     try:
+        for _ in range(settings.WEB_PROCESSES):
+            children.append(_Child("web", listener.fileno(), (listener.fileno(),)))
         if workers:
             children.append(_Child("worker", workers))
         while not received:

@@ -26,6 +26,13 @@ def get_job(job_id: UUID) -> Job:
     return job
 
 
+def answered_job(job_id: UUID) -> Job:
+    job = get_job(job_id)
+    if not job.answered:
+        raise Problem(409, f"The job is {job.status}, and has no report.", object=f"job {job_id}")
+    return job
+
+
 class JobFilter(django_filters.FilterSet):  # type: ignore[misc]
     status = django_filters.MultipleChoiceFilter(choices=Status.choices, distinct=False)
     kind = django_filters.ChoiceFilter(choices=[(kind, kind) for kind in QUESTIONS])
@@ -50,7 +57,7 @@ class JobDetail(View):
 
     @extend_schema(parameters=[schema.WAIT], responses=JobSerializer)
     def get(self, request: Request, id: UUID) -> Response:
-        job = waiting.wait(get_job(id), reading.read_wait(request))
+        job = waiting.wait(get_job(id), reading.read_wait(request), reading.hung_up(request))
         return Response(JobSerializer(job, context={"request": request}).data)
 
     @extend_schema(description="Deletes the job and its report, stopping it if need be.", responses={204: None})
@@ -88,10 +95,7 @@ class ReportList(View):
         return [*super().get_renderers(), renderers.CSVRenderer()]
 
     def get(self, request: Request, id: UUID) -> HttpResponseBase:
-        job = get_job(id)
-        if not job.answered:
-            raise Problem(409, f"The job is {job.status}, and has no report.", object=f"job {id}")
-        rows = reports.rows(job, self.list_name)
+        rows = reports.rows(answered_job(id), self.list_name)
         if request.accepted_renderer.format != "csv":
             return self.paged(rows, paging.Offsets())
         return HttpResponse(
@@ -117,3 +121,13 @@ class JobNodes(ReportList):
     """Each node's use before and after. `?format=csv` gives the whole list."""
 
     list_name = "nodes"
+
+
+class Explanations(View):
+    """Every explanation that the request asked for. On a large cluster, the job's report has only the first ones."""
+
+    @extend_schema(parameters=schema.PAGING, responses={200: schema.page(schema.ref("Explanation"))})
+    def get(self, request: Request, id: UUID) -> Response:
+        job = answered_job(id)
+        most = reports.explanations_a_response((reports.body(job) or {})["explanations"])
+        return self.paged(reports.rows(job, "explanations"), paging.Capped(most))

@@ -15,6 +15,7 @@ from prometheus_client.registry import Collector
 
 from api import problems
 from api.views.questions import QUESTIONS
+from simulator.store import health
 from simulator.store.models import UNFINISHED, Cluster, Job, Status, Tally
 from workers import broker, claims, sweeper
 
@@ -26,14 +27,15 @@ def healthz(request: HttpRequest) -> HttpResponse:
 
 @require_safe
 def readyz(request: HttpRequest) -> HttpResponse:
+    """Ready means that a job would be accepted. That takes no broker, since a job waits in the database."""
+    checks = {"database": health.database_is_writable(), "disk": health.disks_have_room()}
     try:
-        workers: int | None = sweeper.live_workers().count()
+        workers: int | None = sweeper.live_workers().count() if checks["database"] else None
     except DatabaseError:
         workers = None
-    checks = {"database": workers is not None, "broker": broker.depth() is not None}
     ready = all(checks.values())
-    body = {"status": "ok" if ready else "unavailable", **checks, "workers": workers}
-    return JsonResponse(body, status=200 if ready else 503)
+    body = {"status": "ok" if ready else "unavailable", **checks, "broker": broker.depth() is not None}
+    return JsonResponse(body | {"workers": workers}, status=200 if ready else 503)
 
 
 @require_safe
@@ -58,6 +60,7 @@ def _present() -> Iterator[Metric]:
     yield GaugeMetricFamily("kubefit_queue_depth", "Jobs waiting for a worker.", queuing)
     yield GaugeMetricFamily("kubefit_queue_age_seconds", "Age of the oldest of them.", (now - oldest).total_seconds())
     yield GaugeMetricFamily("kubefit_jobs_processing", "Jobs being run.", found.get(Status.PROCESSING, (0, now))[0])
+    yield GaugeMetricFamily("kubefit_broker_up", "1 if the broker answers, else 0.", broker.depth() is not None)
     yield GaugeMetricFamily("kubefit_workers", "Live processes that run jobs.", sweeper.live_workers().count())
     ages = GaugeMetricFamily("kubefit_snapshot_age_seconds", "Age of each cluster's snapshot.", labels=["cluster"])
     for name, taken in Cluster.objects.values_list("name", "snapshot_at"):

@@ -50,7 +50,7 @@ class Ask(View):
             owner=access.user_of(request),
             idempotency_key=request.META.get("HTTP_IDEMPOTENCY_KEY"),
         )
-        job = waiting.wait(job, wait)
+        job = waiting.wait(job, wait, reading.hung_up(request))
         return Response(
             JobSerializer(job, context={"request": request}).data,
             200 if wait and job.finished else 202,

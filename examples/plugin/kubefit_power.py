@@ -11,6 +11,7 @@ class PowerBudget(Plugin):
     """Keeps the pods on a node within its power budget, and prefers nodes on green power."""
 
     name = "PowerBudget"
+    reads_annotations = ("example.com/watts",)
 
     def applies(self, cycle):
         return watts(cycle.pod.annotations) > 0

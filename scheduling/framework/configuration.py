@@ -1,5 +1,6 @@
 """Reading a KubeSchedulerConfiguration into profiles, by upstream's rules for merging it with the defaults."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Annotated, Any
 
@@ -83,8 +84,13 @@ def read_profiles(data: Mapping[str, Any], defaults: Sequence[Entry], find: Find
             raise reader.error(f'"{each.scheduler_name}" names two profiles.', "schedulerName")
         profiles[each.scheduler_name] = reader.profile()
         unknown |= reader.unknown
-    extenders = tuple(each.url_prefix or str(index) for index, each in enumerate(config.extenders))
+    extenders = tuple(without_login(each.url_prefix) or str(index) for index, each in enumerate(config.extenders))
     return Profiles(profiles, tuple(unknown), extenders)
+
+
+def without_login(url: str) -> str:
+    """Return an extender's URL without a user, password or query, which reports and stored requests must not hold."""
+    return re.sub(r"^(\w+://)?.*@|[?#].*", r"\1", url, flags=re.DOTALL)
 
 
 class _ProfileReader:

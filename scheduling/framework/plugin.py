@@ -70,6 +70,13 @@ class Plugin:
     """The view that its `pluginConfig` args are read into."""
     reads: ClassVar[tuple[type[ApiObject], ...]] = ()
     """Custom kinds to load into `cluster.objects`."""
+    reads_annotations: ClassVar[tuple[str, ...] | None] = None
+    """The keys of the annotations that it reads, in which * stands for any text. The service stores no others.
+
+    While a plugin from another package leaves this as None, all annotations are stored.
+    """
+    reads_parameters: ClassVar[tuple[str, ...]] = ()
+    """The same, of StorageClasses' parameters and CSI volumes' attributes."""
     sizing: ClassVar[Sizing] = Sizing.ANYWHERE
     waits_for_pods: ClassVar[bool] = False
     """Whether another pod's arrival can lift its rejection, so that a rejected pod is worth trying again."""

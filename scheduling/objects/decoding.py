@@ -30,7 +30,7 @@ def decode(data: Any, view: type[T], *, object: str | None = None, field: str = 
         return msgspec.convert(data, view, dec_hook=_read_quantity)
     except msgspec.ValidationError:
         # Kubernetes reads null as absent, and Helm charts write it freely. Most input has none, so look only now.
-        data = _without_nulls(data)
+        data = without_nulls(data)
     try:
         return msgspec.convert(data, view, dec_hook=_read_quantity)
     except msgspec.ValidationError as error:
@@ -56,15 +56,16 @@ def _read_quantity(view: type, value: Any) -> Any:
     return parse_quantity(value)
 
 
-def _without_nulls(data: Any) -> Any:
+def without_nulls(data: Any) -> Any:
+    """Return the data without its null fields and items, which Kubernetes reads as absent."""
     if isinstance(data, dict):
         return {
-            key: _as_strings(value) if key in ("labels", "matchLabels", "nodeSelector") else _without_nulls(value)
+            key: _as_strings(value) if key in ("labels", "matchLabels", "nodeSelector") else without_nulls(value)
             for key, value in data.items()
             if value is not None
         }
     if isinstance(data, list):
-        return [_without_nulls(item) for item in data if item is not None]
+        return [without_nulls(item) for item in data if item is not None]
     return data
 
 
@@ -72,7 +73,7 @@ def _as_strings(labels: Any) -> Any:
     """A label written with no value, as ``node-role.kubernetes.io/worker:`` is, has the empty one."""
     if not isinstance(labels, dict):
         return labels
-    return {key: "" if value is None else _without_nulls(value) for key, value in labels.items()}
+    return {key: "" if value is None else without_nulls(value) for key, value in labels.items()}
 
 
 def _explain(message: str, data: Any, view: Any) -> tuple[str, str]:

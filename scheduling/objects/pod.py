@@ -16,6 +16,7 @@ from scheduling.objects.requests import NON_ZERO_DEFAULTS, Resize, pod_requests
 from scheduling.objects.selectors import NodeSelector, NodeSelectorTerm, Requirement
 
 ANY_ADDRESS = "0.0.0.0"
+MIRROR_ANNOTATION = "kubernetes.io/config.mirror"
 POD_NAME_LABEL = "statefulset.kubernetes.io/pod-name"
 POD_INDEX_LABEL = "apps.kubernetes.io/pod-index"
 ORDINAL_LABELS = frozenset({POD_NAME_LABEL, POD_INDEX_LABEL, "batch.kubernetes.io/job-completion-index"})

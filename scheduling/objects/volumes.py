@@ -11,8 +11,8 @@ from scheduling.objects.selectors import LabelSelector, NodeSelector, NodeSelect
 BIND_COMPLETED = "pv.kubernetes.io/bind-completed"
 SELECTED_NODE = "volume.kubernetes.io/selected-node"
 NO_PROVISIONER = "kubernetes.io/no-provisioner"
-_BETA_CLASS = "volume.beta.kubernetes.io/storage-class"
-_DEFAULT_CLASS = ("storageclass.kubernetes.io/is-default-class", "storageclass.beta.kubernetes.io/is-default-class")
+BETA_CLASS = "volume.beta.kubernetes.io/storage-class"
+DEFAULT_CLASS = ("storageclass.kubernetes.io/is-default-class", "storageclass.beta.kubernetes.io/is-default-class")
 _STORAGE_API = ("storage.k8s.io",)
 
 VolumeMode = Literal["Filesystem", "Block"]
@@ -42,7 +42,7 @@ class PersistentVolumeClaim(ApiObject, frozen=True):
 
     @property
     def class_name(self) -> str:
-        return self.metadata.annotations.get(_BETA_CLASS) or self.spec.storage_class_name or ""
+        return self.metadata.annotations.get(BETA_CLASS) or self.spec.storage_class_name or ""
 
     @property
     def size(self) -> int:
@@ -157,7 +157,7 @@ class PersistentVolume(ApiObject, frozen=True):
 
     @property
     def class_name(self) -> str:
-        return self.metadata.annotations.get(_BETA_CLASS) or self.spec.storage_class_name
+        return self.metadata.annotations.get(BETA_CLASS) or self.spec.storage_class_name
 
     @property
     def size(self) -> int:
@@ -189,7 +189,7 @@ class StorageClass(ApiObject, frozen=True):
 
     @property
     def is_default(self) -> bool:
-        return any(self.metadata.annotations.get(key) == "true" for key in _DEFAULT_CLASS)
+        return any(self.metadata.annotations.get(key) == "true" for key in DEFAULT_CLASS)
 
     @property
     def waits_for_consumer(self) -> bool:

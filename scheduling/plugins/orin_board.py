@@ -65,6 +65,7 @@ class OrinBoard(Allocator[int]):
     name = "OrinBoard"
     Args = OrinBoardArgs
     args: OrinBoardArgs
+    reads_annotations = (BOUND_BOARD, POLICY)
     writes = (BOUND_BOARD,)
 
     def applies(self, cycle: Cycle) -> bool:

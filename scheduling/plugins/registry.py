@@ -75,9 +75,14 @@ _VENDORS: tuple[type[Plugin], ...] = (
 
 
 @cache
+def installed_plugins() -> tuple[type[Plugin], ...]:
+    """The plugins that other packages register."""
+    return tuple(entry.load() for entry in entry_points(group=ENTRY_POINT_GROUP))
+
+
+@cache
 def all_plugins() -> dict[str, type[Plugin]]:
-    installed = [entry.load() for entry in entry_points(group=ENTRY_POINT_GROUP)]
-    return {plugin.name: plugin for plugin in (*installed, *_DEFAULT_WEIGHTS, *_VENDORS)}
+    return {plugin.name: plugin for plugin in (*installed_plugins(), *_DEFAULT_WEIGHTS, *_VENDORS)}
 
 
 @cache

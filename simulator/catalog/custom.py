@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 from simulator.catalog.kinds import api_group
 from simulator.manifests import Manifest
 from simulator.manifests.names import shown
+from simulator.manifests.spelling import Path, written
 from simulator.notes import Note
 
 _DEEPEST = 8
@@ -26,12 +27,17 @@ class CustomWorkload(NamedTuple):
         return Note(f"{self.kind}/{self.namespace}/{self.name}", message)
 
 
-def custom_workload(manifest: Manifest, namespace: str) -> CustomWorkload | None:
+def sign_of_pods(manifest: Manifest) -> Path | None:
+    """The field by which a custom object shows that it makes pods."""
     if manifest["kind"] == "CustomResourceDefinition":  # Its schema holds the same words, and it makes no pods.
         return None
-    sign = _sign_of_pods(manifest.get("spec"), "spec", _DEEPEST)
-    if sign is None:
+    return _sign_of_pods(manifest.get("spec"), ("spec",), _DEEPEST)
+
+
+def custom_workload(manifest: Manifest, namespace: str) -> CustomWorkload | None:
+    if (path := sign_of_pods(manifest)) is None:
         return None
+    sign = written(path)
     metadata = manifest.get("metadata") or {}
     name = metadata.get("name") or metadata.get("generateName") or "(no name)"
     home = metadata.get("namespace") or namespace
@@ -45,17 +51,17 @@ def _count(value: Any) -> int | None:
     return value if type(value) is int else None
 
 
-def _sign_of_pods(value: Any, path: str, depth: int) -> str | None:
+def _sign_of_pods(value: Any, path: Path, depth: int) -> Path | None:
     if not depth or not isinstance(value, dict | list):
         return None
     if isinstance(value, list):
-        children = [(f"{path}[{index}]", item) for index, item in enumerate(value)]
+        children = [((*path, index), item) for index, item in enumerate(value)]
     else:
         if own := next((key for key in _COUNTS if _count(value.get(key))), None):
-            return f"{path}.{own}"
+            return (*path, own)
         # Scaled to zero, its own template makes no pods. Another part, such as a group of workers, still may.
         idle = ("template", *_POD_PARTS) if _count(value.get("replicas")) == 0 else ()
         if own := next((key for key in _POD_PARTS if value.get(key) and key not in idle), None):
-            return f"{path}.{own}"
-        children = [(f"{path}.{key}", item) for key, item in value.items() if key not in idle]
+            return (*path, own)
+        children = [((*path, key), item) for key, item in value.items() if key not in idle]
     return next(filter(None, (_sign_of_pods(item, where, depth - 1) for where, item in children)), None)

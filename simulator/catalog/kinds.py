@@ -19,8 +19,11 @@ class SnapshotInfo(ApiObject, frozen=True):
     api_groups = ("kubefit.io",)
     namespaced = False
 
+    taken_at: Any = None
     fetched: tuple[str, ...] = ()
     forbidden: tuple[str, ...] = ()
+    failed: tuple[str, ...] = ()
+    """The custom kinds that the API server could not list."""
 
 
 _BUILT_IN: tuple[type[ApiObject], ...] = (

@@ -25,7 +25,7 @@ _DEFAULT_TOLERATIONS = tuple(
     Toleration(f"node.kubernetes.io/{state}", "Exists", effect="NoExecute") for state in ("not-ready", "unreachable")
 )
 _UNSCHEDULED = Toleration(operator="Exists", effect="NoSchedule")
-_NAMESPACE_SELECTORS = ("scheduler.alpha.kubernetes.io/node-selector", "openshift.io/node-selector")
+NAMESPACE_SELECTORS = ("scheduler.alpha.kubernetes.io/node-selector", "openshift.io/node-selector")
 """Annotations of admission plugins that a snapshot does not show to be on or off."""
 
 
@@ -104,7 +104,7 @@ class Admission:
             unknown = "Its pod affinity selects namespaces by label, and the snapshot has none"
             doubts.append(f"{unknown}, so they count as unlabelled. {fetch('namespaces')}")
         home = self._objects.get(Namespace, admitted.namespace)
-        for key in _NAMESPACE_SELECTORS:
+        for key in NAMESPACE_SELECTORS:
             if home and (selector := home.metadata.annotations.get(key)):
                 doubts.append(f"Its namespace may keep its pods to nodes with {selector} ({key}). That is not applied.")
         return doubts

@@ -9,16 +9,16 @@ from scheduling.objects.base import Namespace
 from scheduling.objects.pod_spec import PodSpec
 
 # A label or annotation, and the values that turn injection on (None: any). Any other value turns it off.
-_SWITCHES: tuple[tuple[str, tuple[str, ...] | None], ...] = (
-    ("istio-injection", ("enabled",)),
-    ("istio.io/rev", None),
-    ("sidecar.istio.io/inject", ("true",)),
-    ("linkerd.io/inject", ("enabled", "ingress")),
-    ("kuma.io/sidecar-injection", ("enabled", "true")),
-    ("appmesh.k8s.aws/sidecarInjectorWebhook", ("enabled",)),
-    ("consul.hashicorp.com/connect-inject", ("true",)),
-    ("openservicemesh.io/sidecar-injection", ("enabled",)),
-)
+SWITCHES: dict[str, tuple[str, ...] | None] = {
+    "istio-injection": ("enabled",),
+    "istio.io/rev": None,
+    "sidecar.istio.io/inject": ("true",),
+    "linkerd.io/inject": ("enabled", "ingress"),
+    "kuma.io/sidecar-injection": ("enabled", "true"),
+    "appmesh.k8s.aws/sidecarInjectorWebhook": ("enabled",),
+    "consul.hashicorp.com/connect-inject": ("true",),
+    "openservicemesh.io/sidecar-injection": ("enabled",),
+}
 
 
 def with_injected(wanted: PodSpec, declared: PodSpec, running: PodSpec) -> tuple[PodSpec, list[str]]:
@@ -39,5 +39,5 @@ def injection_switch(objects: ObjectStore, namespace: str, pod_metadata: Mapping
     """The label or annotation by which a mesh would inject into such a pod."""
     home = objects.get(Namespace, namespace)
     settings = {**(home.metadata.annotations | home.metadata.labels if home else {}), **pod_metadata}
-    found = {key: on is None or settings[key] in on for key, on in _SWITCHES if key in settings}
+    found = {key: on is None or settings[key] in on for key, on in SWITCHES.items() if key in settings}
     return next((f"{key}={settings[key]}" for key in found), None) if all(found.values()) else None

@@ -2,7 +2,6 @@
 
 from simulator.manifests.lists import looks_like_manifests, read_manifests
 from simulator.manifests.names import Manifest, describe
-from simulator.manifests.scrubbing import scrub
 from simulator.manifests.spelling import misspellings
 from simulator.manifests.text import read_documents
 
@@ -13,5 +12,4 @@ __all__ = [
     "misspellings",
     "read_documents",
     "read_manifests",
-    "scrub",
 ]

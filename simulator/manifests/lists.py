@@ -7,7 +7,7 @@ from scheduling.errors import InputError
 from simulator import limits
 from simulator.manifests.kinds import type_from_link, type_from_shape
 from simulator.manifests.names import Manifest, check_names, describe, shown
-from simulator.manifests.text import read_documents
+from simulator.manifests.text import CUT_SHORT, read_documents
 
 # A text may hold a list of texts. Any deeper, and each level could multiply the aliases of the one around it.
 _MAX_TEXT_LEVELS = 2
@@ -78,6 +78,8 @@ class _Reader:
         kind = manifest.get("kind")
         if kind is not None and not isinstance(kind, str):
             raise InputError("must be a string.", object=self._source, field=_joined(path, "kind"))
+        if _is_cut_short(manifest):
+            raise InputError(CUT_SHORT, object=self._source, field=path)
         if _is_list(manifest):
             self._read_list(manifest, path, depth)
         elif manifest:
@@ -92,6 +94,9 @@ class _Reader:
         items, path = manifest.get("items"), _joined(path, "items")
         if items is not None and not isinstance(items, list | tuple):
             raise InputError("must be a list.", object=self._source, field=path)
+        if isinstance(metadata := manifest.get("metadata"), dict) and metadata.get("continue"):
+            problem = "are only one page of a longer list. Fetch them all, as `kubectl get` does."
+            raise InputError(problem, object=self._source, field=path)
         if kind := (manifest.get("kind") or "").removesuffix("List"):
             version = manifest.get("apiVersion")
             item_type = {"apiVersion": version, "kind": kind} if version else {"kind": kind}
@@ -124,6 +129,13 @@ class _Reader:
         what = "plain text" if isinstance(value, str | bytes) else "a single value"
         problem = f"expected Kubernetes objects as YAML or JSON, but found {what}."
         return InputError(problem, object=self._source, field=path)
+
+
+def _is_cut_short(manifest: Manifest) -> bool:
+    """kubectl prints a List's fields in alphabetical order, so one that breaks off lacks all or part of its kind."""
+    if "items" not in manifest or "metadata" in manifest:
+        return False
+    return not str(manifest["kind"]).endswith("List") if "kind" in manifest else "apiVersion" in manifest
 
 
 def _is_list(manifest: Manifest) -> bool:

@@ -18,23 +18,37 @@ _COMMON_WORDS = frozenset({"name", "type", "key", "value", "values", "metadata",
 
 def misspellings(manifest: Manifest) -> list[str]:
     """A warning for each misspelt or misplaced field, with its path and what was probably meant."""
-    metadata = manifest.get("metadata")
-    # The API server has already dropped unknown fields from whatever it stamped.
-    if type(metadata) is dict and (metadata.get("resourceVersion") or metadata.get("creationTimestamp")):
+    if _is_from_server(manifest):
         return []
-    kind = manifest["kind"]
-    if kind not in SHAPES:
+    if manifest["kind"] not in SHAPES:
         return _misspelt_kind(manifest)
+    return [
+        f"{written(path)} is not a Kubernetes field, and has no effect.{advice}"
+        for path, advice in misspelt_paths(manifest).items()
+    ]
+
+
+def misspelt_paths(manifest: Manifest) -> dict[Path, str]:
+    """The paths of the unknown fields that deserve a warning, each with a sentence on what was probably meant."""
+    kind = manifest["kind"]
+    if _is_from_server(manifest) or kind not in SHAPES:
+        return {}
     unknown = _unknown_fields(manifest, SHAPES[kind])
     if not unknown or not is_built_in(manifest):
-        return []
-    warnings = []
-    for path, shape in unknown:
-        advice = _advice(kind, tuple(step for step in path if isinstance(step, str)), shape)
-        if advice is not None:
-            written = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path)
-            warnings.append(f"{written[1:]} is not a Kubernetes field, and has no effect.{advice}")
-    return warnings
+        return {}
+    advised = ((path, _advice(kind, tuple(s for s in path if isinstance(s, str)), shape)) for path, shape in unknown)
+    return {path: advice for path, advice in advised if advice is not None}
+
+
+def written(path: Path) -> str:
+    """A path as messages write it: ``spec.containers[0].name``."""
+    return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path)[1:]
+
+
+def _is_from_server(manifest: Manifest) -> bool:
+    """The API server has already dropped unknown fields from whatever it stamped."""
+    metadata = manifest.get("metadata")
+    return type(metadata) is dict and bool(metadata.get("resourceVersion") or metadata.get("creationTimestamp"))
 
 
 def _misspelt_kind(manifest: Manifest) -> list[str]:

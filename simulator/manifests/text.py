@@ -14,6 +14,10 @@ from simulator import limits
 from simulator.manifests.encoding import to_utf8
 from simulator.manifests.yaml_scalars import whole_as_int
 
+CUT_SHORT = (
+    'has "items" but no "kind: List", which kubectl prints after them, so the dump was cut short. Make it again.'
+)
+
 _MAY_BE_JSON = re.compile(rb"\s*[\[{]")
 _MEANT_AS_JSON = re.compile(rb'[\s\[]*\{\s*"')
 _YAML_SEPARATOR = b"\n---"
@@ -26,10 +30,18 @@ def read_documents(data: bytes | str, source: str) -> list[Any]:
     try:
         text = to_utf8(data)
         with _collector_paused():
-            documents = _read_json(text) if _MAY_BE_JSON.match(text) else _read_yaml(text)
+            documents = _read_json(text) if _MAY_BE_JSON.match(text) else _read_block_yaml(text)
     except InputError as error:
         raise type(error)(error.problem, object=source, field=error.field) from None
     return [document for document in documents if document is not None]
+
+
+def _read_block_yaml(text: bytes) -> list[Any]:
+    """Without brackets, nothing shows where the text should end. A list that Go's clients write ends in `metadata`."""
+    documents = _read_yaml(text)
+    if any(isinstance(document, dict) and document.keys() == {"items"} for document in documents):
+        raise InputError(CUT_SHORT)
+    return documents
 
 
 def _read_yaml(text: bytes) -> list[Any]:

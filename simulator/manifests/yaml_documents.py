@@ -131,7 +131,7 @@ class _Builder:
     def _note_repeated(self, key: str) -> None:
         """The last of two equal keys wins, which would lose a whole object where files were joined carelessly."""
         self._repeated_keys.add(key)
-        if {"kind", "metadata"} <= self._repeated_keys:
+        if key == "items" or {"kind", "metadata"} <= self._repeated_keys:
             raise InputError('a second object has begun in the same document. Put a line of "---" between them.')
 
 
@@ -183,3 +183,21 @@ def _located(error: type[InputError], problem: str, text: bytes, mark: Any) -> I
     nearby = b"\n".join(text.split(b"\n", mark.line + 1)[max(mark.line - 1, 0) : mark.line + 1]).decode()
     hint = next((f" {hint}" for pattern, hint in _HINTS if re.search(pattern, nearby, re.MULTILINE)), "")
     return error(problem + hint, field=f"line {mark.line + 1}, column {mark.column + 1}")
+
+
+class _Dumper(yaml.CSafeDumper):
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+    def represent_text(self, text: str) -> yaml.ScalarNode:
+        # PyYAML would leave a node named "y" or "1e3" bare, and Go's parsers would not read it back as text.
+        doubtful = text[:1] in "+-.0123456789" or text in ("y", "Y", "n", "N")
+        return self.represent_scalar("tag:yaml.org,2002:str", text, "'" if doubtful else None)
+
+
+_Dumper.add_representer(str, _Dumper.represent_text)
+
+
+def write_yaml(data: Any) -> bytes:
+    """Plain data as one document that kubectl reads back unchanged."""
+    return yaml.dump(data, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=2**20, encoding="utf-8")

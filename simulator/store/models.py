@@ -118,6 +118,8 @@ class Job(models.Model):
             models.Index(fields=["status", "sent_at"], name="job_by_status"),
             models.Index(fields=["created_at"], name="job_by_age"),
             models.Index(fields=["cluster", "created_at"], name="job_by_cluster"),
+            models.Index(fields=["status", "owner", "created_at"], name="job_by_turn"),
+            models.Index(fields=["owner", "started_at"], name="job_by_last_start"),
         ]
 
     @property
@@ -146,14 +148,25 @@ class Job(models.Model):
         return context
 
 
+SNAPSHOT_FIELDS: tuple[tuple[type[models.Model], str], ...] = (
+    (Cluster, "snapshot"),
+    (Cluster, "added"),
+    (Job, "snapshot"),
+    (Job, "added"),
+    (Job, "overlay"),
+)
+"""Every field that refers to a snapshot."""
+
+
 class JobReport(models.Model):
-    """The two lists that grow with the cluster are kept apart, so that polling a job never reads them."""
+    """A job's report. The lists that grow with the cluster are kept apart, so that polling a job never reads them."""
 
     job = models.OneToOneField(Job, models.CASCADE, primary_key=True, related_name="+")
     format = models.PositiveSmallIntegerField()
     body = models.BinaryField()
     nodes = models.BinaryField()
     placements = models.BinaryField()
+    explanations = models.BinaryField(null=True, help_text="All of them, where the body has only the first.")
 
 
 class Worker(models.Model):
@@ -186,6 +199,17 @@ class Token(models.Model):
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
     note = models.TextField(blank=True)
     created_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        default_permissions = ()
+
+
+class FailedLogin(models.Model):
+    """A password that was wrong, or is still being checked."""
+
+    user = models.CharField(max_length=64, help_text="A hash of the name given, which may be a mistyped password.")
+    address = models.CharField(max_length=64)
+    at = models.DateTimeField(default=timezone.now, db_index=True)
 
     class Meta:
         default_permissions = ()

@@ -10,8 +10,9 @@ from pathlib import Path
 
 import django
 from django.conf import settings
+from django.core.exceptions import ImproperlyConfigured
 from django.core.management import call_command
-from django.db import connection
+from django.db import connection, transaction
 
 _MIGRATION_LOCK = 0x6B756265666974  # "kubefit"
 
@@ -23,11 +24,23 @@ def start() -> None:
         settings.DATA_DIR.mkdir(mode=0o700, parents=True, exist_ok=True)
         if not os.environ.get("KUBEFIT_SECRET_KEY"):
             settings.SECRET_KEY = _kept_key(settings.SECRET_KEY_FILE)
-    except OSError:
+    except OSError as error:
         # On Postgres and Redis the directory holds only the key, and a read-only container can do without.
-        if connection.vendor == "sqlite" or not settings.REDIS_URL:
-            raise
+        if connection.vendor == "sqlite" or not settings.REDIS:
+            problem = f"must be a directory that can be written, and {settings.DATA_DIR} is not: {error.strerror}."
+            raise ImproperlyConfigured(f"KUBEFIT_DATA_DIR {problem}") from None
     django.setup()
+
+
+def find_temporary_directory() -> None:
+    """Makes sure that large uploads have somewhere to go. On a read-only root, that is the data directory."""
+    try:
+        tempfile.gettempdir()
+    except FileNotFoundError:
+        if not os.access(settings.DATA_DIR, os.W_OK):
+            raise ImproperlyConfigured("KUBEFIT_DATA_DIR or TMPDIR must be a directory that can be written.") from None
+        # The variable is for child processes, and for SQLite.
+        tempfile.tempdir = os.environ["TMPDIR"] = str(settings.DATA_DIR)
 
 
 def migrate() -> None:
@@ -52,9 +65,8 @@ def _one_at_a_time() -> Iterator[None]:
             fcntl.flock(lock, fcntl.LOCK_EX)
             yield
         return
-    with connection.cursor() as cursor:
-        cursor.execute("SELECT pg_advisory_lock(%s)", [_MIGRATION_LOCK])
-    try:
+    # A session's lock would stay behind on one of PgBouncer's connections. This one ends with the transaction.
+    with transaction.atomic():
+        with connection.cursor() as cursor:
+            cursor.execute("SELECT pg_advisory_xact_lock(%s)", [_MIGRATION_LOCK])
         yield
-    finally:
-        connection.close()  # The lock ends with the session.

@@ -23,7 +23,7 @@ def user(name, *permissions):
 @pytest.fixture
 def public(api, settings):
     """The settings of `serve --host 0.0.0.0`."""
-    settings.LOCAL_ONLY, settings.ANONYMOUS_ACCESS, settings.ALLOWED_HOSTS = False, "none", ["*"]
+    settings.LOCAL_ONLY, settings.ANONYMOUS_ACCESS, settings.HOST_NAMES = False, "none", []
 
 
 @pytest.mark.parametrize("route", ROUTES)

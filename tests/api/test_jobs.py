@@ -115,7 +115,7 @@ def test_the_long_lists_are_paged_or_whole_as_csv(api):
 
 
 def test_csv_never_hands_a_spreadsheet_a_formula():
-    rows = reports.Rows([b'{"name": "n1", "zone": "=1+1", "group": "a,\\"b", "utilization": {}}'])
+    rows = [{"name": "n1", "zone": "=1+1", "group": 'a,"b', "utilization": {}}]
     assert renderers.as_csv("nodes", rows).splitlines()[1] == 'n1,\'=1+1,"a,""b"'
 
 

@@ -13,7 +13,11 @@ SLOW_JOB_SECONDS = 4
 
 
 def strike(fault, embedded):
-    with tempfile.TemporaryDirectory() as folder, harness.rig(folder, embedded, SLOW_JOB_SECONDS, {}) as rig:
+    small_disks = fault in scenarios.ON_SMALL_DISKS
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        harness.rig(folder, embedded, SLOW_JOB_SECONDS, {}, small_disks) as rig,
+    ):
         try:
             with harness.audited_traffic(rig) as accepted:
                 note = fault(rig, OUTAGE_SECONDS)

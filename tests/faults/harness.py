@@ -4,12 +4,13 @@ import threading
 import uuid
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 
 import psutil
 import requests
 from prometheus_client.parser import text_string_to_metric_families
 
-from tests.support import load
+from tests.support import disks, load
 from tests.support.backends import Postgres, Redis, until
 from tests.support.service import Service
 
@@ -36,13 +37,19 @@ class Rig:
 
 
 @contextmanager
-def rig(folder, embedded, job_seconds, settings):
+def rig(folder, embedded, job_seconds, settings, small_disks=False):
+    """With `small_disks`, the service's files and Postgres' tables are on disks that a fault can fill."""
     with ExitStack() as stack:
         postgres = redis = None
+        wrapper = ()
         if not embedded:
-            postgres, redis = stack.enter_context(Postgres()), stack.enter_context(Redis())
+            postgres = stack.enter_context(Postgres(small_disk_mb=64 if small_disks else 0))
+            redis = stack.enter_context(Redis())
             settings = settings | {"DATABASE_URL": postgres.new_database(), "REDIS_URL": redis.url}
-        service = stack.enter_context(Service(folder, env=settings))
+        if small_disks:
+            (data := Path(folder, "data")).mkdir(parents=True)
+            wrapper, settings = disks.small_disk(data, 64), settings | {"TMPDIR": str(data)}
+        service = stack.enter_context(Service(folder, env=settings, wrapper=wrapper))
         yield Rig(service, postgres, redis, load.lasting(service, job_seconds))
 
 
@@ -76,7 +83,7 @@ def audited_traffic(rig):
         done.set()
         client.join()
 
-    assert set(statuses) <= {202, 503}
+    assert set(statuses) <= {202, 503, 507}
     assert len(set(accepted)) == len(accepted)
     for job_id in accepted:
         job = rig.ended(job_id)

@@ -4,11 +4,14 @@ import os
 import signal
 import sqlite3
 import time
+import uuid
 from contextlib import closing, contextmanager
 
 import psutil
 
-from tests.support import load
+from tests import builders
+from tests.faults import clients
+from tests.support import disks, load
 from tests.support.backends import until
 from tests.support.service import family, running
 
@@ -29,6 +32,11 @@ def _succeeds(rig, job_id):
 
 def _ready(rig, status):
     until(lambda: rig.service.get("/readyz").status_code == status, f"/readyz to be {status}")
+
+
+def _ready_without_a_broker(rig):
+    response = rig.service.get("/readyz")
+    assert (response.status_code, response.json()["broker"]) == (200, False)
 
 
 def kill_a_child(rig, outage):
@@ -117,7 +125,7 @@ def restart_redis_empty(rig, outage):
     job_ids = [load.start(rig.service, rig.slow) for _ in range(2)]
     time.sleep(0.3)
     rig.redis.crash()
-    _ready(rig, 503)
+    _ready_without_a_broker(rig)
     assert rig.service.post("apps/", json=load.small()).status_code == 202
     for job_id in job_ids:
         _succeeds(rig, job_id)
@@ -130,7 +138,7 @@ def freeze_redis(rig, outage):
     rig.redis.process.send_signal(signal.SIGSTOP)
     try:
         assert rig.service.post("apps/", json=load.small(), timeout=15).status_code == 202
-        _ready(rig, 503)
+        _ready_without_a_broker(rig)
         _succeeds(rig, job_id)
         time.sleep(outage)
     finally:
@@ -149,6 +157,40 @@ def restart_postgres(rig, outage):
     _succeeds(rig, job_id)
 
 
+def fill_the_disk(rig, outage):
+    service = rig.service
+    job_id = load.start(service, rig.slow)
+    ballast = disks.fill(service.process, service.folder / "data")
+    try:
+        _ready(rig, 503)
+        refused = service.put("clusters/large/", json=load.padded_dump(26))
+        assert (refused.status_code, refused.headers["Content-Type"]) == (507, "application/problem+json")
+        assert service.get("/healthz").status_code == 200
+        time.sleep(outage)
+    finally:
+        ballast.unlink()
+    _ready(rig, 200)
+    assert service.get("clusters/large/").status_code == 404
+    _succeeds(rig, job_id)
+
+
+def fill_the_disk_of_postgres(rig, outage):
+    service = rig.service
+    job_id = load.start(service, rig.slow)
+    ballast = disks.fill(rig.postgres.process, rig.postgres.small_disk)
+    try:
+        _ready(rig, 503)
+        nodes = [builders.node(uuid.uuid4().hex) for _ in range(3000)]
+        assert service.put("clusters/large/", json=nodes).status_code == 507
+        time.sleep(outage)
+    finally:
+        ballast.unlink()
+    _ready(rig, 200)
+    assert service.get("clusters/large/").status_code == 404
+    _succeeds(rig, job_id)
+
+
+ON_SMALL_DISKS = [fill_the_disk, fill_the_disk_of_postgres]
 ANYWHERE = [
     kill_a_child,
     kill_the_idle_children,
@@ -157,5 +199,9 @@ ANYWHERE = [
     kill_everything,
     pause_a_worker_past_its_lease,
     a_job_kills_every_worker_it_gets,
+    fill_the_disk,
+    clients.stall_hundreds_of_connections,
+    clients.hang_up_while_waiting,
+    clients.queue_long_jobs_ahead_of_others,
 ]
-ON_SERVERS = [restart_redis_empty, freeze_redis, restart_postgres]
+ON_SERVERS = [restart_redis_empty, freeze_redis, restart_postgres, fill_the_disk_of_postgres]

@@ -8,12 +8,12 @@ from pathlib import Path
 
 import psycopg
 import pytest
-import requests
 
 from simulator.emulators import simulate
 from tests.builders import deployment, node
 from tests.releases.freeze import PASSWORD
 from tests.releases.surface import public_surface
+from tests.support.browsing import log_in
 from tests.support.plugins import install_plugin
 from tests.support.service import Service
 
@@ -71,12 +71,8 @@ def test_its_database_opens_and_its_plugin_runs(release, tmp_path, backend):
         assert service.post("clusters/prod/nodes/", json={"name": "spare", "like": "large-a"}).status_code == 201
         assert service.get("clusters/prod/").json()["nodeGroups"] == {"spare": 3}
 
-        with requests.Session() as browser:
-            browser.trust_env = False
-            browser.get(f"{service.url}/auth/login/")
-            login = {"username": "ada", "password": PASSWORD, "csrfmiddlewaretoken": browser.cookies["csrftoken"]}
-            browser.post(f"{service.url}/auth/login/", login)
-            assert browser.get(f"{service.url}/api/v1/jobs/").status_code == 200
+        browser, _ = log_in(service.url, "ada", PASSWORD)
+        assert browser.get(f"{service.url}/api/v1/jobs/").status_code == 200
 
         service.put("clusters/power/", json=[node(annotations={"example.com/watts": "250"})]).raise_for_status()
         scheduler = {"profiles": [{"plugins": {"multiPoint": {"enabled": [{"name": "PowerBudget"}]}}}]}

@@ -12,7 +12,8 @@ import uuid
 from pathlib import Path
 
 import psycopg
-import redis
+
+from tests.support import disks
 
 
 def free_port():
@@ -33,6 +34,19 @@ def until(probe, what, seconds=60, errors=()):
         time.sleep(0.05)
 
 
+def until_listening(port):
+    until(lambda: socket.create_connection(("127.0.0.1", port)), f"port {port}", errors=OSError).close()
+
+
+def unprivileged(folder):
+    """Popen's options for a server that refuses to run as root. The folder becomes that server's own."""
+    if os.geteuid() != 0:
+        return {}
+    nobody = pwd.getpwnam("nobody")
+    os.chown(folder, nobody.pw_uid, nobody.pw_gid)
+    return {"user": nobody.pw_uid, "group": nobody.pw_gid}
+
+
 def postgres_programs():
     """The folder that holds initdb and postgres, which Debian keeps off the PATH."""
     on_path = shutil.which("initdb")
@@ -45,21 +59,25 @@ def redis_program():
 
 
 class Postgres:
-    def __init__(self, fsync=False):
-        """Only a benchmark needs fsync: a crash of the process alone loses nothing without it."""
-        self.fsync = fsync
+    def __init__(self, fsync=False, small_disk_mb=0):
+        """Only a benchmark needs fsync: a crash of the process alone loses nothing without it.
+
+        With `small_disk_mb`, new databases are on a disk of that size, at `small_disk`, which a crash empties.
+        """
+        self.fsync, self.small_disk_mb = fsync, small_disk_mb
 
     def __enter__(self):
         self.port = free_port()
         self.folder = Path(tempfile.mkdtemp(prefix="kubefit-postgres-"))
         self._options = {"cwd": self.folder, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-        if os.geteuid() == 0:  # Postgres refuses to run as root.
-            nobody = pwd.getpwnam("nobody")
-            os.chown(self.folder, nobody.pw_uid, nobody.pw_gid)
-            self._options |= {"user": nobody.pw_uid, "group": nobody.pw_gid}
+        self._options |= unprivileged(self.folder)
         initdb = [postgres_programs() / "initdb", "-D", "data", "-U", "kubefit", "-A", "trust", "-E", "UTF8"]
         subprocess.run([*initdb, "--no-locale", "--no-sync"], check=True, **self._options)
+        self.small_disk = self.folder / "small"
+        self.small_disk.mkdir()
         self.start()
+        if self.small_disk_mb:
+            self._execute(f"CREATE TABLESPACE small LOCATION '{self.small_disk}'")
         return self
 
     def __exit__(self, *_):
@@ -68,7 +86,8 @@ class Postgres:
 
     def start(self):
         command = [postgres_programs() / "postgres", "-D", "data", "-h", "127.0.0.1", "-p", str(self.port), "-k", ""]
-        self.process = subprocess.Popen([*command, "-c", f"fsync={self.fsync}"], **self._options)
+        wrapper = disks.small_disk(self.small_disk, self.small_disk_mb) if self.small_disk_mb else []
+        self.process = subprocess.Popen([*wrapper, *command, "-c", f"fsync={self.fsync}"], **self._options)
         until(lambda: self._execute("SELECT 1"), "Postgres", errors=psycopg.OperationalError)
 
     def crash(self):
@@ -76,9 +95,15 @@ class Postgres:
         self.process.send_signal(signal.SIGQUIT)
         self.process.wait()
 
-    def new_database(self):
-        name = f"kubefit_{uuid.uuid4().hex}"
-        self._execute(f"CREATE DATABASE {name}")
+    def become_a_replica(self):
+        """Restarts as a standby, which answers queries and refuses writes."""
+        self.crash()
+        (self.folder / "data/standby.signal").touch(0o666)
+        self.start()
+
+    def new_database(self, name=None):
+        name = name or f"kubefit_{uuid.uuid4().hex}"
+        self._execute(f'CREATE DATABASE "{name}"' + (" TABLESPACE small" if self.small_disk_mb else ""))
         return self._url(name)
 
     def _url(self, name):
@@ -90,6 +115,9 @@ class Postgres:
 
 
 class Redis:
+    def __init__(self, *options):
+        self.options = options
+
     def __enter__(self):
         self.port = free_port()
         self.url = f"redis://127.0.0.1:{self.port}/0"
@@ -102,9 +130,8 @@ class Redis:
     def start(self):
         """It keeps nothing on disk, so it always starts empty."""
         command = [redis_program(), "--bind", "127.0.0.1", "--port", str(self.port), "--save", ""]
-        self.process = subprocess.Popen(command, stdout=subprocess.DEVNULL, cwd=tempfile.gettempdir())
-        with redis.Redis.from_url(self.url) as client:
-            until(client.ping, "Redis", errors=redis.ConnectionError)
+        self.process = subprocess.Popen([*command, *self.options], stdout=subprocess.DEVNULL, cwd=tempfile.gettempdir())
+        until_listening(self.port)
 
     def crash(self):
         self.process.kill()

@@ -20,6 +20,11 @@ def small():
     return {"snapshot": [builders.node(f"n{index}") for index in range(3)], "apps": [deployment(replicas=5)]}
 
 
+def padded_dump(megabytes):
+    """One node, in a body of this size."""
+    return [builders.node(annotations={"padding": "x" * (megabytes << 20)})]
+
+
 def repeated(trials, pods=2000):
     return {"nodeGroups": [group(count=pods // 20)], "apps": [deployment(replicas=pods)], "trials": trials}
 
@@ -35,9 +40,9 @@ def lasting(service, seconds):
     return repeated(min(1000, math.ceil(5 * seconds / timings)))
 
 
-def start(service, request):
+def start(service, request, **options):
     """Submits the request, and gives the job's id once a worker has it."""
-    response = service.post("apps/", json=request)
+    response = service.post("apps/", json=request, **options)
     assert response.status_code == 202, response.text
     job_id = response.json()["id"]
     runner_of(service, job_id)

@@ -18,15 +18,16 @@ KUBEFIT = Path(sys.executable).with_name("kubefit")
 class Service:
     """Use it in a `with`. `env` holds its settings; without DATABASE_URL and REDIS_URL it is the embedded default.
 
+    `wrapper` begins the command lines of the processes that it starts.
     Routes are relative to /api/v1/, unless they begin with a slash or are whole URLs.
     """
 
-    def __init__(self, folder, *options, env=None, program=KUBEFIT):
+    def __init__(self, folder, *options, env=None, program=KUBEFIT, wrapper=()):
         self.folder = Path(folder)
         self.folder.mkdir(parents=True, exist_ok=True)
         self.log_file = self.folder / "log"
         self.log_file.touch()
-        self.options, self.program = options, program
+        self.options, self.program, self.wrapper = options, program, wrapper
         inherited = {
             name: value
             for name, value in os.environ.items()
@@ -57,7 +58,7 @@ class Service:
             assert self.process.poll() is None, f"kubefit serve ended:\n{self.log}"
             return re.search(pattern, self.log[before:])
 
-        self.port = int(until(lambda: logged(r"kubefit is at http://\S+:(\d+)/"), "the port")[1])
+        self.port = int(until(lambda: logged(r"kubefit is at http://\S+?:(\d+)/"), "the port")[1])
         self.url = f"http://127.0.0.1:{self.port}"
         self.get("/healthz").raise_for_status()
         if not re.search("--workers[= ]0", " ".join(self.options)):
@@ -124,7 +125,7 @@ class Service:
 
     def _spawn(self, *args):
         with self.log_file.open("a") as log:
-            command = [self.program, *args]
+            command = [*self.wrapper, self.program, *args]
             return subprocess.Popen(command, env=self.env, cwd=self.folder, stdout=log, stderr=log)
 
 

@@ -9,7 +9,8 @@ from http import HTTPStatus
 
 from simulator.manifests import Manifest
 from simulator.manifests.kinds import RESOURCES, Resource
-from workers.sync.api_server import ApiServer, Listing, SyncError
+from workers.sync.api_server import ApiServer, Listing
+from workers.sync.errors import SyncError
 from workers.sync.snapshots import Missing, assemble, fetch
 
 log = logging.getLogger(__name__)
@@ -136,7 +137,7 @@ class _Kind:
         if isinstance(self._objects, dict):
             self._refused_since = self._refused_since or time.monotonic()
             if time.monotonic() - self._refused_since < self._recheck:
-                raise SyncError(f"{self.resource.plural} are now {refusal}")
+                raise SyncError(f"listing {self.resource.plural} no longer works ({refusal})")
 
     def _step(self) -> float:
         """Lists if need be, and watches once. Returns how long to wait before the next step."""
@@ -147,8 +148,8 @@ class _Kind:
         try:
             self._watch(self._version)
         except SyncError as error:
-            if error.status is None:
-                raise
+            if error.status in (None, HTTPStatus.UNAUTHORIZED, HTTPStatus.TOO_MANY_REQUESTS):
+                raise  # The version is still good, and listing again would only add to the server's load.
             self._version = None
             if error.status not in (HTTPStatus.GONE, HTTPStatus.FORBIDDEN):
                 raise

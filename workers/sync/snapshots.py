@@ -7,9 +7,10 @@ from typing import Literal
 
 from simulator.manifests import Manifest
 from simulator.manifests.kinds import RESOURCES, Resource
-from workers.sync.api_server import ApiServer, Listing, SyncError
+from workers.sync.api_server import ApiServer, Listing
+from workers.sync.errors import SyncError
 
-Missing = Literal["absent", "forbidden"]
+Missing = Literal["absent", "forbidden", "failed"]
 
 
 def take_snapshot(api: ApiServer, on_kind: Callable[[str], object] = lambda kind: None) -> list[Manifest]:
@@ -30,6 +31,9 @@ def fetch(api: ApiServer, resource: Resource) -> Listing | Missing:
         # Without nodes there is no cluster, and a good snapshot must not be replaced by that.
         if error.status == HTTPStatus.FORBIDDEN and resource.kind != "Node":
             return "forbidden"
+        # A custom kind is served through its operator's conversion webhook, which may well be down.
+        if resource.custom and (error.status or 0) >= HTTPStatus.INTERNAL_SERVER_ERROR:
+            return "failed"
         raise
 
 
@@ -42,5 +46,6 @@ def assemble(found: dict[str, Iterable[Manifest] | Missing], taken_at: datetime)
         "takenAt": taken_at.isoformat(timespec="milliseconds").replace("+00:00", "Z"),
         "fetched": list(fetched),
         "forbidden": [kind for kind, objects in found.items() if objects == "forbidden"],
+        "failed": [kind for kind, objects in found.items() if objects == "failed"],
     }
     return [*(manifest for objects in fetched.values() for manifest in objects), info]

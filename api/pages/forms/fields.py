@@ -9,9 +9,9 @@ import msgspec
 
 from api import reading
 from api.cli import values
-from api.cli.output.formats import as_yaml
 from api.cli.output.words import number
 from scheduling.errors import InputError
+from simulator.manifests.yaml_documents import write_yaml
 
 Parts = list[tuple[str, bytes]]
 """What came under one name, typed or uploaded, each with the name that errors call it by."""
@@ -139,7 +139,7 @@ class Manifests(Field):
             return [value]
         if len(msgspec.json.encode(value)) > MOST_SHOWN_BYTES:
             raise TooLong
-        return [b"---\n".join(map(as_yaml, value)).decode()]
+        return [b"---\n".join(map(write_yaml, value)).decode()]
 
 
 class Configuration(Manifests):

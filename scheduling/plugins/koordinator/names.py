@@ -1,6 +1,8 @@
 """Koordinator's plugins, resources, labels and annotations by name."""
 
 DOMAIN = "koordinator.sh"
+ANY_KEY = f"*{DOMAIN}/*"
+"""Any annotation of Koordinator's shows that the cluster runs it."""
 API_GROUP = "scheduling.koordinator.sh"
 SCHEDULER = "koord-scheduler"
 

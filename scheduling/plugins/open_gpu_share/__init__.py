@@ -50,6 +50,7 @@ class CardPolicy(Plugin):
 
 class OpenGpuShare(Allocator[tuple[int, ...]]):
     name = "Open-Gpu-Share"
+    reads_annotations = ("alibabacloud.com/gpu-*", "ALIYUN_COM_GPU_MEM_*")
     writes = (INDEX, ALIYUN_INDEX, _ALIYUN_REQUEST, _ALIYUN_SIZE, _ALIYUN_ASSIGNED, *_TIMESTAMPS)
 
     def filter(self, cycle: Cycle) -> Filter | None:

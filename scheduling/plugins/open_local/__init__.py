@@ -42,6 +42,8 @@ class _Asked(NamedTuple):
 class OpenLocal(Allocator[Shares]):
     name = ledger.NAME
     reads = (NodeLocalStorage,)
+    reads_annotations = (NODE_STORAGE, POD_STORAGE)
+    reads_parameters = ("volumeType", "vgName", "mediaType", "Device", "device", "MountPoint", "mountPoint")
 
     def applies(self, cycle: Cycle) -> bool:
         pod = cycle.pod

@@ -7,12 +7,10 @@ from typing import Literal
 from msgspec.structs import replace
 
 from scheduling.cluster import Cluster
-from scheduling.objects.pod import Pod
+from scheduling.objects.pod import MIRROR_ANNOTATION, Pod
 from simulator.controllers.api_server import ApiServer, without_allocations
 from simulator.controllers.control_plane import ControlPlane
 from simulator.emulators.result import stranded_among
-
-_MIRROR = "kubernetes.io/config.mirror"
 
 
 @dataclass
@@ -101,7 +99,7 @@ def goes_with_its_node(pod: Pod) -> bool:
     return (
         pod.stand_in
         or pod.workload.startswith("DaemonSet/")
-        or _MIRROR in pod.annotations
+        or MIRROR_ANNOTATION in pod.annotations
         or any(owner.kind in ("Node", "DaemonSet") for owner in pod.template.owners)
     )
 

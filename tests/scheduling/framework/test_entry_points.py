@@ -4,6 +4,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from tests.builders import deployment, node, pod
 from tests.support.plugins import install_plugin
 
@@ -37,3 +39,18 @@ def test_a_plugin_from_another_package_filters_scores_and_preempts(tmp_path):
 
 def test_the_docs_show_that_plugin():
     assert (EXAMPLE / "kubefit_power.py").read_text() in (ROOT / "docs" / "plugins.md").read_text()
+
+
+@pytest.mark.parametrize(
+    ("project", "kept"),
+    [
+        pytest.param(EXAMPLE, ["example.com/watts"], id="it says what it reads"),
+        pytest.param(ROOT / "tests/releases/97b39c3/plugin", ["example.com/watts", "other"], id="it does not say"),
+    ],
+)
+def test_the_annotations_that_a_plugin_may_read_are_stored(tmp_path, project, kept):
+    annotations = {"example.com/watts": "1", "other": "2", "kubectl.kubernetes.io/last-applied-configuration": "3"}
+    scrubbed = f"scrub({pod(annotations=annotations)})"
+    code = f"from simulator.catalog.scrubbing import scrub; print(*{scrubbed}['metadata']['annotations'])"
+    environment = os.environ | install_plugin(project, tmp_path)
+    assert subprocess.check_output([sys.executable, "-c", code], env=environment, text=True).split() == kept

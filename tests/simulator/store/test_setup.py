@@ -23,7 +23,14 @@ def test_each_installation_makes_up_its_own_secret_key_and_keeps_it(tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "value"),
-    [("KUBEFIT_JOB_SECONDS", "soon"), ("KUBEFIT_MAX_NODES", "many"), ("DATABASE_URL", "mysql://db/kubefit")],
+    [
+        ("KUBEFIT_JOB_SECONDS", "soon"),
+        ("KUBEFIT_MAX_NODES", "many"),
+        ("DATABASE_URL", "mysql://db/kubefit"),
+        ("REDIS_URL", "sentinel://a:26379;sentinel://b:26379"),
+        ("KUBEFIT_PUBLIC_URL", "https://kubefit.example/?a=b"),
+        ("KUBEFIT_PUBLIC_URL", "https://kubefit.example/api"),
+    ],
 )
 def test_a_bad_setting_stops_the_start_and_is_named(tmp_path, name, value):
     done = Service(tmp_path, env={name: value}).run("serve", "--port=0", timeout=60)

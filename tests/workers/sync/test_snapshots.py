@@ -98,8 +98,8 @@ def test_inside_a_pod_its_service_account_is_used(live, tmp_path, monkeypatch):
     monkeypatch.setenv("KUBECONFIG", str(tmp_path / "none"))
     monkeypatch.setenv("KUBERNETES_SERVICE_HOST", "127.0.0.1")
     monkeypatch.setenv("KUBERNETES_SERVICE_PORT", str(live.plane.port))
-    monkeypatch.setattr("kubernetes.config.incluster_config.SERVICE_TOKEN_FILENAME", str(tmp_path / "token"))
-    monkeypatch.setattr("kubernetes.config.incluster_config.SERVICE_CERT_FILENAME", str(live.plane.ca_file))
+    (tmp_path / "ca.crt").write_bytes(live.plane.ca_file.read_bytes())
+    monkeypatch.setattr("workers.sync.kubeconfig.SERVICE_ACCOUNT", tmp_path)
     assert len(ApiServer().list(BY_KIND["Node"]).objects) == 7
 
 

@@ -33,6 +33,7 @@ class DeviceShare(DevicePlugin):
     name = names.DEVICE_SHARE
     Args = DeviceShareArgs
     reads = (Device,)
+    reads_annotations = (names.ANY_KEY,)
     writes = (names.DEVICE_ALLOCATED,)
     old_names = names.OLD_NAMES
     effort = 4

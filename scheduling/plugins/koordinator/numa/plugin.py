@@ -35,6 +35,7 @@ class NodeNUMAResource(DevicePlugin):
     name = names.NODE_NUMA_RESOURCE
     Args = NodeNUMAResourceArgs
     reads = (NodeResourceTopology,)
+    reads_annotations = (names.ANY_KEY,)
     writes = (names.RESOURCE_STATUS,)
     amends = (names.RESOURCE_SPEC,)
     described_in_reports = False

@@ -2,7 +2,7 @@
 
 import re
 from datetime import datetime
-from typing import Any, Literal
+from typing import Literal
 
 import msgspec
 
@@ -83,7 +83,7 @@ class ReservationSpec(View, frozen=True):
     allocate_once: bool = True
     allocate_policy: Literal["", "Aligned", "Restricted"] = ""
     unschedulable: bool = False
-    taints: tuple[Any, ...] = ()
+    taints: tuple[View, ...] = ()
     pre_allocation: bool = False
     """This and `taints` come from later versions, and are read only to say that they are not applied."""
 

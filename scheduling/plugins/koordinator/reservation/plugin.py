@@ -67,6 +67,7 @@ _POLICY_CONFLICT = Rejection.final(
 class ReservationPlugin(DevicePlugin):
     name = names.RESERVATION
     reads = (Reservation, *signs.KINDS)
+    reads_annotations = (names.ANY_KEY,)
     writes = (names.RESERVATION_ALLOCATED,)
     waits_for_pods = True
 

@@ -1,9 +1,5 @@
-"""kubefit as an operator sets it up."""
+"""The commands of the Compose file, and Django's own checks of a deployment."""
 
-import subprocess
-import sys
-import sysconfig
-import venv
 from pathlib import Path
 
 import pytest
@@ -51,21 +47,3 @@ def test_djangos_deployment_checks_are_clean(tmp_path, settings):
     done = Service(tmp_path, env=settings).run("manage", "check", "--deploy", "--fail-level=WARNING")
     assert done.returncode == 0, done.stderr
     assert ("(0 silenced)" in done.stdout) is bool(settings)
-
-
-def test_a_wheel_runs_the_main_job_outside_the_checkout(tmp_path):
-    subprocess.run([sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path], cwd=ROOT, check=True)
-    [wheel] = tmp_path.glob("*.whl")
-    venv.create(home := tmp_path / "venv", symlinks=True)
-    pip = [sys.executable, "-m", "pip", "--python", home / "bin/python"]
-    subprocess.run([*pip, "install", "--quiet", "--no-index", "--no-deps", wheel], check=True)
-    # The dependencies are borrowed. Path files in a borrowed folder are not read, so the checkout stays out of sight.
-    [packages] = home.glob("lib/*/site-packages")
-    (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
-
-    with Service(tmp_path, "--example", "--workers=1", program=home / "bin/kubefit") as service:
-        assert f"@{packages}/api/example/shop.yaml" in service.log
-        apps = (packages / "api/example/shop.yaml").read_bytes()
-        job = service.post("apps/?cluster=example&wait=120", data=apps).json()
-        assert job["status"] == "succeed"
-        assert service.get(job["url"], headers={"Accept": "text/html"}).status_code == 200

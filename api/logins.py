@@ -1,0 +1,52 @@
+"""The browser's login form, which slows down and logs the guessing of passwords."""
+
+import hashlib
+import logging
+from datetime import timedelta
+from typing import Any
+
+from django.contrib.auth.views import LoginView
+from django.http import HttpRequest, HttpResponse
+from django.utils import timezone
+
+from api import access
+from simulator.store.models import FailedLogin
+
+log = logging.getLogger(__name__)
+
+_WINDOW_MINUTES = 5
+# The fields that attempts have in common, and how many such attempts may fail within the window. The wider limits
+# are higher, so that one guesser does not shut out the account's owner, or others behind the same address.
+_LIMITS = {("user", "address"): 5, ("user",): 20, ("address",): 20}
+
+
+class Login(LoginView):
+    """Django's login, which refuses an attempt unchecked after too many wrong passwords."""
+
+    template_name = "rest_framework/login.html"
+
+    def post(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        form = self.get_form()
+        name = str(form.fields["username"].to_python(request.POST.get("username")))
+        address = access.client_address(request)
+        # Recorded before the password is checked, so that guesses which arrive together count against each other.
+        attempt = FailedLogin.objects.create(user=hashlib.sha256(name.encode()).hexdigest(), address=address)
+        if _is_over_a_limit(attempt):
+            attempt.delete()
+            log.warning("refused a login as %r from %s: too many wrong passwords", name[:150], address)
+            refusal = f"There have been too many wrong passwords. Try again in {_WINDOW_MINUTES} minutes."
+            context = self.get_context_data(form=self.get_form_class()(request), refusal=refusal)
+            return self.render_to_response(context, status=429, headers={"Retry-After": str(_WINDOW_MINUTES * 60)})
+        if not form.is_valid():
+            log.warning("failed login as %r from %s", name[:150], address)
+            return self.form_invalid(form)
+        FailedLogin.objects.filter(user=attempt.user, address=address).delete()
+        return self.form_valid(form)
+
+
+def _is_over_a_limit(attempt: FailedLogin) -> bool:
+    recent = FailedLogin.objects.filter(at__gt=timezone.now() - timedelta(minutes=_WINDOW_MINUTES), pk__lte=attempt.pk)
+    return any(
+        recent.filter(**{field: getattr(attempt, field) for field in fields}).count() > most
+        for fields, most in _LIMITS.items()
+    )
