@@ -36,13 +36,15 @@ def misspelt_paths(manifest: Manifest) -> dict[Path, str]:
     unknown = _unknown_fields(manifest, SHAPES[kind])
     if not unknown or not is_built_in(manifest):
         return {}
-    advised = ((path, _advice(kind, tuple(s for s in path if isinstance(s, str)), shape)) for path, shape in unknown)
+    advised = (
+        (path, _advice(kind, tuple(shown(s) for s in path if isinstance(s, str)), shape)) for path, shape in unknown
+    )
     return {path: advice for path, advice in advised if advice is not None}
 
 
 def written(path: Path) -> str:
     """A path as messages write it: ``spec.containers[0].name``."""
-    return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path)[1:]
+    return "".join(f"[{step}]" if isinstance(step, int) else f".{shown(step)}" for step in path)[1:]
 
 
 def _is_from_server(manifest: Manifest) -> bool:
@@ -64,7 +66,7 @@ def _unknown_fields(mapping: dict[str, Any], shape: Shape) -> list[tuple[Path, S
     """Each unknown field's path, and the shape that lacks it. Paths are built only for what is found."""
     found: list[tuple[Path, Shape]] = []
     if not shape.known.issuperset(mapping):
-        found = [((shown(key),), shape) for key in mapping if key not in shape.known]
+        found = [((str(key),), shape) for key in mapping if key not in shape.known]
     children = shape.children
     for key in mapping if children else ():
         if key not in children:
