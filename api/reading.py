@@ -8,32 +8,25 @@ from django.http import HttpRequest, QueryDict
 
 from api import bodies
 from api.bodies import Fields
+from api.fields import Style, text_fields
 from api.serving import HUNG_UP
 from scheduling.errors import InputError, did_you_mean
 from simulator.manifests import Manifest, looks_like_manifests, read_documents, read_manifests
+from simulator.schema.questions import QuestionSpec
+from simulator.schema.request import NodeGroup
 
 MOST_WAIT_SECONDS = 120
 
 _BODY = "the body"
 _NOT_FIELDS = ("wait", "format")
 
-# In a query or a form every value is text, and its field says what it means. Any other field is JSON or YAML.
-_MANIFESTS = ("snapshot", "apps", "template")
-_WORDS = ("kind", "cluster", "namespace", "order", "survive", "each", "tieBreak", "name", "like")
-_NAME_LISTS = ("nodes", "explain", "zones")
-_OBJECT_LISTS = ("nodeGroups", "workloads", "taints")
-_TEXT_MAPS = ("selector", "labels", "resources", "reserved")
-_MAPS = (*_TEXT_MAPS, "maxUtilization", "schedulers")
-# A query with one of these asks something even with no body.
-_SUBJECTS = ("apps", "workloads", "nodes", "selector", "each")
 
-
-def read_request(request: HttpRequest, kind: str) -> dict[str, Any]:
-    """The request of a POST to this kind's route, ready for `workers.jobs.submit`."""
-    query = typed(_query_fields(request.GET))
+def read_request(request: HttpRequest, spec: QuestionSpec) -> dict[str, Any]:
+    """The request of a POST to this question's route, ready for `workers.jobs.submit`."""
+    kind, query = spec.name, typed(_query_fields(request.GET), spec.request)
     if bodies.is_form(request):
-        asked = typed(bodies.form_fields(request))
-    elif not request.body.strip() and any(field in query for field in _SUBJECTS):
+        asked = typed(bodies.form_fields(request), spec.request)
+    elif not request.body.strip() and (not spec.subjects or not query.keys().isdisjoint(spec.subjects)):
         asked = {}
     else:
         documents = _documents(request.body, _BODY)
@@ -54,9 +47,9 @@ def read_snapshot(request: HttpRequest) -> list[Manifest]:
 
 def read_node_groups(request: HttpRequest) -> list[Any]:
     """One node group or a list of them. Bare manifests are a `template`, and the query supplies the rest."""
-    query = typed(_query_fields(request.GET))
+    query = typed(_query_fields(request.GET), NodeGroup)
     if bodies.is_form(request):
-        groups = [typed(bodies.form_fields(request))]
+        groups = [typed(bodies.form_fields(request), NodeGroup)]
     elif query and not request.body.strip():
         groups = [{}]
     else:
@@ -90,22 +83,24 @@ def refuse_query(request: HttpRequest, *known: str) -> None:
             raise InputError(f"is not a parameter of this route.{did_you_mean(name, known)}", field=name)
 
 
-def typed(fields: Fields) -> dict[str, Any]:
+def typed(fields: Fields, view: type) -> dict[str, Any]:
     """A form's or a query's fields as the values that a JSON body would hold."""
-    return {name: _typed(name, values) for name, values in fields.items()}
+    styles = {"cluster": Style.WORD} | {name: field.style for name, field in text_fields(view).items()}
+    return {name: read_value(name, styles.get(name, Style.DOCUMENT), values) for name, values in fields.items()}
 
 
-def _typed(name: str, values: list[tuple[str, bytes]]) -> Any:
-    if name in _MANIFESTS:
+def read_value(name: str, style: Style, values: list[tuple[str, bytes]]) -> Any:
+    """Return one field's value. Each of `values` is the name that errors call it by, and what was sent."""
+    if style is Style.MANIFESTS:
         return [manifest for source, data in values for manifest in read_manifests(_documents(data, source), source)]
-    if name in _OBJECT_LISTS:
+    if style is Style.OBJECTS:
         return _flat([document for source, data in values for document in _documents(data, source)])
-    if name in _NAME_LISTS:
+    if style is Style.NAMES:
         return _names(name, values)
-    if name in _MAPS:
-        return {key: value for source, data in values for key, value in _pairs(name, source, data).items()}
+    if style in (Style.PAIRS, Style.TEXT_PAIRS):
+        return {key: value for source, data in values for key, value in _pairs(name, style, source, data).items()}
     source, data = values[-1]
-    return _text(data, source) if name in _WORDS else _value(data, source)
+    return _text(data, source) if style is Style.WORD else _value(data, source)
 
 
 def _names(name: str, values: list[tuple[str, bytes]]) -> Any:
@@ -122,13 +117,13 @@ def _names(name: str, values: list[tuple[str, bytes]]) -> Any:
     return names
 
 
-def _pairs(name: str, source: str, data: bytes) -> dict[str, Any]:
+def _pairs(name: str, style: Style, source: str, data: bytes) -> dict[str, Any]:
     """`a=1,b=2` as kubectl writes it, or a JSON or YAML object."""
     text = _text(data, source)
     if "=" in text and not text.startswith("{") and "\n" not in text:
         pairs = [[side.strip() for side in pair.split("=")] for pair in text.split(",")]
         if all(len(pair) == 2 and not pair[0].endswith("!") for pair in pairs):
-            return {key: value if name in _TEXT_MAPS else _value(value.encode(), source) for key, value in pairs}
+            return {key: value if style is Style.TEXT_PAIRS else _value(value.encode(), source) for key, value in pairs}
     elif isinstance(value := _value(data, source), dict):
         return value
     raise InputError("must be key=value pairs separated by commas, or an object", field=name)

@@ -1,11 +1,12 @@
 """JSON, and the report's long lists as CSV."""
 
 import csv
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from io import StringIO
 from typing import Any
 
 import msgspec
+from msgspec.structs import astuple
 from rest_framework import renderers
 from rest_framework.exceptions import NotAcceptable
 from rest_framework.negotiation import DefaultContentNegotiation
@@ -13,7 +14,7 @@ from rest_framework.renderers import BaseRenderer
 from rest_framework.request import Request
 
 from scheduling.errors import InputError
-from simulator.store.reports import ListName
+from simulator.schema.report import NodeSummary, Placement, Utilization
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
@@ -54,25 +55,25 @@ class CSVRenderer(JSONRenderer):
     format = "csv"
 
 
-def as_csv(name: ListName, rows: Iterable[dict[str, Any]]) -> str:
-    if name == "placements":
-        columns = ["pod", "workload", "node", "annotations"]
-        return _table(columns, ([row.get(column) for column in columns] for row in rows))
-    nodes = list(rows)
-    resources = dict.fromkeys(resource for node in nodes for resource in node["utilization"])
-    columns = ["name", "zone", "group"]
-    amounts = [(resource, amount) for resource in resources for amount in ("allocatable", "before", "after")]
+def placements_csv(placements: Iterable[Placement]) -> str:
+    return _table(list(Placement.__struct_fields__), map(astuple, placements))
+
+
+def nodes_csv(nodes: Sequence[NodeSummary]) -> str:
+    resources = dict.fromkeys(resource for node in nodes for resource in node.utilization)
+    amounts = Utilization.__struct_fields__
+
+    def row(node: NodeSummary) -> Iterator[Any]:
+        yield from (node.name, node.zone, node.group)
+        for resource in resources:
+            yield from astuple(node.utilization[resource]) if resource in node.utilization else [None] * len(amounts)
+
     return _table(
-        columns + [f"{resource}.{amount}" for resource, amount in amounts],
-        (
-            [node.get(column) for column in columns]
-            + [node["utilization"].get(resource, {}).get(amount) for resource, amount in amounts]
-            for node in nodes
-        ),
+        ["name", "zone", "group", *(f"{one}.{amount}" for one in resources for amount in amounts)], map(row, nodes)
     )
 
 
-def _table(columns: list[str], rows: Iterable[list[Any]]) -> str:
+def _table(columns: list[str], rows: Iterable[Iterable[Any]]) -> str:
     text = StringIO()
     writer = csv.writer(text)
     writer.writerow(map(_cell, columns))

@@ -1,15 +1,18 @@
 """The parts of the OpenAPI schema that no serializer describes: requests, reports and errors."""
 
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 from drf_spectacular.extensions import OpenApiAuthenticationExtension
 from drf_spectacular.utils import OpenApiParameter
+from msgspec import UNSET, UnsetType
 
 from api import problems
 from api.reading import MOST_WAIT_SECONDS
 from scheduling.objects.quantity import Quantity
-from simulator.emulators.request import Request
+from simulator.schema.questions import QUESTIONS, QuestionSpec
+from simulator.schema.report import Report
+from simulator.schema.request import Request
 
 Schema = dict[str, Any]
 
@@ -45,10 +48,8 @@ def body(schema: Schema) -> dict[str, Schema]:
 TEXT: Schema = {"type": "string"}
 MAYBE_TEXT: Schema = {"type": ["string", "null"]}
 INTEGER: Schema = {"type": "integer"}
-NUMBER: Schema = {"type": "number"}
-BOOLEAN: Schema = {"type": "boolean"}
 COUNTS = mapping(INTEGER)
-NOTES = array(record(object=MAYBE_TEXT, message=TEXT))
+REMARKS = array(ref("Remark"))
 
 WAIT = OpenApiParameter(
     "wait", {"type": "number", "minimum": 0}, description=f"Seconds to wait for the job, up to {MOST_WAIT_SECONDS}."
@@ -59,7 +60,6 @@ PAGING = [
 ]
 
 _CUSTOM_TYPES: dict[type, Schema] = {Quantity: {"type": ["string", "number"], "examples": ["500m", "16Gi"]}}
-_USE = mapping(record(allocatable=INTEGER, before=INTEGER, after=INTEGER))
 _MANIFEST = record(apiVersion=TEXT, kind=TEXT, metadata=record(name=TEXT, namespace=TEXT))
 _COMPONENTS: dict[str, Schema] = {
     "Manifests": {
@@ -77,8 +77,6 @@ _COMPONENTS: dict[str, Schema] = {
         object=MAYBE_TEXT,
         field=MAYBE_TEXT,
     ),
-    "Placement": record("pod", "node", pod=TEXT, workload=MAYBE_TEXT, node=TEXT, annotations=mapping(TEXT)),
-    "ReportNode": record("name", name=TEXT, zone=MAYBE_TEXT, group=MAYBE_TEXT, utilization=_USE),
     "ClusterNode": record(
         "name",
         name=TEXT,
@@ -86,50 +84,6 @@ _COMPONENTS: dict[str, Schema] = {
         group=MAYBE_TEXT,
         labels=mapping(TEXT),
         utilization=mapping(record(allocatable=INTEGER, requested=INTEGER)),
-    ),
-    "Explanation": record(
-        pod=TEXT,
-        node=MAYBE_TEXT,
-        message=MAYBE_TEXT,
-        feasible=array(TEXT),
-        reasons=mapping(array(TEXT)),
-        scores=mapping(COUNTS),
-    ),
-    "Report": record(
-        "fits",
-        "complete",
-        "summary",
-        fits=BOOLEAN,
-        complete=BOOLEAN,
-        summary=TEXT,
-        workloads=array(
-            record(
-                kind=TEXT,
-                namespace=TEXT,
-                name=TEXT,
-                desired=INTEGER,
-                placed=INTEGER,
-                replicasOnNodes=COUNTS,
-                message=MAYBE_TEXT,
-                reasons=COUNTS,
-                cause=MAYBE_TEXT,
-            )
-        ),
-        preempted=array(record(pod=TEXT, by=TEXT, to=MAYBE_TEXT, **{"from": TEXT})),
-        pending=array(record(pod=TEXT, message=TEXT)),
-        utilization=_USE,
-        explanations=array(ref("Explanation")),
-        moreExplanations=INTEGER,
-        unmodelled=NOTES,
-        warnings=NOTES,
-        timings=mapping(NUMBER),
-        prediction=nullable(record(nodes=COUNTS, total=INTEGER, cost=nullable(NUMBER), lowerBound=record())),
-        capacity=record(copies=INTEGER, message=MAYBE_TEXT),
-        vertical=record(inPlace=INTEGER, moved=INTEGER, unplaced=INTEGER),
-        drain=record(
-            scenarios=array(record(name=TEXT, fits=BOOLEAN, moved=INTEGER, unplaced=INTEGER, blockedBy=array(TEXT)))
-        ),
-        trials=record(run=INTEGER, fit=INTEGER),
     ),
 }
 
@@ -142,14 +96,37 @@ class _TokenScheme(OpenApiAuthenticationExtension):  # type: ignore[no-untyped-c
         return {"type": "http", "scheme": "bearer", "description": "From `kubefit manage token create USER`."}
 
 
+def request_name(spec: QuestionSpec) -> str:
+    """Return the name of the component that describes one question's request."""
+    return f"{spec.name.title()}Request"
+
+
+def _generated() -> dict[str, Schema]:
+    """The components for the types in simulator.schema. `Request` and `Report` have the fields of every question."""
+    cluster = "cluster", Annotated[str | None, msgspec.Meta(description="The name of a stored cluster.")], None
+    specs = QUESTIONS.values()
+    own = {
+        field.name: (field.name, field.type, _default(field)) for spec in specs for field in spec.own_fields.values()
+    }
+    sections = [(spec.name, spec.section | UnsetType, UNSET) for spec in specs if spec.section]
+    types = [
+        msgspec.defstruct("Request", [cluster, *own.values()], bases=(Request,)),
+        *(msgspec.defstruct(request_name(spec), [cluster], bases=(spec.request,)) for spec in specs),
+        msgspec.defstruct("Report", sections, bases=(Report,), kw_only=True),
+    ]
+    hook, template = _CUSTOM_TYPES.__getitem__, ref("{name}")["$ref"]
+    components = msgspec.json.schema_components(types, schema_hook=hook, ref_template=template)[1]
+    del components["Report"]["properties"]["section"]
+    return components
+
+
+def _default(field: msgspec.structs.FieldInfo) -> Any:
+    return field.default if field.default_factory is msgspec.NODEFAULT else field.default_factory()
+
+
 def complete(result: Schema, **_: Any) -> Schema:
     """drf-spectacular's last step: adds the components above, and the errors that any route can give."""
-    requests = msgspec.json.schema_components(
-        [Request], schema_hook=_CUSTOM_TYPES.__getitem__, ref_template=ref("{name}")["$ref"]
-    )[1]
-    requests["Request"]["properties"]["cluster"] = MAYBE_TEXT | {"description": "The name of a stored cluster."}
-    requests["Request"]["required"] = [name for name in requests["Request"].get("required", ()) if name != "kind"]
-    result["components"].setdefault("schemas", {}).update(_COMPONENTS | requests)
+    result["components"].setdefault("schemas", {}).update(_COMPONENTS | _generated())
     content = {problems.MEDIA_TYPE: {"schema": ref("Problem")}}
     for path in result["paths"].values():
         for operation in path.values():

@@ -6,7 +6,7 @@ from django.urls import reverse
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
-from api.schema import COUNTS, NOTES, nullable, ref
+from api.schema import COUNTS, REMARKS, nullable, ref
 from simulator.store import reports
 from simulator.store.models import Cluster, Job, Status
 
@@ -71,6 +71,6 @@ class ClusterSerializer(serializers.Serializer[Cluster]):
     def get_nodeGroups(self, cluster: Cluster) -> Any:
         return cluster.overview["nodeGroups"]
 
-    @extend_schema_field(NOTES)
+    @extend_schema_field(REMARKS)
     def get_warnings(self, cluster: Cluster) -> Any:
         return cluster.overview["warnings"]

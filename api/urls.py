@@ -12,12 +12,13 @@ from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerView
 from api.logins import Login
 from api.pages.forms.view import with_form
 from api.views import clusters, home, jobs, probes, questions
+from simulator.schema.questions import QUESTIONS
 
 _SCHEMA_RENDERERS = [OpenApiJsonRenderer2, OpenApiJsonRenderer, OpenApiYamlRenderer2, OpenApiYamlRenderer]
 
 v1 = [
     path("", home.Home.as_view(), name="home"),
-    *(path(f"{kind}/", with_form(kind, questions.Ask.as_view(kind=kind)), name=kind) for kind in questions.QUESTIONS),
+    *(path(f"{kind}/", with_form(kind, questions.view_of(spec)), name=kind) for kind, spec in QUESTIONS.items()),
     path("jobs/", jobs.Jobs.as_view(), name="jobs"),
     path("jobs/<uuid:id>/", jobs.JobDetail.as_view(), name="job"),
     path("jobs/<uuid:id>/stop/", jobs.StopJob.as_view(), name="job-stop"),

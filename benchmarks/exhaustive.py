@@ -90,7 +90,8 @@ def true_best(request: Object) -> float | None:
     costs = {mix: round(sum(n * group["price"] for n, group in zip(mix, groups, strict=True)), 9) for mix in mixes}
     for mix in sorted(costs, key=costs.__getitem__):
         question = prepare(as_apps(request, {group["name"]: n for n, group in zip(mix, groups, strict=True)}))
-        if question.run(request["seed"], None).fits:  # A whole report would add advice, which takes far longer.
+        # A whole report would add advice, which takes far longer.
+        if question.question.run(request["seed"], None).fits:
             return costs[mix]
     return None
 

@@ -9,7 +9,6 @@ import numpy as np
 from scheduling.arrays import Ints, Mask
 from scheduling.errors import InputError
 from scheduling.label_index import NodeCounts, PodGroup, PodGroups, bump
-from scheduling.loans import Loans, loans_among
 from scheduling.node_table import NON_ZERO_CPU_ROW, NON_ZERO_MEMORY_ROW, PODS_ROW, NodeTable
 from scheduling.object_store import ObjectStore
 from scheduling.objects.base import ApiObject
@@ -17,6 +16,7 @@ from scheduling.objects.node import Node
 from scheduling.objects.pod import ORDINAL_LABELS, Pod, PodTemplate
 from scheduling.objects.quantity import PODS
 from scheduling.objects.selectors import Selector
+from scheduling.reservation_overlap import Overlap, overlap_among
 
 L = TypeVar("L", bound="Ledger")
 
@@ -67,7 +67,7 @@ class Cluster:
         """Grows by one with every change."""
         self._ledgers: dict[type[Ledger], Any] = {}
         self._following: list[Ledger] = []
-        self._loans: dict[int, Loans] = {}
+        self._overlaps: dict[int, Overlap] = {}
         self._last = _NO_FOOTPRINT
 
     def fork(self) -> Self:
@@ -75,7 +75,7 @@ class Cluster:
         twin = copy.copy(self)
         twin.objects, twin._groups = self.objects.fork(), self._groups.fork()
         twin.present, twin.requested, twin.pods_on = self.present.copy(), self.requested.copy(), self.pods_on.copy()
-        twin._loans = self._loans.copy()
+        twin._overlaps = self._overlaps.copy()
         twin._keep_ledgers({kind: ledger.fork() for kind, ledger in self._ledgers.items()})
         return twin
 
@@ -119,8 +119,8 @@ class Cluster:
     def add_pod(self, pod: Pod, node: int) -> None:
         self.pods_on[node] += (pod,)
         self._count(pod, node, 1)
-        if pod.lends_to or node in self._loans:
-            self._recount_loans(node)
+        if pod.reserved_for or node in self._overlaps:
+            self._recount_overlap(node)
         for ledger in self._following:
             ledger.add_pod(pod, node)
 
@@ -130,8 +130,8 @@ class Cluster:
         index = pods.index(pod)
         self.pods_on[node] = pods[:index] + pods[index + 1 :]
         self._count(pod, node, -1)
-        if node in self._loans:
-            self._recount_loans(node)
+        if node in self._overlaps:
+            self._recount_overlap(node)
         for ledger in self._following:
             ledger.remove_pod(pod, node)
 
@@ -143,6 +143,12 @@ class Cluster:
         for ledger in self._ledgers.values():
             ledger.put(item)
 
+    def delete(self, item: ApiObject) -> None:
+        """Delete an object. Any ledger may have indexed it, so all are built again when they are next used."""
+        self.objects.delete(item)
+        self.version += 1
+        self._keep_ledgers({})
+
     def add_nodes(self, nodes: Sequence[Node]) -> None:
         known_rows = len(self.requested)
         self.nodes = NodeTable(nodes, self.nodes)
@@ -152,8 +158,8 @@ class Cluster:
         for resource, row in self.nodes.rows.items():
             if row >= known_rows:  # No node offered it so far, so what pods asked of it was not counted.
                 self.requested[row] = [sum(pod.template.requests.get(resource, 0) for pod in on) for on in self.pods_on]
-        for node in list(self._loans):
-            self._recount_loans(node)
+        for node in list(self._overlaps):
+            self._recount_overlap(node)
         self.version += 1
         self._last = _NO_FOOTPRINT
         self._keep_ledgers({})
@@ -171,12 +177,12 @@ class Cluster:
         self._ledgers = ledgers
         self._following = [ledger for kind, ledger in ledgers.items() if kind.add_pod is not Ledger.add_pod]
 
-    def _recount_loans(self, node: int) -> None:
-        for row, lent in self._loans.pop(node, {}).items():
+    def _recount_overlap(self, node: int) -> None:
+        for row, lent in self._overlaps.pop(node, {}).items():
             self.requested[row, node] += lent
-        if (loans := loans_among(self.pods_on[node], self.nodes)) is not None:
-            self._loans[node] = loans
-            for row, lent in loans.items():
+        if (overlap := overlap_among(self.pods_on[node], self.nodes)) is not None:
+            self._overlaps[node] = overlap
+            for row, lent in overlap.items():
                 self.requested[row, node] -= lent
 
     def _count(self, pod: Pod, node: int, sign: int) -> None:

@@ -23,6 +23,9 @@ class ObjectStore:
     def put(self, item: ApiObject) -> None:
         self._by_kind.edit(type(item))[item.metadata.namespace, item.metadata.name] = item
 
+    def delete(self, item: ApiObject) -> None:
+        del self._by_kind.edit(type(item))[item.metadata.namespace, item.metadata.name]
+
     def get(self, kind: type[A], name: str, namespace: str = "") -> A | None:
         found: A | None = self._by_kind.read(kind).get((namespace, name))
         return found

@@ -5,11 +5,12 @@ from typing import Any
 
 from scheduling.cluster import Cluster
 from scheduling.objects.decoding import decode
-from scheduling.plugins.registry import device_plugins
-from simulator.controllers.node_groups import NodeGroup, NodeSource, check_node_count
+from simulator import devices
+from simulator.devices import ResourceUse, usage_of
 from simulator.manifests import Manifest
+from simulator.node_groups import NodeSource, check_node_count
+from simulator.schema.request import NodeGroup
 from simulator.snapshot import Snapshot
-from simulator.usage import ResourceUse, usage_of
 
 
 def node_group_manifests(snapshot: Snapshot, group: Mapping[str, Any]) -> list[Manifest]:
@@ -35,7 +36,7 @@ def describe_node(snapshot: Snapshot, name: str) -> dict[str, Any] | None:
     pods = [
         {
             "pod": pod.key,
-            "workload": pod.workload,
+            "workload": str(pod.workload),
             "priority": pod.template.priority,
             "requests": dict(pod.template.requests),
         }
@@ -43,9 +44,7 @@ def describe_node(snapshot: Snapshot, name: str) -> dict[str, Any] | None:
     ]
     spec = cluster.nodes[node].spec
     details = {"unschedulable": spec.unschedulable, "taints": list(map(str, spec.taints)), "pods": pods}
-    for plugin in device_plugins():
-        details |= plugin.describe(cluster, node)
-    return _summary(cluster, usage_of(cluster), node) | details
+    return _summary(cluster, usage_of(cluster), node) | details | devices.describe_node(cluster, node)
 
 
 def _summary(cluster: Cluster, usage: Mapping[str, ResourceUse], position: int) -> dict[str, Any]:

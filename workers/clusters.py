@@ -6,13 +6,15 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Any
 
+import msgspec
 from django.db import IntegrityError
 from django.utils import timezone
 
 from scheduling.errors import InputError, LimitExceeded, did_you_mean
 from simulator import inventory, limits
-from simulator.catalog.scrubbing import scrub
 from simulator.manifests import Manifest, read_manifests
+from simulator.schema.report import remarks
+from simulator.scrubbing import scrub
 from simulator.snapshot import Snapshot
 from simulator.store import database, models, packing
 from simulator.store.models import Cluster
@@ -210,7 +212,7 @@ def _overview(snapshot: Snapshot, manifests: list[Manifest], added: list[Manifes
     return {
         "objects": snapshot.counts,
         "nodeGroups": Counter(groups.values()),
-        "warnings": [*hidden, *snapshot.warnings][:_MOST_WARNINGS],
+        "warnings": [*hidden, *msgspec.to_builtins(remarks(snapshot.notices))][:_MOST_WARNINGS],
     }
 
 

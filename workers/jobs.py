@@ -13,9 +13,9 @@ from django.db.models import Q
 from django.db.models.functions import Now
 
 from scheduling.errors import InputError
-from simulator.catalog.scrubbing import scrub_scheduler
-from simulator.emulators import Question, prepare
-from simulator.emulators.request import read_scheduler
+from simulator.emulators import PreparedQuestion, prepare
+from simulator.scrubbing import scrub_scheduler
+from simulator.simulation.request import read_scheduler
 from simulator.store import database, packing
 from simulator.store.models import UNFINISHED, Job, Snapshot, Status
 from workers import broker, cache, claims, clusters, logs
@@ -104,7 +104,7 @@ def delete(job: Job) -> None:
         Job.objects.filter(pk=job.pk).delete()
 
 
-def question(job: Job, **changes: Any) -> Question:
+def question(job: Job, **changes: Any) -> PreparedQuestion:
     """The job's question, on the snapshot it was submitted against, with any fields changed, such as `explain`."""
     request = job.request | changes
     if job.overlay is not None:

@@ -8,7 +8,7 @@ import msgspec
 from django.db import connection
 
 from scheduling.framework.configuration import without_login
-from simulator.catalog.scrubbing import scrub
+from simulator.scrubbing import scrub
 from simulator.store import database, packing
 from simulator.store.models import SNAPSHOT_FIELDS, Job, JobReport, Snapshot
 from workers import jobs

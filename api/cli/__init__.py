@@ -4,17 +4,11 @@ from importlib import import_module
 
 import click
 
+from simulator.schema.questions import QUESTIONS
+
 # Section, then command: its module in this package, and its line in the help.
 _COMMANDS = {
-    "Questions": {
-        "apps": ("questions", "Would every pod of these manifests get a node?"),
-        "horizontal": ("questions", "Can these workloads run this many replicas?"),
-        "vertical": ("questions", "Can their pods be this size?"),
-        "prediction": ("questions", "How many nodes must be added?"),
-        "capacity": ("questions", "How many more copies fit?"),
-        "drain": ("questions", "Do all pods find a place without these nodes?"),
-        "compare": ("questions", "How do the same apps fare under other schedulers?"),
-    },
+    "Questions": {name: ("questions", spec.summary) for name, spec in QUESTIONS.items()},
     "Experiments": {
         "trace": ("trace", "Which policy strands the least GPU on this trace?"),
     },
@@ -35,7 +29,8 @@ class _LazyGroup(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _MODULES:
             return None
-        command: click.Command = getattr(import_module(f"{__name__}.{_MODULES[cmd_name]}"), cmd_name)
+        module = import_module(f"{__name__}.{_MODULES[cmd_name]}")
+        command: click.Command = module.command_for(cmd_name) if cmd_name in QUESTIONS else getattr(module, cmd_name)
         return command
 
     def resolve_command(

@@ -2,9 +2,10 @@
 
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, fields
 from functools import wraps
+from inspect import cleandoc
 from typing import Any
 
 import click
@@ -14,8 +15,11 @@ from api.cli.failures import DOES_NOT_FIT, exit_codes
 from api.cli.output.formats import FORMATS, print_report
 from api.cli.progress import Progress
 from api.cli.values import Json
+from api.fields import text_fields
 from scheduling.errors import InputError
 from simulator.manifests import read_manifests
+from simulator.schema.questions import QuestionSpec
+from simulator.schema.report import Report
 
 _ALL_PODS = "*"
 
@@ -74,20 +78,27 @@ _OPTIONS = [
 ]
 
 
-def question(own_fields: Callable[..., Json]) -> click.Command:
-    """Makes the command for a kind from a function, named as the kind, that turns its own options into fields."""
+def question_command(spec: QuestionSpec, own_fields: Callable[..., Json], gives: Collection[str]) -> click.Command:
+    """Return a question's command. `own_fields` turns its own options into the request's fields that it `gives`.
+
+    Each other field of the question gets the flag that follows from its type.
+    """
+    derived = {own.name: text_fields(spec.request)[name] for name, own in spec.own_fields.items() if name not in gives}
 
     @wraps(own_fields)
     def run(**given: Any) -> None:
         options = Options(**{field.name: given.pop(field.name) for field in fields(Options) if field.name in given})
         with exit_codes():
             _check(options)
-            request = _request(own_fields.__name__, options, own_fields(options, **given))
-            report, snapshot_at = _answer(request, options)
-            _print(report, snapshot_at, options)
-        sys.exit(0 if report["fits"] and not (options.strict and _is_incomplete(report)) else DOES_NOT_FIT)
+            own = {field.name: values.from_flag(field, given.pop(name)) for name, field in derived.items()}
+            data, snapshot_at = _answer(_request(spec.name, options, own | own_fields(options, **given)), options)
+            report = spec.read_report(data)
+            _print(data, report, snapshot_at, options)
+        sys.exit(0 if report.fits and not (options.strict and _is_incomplete(report)) else DOES_NOT_FIT)
 
-    command = click.command(no_args_is_help=True)(run)
+    help_text = f"{spec.summary}\n\n{cleandoc(own_fields.__doc__ or '')}"
+    command = click.command(spec.name, help=help_text, no_args_is_help=True)(run)
+    command.params += map(values.flag_for, derived.values())
     own_flags = {flag for parameter in command.params for flag in parameter.opts}
     command.params += [option for option in _OPTIONS if own_flags.isdisjoint(option.opts)]
     return command
@@ -148,7 +159,7 @@ def _answer(request: Json, options: Options) -> tuple[Json, str | None]:
     with Progress("Scheduling") as progress:
         if options.server:
             from api.cli.remote import Service
-            from simulator.catalog.scrubbing import scrub
+            from simulator.scrubbing import scrub
 
             # The service would drop secrets too, but they need not leave this machine.
             scrubbed = {
@@ -162,18 +173,18 @@ def _answer(request: Json, options: Options) -> tuple[Json, str | None]:
         return prepare(request).answer(progress.update), None
 
 
-def _print(report: Json, snapshot_at: str | None, options: Options) -> None:
+def _print(data: Json, report: Report, snapshot_at: str | None, options: Options) -> None:
     try:
-        print_report(report, options.output, options.verbose)
+        print_report(data, report, options.output, options.verbose)
         sys.stdout.flush()
     except BrokenPipeError:
         # `| head` has seen enough. The verdict is still the exit code.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     if snapshot_at:
         click.echo(f"The cluster is as it was at {snapshot_at}.", err=True)
-    if options.strict and report["fits"] and _is_incomplete(report):
+    if options.strict and report.fits and _is_incomplete(report):
         click.echo("It fits, but something is unmodelled, so --strict fails.", err=True)
 
 
-def _is_incomplete(report: Json) -> bool:
-    return bool(report["unmodelled"]) or not report["complete"]
+def _is_incomplete(report: Report) -> bool:
+    return bool(report.unmodelled) or not report.complete

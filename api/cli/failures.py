@@ -7,8 +7,8 @@ from contextlib import contextmanager
 
 import click
 
-from api.cli.output.words import printable
 from scheduling.errors import InputError
+from scheduling.text import printable
 
 DOES_NOT_FIT = 1
 ERROR = 2

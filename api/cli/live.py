@@ -9,7 +9,7 @@ from api.cli.progress import Progress
 from simulator.manifests import Manifest
 
 if TYPE_CHECKING:
-    from workers.sync import ApiServer
+    from workers.sync import KubernetesClient
 
 TIMEOUT_SECONDS = 30
 
@@ -17,16 +17,16 @@ TIMEOUT_SECONDS = 30
 @contextmanager
 def connected(
     kubeconfig: str | None, context: str | None, timeout: float = TIMEOUT_SECONDS, *, for_remote_service: bool
-) -> Iterator["ApiServer"]:
-    from workers.sync import ApiServer, SyncError
+) -> Iterator["KubernetesClient"]:
+    from workers.sync import KubernetesClient, SyncError
 
     try:
-        yield ApiServer(kubeconfig, context, timeout, for_remote_service=for_remote_service)
+        yield KubernetesClient(kubeconfig, context, timeout, for_remote_service=for_remote_service)
     except SyncError as error:
         raise Failure(str(error)) from None
 
 
-def snapshot_of(api: "ApiServer") -> list[Manifest]:
+def snapshot_of(api: "KubernetesClient") -> list[Manifest]:
     from workers.sync import take_snapshot
 
     with Progress("Connecting") as progress:

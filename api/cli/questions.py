@@ -1,17 +1,36 @@
-"""A command for each kind of question. Each function gives the request fields that only its kind has."""
+"""The questions' commands. One that needs arguments, shorthands or examples beside its derived flags has a function."""
 
 from collections.abc import Callable
+from functools import cache
 from typing import Any, TypeVar
 
 import click
 
 from api.cli import values
-from api.cli.asking import Options, question
+from api.cli.asking import Options, question_command
 from api.cli.values import Json
+from simulator.schema.questions import QUESTIONS
 
 F = TypeVar("F", bound=Callable[..., Json])
 
-_SCOPES = click.Choice(["node", "zone"])
+_CUSTOM: dict[str, tuple[Callable[..., Json], tuple[str, ...]]] = {}
+
+
+@cache
+def command_for(name: str) -> click.Command:
+    return question_command(QUESTIONS[name], *_CUSTOM.get(name, (lambda options: {}, ())))
+
+
+def _gives(*fields: str) -> Callable[[F], F]:
+    """Registers the function that is named after a question, and that gives these of its fields."""
+
+    def register(function: F) -> F:
+        _CUSTOM[function.__name__] = function, fields
+        return function
+
+    return register
+
+
 _targets = click.argument("targets", nargs=-1, metavar="[KIND/NAME]...")
 
 
@@ -32,10 +51,9 @@ def _resources(cpu: str | None, memory: str | None, requests: tuple[str, ...], l
     return {section: amounts for section, amounts in sections.items() if amounts}
 
 
-@question
+@_gives()
 def apps(options: Options) -> Json:
-    """Would `kubectl apply` of these manifests get every pod a node?
-
+    """
     \b
     kubefit apps --snapshot cluster.json -f shop.yaml
     helm template ./shop | kubefit apps --context prod -n shop -f -
@@ -43,12 +61,11 @@ def apps(options: Options) -> Json:
     return {}
 
 
-@question
+@_gives("workloads")
 @_targets
 @click.option("--replicas", type=click.IntRange(0), metavar="N", help="The new count, today's replicas included.")
 def horizontal(options: Options, targets: tuple[str, ...], replicas: int | None) -> Json:
-    """Can these workloads run this many replicas?
-
+    """
     Name them, or give -f their manifests with new `replicas`, or an HPA.
 
     \b
@@ -59,13 +76,12 @@ def horizontal(options: Options, targets: tuple[str, ...], replicas: int | None)
     return {"workloads": [target | {"replicas": replicas} for target in values.workloads(targets)]}
 
 
-@question
+@_gives("workloads")
 @_targets
 @click.option("-c", "--container", metavar="NAME", help="Which container, if the pods have several.")
 @_size_options
 def vertical(options: Options, targets: tuple[str, ...], container: str | None, **size: Any) -> Json:
-    """Can these workloads' pods be this size, in place or by moving?
-
+    """
     Name them, or give -f their manifests with new containers, or a VPA.
 
     \b
@@ -78,12 +94,10 @@ def vertical(options: Options, targets: tuple[str, ...], container: str | None, 
     return {"workloads": [target | {"containers": containers} for target in values.workloads(targets)]}
 
 
-@question
+@_gives("maxUtilization")
 @click.option("--max-utilization", metavar="LIST", multiple=True, help="Such as cpu=80%, or 80% for cpu and memory.")
-@click.option("--survive", type=_SCOPES, help="It must still fit after losing any one of these.")
-def prediction(options: Options, max_utilization: tuple[str, ...], survive: str | None) -> Json:
-    """How many nodes must be added for these apps and the pending pods?
-
+def prediction(options: Options, max_utilization: tuple[str, ...]) -> Json:
+    """
     Each --node-group is a type to choose from. With several, the answer is the cheapest mix.
 
     \b
@@ -91,15 +105,13 @@ def prediction(options: Options, max_utilization: tuple[str, ...], survive: str 
       --node-group general,cpu=16,memory=64Gi,price=0.77 \\
       --node-group memory,like=node-7,price=2.02,max=10
     """
-    return {"maxUtilization": values.utilization(max_utilization), "survive": survive}
+    return {"maxUtilization": values.utilization(max_utilization)}
 
 
-@question
+@_gives()
 @_size_options
-@click.option("--limit", "most", type=click.IntRange(1), metavar="N", help="Stop at N copies, and fit only if N do.")
-def capacity(options: Options, most: int | None, **size: Any) -> Json:
-    """How many more copies of this pod, or of this whole set of apps, fit?
-
+def capacity(options: Options, **size: Any) -> Json:
+    """
     Give the size of a pod, or -f manifests.
 
     \b
@@ -107,35 +119,32 @@ def capacity(options: Options, most: int | None, **size: Any) -> Json:
     """
     resources = _resources(**size)
     if not resources:
-        return {"limit": most}
+        return {}
     if options.filename:
         raise click.UsageError("Give either the size of a pod or -f, not both.")
     spec = {"containers": [{"name": "probe", "image": "probe", "resources": resources}]}
-    return {"limit": most, "apps": [{"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "probe"}, "spec": spec}]}
+    return {"apps": [{"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "probe"}, "spec": spec}]}
 
 
-@question
+@_gives("nodes", "selector")
 @click.argument("nodes", nargs=-1, metavar="[NODE]...")
 @click.option("-l", "--selector", metavar="LIST", multiple=True, help="The nodes with these labels, such as pool=old.")
-@click.option("--each", type=_SCOPES, help="Try every one in turn.")
-def drain(options: Options, nodes: tuple[str, ...], selector: tuple[str, ...], each: str | None) -> Json:
-    """Do all pods find a place without these nodes?
-
+def drain(options: Options, nodes: tuple[str, ...], selector: tuple[str, ...]) -> Json:
+    """
     \b
     kubefit drain node-3 node-4 --snapshot cluster.json
     kubefit drain --each zone --context prod
     """
     names = [name.removeprefix("node/") for name in nodes]
-    return {"nodes": names, "selector": values.selector(selector), "each": each}
+    return {"nodes": names, "selector": values.selector(selector)}
 
 
-@question
+@_gives("schedulers")
 @click.option(
     "--scheduler", "schedulers", metavar="[LABEL=]PRESET|FILE", multiple=True, help="Give it once for each scheduler."
 )
 def compare(options: Options, schedulers: tuple[str, ...]) -> Json:
-    """How do the same apps fare under each of these schedulers?
-
+    """
     \b
     kubefit compare --scheduler default --scheduler binpack --snapshot cluster.json -f shop.yaml
     """

@@ -19,11 +19,11 @@ from api.cli import live
 from api.cli.failures import Failure, exit_codes
 from api.cli.remote import Service
 from scheduling.errors import InputError
+from scheduling.text import counted
 from simulator.manifests import Manifest
-from simulator.notes import counted
 
 if TYPE_CHECKING:
-    from workers.sync import ApiServer
+    from workers.sync import KubernetesClient
 
 log = logging.getLogger(__name__)
 
@@ -94,7 +94,7 @@ def _destinations(name: str, server: str | None, output: str | None) -> list[_De
     return destinations or [_Destination(f"cluster {name}", partial(_store, name))]
 
 
-def _keep_current(destinations: list[_Destination], api: "ApiServer", interval: float) -> None:
+def _keep_current(destinations: list[_Destination], api: "KubernetesClient", interval: float) -> None:
     from workers.sync import Mirror
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)

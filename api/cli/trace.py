@@ -12,8 +12,8 @@ from api.cli.failures import exit_codes
 from api.cli.output.blocks import Row, Table
 from api.cli.progress import Progress
 from scheduling.plugins.gpu_policies import POLICIES
+from scheduling.text import counted
 from simulator import limits
-from simulator.notes import counted
 from simulator.trace.experiment import Experiment
 from simulator.trace.plot import plot
 from simulator.trace.reading import read_nodes, read_pods

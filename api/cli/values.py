@@ -6,26 +6,23 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+import click
+
 from api.cli import files
+from api.fields import Style, TextField
 from scheduling.errors import InputError, did_you_mean
+from simulator.kinds import WORKLOAD_KINDS
 from simulator.manifests import looks_like_manifests, read_manifests
 
 Json = dict[str, Any]
 
-_WORKLOAD_KINDS = {
-    spelling: kind
-    for kind, short in {
-        "Deployment": "deploy",
-        "StatefulSet": "sts",
-        "ReplicaSet": "rs",
-        "ReplicationController": "rc",
-        "DaemonSet": "ds",
-        "Job": "job",
-        "CronJob": "cj",
-        "Pod": "po",
-    }.items()
-    for spelling in (short, kind.lower(), f"{kind.lower()}s")
+_WORKLOAD_KINDS = {"po": "Pod", "pod": "Pod", "pods": "Pod"} | {
+    spelling: spec.kind
+    for spec in WORKLOAD_KINDS
+    for spelling in (spec.short_name, spec.kind.lower(), spec.plural)
+    if spelling
 }
+_LISTS = (Style.NAMES, Style.PAIRS, Style.TEXT_PAIRS)
 _TAINT = re.compile(r"(?P<key>[^=:]+)(?:=(?P<value>[^:]*))?:(?P<effect>\w+)")
 _RESOURCES = ("cpu", "memory", "pods", "ephemeral-storage")
 _GROUP_KEYS = (
@@ -42,6 +39,38 @@ _GROUP_KEYS = (
     "taint",
     "reserved",
 )
+
+
+def flag_for(field: TextField) -> click.Option:
+    """Return the option that sets a field of a request: `maxSurge` has `--max-surge`."""
+    flag = "--" + re.sub("(?=[A-Z])", "-", field.name).lower()
+    if field.style is Style.SWITCH:
+        return click.Option([flag], is_flag=True, default=None, help=field.help)
+    if field.choices:
+        return click.Option([flag], type=click.Choice(field.choices), help=field.help)
+    metavar = {Style.WORD: "TEXT", Style.NUMBER: "N"}.get(field.style, "LIST" if field.style in _LISTS else "FILE")
+    return click.Option([flag], metavar=metavar, multiple=field.style in _LISTS, help=field.help)
+
+
+def from_flag(field: TextField, given: Any) -> Any:
+    """Return the field's value for what was given to the option of `flag_for`."""
+    flag = flag_for(field).opts[0]
+    match field.style:
+        case _ if given is None:
+            return None
+        case Style.NUMBER:
+            return _number(given, flag)
+        case Style.NAMES:
+            return [name for text in given for name in text.split(",")]
+        case Style.TEXT_PAIRS:
+            return pairs(given, flag)
+        case Style.PAIRS:
+            return {key: _number(text, flag) for key, text in pairs(given, flag).items()}
+        case Style.MANIFESTS:
+            return files.manifests_in([given])
+        case Style.OBJECTS | Style.DOCUMENT:
+            return files.documents_in(given)[0]
+    return given
 
 
 def pairs(texts: Iterable[str], flag: str) -> dict[str, str]:

@@ -4,6 +4,7 @@ from typing import Any
 
 from api.kubesim.bodies import GROUP, NodeConfig
 from scheduling.errors import InputError
+from scheduling.objects.base import ObjectRef
 from scheduling.objects.quantity import CPU, MEMORY
 from simulator import inventory
 from simulator.manifests import Manifest
@@ -46,7 +47,10 @@ def node_info_list(cluster: Cluster) -> Json:
         "nodeInfoNumber": len(pods),
         "nodeInfoPodNumber": sum(pods.values()),
         "nodeInfoPods": pods,
-        "nodeList": {"metadata": {}, "items": [snapshot.catalog.node_manifests["Node", "", name] for name in pods]},
+        "nodeList": {
+            "metadata": {},
+            "items": [snapshot.catalog.node_manifests[ObjectRef("Node", "", name)] for name in pods],
+        },
         # Jobs work on copies of the cluster, so their pods never show here.
         **dict.fromkeys(_OF_A_RUNNING_JOB, 0),
         "nodePods": {},

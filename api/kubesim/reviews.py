@@ -3,8 +3,12 @@
 from collections import Counter
 from typing import Any
 
+from msgspec.structs import replace
+
 from api.kubesim.submitting import CONTEXT_KEY
 from scheduling.objects.quantity import CPU, EPHEMERAL_STORAGE, MEMORY, Quantity
+from simulator.schema.questions import AccessSwitch, PredictionSection
+from simulator.schema.report import Report, WorkloadReport
 from simulator.store import reports
 from simulator.store.models import Job
 
@@ -12,13 +16,13 @@ Json = dict[str, Any]
 
 
 def job_report(job: Job) -> Json:
-    report = reports.body(job)
-    plan = report.get("prediction") if report else None
+    report = reports.read(job) if job.answered else None
+    plan = report.section if report else None
     return {
         "job": str(job.pk),
         "status": job.status,
-        "report": None if report is None else _reviews(job, report),
-        "prediction": plan and _node_review(plan),
+        "report": report and _reviews(job, report),
+        "prediction": _node_review(plan) if isinstance(plan, PredictionSection) else None,
     }
 
 
@@ -28,13 +32,12 @@ def review_list(job: Job) -> Json:
 
 def prediction(job: Job) -> Json:
     """The deprecated prediction. The first app that fails ends it, and all that follow count as failed."""
-    report = reports.body(job)
-    assert report is not None
+    report = reports.read(job)
     reviews = _reviews(job, report)
     failed = (index for index, each in enumerate(reviews) if each["status"]["reason"]["Type"] != "Schedulable")
     fitting = next(failed, len(reviews))
     # Apps that all have their nodes may have taken them from running pods.
-    otherwise = "" if report["fits"] else report["summary"]
+    otherwise = "" if report.fits else report.summary
     return {
         "successAppsName": [each["spec"]["podRequirements"][0]["usName"] for each in reviews[:fitting]],
         "successAppsCount": fitting,
@@ -42,55 +45,55 @@ def prediction(job: Job) -> Json:
         "firstAppFailedReason": reviews[fitting]["status"]["reason"]["Message"]
         if fitting < len(reviews)
         else otherwise,
-        "predictionGo": report["fits"],
+        "predictionGo": report.fits,
         "reportList": {"reportList": reviews[: fitting + 1]},
     }
 
 
-def _reviews(job: Job, report: Json) -> list[Json]:
-    by_ref = {_ref(each): each for each in report["workloads"]}
+def _reviews(job: Job, report: Report) -> list[Json]:
+    by_ref = {str(workload.ref): workload for workload in report.workloads}
     apps = job.context.get(CONTEXT_KEY)
-    workloads = report["workloads"] if apps is None else [by_ref[_ref(each)] for each in apps]
+    workloads = report.workloads if apps is None else [by_ref[_ref(each)] for each in apps]
     if earlier := {_ref(each): each["notCounted"] for each in apps or () if each["notCounted"]}:
         nodes: dict[str, list[str]] = {}
-        for placement in reports.rows(job, "placements"):
-            nodes.setdefault(placement["workload"], []).append(placement["node"])
-        workloads = [_beyond(each, earlier.get(_ref(each), 0), nodes.get(_ref(each), [])) for each in workloads]
+        for placement in reports.placements(job):
+            nodes.setdefault(placement.workload, []).append(placement.node)
+        workloads = [_beyond(one, earlier.get(str(one.ref), 0), nodes.get(str(one.ref), [])) for one in workloads]
     # Where no number of nodes helps, only the summary says why.
-    why = report["summary"] if job.kind == "prediction" and not report["fits"] else ""
+    why = report.summary if job.kind == "prediction" and not report.fits else ""
     created = (job.finished_at or job.created_at).strftime("%Y-%m-%dT%H:%M:%SZ")
     return [_review(each, created, why) for each in workloads]
 
 
-def _ref(workload: Json) -> str:
-    return "{kind}/{namespace}/{name}".format_map(workload)
+def _ref(app: Json) -> str:
+    return "{kind}/{namespace}/{name}".format_map(app)
 
 
-def _beyond(workload: Json, today: int, nodes: list[str]) -> Json:
+def _beyond(workload: WorkloadReport, today: int, nodes: list[str]) -> WorkloadReport:
     """Only the replicas beyond today's. `nodes` are its placements, of which the first may be today's pending pods."""
-    placed = max(0, workload["placed"] - today)
+    placed = max(0, workload.placed - today)
     on_nodes = Counter(nodes[-placed:] if placed else ())
-    return workload | {"desired": workload["desired"] - today, "placed": placed, "replicasOnNodes": on_nodes}
+    return replace(workload, desired=workload.desired - today, placed=placed, replicas_on_nodes=on_nodes)
 
 
-def _review(workload: Json, created: str, why: str) -> Json:
-    name, placed = workload["name"], workload["placed"]
-    if placed >= workload["desired"]:
+def _review(workload: WorkloadReport, created: str, why: str) -> Json:
+    name, placed = workload.name, workload.placed
+    if placed >= workload.desired:
         reason = {"Type": "Schedulable", "Message": f"Schedule the number of simulated pods: {placed}"}
         failures = None
     else:
-        reason = {"Type": "Unschedulable", "Message": " ".join(filter(None, (workload["message"], why)))}
+        reason = {"Type": "Unschedulable", "Message": " ".join(filter(None, (workload.message, why)))}
         # A quota, say, stops a pod before any node is asked.
-        counts = workload["reasons"] or {reason["Message"]: 0}
+        counts = workload.reasons or {reason["Message"]: 0}
         failures = [{"reason": text, "count": count} for text, count in counts.items()]
-    on_nodes = [{"nodeName": node, "replicas": count} for node, count in workload["replicasOnNodes"].items()]
+    on_nodes = [{"nodeName": node, "replicas": count} for node, count in workload.replicas_on_nodes.items()]
     requirements = {
         "usName": name,
-        "nodeSelectors": workload["nodeSelector"] or None,
-        "resources": _resources(workload["requests"]),
+        "nodeSelectors": workload.node_selector or None,
+        "resources": _resources(workload.requests),
     }
     return {
-        "spec": {"desiredReplicas": workload["desired"], "podRequirements": [requirements]},
+        "spec": {"desiredReplicas": workload.desired, "podRequirements": [requirements]},
         "status": {
             "creationTimestamp": created,
             "replicas": placed,
@@ -109,13 +112,13 @@ def _resources(requests: dict[str, int]) -> Json:
     }
 
 
-def _node_review(plan: Json) -> Json:
-    total = plan["total"]
+def _node_review(plan: PredictionSection) -> Json:
+    total = plan.total
     return {
         "spec": {"minNode": max(0, total - 1), "maxNode": max(1, total), "predictionNode": total},
-        "status": {"predictionNode": total, "netType": "", "access": sorted(plan["access"], key=_switch_order)},
+        "status": {"predictionNode": total, "netType": "", "access": sorted(plan.access, key=_switch_order)},
     }
 
 
-def _switch_order(switch: Json) -> tuple[int, str]:
-    return len(switch["name"]), switch["name"]
+def _switch_order(switch: AccessSwitch) -> tuple[int, str]:
+    return len(switch.name), switch.name

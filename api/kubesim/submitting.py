@@ -11,7 +11,6 @@ from api.problems import Problem
 from scheduling.errors import InputError
 from scheduling.objects.workloads import Workload
 from simulator.catalog import Catalog
-from simulator.emulators.targets import replicas_today
 from simulator.manifests import Manifest
 from simulator.store.models import Cluster, Job
 from workers import clusters, jobs, waiting
@@ -51,7 +50,7 @@ def _today(stored: Cluster, manifests: list[Manifest], question: str) -> list[in
     """Each app's replicas in the cluster, where it must be."""
     snapshot, counts = clusters.snapshot_of(stored), []
     for workload in Catalog.read(manifests).all(Workload):
-        count = replicas_today(snapshot, workload)
+        count = snapshot.replicas_of(workload)
         if count is None:
             raise InputError(f'is not in the cluster "{stored.name}".', object=workload.title)
         if question == "horizontal" and workload.replicas <= count:

@@ -13,7 +13,7 @@ from workers import clusters
 
 
 def cluster(request: Request, data: Json, name: str) -> Page:
-    found = inventory.list_nodes(clusters.snapshot_of(get_cluster(name)))
+    found = [*map(gauges.summary_of, inventory.list_nodes(clusters.snapshot_of(get_cluster(name))))]
     utilization = gauges.gauges(gauges.totals(found))
     return Page(
         "cluster",
@@ -30,8 +30,9 @@ def cluster(request: Request, data: Json, name: str) -> Page:
 
 
 def nodes(request: Request, data: Json, name: str) -> Page:
-    found = data["results"]
-    return Page("cluster_nodes", {"name": name} | node_table(request, found, gauges.totals(found), _node_url(name)))
+    found, stored = [*map(gauges.summary_of, data["results"])], {node["name"]: node for node in data["results"]}
+    table = node_table(request, found, gauges.totals(found), _node_url(name), stored)
+    return Page("cluster_nodes", {"name": name} | table)
 
 
 def _node_url(name: str) -> str:

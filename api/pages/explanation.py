@@ -12,6 +12,8 @@ from api.pages.gauges import percent
 from api.pages.page import Json, Page, Redirect, listing
 from api.problems import Problem
 from api.views.jobs import get_job
+from simulator.schema.questions import QUESTIONS
+from simulator.schema.report import Explanation
 from simulator.store import reports
 from workers import explaining, waiting
 
@@ -28,20 +30,21 @@ def explanation(request: Request, data: Json, id: UUID) -> Page:
     if len(name) > _MOST_NAME_LENGTH:
         raise Problem(400, "No pod has so long a name.", field="pod")
     context: Json = {"job": job, "name": name}
-    why = next((each for each in data["report"]["explanations"] if each["pod"] == name), None)
+    answer = QUESTIONS[job.kind].read_report(data["report"])
+    why = next((known for known in answer.explanations if known.pod == name), None)
     if why is None:
         again = "again" in request.query_params
         rerun = explaining.explain(job, name, access.user_of(request), again=again)
         if again:
             raise Redirect(explanation_url(id, name))
         rerun = waiting.wait(rerun, _PATIENCE_SECONDS)
-        if (report := reports.body(rerun)) is None:
+        if not rerun.answered:
             return Page("explanation", context | {"rerun": rerun, "may_manage": access.may_manage(request, rerun)})
         # A search may have been cut short by the clock, or the job may date from an earlier release.
-        context["differs"] = report["summary"] if report["summary"] != data["report"]["summary"] else None
+        context["differs"] = rerun.summary if rerun.summary != job.summary else None
         # A workload's name gives all its pods, and the first without a node is the one to see.
-        explanations = reports.rows(rerun, "explanations")
-        why = min(explanations, key=lambda each: (each["pod"] != name, bool(each["node"])), default=None)
+        explanations = reports.explanations(rerun)
+        why = min(explanations, key=lambda each: (each.pod != name, bool(each.node)), default=None)
     return Page("explanation", context | (_verdicts(request, why) if why else {}))
 
 
@@ -49,9 +52,9 @@ def explanation_url(job_id: UUID, pod: str) -> str:
     return f"{reverse('job', args=[job_id])}?{urlencode({'pod': pod})}"
 
 
-def _verdicts(request: Request, why: Json) -> Json:
-    scores = why["scores"]
-    totals = {node: sum(scores.get(node, {}).values()) for node in why["feasible"]}
+def _verdicts(request: Request, why: Explanation) -> Json:
+    scores = why.scores
+    totals = {node: sum(scores.get(node, {}).values()) for node in why.feasible}
     best = max(totals.values(), default=0)
     plugins = list(next(iter(scores.values()), ()))
     deciding = [plugin for plugin in plugins if len({each[plugin] for each in scores.values()}) > 1]
@@ -66,12 +69,12 @@ def _verdicts(request: Request, why: Json) -> Json:
 
     # The plugins that tell nodes apart come first.
     columns = deciding + [plugin for plugin in plugins if plugin not in deciding]
-    ranked = sorted(totals, key=lambda node: (node != why["node"], -totals[node]))
-    rejected = list(why["reasons"].items())
+    ranked = sorted(totals, key=lambda node: (node != why.node, -totals[node]))
+    rejected = list(why.reasons.items())
     reasons = Counter(reason for _, reasons in rejected for reason in reasons).most_common(_MOST_REASONS)
     return {
         "why": why,
-        "name": why["pod"],
+        "name": why.pod,
         "plugins": columns,
         "deciding": len(deciding),
         "tied": sum(total == best for total in totals.values()) - 1,

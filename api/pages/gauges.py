@@ -9,9 +9,11 @@ from urllib.parse import quote
 
 from django.utils.html import format_html_join
 from django.utils.safestring import SafeString
+from msgspec.structs import astuple
 from rest_framework.request import Request
 
 from api.pages.page import Json
+from simulator.schema.report import NodeSummary, Utilization
 
 _MOST_CARDS = 36
 _MOST_LARGE_SQUARES = 900
@@ -39,10 +41,8 @@ class Gauge(NamedTuple):
     after: int
 
     @classmethod
-    def of(cls, resource: str, use: Json) -> "Gauge":
-        """From a report, or from a stored cluster, where there is no before and after."""
-        before, after = (use["before"], use["after"]) if "after" in use else (use["requested"],) * 2
-        return cls(resource, use["allocatable"], before, after)
+    def of(cls, resource: str, use: Utilization) -> "Gauge":
+        return cls(resource, use.allocatable, use.before, use.after)
 
     @property
     def was(self) -> int:
@@ -65,7 +65,7 @@ class Gauge(NamedTuple):
         return band(self.now)
 
 
-def gauges(utilization: Json) -> list[Gauge]:
+def gauges(utilization: dict[str, Utilization]) -> list[Gauge]:
     """Leaves out the storage and huge pages that nothing asks for."""
     return [
         gauge
@@ -78,15 +78,22 @@ def _matters(resource: str) -> bool:
     return resource in _ALWAYS_SHOWN or "/" in resource
 
 
-def totals(nodes: Iterable[Json]) -> Json:
-    """A stored cluster's utilisation, from that of its nodes."""
-    sums: Json = {}
+def summary_of(node: Json) -> NodeSummary:
+    """Return a stored cluster's node in a report's form. Nothing has changed on it, so before and after are alike."""
+    uses = {
+        name: Utilization(use["allocatable"], use["requested"], use["requested"])
+        for name, use in node["utilization"].items()
+    }
+    return NodeSummary(node["name"], node["zone"], node["group"], uses)
+
+
+def totals(nodes: Iterable[NodeSummary]) -> dict[str, Utilization]:
+    """Return a cluster's utilisation, from that of its nodes."""
+    uses: dict[str, list[Utilization]] = {}
     for node in nodes:
-        for resource, use in node["utilization"].items():
-            total = sums.setdefault(resource, {"allocatable": 0, "requested": 0})
-            total["allocatable"] += use["allocatable"]
-            total["requested"] += use["requested"]
-    return sums
+        for resource, use in node.utilization.items():
+            uses.setdefault(resource, []).append(use)
+    return {resource: Utilization(*map(sum, zip(*map(astuple, own), strict=True))) for resource, own in uses.items()}
 
 
 def in_natural_order(name: str) -> list[str | int]:
@@ -95,7 +102,7 @@ def in_natural_order(name: str) -> list[str | int]:
 
 
 class Tile(NamedTuple):
-    node: Json
+    node: NodeSummary
     url: str
     resource: str
     full: int | None
@@ -107,12 +114,12 @@ class Tile(NamedTuple):
 
     @property
     def gauges(self) -> list[Gauge]:
-        return [each for each in gauges(self.node["utilization"]) if each.resource != "pods" or each.now >= 50]
+        return [each for each in gauges(self.node.utilization) if each.resource != "pods" or each.now >= 50]
 
     @property
     def words(self) -> str:
         use = f"no {self.resource}" if self.full is None else f"{self.full}% of {self.resource}"
-        return f"{self.node['name']}: {use}" + (f", added ({self.node['group']})" if self.node["group"] else "")
+        return f"{self.node.name}: {use}" + (f", added ({self.node.group})" if self.node.group else "")
 
 
 @dataclass
@@ -122,7 +129,7 @@ class Zone:
 
     @property
     def added(self) -> int:
-        return sum(bool(tile.node["group"]) for tile in self.tiles)
+        return sum(bool(tile.node.group) for tile in self.tiles)
 
     @property
     def spread(self) -> str:
@@ -137,7 +144,7 @@ class Zone:
             "",
             '<a href="{}" class="b{}{}" style="--v:{}%" title="{}" tabindex="-1"></a>',
             (
-                (tile.url, tile.band, " added" if tile.node["group"] else "", min(tile.full or 0, 100), tile.words)
+                (tile.url, tile.band, " added" if tile.node.group else "", min(tile.full or 0, 100), tile.words)
                 for tile in self.tiles
             ),
         )
@@ -152,35 +159,32 @@ class NodeMap(NamedTuple):
     any_without: bool
 
 
-def node_map(request: Request, nodes: Sequence[Json], resources: list[str], url: str) -> NodeMap:
+def node_map(request: Request, nodes: Sequence[NodeSummary], resources: list[str], url: str) -> NodeMap:
     """Each node leads to `url`, with its name in place of the braces. `?by=` chooses the resource."""
     by = request.query_params.get("by", "")
     by = by if by in resources else ""
-    tiles = [Tile(node, url.replace("{}", quote(node["name"], safe="")), *fullness(node, by)) for node in nodes]
+    tiles = [Tile(node, url.replace("{}", quote(node.name, safe="")), *fullness(node, by)) for node in nodes]
     cards = len(tiles) <= _MOST_CARDS
 
     def place(tile: Tile) -> tuple[object, ...]:
         # Squares have no names to be found by, and in order of fullness they read as a chart.
-        within = in_natural_order(tile.node["name"]) if cards else -(-1 if tile.full is None else tile.full)
-        return not tile.node["zone"], tile.node["zone"] or "", bool(tile.node["group"]), within
+        within = in_natural_order(tile.node.name) if cards else -(-1 if tile.full is None else tile.full)
+        return not tile.node.zone, tile.node.zone or "", bool(tile.node.group), within
 
-    by_zone = groupby(sorted(tiles, key=place), lambda tile: tile.node["zone"] or "")
+    by_zone = groupby(sorted(tiles, key=place), lambda tile: tile.node.zone or "")
     return NodeMap(
         zones=[Zone(name, list(members)) for name, members in by_zone],
         style="cards" if cards else "squares" if len(tiles) <= _MOST_LARGE_SQUARES else "squares small",
         by=by,
         resources=resources,
-        any_added=any(node["group"] for node in nodes),
+        any_added=any(node.group for node in nodes),
         any_without=any(tile.full is None for tile in tiles),
     )
 
 
-def fullness(node: Json, resource: str = "") -> tuple[str, int | None]:
+def fullness(node: NodeSummary, resource: str = "") -> tuple[str, int | None]:
     """Of this resource, or of the node's fullest."""
-    shares = {
-        name: percent(use["after"] if "after" in use else use["requested"], use["allocatable"])
-        for name, use in node["utilization"].items()
-    }
+    shares = {name: percent(use.after, use.allocatable) for name, use in node.utilization.items()}
     # A shared card counts as taken from its first pod on, however much of it is left.
     telling = (name for name in shares if not name.endswith("/gpu-count"))
     name = resource or max(telling, key=shares.__getitem__, default="resources")

@@ -11,8 +11,8 @@ from rest_framework.response import Response
 
 from api import access, problems
 from api.pages import clusters, explanation, home, job, job_lists, node
-from api.pages.forms.layout import KINDS
 from api.pages.page import Json, Page, Redirect
+from simulator.schema.questions import QUESTIONS
 
 _MOST_JSON_BYTES = 1 << 18
 
@@ -40,7 +40,7 @@ def draw(request: Request, response: Response, data: Any) -> str:
             raise
         response.status_code, page = problem.status, _problem(problem.body)
     shared = {
-        "kinds": KINDS,
+        "kinds": QUESTIONS,
         "version": settings.VERSION,
         "may_change_clusters": not response.exception and access.may(request, access.CHANGE_CLUSTERS),
     }
@@ -50,8 +50,8 @@ def draw(request: Request, response: Response, data: Any) -> str:
 def _page(request: Request, data: Any) -> Page:
     route = request.resolver_match
     assert route is not None
-    if route.url_name in KINDS and "form" in data:
-        return Page("ask", {"kind": KINDS[route.url_name], "form": data["form"]})
+    if route.url_name in QUESTIONS and "form" in data:
+        return Page("ask", {"kind": QUESTIONS[route.url_name], "form": data["form"]})
     if route.url_name == "job-stop":
         raise Redirect(data["url"])
     if request.method in ("GET", "HEAD") and route.url_name in _PAGES:

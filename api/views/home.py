@@ -5,7 +5,7 @@ from rest_framework.response import Response
 
 from api import schema
 from api.views.base import View
-from api.views.questions import QUESTIONS
+from simulator.schema.questions import QUESTIONS
 
 
 class Home(View):

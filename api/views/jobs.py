@@ -1,3 +1,6 @@
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
 from uuid import UUID
 
 import django_filters
@@ -13,7 +16,8 @@ from api import access, paging, reading, renderers, schema
 from api.problems import Problem
 from api.serializers import JobListingSerializer, JobSerializer
 from api.views.base import View
-from api.views.questions import QUESTIONS
+from simulator.schema.questions import QUESTIONS
+from simulator.schema.report import ReportNode
 from simulator.store import reports
 from simulator.store.models import Job, Status
 from workers import jobs, waiting
@@ -89,17 +93,21 @@ class JobRequest(View):
 
 
 class ReportList(View):
-    list_name: reports.ListName
+    """A long list of a report, in pages or as one CSV file."""
+
+    list_name: str
+    rows: Callable[[Job], Sequence[Any]]
+    as_csv: Callable[[Sequence[Any]], str]
 
     def get_renderers(self) -> list[BaseRenderer]:
         return [*super().get_renderers(), renderers.CSVRenderer()]
 
     def get(self, request: Request, id: UUID) -> HttpResponseBase:
-        rows = reports.rows(answered_job(id), self.list_name)
+        rows = self.rows(answered_job(id))
         if request.accepted_renderer.format != "csv":
             return self.paged(rows, paging.Offsets())
         return HttpResponse(
-            renderers.as_csv(self.list_name, rows),
+            self.as_csv(rows),
             content_type="text/csv; charset=utf-8",
             headers={"Content-Disposition": f'attachment; filename="{id}-{self.list_name}.csv"'},
         )
@@ -114,6 +122,7 @@ class Placements(ReportList):
     """Where each pod went, in the order placed. `?format=csv` gives the whole list."""
 
     list_name = "placements"
+    rows, as_csv = staticmethod(reports.placements), staticmethod(renderers.placements_csv)
 
 
 @extend_schema_view(get=extend_schema(parameters=schema.PAGING, responses=_rows_of("ReportNode")))
@@ -121,6 +130,7 @@ class JobNodes(ReportList):
     """Each node's use before and after. `?format=csv` gives the whole list."""
 
     list_name = "nodes"
+    rows, as_csv = staticmethod(partial(reports.nodes, row=ReportNode)), staticmethod(renderers.nodes_csv)
 
 
 class Explanations(View):
@@ -129,5 +139,4 @@ class Explanations(View):
     @extend_schema(parameters=schema.PAGING, responses={200: schema.page(schema.ref("Explanation"))})
     def get(self, request: Request, id: UUID) -> Response:
         job = answered_job(id)
-        most = reports.explanations_a_response((reports.body(job) or {})["explanations"])
-        return self.paged(reports.rows(job, "explanations"), paging.Capped(most))
+        return self.paged(reports.explanations(job), paging.Capped(len(reports.read(job).explanations) or 1))

@@ -14,7 +14,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 from prometheus_client.registry import Collector
 
 from api import problems
-from api.views.questions import QUESTIONS
+from simulator.schema.questions import QUESTIONS
 from simulator.store import health
 from simulator.store.models import UNFINISHED, Cluster, Job, Status, Tally
 from workers import broker, claims, sweeper

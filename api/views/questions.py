@@ -1,37 +1,32 @@
+from collections.abc import Callable
+
+from django.http import HttpResponseBase
 from django.urls import reverse
-from drf_spectacular.utils import OpenApiParameter, OpenApiResponse, extend_schema
+from drf_spectacular.utils import OpenApiParameter, OpenApiResponse, extend_schema, extend_schema_view
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from api import access, reading, schema
 from api.serializers import JobSerializer
 from api.views.base import View
+from simulator.schema.questions import QuestionSpec
 from workers import jobs, waiting
-
-QUESTIONS = {
-    "apps": "Would `kubectl apply` of these manifests get every pod a node?",
-    "horizontal": "Can these workloads run this many replicas?",
-    "vertical": "Can their pods be this size, in place or by moving?",
-    "prediction": "How many nodes must be added for these apps and the pending pods?",
-    "capacity": "How many more copies of this pod, or of this set of apps, fit?",
-    "drain": "Do all pods find a place without these nodes?",
-    "compare": "How do the same apps fare under each of these schedulers?",
-}
 
 
 class Ask(View):
-    kind = ""
+    """The route of one question."""
+
+    spec: QuestionSpec
 
     def get_view_name(self) -> str:
-        return self.kind.capitalize()
+        return self.spec.name.capitalize()
 
     def get_view_description(self, html: bool = False) -> str:
-        return QUESTIONS[self.kind]
+        return self.spec.summary
 
     @extend_schema(
         tags=["questions"],
         description="The body is a request, or bare manifests taken as `apps`. Any field may be in the query instead.",
-        request=schema.body({"anyOf": [schema.ref("Request"), schema.ref("Manifests")]}),
         parameters=[
             schema.WAIT,
             OpenApiParameter("cluster", description="The name of a stored cluster."),
@@ -46,7 +41,7 @@ class Ask(View):
     def post(self, request: Request) -> Response:
         wait = reading.read_wait(request)
         job = jobs.submit(
-            reading.read_request(request._request, self.kind),
+            reading.read_request(request._request, self.spec),
             owner=access.user_of(request),
             idempotency_key=request.META.get("HTTP_IDEMPOTENCY_KEY"),
         )
@@ -56,3 +51,10 @@ class Ask(View):
             200 if wait and job.finished else 202,
             headers={"Location": request.build_absolute_uri(reverse("job", args=[job.pk]))},
         )
+
+
+def view_of(spec: QuestionSpec) -> Callable[..., HttpResponseBase]:
+    """Return the view that asks this question, with its own request type in the OpenAPI schema."""
+    body = schema.body({"anyOf": [schema.ref(schema.request_name(spec)), schema.ref("Manifests")]})
+    view = type(f"Ask{spec.name.title()}", (Ask,), {"spec": spec})
+    return extend_schema_view(post=extend_schema(request=body))(view).as_view()  # type: ignore[no-any-return,attr-defined]

@@ -9,7 +9,7 @@ import msgspec
 from scheduling.errors import InputError, did_you_mean
 from scheduling.framework.plugin import NoArgs, Plugin
 from scheduling.framework.profile import METHOD_OF_POINT, Profile, Profiles, overrides
-from scheduling.objects.base import View
+from scheduling.objects.base import Strict, View
 from scheduling.objects.decoding import decode
 from scheduling.objects.pod_spec import DEFAULT_SCHEDULER
 
@@ -18,10 +18,6 @@ _POINTS = (*METHOD_OF_POINT, "multiPoint", "preScore", "permit", "postBind")
 _MAX_TOTAL_WEIGHT = 20_000_000  # so that a node's total score fits 32 bits
 
 FindPlugin = Callable[[str], type[Plugin] | None]
-
-
-class Strict(View, frozen=True, forbid_unknown_fields=True):
-    """kube-scheduler refuses a configuration with a field that it does not know, and so do we."""
 
 
 class Entry(Strict, frozen=True):

@@ -79,7 +79,7 @@ class Cycle:
         return build in self._states
 
     def resume(self, pod: Pod) -> bool:
-        """Catch up with the last placement, if this cycle then stands as a fresh one for `pod` would."""
+        """Reuse this cycle for `pod`. Return False if the caller must build a new one."""
         resized = pod.template is not self.template
         if resized and (self.profile.sized is None or not self.template.differs_only_in_size(pod.template)):
             return False
@@ -187,10 +187,10 @@ class _ScoreBoard:
         scorers: dict[str, Scorer] = {}
         for plugin in cycle.at("score"):
             answer = plugin.score(cycle)
-            if type(answer) is int:
-                self.by_plugin[plugin.name] = answer
+            if isinstance(answer, int | np.integer):
+                self.by_plugin[plugin.name] = int(answer)
             elif answer is not None:
-                scorers[plugin.name] = cast(Scorer, answer)
+                scorers[plugin.name] = answer
         self.scores: Scores = np.zeros((len(scorers), len(cycle.feasible)), dtype=np.int32)
         self.totals: Scores = np.empty(len(cycle.feasible), dtype=np.int32)
         self.weights: Scores = np.array([cycle.profile.weights[name] for name in scorers], dtype=np.int32)

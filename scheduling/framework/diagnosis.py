@@ -10,6 +10,7 @@ import numpy as np
 from scheduling.arrays import Ints, Mask
 from scheduling.framework.cycle import Cycle, Rejected
 from scheduling.framework.filters import Cause, Rejection
+from scheduling.text import counted
 
 _NODE = "{node}"
 
@@ -106,19 +107,7 @@ def explain(cycle: Cycle) -> Explanation:
 def plain_cause(plugin: str, rejection: Rejection, node_count: int) -> Cause:
     """For a rejection that has no plain words of its own."""
     reason = "; ".join(rejection.reasons).replace(_NODE, "NODE")
-    return Cause(f"is turned away by {plugin} ({reason})", f"{plugin} rejects {nodes_phrase(node_count)}: {reason}.")
-
-
-def nodes_phrase(count: int) -> str:
-    return "1 node" if count == 1 else f"{count:,} nodes"
-
-
-def listed(items: Iterable[object], most: int = 3) -> str:
-    """``a, b and c``, or ``a, b, c and 4 more``."""
-    words = [str(item) for item in items]
-    if len(words) > most:
-        words[most:] = [f"{len(words) - most} more"]
-    return " and ".join(filter(None, (", ".join(words[:-1]), *words[-1:])))
+    return Cause(f"is turned away by {plugin} ({reason})", f"{plugin} rejects {counted(node_count, 'node')}: {reason}.")
 
 
 def _causes(groups: list[Rejected]) -> tuple[Cause, ...]:

@@ -41,7 +41,7 @@ class Rejection(NamedTuple):
 Groups = Iterable[tuple[Rejection, Ints]]
 
 
-class Trial(ABC):
+class PreemptionDryRun(ABC):
     """One filter's verdict on one node, while preemption takes pods off it and puts them back."""
 
     monotonic = False
@@ -70,7 +70,7 @@ class Filter(ABC):
     def rejections(self, nodes: Ints) -> Groups:
         """Sort these rejected nodes by why. Called only when someone needs the words."""
 
-    def trial(self, node: int) -> Trial | None:
+    def trial(self, node: int) -> PreemptionDryRun | None:
         """None where evicting pods from the node cannot change the verdict on it."""
         return None
 
@@ -139,14 +139,14 @@ class NodeFilter(Filter):
     def rejections(self, nodes: Ints) -> Groups:
         return grouped(nodes, self._verdict)
 
-    def trial(self, node: int) -> Trial:
-        return PodListTrial(self._pods_on[node], lambda pods: self._check(node, pods))
+    def trial(self, node: int) -> PreemptionDryRun:
+        return PodListDryRun(self._pods_on[node], lambda pods: self._check(node, pods))
 
     def _verdict(self, node: int) -> Rejection | None:
         return self._check(node, self._pods_on[node])
 
 
-class PodListTrial(Trial):
+class PodListDryRun(PreemptionDryRun):
     """Asks afresh about the pods that are left."""
 
     def __init__(self, pods: Sequence[Pod], check: Callable[[Sequence[Pod]], Rejection | None]) -> None:

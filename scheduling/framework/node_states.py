@@ -6,14 +6,16 @@ A cluster has few distinct states, so an answer is remembered by the state and t
 import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Sequence
+from functools import partial
 from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
 
-from scheduling.arrays import Ints, Mask, Scores
+from scheduling.arrays import Ints, Mask
 from scheduling.cluster import Cluster, Ledger
-from scheduling.framework.filters import Filter, Groups, PodListTrial, Rejection, Trial, grouped
-from scheduling.framework.scorers import Normalize, Scorer
+from scheduling.framework.filters import Rejection
+from scheduling.framework.lazy_nodes import Evicted, LazyFilter, LazyScorer
+from scheduling.framework.scorers import Normalize
 from scheduling.objects.pod import Pod
 
 S = TypeVar("S", bound=Hashable)
@@ -84,8 +86,22 @@ class Answers(Generic[S, T]):
     def at(self, node: int) -> T:
         return self._of(int(self.states.codes(self.cluster)[node]))
 
-    def with_pods(self, node: int, pods: Sequence[Pod]) -> T:
+    def without(self, node: int, evicted: Evicted) -> T:
+        """Return the answer on a node that these pods have left."""
+        if not evicted:
+            return self.at(node)
+        pods = [pod for pod in self.cluster.pods_on[node] if pod not in evicted]
         return self._of(self.states.code(self.states.state_of(self.cluster, node, pods)))
+
+    def as_filter(self) -> LazyFilter:
+        """Return the filter that rejects the nodes whose answer is a Rejection. Any other answer passes."""
+        rejected = self.column(lambda answer: isinstance(answer, Rejection)).astype(np.bool_)
+        return LazyFilter(self.cluster, rejected, lambda node, evicted: _rejection(self.without(node, evicted)))
+
+    def as_scorer(self: "Answers[S, int]", normalize: Normalize | None = None) -> LazyScorer:
+        """Return the scorer that takes each feasible node's answer as its raw score."""
+        raw, unknown = np.zeros(len(self.cluster.nodes), dtype=np.int64), self.cluster.nodes.everywhere()
+        return LazyScorer(raw, unknown, self.at, normalize, partial(self.column, int))
 
     def column(self, value: Callable[[T], int], nodes: Mask | None = None) -> Ints:
         """`value` of the answer on each of these nodes, or on all."""
@@ -101,44 +117,3 @@ class Answers(Generic[S, T]):
 
 def _rejection(answer: object) -> Rejection | None:
     return answer if isinstance(answer, Rejection) else None
-
-
-class StateFilter(Filter):
-    """Rejects the nodes whose answer is a Rejection. Any other answer, an allocation say, passes."""
-
-    def __init__(self, answers: Answers[Any, Any]) -> None:
-        self._answers = answers
-        self.rejected = answers.column(lambda answer: isinstance(answer, Rejection)).astype(np.bool_)
-
-    def add_pod(self, pod: Pod, node: int) -> bool:
-        self.rejected[node] = full = isinstance(self._answers.at(node), Rejection)
-        return full
-
-    def rejections(self, nodes: Ints) -> Groups:
-        return grouped(nodes, lambda node: _rejection(self._answers.at(node)))
-
-    def trial(self, node: int) -> Trial | None:
-        answers = self._answers
-        return PodListTrial(answers.cluster.pods_on[node], lambda pods: _rejection(answers.with_pods(node, pods)))
-
-
-class StateScorer(Scorer):
-    """Takes each feasible node's answer as its raw score. Other nodes are never asked."""
-
-    def __init__(self, answers: Answers[Any, int], normalize: Normalize | None = None) -> None:
-        self._answers, self._normalize = answers, normalize
-        self._raw: Ints = np.zeros(len(answers.cluster.nodes), dtype=np.int64)
-        self._unknown = answers.cluster.nodes.everywhere()
-
-    def score(self, feasible: Mask, out: Scores) -> None:
-        wanted = self._unknown & feasible
-        if np.count_nonzero(wanted) == 1:
-            node = int(wanted.argmax())
-            self._raw[node] = self._answers.at(node)
-        elif wanted.any():
-            self._raw[wanted] = self._answers.column(int, wanted)
-        self._unknown ^= wanted
-        out[:] = self._normalize(self._raw, feasible) if self._normalize else self._raw
-
-    def add_pod(self, pod: Pod, node: int) -> None:
-        self._unknown[node] = True

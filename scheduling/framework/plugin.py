@@ -10,6 +10,7 @@ from scheduling.cluster import Cluster
 from scheduling.framework.filters import Filter, Rejection
 from scheduling.framework.scorers import Scorer
 from scheduling.objects.base import ApiObject, View
+from scheduling.objects.kinds import KindSpec
 from scheduling.objects.pod import Pod
 
 if TYPE_CHECKING:
@@ -42,7 +43,7 @@ class Binding:
     objects: list[ApiObject] = field(default_factory=list)
     """Objects to add or replace, such as a claim that is now bound."""
     released: list[Pod] = field(default_factory=list)
-    """Stand-ins that the placement uses up. The cycle must not have seen them: take them off in `transform`."""
+    """Placeholders that the placement uses up. The cycle must not have seen them: take them off in `transform`."""
 
     def bound_pod(self, node_name: str) -> Pod:
         pod = self.pod
@@ -68,8 +69,8 @@ class Plugin:
     name: ClassVar[str]
     Args: ClassVar[type[View]] = NoArgs
     """The view that its `pluginConfig` args are read into."""
-    reads: ClassVar[tuple[type[ApiObject], ...]] = ()
-    """Custom kinds to load into `cluster.objects`."""
+    kinds: ClassVar[tuple[KindSpec, ...]] = ()
+    """Custom kinds to sync, to store, and to load into `cluster.objects`."""
     reads_annotations: ClassVar[tuple[str, ...] | None] = None
     """The keys of the annotations that it reads, in which * stands for any text. The service stores no others.
 
@@ -78,6 +79,8 @@ class Plugin:
     reads_parameters: ClassVar[tuple[str, ...]] = ()
     """The same, of StorageClasses' parameters and CSI volumes' attributes."""
     sizing: ClassVar[Sizing] = Sizing.ANYWHERE
+    only_places: ClassVar[bool] = False
+    """Whether it only decides where a pod goes, and has no say when a running pod is resized in place."""
     waits_for_pods: ClassVar[bool] = False
     """Whether another pod's arrival can lift its rejection, so that a rejected pod is worth trying again."""
     effort: ClassVar[int] = 1

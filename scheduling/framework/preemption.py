@@ -10,7 +10,7 @@ import numpy as np
 from scheduling.arrays import Ints
 from scheduling.cluster import Cluster, Ledger
 from scheduling.framework.cycle import Cycle
-from scheduling.framework.filters import Filter, PodListTrial, Rejection, Trial
+from scheduling.framework.filters import Filter, PodListDryRun, PreemptionDryRun, Rejection
 from scheduling.objects.pod import Pod
 
 _NO_POD = 2**31
@@ -42,14 +42,14 @@ class Evictable(Ledger):
         self._unsorted |= self._stale
         while self._stale:
             node = self._stale.pop()
-            priorities = [pod.template.priority for pod in cluster.pods_on[node] if not pod.stand_in]
+            priorities = [pod.template.priority for pod in cluster.pods_on[node] if not pod.placeholder]
             self._lowest[node] = min(priorities, default=_NO_POD)
         return self._lowest
 
     def below(self, priority: int, cluster: Cluster, node: int) -> list[Pod]:
         """The most important first."""
         if node in self._unsorted or node in self._stale:
-            self._pods[node] = sorted((pod for pod in cluster.pods_on[node] if not pod.stand_in), key=importance)
+            self._pods[node] = sorted((pod for pod in cluster.pods_on[node] if not pod.placeholder), key=importance)
             self._unsorted.discard(node)
         pods = self._pods[node]
         return pods[bisect_right(pods, -priority, key=_falling_priority) :]
@@ -95,21 +95,21 @@ def select_victims(cycle: Cycle, node: int, violating: Callable[[Sequence[Pod]],
     return Victims(victims, sum(pod in protected for pod in victims) if protected else 0)
 
 
-def _standing_verdict(each: Filter, node: int) -> Trial | None:
+def _standing_verdict(each: Filter, node: int) -> PreemptionDryRun | None:
     if not each.rejected[node]:
         return None
     rejection, _ = next(iter(each.rejections(np.array([node], dtype=np.int64))))
-    return PodListTrial((), lambda _: rejection)
+    return PodListDryRun((), lambda _: rejection)
 
 
-def _first_rejection(trials: Sequence[Trial]) -> Rejection | None:
+def _first_rejection(trials: Sequence[PreemptionDryRun]) -> Rejection | None:
     for trial in trials:
         if rejection := trial.rejection():
             return rejection
     return None
 
 
-def _put_back(pod: Pod, trials: Sequence[Trial]) -> bool:
+def _put_back(pod: Pod, trials: Sequence[PreemptionDryRun]) -> bool:
     for trial in trials:
         trial.add_pod(pod)
     if _first_rejection(trials) is None:

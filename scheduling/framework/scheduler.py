@@ -1,6 +1,6 @@
 """Scheduling one pod after another on a cluster."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from random import Random
 
 import msgspec
@@ -14,6 +14,7 @@ from scheduling.framework.diagnosis import Explanation, Failure, diagnose, expla
 from scheduling.framework.filters import Cause, Rejection
 from scheduling.framework.plugin import Binding, Nomination, Plugin
 from scheduling.framework.profile import Profiles
+from scheduling.objects.base import ApiObject
 from scheduling.objects.pod import Pod, PodTemplate
 
 _NO_NODES = Failure(
@@ -25,12 +26,14 @@ class Outcome(msgspec.Struct, gc=False):
     pod: Pod
     """As bound, if it was."""
     failure: Failure | None = None
-    annotations: Mapping[str, str] | None = None
+    annotations: dict[str, str] | None = None
     """What plugins wrote on it."""
     victims: Sequence[Pod] = ()
     explanation: Explanation | None = None
     released: Sequence[Pod] = ()
-    """Stand-ins that it used up. They have left their node."""
+    """Placeholders that it used up. They have left their node."""
+    stored: Sequence[tuple[ApiObject, ApiObject | None]] = ()
+    """The objects that its binding stored, each with the one that it replaced."""
 
 
 class Scheduler:
@@ -166,9 +169,11 @@ class Scheduler:
                 return Outcome(pod, failure)
             outcome = Outcome(binding.bound_pod(name), annotations=binding.annotations, released=binding.released)
             for item in binding.objects:
+                replaced = self.cluster.objects.get(type(item), item.name, item.namespace)
+                outcome.stored = (*outcome.stored, (item, replaced))
                 self.cluster.put(item)
-            for stand_in in binding.released:
-                self.cluster.remove_pod(stand_in)
+            for placeholder in binding.released:
+                self.cluster.remove_pod(placeholder)
         self.cluster.add_pod(outcome.pod, node)
         cycle.placed(outcome.pod, node, len(outcome.released))
         return outcome

@@ -16,8 +16,6 @@ class HorizontalSpec(View, frozen=True):
 
 
 class HorizontalPodAutoscaler(ApiObject, frozen=True):
-    api_groups = ("autoscaling",)
-
     spec: HorizontalSpec = HorizontalSpec()
 
 
@@ -52,8 +50,6 @@ class VerticalStatus(View, frozen=True):
 
 
 class VerticalPodAutoscaler(ApiObject, frozen=True):
-    api_groups = ("autoscaling.k8s.io",)
-
     spec: VerticalSpec = VerticalSpec()
     status: VerticalStatus = VerticalStatus()
 

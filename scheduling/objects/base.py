@@ -1,6 +1,6 @@
 """What every view is made of."""
 
-from typing import Annotated, ClassVar
+from typing import Annotated, ClassVar, NamedTuple
 
 import msgspec
 
@@ -13,6 +13,35 @@ DEFAULT_NAMESPACE = "default"
 
 class View(msgspec.Struct, frozen=True, rename="camel", omit_defaults=True, gc=False):
     """The fields of an API type that kubefit reads. All others are passed over."""
+
+
+class Strict(View, frozen=True, forbid_unknown_fields=True):
+    """A view that refuses fields which it does not know, as requests and scheduler configurations do."""
+
+
+class ObjectRef(NamedTuple):
+    """Names one object. As text it is ``Deployment/shop/web``, or ``Node/n1`` where there is no namespace."""
+
+    kind: str
+    namespace: str
+    name: str
+
+    def __str__(self) -> str:
+        return f"{self.kind}/{self.key}"
+
+    @property
+    def key(self) -> str:
+        """The name as kubectl prints it: ``shop/web``."""
+        return f"{self.namespace}/{self.name}" if self.namespace else self.name
+
+    @property
+    def title(self) -> str:
+        """The name as errors give it: ``Deployment shop/web``."""
+        return f"{self.kind} {self.key}"
+
+
+NO_WORKLOAD = ObjectRef("", "", "")
+"""The workload of a pod that has not been given to one yet."""
 
 
 class OwnerReference(View, frozen=True):
@@ -52,8 +81,6 @@ def controller_among(owners: tuple[OwnerReference, ...]) -> OwnerReference | Non
 class ApiObject(View, frozen=True):
     """A whole object. Its class is named as its kind."""
 
-    api_groups: ClassVar[tuple[str, ...]] = ("",)
-    """Tells this kind from a custom one of the same name."""
     namespaced: ClassVar[bool] = True
     per_node: ClassVar[bool] = False
     """Named after a node and describing it, so that a copy of the node needs a copy of this."""
@@ -73,14 +100,12 @@ class ApiObject(View, frozen=True):
         return self.metadata.namespace
 
     @property
-    def ref(self) -> str:
-        """How reports name it: ``Deployment/shop/web``, ``Node/n1``."""
-        return f"{self.kind}/{self.namespace}/{self.name}" if self.namespaced else f"{self.kind}/{self.name}"
+    def ref(self) -> ObjectRef:
+        return ObjectRef(self.kind, self.namespace if self.namespaced else "", self.name)
 
     @property
     def title(self) -> str:
-        """How errors name it: ``Deployment shop/web``, ``Node n1``."""
-        return self.ref.replace("/", " ", 1)
+        return self.ref.title
 
 
 class Condition(View, frozen=True):

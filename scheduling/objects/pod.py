@@ -8,7 +8,7 @@ import msgspec
 from msgspec.structs import replace as changed
 
 from scheduling.lazy import lazy
-from scheduling.objects.base import Labels, OwnerReference, controller_among
+from scheduling.objects.base import NO_WORKLOAD, Labels, ObjectRef, OwnerReference, controller_among
 from scheduling.objects.node import Taint
 from scheduling.objects.pod_spec import DEFAULT_SCHEDULER, PodSpec
 from scheduling.objects.quantity import CPU, MEMORY, Amounts, is_extended
@@ -145,8 +145,8 @@ class Pod(msgspec.Struct, frozen=True, eq=False, gc=False):
     name: str
     template: PodTemplate
     annotations: Mapping[str, str] = {}
-    workload: str = ""
-    """As reports name it: ``Deployment/shop/web``."""
+    workload: ObjectRef = NO_WORKLOAD
+    """What it is counted under: its Deployment, say, or the pod itself if it has no controller."""
     node: str = ""
     """Where it is bound, if it is."""
     only_node: str = ""
@@ -155,12 +155,12 @@ class Pod(msgspec.Struct, frozen=True, eq=False, gc=False):
     uid: str = ""
     start_time: str | None = None
     terminating: bool = False
-    stand_in: bool = False
+    placeholder: bool = False
     """Holds room for something that is not a pod, such as a reservation. Never a victim."""
     holdings: Mapping[str, Hashable] | None = None
     """By plugin, what it gave this pod without writing it in an annotation."""
-    lends_to: "Callable[[Pod], bool] | None" = None
-    """Of a stand-in: tells which pods on its node take their room out of what it holds."""
+    reserved_for: "Callable[[Pod], bool] | None" = None
+    """Of a placeholder: tells which pods on its node take their room out of what it holds."""
 
     @property
     def namespace(self) -> str:
@@ -171,9 +171,13 @@ class Pod(msgspec.Struct, frozen=True, eq=False, gc=False):
         return f"{self.template.namespace}/{self.name}"
 
     @property
+    def ref(self) -> ObjectRef:
+        return ObjectRef("Pod", self.template.namespace, self.name)
+
+    @property
     def title(self) -> str:
         """How errors name it."""
-        return self.workload.replace("/", " ", 1) if self.workload and not self.node else f"Pod {self.key}"
+        return (self.ref if self.node or self.workload is NO_WORKLOAD else self.workload).title
 
     @property
     def claim_names(self) -> list[str]:

@@ -11,7 +11,6 @@ from scheduling.objects.workloads import check_counts_or_percentages
 
 
 class PriorityClass(ApiObject, frozen=True):
-    api_groups = ("scheduling.k8s.io",)
     namespaced = False
 
     value: Int32 = 0
@@ -29,7 +28,6 @@ class RuntimeScheduling(View, frozen=True):
 
 
 class RuntimeClass(ApiObject, frozen=True):
-    api_groups = ("node.k8s.io",)
     namespaced = False
 
     overhead: Overhead = Overhead()
@@ -106,7 +104,5 @@ class BudgetStatus(View, frozen=True):
 
 
 class PodDisruptionBudget(ApiObject, frozen=True):
-    api_groups = ("policy",)
-
     spec: BudgetSpec = BudgetSpec()
     status: BudgetStatus = BudgetStatus()

@@ -13,7 +13,7 @@ HUGEPAGES_PREFIX = "hugepages-"
 MAX_AMOUNT = 2**63 - 1
 
 _GRAMMAR = re.compile(r"([+-]?)([0-9]{0,64})(?:\.([0-9]{0,64}))?(?:[eE]([+-]?[0-9]{1,3})|([a-zA-Z]*))")
-_BINARY = {"Ei": 2**60, "Pi": 2**50, "Ti": 2**40, "Gi": 2**30, "Mi": 2**20, "Ki": 2**10}
+BINARY_UNITS = {"Ei": 2**60, "Pi": 2**50, "Ti": 2**40, "Gi": 2**30, "Mi": 2**20, "Ki": 2**10}
 _POWERS_OF_TEN = {"E": 18, "P": 15, "T": 12, "G": 9, "M": 6, "k": 3, "": 0, "m": -3, "u": -6, "n": -9}
 _DECIMAL = {suffix: 10**power for suffix, power in _POWERS_OF_TEN.items() if power > 0}
 
@@ -43,7 +43,7 @@ class Quantity:
         if self.milli % 1000:
             return f"{self.milli}m"
         value = self.milli // 1000
-        for suffix, unit in (_BINARY if self.binary else _DECIMAL).items():
+        for suffix, unit in (BINARY_UNITS if self.binary else _DECIMAL).items():
             if value and value % unit == 0:
                 return f"{value // unit}{suffix}"
         return str(value)
@@ -65,18 +65,18 @@ def parse_quantity(written: str | int | float) -> Quantity:
     if not match or not (match[2] or match[3]):
         raise ValueError(_not_a_quantity(text))
     sign, whole, fraction, exponent, suffix = match.groups(default="")
-    if suffix not in _BINARY and suffix not in _POWERS_OF_TEN:
+    if suffix not in BINARY_UNITS and suffix not in _POWERS_OF_TEN:
         raise ValueError(_not_a_quantity(text))
-    digits = int(whole + fraction) * _BINARY.get(suffix, 1)
+    digits = int(whole + fraction) * BINARY_UNITS.get(suffix, 1)
     power = 3 - len(fraction) + (int(exponent) if exponent else _POWERS_OF_TEN.get(suffix, 0))
     milli = digits * 10**power if power >= 0 else -(-digits // 10**-power)
     if sign == "-" and milli:
         raise ValueError(f'"{text}" is negative.')
     if milli > MAX_AMOUNT * 1000:
-        if suffix not in _BINARY:
+        if suffix not in BINARY_UNITS:
             raise ValueError(f'"{text}" is too large for a 64-bit amount.')
         milli = MAX_AMOUNT * 1000  # Kubernetes caps binary quantities, so "8Ei" is valid.
-    return Quantity(milli, binary=suffix in _BINARY)
+    return Quantity(milli, binary=suffix in BINARY_UNITS)
 
 
 def _not_a_quantity(text: str) -> str:
@@ -115,16 +115,3 @@ def is_bytes(resource: str) -> bool:
 
 def is_extended(resource: str) -> bool:
     return "/" in resource and "kubernetes.io/" not in resource
-
-
-def readable(resource: str, counted: int) -> str:
-    """An amount for a sentence: exact where that is short, and otherwise to two decimals."""
-    if resource == CPU:
-        return f"{counted}m" if counted % 1000 else str(counted // 1000)
-    if not is_bytes(resource):
-        return str(counted)
-    exact = min(str(Quantity(counted * 1000, binary=True)), str(Quantity(counted * 1000)), key=len)
-    if len(exact) <= 6:
-        return exact
-    suffix, unit = next(item for item in _BINARY.items() if counted >= item[1])
-    return f"{counted * 100 // unit / 100:g}{suffix}"

@@ -13,7 +13,6 @@ SELECTED_NODE = "volume.kubernetes.io/selected-node"
 NO_PROVISIONER = "kubernetes.io/no-provisioner"
 BETA_CLASS = "volume.beta.kubernetes.io/storage-class"
 DEFAULT_CLASS = ("storageclass.kubernetes.io/is-default-class", "storageclass.beta.kubernetes.io/is-default-class")
-_STORAGE_API = ("storage.k8s.io",)
 
 VolumeMode = Literal["Filesystem", "Block"]
 
@@ -179,7 +178,6 @@ class TopologyTerm(View, frozen=True):
 
 
 class StorageClass(ApiObject, frozen=True):
-    api_groups = _STORAGE_API
     namespaced = False
 
     provisioner: str = ""
@@ -228,7 +226,6 @@ class CSINodeSpec(View, frozen=True):
 
 
 class CSINode(ApiObject, frozen=True):
-    api_groups = _STORAGE_API
     namespaced = False
     per_node = True
 
@@ -243,15 +240,12 @@ class CSIDriverSpec(View, frozen=True):
 
 
 class CSIDriver(ApiObject, frozen=True):
-    api_groups = _STORAGE_API
     namespaced = False
 
     spec: CSIDriverSpec = CSIDriverSpec()
 
 
 class CSIStorageCapacity(ApiObject, frozen=True):
-    api_groups = _STORAGE_API
-
     storage_class_name: str = ""
     node_topology: LabelSelector | None = None
     capacity: Quantity | None = None
@@ -269,7 +263,6 @@ class AttachmentSpec(View, frozen=True):
 
 
 class VolumeAttachment(ApiObject, frozen=True):
-    api_groups = _STORAGE_API
     namespaced = False
 
     spec: AttachmentSpec = AttachmentSpec()

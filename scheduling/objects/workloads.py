@@ -1,7 +1,7 @@
 """The kinds that make pods, and Services, whose selectors drive default spreading."""
 
 import re
-from typing import ClassVar, Literal
+from typing import Literal
 
 from scheduling.objects.base import ApiObject, Condition, Count, Labels, View
 from scheduling.objects.pod_spec import PodTemplateSpec
@@ -66,8 +66,6 @@ class WorkloadStatus(View, frozen=True):
 
 
 class Workload(ApiObject, frozen=True):
-    api_groups: ClassVar[tuple[str, ...]] = ("apps", "extensions")
-
     spec: WorkloadSpec = WorkloadSpec()
     status: WorkloadStatus = WorkloadStatus()
 
@@ -90,7 +88,7 @@ class ReplicaSet(Workload, frozen=True):
 
 
 class ReplicationController(Workload, frozen=True):
-    api_groups = ("",)
+    pass
 
 
 class StatefulSet(Workload, frozen=True):
@@ -102,8 +100,6 @@ class DaemonSet(Workload, frozen=True):
 
 
 class Job(Workload, frozen=True):
-    api_groups = ("batch",)
-
     @property
     def replicas(self) -> int:
         """How many pods it runs at once from now on."""

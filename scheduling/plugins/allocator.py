@@ -4,16 +4,16 @@ from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterable, Mapping
 from typing import Any, Generic, TypeVar
 
-from scheduling.framework import Binding, Cycle, Rejection
+from scheduling.framework import Binding, Cycle, Plugin, Rejection
 from scheduling.objects.base import ApiObject
 from scheduling.objects.pod import Pod
 from scheduling.objects.workloads import Workload
-from scheduling.plugins.devices import DevicePlugin
+from scheduling.plugins.devices import PodLifecycle
 
 A = TypeVar("A", bound=Hashable)
 
 
-class Allocator(DevicePlugin, ABC, Generic[A]):
+class Allocator(Plugin, PodLifecycle, ABC, Generic[A]):
     """Reserve chooses, Unreserve takes that back, and PreBind writes it where the real plugin would."""
 
     @abstractmethod

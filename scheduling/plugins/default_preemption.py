@@ -9,12 +9,11 @@ import numpy as np
 
 from scheduling.cluster import Cluster, Ledger
 from scheduling.framework import Cycle, Plugin, Rejection
-from scheduling.framework.configuration import Strict
 from scheduling.framework.diagnosis import count_reasons, unavailable
 from scheduling.framework.plugin import Nomination, Sizing
 from scheduling.framework.preemption import Evictable, Victims, importance, select_victims
 from scheduling.label_index import SelectorIndex
-from scheduling.objects.base import Count
+from scheduling.objects.base import Count, ObjectRef, Strict
 from scheduling.objects.pod import Pod
 from scheduling.objects.policies import PodDisruptionBudget
 from scheduling.plugins import reasons
@@ -96,7 +95,7 @@ class Budgets(Ledger):
         """Those that would take a budget below zero, if all were evicted in this order."""
         if self._index is None:
             return []
-        spent: dict[str, int] = {}
+        spent: dict[ObjectRef, int] = {}
         violating = []
         for pod in pods:
             overdrawn = False

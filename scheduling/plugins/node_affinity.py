@@ -6,15 +6,15 @@ import numpy as np
 
 from scheduling.arrays import Ints
 from scheduling.framework import Cause, Cycle, Filter, FixedFilter, FixedScorer, Plugin, Rejection, Scorer
-from scheduling.framework.configuration import Strict
-from scheduling.framework.diagnosis import listed, nodes_phrase
 from scheduling.framework.plugin import Sizing
 from scheduling.framework.scorers import by_highest
 from scheduling.node_table import NodeTable
+from scheduling.objects.base import Strict
 from scheduling.objects.pod import PodTemplate
 from scheduling.objects.pod_spec import NodeAffinityRules
 from scheduling.objects.selectors import NodeSelector, Selector
 from scheduling.plugins import reasons
+from scheduling.text import counted, listed
 
 
 class NodeAffinityArgs(Strict, frozen=True):
@@ -23,6 +23,7 @@ class NodeAffinityArgs(Strict, frozen=True):
 
 class NodeAffinity(Plugin):
     name = "NodeAffinity"
+    only_places = True
     sizing = Sizing.NOWHERE
     Args = NodeAffinityArgs
     args: NodeAffinityArgs
@@ -84,5 +85,5 @@ def _cause(nodes: NodeTable, template: PodTemplate, rejected: Ints) -> Cause:
         unmet.append(required)
     wanted = listed(unmet)
     return Cause(
-        f"needs a node with {wanted}", f"It needs a node with {wanted}, ruling out {nodes_phrase(len(rejected))}."
+        f"needs a node with {wanted}", f"It needs a node with {wanted}, ruling out {counted(len(rejected), 'node')}."
     )

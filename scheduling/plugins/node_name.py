@@ -7,6 +7,7 @@ from scheduling.plugins import reasons
 
 class NodeName(Plugin):
     name = "NodeName"
+    only_places = True
     sizing = Sizing.NOWHERE
 
     def filter(self, cycle: Cycle) -> Filter | None:

@@ -4,17 +4,18 @@ import numpy as np
 
 from scheduling.arrays import Ints
 from scheduling.framework import Cause, Cycle, Filter, FixedFilter, Plugin, Rejection
-from scheduling.framework.diagnosis import nodes_phrase
 from scheduling.framework.plugin import Sizing
 from scheduling.node_table import NodeTable
 from scheduling.objects.node import Taint
 from scheduling.plugins import reasons
+from scheduling.text import counted
 
 CORDON = Taint("node.kubernetes.io/unschedulable", "NoSchedule")
 
 
 class NodeUnschedulable(Plugin):
     name = "NodeUnschedulable"
+    only_places = True
     sizing = Sizing.NOWHERE
 
     def filter(self, cycle: Cycle) -> Filter | None:
@@ -29,4 +30,4 @@ def _cordoned(nodes: NodeTable) -> Filter | None:
 
 
 def _cause(nodes: Ints) -> Cause:
-    return Cause("cannot use cordoned nodes", f"A cordon closes {nodes_phrase(len(nodes))}.")
+    return Cause("cannot use cordoned nodes", f"A cordon closes {counted(len(nodes), 'node')}.")

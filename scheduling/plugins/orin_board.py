@@ -1,7 +1,7 @@
 """Gives a pod all of its Orin SoCs on one board, as SuperEdge's extender does."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, Literal, NamedTuple
 
@@ -10,16 +10,17 @@ import numpy as np
 from scheduling.arrays import Ints, Mask
 from scheduling.cluster import Cluster
 from scheduling.framework import Binding, Cause, Cycle, Filter, FixedFilter, Rejection, Scorer
-from scheduling.framework.configuration import Strict
-from scheduling.framework.diagnosis import listed
-from scheduling.framework.node_states import Answers, NodeStates, StateFilter, StateScorer
+from scheduling.framework.node_states import Answers, NodeStates
 from scheduling.node_table import NodeTable
-from scheduling.objects.base import ApiObject
+from scheduling.notices import Notice
+from scheduling.objects.base import ApiObject, Strict
+from scheduling.objects.devices import Device, Holder, Meter, Slot, slots_of
 from scheduling.objects.node import Node
 from scheduling.objects.pod import Pod
 from scheduling.objects.quantity import Amounts
 from scheduling.plugins.allocator import Allocator, occupancy
-from scheduling.plugins.devices import Usage
+from scheduling.plugins.devices import Detection, InputChecks, Usage, VendorReport
+from scheduling.text import listed
 
 WANTS_BOARD = "superedge.io/device-board"
 BOUND_BOARD = "superedge.io/pod-bind-board"
@@ -61,7 +62,7 @@ class FreeSlots(NodeStates[Boards]):
         )
 
 
-class OrinBoard(Allocator[int]):
+class OrinBoard(Allocator[int], VendorReport, Detection, InputChecks):
     name = "OrinBoard"
     Args = OrinBoardArgs
     args: OrinBoardArgs
@@ -74,7 +75,7 @@ class OrinBoard(Allocator[int]):
     def filter(self, cycle: Cycle) -> Filter:
         policy = self._policy(cycle)
         if policy in _POLICIES:
-            return StateFilter(self._choices(cycle))
+            return self._choices(cycle).as_filter()
         detail = f'Its annotation {POLICY} is "{policy[:60]}", and must be binpack or spread.'
         unknown = Rejection.final(f'unknown orin policy "{policy[:60]}"', Cause("names an unknown Orin policy", detail))
         return FixedFilter((cycle.cluster.nodes.everywhere(), unknown))
@@ -82,7 +83,7 @@ class OrinBoard(Allocator[int]):
     def score(self, cycle: Cycle) -> Scorer:
         spread = self._policy(cycle) == "spread"
         raw = cycle.cluster.ledger(FreeSlots).ask(cycle.cluster, ("score", spread), partial(_raw_score, spread))
-        return StateScorer(raw, _as_extender)
+        return raw.as_scorer(_as_extender)
 
     def allocate(self, cycle: Cycle, node: int) -> int | Rejection:
         return self._choices(cycle).at(node)
@@ -102,7 +103,7 @@ class OrinBoard(Allocator[int]):
         return "an Orin board" if _wants_board(pod) else None
 
     @classmethod
-    def check(cls, item: ApiObject | Pod) -> str | None:
+    def validate(cls, item: ApiObject | Pod) -> str | None:
         if isinstance(item, Node) and WANTS_BOARD in (item.status.capacity or item.allocatable):
             invalid = [f"{name} is {digits}" for name, _, digits in _decimal_maps(item) if digits.strip("01")]
             if invalid:
@@ -110,11 +111,11 @@ class OrinBoard(Allocator[int]):
         return None
 
     @classmethod
-    def warnings(cls, cluster: Cluster) -> Iterator[tuple[str, str]]:
-        for node in cluster.nodes.derived(_boards):
+    def cluster_notices(cls, cluster: Cluster, enabled: bool) -> Iterator[Notice]:
+        for node in cluster.nodes.derived(_boards) if enabled else ():
             for pod in cluster.pods_on[node]:
                 if _wants_board(pod) and not _NUMBER.fullmatch(pod.annotations.get(BOUND_BOARD, "")):
-                    yield f"Pod/{pod.key}", f"Its annotation {BOUND_BOARD} names no board, so it holds no slot."
+                    yield Notice(pod.ref, f"Its annotation {BOUND_BOARD} names no board, so it holds no slot.")
 
     @classmethod
     def usage(cls, cluster: Cluster) -> dict[str, Usage]:
@@ -149,6 +150,14 @@ class OrinBoard(Allocator[int]):
                 }
             )
         return {"boards": described} if described else {}
+
+    @classmethod
+    def devices_in(cls, described: Mapping[str, Any]) -> Iterator[Device]:
+        for board in described.get("boards", ()):
+            slots = tuple(Slot(slot["index"], tuple(slot["holders"])) for slot in board["slots"])
+            holders = tuple(Holder(name, slots_of(name, slots)) for name in board["holders"])
+            use = Meter("SoCs", board["used"], board["total"])
+            yield Device("Boards", f"Board {board['index']}", "", (use,), holders, slots)
 
 
 def _decimal_maps(node: Node) -> Iterator[tuple[str, int, str]]:

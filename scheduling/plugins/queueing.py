@@ -1,10 +1,10 @@
 """The plugins at either end of a cycle."""
 
 from scheduling.framework import Cause, Plugin, Rejection
-from scheduling.framework.diagnosis import listed
 from scheduling.framework.plugin import Sizing
 from scheduling.objects.pod import Pod
 from scheduling.plugins import reasons
+from scheduling.text import listed
 
 
 class SchedulingGates(Plugin):

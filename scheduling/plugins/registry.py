@@ -5,9 +5,7 @@ from importlib.metadata import entry_points
 
 from scheduling.framework import Plugin
 from scheduling.framework.configuration import Entry
-from scheduling.objects.pod import Pod
 from scheduling.plugins.default_preemption import DefaultPreemption
-from scheduling.plugins.devices import DevicePlugin
 from scheduling.plugins.dynamic_resources import DynamicResources
 from scheduling.plugins.gpu_policies import POLICIES
 from scheduling.plugins.image_locality import ImageLocality
@@ -83,14 +81,3 @@ def installed_plugins() -> tuple[type[Plugin], ...]:
 @cache
 def all_plugins() -> dict[str, type[Plugin]]:
     return {plugin.name: plugin for plugin in (*installed_plugins(), *_DEFAULT_WEIGHTS, *_VENDORS)}
-
-
-@cache
-def device_plugins() -> tuple[type[DevicePlugin], ...]:
-    return tuple(plugin for plugin in all_plugins().values() if issubclass(plugin, DevicePlugin))
-
-
-def device_plugins_for(pod: Pod) -> tuple[type[DevicePlugin], ...]:
-    """None for an ordinary pod, so that it pays nothing for there being such plugins."""
-    may_ask = pod.annotations or pod.stand_in or pod.template.names_a_vendor or pod.template.spec.volumes
-    return device_plugins() if may_ask else ()

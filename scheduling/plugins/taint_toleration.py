@@ -7,17 +7,18 @@ import numpy as np
 
 from scheduling.arrays import Ints
 from scheduling.framework import Cause, Cycle, Filter, FixedFilter, FixedScorer, Plugin, Rejection, Scorer
-from scheduling.framework.diagnosis import listed, nodes_phrase
 from scheduling.framework.plugin import Sizing
 from scheduling.framework.scorers import MAX_SCORE, by_highest_reversed
 from scheduling.objects.node import Taint
 from scheduling.plugins import reasons
+from scheduling.text import counted, listed
 
 _CONTROL_PLANE = ("node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master")
 
 
 class TaintToleration(Plugin):
     name = "TaintToleration"
+    only_places = True
     sizing = Sizing.NOWHERE
 
     def filter(self, cycle: Cycle) -> Filter | None:
@@ -42,6 +43,6 @@ def _cause(taints: Mapping[Taint, Ints], rejected: Ints) -> Cause:
     counts = {taint: int(np.isin(nodes, rejected, kind="table").sum()) for taint, nodes in taints.items()}
     found = sorted((taint for taint in counts if counts[taint]), key=lambda taint: -counts[taint])
     noun = "the taint" if len(found) == 1 else "the taints"
-    where = listed((f"{taint} ({nodes_phrase(counts[taint])})" for taint in found), most=5)
+    where = listed((f"{taint} ({counted(counts[taint], 'node')})" for taint in found), most=5)
     expected = all(taint.key in _CONTROL_PLANE for taint in found)
     return Cause(f"does not tolerate {noun} {listed(found)}", f"It does not tolerate {noun} {where}.", expected)

@@ -8,36 +8,33 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from scheduling.errors import InputError, LimitExceeded
-from scheduling.objects.base import DEFAULT_NAMESPACE, ApiObject, Metadata
+from scheduling.notices import Notice
+from scheduling.objects.base import DEFAULT_NAMESPACE, ApiObject, Metadata, ObjectRef
 from scheduling.objects.node import Node
 from scheduling.objects.pod import Pod, PodTemplate
-from scheduling.plugins.registry import device_plugins
-from simulator import limits
+from simulator import devices, limits
 from simulator.catalog.custom import CustomWorkload, custom_workload
-from simulator.catalog.kinds import read_object, view_of
+from simulator.catalog.objects import read_object, view_of
 from simulator.catalog.old_names import renamed
 from simulator.catalog.pods import PodReader
 from simulator.manifests import Manifest, describe, misspellings
-from simulator.notes import Note
 
 T = TypeVar("T")
-Key = tuple[str, str, str]
-"""Kind, namespace and name."""
 Entry = ApiObject | Pod | CustomWorkload | None
 """None is a pod that has finished."""
 
 
 @dataclass
 class Catalog:
-    entries: dict[Key, Entry] = field(default_factory=dict)
+    entries: dict[ObjectRef, Entry] = field(default_factory=dict)
     """In the order given."""
     admitted: set[PodTemplate] = field(default_factory=set)
     """The templates of pods that have been through an API server."""
-    node_manifests: dict[Key, Manifest] = field(default_factory=dict)
+    node_manifests: dict[ObjectRef, Manifest] = field(default_factory=dict)
     """Nodes, and the objects that are named after them."""
-    warnings: list[Note] = field(default_factory=list)
+    warnings: list[Notice] = field(default_factory=list)
     passed_over: Counter[str] = field(default_factory=Counter)
-    repeated: list[str] = field(default_factory=list)
+    repeated: list[ObjectRef] = field(default_factory=list)
     """The objects that one reading met more than once."""
 
     @classmethod
@@ -73,25 +70,23 @@ class Catalog:
         view = view_of(manifest)
         if view is None:
             if custom := custom_workload(manifest, namespace):
-                self.entries[f"{custom.kind}.{custom.group}", custom.namespace, custom.name] = custom
+                self.entries[ObjectRef(f"{custom.kind}.{custom.group}", custom.namespace, custom.name)] = custom
             else:
                 self.passed_over[manifest["kind"]] += 1
-            self.warnings += [Note(describe(manifest).replace(" ", "/", 1), each) for each in misspellings(manifest)]
+            self.warnings += [Notice(describe(manifest).replace(" ", "/", 1), each) for each in misspellings(manifest)]
             return
         item = renamed(read_object(manifest, view, namespace))
         home = (item.metadata.namespace or namespace) if view.namespaced else ""
-        key = item.kind, home, item.metadata.name or self._generated_name(item.kind, home, item.metadata)
+        key = ObjectRef(item.kind, home, item.metadata.name or self._generated_name(item.kind, home, item.metadata))
         if key in self.entries:
-            self.repeated.append("/".join(filter(None, key)))
-        entry = self.entries[key] = pods.pod(item, key[2], home) if pods.reads(item) else _named(item, home, key[2])
+            self.repeated.append(key)
+        entry = self.entries[key] = pods.pod(item, key.name, home) if pods.reads(item) else _named(item, home, key.name)
         if entry is not None and (not isinstance(entry, Pod) or entry.annotations):
-            for plugin in device_plugins():
-                if doubt := plugin.check(entry):
-                    self.warnings.append(Note("/".join(filter(None, key)), doubt))
+            self.warnings += [Notice(key, warning) for warning in devices.validate(entry)]
         if view is Node or view.per_node:
             self.node_manifests[key] = manifest
         for message in misspellings(manifest):
-            self.warnings.append(Note("/".join(filter(None, key)), message))
+            self.warnings.append(Notice(key, message))
 
     def _generated_name(self, kind: str, namespace: str, metadata: Metadata) -> str:
         number = len(self.entries)

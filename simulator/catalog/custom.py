@@ -2,11 +2,12 @@
 
 from typing import Any, NamedTuple
 
-from simulator.catalog.kinds import api_group
+from scheduling.notices import Notice
+from scheduling.objects.base import ObjectRef
+from scheduling.text import shown
+from simulator.catalog.objects import api_group
 from simulator.manifests import Manifest
-from simulator.manifests.names import shown
 from simulator.manifests.spelling import Path, written
-from simulator.notes import Note
 
 _DEEPEST = 8
 _COUNTS = ("replicas", "replicaCount", "instances", "minReplicas")
@@ -22,9 +23,9 @@ class CustomWorkload(NamedTuple):
     """The field that gave it away."""
 
     @property
-    def note(self) -> Note:
+    def notice(self) -> Notice:
         message = f"{self.kind} is a custom kind that makes pods (it has {self.sign}). They are not counted."
-        return Note(f"{self.kind}/{self.namespace}/{self.name}", message)
+        return Notice(ObjectRef(self.kind, self.namespace, self.name), message)
 
 
 def sign_of_pods(manifest: Manifest) -> Path | None:

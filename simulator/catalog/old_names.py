@@ -1,7 +1,5 @@
 """Resources that a plugin knows by a newer name. They are renamed on reading, so that pods and nodes agree."""
 
-from functools import cache
-
 from msgspec.structs import replace
 
 from scheduling.objects.base import ApiObject
@@ -10,12 +8,7 @@ from scheduling.objects.pod_spec import Container, PodManifest, PodSpec
 from scheduling.objects.quantity import ResourceList, with_current_names
 from scheduling.objects.volumes import Resources
 from scheduling.objects.workloads import Workload
-from scheduling.plugins.registry import device_plugins
-
-
-@cache
-def _old_names() -> dict[str, str]:
-    return {old: new for plugin in device_plugins() for old, new in plugin.old_names.items()}
+from simulator.devices import old_resource_names
 
 
 def renamed(item: ApiObject) -> ApiObject:
@@ -24,7 +17,7 @@ def renamed(item: ApiObject) -> ApiObject:
     if isinstance(item, Workload) and _has_old_names(item.spec.template.spec):
         template = replace(item.spec.template, spec=_spec(item.spec.template.spec))
         return replace(item, spec=replace(item.spec, template=template))
-    if isinstance(item, Node) and not _old_names().keys().isdisjoint(item.allocatable):
+    if isinstance(item, Node) and not old_resource_names().keys().isdisjoint(item.allocatable):
         status = item.status
         status = replace(status, capacity=_current(status.capacity), allocatable=_current(status.allocatable))
         return replace(item, status=status)
@@ -32,7 +25,7 @@ def renamed(item: ApiObject) -> ApiObject:
 
 
 def _has_old_names(spec: PodSpec) -> bool:
-    lacks = _old_names().keys().isdisjoint
+    lacks = old_resource_names().keys().isdisjoint
     for container in spec.all_containers:  # Every pod of a dump passes through here, and a loop is the quickest.
         if not (lacks(container.resources.requests) and lacks(container.resources.limits)):
             return True
@@ -50,4 +43,4 @@ def _container(container: Container) -> Container:
 
 
 def _current(resources: ResourceList) -> ResourceList:
-    return with_current_names(resources, _old_names())
+    return with_current_names(resources, old_resource_names())

@@ -1,1 +1,50 @@
-"""What the control plane does before the scheduler sees a pod: workloads, admission, rollouts and added nodes."""
+"""The controllers, which make and delete the pods of workloads. There is one module for each way of doing so."""
+
+from functools import cache
+from pkgutil import resolve_name
+
+from msgspec.structs import replace
+
+from scheduling.objects.workloads import Workload
+from simulator.api_server import ApiServer
+from simulator.controllers.controller import ReconcileMode, WorkloadController
+from simulator.kinds import traits_of
+
+
+def controller_for(server: ApiServer, workload: Workload, mode: ReconcileMode) -> WorkloadController:
+    """Return the workload's controller. A workload that leaves `replicas` out keeps the count that it has."""
+    traits = traits_of(workload.kind)
+    if mode is not ReconcileMode.FILL:
+        server.adopt_orphans(workload, running=mode is ReconcileMode.SCALE)
+        if workload.spec.replicas is None and traits.scalable:
+            workload = with_replicas(workload, live_replicas(server, workload))
+    if mode is ReconcileMode.ROLL and _changes_selector(server, workload):
+        message = "Its selector differs from the live one, and cannot be changed. It would have to be deleted first."
+        server.history.warn(workload.ref, message)
+    return _controller_class(traits.controller)(server, workload, mode)
+
+
+def with_replicas(workload: Workload, replicas: int) -> Workload:
+    return replace(workload, spec=replace(workload.spec, replicas=replicas))
+
+
+def live_replicas(server: ApiServer, workload: Workload) -> int:
+    """Return the count that the workload has in the cluster, or 1 for a new one."""
+    known = server.snapshot.owners.workloads.get(workload.ref)
+    if known and known.spec.replicas is not None:
+        return known.spec.replicas
+    return sum(not pod.terminating for pod in server.pods_of(workload.ref).values()) or 1
+
+
+@cache
+def _controller_class(name: str) -> type[WorkloadController]:
+    found: type[WorkloadController] = resolve_name(name)
+    return found
+
+
+def _changes_selector(server: ApiServer, workload: Workload) -> bool:
+    """The selectors of the core and batch groups can be changed, or are made by the API server."""
+    known = server.snapshot.owners.workloads.get(workload.ref)
+    if known is None or traits_of(workload.kind).group in ("", "batch"):
+        return False
+    return set(known.selector.requirements) != set(workload.selector.requirements)

@@ -7,14 +7,16 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
+from scheduling.objects.base import ObjectRef
 from scheduling.objects.pod import Pod
 from scheduling.objects.workloads import Workload
-from simulator.controllers.api_server import ApiServer, without_allocations
-from simulator.controllers.blueprint import Blueprint, sample_pod
-from simulator.notes import counted
+from scheduling.text import counted
+from simulator import devices
+from simulator.api_server import ApiServer
+from simulator.replica_template import ReplicaTemplate, sample_pod
 
 
-class Aim(Enum):
+class ReconcileMode(Enum):
     FILL = auto()
     """Create the pods that are lacking, and delete none."""
     SCALE = auto()
@@ -24,7 +26,7 @@ class Aim(Enum):
 
 
 class Controller(ABC):
-    ref: str
+    ref: ObjectRef
     desired: int
     peak: int | None = None
     """Of a rollout, the most pods that existed at once."""
@@ -65,19 +67,19 @@ class WorkloadController(Controller):
     waits_for_terminating = False
     """Whether a terminating pod keeps its place until it is gone, and is then made again from the template."""
 
-    def __init__(self, server: ApiServer, workload: Workload, aim: Aim) -> None:
+    def __init__(self, server: ApiServer, workload: Workload, mode: ReconcileMode) -> None:
         super().__init__(server)
-        self.workload, self.aim, self.ref = workload, aim, workload.ref
+        self.workload, self.mode, self.ref = workload, mode, workload.ref
         self.desired = workload.replicas
         self.outdated: dict[str, None] = {}
         """The names of the pods that a rollout has yet to replace."""
-        pods = server.pods_of(self.ref).values() if aim is Aim.ROLL else ()
+        pods = server.pods_of(self.ref).values() if mode is ReconcileMode.ROLL else ()
         if existing := [pod for pod in pods if self.waits_for_terminating or not pod.terminating]:
             self.outdated = dict.fromkeys(pod.name for pod in existing)
             self.peak = len(existing)
 
     @cached_property
-    def blueprint(self) -> Blueprint:
+    def replica(self) -> ReplicaTemplate:
         draft = self.draft()
         return draft._replace(template=self.server.admit(draft.template, self.ref))
 
@@ -85,8 +87,8 @@ class WorkloadController(Controller):
         pod = sample_pod(self.workload, self.server.cluster.objects)
         return replace(pod, template=self.server.admission.admit(pod.template))
 
-    def draft(self) -> Blueprint:
-        return self.server.blueprint(self.workload, new_revision=self.aim is Aim.ROLL)
+    def draft(self) -> ReplicaTemplate:
+        return self.server.replica_template(self.workload, new_revision=self.mode is ReconcileMode.ROLL)
 
     def counted(self) -> list[Pod]:
         return [pod for pod in super().counted() if pod.name not in self.outdated]
@@ -105,15 +107,15 @@ class WorkloadController(Controller):
             self.peak = max(self.peak, len(self.server.pods_of(self.ref)))
 
 
-class LonePod(Controller):
+class BarePodController(Controller):
     """A Pod that was asked for directly. It takes the place of one with the same name."""
 
     def __init__(self, server: ApiServer, pod: Pod, *, admitted: bool) -> None:
         super().__init__(server)
-        self.ref, self.desired = pod.workload or f"Pod/{pod.key}", 1
+        self.ref, self.desired = pod.ref, 1
         self._admitted, self._created = admitted, False
         if admitted and pod.node:
-            pod = replace(without_allocations(pod), node=pod.node)
+            pod = replace(devices.without_allocations(pod), node=pod.node)
         template = pod.template
         if admitted and pod.node:
             server.history.warn("apps", "Pods copied from a cluster are scheduled afresh, whatever their nodeName.")
@@ -137,20 +139,20 @@ class LonePod(Controller):
 
     def _delete_namesake(self) -> None:
         snapshot, pod = self.server.snapshot, self._pod
-        known = snapshot.catalog.entries.get(("Pod", pod.namespace, pod.name))
-        workload = (snapshot.owners.of(known.template) or self.ref) if isinstance(known, Pod) else self.ref
+        known = snapshot.catalog.entries.get(ObjectRef("Pod", pod.namespace, pod.name))
+        workload = snapshot.owners.of(known) if isinstance(known, Pod) else self.ref
         if namesake := self.server.pods_of(workload).get(pod.name):
             self.server.delete(namesake)
 
 
-class StandIn(Controller):
+class PlaceholderController(Controller):
     """A plugin's object that holds room, such as a reservation. No admission or quota applies, since it is no pod."""
 
     def __init__(self, server: ApiServer, pod: Pod) -> None:
         super().__init__(server)
         self.ref, self.desired = pod.workload, 1
         template = pod.template.with_spec(node_name=pod.node) if pod.node else pod.template
-        annotations = without_allocations(pod).annotations
+        annotations = devices.without_allocations(pod).annotations
         self._pod = replace(pod, template=server.altered(template, self.ref), annotations=annotations, node="")
         # Applying one that has its node already does not move it.
         self._created = any(each.node for each in server.pods_of(self.ref).values())

@@ -10,9 +10,9 @@ from scheduling.objects.node import Toleration
 from scheduling.objects.pod import Pod, PodTemplate
 from scheduling.objects.workloads import Workload, scaled
 from scheduling.plugins.node_affinity import named_nodes
-from simulator.controllers.api_server import ApiServer
-from simulator.controllers.blueprint import Blueprint, sample_pod
-from simulator.controllers.controller import Aim, WorkloadController
+from simulator.api_server import ApiServer
+from simulator.controllers.controller import ReconcileMode, WorkloadController
+from simulator.replica_template import ReplicaTemplate, sample_pod
 
 _TOLERATIONS = (
     *(Toleration(f"node.kubernetes.io/{key}", "Exists", effect="NoExecute") for key in ("not-ready", "unreachable")),
@@ -43,16 +43,16 @@ def node_of(pod: Pod) -> str:
     return min(named_nodes(pod.template.spec.affinity.node_affinity.required) or ("",))
 
 
-class Daemons(WorkloadController):
+class DaemonSetController(WorkloadController):
     waits_for_terminating = True
 
-    def __init__(self, server: ApiServer, workload: Workload, aim: Aim) -> None:
-        super().__init__(server, workload, aim)
+    def __init__(self, server: ApiServer, workload: Workload, mode: ReconcileMode) -> None:
+        super().__init__(server, workload, mode)
         cluster = server.cluster
         suitable = daemon_nodes(sample_pod(workload, cluster.objects).template, cluster.nodes) & cluster.present
         self._nodes = dict.fromkeys(cluster.nodes.names[node] for node in np.flatnonzero(suitable).tolist())
         self.desired = len(self._nodes)
-        if aim is Aim.ROLL and not self._nodes:
+        if mode is ReconcileMode.ROLL and not self._nodes:
             server.history.warn(self.ref, "No node's labels and taints admit it, so it has no pods.")
         self._existing = {node_of(pod): pod.name for pod in server.pods_of(self.ref).values()}
         self._bare = deque(node for node in self._nodes if node not in self._existing)
@@ -70,7 +70,7 @@ class Daemons(WorkloadController):
         self._under_way: dict[str, str] = {}
         """By node, the new pod that has yet to be bound there."""
 
-    def draft(self) -> Blueprint:
+    def draft(self) -> ReplicaTemplate:
         draft = super().draft()
         return draft._replace(template=with_daemon_tolerations(draft.template))
 
@@ -79,7 +79,7 @@ class Daemons(WorkloadController):
         return [pod for pod in pods if pod.name not in self.outdated and node_of(pod) in self._nodes]
 
     def reconcile(self) -> list[Pod]:
-        if self.aim is Aim.ROLL and len(self._existing) + len(self._bare) > len(self._nodes):
+        if self.mode is ReconcileMode.ROLL and len(self._existing) + len(self._bare) > len(self._nodes):
             for node in [node for node in self._existing if node not in self._nodes]:
                 self.delete(self._existing.pop(node))
         created = []
@@ -109,5 +109,5 @@ class Daemons(WorkloadController):
         name = f"{self.workload.name}-{node}"
         while not self.server.claim_name(self.workload.namespace, name):
             name += "-next"
-        pod = self.blueprint.pod(name, self.ref, only_node=node)
+        pod = self.replica.pod(name, self.ref, only_node=node)
         return pod if self.server.create(pod) else None

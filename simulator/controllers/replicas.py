@@ -4,18 +4,19 @@ from collections import Counter, deque
 
 from scheduling.framework.preemption import NOT_STARTED
 from scheduling.objects.pod import Pod
-from scheduling.objects.workloads import Deployment, Workload, scaled
-from simulator.controllers.api_server import ApiServer
-from simulator.controllers.controller import Aim, WorkloadController
+from scheduling.objects.workloads import Workload, scaled
+from simulator.api_server import ApiServer
+from simulator.controllers.controller import ReconcileMode, WorkloadController
+from simulator.kinds import traits_of
 
 
-class Replicas(WorkloadController):
-    def __init__(self, server: ApiServer, workload: Workload, aim: Aim) -> None:
-        super().__init__(server, workload, aim)
+class ReplicaController(WorkloadController):
+    def __init__(self, server: ApiServer, workload: Workload, mode: ReconcileMode) -> None:
+        super().__init__(server, workload, mode)
         self._current = len(self.counted())
         self._waiting: deque[str] = deque()
         self._surge, self._unavailable = _rollout_room(workload, len(self.outdated))
-        if aim is Aim.ROLL and workload.spec.paused:
+        if mode is ReconcileMode.ROLL and workload.spec.paused:
             server.history.warn(self.ref, "It is paused. The answer is for when it is resumed.")
         if self.outdated:
             pods = server.pods_of(self.ref)
@@ -24,7 +25,7 @@ class Replicas(WorkloadController):
             self.outdated = dict.fromkeys(pod.name for pod in reversed(going))
 
     def reconcile(self) -> list[Pod]:
-        if self.aim is Aim.SCALE and self._current > self.desired:
+        if self.mode is ReconcileMode.SCALE and self._current > self.desired:
             for pod in _first_to_go(self.counted())[: self._current - self.desired]:
                 self.delete(pod.name)
             self._current = self.desired
@@ -39,7 +40,7 @@ class Replicas(WorkloadController):
         lacking = min(self.desired, room) - self._current
         if lacking <= 0:
             return []
-        created = self.server.create_replicas(self.workload, self.blueprint, lacking)
+        created = self.server.create_replicas(self.workload, self.replica, lacking)
         self._current += len(created)
         if self.outdated:
             self._waiting += [pod.name for pod in created]
@@ -60,7 +61,7 @@ class Replicas(WorkloadController):
 
 def _rollout_room(workload: Workload, existing: int) -> tuple[int, int]:
     """maxSurge and maxUnavailable. Kinds with no strategy have their pods replaced one at a time."""
-    if not isinstance(workload, Deployment):
+    if not traits_of(workload.kind).owns_replica_sets:
         return 0, 1
     strategy, replicas = workload.spec.strategy, workload.replicas
     if strategy.type == "Recreate":

@@ -10,17 +10,17 @@ from scheduling.framework.diagnosis import Failure
 from scheduling.objects.pod import POD_INDEX_LABEL, POD_NAME_LABEL, Pod
 from scheduling.objects.volumes import ClaimSource, PersistentVolumeClaim, Volume
 from scheduling.objects.workloads import Workload
-from simulator.controllers.api_server import ApiServer
-from simulator.controllers.blueprint import with_device_claims
-from simulator.controllers.claims import claim_from
-from simulator.controllers.controller import Aim, WorkloadController
+from simulator.admission.claims import claim_from
+from simulator.api_server import ApiServer
+from simulator.controllers.controller import ReconcileMode, WorkloadController
+from simulator.replica_template import with_device_claims
 
 
-class Ordinals(WorkloadController):
+class StatefulSetController(WorkloadController):
     waits_for_terminating = True
 
-    def __init__(self, server: ApiServer, workload: Workload, aim: Aim) -> None:
-        super().__init__(server, workload, aim)
+    def __init__(self, server: ApiServer, workload: Workload, mode: ReconcileMode) -> None:
+        super().__init__(server, workload, mode)
         spec = workload.spec
         self._wanted = range(spec.ordinals.start, spec.ordinals.start + self.desired)
         self._ordered = spec.pod_management_policy == "OrderedReady"
@@ -47,7 +47,7 @@ class Ordinals(WorkloadController):
         return [pod for pod in self.server.pods_of(self.ref).values() if pod.name not in self.outdated]
 
     def reconcile(self) -> list[Pod]:
-        if self.aim is not Aim.FILL and self._next == self._wanted.start:
+        if self.mode is not ReconcileMode.FILL and self._next == self._wanted.start:
             for ordinal, name in list(self._names.items()):
                 # An old pod with no node would hold up all that follow it, so it is replaced first.
                 if ordinal not in self._wanted or (name in self.outdated and self.is_waiting(name)):
@@ -83,16 +83,16 @@ class Ordinals(WorkloadController):
         return [pod]
 
     def create(self, ordinal: int) -> Pod | None:
-        blueprint, name = self.blueprint, f"{self.workload.name}-{ordinal}"
+        replica, name = self.replica, f"{self.workload.name}-{ordinal}"
         namespace, objects = self.workload.namespace, self.server.cluster.objects
         if self.server.bare_pod(namespace, name):
             cause = Cause(f"finds the name {name} taken", f"A pod {name} exists, and is not one of its own.")
             self.server.refused[self.ref] = Failure.before_filters(f'pods "{name}" already exists', cause)
             return None
-        claims = {each.metadata.name: f"{each.metadata.name}-{name}" for each in blueprint.claim_templates}
-        wanted = (claim_from(each, namespace, claims[each.metadata.name]) for each in blueprint.claim_templates)
+        claims = {each.metadata.name: f"{each.metadata.name}-{name}" for each in replica.claim_templates}
+        wanted = (claim_from(each, namespace, claims[each.metadata.name]) for each in replica.claim_templates)
         new = [claim for claim in wanted if not objects.get(PersistentVolumeClaim, claim.name, namespace)]
-        absorbed, blueprint = with_device_claims(blueprint, new, objects)
+        absorbed, replica = with_device_claims(replica, new, objects)
         for claim in new:
             if claim.name not in absorbed:
                 refusal = self.server.create_claim(claim, self.ref)
@@ -102,7 +102,7 @@ class Ordinals(WorkloadController):
                 self.server.refuse(self.ref, f'persistentvolumeclaims "{claim.name}"', refusal)
                 return None
         self._had_pod.add(ordinal)
-        spec = blueprint.template.spec
+        spec = replica.template.spec
         own = tuple(
             Volume(name=volume, persistent_volume_claim=ClaimSource(claim))
             for volume, claim in claims.items()
@@ -110,9 +110,9 @@ class Ordinals(WorkloadController):
         )
         volumes = own + tuple(volume for volume in spec.volumes if volume.name not in claims)
         identity = {POD_NAME_LABEL: name, POD_INDEX_LABEL: str(ordinal)}
-        labels = blueprint.template.labels | identity
-        template = replace_template(blueprint.template, labels=labels, spec=replace(spec, volumes=volumes))
-        pod = blueprint._replace(template=template).pod(name, self.ref)
+        labels = replica.template.labels | identity
+        template = replace_template(replica.template, labels=labels, spec=replace(spec, volumes=volumes))
+        pod = replica._replace(template=template).pod(name, self.ref)
         if not self.server.create(pod):
             return None
         self.server.claim_name(pod.namespace, name)

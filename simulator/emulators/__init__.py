@@ -1,17 +1,26 @@
-"""The questions. `simulate` is the library's one public function."""
+"""The questions, a module or a package each. `simulate` is the library's one public function."""
 
 import time
 from collections.abc import Mapping
-from importlib import import_module
+from dataclasses import dataclass
+from pkgutil import resolve_name
 from typing import Any
 
-from simulator.emulators.question import Question
-from simulator.emulators.request import KINDS, read_request
-from simulator.emulators.study import Study
-from simulator.garbage import rare_collections
+import msgspec
+
+from simulator.control_plane import Progress
+from simulator.gc_tuning import rare_collections
+from simulator.report import write_report
+from simulator.schema.questions import QUESTIONS
+from simulator.schema.report import Timings
+from simulator.simulation.context import SimulationContext
+from simulator.simulation.question import Question
+from simulator.simulation.request import read_request
 from simulator.snapshot import Snapshot
 
-__all__ = ["KINDS", "Question", "prepare", "simulate"]
+__all__ = ["KINDS", "PreparedQuestion", "prepare", "simulate"]
+
+KINDS = tuple(QUESTIONS)
 
 
 def simulate(request: Mapping[str, Any]) -> dict[str, Any]:
@@ -19,11 +28,30 @@ def simulate(request: Mapping[str, Any]) -> dict[str, Any]:
     return prepare(request).answer()
 
 
+@dataclass
+class PreparedQuestion:
+    """A question whose request has been checked, and that is ready to be answered."""
+
+    question: Question[Any]
+    seconds_reading: float
+
+    @rare_collections()
+    def answer(self, progress: Progress | None = None) -> dict[str, Any]:
+        """Run the simulation, and return its report as plain data."""
+        context, started = self.question.context, time.perf_counter()
+        context.load()
+        loaded = time.perf_counter()
+        report = write_report(context, self.question.solve(progress))
+        report.timings = Timings(
+            round(self.seconds_reading + loaded - started, 4), round(time.perf_counter() - loaded, 4)
+        )
+        data: dict[str, Any] = msgspec.to_builtins(report)
+        return data
+
+
 @rare_collections()
-def prepare(request: Mapping[str, Any], base: Snapshot | None = None) -> Question:
+def prepare(request: Mapping[str, Any], base: Snapshot | None = None) -> PreparedQuestion:
     """Check all that can be checked without scheduling. The request's own snapshot is laid over `base`."""
     started = time.perf_counter()
-    study = Study(read_request(request), base, started)
-    # Each kind is a module of its name, loaded when asked for, so that no question pays for another's imports.
-    question: type[Question] = import_module(f"{__name__}.{study.request.kind}").QUESTION
-    return question(study)
+    context = SimulationContext(read_request(request), base)
+    return PreparedQuestion(resolve_name(context.spec.runner)(context), time.perf_counter() - started)

@@ -1,32 +1,24 @@
 """Would `kubectl apply` of these get every pod a node?"""
 
-from simulator.controllers.control_plane import ControlPlane
-from simulator.emulators.application import Application
-from simulator.emulators.change import Change
-from simulator.emulators.result import Result, Tally
-from simulator.emulators.study import Study
+from typing import TypeVar
+
+from scheduling.objects.base import ObjectRef
+from simulator.control_plane import ControlPlane
+from simulator.schema.request import Request
+from simulator.simulation.change import Change, roll_out
+from simulator.simulation.context import SimulationContext
+from simulator.simulation.result import WorkloadResult
+
+R = TypeVar("R", bound=Request)
 
 
-class Apps(Change):
-    def __init__(self, study: Study) -> None:
-        super().__init__(study)
-        study.apps.require_something()
-        study.apps.check()
+class Apps(Change[R]):
+    """The question that applies manifests."""
 
-    def make(self, plane: ControlPlane, only: str | None = None) -> list[Tally]:
-        return _roll_out(self.study.apps, plane, only)
+    def __init__(self, context: SimulationContext[R]) -> None:
+        super().__init__(context)
+        context.apps.require_something()
+        context.apps.check()
 
-
-def deploy(apps: Application, plane: ControlPlane) -> Result:
-    before = plane.server.cluster.fork()
-    plane.server.apply(apps.objects)
-    return Result(plane, before, _roll_out(apps, plane))
-
-
-def _roll_out(apps: Application, plane: ControlPlane, only: str | None = None) -> list[Tally]:
-    controllers = apps.controllers(plane.server, only)
-    plane.run(controllers)
-    return [Tally.of(controller, plane) for controller in controllers]
-
-
-QUESTION = Apps
+    def apply(self, plane: ControlPlane, only: ObjectRef | None = None) -> list[WorkloadResult]:
+        return roll_out(self.context.apps, plane, only)

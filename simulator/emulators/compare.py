@@ -1,32 +1,31 @@
 """How do the same apps fare under each of these schedulers?"""
 
 from functools import partial
-from typing import Any
 
 from scheduling.errors import InputError, LimitExceeded
-from scheduling.framework.diagnosis import listed
 from scheduling.framework.profile import Profiles
-from simulator.controllers.control_plane import Progress
-from simulator.emulators.advice import advise
+from scheduling.notices import Notice
+from scheduling.text import counted, listed
+from simulator.control_plane import Progress
+from simulator.control_plane.node_loss import goes_with_its_node
 from simulator.emulators.apps import Apps
-from simulator.emulators.drain.scenarios import goes_with_its_node
-from simulator.emulators.question import finishing, part_of
-from simulator.emulators.report import write_report
-from simulator.emulators.request import SchedulerChoice
-from simulator.emulators.result import Result
-from simulator.emulators.study import Study, read_profiles
-from simulator.notes import Note, counted
-
-Entry = dict[str, Any]
+from simulator.report import write_report
+from simulator.schema.questions import CompareRequest, CompareSection, SchedulerOutcome
+from simulator.schema.report import Report
+from simulator.schema.request import SchedulerChoice
+from simulator.simulation.advice import advise
+from simulator.simulation.context import SimulationContext, read_profiles
+from simulator.simulation.question import finishing, part_of
+from simulator.simulation.result import Result
 
 _MOST_SCHEDULERS = 50
 _LONGEST_LABEL = 100
 
 
-class Compare(Apps):
-    def __init__(self, study: Study) -> None:
-        super().__init__(study)
-        choices = study.request.schedulers
+class Compare(Apps[CompareRequest]):
+    def __init__(self, context: SimulationContext[CompareRequest]) -> None:
+        super().__init__(context)
+        choices = context.request.schedulers
         if not choices:
             problem = (
                 'is missing. Give a label and a scheduler for each, such as {"now": "default", "packed": "binpack"}.'
@@ -38,47 +37,46 @@ class Compare(Apps):
 
     def solve(self, progress: Progress | None) -> Result:
         """Each scheduler is judged by its worst trial. The best of them is shown in full."""
-        entries: list[Entry] = []
-        best: tuple[Entry, Result] | None = None
-        left_out_to_fit: list[Note] = []
+        entries: list[SchedulerOutcome] = []
+        best: tuple[SchedulerOutcome, Result] | None = None
+        left_out_to_fit: list[Notice] = []
         for index, (label, profiles) in enumerate(self._rivals.items()):
             result = self.worst_trial(partial(self.run, profiles=profiles), part_of(progress, index, len(self._rivals)))
-            report = write_report(self.study, result)
+            report = write_report(self.context, result)
             entries.append(_entry(label, result, report))
             if result.fits:
-                left_out_to_fit += [
-                    Note(each["object"], f"Under {label}: {each['message']}") for each in report["unmodelled"]
-                ]
+                left_out_to_fit += [Notice(each.object, f"Under {label}: {each.message}") for each in report.unmodelled]
             if best is None or _merit(entries[-1]) > _merit(best[0]):
                 best = entries[-1], result
         assert best is not None
         entry, result = best
-        advise(self, result, result.tallies, finishing(progress))
-        result.sections["compare"] = {"best": entry["name"], "schedulers": entries}
+        advise(self, result, result.workloads, finishing(progress))
+        result.section = CompareSection(entry.name, entries)
         result.headline = _headline(entries, entry)
-        if not result.fits and any(each["fits"] for each in entries):
+        if not result.fits and any(each.fits for each in entries):
             # Fitting under any is enough, but this answer is only as complete as the runs that fit.
-            result.verdict = True
-            result.plane.server.history.unmodelled |= dict.fromkeys(left_out_to_fit, True)
-        if self.study.request.scheduler is not None:
-            result.plane.server.history.warn("request", "`scheduler` is passed over: compare runs `schedulers`.")
+            result.decided_fit = True
+            for notice in left_out_to_fit:
+                result.plane.history.leave_out(notice.about, notice.message)
+        if self.context.request.scheduler is not None:
+            result.plane.history.warn("request", "`scheduler` is passed over: compare runs `schedulers`.")
         return result
 
 
-def _entry(label: str, result: Result, report: dict[str, Any]) -> Entry:
-    pods_on = result.plane.server.cluster.pods_on
-    return {
-        "name": label,
-        "fits": report["fits"],
-        "complete": report["complete"],
-        "desired": sum(tally.desired for tally in result.tallies),
-        "placed": sum(tally.placed for tally in result.tallies),
-        "preempted": len(report["preempted"]),
-        "nodesUsed": sum(not all(map(goes_with_its_node, pods)) for pods in pods_on),
-        "utilization": report["utilization"],
-        "gpu": report.get("gpu"),
-        "summary": report["summary"],
-    } | ({"trials": report["trials"]} if "trials" in report else {})
+def _entry(label: str, result: Result, report: Report) -> SchedulerOutcome:
+    return SchedulerOutcome(
+        name=label,
+        fits=report.fits,
+        complete=report.complete,
+        desired=sum(workload.desired for workload in report.workloads),
+        placed=sum(workload.placed for workload in report.workloads),
+        preempted=len(report.preempted),
+        nodes_used=sum(not all(map(goes_with_its_node, pods)) for pods in result.plane.cluster.pods_on),
+        utilization=report.utilization,
+        gpu=report.gpu,
+        summary=report.summary,
+        trials=report.trials,
+    )
 
 
 def _profiles(label: str, choice: SchedulerChoice) -> Profiles:
@@ -91,22 +89,17 @@ def _profiles(label: str, choice: SchedulerChoice) -> Profiles:
         raise InputError(error.problem, object="request", field=f"schedulers.{label}{inside}") from None
 
 
-def _merit(entry: Entry) -> tuple[int, ...]:
+def _merit(entry: SchedulerOutcome) -> tuple[int, ...]:
     """A scheduler that leaves out what the pods ask for does not win by it."""
-    return entry["complete"], entry["fits"], entry["placed"], -entry["preempted"], -entry["nodesUsed"]
+    return entry.complete, entry.fits, entry.placed, -entry.preempted, -entry.nodes_used
 
 
-def _headline(entries: list[Entry], best: Entry) -> str:
-    fitting = [entry["name"] for entry in entries if entry["fits"]]
+def _headline(entries: list[SchedulerOutcome], best: SchedulerOutcome) -> str:
+    fitting = [entry.name for entry in entries if entry.fits]
     under = "every scheduler" if len(fitting) == len(entries) > 1 else listed(fitting, most=5) or "no scheduler"
-    if fitting and not best["fits"]:
+    if fitting and not best.fits:
         under += ", but only with something left out"
-    figures = (
-        f"{best['placed']:,} of {counted(best['desired'], 'pod')} placed, {counted(best['nodesUsed'], 'node')} used"
-    )
+    figures = f"{best.placed:,} of {counted(best.desired, 'pod')} placed, {counted(best.nodes_used, 'node')} used"
     tied = len(entries) > 1 and all(_merit(entry) == _merit(best) for entry in entries)
-    who = "They do equally well" if tied else f"The best is {best['name']}"
+    who = "They do equally well" if tied else f"The best is {best.name}"
     return f"The apps fit under {under}. {who}: {figures}."
-
-
-QUESTION = Compare

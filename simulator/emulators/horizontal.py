@@ -1,52 +1,54 @@
 """Can these workloads run this many replicas?"""
 
 from scheduling.errors import InputError
-from scheduling.framework.diagnosis import listed
+from scheduling.notices import Notice
 from scheduling.objects.autoscalers import HorizontalPodAutoscaler
+from scheduling.objects.base import ObjectRef
 from scheduling.objects.pod import Pod
-from scheduling.objects.workloads import Deployment, ReplicaSet, ReplicationController, StatefulSet, Workload
-from simulator.controllers.control_plane import ControlPlane
-from simulator.controllers.controller import Aim, Controller
-from simulator.controllers.workloads import controller_for, with_replicas
-from simulator.emulators.application import check_pod_count, check_workload
-from simulator.emulators.change import Change
-from simulator.emulators.result import Tally
-from simulator.emulators.study import Study
-from simulator.emulators.targets import Targets, adopt, completed, outgrown
-from simulator.manifests.names import shown
-from simulator.notes import Note
+from scheduling.objects.workloads import Workload
+from scheduling.text import listed, shown
+from simulator.control_plane import ControlPlane
+from simulator.controllers import controller_for, with_replicas
+from simulator.controllers.controller import Controller, ReconcileMode
+from simulator.kinds import WORKLOAD_KINDS, traits_of
+from simulator.schema.questions import ScalingRequest
+from simulator.simulation.application import check_pod_count, check_workload
+from simulator.simulation.change import Change
+from simulator.simulation.context import SimulationContext
+from simulator.simulation.result import WorkloadResult
+from simulator.simulation.targets import Targets, completed, outgrown
 
-_SCALABLE = (Deployment, StatefulSet, ReplicaSet, ReplicationController)
 _KEDA = "ScaledObject"
 
 
-class Horizontal(Change):
-    def __init__(self, study: Study) -> None:
-        super().__init__(study)
-        self._targets = targets = Targets(study, _SCALABLE)
+class Horizontal(Change[ScalingRequest]):
+    def __init__(self, context: SimulationContext[ScalingRequest]) -> None:
+        super().__init__(context)
+        self._targets = targets = Targets(context, (kind for kind in WORKLOAD_KINDS if kind.scalable))
         self._unread_autoscalers = [
-            Note(
+            Notice(
                 f"{_KEDA}/{namespace}/{name}", "KEDA's autoscalers are not read. Give its maxReplicaCount in workloads."
             )
-            for namespace, name in _scaled_objects(study)
+            for namespace, name in _scaled_objects(context)
         ]
         counts = self._counts()
         if not counts:
             targets.require_in_cluster(list(targets.written.values()))
         named = {ref: with_replicas(workload, replicas) for ref, (workload, replicas) in counts.items()}
-        self.workloads = {ref: completed(each, study.snapshot) for ref, each in (targets.written | named).items()}
+        self.workloads = {ref: completed(each, context.snapshot) for ref, each in (targets.written | named).items()}
         if not self.workloads:
             raise InputError("has nothing to scale. Give workloads, or apps with replicas or an HPA.", object="request")
         for workload in self.workloads.values():
             self._check(workload)
         check_pod_count(sum(each.replicas for each in self.workloads.values()), list(self.workloads.values()))
 
-    def make(self, plane: ControlPlane, only: str | None = None) -> list[Tally]:
+    def apply(self, plane: ControlPlane, only: ObjectRef | None = None) -> list[WorkloadResult]:
         server = plane.server
-        server.history.unmodelled |= dict.fromkeys(self._unread_autoscalers, True)
+        for notice in self._unread_autoscalers:
+            plane.history.leave_out(notice.about, notice.message)
         controllers: list[Controller] = []
         for workload in self.workloads.values() if only is None else filter(None, [self.workloads.get(only)]):
-            adopt(server, workload)
+            server.adopt_orphans(workload)
             if workload.ref not in server.snapshot.owners.workloads and not server.pods_of(workload.ref):
                 server.history.warn(workload.ref, "It is not in the cluster, so all its pods are new.")
             if more := outgrown(server, workload, server.pods_of(workload.ref).values()):
@@ -54,20 +56,20 @@ class Horizontal(Change):
                     f"Its template asks for more {listed(more)} than the pods that it has, which stay as they are."
                 )
                 server.history.warn(workload.ref, f"{message} Ask `apps` about a rollout.")
-            controllers.append(controller_for(server, workload, Aim.SCALE))
-        controllers += self.study.apps.lone_pods(server, only).values()
+            controllers.append(controller_for(server, workload, ReconcileMode.SCALE))
+        controllers += self.context.apps.bare_pod_controllers(server, only).values()
         existing = {each: each.counted() for each in controllers}
         # Those that shrink go first, so that the quota they free is there for the others.
         plane.run(sorted(controllers, key=lambda each: len(existing[each]) <= each.desired))
-        tallies = [Tally.of(controller, plane) for controller in controllers]
-        for tally, pods in zip(tallies, existing.values(), strict=True):
-            tally.extra["current"] = sum(bool(pod.node) for pod in pods)
-        return tallies
+        workloads = [WorkloadResult.of(controller, plane) for controller in controllers]
+        for workload_result, pods in zip(workloads, existing.values(), strict=True):
+            workload_result.current = sum(bool(pod.node) for pod in pods)
+        return workloads
 
-    def _counts(self) -> dict[str, tuple[Workload, int]]:
+    def _counts(self) -> dict[ObjectRef, tuple[Workload, int]]:
         """What overrides a manifest's own `replicas`: an HPA, and over that an entry of `workloads`."""
-        counts: dict[str, tuple[Workload, int]] = {}
-        for autoscaler in self.study.apps.catalog.all(HorizontalPodAutoscaler):
+        counts: dict[ObjectRef, tuple[Workload, int]] = {}
+        for autoscaler in self.context.apps.catalog.all(HorizontalPodAutoscaler):
             workload = self._targets.of_autoscaler(autoscaler, autoscaler.spec.scale_target_ref, "spec.scaleTargetRef")
             if autoscaler.spec.max_replicas is None:
                 raise InputError("is missing.", object=autoscaler.title, field="spec.maxReplicas")
@@ -87,17 +89,14 @@ class Horizontal(Change):
     def _check(self, workload: Workload) -> None:
         if workload.ref in self._targets.written:
             check_workload(workload)
-        elif isinstance(workload, StatefulSet) and workload.ref not in self.study.snapshot.owners.workloads:
+        elif traits_of(workload.kind).has_ordinals and workload.ref not in self.context.snapshot.owners.workloads:
             pods: list[Pod] = self._targets.pods(workload)
             if any(pod.claim_names for pod in pods):
                 problem = "is not in the snapshot, and its pods do not tell which claims a new one needs. Add it."
                 raise InputError(problem, object=workload.title)
 
 
-def _scaled_objects(study: Study) -> list[tuple[str, str]]:
+def _scaled_objects(context: SimulationContext[ScalingRequest]) -> list[tuple[str, str]]:
     """Their namespaces and names. To other questions they are objects with no bearing on scheduling."""
-    found = (each.get("metadata") or {} for each in study.request.apps if each["kind"] == _KEDA)
-    return [(shown(each.get("namespace") or study.request.namespace), shown(each.get("name"), 253)) for each in found]
-
-
-QUESTION = Horizontal
+    found = (each.get("metadata") or {} for each in context.request.apps if each["kind"] == _KEDA)
+    return [(shown(each.get("namespace") or context.request.namespace), shown(each.get("name"), 253)) for each in found]

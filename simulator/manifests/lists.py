@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from scheduling.errors import InputError
+from scheduling.text import shown
 from simulator import limits
-from simulator.manifests.kinds import type_from_link, type_from_shape
-from simulator.manifests.names import Manifest, check_names, describe, shown
+from simulator.manifests.missing_kinds import type_from_link, type_from_shape
+from simulator.manifests.names import Manifest, check_names, describe
 from simulator.manifests.text import CUT_SHORT, read_documents
 
 # A text may hold a list of texts. Any deeper, and each level could multiply the aliases of the one around it.

@@ -5,12 +5,14 @@ from difflib import get_close_matches
 from functools import cache, lru_cache
 from typing import Any
 
-from simulator.manifests.fields import SHAPES, Shape
-from simulator.manifests.kinds import BY_KIND
-from simulator.manifests.names import Manifest, is_built_in, shown
+from scheduling.objects.kinds import FieldTree
+from scheduling.text import shown
+from simulator.kinds import BUILT_IN_KINDS, all_kinds
+from simulator.manifests.names import Manifest, is_built_in
 
 Path = tuple[str | int, ...]
 
+_FIELDS = {spec.kind: spec.fields for spec in BUILT_IN_KINDS if spec.fields}
 _SIMILARITY = 0.75
 # Names that mean too many things for a stray one to suggest anything.
 _COMMON_WORDS = frozenset({"name", "type", "key", "value", "values", "metadata", "protocol", "readOnly"})
@@ -20,7 +22,7 @@ def misspellings(manifest: Manifest) -> list[str]:
     """A warning for each misspelt or misplaced field, with its path and what was probably meant."""
     if _is_from_server(manifest):
         return []
-    if manifest["kind"] not in SHAPES:
+    if manifest["kind"] not in _FIELDS:
         return _misspelt_kind(manifest)
     return [
         f"{written(path)} is not a Kubernetes field, and has no effect.{advice}"
@@ -31,9 +33,9 @@ def misspellings(manifest: Manifest) -> list[str]:
 def misspelt_paths(manifest: Manifest) -> dict[Path, str]:
     """The paths of the unknown fields that deserve a warning, each with a sentence on what was probably meant."""
     kind = manifest["kind"]
-    if _is_from_server(manifest) or kind not in SHAPES:
+    if _is_from_server(manifest) or kind not in _FIELDS:
         return {}
-    unknown = _unknown_fields(manifest, SHAPES[kind])
+    unknown = _unknown_fields(manifest, _FIELDS[kind])
     if not unknown or not is_built_in(manifest):
         return {}
     advised = (
@@ -55,16 +57,16 @@ def _is_from_server(manifest: Manifest) -> bool:
 
 def _misspelt_kind(manifest: Manifest) -> list[str]:
     kind = shown(manifest["kind"])
-    if kind in BY_KIND or not is_built_in(manifest):
+    if kind in all_kinds() or not is_built_in(manifest):
         return []
     # Real kinds are as near to each other as PodTemplate is to Pod, so only a slip of a letter or two counts.
-    meant = _nearest(kind, frozenset(SHAPES), 0.85)
+    meant = _nearest(kind, frozenset(_FIELDS), 0.85)
     return [f'kind "{kind}" is not a Kubernetes kind. Did you mean "{meant}"?'] if meant else []
 
 
-def _unknown_fields(mapping: dict[str, Any], shape: Shape) -> list[tuple[Path, Shape]]:
+def _unknown_fields(mapping: dict[str, Any], shape: FieldTree) -> list[tuple[Path, FieldTree]]:
     """Each unknown field's path, and the shape that lacks it. Paths are built only for what is found."""
-    found: list[tuple[Path, Shape]] = []
+    found: list[tuple[Path, FieldTree]] = []
     if not shape.known.issuperset(mapping):
         found = [((str(key),), shape) for key in mapping if key not in shape.known]
     children = shape.children
@@ -83,7 +85,7 @@ def _unknown_fields(mapping: dict[str, Any], shape: Shape) -> list[tuple[Path, S
 
 
 @lru_cache(maxsize=1024)
-def _advice(kind: str, path: tuple[str, ...], shape: Shape) -> str | None:
+def _advice(kind: str, path: tuple[str, ...], shape: FieldTree) -> str | None:
     """What to add to the warning about an unknown field, or None if it deserves no warning."""
     *parents, key = path
     places = _places(kind)
@@ -110,13 +112,13 @@ def _closeness(place: tuple[str, ...], parents: tuple[str, ...]) -> tuple[bool, 
 def _places(kind: str) -> dict[str, list[tuple[str, ...]]]:
     """Every path in a kind at which each decisive field is valid."""
     places: dict[str, list[tuple[str, ...]]] = {}
-    for path in _paths(SHAPES[kind]):
+    for path in _paths(_FIELDS[kind]):
         if path[-1] not in _COMMON_WORDS:
             places.setdefault(path[-1], []).append(path)
     return places
 
 
-def _paths(shape: Shape) -> Iterator[tuple[str, ...]]:
+def _paths(shape: FieldTree) -> Iterator[tuple[str, ...]]:
     yield from ((field,) for field in shape.decisive)
     for field, child in shape.children.items():
         yield from ((field, *path) for path in _paths(child))

@@ -19,8 +19,8 @@ from scheduling.plugins.open_gpu_share import OpenGpuShare
 from scheduling.plugins.open_gpu_share.demand import COUNT, WHOLE_CARD
 from scheduling.plugins.presets import profiles_for
 from simulator import limits
-from simulator.garbage import rare_collections
-from simulator.gpus import gpu_figures
+from simulator.gc_tuning import rare_collections
+from simulator.report.gpus import gpu_figures
 from simulator.trace.reading import Row
 
 
@@ -80,7 +80,7 @@ class Experiment:
         curve = [allocation_at(load, loads, allocations) for load in range(round(100 * self._load) + 1)]
         figures = gpu_figures(cluster, (row.pod for row in self._rows))
         assert figures is not None
-        return Run(curve, len(arrivals), placed, figures["idle"], figures["stranded"])
+        return Run(curve, len(arrivals), placed, figures.idle, figures.stranded)
 
     def arrivals(self, seed: int) -> list[Row]:
         """The rows shuffled, and then thinned out or topped up with copies until they come to the load."""

@@ -2,17 +2,24 @@ import csv
 import io
 import uuid
 
+import msgspec
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from api import renderers
-from api.views.questions import QUESTIONS
 from simulator.emulators import KINDS, simulate
+from simulator.schema.questions import QUESTIONS
+from simulator.schema.report import NodeSummary
 from simulator.store import reports
 from simulator.store.models import Job, JobReport, Snapshot
 from tests.builders import node
 from tests.support.in_process import problem, work
 from tests.support.load import deployment, group, small
+
+
+def whole(job):
+    lists = {"placements": list(reports.placements(job)), "nodes": list(reports.nodes(job, dict))}
+    return reports.body(job) | msgspec.to_builtins(lists)
 
 
 def test_a_job_is_accepted_then_answered(api):
@@ -62,7 +69,7 @@ def test_a_jobs_request_gives_the_same_report_in_the_library(api, kind, fields):
     job = api.ask(f"{kind}/", {"cluster": "prod", "snapshot": node("n2", cpu="8")} | fields)
     api.put("clusters/prod/", node("other"))
 
-    stored = reports.whole(Job.objects.get())
+    stored = whole(Job.objects.get())
     request = api.request_of(job)
     assert simulate(request) | {"timings": None} == stored | {"timings": None}
     assert [manifest["metadata"]["name"] for manifest in request["snapshot"]] == ["n1", "n2", "web", "spare-0", "n2"]
@@ -73,7 +80,7 @@ def test_an_inline_snapshot_is_stored_once_and_gives_the_librarys_report(api):
         api.ask("apps/", small())
     assert Snapshot.objects.count() == 1
     expected = simulate(small() | {"kind": "apps"}) | {"timings": None}
-    assert [reports.whole(job) | {"timings": None} for job in Job.objects.all()] == [expected] * 2
+    assert [whole(job) | {"timings": None} for job in Job.objects.all()] == [expected] * 2
 
 
 def test_the_list_is_newest_first_paged_and_filtered(api):
@@ -115,8 +122,8 @@ def test_the_long_lists_are_paged_or_whole_as_csv(api):
 
 
 def test_csv_never_hands_a_spreadsheet_a_formula():
-    rows = [{"name": "n1", "zone": "=1+1", "group": 'a,"b', "utilization": {}}]
-    assert renderers.as_csv("nodes", rows).splitlines()[1] == 'n1,\'=1+1,"a,""b"'
+    rows = [NodeSummary("n1", "=1+1", 'a,"b', {})]
+    assert renderers.nodes_csv(rows).splitlines()[1] == 'n1,\'=1+1,"a,""b"'
 
 
 def test_a_job_with_no_answer_has_no_lists(api):

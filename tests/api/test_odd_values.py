@@ -2,7 +2,7 @@
 
 import pytest
 
-from simulator.emulators.request import Request
+from simulator.schema.request import Request
 from simulator.store.models import Job
 from tests.builders import node
 from tests.support.in_process import work

@@ -6,8 +6,8 @@ from hypothesis import HealthCheck, Phase, given, settings
 from schemathesis.checks import not_a_server_error
 from schemathesis.specs.openapi import checks
 
-from api.views.questions import QUESTIONS
 from api.wsgi import application
+from simulator.schema.questions import QUESTIONS
 from tests.builders import node
 from tests.support.load import deployment
 

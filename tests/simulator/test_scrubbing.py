@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from simulator.catalog.scrubbing import scrub, scrub_scheduler
 from simulator.emulators import simulate
 from simulator.manifests import read_manifests
+from simulator.scrubbing import scrub, scrub_scheduler
 from tests.builders import container, deployment, manifest, node, pod, pod_spec, workload
 from tests.conformance.cases import SUITES, read_cases
 

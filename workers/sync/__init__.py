@@ -3,9 +3,9 @@
 Nothing here needs Django, so a snapshot can go to a file or to a remote service without a database.
 """
 
-from workers.sync.api_server import ApiServer
+from workers.sync.client import KubernetesClient
 from workers.sync.errors import SyncError
 from workers.sync.mirror import Mirror
 from workers.sync.snapshots import take_snapshot
 
-__all__ = ["ApiServer", "Mirror", "SyncError", "take_snapshot"]
+__all__ = ["KubernetesClient", "Mirror", "SyncError", "take_snapshot"]

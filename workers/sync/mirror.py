@@ -7,9 +7,10 @@ from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from http import HTTPStatus
 
+from scheduling.objects.kinds import KindSpec
+from simulator.kinds import served_kinds
 from simulator.manifests import Manifest
-from simulator.manifests.kinds import RESOURCES, Resource
-from workers.sync.api_server import ApiServer, Listing
+from workers.sync.client import KubernetesClient, Listing
 from workers.sync.errors import SyncError
 from workers.sync.snapshots import Missing, assemble, fetch
 
@@ -27,10 +28,12 @@ class Mirror:
     A kind that is forbidden, absent or cannot be watched is listed again every `recheck` seconds.
     """
 
-    def __init__(self, api: ApiServer, recheck: float = 60) -> None:
+    def __init__(self, api: KubernetesClient, recheck: float = 60) -> None:
         self._changed, self._stopped = threading.Event(), threading.Event()
         outages = _Outages()
-        self._kinds = [_Kind(api, resource, recheck, self._changed, self._stopped, outages) for resource in RESOURCES]
+        self._kinds = [
+            _Kind(api, resource, recheck, self._changed, self._stopped, outages) for resource in served_kinds()
+        ]
 
     def __enter__(self) -> "Mirror":
         for kind in self._kinds:
@@ -82,8 +85,8 @@ class _Outages:
 class _Kind:
     def __init__(
         self,
-        api: ApiServer,
-        resource: Resource,
+        api: KubernetesClient,
+        resource: KindSpec,
         recheck: float,
         changed: threading.Event,
         stopped: threading.Event,

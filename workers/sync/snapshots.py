@@ -5,26 +5,27 @@ from datetime import UTC, datetime
 from http import HTTPStatus
 from typing import Literal
 
+from scheduling.objects.kinds import KindSpec
+from simulator.kinds import served_kinds
 from simulator.manifests import Manifest
-from simulator.manifests.kinds import RESOURCES, Resource
-from workers.sync.api_server import ApiServer, Listing
+from workers.sync.client import KubernetesClient, Listing
 from workers.sync.errors import SyncError
 
 Missing = Literal["absent", "forbidden", "failed"]
 
 
-def take_snapshot(api: ApiServer, on_kind: Callable[[str], object] = lambda kind: None) -> list[Manifest]:
+def take_snapshot(api: KubernetesClient, on_kind: Callable[[str], object] = lambda kind: None) -> list[Manifest]:
     """The cluster's objects, scrubbed, and a SnapshotInfo. It is all of them or a SyncError, never a part."""
     taken_at = datetime.now(UTC)
     found: dict[str, Iterable[Manifest] | Missing] = {}
-    for resource in RESOURCES:
+    for resource in served_kinds():
         on_kind(resource.kind)
         listing = fetch(api, resource)
         found[resource.kind] = listing.objects if isinstance(listing, Listing) else listing
     return assemble(found, taken_at)
 
 
-def fetch(api: ApiServer, resource: Resource) -> Listing | Missing:
+def fetch(api: KubernetesClient, resource: KindSpec) -> Listing | Missing:
     try:
         return api.list(resource) or "absent"
     except SyncError as error:

@@ -5,20 +5,22 @@ from typing import Any
 
 import msgspec
 
+from simulator.schema.report import Report
+
 FORMATS = ("text", "json", "yaml", "markdown")
 
 _LAST = ("placements", "nodes", "timings")
 
 
-def print_report(report: dict[str, Any], output: str, verbose: bool) -> None:
+def print_report(data: dict[str, Any], report: Report, output: str, verbose: bool) -> None:
     # The long lists go last, where they bury nothing, whether or not they came from a service.
-    report = {key: value for key, value in report.items() if key not in _LAST} | {key: report[key] for key in _LAST}
+    data = {key: value for key, value in data.items() if key not in _LAST} | {key: data[key] for key in _LAST}
     if output == "json":
-        sys.stdout.buffer.write(msgspec.json.format(msgspec.json.encode(report)) + b"\n")
+        sys.stdout.buffer.write(msgspec.json.format(msgspec.json.encode(data)) + b"\n")
     elif output == "yaml":
         from simulator.manifests.yaml_documents import write_yaml
 
-        sys.stdout.buffer.write(write_yaml(report))
+        sys.stdout.buffer.write(write_yaml(data))
     else:
         from api.cli.output.sections import sections
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from api.cli.output.blocks import Block, Notes, Table, Verdict, omission
-from api.cli.output.words import printable
+from scheduling.text import printable
 
 _MARKUP = re.compile(r"[\\`*_\[\]<>|&~#$]|^[-+]")
 # A backslash does not stop these from becoming a link, or from notifying someone. A zero-width space does.

@@ -1,23 +1,20 @@
 """What people are shown of a report, in what order. Text and Markdown both print these blocks."""
 
 from collections.abc import Iterator
-from typing import Any
 
 from api.cli.output import own_sections
 from api.cli.output.blocks import Block, Note, Notes, Row, Table, Verdict
-from api.cli.output.words import amount, listed, number, percent
-from simulator.notes import counted
-
-Json = dict[str, Any]
+from scheduling.text import counted, listed, number, percent, rounded_amount
+from simulator.schema.report import Explanation, PreemptedPod, Remark, Report, Utilization, WorkloadReport
 
 _MOST_ROWS = 20
 _MOST_NOTES = 10
 _ALWAYS_SHOWN = ("cpu", "memory", "pods")
 
 
-def sections(report: Json, verbose: bool) -> Iterator[Block]:
+def sections(report: Report, verbose: bool) -> Iterator[Block]:
     """Each list puts what went wrong first, since only --verbose shows all of it."""
-    yield Verdict(report["fits"], report["summary"])
+    yield Verdict(report.fits, report.summary)
     for block in _blocks(report, verbose):
         if isinstance(block, Table) and block.rows:
             kept = len(block.rows) if verbose else _MOST_ROWS
@@ -27,81 +24,73 @@ def sections(report: Json, verbose: bool) -> Iterator[Block]:
             yield block._replace(notes=block.notes[:kept], omitted=len(block.notes[kept:]))
 
 
-def _blocks(report: Json, verbose: bool) -> Iterator[Table | Notes]:
-    workloads = sorted(report["workloads"], key=lambda workload: not _falls_short(workload))
+def _blocks(report: Report, verbose: bool) -> Iterator[Table | Notes]:
+    workloads = sorted(report.workloads, key=lambda workload: not workload.missing)
     yield from own_sections.blocks(report, verbose)
     yield Table("Workloads", ["Workload", "Kind", ">Placed", ">Wanted", ">Nodes"], [*map(_workload_row, workloads)])
     yield Notes("Why not", [note for note in map(_why_not, workloads) if note.lines])
     if verbose:
         yield Notes("Requirements of a pod", [note for note in map(_requirements, workloads) if note.lines])
         yield _pods_by_node(workloads)
-    yield _utilization(report["utilization"], verbose)
-    if gpu := report.get("gpu"):
-        cards = [number(round(gpu[field], 2)) for field in ("total", "idle", "stranded")]
+    yield _utilization(report.utilization, verbose)
+    if gpu := report.gpu:
+        cards = [number(round(count, 2)) for count in (gpu.total, gpu.idle, gpu.stranded)]
         yield Table("GPUs", [">Cards", ">Idle", ">Idle but stranded"], [Row(cards)])
-    yield _preempted(report["preempted"])
-    yield Notes("Already pending", [Note(entry["pod"], [entry["message"]]) for entry in report["pending"]])
-    yield from _explanations(report["explanations"], verbose)
-    yield _remarks("Not modelled", report["unmodelled"])
-    yield _remarks("Warnings", report["warnings"])
+    yield _preempted(report.preempted)
+    yield Notes("Already pending", [Note(entry.pod, [entry.message]) for entry in report.pending])
+    yield from _explanations(report.explanations, verbose)
+    yield _remarks("Not modelled", report.unmodelled)
+    yield _remarks("Warnings", report.warnings)
 
 
-def _name(workload: Json) -> str:
-    return f"{workload['namespace']}/{workload['name']}"
+def _workload_row(workload: WorkloadReport) -> Row:
+    counts = workload.placed, workload.desired, len(workload.replicas_on_nodes)
+    return Row([workload.ref.key, workload.kind, *(f"{count:,}" for count in counts)], bool(workload.missing))
 
 
-def _falls_short(workload: Json) -> bool:
-    return bool(workload["placed"] < workload["desired"])
+def _why_not(workload: WorkloadReport) -> Note:
+    advice = (entry.message for entry in workload.advice or ())
+    lines = dict.fromkeys([workload.cause, workload.message, *advice])
+    return Note(workload.ref.key, [line for line in lines if line])
 
 
-def _workload_row(workload: Json) -> Row:
-    counts = workload["placed"], workload["desired"], len(workload["replicasOnNodes"])
-    return Row([_name(workload), workload["kind"], *(f"{count:,}" for count in counts)], _falls_short(workload))
-
-
-def _why_not(workload: Json) -> Note:
-    advice = (entry["message"] for entry in workload.get("advice") or ())
-    lines = dict.fromkeys([workload.get("cause"), workload["message"], *advice])
-    return Note(_name(workload), [line for line in lines if line])
-
-
-def _requirements(workload: Json) -> Note:
-    requests = [f"{name} {amount(name, value)}" for name, value in (workload.get("requests") or {}).items() if value]
-    selector = [f"{label}={value}" for label, value in (workload.get("nodeSelector") or {}).items()]
+def _requirements(workload: WorkloadReport) -> Note:
+    requests = [f"{name} {rounded_amount(name, value)}" for name, value in workload.requests.items() if value]
+    selector = [f"{label}={value}" for label, value in workload.node_selector.items()]
     line = (", ".join(requests) or "no requests") + (f", on nodes with {', '.join(selector)}" if selector else "")
-    return Note(_name(workload), [line] if "requests" in workload else [])
+    return Note(workload.ref.key, [line])
 
 
-def _pods_by_node(workloads: list[Json]) -> Notes:
+def _pods_by_node(workloads: list[WorkloadReport]) -> Notes:
     on_nodes: dict[str, list[str]] = {}
     for workload in workloads:
-        for node, count in workload["replicasOnNodes"].items():
-            on_nodes.setdefault(node, []).append(f"{_name(workload)} ({count:,})")
+        for node, count in workload.replicas_on_nodes.items():
+            on_nodes.setdefault(node, []).append(f"{workload.ref.key} ({count:,})")
     return Notes("Pods by node", [Note(node, [listed(pods, None)]) for node, pods in sorted(on_nodes.items())])
 
 
-def _utilization(utilization: Json, verbose: bool) -> Table:
+def _utilization(utilization: dict[str, Utilization], verbose: bool) -> Table:
     rows = []
     for resource, use in utilization.items():
-        total, before, after = use["allocatable"], use["before"], use["after"]
+        total, before, after = use.allocatable, use.before, use.after
         if verbose or before or after or (total and resource in _ALWAYS_SHOWN):
-            shares = [f"{amount(resource, used)} {f'({percent(used, total)})':>6}" for used in (before, after)]
-            rows.append(Row([resource, *shares, amount(resource, total)]))
+            shares = [f"{rounded_amount(resource, used)} {f'({percent(used, total)})':>6}" for used in (before, after)]
+            rows.append(Row([resource, *shares, rounded_amount(resource, total)]))
     return Table("Requested", ["Resource", ">Before", ">After", ">Allocatable"], rows)
 
 
-def _preempted(preempted: list[Json]) -> Table:
+def _preempted(preempted: list[PreemptedPod]) -> Table:
     rows = [
-        Row([entry["pod"], entry["by"], entry["from"], entry["to"] or "no node"], not entry["to"])
+        Row([entry.pod, entry.by, entry.from_node, entry.to_node or "no node"], not entry.to_node)
         for entry in preempted
     ]
     return Table("Preempted", ["Pod", "By", "From", "To"], sorted(rows, key=lambda row: not row.failed))
 
 
-def _explanations(explanations: list[Json], verbose: bool) -> Iterator[Table | Notes]:
-    shown = explanations if verbose else sorted(explanations, key=lambda why: why["node"] is not None)[:_MOST_NOTES]
+def _explanations(explanations: list[Explanation], verbose: bool) -> Iterator[Table | Notes]:
+    shown = explanations if verbose else sorted(explanations, key=lambda why: why.node is not None)[:_MOST_NOTES]
     for why in shown:
-        title = f"Why {why['pod']} went to {why['node']}" if why["node"] else f"Why {why['pod']} has no node"
+        title = f"Why {why.pod} went to {why.node}" if why.node else f"Why {why.pod} has no node"
         yield Table(title, ["Node", ">Score", "Because"], _verdicts(why))
     if unshown := len(explanations) - len(shown):
         yield Notes(
@@ -109,15 +98,15 @@ def _explanations(explanations: list[Json], verbose: bool) -> Iterator[Table | N
         )
 
 
-def _verdicts(why: Json) -> list[Row]:
-    totals = {node: sum(scores.values()) for node, scores in why["scores"].items()}
+def _verdicts(why: Explanation) -> list[Row]:
+    totals = {node: sum(scores.values()) for node, scores in why.scores.items()}
     rows = []
-    for node in sorted(why["feasible"], key=lambda node: (node != why["node"], -totals.get(node, 0))):
-        parts = [f"{plugin} {score}" for plugin, score in why["scores"].get(node, {}).items() if score]
+    for node in sorted(why.feasible, key=lambda node: (node != why.node, -totals.get(node, 0))):
+        parts = [f"{plugin} {score}" for plugin, score in why.scores.get(node, {}).items() if score]
         rows.append(Row([node, str(totals.get(node, "")), ", ".join(parts) or "passes every filter"]))
-    rows += [Row([node, "", ", ".join(reasons)], failed=True) for node, reasons in why["reasons"].items()]
-    return rows or [Row(["all", "", why["message"] or ""], failed=True)]
+    rows += [Row([node, "", ", ".join(reasons)], failed=True) for node, reasons in why.reasons.items()]
+    return rows or [Row(["all", "", why.message or ""], failed=True)]
 
 
-def _remarks(title: str, remarks: list[Json]) -> Notes:
-    return Notes(title, [Note(remark["object"] or "The cluster", [remark["message"]]) for remark in remarks])
+def _remarks(title: str, remarks: list[Remark]) -> Notes:
+    return Notes(title, [Note(remark.object or "The cluster", [remark.message]) for remark in remarks])

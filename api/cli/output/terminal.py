@@ -9,7 +9,7 @@ from rich.padding import Padding
 from rich.text import Text
 
 from api.cli.output.blocks import Block, Notes, Table, Verdict, omission
-from api.cli.output.words import printable
+from scheduling.text import printable
 
 _UNWRAPPED = 1_000_000
 

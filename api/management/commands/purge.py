@@ -2,7 +2,7 @@ from typing import Any
 
 from django.core.management import BaseCommand
 
-from simulator.notes import counted
+from scheduling.text import counted
 from simulator.store import setup
 from workers import purging
 

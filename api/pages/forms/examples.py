@@ -27,4 +27,4 @@ def request(kind: str) -> dict[str, Any]:
         "compare": {"apps": shop.split("---")[1].lstrip(), "schedulers": {"default": "default", "binpack": "binpack"}},
     }
     stored = clusters.find(example.NAME)
-    return asked[kind] | ({"cluster": stored.name} if stored else {"snapshot": example.CLUSTER.read_text()})
+    return asked.get(kind, {}) | ({"cluster": stored.name} if stored else {"snapshot": example.CLUSTER.read_text()})

@@ -9,8 +9,9 @@ import msgspec
 
 from api import reading
 from api.cli import values
-from api.cli.output.words import number
+from api.fields import Style
 from scheduling.errors import InputError
+from scheduling.text import number
 from simulator.manifests.yaml_documents import write_yaml
 
 Parts = list[tuple[str, bytes]]
@@ -115,6 +116,16 @@ class Choice(Field):
         return [value] if any(value == option for option, _ in self.options()) else []
 
 
+class Switch(Choice):
+    """A choice between yes and no."""
+
+    def read(self, parts: Parts) -> bool:
+        return bool(super().read(parts) == "true")
+
+    def write(self, value: Any) -> list[str]:
+        return ["true"] if value else []
+
+
 class Presets(Choice):
     """Schedulers to compare, each labelled with its own name."""
 
@@ -129,10 +140,13 @@ class Presets(Choice):
 
 
 class Manifests(Field):
+    """A box for Kubernetes objects."""
+
     widget = "code"
+    style = Style.MANIFESTS
 
     def read(self, parts: Parts) -> Any:
-        return reading.typed({self.path: parts})[self.path]
+        return reading.read_value(self.path, self.style, parts)
 
     def write(self, value: Any) -> list[str]:
         if isinstance(value, str):
@@ -142,19 +156,30 @@ class Manifests(Field):
         return [b"---\n".join(map(write_yaml, value)).decode()]
 
 
-class Configuration(Manifests):
+class Document(Manifests):
+    """A box for one value in JSON or YAML."""
+
+    style = Style.DOCUMENT
+
+    def write(self, value: Any) -> list[str]:
+        return super().write([value])
+
+
+class Configuration(Document):
     """A KubeSchedulerConfiguration."""
 
     def write(self, value: Any) -> list[str]:
         if isinstance(value, str):
             return [value] if ":" in value else []
-        return super().write([value])
+        return super().write(value)
 
 
-class LabelledConfigurations(Manifests):
+class LabelledConfigurations(Document):
+    """A mapping from labels to KubeSchedulerConfigurations."""
+
     def write(self, value: dict[str, Any]) -> list[str]:
         own = {label: scheduler for label, scheduler in value.items() if scheduler != label}
-        return super().write([own] if own else [])
+        return super().write(own) if own else [""]
 
 
 @dataclass(frozen=True)

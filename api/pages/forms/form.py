@@ -7,9 +7,10 @@ from typing import Any
 
 from api import bodies
 from api.pages.forms.fields import MOST_SHOWN_BYTES, Field, Parts, Rows, Section, TooLong
-from api.pages.forms.layout import KINDS
+from api.pages.forms.layout import sections_of
 from scheduling.errors import InputError
 from simulator.manifests import describe
+from simulator.schema.questions import QUESTIONS
 
 Json = dict[str, Any]
 
@@ -138,7 +139,7 @@ class Form:
     def __init__(self, kind: str, sent: bodies.Fields | None = None) -> None:
         self.kind = kind
         self.error = ""
-        self.blocks = [_block(section, sent or {}) for section in KINDS[kind].sections]
+        self.blocks = [_block(section, sent or {}) for section in sections_of(QUESTIONS[kind])]
 
     @property
     def inputs(self) -> list[Input]:

@@ -1,11 +1,12 @@
-"""Which fields each kind of question has, and what the pages call it."""
+"""The sections of each question's form. A field that no section here has gets the input that follows from its type."""
 
 from collections.abc import Callable
-from typing import NamedTuple
 
+from api.fields import Style, TextField, text_fields
 from api.pages.forms.fields import (
     Choice,
     Configuration,
+    Document,
     Field,
     LabelledConfigurations,
     Manifests,
@@ -16,16 +17,13 @@ from api.pages.forms.fields import (
     Rows,
     Section,
     Shares,
+    Switch,
     Taints,
 )
 from scheduling.plugins.presets import PRESETS
+from simulator.kinds import WORKLOAD_KINDS
+from simulator.schema.questions import QuestionSpec
 from simulator.store.models import Cluster
-
-
-class Kind(NamedTuple):
-    title: str
-    question: str
-    sections: list[Section]
 
 
 def _options(*pairs: tuple[str, str]) -> Callable[[], tuple[tuple[str, str], ...]]:
@@ -60,9 +58,8 @@ def _apps(hint: str) -> Section:
     return Section("Apps", [Manifests("apps", "Manifests", hint), _NAMESPACE])
 
 
-def _workloads(title: str, fields: list[Field], more: list[Field], instead: str) -> Section:
-    others = ("StatefulSet", "ReplicaSet", "ReplicationController", "DaemonSet", "Job", "CronJob", "Pod")
-    kinds = _options(("", "Deployment"), *((kind, kind) for kind in others))
+def _workloads(title: str, offered: list[str], fields: list[Field], more: list[Field], instead: str) -> Section:
+    kinds = _options(*(("" if kind == "Deployment" else kind, kind) for kind in offered))
     which = [
         Choice("kind", "Kind", options=kinds),
         Field("namespace", "Namespace", placeholder="default"),
@@ -125,10 +122,15 @@ _ANY_MANIFESTS = "YAML or JSON, such as helm template or kustomize build prints.
 _NODE_OR_ZONE = _options(("", "No"), ("node", "Any one node"), ("zone", "Any one zone"))
 
 _REPLICAS = _workloads(
-    "Replicas", [Number("replicas", "Replicas")], [], "Workloads with new replicas, or a HorizontalPodAutoscaler."
+    "Replicas",
+    [kind.kind for kind in WORKLOAD_KINDS if kind.scalable],
+    [Number("replicas", "Replicas")],
+    [],
+    "Workloads with new replicas, or a HorizontalPodAutoscaler.",
 )
 _SIZES = _workloads(
     "New sizes",
+    [*(kind.kind for kind in WORKLOAD_KINDS), "Pod"],
     [
         Field("containers.name", "Container", placeholder="the only one"),
         Field("containers.resources.requests.cpu", "CPU request"),
@@ -165,7 +167,6 @@ _NODES_TO_DRAIN = Section(
     more_title="Deploy apps as well",
     more=_apps(_ANY_MANIFESTS).fields,
 )
-_LIMIT = Section("Copies", [Number("limit", "Copies wanted", "Leave it empty to count all that fit.")])
 _SCHEDULERS = Section(
     "Schedulers",
     [Presets("schedulers", "Presets", options=_presets)],
@@ -178,34 +179,38 @@ _SCHEDULERS = Section(
     ],
 )
 
-KINDS = {
-    "apps": Kind(
-        "Deploy",
-        "Would applying these manifests get every pod a node?",
-        [_CLUSTER, _apps(_ANY_MANIFESTS), _EXTRA_NODES, _SCHEDULER],
-    ),
-    "horizontal": Kind(
-        "Scale out", "Can these workloads run this many replicas?", [_CLUSTER, _REPLICAS, _EXTRA_NODES, _SCHEDULER]
-    ),
-    "vertical": Kind(
-        "Scale up", "Can these pods be this size, in place or by moving?", [_CLUSTER, _SIZES, _EXTRA_NODES, _SCHEDULER]
-    ),
-    "prediction": Kind(
-        "Plan nodes",
-        "How many nodes must be added, and of which types?",
-        [_CLUSTER, _apps("Leave it empty to plan for the pending pods alone."), _NODE_TYPES, _HEADROOM, _SCHEDULER],
-    ),
-    "capacity": Kind(
-        "Count copies",
-        "How many more copies of this pod, or of these apps, fit?",
-        [_CLUSTER, _apps("One pod, or a whole set of apps."), _LIMIT, _EXTRA_NODES, _SCHEDULER],
-    ),
-    "drain": Kind(
-        "Drain", "Do all pods find a place without these nodes?", [_CLUSTER, _NODES_TO_DRAIN, _EXTRA_NODES, _SCHEDULER]
-    ),
-    "compare": Kind(
-        "Compare schedulers",
-        "How do the same apps fare under each scheduler?",
-        [_CLUSTER, _apps(_ANY_MANIFESTS), _SCHEDULERS, _EXTRA_NODES],
-    ),
+
+# The first section is always the cluster's, and the derived inputs follow the second.
+_USUAL = [_apps(_ANY_MANIFESTS), _EXTRA_NODES, _SCHEDULER]
+_LAYOUTS = {
+    "horizontal": [_REPLICAS, _EXTRA_NODES, _SCHEDULER],
+    "vertical": [_SIZES, _EXTRA_NODES, _SCHEDULER],
+    "prediction": [_apps("Leave it empty to plan for the pending pods alone."), _NODE_TYPES, _HEADROOM, _SCHEDULER],
+    "capacity": [_apps("One pod, or a whole set of apps."), _EXTRA_NODES, _SCHEDULER],
+    "drain": [_NODES_TO_DRAIN, _EXTRA_NODES, _SCHEDULER],
+    "compare": [_apps(_ANY_MANIFESTS), _SCHEDULERS, _EXTRA_NODES],
 }
+_INPUTS: dict[Style, type[Field]] = {
+    Style.WORD: Field,
+    Style.NUMBER: Number,
+    Style.NAMES: Names,
+    Style.TEXT_PAIRS: Pairs,
+    Style.MANIFESTS: Manifests,
+}
+
+
+def sections_of(spec: QuestionSpec) -> list[Section]:
+    first, *rest = layout = _LAYOUTS.get(spec.name, _USUAL)
+    present = {field.path for section in layout for field in (*section.fields, *section.more)}
+    present |= {section.rows.path for section in layout if section.rows}
+    derived = [_input(text_fields(spec.request)[name]) for name in spec.own_fields if name not in present]
+    return [_CLUSTER, first, *([Section(spec.title, derived)] if derived else []), *rest]
+
+
+def _input(field: TextField) -> Field:
+    if field.style is Style.SWITCH:
+        return Switch(field.name, field.title, field.help, options=_options(("", "No"), ("true", "Yes")))
+    if field.choices:
+        options = _options(("", "Default"), *((choice, choice) for choice in field.choices))
+        return Choice(field.name, field.title, field.help, options=options)
+    return _INPUTS.get(field.style, Document)(field.name, field.title, field.help)

@@ -10,10 +10,10 @@ from django.utils.safestring import mark_safe
 from django.utils.timesince import timesince
 from django.utils.timezone import now
 
-from api.cli.output import words
 from api.pages import gauges
-from api.pages.forms.layout import KINDS
-from simulator.notes import counted
+from scheduling.objects.devices import Meter
+from scheduling.text import counted, listed, number, rounded_amount
+from simulator.schema.questions import QUESTIONS
 
 register = template.Library()
 
@@ -25,24 +25,29 @@ _STATUSES = {
     "stopped": ("Stopped", "none"),
 }
 
-register.filter("number", words.number)
+register.filter("number", number)
 register.filter("counted", counted)
-register.filter("listed", words.listed)
+register.filter("listed", listed)
 register.filter("percent_of", gauges.percent)
 
 
 @register.filter
 def amount(value: int, resource: str) -> str:
-    return words.amount(resource, value)
+    return rounded_amount(resource, value)
 
 
 @register.filter
 def requests(amounts: dict[str, int] | None) -> str:
     asked = [(resource, value) for resource, value in (amounts or {}).items() if value and resource != "pods"]
     return (
-        ", ".join(f"{words.amount(resource, value)}\N{NO-BREAK SPACE}{resource}" for resource, value in asked)
+        ", ".join(f"{rounded_amount(resource, value)}\N{NO-BREAK SPACE}{resource}" for resource, value in asked)
         or "Nothing"
     )
+
+
+@register.filter
+def gauge(meter: Meter) -> gauges.Gauge:
+    return gauges.Gauge(meter.resource, meter.total, meter.used, meter.used)
 
 
 @register.filter
@@ -64,7 +69,7 @@ def total(counts: dict[str, int]) -> int:
 
 @register.filter
 def kind_title(kind: str) -> str:
-    return KINDS[kind].title
+    return QUESTIONS[kind].title
 
 
 @register.filter

@@ -12,10 +12,9 @@ from scheduling.arrays import Floats, Ints, Mask, Scores
 from scheduling.cluster import Cluster, Ledger
 from scheduling.errors import InputError
 from scheduling.framework import Cycle, Scorer
-from scheduling.framework.configuration import Strict
 from scheduling.kernels import kernel
 from scheduling.node_table import CPU_ROW
-from scheduling.objects.base import Labels
+from scheduling.objects.base import Labels, Strict
 from scheduling.objects.pod import Pod, PodTemplate
 from scheduling.objects.pod_spec import Container, PodSpec
 from scheduling.objects.quantity import ResourceList

@@ -5,8 +5,8 @@ from typing import Annotated
 import msgspec
 
 from scheduling.framework import Cycle, Filter, Plugin, Scorer
-from scheduling.framework.configuration import Strict
 from scheduling.framework.plugin import Sizing
+from scheduling.objects.base import Strict
 from scheduling.plugins.inter_pod_affinity.filtering import AffinityFilter
 from scheduling.plugins.inter_pod_affinity.scoring import AffinityScorer
 from scheduling.plugins.inter_pod_affinity.terms import Neighbourhood, Rule, TermsInForce
@@ -19,6 +19,7 @@ class InterPodAffinityArgs(Strict, frozen=True):
 
 class InterPodAffinity(Plugin):
     name = "InterPodAffinity"
+    only_places = True
     sizing = Sizing.NOWHERE
     Args = InterPodAffinityArgs
     args: InterPodAffinityArgs

@@ -7,7 +7,7 @@ import numpy as np
 
 from scheduling.arrays import Ints, Mask
 from scheduling.framework import Cause, Filter, Rejection
-from scheduling.framework.filters import Groups, Trial, first_rejections
+from scheduling.framework.filters import Groups, PreemptionDryRun, first_rejections
 from scheduling.label_index import NodeCounts
 from scheduling.node_table import MISSING, LabelColumn
 from scheduling.objects.pod import Pod, PodTemplate
@@ -84,8 +84,8 @@ class AffinityFilter(Filter):
     def rejections(self, nodes: Ints) -> Groups:
         return first_rejections(nodes, self._verdicts())
 
-    def trial(self, node: int) -> Trial:
-        return _AffinityTrial(self, node)
+    def trial(self, node: int) -> PreemptionDryRun:
+        return _AffinityDryRun(self, node)
 
     def _presence(self, term: Term, pods: NodeCounts, rejection: Rejection) -> _Presence:
         column = self._around.cluster.nodes.label(term.key)
@@ -105,7 +105,7 @@ class AffinityFilter(Filter):
             self.rejected |= mask
 
 
-class _AffinityTrial(Trial):
+class _AffinityDryRun(PreemptionDryRun):
     def __init__(self, whole: AffinityFilter, node: int) -> None:
         self._whole = whole
         self.monotonic = not whole.wanted

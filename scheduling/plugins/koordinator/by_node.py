@@ -1,25 +1,18 @@
-"""Filters, scorers and columns for rules that are worked out one node at a time."""
+"""Caches for what Koordinator's plugins work out node by node."""
 
 from collections.abc import Callable, Hashable, Sequence
 from typing import Generic, TypeVar
 
 import numpy as np
 
-from scheduling.arrays import Ints, Mask, Scores
+from scheduling.arrays import Ints
 from scheduling.cluster import Cluster
-from scheduling.framework import Filter, Rejection, Scorer
-from scheduling.framework.filters import Groups, PodListTrial, Trial, grouped
-from scheduling.framework.node_states import Answers, NodeStates
-from scheduling.framework.scorers import Normalize
+from scheduling.framework.node_states import NodeStates
 from scheduling.objects.pod import Pod
 
 S = TypeVar("S", bound=Hashable)
 T = TypeVar("T")
 
-Evicted = frozenset[Pod]
-"""The pods that a dry run of preemption has taken off a node."""
-NOBODY: Evicted = frozenset()
-Verdict = Callable[[int, Evicted], Rejection | None]
 
 _MOST_COLUMNS = 512
 
@@ -63,45 +56,3 @@ class UntilChanged(Generic[T]):
         if known is None or known[0] is not self._pods_on[node]:
             known = self._known[node] = self._pods_on[node], self._answer(node)
         return known[1]
-
-
-def answer_without(answers: Answers[S, T], node: int, evicted: Evicted) -> T:
-    if not evicted:
-        return answers.at(node)
-    return answers.with_pods(node, [pod for pod in answers.cluster.pods_on[node] if pod not in evicted])
-
-
-class VerdictFilter(Filter):
-    """Starts from `rejected`, and asks for a node's verdict when it changes or someone needs the words."""
-
-    def __init__(self, cluster: Cluster, rejected: Mask, verdict: Verdict) -> None:
-        self.rejected = rejected
-        self._pods_on, self._verdict = cluster.pods_on, verdict
-
-    def add_pod(self, pod: Pod, node: int) -> bool:
-        self.rejected[node] = full = self._verdict(node, NOBODY) is not None
-        return full
-
-    def rejections(self, nodes: Ints) -> Groups:
-        return grouped(nodes, lambda node: self._verdict(node, NOBODY))
-
-    def trial(self, node: int) -> Trial:
-        everyone = frozenset(self._pods_on[node])
-        return PodListTrial(self._pods_on[node], lambda pods: self._verdict(node, everyone.difference(pods)))
-
-
-class NodeScorer(Scorer):
-    """Starts from `raw`. A node that is `unknown`, or that gets a pod, is scored once it is feasible."""
-
-    def __init__(
-        self, raw: Ints, unknown: Mask, score_of: Callable[[int], int], normalize: Normalize | None = None
-    ) -> None:
-        self._raw, self._unknown, self._score_of, self._normalize = raw, unknown, score_of, normalize
-
-    def score(self, feasible: Mask, out: Scores) -> None:
-        for node in (self._unknown & feasible).nonzero()[0].tolist():
-            self._raw[node], self._unknown[node] = self._score_of(node), False
-        out[:] = self._normalize(self._raw, feasible) if self._normalize else self._raw
-
-    def add_pod(self, pod: Pod, node: int) -> None:
-        self._unknown[node] = True

@@ -3,7 +3,7 @@
 DOMAIN = "koordinator.sh"
 ANY_KEY = f"*{DOMAIN}/*"
 """Any annotation of Koordinator's shows that the cluster runs it."""
-API_GROUP = "scheduling.koordinator.sh"
+API_VERSION = "scheduling.koordinator.sh/v1alpha1"
 SCHEDULER = "koord-scheduler"
 
 DEVICE_SHARE = "DeviceShare"

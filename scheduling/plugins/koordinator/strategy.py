@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from scheduling.arrays import Ints
-from scheduling.framework.configuration import Strict
 from scheduling.framework.scorers import MAX_SCORE
+from scheduling.objects.base import Strict
 
 LEAST_ALLOCATED = "LeastAllocated"
 MOST_ALLOCATED = "MostAllocated"

@@ -6,10 +6,10 @@ import numpy as np
 
 from scheduling.arrays import Floats, Ints, Scores
 from scheduling.framework import Cycle, Plugin, Scorer
-from scheduling.framework.configuration import Strict
 from scheduling.framework.plugin import Sizing
 from scheduling.framework.scorers import LocalScorer
 from scheduling.kernels import kernel
+from scheduling.objects.base import Strict
 from scheduling.plugins.node_resources.strategy import WeightedResource, scored_resources
 
 _SIGNATURE = "void(float64[:, ::1], int64[:, ::1], int64[::1], int64, int64, int32[::1])"

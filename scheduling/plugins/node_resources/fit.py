@@ -4,11 +4,11 @@ import numpy as np
 
 from scheduling.arrays import Floats, Ints, Scores
 from scheduling.framework import Cycle, Filter, Plugin, Scorer
-from scheduling.framework.configuration import Strict
 from scheduling.framework.plugin import Sizing
 from scheduling.framework.scorers import LocalScorer
 from scheduling.kernels import BLOCK, kernel
 from scheduling.node_table import CPU_ROW, MEMORY_ROW, NON_ZERO_CPU_ROW, NON_ZERO_MEMORY_ROW
+from scheduling.objects.base import Strict
 from scheduling.objects.quantity import PODS, is_extended
 from scheduling.plugins.node_resources.room import RoomFilter
 from scheduling.plugins.node_resources.strategy import ScoringStrategy, scored_resources

@@ -9,12 +9,12 @@ import numpy as np
 from scheduling.arrays import Ints, Mask
 from scheduling.cluster import Cluster
 from scheduling.framework import Cause, Filter, Rejection
-from scheduling.framework.diagnosis import listed, nodes_phrase
-from scheduling.framework.filters import Groups, Trial
+from scheduling.framework.filters import Groups, PreemptionDryRun
 from scheduling.kernels import kernel
 from scheduling.objects.pod import Pod
-from scheduling.objects.quantity import PODS, Amounts, readable
+from scheduling.objects.quantity import PODS, Amounts
 from scheduling.plugins import reasons
+from scheduling.text import counted, exact_amount, listed
 
 _IS_NEGATIVE = (0).__gt__
 
@@ -59,10 +59,10 @@ class RoomFilter(Filter):
             ]
         return groups
 
-    def trial(self, node: int) -> Trial:
+    def trial(self, node: int) -> PreemptionDryRun:
         if self._spare is None:
             self._spare = np.stack([self._free(name) - asked for name, asked in self._asked.items()], axis=1)
-        return _RoomTrial(tuple(self._asked), self._spare[node].tolist())
+        return _RoomDryRun(tuple(self._asked), self._spare[node].tolist())
 
     def causes(self, groups: Sequence[tuple[Rejection, Ints]]) -> list[Cause]:
         nodes = np.concatenate([members for _, members in groups])
@@ -81,17 +81,16 @@ class RoomFilter(Filter):
 
     def _shortfall(self, resource: str, nodes: Ints, short: int) -> str:
         if resource == PODS:
-            return f"The pod limit is reached on {nodes_phrase(short)}."
-        asks = f"Each pod asks for {readable(resource, self._asked[resource])} {resource}"
+            return f"The pod limit is reached on {counted(short, 'node')}."
+        asks = f"Each pod asks for {exact_amount(resource, self._asked[resource])} {resource}"
         if short < len(nodes):
-            return f"{asks}, which is more than is free on {nodes_phrase(short)}."
+            return f"{asks}, which is more than is free on {counted(short, 'node')}."
         where = "any node" if len(nodes) == len(self.rejected) else "any node it may use"
-        return (
-            f"{asks}; the most free on {where} is {readable(resource, max(0, int(self._free(resource)[nodes].max())))}."
-        )
+        most = max(0, int(self._free(resource)[nodes].max()))
+        return f"{asks}; the most free on {where} is {exact_amount(resource, most)}."
 
 
-class _RoomTrial(Trial):
+class _RoomDryRun(PreemptionDryRun):
     monotonic = True
 
     def __init__(self, resources: tuple[str, ...], spare: list[int]) -> None:

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 import msgspec
 
-from scheduling.framework.configuration import Strict
+from scheduling.objects.base import Strict
 from scheduling.objects.quantity import CPU, EPHEMERAL_STORAGE, MEMORY, Amounts
 
 

@@ -1,19 +1,20 @@
 """Shares GPU cards between pods, by memory or in thousandths of a card."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from scheduling.cluster import Cluster
 from scheduling.framework import Binding, Cycle, Filter, Plugin, Rejection, Scorer
-from scheduling.framework.diagnosis import listed
+from scheduling.notices import Notice
 from scheduling.objects.base import ApiObject
+from scheduling.objects.devices import Device, Holder, Meter
 from scheduling.objects.node import Node
 from scheduling.objects.pod import Pod
 from scheduling.objects.quantity import Amounts
 from scheduling.plugins.allocator import Allocator, misplaced, occupancy, pod_annotations
-from scheduling.plugins.devices import Usage
+from scheduling.plugins.devices import Detection, InputChecks, Usage, VendorReport
 from scheduling.plugins.open_gpu_share.cards import Cards, Fitting, Layout, choose_cards, held
 from scheduling.plugins.open_gpu_share.demand import (
     ALIYUN_COUNT,
@@ -31,6 +32,7 @@ from scheduling.plugins.open_gpu_share.demand import (
 )
 from scheduling.plugins.open_gpu_share.filtering import CardFilter
 from scheduling.plugins.simon import SimonScorer
+from scheduling.text import listed
 
 _ALIYUN_REQUEST = "ALIYUN_COM_GPU_MEM_POD"
 _ALIYUN_SIZE = "ALIYUN_COM_GPU_MEM_DEV"
@@ -48,7 +50,7 @@ class CardPolicy(Plugin):
         return None
 
 
-class OpenGpuShare(Allocator[tuple[int, ...]]):
+class OpenGpuShare(Allocator[tuple[int, ...]], VendorReport, Detection, InputChecks):
     name = "Open-Gpu-Share"
     reads_annotations = ("alibabacloud.com/gpu-*", "ALIYUN_COM_GPU_MEM_*")
     writes = (INDEX, ALIYUN_INDEX, _ALIYUN_REQUEST, _ALIYUN_SIZE, _ALIYUN_ASSIGNED, *_TIMESTAMPS)
@@ -93,7 +95,7 @@ class OpenGpuShare(Allocator[tuple[int, ...]]):
         return "a share of a GPU" if shared_demand(pod) else None
 
     @classmethod
-    def check(cls, item: ApiObject | Pod) -> str | None:
+    def validate(cls, item: ApiObject | Pod) -> str | None:
         if isinstance(item, Node):
             Fitting.of(item)
         elif isinstance(item, Pod):
@@ -104,15 +106,14 @@ class OpenGpuShare(Allocator[tuple[int, ...]]):
         return misplaced(item, (MEMORY, MILLI))
 
     @classmethod
-    def warnings(cls, cluster: Cluster) -> Iterator[tuple[str, str]]:
-        layout = cluster.nodes.derived(Layout)
-        for node, fitting in enumerate(layout.of_node):
+    def cluster_notices(cls, cluster: Cluster, enabled: bool) -> Iterator[Notice]:
+        for node, fitting in enumerate(cluster.nodes.derived(Layout).of_node if enabled else ()):
             if fitting.is_shared:
                 ref = cluster.nodes[node].ref
                 if lost := [pod.key for pod in cluster.pods_on[node] if shared_demand(pod) and not held(pod, fitting)]:
-                    yield ref, f"No annotation says which of its cards {listed(lost)} got, so none is charged."
+                    yield Notice(ref, f"No annotation says which of its cards {listed(lost)} got, so none is charged.")
                 if min(cluster.ledger(Cards).balances[node]) < 0:
-                    yield ref, "Its pods' annotations claim more of a GPU card than the card has."
+                    yield Notice(ref, "Its pods' annotations claim more of a GPU card than the card has.")
 
     @classmethod
     def usage(cls, cluster: Cluster) -> dict[str, Usage]:
@@ -167,6 +168,13 @@ class OpenGpuShare(Allocator[tuple[int, ...]]):
                 for card in range(fitting.cards)
             ]
         }
+
+    @classmethod
+    def devices_in(cls, described: Mapping[str, Any]) -> Iterator[Device]:
+        for card in described.get("cards", ()):
+            label = "Thousandths" if card["unit"] == "thousandths" else "Memory"
+            use = Meter(label, card["used"], card["total"], "memory" if card["unit"] == "bytes" else "")
+            yield Device("GPUs", f"GPU {card['index']}", card["model"] or "", (use,), (*map(Holder, card["holders"]),))
 
 
 def _asked(cycle: Cycle) -> tuple[GpuDemand, tuple[int, ...]] | None:

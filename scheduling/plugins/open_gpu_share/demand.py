@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from scheduling.errors import InputError
 from scheduling.objects.pod import Pod
-from scheduling.objects.quantity import parse_quantity, readable
+from scheduling.objects.quantity import parse_quantity
+from scheduling.text import exact_amount
 
 COUNT = "alibabacloud.com/gpu-count"
 MEMORY = "alibabacloud.com/gpu-mem"
@@ -45,7 +46,7 @@ class GpuDemand(NamedTuple):
     def __str__(self) -> str:
         share = "a whole GPU" if self.milli == WHOLE_CARD else f"{self.milli / WHOLE_CARD:g} of a GPU"
         unit = ALIYUN_MEMORY if self.resource == ALIYUN_MEMORY else "of GPU memory"
-        parts = [share] * bool(self.milli) + [f"{readable(self.resource, self.memory)} {unit}"] * bool(self.memory)
+        parts = [share] * bool(self.milli) + [f"{exact_amount(self.resource, self.memory)} {unit}"] * bool(self.memory)
         return " with ".join(parts) + ("" if self.slices == 1 else f", {self.slices} times")
 
 

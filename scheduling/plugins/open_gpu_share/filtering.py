@@ -8,12 +8,11 @@ import numpy as np
 from scheduling.arrays import Ints
 from scheduling.cluster import Cluster
 from scheduling.framework import Cause, Filter, Rejection
-from scheduling.framework.diagnosis import listed, nodes_phrase
-from scheduling.framework.filters import Groups, PodListTrial, Trial
+from scheduling.framework.filters import Groups, PodListDryRun, PreemptionDryRun
 from scheduling.objects.pod import Pod
-from scheduling.objects.quantity import readable
 from scheduling.plugins.open_gpu_share.cards import NEVER, Cards, choose_cards, free_beside, slices_that_fit
 from scheduling.plugins.open_gpu_share.demand import COUNT, INDEX, WHOLE_CARD, GpuDemand
+from scheduling.text import counted, exact_amount, listed
 
 _NO_ROOM = Rejection.curable("Node:{node}")
 
@@ -39,9 +38,9 @@ class CardFilter(Filter):
     def rejections(self, nodes: Ints) -> Groups:
         return [(_NO_ROOM, nodes)]
 
-    def trial(self, node: int) -> Trial:
+    def trial(self, node: int) -> PreemptionDryRun:
         fitting = self._cards.layout.of_node[node]
-        return PodListTrial(self._pods_on[node], lambda pods: self._verdict(node, free_beside(pods, fitting)))
+        return PodListDryRun(self._pods_on[node], lambda pods: self._verdict(node, free_beside(pods, fitting)))
 
     def causes(self, groups: Sequence[tuple[Rejection, Ints]]) -> list[Cause]:
         demand, layout = self._demand, self._cards.layout
@@ -55,7 +54,7 @@ class CardFilter(Filter):
             detail = f"It accepts only the GPU models {models}, which none of the remaining nodes has."
             return [Cause("finds no GPU of the model it wants", detail)]
         detail = f"Each pod asks for {demand}, and cards with {demand.resource} are lacking on"
-        return [Cause("finds no shared GPU", f"{detail} {nodes_phrase(len(nodes))} with room for it.")]
+        return [Cause("finds no shared GPU", f"{detail} {counted(len(nodes), 'node')} with room for it.")]
 
     def _verdict(self, node: int, free: Sequence[int]) -> Rejection | None:
         return None if choose_cards(free, int(self._needs[node]), self._demand, self._preset) else _NO_ROOM
@@ -71,4 +70,4 @@ class CardFilter(Filter):
             share = int((cards.most_free[nodes] // cards.layout.sizes[nodes]).max()) / WHOLE_CARD
             return f"; the most free on any card it may use is {share:g}"
         memory = int(cards.most_free[nodes].max()) // WHOLE_CARD
-        return f"; the most free on any card it may use is {readable(demand.resource, memory)}"
+        return f"; the most free on any card it may use is {exact_amount(demand.resource, memory)}"

@@ -10,22 +10,25 @@ from msgspec.structs import replace
 
 from scheduling.cluster import Cluster
 from scheduling.framework import Binding, Cycle, Filter, Rejection, Scorer
-from scheduling.framework.diagnosis import listed
-from scheduling.framework.node_states import Answers, StateFilter, StateScorer
+from scheduling.framework.node_states import Answers
 from scheduling.framework.scorers import by_range
+from scheduling.notices import Notice, how_to_fetch
 from scheduling.object_store import ObjectStore
 from scheduling.objects.base import ApiObject, Metadata
+from scheduling.objects.devices import Device, Holder, Meter
+from scheduling.objects.kinds import KindSpec
 from scheduling.objects.node import Node
 from scheduling.objects.pod import Pod
 from scheduling.objects.quantity import MAX_AMOUNT, Amounts
 from scheduling.objects.volumes import PersistentVolume, PersistentVolumeClaim
 from scheduling.plugins.allocator import Allocator, misplaced, occupancy, pod_annotations
-from scheduling.plugins.devices import Usage
+from scheduling.plugins.devices import ClusterLoading, Detection, InputChecks, Usage, VendorReport, unmet_demand
 from scheduling.plugins.open_local import demand, ledger
 from scheduling.plugins.open_local.demand import KINDS, LVM, LocalVolume
 from scheduling.plugins.open_local.ledger import Storages
 from scheduling.plugins.open_local.objects import NODE_STORAGE, POD_STORAGE, NodeLocalStorage
 from scheduling.plugins.open_local.placement import Shares, Storage, place, raw_score
+from scheduling.text import listed
 
 LVM_BYTES = "open-local/lvm-storage"
 DISKS = "open-local/disks"
@@ -39,24 +42,24 @@ class _Asked(NamedTuple):
     """The claims that the first volumes are for. The rest are the pod's own."""
 
 
-class OpenLocal(Allocator[Shares]):
+class OpenLocal(Allocator[Shares], VendorReport, Detection, InputChecks, ClusterLoading):
     name = ledger.NAME
-    reads = (NodeLocalStorage,)
+    kinds = (KindSpec(NodeLocalStorage, "csi.aliyun.com/v1alpha1", "nodelocalstorages", custom=True),)
     reads_annotations = (NODE_STORAGE, POD_STORAGE)
     reads_parameters = ("volumeType", "vgName", "mediaType", "Device", "device", "MountPoint", "mountPoint")
 
     def applies(self, cycle: Cycle) -> bool:
         pod = cycle.pod
-        may_ask = POD_STORAGE in pod.annotations or pod.template.spec.volumes or pod.workload.startswith("StatefulSet/")
+        may_ask = POD_STORAGE in pod.annotations or pod.template.spec.volumes or pod.workload.kind == "StatefulSet"
         return bool(may_ask and cycle.state(_asked).volumes)
 
     def filter(self, cycle: Cycle) -> Filter:
-        return StateFilter(cycle.state(_placements))
+        return cycle.state(_placements).as_filter()
 
     def score(self, cycle: Cycle) -> Scorer:
         cluster, volumes = cycle.cluster, cycle.state(_asked).volumes
         raw = cluster.ledger(Storages).ask(cluster, ("score", volumes), partial(raw_score, volumes))
-        return StateScorer(raw, by_range)
+        return raw.as_scorer(by_range)
 
     def allocate(self, cycle: Cycle, node: int) -> Shares | Rejection:
         return cycle.state(_placements).at(node)
@@ -79,18 +82,19 @@ class OpenLocal(Allocator[Shares]):
         return cls.demand(pod)
 
     @classmethod
-    def demand_by_claims(cls, pod: Pod, objects: ObjectStore) -> str | None:
-        return _WANTS if any(demand.unbound_claims(pod, objects)) else None
+    def pod_notices(cls, pod: Pod, objects: ObjectStore, enabled: bool) -> Iterator[Notice]:
+        if not enabled and not cls.demand(pod) and any(demand.unbound_claims(pod, objects)):
+            yield unmet_demand(pod, _WANTS, cls.name)
 
     @classmethod
-    def expected_by(cls, cluster: Cluster) -> bool:
+    def is_expected(cls, cluster: Cluster, pods: Sequence[Pod]) -> bool:
         return cluster.objects.has(NodeLocalStorage) or any(
             not claim.spec.volume_name and demand.entry_for(claim, cluster.objects)
             for claim in cluster.objects.all(PersistentVolumeClaim)
         )
 
     @classmethod
-    def check(cls, item: ApiObject | Pod) -> str | None:
+    def validate(cls, item: ApiObject | Pod) -> str | None:
         if isinstance(item, Node) and NODE_STORAGE in item.metadata.annotations:
             ledger.annotated_storage(item)
         written = pod_annotations(item)
@@ -123,13 +127,13 @@ class OpenLocal(Allocator[Shares]):
         return {**annotations, NODE_STORAGE: msgspec.json.encode(wiped).decode()}
 
     @classmethod
-    def warnings(cls, cluster: Cluster) -> Iterator[tuple[str, str]]:
-        if not cluster.objects.has(PersistentVolume):
+    def cluster_notices(cls, cluster: Cluster, enabled: bool) -> Iterator[Notice]:
+        if enabled and not cluster.objects.has(PersistentVolume):
             for custom in cluster.objects.all(NodeLocalStorage):
                 groups = custom.status.node_storage_info.volume_groups
                 if any(each.available and each.available.milli < each.allocatable.milli for each in groups):
                     problem = "Its volume groups are in use, but count as empty: the snapshot has no PersistentVolumes."
-                    yield custom.ref, f"{problem} Add `kubectl get pv -o json` to the snapshot."
+                    yield Notice(custom.ref, f"{problem} {how_to_fetch('pv')}")
 
     @classmethod
     def usage(cls, cluster: Cluster) -> dict[str, Usage]:
@@ -168,6 +172,16 @@ class OpenLocal(Allocator[Shares]):
                 described.setdefault("disks", []).append(disk)
         return described
 
+    @classmethod
+    def devices_in(cls, described: Mapping[str, Any]) -> Iterator[Device]:
+        stores = [(group, "volume group") for group in described.get("volumeGroups", ())]
+        stores += [
+            (disk, f"whole {(disk['mediaType'] or '').upper() or 'disk'}") for disk in described.get("disks", ())
+        ]
+        for store, about in stores:
+            space = Meter("Space", store["used"], store["total"], "storage")
+            yield Device("Disks", store["name"], about, (space,), (*map(Holder, store["holders"]),))
+
 
 def _asked(cycle: Cycle) -> _Asked:
     objects = cycle.cluster.objects
@@ -175,7 +189,7 @@ def _asked(cycle: Cycle) -> _Asked:
     if claims:
         cycle.reusable = False
     entries = (*(entry for _, entry in claims), *demand.own_entries(cycle.pod, objects))
-    return _Asked(demand.resolved(entries, objects), tuple(claim.ref for claim, _ in claims))
+    return _Asked(demand.resolved(entries, objects), tuple(str(claim.ref) for claim, _ in claims))
 
 
 def _placements(cycle: Cycle) -> Answers[Storage | None, Shares | Rejection]:

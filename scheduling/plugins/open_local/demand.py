@@ -50,7 +50,7 @@ def entries_in(text: str, title: str) -> tuple[VolumeEntry, ...]:
 
 def own_entries(pod: Pod, objects: ObjectStore) -> Sequence[VolumeEntry]:
     """Its annotation's or, if it has none, those of its StatefulSet's claim templates that have no claim."""
-    kind, _, name = pod.workload.partition(f"/{pod.namespace}/")
+    kind, _, name = pod.workload
     owner = objects.get(StatefulSet, name, pod.namespace) if kind == "StatefulSet" else None
     if owner is None or POD_STORAGE in pod.annotations:
         return entries_of(pod)

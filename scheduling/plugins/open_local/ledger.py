@@ -192,7 +192,7 @@ def _provisioned(cluster: Cluster, volumes: list[PersistentVolume], storage: Sto
         if store is not None:
             share = Share(store, size if storage.stores[store].medium == LVM else 1)
             storage, claim = storage.charged([share]), volume.spec.claim_ref
-            yield f"PersistentVolumeClaim/{claim.namespace}/{claim.name}" if claim else volume.ref, (share,)
+            yield f"PersistentVolumeClaim/{claim.namespace}/{claim.name}" if claim else str(volume.ref), (share,)
 
 
 def _whereabouts(cluster: Cluster, volume: PersistentVolume) -> tuple[str, LocalVolume]:

@@ -81,7 +81,6 @@ class LocalStorageStatus(View, frozen=True):
 
 
 class NodeLocalStorage(ApiObject, frozen=True):
-    api_groups = ("csi.aliyun.com",)
     namespaced = False
     per_node = True
 

@@ -5,10 +5,10 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from scheduling.framework import Cause, Rejection
-from scheduling.framework.diagnosis import listed
-from scheduling.objects.quantity import Quantity, readable
+from scheduling.objects.quantity import Quantity
 from scheduling.plugins.open_local.demand import LVM, MEDIA, LocalVolume
 from scheduling.plugins.open_local.objects import NODE_STORAGE
+from scheduling.text import exact_amount, listed
 
 
 class Store(NamedTuple):
@@ -127,4 +127,4 @@ def _size(size: int) -> str:
 
 
 def _sizes(volumes: Iterable[LocalVolume]) -> str:
-    return listed(readable("storage", volume.size) for volume in volumes)
+    return listed(exact_amount("storage", volume.size) for volume in volumes)

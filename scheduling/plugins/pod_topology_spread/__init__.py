@@ -3,8 +3,8 @@
 from typing import Literal
 
 from scheduling.framework import Cycle, Filter, Plugin, Scorer
-from scheduling.framework.configuration import Strict
 from scheduling.framework.plugin import Sizing
+from scheduling.objects.base import Strict
 from scheduling.objects.node import HOSTNAME, ZONE
 from scheduling.objects.pod_spec import SpreadConstraint
 from scheduling.plugins.pod_topology_spread.constraints import constraints_of
@@ -29,6 +29,7 @@ class PodTopologySpreadArgs(Strict, frozen=True):
 
 class PodTopologySpread(Plugin):
     name = "PodTopologySpread"
+    only_places = True
     sizing = Sizing.NOWHERE
     Args = PodTopologySpreadArgs
     args: PodTopologySpreadArgs

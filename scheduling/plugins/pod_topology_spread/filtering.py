@@ -6,11 +6,11 @@ import numpy as np
 
 from scheduling.arrays import Ints, Mask
 from scheduling.framework import Cause, Filter, Rejection
-from scheduling.framework.diagnosis import listed
-from scheduling.framework.filters import Groups, Trial, first_rejections
+from scheduling.framework.filters import Groups, PreemptionDryRun, first_rejections
 from scheduling.objects.pod import Pod
 from scheduling.plugins import reasons
 from scheduling.plugins.pod_topology_spread.constraints import Constraint
+from scheduling.text import listed
 
 _FEW_DOMAINS = 8
 _SKEWED = Rejection.curable(reasons.SPREAD)
@@ -89,8 +89,8 @@ class SpreadFilter(Filter):
         )
         return first_rejections(nodes, verdicts)
 
-    def trial(self, node: int) -> Trial:
-        return _SpreadTrial(self._domains, node)
+    def trial(self, node: int) -> PreemptionDryRun:
+        return _SpreadDryRun(self._domains, node)
 
     def _combine(self) -> None:
         self.rejected = self._unlabelled
@@ -98,7 +98,7 @@ class SpreadFilter(Filter):
             self.rejected = self.rejected | each.skewed
 
 
-class _SpreadTrial(Trial):
+class _SpreadDryRun(PreemptionDryRun):
     """Only the node's own domains change. If one sinks below the lowest, its skew is 0, which passes either way."""
 
     monotonic = True

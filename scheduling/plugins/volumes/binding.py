@@ -7,10 +7,8 @@ import numpy as np
 from scheduling.arrays import Ints, Mask
 from scheduling.cluster import Cluster, Ledger
 from scheduling.framework import Binding, Cause, Cycle, Filter, FixedFilter, Rejection
-from scheduling.framework.diagnosis import listed
 from scheduling.object_store import ObjectStore
 from scheduling.objects.base import View
-from scheduling.objects.quantity import readable
 from scheduling.objects.volumes import (
     SELECTED_NODE,
     CSIDriver,
@@ -22,6 +20,7 @@ from scheduling.objects.volumes import (
 from scheduling.plugins import reasons
 from scheduling.plugins.volumes.claims import PodClaims, VolumePlugin, volume_gone
 from scheduling.plugins.volumes.matching import NO_VOLUME, Choice, OpenVolumes, bind, provision, reach, topology_at
+from scheduling.text import exact_amount, listed
 
 _NONE = -1
 
@@ -32,6 +31,7 @@ class VolumeBindingArgs(View, frozen=True):
 
 class VolumeBinding(VolumePlugin):
     name = "VolumeBinding"
+    only_places = True
     Args = VolumeBindingArgs
 
     def pre_filter(self, cycle: Cycle) -> Rejection | None:
@@ -148,7 +148,7 @@ class _Plan:
             no_volume |= undecided & ~allowed
             no_storage |= undecided & allowed & ~self._cluster.ledger(_Capacities).covers(self._cluster, claim)
             if undecided.any():
-                blamed[f"{claim.name} ({readable('storage', claim.size)} of {claim.class_name})"] = None
+                blamed[f"{claim.name} ({exact_amount('storage', claim.size)} of {claim.class_name})"] = None
         claims = listed(blamed or [claim.name for claim in self.waiting])
         unmatched = Cause(
             f"finds no volume for the claim {claims}", f"No volume is free, or can be made, for {claims}."

@@ -23,6 +23,7 @@ Attachment = tuple[str, str]
 
 class NodeVolumeLimits(VolumePlugin):
     name = "NodeVolumeLimits"
+    only_places = True
 
     def filter(self, cycle: Cycle) -> Filter | None:
         cluster = cycle.cluster
@@ -53,7 +54,7 @@ def attachments_of(pod: Pod, objects: ObjectStore) -> set[Attachment]:
             if volume := objects.get(PersistentVolume, claim.spec.volume_name):
                 found.add(volume.attachment)
             elif storage_class := objects.get(StorageClass, claim.class_name):
-                found.add((storage_class.driver, claim.ref))
+                found.add((storage_class.driver, str(claim.ref)))
     return {attachment for attachment in found if attachment}
 
 

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterable, Sequence
 from scheduling.arrays import Ints
 from scheduling.cluster import Cluster
 from scheduling.framework import Cause, Cycle, Filter, NodeFilter, Rejection
-from scheduling.framework.filters import Groups, PodListTrial, Trial, first_rejections
+from scheduling.framework.filters import Groups, PodListDryRun, PreemptionDryRun, first_rejections
 from scheduling.objects.pod import Pod
 from scheduling.objects.volumes import Volume
 from scheduling.plugins import reasons
@@ -20,6 +20,7 @@ _DISK_IN_USE = Rejection.curable(
 
 class VolumeRestrictions(VolumePlugin):
     name = "VolumeRestrictions"
+    only_places = True
 
     def pre_filter(self, cycle: Cycle) -> Rejection | None:
         return cycle.state(PodClaims).not_found()
@@ -72,14 +73,14 @@ class _Restrictions(Filter):
     def rejections(self, nodes: Ints) -> Groups:
         return first_rejections(nodes, [(self._by_disk.rejected, _DISK_IN_USE), (self.rejected, self._claim_in_use)])
 
-    def trial(self, node: int) -> Trial:
+    def trial(self, node: int) -> PreemptionDryRun:
         used_elsewhere = bool(self._users - {node})
 
         def check(pods: Sequence[Pod]) -> Rejection | None:
             used_here = any((pod.namespace, name) in self._exclusive for pod in pods for name in pod.claim_names)
             return _disk_clash(self._disks, pods) or (self._claim_in_use if used_here or used_elsewhere else None)
 
-        return PodListTrial(self._cluster.pods_on[node], check)
+        return PodListDryRun(self._cluster.pods_on[node], check)
 
     def _combine(self) -> None:
         self._users = self._cluster.ledger(ClaimHolders).nodes_with(self._exclusive) if self._exclusive else set()

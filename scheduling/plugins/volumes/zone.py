@@ -14,6 +14,7 @@ _CURRENT_KEY = {BETA_ZONE: ZONE, BETA_REGION: REGION, ZONE: ZONE, REGION: REGION
 
 class VolumeZone(VolumePlugin):
     name = "VolumeZone"
+    only_places = True
 
     def pre_filter(self, cycle: Cycle) -> Rejection | None:
         claims = cycle.state(PodClaims)

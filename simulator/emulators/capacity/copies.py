@@ -6,16 +6,19 @@ from itertools import count
 import numpy as np
 from msgspec.structs import replace
 
+from scheduling.objects.base import ObjectRef
 from scheduling.objects.pod import Pod
 from scheduling.objects.volumes import BIND_COMPLETED, SELECTED_NODE, ClaimSource, PersistentVolumeClaim, Phase, Volume
-from scheduling.objects.workloads import DaemonSet, Job, Workload
-from simulator.controllers.api_server import ApiServer, without_allocations
-from simulator.controllers.blueprint import Blueprint
-from simulator.controllers.controller import Aim
+from scheduling.objects.workloads import Workload
+from simulator import devices
+from simulator.api_server import ApiServer
+from simulator.controllers import controller_for, live_replicas
+from simulator.controllers.controller import ReconcileMode
 from simulator.controllers.daemon_set import daemon_nodes
-from simulator.controllers.stateful_set import Ordinals
-from simulator.controllers.workloads import controller_for, live_replicas
-from simulator.emulators.application import Application
+from simulator.controllers.stateful_set import StatefulSetController
+from simulator.kinds import traits_of
+from simulator.replica_template import ReplicaTemplate
+from simulator.simulation.application import Application
 
 
 class Claims:
@@ -25,14 +28,14 @@ class Claims:
         self._server = server
         self._written = {(each.namespace, each.name): each for each in apps.catalog.all(PersistentVolumeClaim)}
 
-    def used_by(self, blueprint: Blueprint) -> bool:
-        return any(self._claim_of(volume, blueprint) for volume in blueprint.template.spec.volumes)
+    def used_by(self, replica: ReplicaTemplate) -> bool:
+        return any(self._claim_of(volume, replica) for volume in replica.template.spec.volumes)
 
-    def for_copy(self, blueprint: Blueprint, copy: int, workload: str) -> Blueprint | None:
+    def for_copy(self, replica: ReplicaTemplate, copy: int, workload: ObjectRef) -> ReplicaTemplate | None:
         """None if a quota refuses a claim."""
         volumes = []
-        for volume in blueprint.template.spec.volumes:
-            if written := self._claim_of(volume, blueprint):
+        for volume in replica.template.spec.volumes:
+            if written := self._claim_of(volume, replica):
                 is_new = self._server.snapshot.objects.get(type(written), written.name, written.namespace) is None
                 claim = written if copy == 0 and is_new else _unbound(written, f"{written.name}-copy-{copy}")
                 if refusal := self._server.create_claim(claim, workload):
@@ -40,11 +43,11 @@ class Claims:
                     return None
                 volume = replace(volume, persistent_volume_claim=ClaimSource(claim.name))
             volumes.append(volume)
-        return blueprint._replace(template=blueprint.template.with_spec(volumes=tuple(volumes)))
+        return replica._replace(template=replica.template.with_spec(volumes=tuple(volumes)))
 
-    def _claim_of(self, volume: Volume, blueprint: Blueprint) -> PersistentVolumeClaim | None:
+    def _claim_of(self, volume: Volume, replica: ReplicaTemplate) -> PersistentVolumeClaim | None:
         source = volume.persistent_volume_claim
-        return self._written.get((blueprint.template.namespace, source.claim_name)) if source else None
+        return self._written.get((replica.template.namespace, source.claim_name)) if source else None
 
 
 class Original:
@@ -52,16 +55,16 @@ class Original:
 
     def __init__(self, server: ApiServer, claims: Claims, given: Workload | Pod, *, admitted: bool = False) -> None:
         self._server, self._claims = server, claims
-        self._ordinals: Ordinals | None = None
+        self._ordinals: StatefulSetController | None = None
         if isinstance(given, Pod):
-            self.ref, self._nodes = f"Pod/{given.key}", [""]
-            fresh = without_allocations(given)
+            self.ref, self._nodes = given.ref, [""]
+            fresh = devices.without_allocations(given)
             template = fresh.template.with_spec(node_name=given.node) if given.node and not admitted else fresh.template
-            self.blueprint = Blueprint(server.admit(template, self.ref), fresh.annotations)
+            self.replica = ReplicaTemplate(server.admit(template, self.ref), fresh.annotations)
         else:
-            controller = controller_for(server, given, Aim.FILL)
-            self.ref, self.blueprint = given.ref, controller.blueprint
-            self._ordinals = controller if isinstance(controller, Ordinals) else None
+            controller = controller_for(server, given, ReconcileMode.FILL)
+            self.ref, self.replica = given.ref, controller.replica
+            self._ordinals = controller if isinstance(controller, StatefulSetController) else None
             self._nodes = self._nodes_of(given)
         self.size = len(self._nodes)
         """Its pods in one copy."""
@@ -69,44 +72,42 @@ class Original:
         self._names: Iterator[str] = (
             name for number in count() if server.claim_name(given.namespace, name := f"{given.name}-{number}")
         )
-        self._has_own_claims = claims.used_by(self.blueprint)
+        self._has_own_claims = claims.used_by(self.replica)
 
     @property
     def pods_are_alike(self) -> bool:
         """Neither tied to a node nor with volumes."""
-        return not (any(self._nodes) or self.blueprint.template.spec.volumes or self.blueprint.claim_templates)
+        return not (any(self._nodes) or self.replica.template.spec.volumes or self.replica.claim_templates)
 
     def create(self, copies: range) -> list[Pod]:
         """The pods of these copies, up to the first that is refused."""
         if self.pods_are_alike and not self._ordinals:
-            return self._server.create_series(self.ref, self._stem, self.blueprint, len(copies) * self.size)
+            return self._server.create_series(self.ref, self._stem, self.replica, len(copies) * self.size)
         pods: list[Pod] = []
         for copy in copies:
-            blueprint = (
-                self._claims.for_copy(self.blueprint, copy, self.ref) if self._has_own_claims else self.blueprint
-            )
+            replica = self._claims.for_copy(self.replica, copy, self.ref) if self._has_own_claims else self.replica
             for only_node in self._nodes:
-                pod = self._create(blueprint, only_node) if blueprint else None
+                pod = self._create(replica, only_node) if replica else None
                 if pod is None:
                     return pods
                 pods.append(pod)
         return pods
 
-    def _create(self, blueprint: Blueprint, only_node: str) -> Pod | None:
+    def _create(self, replica: ReplicaTemplate, only_node: str) -> Pod | None:
         name = next(self._names)
         if self._ordinals:
-            self._ordinals.blueprint = blueprint
+            self._ordinals.replica = replica
             return self._ordinals.create(int(name.rpartition("-")[2]))
-        pod = blueprint.pod(name, self.ref, only_node)
+        pod = replica.pod(name, self.ref, only_node)
         return pod if self._server.create(pod) else None
 
     def _nodes_of(self, workload: Workload) -> list[str]:
         """For each pod of a copy, the node that it must go to, or "" for any."""
         cluster = self._server.cluster
-        if isinstance(workload, DaemonSet):
-            suitable = daemon_nodes(self.blueprint.template, cluster.nodes) & cluster.present
+        if traits_of(workload.kind).one_per_node:
+            suitable = daemon_nodes(self.replica.template, cluster.nodes) & cluster.present
             return [cluster.nodes.names[node] for node in np.flatnonzero(suitable).tolist()]
-        stated = workload.spec.replicas is not None or isinstance(workload, Job)
+        stated = workload.spec.replicas is not None or not traits_of(workload.kind).scalable
         return [""] * (workload.replicas if stated else live_replicas(self._server, workload))
 
 

@@ -2,40 +2,36 @@
 
 from collections import Counter
 from collections.abc import Collection, Sequence
-from typing import NamedTuple
 
 from scheduling.label_index import SelectorIndex
+from scheduling.objects.base import ObjectRef
 from scheduling.objects.pod import Pod, PodTemplate
 from scheduling.objects.policies import BudgetSpec, PodDisruptionBudget
 from scheduling.objects.workloads import scaled
-from simulator.controllers.api_server import ApiServer
-from simulator.notes import counted
-
-
-class Block(NamedTuple):
-    budget: str
-    message: str
-    lasting: bool
-    """False where the drain only has to wait for replacements to start."""
+from scheduling.text import counted
+from simulator.api_server import ApiServer
+from simulator.schema.questions import BlockingBudget
 
 
 class Budgets:
-    def __init__(self, server: ApiServer, changed: Collection[str]) -> None:
+    def __init__(self, server: ApiServer, changed: Collection[ObjectRef]) -> None:
         """A budget's status no longer holds if it covers pods of the `changed` workloads."""
         budgets = server.cluster.objects.all(PodDisruptionBudget)
+        self.refs = {str(budget.ref): budget.ref for budget in budgets}
+        """By the name that reports give it, each budget."""
         # To the eviction API an empty selector selects the whole namespace, and a missing one nothing.
         self._index = SelectorIndex(
-            (each.namespace, each.spec.selector.compiled(), each.ref) for each in budgets if each.spec.selector
+            (each.namespace, each.spec.selector.compiled(), str(each.ref)) for each in budgets if each.spec.selector
         )
         self._of_template: dict[PodTemplate, list[str]] = {}
-        covered: dict[str, list[Pod]] = {each.ref: [] for each in budgets}
+        covered: dict[str, list[Pod]] = {str(each.ref): [] for each in budgets}
         for namespace in dict.fromkeys(each.namespace for each in budgets):
             for pod in server.pods_in(namespace):
                 for ref in self._covering(pod):
                     covered[ref].append(pod)
-        self._allowed = {each.ref: _allowed(each, covered[each.ref], changed) for each in budgets}
+        self._allowed = {str(each.ref): _allowed(each, covered[str(each.ref)], changed) for each in budgets}
 
-    def blocking(self, evicted: Sequence[Pod], replaced: Collection[Pod]) -> list[Block]:
+    def blocking(self, evicted: Sequence[Pod], replaced: Collection[Pod]) -> list[BlockingBudget]:
         """Those that refuse some eviction. Each of the `replaced` pods gives its disruption back once it runs again."""
         asked = Counter(ref for pod in evicted for ref in self._covering(pod))
         kept = Counter(ref for pod in evicted if pod not in replaced for ref in self._covering(pod))
@@ -47,8 +43,8 @@ class Budgets:
         for pod in evicted:
             if len(refs := self._covering(pod)) > 1:
                 message = f"{pod.key} is under more than one budget, and the eviction API refuses such a pod."
-                blocks |= {ref: Block(ref, message, lasting=True) for ref in refs}
-        return sorted(blocks.values())
+                blocks |= {ref: BlockingBudget(ref, message, lasting=True) for ref in refs}
+        return [blocks[ref] for ref in sorted(blocks)]
 
     def _covering(self, pod: Pod) -> list[str]:
         template = pod.template
@@ -57,7 +53,7 @@ class Budgets:
         return self._of_template[template]
 
 
-def _allowed(budget: PodDisruptionBudget, pods: list[Pod], changed: Collection[str]) -> int:
+def _allowed(budget: PodDisruptionBudget, pods: list[Pod], changed: Collection[ObjectRef]) -> int:
     stated = budget.status.disruptions_allowed
     if stated is not None and not any(pod.workload in changed for pod in pods):
         return max(0, stated)
@@ -72,10 +68,10 @@ def _must_stay(spec: BudgetSpec, expected: int) -> int:
     return expected if spec.min_available is None else scaled(spec.min_available, expected, round_up=True)
 
 
-def _overdrawn(ref: str, asked: int, allowed: int, never_replaced: int) -> Block:
+def _overdrawn(ref: str, asked: int, allowed: int, never_replaced: int) -> BlockingBudget:
     figures = f"It allows {counted(allowed, 'disruption')}, and the drain needs {asked:,}"
     if not allowed:
-        return Block(ref, f"{figures}, so it would not end.", lasting=True)
+        return BlockingBudget(ref, f"{figures}, so it would not end.", lasting=True)
     if never_replaced >= allowed:
-        return Block(ref, f"{figures}. Not all pods are replaced, so it may not end.", lasting=True)
-    return Block(ref, f"{figures}, so it would wait for replacements to start.", lasting=False)
+        return BlockingBudget(ref, f"{figures}. Not all pods are replaced, so it may not end.", lasting=True)
+    return BlockingBudget(ref, f"{figures}, so it would wait for replacements to start.", lasting=False)

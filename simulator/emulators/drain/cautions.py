@@ -4,28 +4,28 @@ from collections.abc import Iterable, Iterator
 
 from scheduling.arrays import Mask
 from scheduling.cluster import Cluster
-from scheduling.framework.diagnosis import listed
+from scheduling.objects.base import ObjectRef
 from scheduling.objects.pod import Pod
 from scheduling.objects.volumes import PersistentVolume, PersistentVolumeClaim
-from scheduling.plugins.registry import device_plugins
 from scheduling.plugins.volumes.matching import reach
-from simulator.controllers.api_server import ApiServer
-from simulator.emulators.targets import outgrown
+from scheduling.text import listed
+from simulator import devices
+from simulator.api_server import ApiServer
+from simulator.simulation.targets import outgrown
 
 
 def has_no_controller(pod: Pod) -> bool:
-    return pod.workload.startswith("Pod/")
+    return pod.workload.kind == "Pod"
 
 
 def local_volumes(pod: Pod, cluster: Cluster, remaining: Mask) -> list[str]:
     """Its volumes whose data stays behind: emptyDir, hostPath, and claims that no remaining node can reach."""
-    of_plugins = filter(None, (plugin.local_data(pod) for plugin in device_plugins()))
-    return [*pod.template.spec.node_volumes, *of_plugins, *_claims_left_behind(pod, cluster, remaining)]
+    return [*pod.template.spec.node_volumes, *devices.local_data(pod), *_claims_left_behind(pod, cluster, remaining)]
 
 
 def warn_of_larger_templates(server: ApiServer, evicted: Iterable[Pod]) -> None:
     """A pod may come back at its own size, from a VPA or an older revision, or else at its template's."""
-    by_workload: dict[str, list[Pod]] = {}
+    by_workload: dict[ObjectRef, list[Pod]] = {}
     for pod in evicted:
         by_workload.setdefault(pod.workload, []).append(pod)
     for ref, pods in by_workload.items():

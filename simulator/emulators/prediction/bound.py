@@ -17,10 +17,10 @@ import numpy as np
 from scheduling.node_table import MISSING
 from simulator.emulators.prediction.demand import Demand
 from simulator.emulators.prediction.measure import Limit
-from simulator.emulators.prediction.offer import Counts, Offer
+from simulator.emulators.prediction.options import Counts, NodeGroupOptions
 from simulator.emulators.prediction.pools import Batch, Pool, batches_of, pools_of
 from simulator.emulators.prediction.program import Program, Terms
-from simulator.emulators.request import Request
+from simulator.schema.questions import PredictionRequest
 
 _MOST_PARTS = 4
 _MOST_FAILURES = 8
@@ -33,7 +33,7 @@ class Floor(NamedTuple):
     counts: Counts | None
 
 
-class Failure(NamedTuple):
+class FailedPlan(NamedTuple):
     """Nodes that a plan must be able to do without."""
 
     existing: Sequence[int] = ()
@@ -44,16 +44,18 @@ class Failure(NamedTuple):
 
 
 class Bound:
-    def __init__(self, demand: Demand, offer: Offer, request: Request, tick: Callable[[], None]) -> None:
-        self._demand, self._offer = demand, offer
+    def __init__(
+        self, demand: Demand, options: NodeGroupOptions, request: PredictionRequest, tick: Callable[[], None]
+    ) -> None:
+        self._demand, self._options = demand, options
         self._program = program = Program(tick)
         self._pools = pools_of(demand)
-        self._totals = [program.variable(offer.least[g], offer.most[g], whole=True) for g in offer.groups]
-        program.require(dict.fromkeys(self._totals, 1), most=offer.room)
+        self._totals = [program.variable(options.least[g], options.most[g], whole=True) for g in options.groups]
+        program.require(dict.fromkeys(self._totals, 1), most=options.room)
         self._added: dict[int, int] = {}
         """By sample, the variable for how many nodes it stands for."""
         self._dealt: dict[int, list[int]] = {}
-        for group in offer.groups:
+        for group in options.groups:
             self._deal(group)
         failures = list(self._failures(request.survive))[:_MOST_FAILURES]
         self._batches = batches_of(demand, self._pools, 1 + len(failures))
@@ -65,17 +67,17 @@ class Bound:
 
     @cached_property
     def cheapest(self) -> Floor:
-        offer = self._offer
-        floor = self._lowest(offer.exact_prices)
-        return floor._replace(value=max(floor.value, offer.cost(offer.least)))
+        options = self._options
+        floor = self._lowest(options.exact_prices)
+        return floor._replace(value=max(floor.value, options.cost(options.least)))
 
     @cached_property
     def fewest(self) -> int:
         """Ask only where some counts are enough."""
-        offer = self._offer
-        if len(set(offer.prices)) == 1 and offer.prices[0]:
-            return round(self.cheapest.value / offer.prices[0])
-        return max(round(self._lowest([Decimal(1)] * len(offer.prices)).value), sum(offer.least))
+        options = self._options
+        if len(set(options.prices)) == 1 and options.prices[0]:
+            return round(self.cheapest.value / options.prices[0])
+        return max(round(self._lowest([Decimal(1)] * len(options.prices)).value), sum(options.least))
 
     def admits(self, counts: Counts) -> bool:
         values = dict(zip(self._totals, counts, strict=True))
@@ -86,11 +88,11 @@ class Bound:
     def completed(self, least: Counts, most: Counts) -> Counts | None:
         """About the cheapest counts between these that the bound admits."""
         ranges = dict(zip(self._totals, zip(least, most, strict=True), strict=True))
-        values = self._program.fractional(dict(zip(self._totals, self._offer.prices, strict=True)), ranges)
+        values = self._program.fractional(dict(zip(self._totals, self._options.prices, strict=True)), ranges)
         return (
             None
             if values is None
-            else self._offer.clipped(math.ceil(values[each] - _TOLERANCE) for each in self._totals)
+            else self._options.clipped(math.ceil(values[each] - _TOLERANCE) for each in self._totals)
         )
 
     def _lowest(self, prices: Sequence[Decimal]) -> Floor:
@@ -107,33 +109,33 @@ class Bound:
     def _deal(self, group: int) -> None:
         """Zones are dealt in turn, so no sample stands for more nodes than the one before, or for two more than any."""
         demand, program = self._demand, self._program
-        samples = demand.census.sample_positions(group)
+        samples = demand.dry_run.sample_positions(group)
         for sample in samples:
             self._added[sample] = program.variable(
-                0, 0 if demand.closed[sample] else self._offer.most[group], whole=True
+                0, 0 if demand.closed[sample] else self._options.most[group], whole=True
             )
         turns = [self._added[sample] for sample in samples]
         program.require({self._totals[group]: -1, **dict.fromkeys(turns, 1)}, 0, 0)
-        if len(turns) == self._offer.cycle_of_zones(group):
+        if len(turns) == self._options.cycle_of_zones(group):
             self._dealt[group] = turns
             for earlier, later in pairwise(turns):
                 program.require({earlier: 1, later: -1}, least=0)
             program.require({turns[0]: 1, turns[-1]: -1}, most=1)
 
-    def _failures(self, survive: str | None) -> Iterator[Failure]:
-        demand, existing = self._demand, self._demand.census.existing
+    def _failures(self, survive: str | None) -> Iterator[FailedPlan]:
+        demand, existing = self._demand, self._demand.dry_run.existing
         if survive == "zone":
             zones = [node.zone for node in demand.cluster.nodes.nodes]
             for zone in filter(None, dict.fromkeys(zones)):
                 members = [node for node, each in enumerate(zones) if each == zone]
-                yield Failure([node for node in members if node < existing], [n for n in members if n >= existing])
+                yield FailedPlan([node for node in members if node < existing], [n for n in members if n >= existing])
         elif survive == "node":
             # Any node would do for a bound. The largest make it tight.
             for row in demand.cluster.nodes.allocatable[:2] if existing else ():
-                yield Failure([int(row[:existing].argmax())])
-            yield from (Failure(one_of=demand.census.sample_positions(group)[0]) for group in self._offer.groups)
+                yield FailedPlan([int(row[:existing].argmax())])
+            yield from (FailedPlan(one_of=demand.dry_run.sample_positions(group)[0]) for group in self._options.groups)
 
-    def _hold(self, failure: Failure | None) -> None:
+    def _hold(self, failure: FailedPlan | None) -> None:
         """Require that every pod flows to a pool that has room for it."""
         program, pools = self._program, self._pools
         added = self._added if failure is None else self._left_after(failure)
@@ -162,12 +164,12 @@ class Bound:
             self._keep_within_room(pool, into, added)
         self._cover_totals(failure, added)
 
-    def _left_after(self, failure: Failure) -> dict[int, int]:
+    def _left_after(self, failure: FailedPlan) -> dict[int, int]:
         added = {sample: each for sample, each in self._added.items() if sample not in failure.samples}
         if failure.one_of is not None:
             program, before = self._program, added[failure.one_of]
             any_added, left = program.variable(0, 1, whole=True), program.variable(whole=True)
-            program.require({before: 1, any_added: -max(1, self._offer.room)}, most=0)
+            program.require({before: 1, any_added: -max(1, self._options.room)}, most=0)
             program.require({left: 1, before: -1, any_added: 1}, 0, 0)
             added[failure.one_of] = left
         return added
@@ -191,7 +193,7 @@ class Bound:
                 else:
                     self._program.require({**terms, added[pool.sample]: -room}, most=0)
 
-    def _cover_totals(self, failure: Failure | None, added: Mapping[int, int]) -> None:
+    def _cover_totals(self, failure: FailedPlan | None, added: Mapping[int, int]) -> None:
         """The same in total, at exact sizes and with the pods that a failure displaces."""
         demand = self._demand
         totals = demand.displaced_from(failure.existing) if failure else Counter()
@@ -201,13 +203,13 @@ class Bound:
         for limit, total in totals.items():
             free = demand.free(limit)
             if np.isfinite(free).all():
-                there = free[: demand.census.existing].sum() - free[list(failure.existing if failure else ())].sum()
+                there = free[: demand.dry_run.existing].sum() - free[list(failure.existing if failure else ())].sum()
                 self._program.require({each: free[sample] for sample, each in added.items()}, least=total - there)
 
     def _limit_use(self, resource: str, share: float) -> None:
         if use := self._demand.usage.get(resource):
             spare = share * np.array(use.allocatable, dtype=np.float64) - np.array(use.requested, dtype=np.float64)
-            short = self._demand.requested[resource] - spare[: self._demand.census.existing].sum()
+            short = self._demand.requested[resource] - spare[: self._demand.dry_run.existing].sum()
             self._program.require({each: spare[sample] for sample, each in self._added.items()}, least=short)
 
 

@@ -7,24 +7,26 @@ from dataclasses import dataclass
 import numpy as np
 
 from scheduling.arrays import Floats, Mask
+from scheduling.objects.base import ObjectRef
 from scheduling.objects.pod import Pod
 from scheduling.objects.quantity import PODS
-from simulator.controllers.api_server import without_allocations
-from simulator.controllers.arrival import amounts_of
+from simulator import devices
+from simulator.control_plane.node_loss import goes_with_its_node
 from simulator.controllers.daemon_set import node_of
-from simulator.emulators.drain.scenarios import goes_with_its_node
-from simulator.emulators.prediction.census import Census, is_daemon, nodes_named
+from simulator.devices import amounts_of, usage_of
+from simulator.emulators.prediction.dry_run import DemandDryRun, is_daemon, nodes_named
+from simulator.emulators.prediction.feasible_nodes import FeasibleNodes, alike
 from simulator.emulators.prediction.measure import Limit, Measure, Size
-from simulator.emulators.prediction.offer import Offer
-from simulator.emulators.prediction.reach import Reach, alike
-from simulator.emulators.study import Study
-from simulator.usage import usage_of
+from simulator.emulators.prediction.options import NodeGroupOptions
+from simulator.kinds import traits_of
+from simulator.schema.questions import PredictionRequest
+from simulator.simulation.context import SimulationContext
 
 _LOWEST = -(2**63)
 
 
 @dataclass
-class Kind:
+class PodClass:
     """Pods of one size that may go to the same nodes."""
 
     size: Size
@@ -38,20 +40,22 @@ class Kind:
 class Demand:
     """Its arrays are by node: those that exist, and then each group's samples."""
 
-    def __init__(self, study: Study, offer: Offer, tick: Callable[[], None]) -> None:
+    def __init__(
+        self, context: SimulationContext[PredictionRequest], options: NodeGroupOptions, tick: Callable[[], None]
+    ) -> None:
         self._tick = tick
-        self.census = census = self._take_census(study, offer)
-        self._survives = study.request.survive is not None
-        self.cluster = cluster = census.server.cluster.fork()
+        self.dry_run = dry_run = self._take_dry_run(context, options)
+        self._survives = context.request.survive is not None
+        self.cluster = cluster = dry_run.plane.cluster.fork()
         """Holds only the pods that are where they are in every plan."""
-        self.measure = Measure(cluster, study.profiles, (*census.wanted, *census.pending))
-        self._steady = [census.sample_positions(g) for g in offer.groups if offer.most[g] and not self.named[g]]
-        self._present = np.arange(len(cluster.nodes)) < census.existing
-        for group in offer.groups:
-            self._present[census.sample_positions(group)[: offer.least[group]]] = True
-        self._while_settling = census.highest_priority[False]
+        self.measure = Measure(cluster, context.profiles, (*dry_run.wanted, *dry_run.pending))
+        self._steady = [dry_run.sample_positions(g) for g in options.groups if options.most[g] and not self.named[g]]
+        self._present = np.arange(len(cluster.nodes)) < dry_run.existing
+        for group in options.groups:
+            self._present[dry_run.sample_positions(group)[: options.least[group]]] = True
+        self._while_settling = dry_run.highest_priority[False]
         displaceable = (pod for pod, _ in cluster.bound_pods() if _outlives_node(pod)) if self._survives else ()
-        self._at_any_time = max(*census.highest_priority.values(), *{pod.template.priority for pod in displaceable})
+        self._at_any_time = max(*dry_run.highest_priority.values(), *{pod.template.priority for pod in displaceable})
         self._doubtful_priority = _LOWEST
         self.outsized: set[str] = set()
         """Pending pods that fit no new node beside its DaemonSets."""
@@ -59,22 +63,22 @@ class Demand:
         """Samples that no plan can have, since a DaemonSet among the apps would not fit there."""
         self.requested: Counter[str] = Counter()
         """The totals of the kinds, under the names that utilisation goes by."""
-        self._kinds: dict[Hashable, Kind] = {}
+        self._kinds: dict[Hashable, PodClass] = {}
         self._masks: dict[bytes, Mask] = {}
 
-        pending = self._sure_to_be_placed(census.pending)
+        pending = self._sure_to_be_placed(dry_run.pending)
         movable = self._clear_away()
         self._with_movable = cluster.fork()
         for pod in movable:
             cluster.remove_pod(pod)
-        self._reach = Reach(census, cluster)
-        self._replicas = Counter(pod.workload for pod in (*census.wanted, *census.pending))
-        self._enrol_incoming([*census.wanted, *(pod for pod in pending if not self._may_vanish(pod))])
+        self._reach = FeasibleNodes(dry_run, cluster)
+        self._replicas = Counter(pod.workload for pod in (*dry_run.wanted, *dry_run.pending))
+        self._enrol_incoming([*dry_run.wanted, *(pod for pod in pending if not self._may_vanish(pod))])
         self._enrol_movable(movable)
         self.kinds = list(self._kinds.values())
         self.limits = list(dict.fromkeys(limit for kind in self.kinds for limit in kind.size))
         self._free: dict[Limit, Floats] = {}
-        self.usage = usage_of(cluster) if study.request.max_utilization else {}
+        self.usage = usage_of(cluster) if context.request.max_utilization else {}
 
     def free(self, limit: Limit) -> Floats:
         if limit not in self._free:
@@ -88,98 +92,100 @@ class Demand:
         pods = (pod for node in nodes for pod in self.cluster.pods_on[node] if _outlives_node(pod))
         total: Counter[Limit] = Counter()
         for same in alike(pods):
-            size = self.measure.size(without_allocations(same[0]), resources_only=True)
+            size = self.measure.size(devices.without_allocations(same[0]), resources_only=True)
             total.update({limit: each * len(same) for limit, each in size.items()})
         return total
 
-    def _take_census(self, study: Study, offer: Offer) -> Census:
+    def _take_dry_run(self, context: SimulationContext[PredictionRequest], options: NodeGroupOptions) -> DemandDryRun:
         """One sample for each zone stands for all of a group's nodes, unless rules name some of them."""
-        rounds = tuple(offer.nodes_for_every_zone(group) for group in offer.groups)
-        census = Census(study, offer, rounds, lambda done, total: self._tick())
-        self.named = tuple(map(min, nodes_named(census, offer), offer.most))
+        rounds = tuple(options.nodes_for_every_zone(group) for group in options.groups)
+        dry_run = DemandDryRun(context, options, rounds, lambda done, total: self._tick())
+        self.named = tuple(map(min, nodes_named(dry_run, options), options.most))
         """By group, how many of its first nodes it takes to include all that rules name."""
         if not any(self.named):
-            return census
-        samples = tuple(named + offer.nodes_for_every_zone(group, named) for group, named in enumerate(self.named))
-        return Census(study, offer, samples, lambda done, total: self._tick())
+            return dry_run
+        samples = tuple(named + options.nodes_for_every_zone(group, named) for group, named in enumerate(self.named))
+        return DemandDryRun(context, options, samples, lambda done, total: self._tick())
 
     def _sure_to_be_placed(self, pods: list[Pod]) -> list[Pod]:
         """Of pods that the question is not about, those that no plan may leave pending."""
-        census = self.census
-        reach = Reach(census, census.server.cluster)
+        dry_run = self.dry_run
+        reach = FeasibleNodes(dry_run, dry_run.plane.cluster)
         sure: list[Pod] = []
         stalled = set()
         for same in alike(pods):
             self._tick()
-            pod = without_allocations(same[0])
+            pod = devices.without_allocations(same[0])
             cycle = reach.cycle(pod)
             gated = any(plugin.pre_enqueue(pod) for plugin in cycle.profile.at["preEnqueue"])
-            tried = not gated and not pod.stand_in and census.lacking_claims.isdisjoint(same)
+            tried = not gated and not pod.placeholder and dry_run.lacking_claims.isdisjoint(same)
             if tried and any(reach.is_sure_of(cycle, samples) for samples in self._steady):
                 sure += same
                 continue
-            if pod.workload.startswith("StatefulSet/"):
+            if traits_of(pod.workload.kind).has_ordinals:
                 stalled.add(pod.workload)  # Its later pods may never be created.
-            if not reach.nodes(cycle, with_room=True)[census.existing :].all():
+            if not reach.nodes(cycle, with_room=True)[dry_run.existing :].all():
                 self.outsized.update(each.key for each in same)
                 self._doubtful_priority = max(self._doubtful_priority, pod.template.priority)
         return [pod for pod in sure if pod.workload not in stalled]
 
     def _may_vanish(self, pod: Pod) -> bool:
         """Whether the pod can be preempted and not be missed."""
-        if pod.workload in self.census.asked_about and not pod.terminating:
+        if pod.workload in self.dry_run.asked_about and not pod.terminating:
             return False
         exposed = self._survives or pod.template.priority < self._at_any_time
-        return pod.stand_in or (exposed and (pod.template.priority < 0 or pod.terminating))
+        return pod.placeholder or (exposed and (pod.template.priority < 0 or pod.terminating))
 
     def _clear_away(self) -> list[Pod]:
         """Take off the pods that preemption might be rid of, and return those that it might move."""
-        census = self.census
+        dry_run = self.dry_run
         gone: list[Pod] = []
         movable: list[Pod] = []
         unsettled: list[Pod] = []
         for pod, node in self.cluster.bound_pods():
-            priority, asked_about = pod.template.priority, pod.workload in census.asked_about
+            priority, asked_about = pod.template.priority, pod.workload in dry_run.asked_about
             early = priority < self._while_settling and not asked_about
             if self._may_vanish(pod):
                 gone.append(pod)
             elif is_daemon(pod):
-                gone += [pod] if early and node < census.existing else []
-            elif pod.workload.startswith("Pod/"):
+                gone += [pod] if early and node < dry_run.existing else []
+            elif pod.workload.kind == "Pod":
                 gone += [pod] if early else []
             elif priority < self._at_any_time:
                 (unsettled if early else movable).append(pod)
         sure = self._sure_to_be_placed(unsettled)
         gone += set(unsettled).difference(sure)
-        on_samples = (pod for pods in self.cluster.pods_on[census.existing :] for pod in pods)
+        on_samples = (pod for pods in self.cluster.pods_on[dry_run.existing :] for pod in pods)
         crowded_out = (pod for pod in on_samples if pod.template.priority < self._doubtful_priority)
-        gone += [pod for pod in crowded_out if pod.workload not in census.asked_about]
+        gone += [pod for pod in crowded_out if pod.workload not in dry_run.asked_about]
         for pod in set(gone):
             self.cluster.remove_pod(pod)
         return movable + sure
 
     def _enrol_incoming(self, pods: list[Pod]) -> None:
-        by_workload: dict[str, list[tuple[Kind, list[Pod]]]] = {}
-        caps: dict[str, int] = {}
+        by_workload: dict[ObjectRef, list[tuple[PodClass, list[Pod]]]] = {}
+        caps: dict[ObjectRef, int] = {}
         for same in alike(pods):
             self._tick()
             pod = same[0]
             if is_daemon(pod):
                 self._enrol_daemon(pod)
-            elif not pod.stand_in:
+            elif not pod.placeholder:
                 cycle = self._reach.cycle(pod)
                 reach = self._shared(self._reach.nodes(cycle, with_room=False))
-                kind = Kind(self.measure.size(pod), reach, len(same), len(same), _outlives_node(pod))
+                kind = PodClass(self.measure.size(pod), reach, len(same), len(same), _outlives_node(pod))
                 by_workload.setdefault(pod.workload, []).append((kind, same))
                 if pod.workload not in caps and pod.template.priority >= self._at_any_time:
                     caps[pod.workload] = self._reach.most_in_a_zone(cycle, self._replicas[pod.workload], self._present)
         for workload, parts in by_workload.items():
             first, count = parts[0][0], self._replicas[workload]
             # A StatefulSet's pods each have a template of their own, made from one spec.
-            uniform = len(parts) == 1 or (workload.startswith("StatefulSet/") and workload in self.census.asked_about)
+            uniform = len(parts) == 1 or (
+                traits_of(workload.kind).has_ordinals and workload in self.dry_run.asked_about
+            )
             uniform &= sum(kind.count for kind, _ in parts) == count
             if uniform and all(kind.size == first.size and kind.reach is first.reach for kind, _ in parts):
-                whole = Kind(first.size, first.reach, count, caps.get(workload, count), first.outlives_node)
+                whole = PodClass(first.size, first.reach, count, caps.get(workload, count), first.outlives_node)
                 self._enrol(whole, parts[0][1][0])
             else:
                 for kind, same in parts:
@@ -189,20 +195,20 @@ class Demand:
         """A pod of one of the apps' DaemonSets that found no room at first."""
         node = self.cluster.nodes.position[node_of(pod)]
         if not self._reach.nodes(self._reach.cycle(pod), with_room=True)[node]:
-            if node < self.census.existing:
-                self._enrol(Kind({}, self._shared(self.cluster.nodes.nowhere()), 1, 1, False), pod)
+            if node < self.dry_run.existing:
+                self._enrol(PodClass({}, self._shared(self.cluster.nodes.nowhere()), 1, 1, False), pod)
             self.closed[node] = True
 
     def _enrol_movable(self, pods: list[Pod]) -> None:
         for same in alike(pods):
             self._tick()
-            pod = without_allocations(same[0])
+            pod = devices.without_allocations(same[0])
             reach = self._reach.nodes(self._reach.cycle(pod), with_room=False)
             reach |= self.cluster.nodes.named(each.node for each in same)
             size = self.measure.size(pod, resources_only=True)
-            self._enrol(Kind(size, self._shared(reach), len(same), len(same), _outlives_node(pod)), pod)
+            self._enrol(PodClass(size, self._shared(reach), len(same), len(same), _outlives_node(pod)), pod)
 
-    def _enrol(self, kind: Kind, pod: Pod) -> None:
+    def _enrol(self, kind: PodClass, pod: Pod) -> None:
         self.requested.update({name: each * kind.count for name, each in (amounts_of(pod) | {PODS: 1}).items()})
         key = tuple(kind.size.items()), id(kind.reach), kind.most_in_a_zone < kind.count, kind.outlives_node
         if (known := self._kinds.setdefault(key, kind)) is not kind:

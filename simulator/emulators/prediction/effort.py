@@ -1,6 +1,6 @@
 """How much work a search has done. It is counted and not timed, so that a request always gives the same report."""
 
-from simulator.controllers.control_plane import Progress
+from simulator.control_plane import Progress
 
 _A_RUN = 150
 _A_NODE = 2

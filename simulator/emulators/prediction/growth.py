@@ -5,43 +5,43 @@ from collections import Counter
 from fractions import Fraction
 
 from simulator.emulators.prediction.demand import Demand
-from simulator.emulators.prediction.judge import Unmet, Verdict
+from simulator.emulators.prediction.evaluator import PlanEvaluation, Unmet
 from simulator.emulators.prediction.measure import Limit
-from simulator.emulators.prediction.offer import Counts, Offer
+from simulator.emulators.prediction.options import Counts, NodeGroupOptions
 from simulator.emulators.prediction.spares import Opening
-from simulator.emulators.request import Request
+from simulator.schema.questions import PredictionRequest
 
 
 class Growth:
-    def __init__(self, offer: Offer, demand: Demand, request: Request) -> None:
-        self._offer, self._demand, self._shares = offer, demand, request.max_utilization
-        dearest = max(offer.prices) or 1.0
-        self._weights = [max(price / dearest, 1e-6) for price in offer.prices]
+    def __init__(self, options: NodeGroupOptions, demand: Demand, request: PredictionRequest) -> None:
+        self._options, self._demand, self._shares = options, demand, request.max_utilization
+        dearest = max(options.prices) or 1.0
+        self._weights = [max(price / dearest, 1e-6) for price in options.prices]
 
-    def distance(self, verdict: Verdict) -> float:
+    def distance(self, evaluation: PlanEvaluation) -> float:
         """Roughly what the missing room is worth, in nodes of the dearest group. Zero only for a plan that holds."""
-        offer, weights = self._offer, self._weights
+        options, weights = self._options, self._weights
         worth = 0.0
-        for each in verdict.unmet:
-            parts = (weights[group] * max(self._parts(each, group).values(), default=1.0) for group in offer.groups)
+        for each in evaluation.unmet:
+            parts = (weights[group] * max(self._parts(each, group).values(), default=1.0) for group in options.groups)
             worth += each.count * min(1.0, *parts)
-        for resource, excess in verdict.overused.items():
+        for resource, excess in evaluation.overused.items():
             worth += min((weights[g] * nodes for g, nodes in self._to_dilute(resource, excess).items()), default=1.0)
         return worth
 
-    def step(self, verdict: Verdict, haste: float, within: Counts) -> Counts:
+    def step(self, evaluation: PlanEvaluation, haste: float, within: Counts) -> Counts:
         """The nodes to add: `haste` times as many as would just hold what is missing. All zero if none would help."""
-        offer = self._offer
-        open_groups = [group for group in offer.groups if verdict.counts[group] < within[group]]
-        needed = [Counter[Limit | str]() for _ in offer.groups]
-        at_least = [0] * len(offer.groups)
-        for each in verdict.unmet:
-            if choice := self._best_taker(verdict, each, open_groups):
+        options = self._options
+        open_groups = [group for group in options.groups if evaluation.counts[group] < within[group]]
+        needed = [Counter[Limit | str]() for _ in options.groups]
+        at_least = [0] * len(options.groups)
+        for each in evaluation.unmet:
+            if choice := self._best_taker(evaluation, each, open_groups):
                 group, opening = choice
                 parts = self._parts(each, group)
                 needed[group].update({limit: each.count * part / opening.share for limit, part in parts.items()})
                 at_least[group] = max(at_least[group], opening.after)
-        for resource, excess in verdict.overused.items():
+        for resource, excess in evaluation.overused.items():
             if nodes := {g: n for g, n in self._to_dilute(resource, excess).items() if g in open_groups}:
                 group = min(nodes, key=lambda each: self._weights[each] * nodes[each])
                 at_least[group] = max(at_least[group], math.ceil(nodes[group]))
@@ -50,22 +50,22 @@ class Growth:
             for sums, least in zip(needed, at_least, strict=True)
         )
 
-    def _best_taker(self, verdict: Verdict, unmet: Unmet, groups: list[int]) -> tuple[int, Opening] | None:
+    def _best_taker(self, evaluation: PlanEvaluation, unmet: Unmet, groups: list[int]) -> tuple[int, Opening] | None:
         if (pod := unmet.placeable) is None:
             return None
         # A few pods need a whole node all the same, and then the cheapest that takes them is the best.
         nodes = {group: max(1.0, unmet.count * max(self._parts(unmet, group).values(), default=0)) for group in groups}
-        if len(verdict.unmet) > 1:
+        if len(evaluation.unmet) > 1:
             nodes = {group: max(self._parts(unmet, group).values(), default=1.0) for group in groups}
         for group in sorted(groups, key=lambda group: self._weights[group] * nodes[group]):
-            if opening := verdict.spares.opening(pod, group):
+            if opening := evaluation.spares.opening(pod, group):
                 return group, opening
         return None
 
     def _parts(self, unmet: Unmet, group: int) -> dict[Limit, float]:
         """The part of an empty node of the group that one such pod takes."""
         demand = self._demand
-        samples = demand.census.sample_positions(group)
+        samples = demand.dry_run.sample_positions(group)
         size = demand.measure.size(unmet.pod) if unmet.pod else {}
         rooms = {limit: float(demand.free(limit)[samples.start : samples.stop].max()) for limit in size}
         return {limit: each / max(rooms[limit], each) for limit, each in size.items()}
@@ -75,8 +75,8 @@ class Growth:
         use, share = self._demand.usage[resource], self._shares[resource]
         gains = {
             group: max(
-                share * use.allocatable[n] - use.requested[n] for n in self._demand.census.sample_positions(group)
+                share * use.allocatable[n] - use.requested[n] for n in self._demand.dry_run.sample_positions(group)
             )
-            for group in self._offer.groups
+            for group in self._options.groups
         }
         return {group: float(excess) / gain for group, gain in gains.items() if gain > 0}

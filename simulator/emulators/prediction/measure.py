@@ -13,12 +13,13 @@ from scheduling.objects.node import HOSTNAME
 from scheduling.objects.pod import Pod
 from scheduling.objects.quantity import PODS
 from scheduling.objects.volumes import CSINode
+from scheduling.plugins.devices import DeviceInventory
 from scheduling.plugins.inter_pod_affinity import InterPodAffinity
 from scheduling.plugins.inter_pod_affinity.terms import Rule, terms_of
 from scheduling.plugins.node_ports import NodePorts
 from scheduling.plugins.node_resources.fit import NodeResourcesFit
-from scheduling.plugins.registry import device_plugins
 from scheduling.plugins.volumes.limits import NodeVolumeLimits, attachments_of
+from simulator.devices import plugins_with
 
 
 class Limit(NamedTuple):
@@ -57,7 +58,7 @@ class Measure:
         if isinstance(fit := filters.get(NodeResourcesFit.name), NodeResourcesFit):
             asked = {**pod.template.requests, PODS: 1}
             size |= {Limit(fit.name, name): each for name, each in asked.items() if not fit.ignores(name)}
-        for plugin in device_plugins():
+        for plugin in plugins_with(DeviceInventory):
             if plugin.name in filters:
                 size |= {Limit(plugin.name, name): each for name, each in plugin.amounts(pod).items()}
         if not resources_only:
@@ -77,7 +78,7 @@ class Measure:
         if limit.plugin == NodeVolumeLimits.name:
             attached = [self._attached(pods, limit.what) for pods in cluster.pods_on]
             return self._attach_limits[limit.what] - np.array(attached, dtype=np.float64)
-        plugin = next(plugin for plugin in device_plugins() if plugin.name == limit.plugin)
+        plugin = next(plugin for plugin in plugins_with(DeviceInventory) if plugin.name == limit.plugin)
         usage = plugin.usage(cluster).get(str(limit.what))
         # A total that the plugin does not keep here limits nothing: its filter alone says where such pods may go.
         return np.full(count, np.inf) if usage is None else (usage.capacity - usage.used).astype(np.float64)

@@ -8,7 +8,7 @@ turn. The parts get smaller as the search goes on.
 import math
 
 from simulator.emulators.prediction.effort import Effort
-from simulator.emulators.prediction.offer import Counts, changed
+from simulator.emulators.prediction.options import Counts, changed
 from simulator.emulators.prediction.search import HASTE, Search
 
 _MOST_EFFORT = 800_000
@@ -22,7 +22,7 @@ _SAVING = 0.1
 
 class Mixer:
     def __init__(self, search: Search, effort: Effort) -> None:
-        self._search, self._offer, self._effort = search, search.offer, effort
+        self._search, self._options, self._effort = search, search.options, effort
         self._most_effort = effort.spent + _MOST_EFFORT
         self._most_runs = len(search.distances) + _MOST_RUNS
 
@@ -32,10 +32,10 @@ class Mixer:
         return self._search.best.counts
 
     def improve(self) -> None:
-        offer, part = self._offer, 0.5
+        options, part = self._options, 0.5
         while self._worth_going_on():
             before = self._best
-            for group in sorted(offer.groups, key=lambda group: -offer.prices[group] * before[group]):
+            for group in sorted(options.groups, key=lambda group: -options.prices[group] * before[group]):
                 while self._worth_going_on() and self._replace(group, part):
                     pass
             if self._best == before:
@@ -45,18 +45,18 @@ class Mixer:
 
     def _worth_going_on(self) -> bool:
         within_budget = self._effort.spent < self._most_effort and len(self._search.distances) < self._most_runs
-        return within_budget and self._offer.cost(self._best) > self._search.bound.cheapest.value
+        return within_budget and self._options.cost(self._best) > self._search.bound.cheapest.value
 
     def _replace(self, group: int, part: float) -> bool:
         """Whether it got cheaper with this part of the group's nodes taken out."""
-        search, offer, best = self._search, self._offer, self._best
-        taken = math.ceil((best[group] - offer.least[group]) * part)
-        if not taken or not offer.prices[group]:
+        search, options, best = self._search, self._options, self._best
+        taken = math.ceil((best[group] - options.least[group]) * part)
+        if not taken or not options.prices[group]:
             return False
-        fewer, money = changed(best, group, -taken), taken * offer.prices[group] * (1 - _SAVING)
-        within = changed(offer.most, group, fewer[group] - offer.most[group])
-        start, ceiling = search.bound.completed(fewer, within), offer.cost(fewer) + money
-        if start is None or offer.cost(start) > ceiling:
+        fewer, money = changed(best, group, -taken), taken * options.prices[group] * (1 - _SAVING)
+        within = changed(options.most, group, fewer[group] - options.most[group])
+        start, ceiling = search.bound.completed(fewer, within), options.cost(fewer) + money
+        if start is None or options.cost(start) > ceiling:
             return False
         plan = self._repair(start, within, ceiling) or self._swap(fewer, within, money)
         if plan:
@@ -65,14 +65,14 @@ class Mixer:
 
     def _repair(self, counts: Counts, within: Counts, ceiling: float) -> Counts | None:
         """Add what the failed runs ask for, for as long as that helps and the cost stays under the ceiling."""
-        search, offer = self._search, self._offer
+        search, options = self._search, self._options
         haste, distance = 1.0, math.inf
         while counts not in search.distances:
-            verdict = search.run(counts)
-            if verdict.holds or search.distances[counts] > distance * _HEADWAY:
+            evaluation = search.run(counts)
+            if evaluation.holds or search.distances[counts] > distance * _HEADWAY:
                 break
-            step, distance = search.growth.step(verdict, haste, within), search.distances[counts]
-            affordable = min(1.0, (ceiling - offer.cost(counts)) / (offer.cost(step) or 1))
+            step, distance = search.growth.step(evaluation, haste, within), search.distances[counts]
+            affordable = min(1.0, (ceiling - options.cost(counts)) / (options.cost(step) or 1))
             if affordable < 1 / (2 * haste):
                 break
             counts = search.moved(counts, tuple(int(each * affordable) for each in step), within)
@@ -81,10 +81,10 @@ class Mixer:
 
     def _swap(self, counts: Counts, within: Counts, money: float) -> Counts | None:
         """Spend all the money on one group."""
-        search, offer = self._search, self._offer
-        for group in offer.groups:
-            if counts[group] < within[group] and offer.prices[group] and self._worth_going_on():
-                plan = offer.clipped(changed(counts, group, int(money / offer.prices[group])))
+        search, options = self._search, self._options
+        for group in options.groups:
+            if counts[group] < within[group] and options.prices[group] and self._worth_going_on():
+                plan = options.clipped(changed(counts, group, int(money / options.prices[group])))
                 if search.holds(plan):
                     return plan
         return None

@@ -7,7 +7,7 @@ import numpy as np
 
 from scheduling.arrays import Floats, Ints
 from scheduling.objects.node import ZONE
-from simulator.emulators.prediction.demand import Demand, Kind
+from simulator.emulators.prediction.demand import Demand, PodClass
 from simulator.emulators.prediction.measure import Size
 
 _MOST_POOLS = 48
@@ -38,7 +38,7 @@ class Batch:
 
 def pools_of(demand: Demand) -> list[Pool]:
     """Existing nodes are told apart by their room and by who may use them, as far as the count of pools allows."""
-    existing, nodes = demand.census.existing, demand.cluster.nodes
+    existing, nodes = demand.dry_run.existing, demand.cluster.nodes
     zones = nodes.label(ZONE).codes
     labels = zones[:existing]
     masks = {id(kind.reach): kind.reach for kind in sorted(demand.kinds, key=lambda kind: -kind.count)}
@@ -62,7 +62,7 @@ def batches_of(demand: Demand, pools: Sequence[Pool], models: int) -> list[Batch
         key: np.bincount(pool_of[mask], minlength=len(pools)) > 0
         for key, mask in {id(kind.reach): kind.reach for kind in demand.kinds}.items()
     }
-    sets: dict[Hashable, tuple[Size, list[Kind]]] = {}
+    sets: dict[Hashable, tuple[Size, list[PodClass]]] = {}
     for bits, exclusive in _precisions():
         sets = {}
         for kind in demand.kinds:
@@ -85,7 +85,7 @@ def _rounded(size: Size, bits: int, exclusive: bool) -> Size:
     return {limit: each >> shift << shift for limit, each, shift in shifts if bits}
 
 
-def _batch(size: Size, kinds: list[Kind], demand: Demand, pool_of: Ints, pools: int) -> Batch:
+def _batch(size: Size, kinds: list[PodClass], demand: Demand, pool_of: Ints, pools: int) -> Batch:
     count = sum(kind.count for kind in kinds)
     # Kinds keep their own sizes here, so that rounding never lets a pod onto a node that is too small for it.
     by_node = np.zeros(len(pool_of))

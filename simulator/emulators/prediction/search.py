@@ -1,16 +1,16 @@
 """Finding a plan that holds, and taking out every node that it can do without.
 
 More nodes can make things worse: a new zone or switch is one more domain to spread over, and the scheduler's choices
-shift with every node. So estimates and bisection only choose what to try. Nothing counts until the judge has run it.
+shift with every node. So estimates and bisection only choose what to try. Nothing counts until it has been simulated.
 """
 
 import math
 from collections.abc import Iterator
 
 from simulator.emulators.prediction.bound import Bound
+from simulator.emulators.prediction.evaluator import PlanEvaluation, PlanEvaluator
 from simulator.emulators.prediction.growth import Growth
-from simulator.emulators.prediction.judge import Judge, Verdict
-from simulator.emulators.prediction.offer import Counts, Offer, changed
+from simulator.emulators.prediction.options import Counts, NodeGroupOptions, changed
 
 _MOST_BLIND_STEPS = 2
 _RUNS_TO_SHOW_OBSTACLE = 4
@@ -19,11 +19,11 @@ HASTE = 1.6
 
 
 class Search:
-    def __init__(self, offer: Offer, bound: Bound, judge: Judge, growth: Growth) -> None:
-        self.offer, self.bound, self._judge, self.growth = offer, bound, judge, growth
-        self.best: Verdict | None = None
+    def __init__(self, options: NodeGroupOptions, bound: Bound, evaluator: PlanEvaluator, growth: Growth) -> None:
+        self.options, self.bound, self._evaluator, self.growth = options, bound, evaluator, growth
+        self.best: PlanEvaluation | None = None
         """The cheapest plan that has held."""
-        self.nearest: Verdict | None = None
+        self.nearest: PlanEvaluation | None = None
         """Until there is one, the failure that tells most about why."""
         self.distances: dict[Counts, float] = {}
         """Every plan that has been run, with how far it was from holding."""
@@ -33,7 +33,7 @@ class Search:
     def distance(self, counts: Counts) -> float:
         """Infinite, and with no run, for counts that the bound rules out."""
         if counts not in self.distances:
-            if not self.offer.allows(counts) or not self.bound.admits(counts):
+            if not self.options.allows(counts) or not self.bound.admits(counts):
                 return math.inf
             self.run(counts)
         return self.distances[counts]
@@ -44,15 +44,15 @@ class Search:
     def grow(self, counts: Counts, within: Counts) -> Counts | None:
         """Add nodes until the plan holds, and go back to the first point on the last step at which it does."""
         failed, haste, blind_steps, closest = None, 1.0, 0, math.inf
-        while self.distances.get(counts, 1) and not (verdict := self.run(counts)).holds:
-            step = self.growth.step(verdict, haste, within)
+        while self.distances.get(counts, 1) and not (evaluation := self.run(counts)).holds:
+            step = self.growth.step(evaluation, haste, within)
             further = self.moved(counts, step, within)
             blind_steps = 0 if self.distances[counts] < closest else blind_steps
             closest = min(closest, self.distances[counts])
             if further == counts:
                 # No new node would take what is missing, but one might take the pods that are in its way.
                 blind_steps += 1
-                doubled = (max(count, self.offer.nodes_for_every_zone(g, count)) for g, count in enumerate(counts))
+                doubled = (max(count, self.options.nodes_for_every_zone(g, count)) for g, count in enumerate(counts))
                 further = self.moved(counts, tuple(doubled), within)
             if further == counts or blind_steps > _MOST_BLIND_STEPS:
                 return None
@@ -62,8 +62,8 @@ class Search:
     def show_obstacle(self, counts: Counts) -> None:
         """Where no plan exists, place all that can be placed, so that the report blames only what is beyond help."""
         for attempt in range(1, _RUNS_TO_SHOW_OBSTACLE + 1):
-            step = self.growth.step(self.run(counts), HASTE**attempt, self.offer.most)
-            if (counts := self.moved(counts, step, self.offer.most)) in self.distances:
+            step = self.growth.step(self.run(counts), HASTE**attempt, self.options.most)
+            if (counts := self.moved(counts, step, self.options.most)) in self.distances:
                 return
 
     def narrow(self, failing: Counts, holding: Counts, grain: int | None = None) -> Counts:
@@ -77,7 +77,7 @@ class Search:
         """Take nodes out of a plan that holds, the dearest first, until no single one can go."""
         while True:
             before = counts
-            for group in sorted(self.offer.groups, key=lambda group: -self.offer.prices[group]):
+            for group in sorted(self.options.groups, key=lambda group: -self.options.prices[group]):
                 counts = self._trim_group(counts, group)
             if counts == before:
                 return counts
@@ -94,11 +94,11 @@ class Search:
                 return
 
     def _one_fewer(self, counts: Counts) -> Iterator[Counts]:
-        return filter(self.offer.allows, (changed(counts, group, -1) for group in self.offer.groups))
+        return filter(self.options.allows, (changed(counts, group, -1) for group in self.options.groups))
 
     def _trim_group(self, counts: Counts, group: int) -> Counts:
         step = self.grain
-        while step := min(step, counts[group] - self.offer.least[group]):
+        while step := min(step, counts[group] - self.options.least[group]):
             fewer = changed(counts, group, -step)
             if not self.holds(fewer):
                 return self.narrow(fewer, counts)
@@ -106,26 +106,30 @@ class Search:
         return counts
 
     def moved(self, counts: Counts, step: Counts, within: Counts) -> Counts:
-        return self.offer.clipped(min(a + b, most) for a, b, most in zip(counts, step, within, strict=True))
+        return self.options.clipped(min(a + b, most) for a, b, most in zip(counts, step, within, strict=True))
 
-    def run(self, counts: Counts) -> Verdict:
-        verdict = self._judge.verdict(counts)
-        self.distances[counts] = distance = self.growth.distance(verdict)
-        if verdict.holds:
+    def run(self, counts: Counts) -> PlanEvaluation:
+        evaluation = self._evaluator.evaluate(counts)
+        self.distances[counts] = distance = self.growth.distance(evaluation)
+        if evaluation.holds:
             self.nearest = None
-            if self.best is None or self.offer.rank(counts) < self.offer.rank(self.best.counts):
-                self.best = verdict
+            if self.best is None or self.options.rank(counts) < self.options.rank(self.best.counts):
+                self.best = evaluation
         elif self.best is None and (
             self.nearest is None
-            or _stage(verdict, distance) < _stage(self.nearest, self.distances[self.nearest.counts])
+            or _stage(evaluation, distance) < _stage(self.nearest, self.distances[self.nearest.counts])
         ):
-            self.nearest = verdict
-        return verdict
+            self.nearest = evaluation
+        return evaluation
 
 
-def _stage(verdict: Verdict, distance: float) -> tuple[bool, bool, float]:
+def _stage(evaluation: PlanEvaluation, distance: float) -> tuple[bool, bool, float]:
     """A run with no nodes says little, and one that places every pod says most."""
-    return not verdict.result.plane.server.cluster.node_count, bool(verdict.unmet) and not verdict.lost, distance
+    return (
+        not evaluation.result.plane.cluster.node_count,
+        bool(evaluation.unmet) and not evaluation.lost,
+        distance,
+    )
 
 
 def _between(low: Counts, high: Counts) -> Counts:

@@ -7,20 +7,21 @@ import numpy as np
 
 from scheduling.framework import Cause, Cycle
 from scheduling.framework.diagnosis import causes_among
-from scheduling.objects.node import Node
 from scheduling.objects.pod import Pod
-from scheduling.objects.workloads import DaemonSet
-from simulator.controllers.control_plane import ControlPlane
-from simulator.controllers.controller import Aim
-from simulator.controllers.workloads import controller_for
-from simulator.emulators.prediction.offer import Counts, Offer
-from simulator.emulators.study import Study
+from scheduling.objects.workloads import Workload
+from simulator.control_plane import ControlPlane
+from simulator.controllers import controller_for
+from simulator.controllers.controller import ReconcileMode
+from simulator.emulators.prediction.options import Counts, NodeGroupOptions
+from simulator.kinds import traits_of
+from simulator.schema.questions import PredictionRequest
+from simulator.simulation.context import SimulationContext
 
 _LARGEST_SWITCH = 256
 
 
 class Opening(NamedTuple):
-    """What a group's next nodes offer a pod."""
+    """What a group's next nodes options a pod."""
 
     after: int
     """How many must be added to reach the first that takes it."""
@@ -32,21 +33,27 @@ class Spares:
     """Each group's next nodes, with their DaemonSets, each on its own fork of the cluster as a run left it."""
 
     def __init__(
-        self, study: Study, offer: Offer, named: Counts, counts: Counts, plane: ControlPlane, lost_zone: str | None
+        self,
+        context: SimulationContext[PredictionRequest],
+        options: NodeGroupOptions,
+        named: Counts,
+        counts: Counts,
+        plane: ControlPlane,
+        lost_zone: str | None,
     ) -> None:
-        self._study, self._offer, self._named, self._counts = study, offer, named, counts
+        self._context, self._options, self._named, self._counts = context, options, named, counts
         self._plane, self._lost_zone = plane, lost_zone
-        self._first = len(plane.server.cluster.nodes)
+        self._first = len(plane.cluster.nodes)
         self._forks: dict[int, ControlPlane] = {}
 
     def opening(self, pod: Pod, group: int) -> Opening | None:
-        if not self._offer.most[group]:
+        if not self._options.most[group]:
             return None
         takers = np.flatnonzero(feasible := self._cycle(pod, group).feasible[self._first :])
         return Opening(int(takers[0]) + 1, len(takers) / len(feasible)) if len(takers) else None
 
     def any_takes(self, pod: Pod) -> bool:
-        return any(self.opening(pod, group) for group in self._offer.groups)
+        return any(self.opening(pod, group) for group in self._options.groups)
 
     def refusal(self, pod: Pod, group: int) -> tuple[Cause, ...]:
         """Why the group's next nodes do not take the pod."""
@@ -58,32 +65,32 @@ class Spares:
             self._forks[group] = self._with_spares(group)
         if self._plane.progress:
             self._plane.progress(0, 1)
-        return Cycle(self._forks[group].server.cluster, self._study.profiles.of(pod), pod, Random(0))
+        return Cycle(self._forks[group].server.cluster, self._context.profiles.of(pod), pod, Random(0))
 
     def _with_spares(self, group: int) -> ControlPlane:
-        plane, source, start = self._plane.fork(), self._offer.sources[group], self._counts[group]
+        plane, source, start = self._plane.fork(), self._options.sources[group], self._counts[group]
         plane.may_preempt = False
-        cluster = plane.server.cluster
+        cluster = plane.cluster
         objects = [item for index in range(start, self._last_spare(group)) for item in source.objects(index)]
-        cluster.add_nodes([item for item in objects if isinstance(item, Node)])
-        for item in objects:
-            if not isinstance(item, Node):
-                cluster.put(item)
-        for node in range(self._first, len(cluster.nodes)):
-            if self._lost_zone and cluster.nodes[node].zone == self._lost_zone:
-                cluster.remove_node(node)
-        workloads = (*self._study.snapshot.may_lack_pods, *self._study.apps.wanted)
-        for ref, workload in {each.ref: each for each in workloads if isinstance(each, DaemonSet)}.items():
-            pods = controller_for(plane.server, workload, Aim.FILL).reconcile()
+        plane.register(objects)
+        if self._lost_zone:
+            plane.remove_nodes(
+                n for n in range(self._first, len(cluster.nodes)) if cluster.nodes[n].zone == self._lost_zone
+            )
+        workloads = (*self._context.snapshot.may_lack_pods, *self._context.apps.wanted)
+        for ref, workload in {
+            each.ref: each for each in workloads if isinstance(each, Workload) and traits_of(each.kind).one_per_node
+        }.items():
+            pods = controller_for(plane.server, workload, ReconcileMode.FILL).reconcile()
             plane.schedule(ref, [pod for pod in pods if cluster.nodes.position[pod.only_node] >= self._first])
         return plane
 
     def _last_spare(self, group: int) -> int:
         """Far enough to reach every zone, the next switch, and any node that a rule names."""
         start = self._counts[group]
-        per_switch = self._offer.sources[group].group.nodes_per_switch or 0
+        per_switch = self._options.sources[group].group.nodes_per_switch or 0
         next_switch = start + -start % per_switch if 0 < per_switch <= _LARGEST_SWITCH else start
         if start > 1 and per_switch <= _LARGEST_SWITCH:  # Past the first two, no node is on a new switch until then.
-            next_switch = max(next_switch, self._offer.sources[group].group.nodes_on_shared_switches)
+            next_switch = max(next_switch, self._options.sources[group].group.nodes_on_shared_switches)
         end = max(next_switch, self._named[group])
-        return end + self._offer.nodes_for_every_zone(group, end)
+        return end + self._options.nodes_for_every_zone(group, end)

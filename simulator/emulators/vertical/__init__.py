@@ -1,5 +1,297 @@
 """Can these workloads' pods be this size, in place or by moving?"""
 
-from simulator.emulators.vertical.question import Vertical
+from collections import Counter
+from dataclasses import dataclass, field
+from dataclasses import replace as replace_template
 
-QUESTION = Vertical
+from msgspec.structs import replace
+
+from scheduling.errors import InputError, did_you_mean
+from scheduling.framework.profile import Profiles
+from scheduling.objects.autoscalers import VerticalPodAutoscaler
+from scheduling.objects.base import ObjectRef
+from scheduling.objects.pod import Pod, PodTemplate
+from scheduling.objects.pod_spec import PodSpec
+from scheduling.objects.workloads import (
+    Workload,
+)
+from scheduling.text import counted, listed
+from simulator import devices
+from simulator.api_server import ApiServer
+from simulator.control_plane import ControlPlane, Progress
+from simulator.control_plane.node_loss import goes_with_its_node
+from simulator.controllers import controller_for
+from simulator.controllers.controller import BarePodController, Controller, ReconcileMode
+from simulator.controllers.daemon_set import node_of
+from simulator.emulators.vertical.resizer import Resize, Resizer
+from simulator.emulators.vertical.sizes import (
+    FromAutoscaler,
+    FromFigures,
+    FromManifest,
+    Step,
+    other_changes,
+    with_rules_of,
+)
+from simulator.kinds import WORKLOAD_KINDS, traits_of
+from simulator.schema.questions import ResizedPod, ScalingRequest, VerticalSection
+from simulator.schema.report import ResizeCounts
+from simulator.schema.request import ContainerChange, NewResources
+from simulator.simulation.application import check_containers
+from simulator.simulation.change import Change
+from simulator.simulation.context import SimulationContext
+from simulator.simulation.result import Result, WorkloadResult, resize_counts
+from simulator.simulation.targets import Targets
+
+
+@dataclass
+class _Plan:
+    """How one workload's pods, or one bare pod, are to change."""
+
+    subject: Workload | Pod
+    written: PodSpec
+    declared: PodSpec
+    """The template as the cluster has it. Where it does not, the same as `written`."""
+    steps: list[Step] = field(default_factory=list)
+
+
+class Vertical(Change[ScalingRequest]):
+    def __init__(self, context: SimulationContext[ScalingRequest]) -> None:
+        super().__init__(context)
+        self._targets = Targets(context, WORKLOAD_KINDS)
+        self._plans: dict[ObjectRef, _Plan] = {}
+        self._read_manifests()
+        self._read_autoscalers()
+        self._read_figures()
+        if not self._plans:
+            raise InputError(
+                "has nothing to resize. Give workloads, or apps with containers or a VPA.", object="request"
+            )
+        subjects = [plan.subject for plan in self._plans.values()]
+        pods, entries = [each for each in subjects if isinstance(each, Pod)], context.snapshot.catalog.entries
+        for pod in pods:
+            if (owner := context.snapshot.owners.of_template(pod.template)) in self._plans:
+                raise InputError(f"belongs to {owner}, which is resized too. Give one of them.", object=pod.title)
+        if not any(("Pod", pod.namespace, pod.name) in entries for pod in pods):
+            if len(pods) == len(subjects):
+                raise InputError("is not in the cluster. Ask `apps` about a new pod.", object=pods[0].title)
+            self._targets.require_in_cluster([each for each in subjects if isinstance(each, Workload)])
+
+    def run(self, seed: int, progress: Progress | None, profiles: Profiles | None = None) -> Result:
+        result = super().run(seed, progress, profiles)
+        pods = [pod for workload in result.workloads for pod in workload.resized or ()]
+        totals = resize_counts(pods)
+        result.section = VerticalSection(totals.in_place, totals.moved, totals.unplaced, pods)
+        # Where all are new, they are counted as apps are.
+        if pods or not any(workload.desired for workload in result.workloads):
+            result.headline = _headline(totals)
+        return result
+
+    def apply(self, plane: ControlPlane, only: ObjectRef | None = None) -> list[WorkloadResult]:
+        plans = self._plans if only is None else {only: self._plans[only]}
+        server = plane.server
+        found = {ref: _pods(server, ref, plan.subject) for ref, plan in plans.items()}
+        resizes = {ref: _resizes(server, ref, plans[ref], pods) for ref, pods in found.items() if pods is not None}
+        Resizer(plane).run([each for own in resizes.values() for each in own])
+        new = {ref: _newcomer(server, ref, plan) for ref, plan in plans.items() if ref not in resizes}
+        plane.run(list(new.values()))  # Also for the pods that were preempted, or waited for room that is free now.
+        return [
+            WorkloadResult.of(new[ref], plane) if ref in new else _workload_result(plane, ref, resizes[ref])
+            for ref in plans
+        ]
+
+    def _plan(self, subject: Workload | Pod) -> _Plan:
+        if isinstance(subject, Pod):
+            spec = subject.template.spec
+            return self._plans.setdefault(subject.ref, _Plan(subject, spec, spec))
+        declared = self.context.snapshot.owners.workloads.get(subject.ref, subject).spec.template.spec
+        return self._plans.setdefault(subject.ref, _Plan(subject, subject.spec.template.spec, declared))
+
+    def _read_manifests(self) -> None:
+        for each in self.context.apps.wanted:
+            if isinstance(each, Workload):
+                check_containers(each.spec.template.spec, each.title, "spec.template.spec")
+            elif not each.placeholder:
+                check_containers(each.template.spec, each.title, "spec")
+            else:
+                continue
+            plan = self._plan(each)
+            plan.steps.append(FromManifest(plan.written, plan.declared))
+
+    def _read_autoscalers(self) -> None:
+        for given in self.context.apps.catalog.all(VerticalPodAutoscaler):
+            workload = self._targets.of_autoscaler(given, given.spec.target_ref, "spec.targetRef")
+            live = self.context.snapshot.objects.get(VerticalPodAutoscaler, given.name, given.namespace)
+            if not given.status.recommendation.container_recommendations and live:
+                given = replace(given, status=live.status)
+            if given.status.recommendation.container_recommendations:
+                self._check_recommendation(given, workload)
+                self._plan(workload).steps.append(FromAutoscaler(given))
+            elif workload.ref not in self._plans:
+                problem = "has no target yet. Give the VPA as the cluster has it, with its status."
+                raise InputError(problem, object=given.title, field="status.recommendation")
+
+    def _check_recommendation(self, autoscaler: VerticalPodAutoscaler, workload: Workload) -> None:
+        names = [
+            *(each.name for each in workload.spec.template.spec.all_containers),
+            *self._running_containers(workload),
+        ]
+        recommended = [each.container_name for each in autoscaler.status.recommendation.container_recommendations]
+        if set(names).isdisjoint(recommended):
+            problem = f"names no container of {workload.title}, which has {listed(dict.fromkeys(names), most=10)}."
+            raise InputError(problem, object=autoscaler.title, field="status.recommendation")
+
+    def _read_figures(self) -> None:
+        for where, change in self._targets.listed():
+            find = self._targets.pod_of_entry if change.kind.lower() == "pod" else self._targets.of_entry
+            plan = self._plan(find(change, where))
+            if change.replicas is not None:
+                raise InputError("belongs to horizontal, not to vertical.", object="request", field=f"{where}.replicas")
+            if not change.containers:
+                raise InputError('needs the field "containers".', object="request", field=where)
+            figures: dict[str, NewResources] = {}
+            for index, container in enumerate(change.containers):
+                at = f"{where}.containers[{index}]"
+                _check_figures(container.resources, f"{at}.resources")
+                name = self._container_name(container, plan, at)
+                if figures.setdefault(name, container.resources) is not container.resources:
+                    raise InputError(f"names the container {name} a second time.", object="request", field=at)
+            plan.steps.append(FromFigures(figures, plan.written))
+
+    def _container_name(self, change: ContainerChange, plan: _Plan, where: str) -> str:
+        spec, title = plan.written, plan.subject.title
+        names = [each.name for each in spec.all_containers]
+        if change.name is None and len(spec.containers) == 1:
+            return spec.containers[0].name
+        if change.name is None:
+            problem = f"needs a name, since {title} has the containers {listed(names, most=10)}."
+            raise InputError(problem, object="request", field=where)
+        if change.name not in names:
+            names += self._running_containers(plan.subject)
+        if change.name not in names:
+            has = listed(dict.fromkeys(names), most=10)
+            problem = f'{title} has no container "{change.name[:63]}", only {has}.'
+            raise InputError(problem + did_you_mean(change.name, names), object="request", field=f"{where}.name")
+        return change.name
+
+    def _running_containers(self, subject: Workload | Pod) -> list[str]:
+        """Some may have been injected, and so be in no template."""
+        pods = [subject] if isinstance(subject, Pod) else self._targets.pods(subject)
+        return [each.name for pod in pods for each in pod.template.spec.all_containers]
+
+
+def _check_figures(resources: NewResources, where: str) -> None:
+    if not resources.requests and not resources.limits:
+        raise InputError("needs requests or limits.", object="request", field=where)
+    for name, request in resources.requests.items():
+        if request.milli > resources.limits.get(name, request).milli:
+            problem = f"{request} is more than its limit, {resources.limits[name]}."
+            raise InputError(problem, object="request", field=f"{where}.requests.{name}")
+
+
+def _pods(server: ApiServer, ref: ObjectRef, subject: Workload | Pod) -> list[Pod] | None:
+    """None if the cluster does not have the subject, or it is a CronJob between runs."""
+    snapshot = server.snapshot
+    if isinstance(subject, Pod):
+        known = snapshot.catalog.entries.get(ObjectRef("Pod", subject.namespace, subject.name))
+        if not isinstance(known, Pod):
+            return None
+        pod = server.pods_of(snapshot.owners.of(known)).get(subject.name)
+        return [pod] if pod else None
+    if snapshot.replicas_of(subject) is None:
+        return None
+    server.adopt_orphans(subject)
+    pods = [pod for pod in server.pods_of(ref).values() if not pod.terminating]
+    return None if traits_of(subject.kind).runs_on_schedule and not pods else pods
+
+
+def _newcomer(server: ApiServer, ref: ObjectRef, plan: _Plan) -> Controller:
+    """What has no pods to resize still needs its room."""
+    absent = "has no run now" if ref in server.snapshot.owners.workloads else "is not in the cluster"
+    server.history.warn(ref, f"It {absent}, so it is placed as new, after the others are resized.")
+    subject = plan.subject
+    if isinstance(subject, Pod):
+        return BarePodController(server, subject, admitted=False)
+    template = replace(subject.spec.template, spec=_sized(server, ref, plan, plan.written))
+    return controller_for(server, replace(subject, spec=replace(subject.spec, template=template)), ReconcileMode.SCALE)
+
+
+def _sized(server: ApiServer, ref: ObjectRef, plan: _Plan, spec: PodSpec) -> PodSpec:
+    spec = with_rules_of(with_rules_of(spec, plan.declared), plan.written)
+    for step in plan.steps:
+        spec = step(spec, lambda message: server.history.warn(ref, message))
+    return spec
+
+
+def _resizes(server: ApiServer, ref: ObjectRef, plan: _Plan, pods: list[Pod]) -> list[Resize]:
+    if isinstance(plan.subject, Workload) and plan.subject.spec.replicas not in (None, len(pods)):
+        server.history.warn(
+            ref, f"It is resized with the {counted(len(pods), 'pod')} that it has, whatever `replicas` says."
+        )
+    if any(isinstance(step, FromManifest) for step in plan.steps):
+        _mention_other_changes(server, ref, plan, pods)
+    has_new_rules = _required(with_rules_of(plan.declared, plan.written)) != _required(plan.declared)
+    # Some devices are asked for by annotation.
+    annotations = plan.subject.spec.template.metadata.annotations if isinstance(plan.subject, Workload) else {}
+    templates: dict[PodTemplate, PodTemplate] = {}
+    resizes = []
+    for pod in pods:
+        fresh = server.successor(pod) or devices.without_allocations(pod)
+        if pod.template not in templates:
+            spec = _sized(server, ref, plan, fresh.template.spec)
+            templates[pod.template] = server.admit(replace_template(fresh.template, spec=spec), ref)
+        only_node = node_of(pod) if goes_with_its_node(pod) else fresh.only_node
+        new = replace(fresh, template=templates[pod.template], only_node=only_node)
+        new = replace(new, annotations={**new.annotations, **annotations}) if annotations else new
+        resizes.append(Resize(pod, new, has_new_rules))
+    return resizes
+
+
+def _mention_other_changes(server: ApiServer, ref: ObjectRef, plan: _Plan, pods: list[Pod]) -> None:
+    known = ref in server.snapshot.owners.workloads
+    specs = [plan.declared] if known else [replace(pod.template.spec, node_name=pod.node) for pod in pods]
+    if fields := dict.fromkeys(name for spec in specs for name in other_changes(plan.written, spec)):
+        message = f"Its manifest also sets {listed(fields, most=5)}, and its pods are resized without that. Ask `apps`."
+        server.history.leave_out(ref, message)
+
+
+def _required(spec: PodSpec) -> tuple[object, ...]:
+    return spec.node_selector, spec.affinity, spec.topology_spread_constraints
+
+
+def _workload_result(plane: ControlPlane, ref: ObjectRef, resizes: list[Resize]) -> WorkloadResult:
+    workload_result = WorkloadResult(ref, len(resizes), Counter(), sample=resizes[0].new if resizes else None)
+    rows = []
+    for each in resizes:
+        now = plane.pods_of(each.old.workload).get(each.old.name)
+        node = now.node if now and each.done else ""
+        if node:
+            workload_result.on_nodes[node] += 1
+        elif each.failure and workload_result.failure is None:
+            workload_result.sample, workload_result.first_unplaced, workload_result.failure = (
+                each.new,
+                each.new,
+                each.failure,
+            )
+        row = ResizedPod(each.old.key, str(ref), "unplaced", each.old.node or None, node or None)
+        if node:
+            row.outcome = "inPlace" if node == each.old.node else "moved"
+        rows.append(row)
+    if (
+        workload_result.missing and workload_result.failure is None
+    ):  # It was resized, and then preempted by a pod that grew later.
+        workload_result.failure = plane.failure_of(ref)
+    workload_result.requests_before = resizes[0].old.template.requests if resizes else {}
+    workload_result.resized = rows
+    return workload_result
+
+
+def _headline(totals: ResizeCounts) -> str:
+    in_place, moved, unplaced = totals.in_place, totals.moved, totals.unplaced
+    pods = in_place + moved + unplaced
+    if not pods:
+        return "There are no pods to resize."
+    how = listed(f"{count:,} {way}" for count, way in ((in_place, "in place"), (moved, "by moving")) if count)
+    if unplaced:
+        return f"{pods - unplaced:,} of {counted(pods, 'pod')} can be resized{f': {how}' if how else ''}."
+    whole = "The pod" if pods == 1 else f"All {pods:,} pods"
+    return f"{whole} can be resized{f': {how}' if in_place and moved else ' in place' if in_place else ' by moving'}."

@@ -10,8 +10,8 @@ from scheduling.objects.pod_spec import DEFAULT_SCHEDULER, Affinity, Container, 
 from scheduling.objects.quantity import Quantity, ResourceList, is_extended
 from scheduling.objects.requests import aggregate
 from scheduling.objects.volumes import Resources
-from simulator.controllers.sidecars import with_injected
-from simulator.emulators.request import NewResources
+from simulator.admission.sidecars import with_injected
+from simulator.schema.request import NewResources
 
 Warn = Callable[[str], None]
 Step = Callable[[PodSpec, Warn], PodSpec]

@@ -2,15 +2,18 @@ import os
 import select
 import sys
 
+import msgspec
 import pytest
 from markdown_it import MarkdownIt
 
 from api.cli.output.formats import print_report
-from api.cli.output.words import amount
 from api.cli.progress import Progress
+from scheduling.text import rounded_amount
+from simulator.schema.questions import QUESTIONS
 
+ADVICE = {"change": "rule", "message": "Less.", "rule": "taints", "detail": ""}
 HOSTILE = "[red]<b>a|b</b> *c* `d` [e](f) @g \x1b[2J\n# h"
-EMPTY = {"fits": True, "summary": "Nothing.", "utilization": {}, "timings": {}} | {
+EMPTY = {"fits": True, "complete": True, "summary": "Nothing.", "utilization": {}, "timings": None} | {
     name: []
     for name in ("workloads", "placements", "preempted", "pending", "nodes", "explanations", "unmodelled", "warnings")
 }
@@ -18,13 +21,15 @@ EMPTY = {"fits": True, "summary": "Nothing.", "utilization": {}, "timings": {}} 
 
 def workload(name, placed=1, **fields):
     counts = {"desired": 1, "placed": placed, "replicasOnNodes": {"n1": 1} if placed else {}}
-    return {"kind": "Deployment", "namespace": "shop", "name": name, "message": None} | counts | fields
+    unused = dict.fromkeys(("message", "cause", "firstUnplaced")) | {"reasons": {}, "requests": {}, "nodeSelector": {}}
+    return {"kind": "Deployment", "namespace": "shop", "name": name} | unused | counts | fields
 
 
 @pytest.fixture
 def printed(capsys):
     def run(output="text", verbose=False, **fields):
-        print_report(EMPTY | fields, output, verbose)
+        kind = next((name for name in fields if name in QUESTIONS), "apps")
+        print_report(EMPTY | fields, msgspec.convert(EMPTY | fields, QUESTIONS[kind].report), output, verbose)
         return capsys.readouterr().out
 
     return run
@@ -38,7 +43,7 @@ def test_every_section_of_text(printed):
     text = printed(
         fits=False,
         summary="1 of 2 pods fit.",
-        workloads=[workload("api"), workload("web", 0, cause="Too big.", message="0/2", advice=[{"message": "Less."}])],
+        workloads=[workload("api"), workload("web", 0, cause="Too big.", message="0/2", advice=[ADVICE])],
         utilization={
             "cpu": {"allocatable": 4000, "before": 500, "after": 3250},
             "hugepages-2Mi": {"allocatable": 0, "before": 0, "after": 0},
@@ -49,6 +54,7 @@ def test_every_section_of_text(printed):
             {
                 "pod": "shop/api-0",
                 "node": "n1",
+                "message": None,
                 "feasible": ["n0", "n1"],
                 "reasons": {"n2": ["Too many pods"]},
                 "scores": {"n0": {"A": 1, "B": 0}, "n1": {"A": 5, "B": 2}},
@@ -103,7 +109,8 @@ def test_every_section_of_text(printed):
 def test_a_drain_names_what_is_in_its_way(printed):
     scenario = {"name": "n1", "fits": False, "moved": 1, "unplaced": 4, "blockedBy": ["Budget/a/b"]}
     scenario |= {"unplacedPods": ["a/1", "a/2", "a/3", "a/4"], "noController": ["a/bare"]}
-    scenario |= {"localVolumes": [{"pod": "a/db"}], "budgets": [{"budget": "Budget/a/b", "message": "Allows none."}]}
+    scenario |= {"localVolumes": [{"pod": "a/db", "volumes": ["data"]}]}
+    scenario["budgets"] = [{"budget": "Budget/a/b", "message": "Allows none.", "lasting": True}]
     assert printed(drain={"scenarios": [scenario]}).splitlines()[4:] == [
         "  n1       no        1         4  Budget/a/b",
         "",
@@ -119,7 +126,8 @@ def test_a_drain_names_what_is_in_its_way(printed):
 def test_a_comparison_on_gpus_shows_what_is_stranded(printed):
     gpu = {"total": 8, "idle": 2.5, "stranded": 1.256}
     entry = {"name": "FGD", "fits": True, "placed": 5, "desired": 5, "preempted": 0, "nodesUsed": 2, "gpu": gpu}
-    entry["utilization"] = {"cpu": {"allocatable": 4000, "after": 1000}}
+    entry |= {"complete": True, "summary": ""}
+    entry["utilization"] = {"cpu": {"allocatable": 4000, "before": 0, "after": 1000}}
     rows = [line.split() for line in printed(compare={"best": "FGD", "schedulers": [entry]}, gpu=gpu).splitlines()]
     assert ["FGD", "yes", "5", "5", "0", "2", "25%", "1.26"] in rows
     assert ["8", "2.5", "1.26"] in rows
@@ -164,7 +172,7 @@ def test_users_text_stays_text_in_markdown(printed):
     ],
 )
 def test_amounts(resource, value, text):
-    assert amount(resource, value) == text
+    assert rounded_amount(resource, value) == text
 
 
 def test_a_long_run_shows_a_bar_on_a_terminal(monkeypatch):

@@ -38,15 +38,16 @@ def batches(case):
     """Each replica's outcome from a shared cycle, beside the one from a fresh cycle."""
     pods = [step["pod"] for step in case["steps"]]
     request = {"kind": "apps", "snapshot": case["snapshot"], "apps": pods, "scheduler": case.get("scheduler")}
-    study = prepare(request).study
-    plane, sizes = study.settled(seed=0), random.Random(case["name"])
-    for first in [each for controller in study.apps.apply(plane.server) for each in controller.reconcile()]:
+    context = prepare(request).question.context
+    plane, sizes = context.settled(seed=0), random.Random(case["name"])
+    plane.apply(context.apps.objects)
+    for first in [pod for controller in context.apps.controllers(plane.server) for pod in controller.reconcile()]:
         for index in range(REPLICAS):
             # Victims must not tie on their start time, or there would be more than one right answer.
             replica = replace(first, name=f"{first.name}-{index}", start_time=f"2030 {plane.server.cluster.version:06}")
             if index >= REPLICAS // 2:
                 replica = replace(replica, template=resized(first.template, sizes.choice(SIZES)))
-            fresh = Scheduler(rebuilt(plane.server.cluster), study.profiles).schedule(replica, explained=True)
+            fresh = Scheduler(rebuilt(plane.server.cluster), context.profiles).schedule(replica, explained=True)
             yield plane.scheduler.schedule(replica, explained=True), fresh
 
 

@@ -1,6 +1,7 @@
 import pytest
 
-from scheduling.objects.quantity import amount, parse_quantity, readable
+from scheduling.objects.quantity import amount, parse_quantity
+from scheduling.text import exact_amount
 from tests.builders import deploy, node, pod
 
 
@@ -55,4 +56,4 @@ def test_a_bad_quantity_names_its_object_and_field(written, problem):
     [("cpu", 1500, "1500m"), ("cpu", 2000, "2"), ("memory", 2**29, "512Mi"), ("memory", 1_288_490_189, "1.2Gi")],
 )
 def test_amounts_in_sentences(resource, counted, shown):
-    assert readable(resource, counted) == shown
+    assert exact_amount(resource, counted) == shown

@@ -201,8 +201,8 @@ def test_a_stateful_set_cannot_take_the_name_of_another_pod():
 
 def test_a_large_surge_is_not_tried_again_for_each_pod_that_leaves():
     web = deployment(replicas=100, cpu=1, spec=rolling("100%", 0))
-    result = prepare({"kind": "apps", "snapshot": [node(cpu=101), *running(web, *["n1"] * 100)], "apps": web}).run(
-        0, None
-    )
+    result = prepare(
+        {"kind": "apps", "snapshot": [node(cpu=101), *running(web, *["n1"] * 100)], "apps": web}
+    ).question.run(0, None)
     assert result.fits
     assert result.plane.tried <= 300

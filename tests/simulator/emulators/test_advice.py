@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from simulator.emulators.advice import experiments
+from simulator.simulation.advice import runner
 from tests.builders import (
     HOST,
     ZONE,
@@ -158,7 +158,7 @@ def test_only_the_first_few_workloads_that_fall_short_get_any():
 
 @pytest.mark.parametrize("kind", ["apps", "horizontal", "vertical"])
 def test_in_a_large_question_only_the_workload_is_tried_again(kind, monkeypatch):
-    monkeypatch.setattr(experiments, "_USUAL_EXPERIMENTS", 10**6)
+    monkeypatch.setattr(runner, "_USUAL_EXPERIMENTS", 10**6)
     snapshot = [node(), running(deployment("web", 4 * (kind == "vertical"), cpu="100m"))]
     snapshot += running(deployment("db", 1, cpu=1), "n1")
     report = ask(kind, snapshot, [deployment("db", 1, cpu=1), deployment("web", 4, cpu=1)])
@@ -167,7 +167,7 @@ def test_in_a_large_question_only_the_workload_is_tried_again(kind, monkeypatch)
 
 
 def test_work_is_bounded(monkeypatch):
-    monkeypatch.setattr(experiments, "_WORK", 60)
+    monkeypatch.setattr(runner, "_WORK", 60)
     report = deploy(node(), deployment("web", 9, cpu=1))
     assert (advice(report), warned(report, "web", "too large to try")) == ([], True)
 
@@ -180,7 +180,7 @@ def test_a_prediction_asks_for_none():
 @pytest.fixture(params=["the whole question", "the workload alone"])
 def either_way(request, monkeypatch):
     if request.param == "the workload alone":
-        monkeypatch.setattr(experiments, "_USUAL_EXPERIMENTS", 10**6)
+        monkeypatch.setattr(runner, "_USUAL_EXPERIMENTS", 10**6)
 
 
 @pytest.mark.usefixtures("either_way")
@@ -212,6 +212,6 @@ def test_a_comparison_that_nothing_wins_has_advice_for_the_best():
     ids=["replicas share their work", "pods tied to a node do not"],
 )
 def test_dearer_pods_use_up_the_work_sooner(monkeypatch, apps, has_advice):
-    monkeypatch.setattr(experiments, "_WORK", 1000)
+    monkeypatch.setattr(runner, "_WORK", 1000)
     report = deploy([node(f"n{index}") for index in range(20)], apps)
     assert (bool(advice(report)), warned(report, "too large")) == (has_advice, not has_advice)

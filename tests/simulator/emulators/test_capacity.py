@@ -139,7 +139,7 @@ def test_it_stops_when_told_to():
         if done:
             raise KeyboardInterrupt(done, total)
 
-    with pytest.raises(KeyboardInterrupt, match="256, 5000"):
+    with pytest.raises(KeyboardInterrupt, match=r"\(1, 5000"):
         prepare({"kind": "capacity", "snapshot": node(pods=5000), "apps": pod()}).answer(stop)
 
 

@@ -10,8 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from scheduling.errors import InputError
-from simulator.catalog.scrubbing import scrub
 from simulator.manifests import describe, misspellings, read_documents, read_manifests
+from simulator.scrubbing import scrub
 
 YAML = b"""\
 kind: List

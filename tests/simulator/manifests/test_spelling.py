@@ -2,12 +2,13 @@ import re
 
 import pytest
 
+from simulator.kinds import BUILT_IN_KINDS, all_kinds
 from simulator.manifests import misspellings
-from simulator.manifests.fields import SHAPES
-from simulator.manifests.kinds import BY_KIND
 
 POD = "spec.template.spec"
 CONTAINER = f"{POD}.containers[0]"
+
+SHAPES = {spec.kind: spec.fields for spec in BUILT_IN_KINDS if spec.fields}
 
 
 def with_field(kind, path, value=None):
@@ -109,5 +110,5 @@ def unknown_to_us(shape, model, path):
 def test_every_field_of_the_official_client_is_known(kind):
     from kubernetes import client
 
-    model = getattr(client, BY_KIND[kind].api_version.rpartition("/")[2].upper() + kind)
+    model = getattr(client, all_kinds()[kind].api_version.rpartition("/")[2].upper() + kind)
     assert list(unknown_to_us(SHAPES[kind], model, kind)) == []

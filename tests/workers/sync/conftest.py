@@ -40,6 +40,9 @@ class LiveCluster:
         example = read_manifests([(ROOT / "examples/cluster.yaml").read_bytes(), OBJECTS], "example")
         for name in {manifest["metadata"].get("namespace") for manifest in example} - {None, "kube-system"}:
             self.store.create({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}})
+        for pod in (manifest for manifest in example if manifest["kind"] == "Pod"):
+            # No controller runs here to own them, and a Deployment has no live pod without this label.
+            pod["metadata"].setdefault("labels", {})["pod-template-hash"] = "5d4f"
         self.store.load(example)
 
     def node(self, name):

@@ -15,14 +15,14 @@ import trustme
 
 from scheduling.errors import InputError
 from simulator.emulators import simulate
+from simulator.kinds import all_kinds
 from simulator.manifests import read_documents
-from simulator.manifests.kinds import BY_KIND
 from tests.builders import pod
 from tests.conformance.control_plane import find_binary
 from tests.support.backends import free_port, until
 from tests.workers.sync import fronts
 from tests.workers.sync.fronts import serving
-from workers.sync import ApiServer, Mirror, SyncError, take_snapshot, transport
+from workers.sync import KubernetesClient, Mirror, SyncError, take_snapshot, transport
 
 # It is in the API server's certificate. Only a proxy of ours is ever asked for it.
 NAME = "kubernetes.default.svc"
@@ -90,11 +90,11 @@ def kubectl(kubeconfig):
 
 
 def nodes(api):
-    return len(api.list(BY_KIND["Node"]).objects)
+    return len(api.list(all_kinds()["Node"]).objects)
 
 
 def assert_both_connect(kubeconfig):
-    assert nodes(ApiServer(kubeconfig)) == kubectl(kubeconfig) == 7
+    assert nodes(KubernetesClient(kubeconfig)) == kubectl(kubeconfig) == 7
 
 
 def test_a_token_file_is_relative_to_the_kubeconfig_and_may_end_in_a_newline(live, write, tmp_path):
@@ -110,7 +110,7 @@ def test_the_ways_to_trust_a_server(live, write):
     for wrong in ({"certificate_authority": None}, {"tls_server_name": "other.example"}):
         assert kubectl(write(**wrong)) is None
         with pytest.raises(SyncError, match="certificate verify failed"):
-            nodes(ApiServer(write(**wrong)))
+            nodes(KubernetesClient(write(**wrong)))
 
 
 def test_no_python_is_stricter_about_a_ca_than_go():
@@ -144,20 +144,20 @@ def test_impersonation(live, write):
     user = {"token": live.plane.token, "as": "zoë", "as-uid": "7", "as-user-extra": {"a.io/b": ["c", "d"]}}
     assert kubectl(write(user)) is None
     with pytest.raises(SyncError, match=r'403: .*User "zoë" cannot list'):
-        nodes(ApiServer(write(user)))
+        nodes(KubernetesClient(write(user)))
     assert_both_connect(write(user | {"as-groups": ["a", "system:masters"]}))
 
 
 def test_a_plugin_is_told_what_kubectl_tells_it_and_runs_once_while_its_token_lasts(live, write, plugin, tmp_path):
     kubeconfig = write(plugin(token=live.plane.token, lifetime=120))
-    take_snapshot(ApiServer(kubeconfig))
+    take_snapshot(KubernetesClient(kubeconfig))
     assert kubectl(kubeconfig) == 7
     ours, theirs = map(json.loads, (tmp_path / "runs").read_text().splitlines())
     assert ours == theirs
 
 
 def test_at_expiry_one_thread_runs_the_plugin(live, write, plugin, tmp_path):
-    api = ApiServer(write(plugin(token=live.plane.token, lifetime=120)))
+    api = KubernetesClient(write(plugin(token=live.plane.token, lifetime=120)))
     nodes(api)
     login = api._session._login
     login._credential = login._credential._replace(expires_at=time.time())
@@ -184,7 +184,7 @@ def test_at_expiry_one_thread_runs_the_plugin(live, write, plugin, tmp_path):
 )
 def test_a_login_that_cannot_work_is_explained_and_never_shown(write, plugin, user, why):
     with pytest.raises((SyncError, InputError), match=why) as raised:
-        nodes(ApiServer(write(user(plugin))))
+        nodes(KubernetesClient(write(user(plugin))))
     assert "hunter2" not in str(raised.value)
 
 
@@ -194,7 +194,7 @@ def test_a_login_that_cannot_work_is_explained_and_never_shown(write, plugin, us
 )
 def test_a_password_in_a_url_is_never_shown(write, setting, url):
     with pytest.raises((SyncError, InputError)) as raised:
-        nodes(ApiServer(write(**{setting: url.format(free_port())})))
+        nodes(KubernetesClient(write(**{setting: url.format(free_port())})))
     assert "hunter2" not in str(raised.value)
 
 
@@ -246,7 +246,7 @@ def test_a_rotated_refresh_token_is_saved_so_that_kubectl_can_go_on(live, write,
             "refresh-token": "first",
         }
         assert_both_connect(kubeconfig := write({"auth-provider": {"name": "oidc", "config": config}}))
-        assert nodes(ApiServer(kubeconfig)) == 7
+        assert nodes(KubernetesClient(kubeconfig)) == 7
     [saved] = read_documents((tmp_path / "config").read_bytes(), "config")
     assert saved["users"][0]["user"]["auth-provider"]["config"] == config | {
         "refresh-token": "first+",
@@ -265,7 +265,7 @@ def test_the_command_of_the_gcp_provider(live, write, tmp_path):
         "token-key": "{.credential.token}",
         "expiry-key": "{.credential.ends}",
     }
-    assert nodes(ApiServer(write({"auth-provider": {"name": "gcp", "config": config}}))) == 7
+    assert nodes(KubernetesClient(write({"auth-provider": {"name": "gcp", "config": config}}))) == 7
 
 
 @pytest.fixture
@@ -277,10 +277,10 @@ def front(live, write):
 
 def test_a_busy_server_is_asked_again_ten_times(front):
     front.fault = lambda path: len(front.seen) <= 10 and 429
-    assert nodes(ApiServer(front.kubeconfig)) == 7
+    assert nodes(KubernetesClient(front.kubeconfig)) == 7
     front.fault = lambda path: 429
     with pytest.raises(SyncError, match="answered 429"):
-        nodes(ApiServer(front.kubeconfig))
+        nodes(KubernetesClient(front.kubeconfig))
 
 
 def test_a_refused_watch_goes_on_where_it_was_without_listing_again(live, front):
@@ -288,7 +288,7 @@ def test_a_refused_watch_goes_on_where_it_was_without_listing_again(live, front)
         return sum(path.startswith(f"/api/v1/pods?{what}") for path in front.seen)
 
     front.fault = lambda path: path.startswith("/api/v1/pods?watch") and asked("watch") <= 12 and 429
-    with Mirror(ApiServer(front.kubeconfig)) as mirror:
+    with Mirror(KubernetesClient(front.kubeconfig)) as mirror:
         live.store.create(late := pod("late", namespace="default"))
         try:
             until(lambda: any(each["metadata"]["name"] == "late" for each in mirror.snapshot()), "the pod")
@@ -299,10 +299,10 @@ def test_a_refused_watch_goes_on_where_it_was_without_listing_again(live, front)
 
 def test_a_custom_kind_that_fails_is_left_out_and_named_but_a_built_in_one_is_fatal(front):
     front.fault = lambda path: "autoscaling.k8s.io" in path and 500
-    snapshot = take_snapshot(ApiServer(front.kubeconfig))
+    snapshot = take_snapshot(KubernetesClient(front.kubeconfig))
     assert snapshot[-1]["failed"] == ["VerticalPodAutoscaler"]
     warnings = simulate({"kind": "apps", "snapshot": snapshot, "apps": pod()})["warnings"]
     assert any("failed to list VerticalPodAutoscaler" in each["message"] for each in warnings)
     front.fault = lambda path: path.startswith("/api/v1/pods") and 500
     with pytest.raises(SyncError, match="pods answered 500"):
-        take_snapshot(ApiServer(front.kubeconfig))
+        take_snapshot(KubernetesClient(front.kubeconfig))

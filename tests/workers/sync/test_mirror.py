@@ -3,9 +3,9 @@ from datetime import UTC, datetime
 
 import pytest
 
-from simulator.manifests.kinds import BY_KIND
+from simulator.kinds import all_kinds
 from tests.conformance.control_plane import wait_until
-from workers.sync import ApiServer, Mirror, take_snapshot
+from workers.sync import KubernetesClient, Mirror, take_snapshot
 
 
 def names(mirror, kind="Node"):
@@ -17,7 +17,7 @@ def taken_at(mirror):
 
 
 def test_changes_arrive_and_the_copy_equals_a_fresh_one(live, cable):
-    api = ApiServer(live.kubeconfig(port=cable.port))
+    api = KubernetesClient(live.kubeconfig(port=cable.port))
     with Mirror(api) as mirror:
         snapshots = mirror.snapshots(interval=0)
         before = next(snapshots)[:-1]
@@ -35,7 +35,7 @@ def test_changes_arrive_and_the_copy_equals_a_fresh_one(live, cable):
 @pytest.mark.parametrize("compacted", [False, True], ids=["resumed", "410 Gone"])
 def test_what_changed_during_a_disconnection_is_caught_up(live, cable, caplog, compacted):
     live.store.create(live.node("leaving"))
-    with Mirror(ApiServer(live.kubeconfig(port=cable.port))) as mirror:
+    with Mirror(KubernetesClient(live.kubeconfig(port=cable.port))) as mirror:
         cable.unplug()
         unplugged_at = datetime.now(UTC)
         wait_until(lambda: taken_at(mirror) < unplugged_at, "the copy to admit its age")
@@ -53,9 +53,9 @@ def test_what_changed_during_a_disconnection_is_caught_up(live, cable, caplog, c
 
 def test_rights_and_kinds_that_come_and_go_are_noticed(live, cable):
     account, token = live.account(without={"deployments"}, verbs=["list"])
-    with Mirror(ApiServer(live.kubeconfig(token, cable.port)), recheck=1) as mirror:
+    with Mirror(KubernetesClient(live.kubeconfig(token, cable.port)), recheck=1) as mirror:
         assert mirror.snapshot()[-1]["forbidden"] == ["Deployment"]
-        live.install(BY_KIND["VerticalPodAutoscaler"], "v1")
+        live.install(all_kinds()["VerticalPodAutoscaler"], "v1")
         revoked_at = time.monotonic()
         live.grant(account, without={"statefulsets"}, verbs=["list"])
         wait_until(lambda: not names(mirror, "StatefulSet"), "the lost right")

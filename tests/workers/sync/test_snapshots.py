@@ -7,11 +7,11 @@ from pathlib import Path
 import pytest
 
 from scheduling.errors import InputError
+from simulator.kinds import all_kinds, served_kinds
 from simulator.manifests import read_manifests
-from simulator.manifests.kinds import BY_KIND, RESOURCES
-from workers.sync import ApiServer, SyncError, take_snapshot
+from workers.sync import KubernetesClient, SyncError, take_snapshot
 
-BUILT_IN = [resource.kind for resource in RESOURCES if not resource.custom]
+BUILT_IN = [resource.kind for resource in served_kinds() if not resource.custom]
 
 
 def test_the_shipped_role_reads_the_kinds_fetched_and_nothing_else():
@@ -23,13 +23,13 @@ def test_the_shipped_role_reads_the_kinds_fetched_and_nothing_else():
         for plural in rule["resources"]
         for verb in rule["verbs"]
     ]
-    assert sorted(granted) == sorted((r.group, r.plural, verb) for r in RESOURCES for verb in ("list", "watch"))
+    assert sorted(granted) == sorted((r.group, r.plural, verb) for r in served_kinds() for verb in ("list", "watch"))
     assert {"secrets", "configmaps"}.isdisjoint(plural for _, plural, _ in granted)
 
 
 def test_the_shipped_role_is_enough_for_a_whole_scrubbed_snapshot(live):
     started = datetime.now(UTC) - timedelta(milliseconds=1)
-    *objects, info = take_snapshot(ApiServer(live.kubeconfig(), page_size=2))
+    *objects, info = take_snapshot(KubernetesClient(live.kubeconfig(), page_size=2))
     kinds = Counter(manifest["kind"] for manifest in read_manifests(objects, "snapshot"))
     assert (kinds["Node"], kinds["Deployment"], kinds["StatefulSet"]) == (7, 1, 1)
     assert kinds["Pod"] == len(live.plane.request("GET", "/api/v1/pods")["items"])
@@ -40,25 +40,25 @@ def test_the_shipped_role_is_enough_for_a_whole_scrubbed_snapshot(live):
 
 
 def test_an_administrator_gets_no_secrets_either(live):
-    assert live.secret not in json.dumps(take_snapshot(ApiServer(str(live.plane.kubeconfig))))
+    assert live.secret not in json.dumps(take_snapshot(KubernetesClient(str(live.plane.kubeconfig))))
 
 
 def test_a_forbidden_kind_is_named_but_one_that_does_not_exist_is_not(live):
-    live.install(BY_KIND["Device"], "v1alpha1")
+    live.install(all_kinds()["Device"], "v1alpha1")
     _, token = live.account(without={"poddisruptionbudgets", "devices", "reservations", "nodelocalstorages"})
-    info = take_snapshot(ApiServer(live.kubeconfig(token)))[-1]
+    info = take_snapshot(KubernetesClient(live.kubeconfig(token)))[-1]
     assert info["forbidden"] == ["PodDisruptionBudget", "Device"]
     assert {"PodDisruptionBudget", "Device", "Reservation"}.isdisjoint(info["fetched"])
 
 
 def test_a_custom_kind_is_read_in_whichever_version_is_served(live):
-    live.install(BY_KIND["NodeResourceTopology"], "v1alpha2")
-    [topology] = ApiServer(live.kubeconfig()).list(BY_KIND["NodeResourceTopology"]).objects
+    live.install(all_kinds()["NodeResourceTopology"], "v1alpha2")
+    [topology] = KubernetesClient(live.kubeconfig()).list(all_kinds()["NodeResourceTopology"]).objects
     assert topology["apiVersion"] == "topology.node.k8s.io/v1alpha2"
 
 
 def test_a_list_whose_pages_expire_starts_again(live):
-    class Overtaken(ApiServer):
+    class Overtaken(KubernetesClient):
         pages = 0
 
         def _get_json(self, path, query=None):
@@ -68,7 +68,7 @@ def test_a_list_whose_pages_expire_starts_again(live):
                 live.plane.compact()
             return super()._get_json(path, query)
 
-    nodes = Overtaken(live.kubeconfig(), page_size=3).list(BY_KIND["Node"]).objects
+    nodes = Overtaken(live.kubeconfig(), page_size=3).list(all_kinds()["Node"]).objects
     live.store.delete(live.node("added-between-pages"))
     names = [node["metadata"]["name"] for node in nodes]
     assert (names[0], len(names), len(set(names))) == ("added-between-pages", 8, 8)
@@ -76,12 +76,12 @@ def test_a_list_whose_pages_expire_starts_again(live):
 
 def test_without_nodes_there_is_no_snapshot(live):
     with pytest.raises(SyncError, match="403: nodes is forbidden"):
-        take_snapshot(ApiServer(live.kubeconfig(live.account(without={"nodes"})[1])))
+        take_snapshot(KubernetesClient(live.kubeconfig(live.account(without={"nodes"})[1])))
 
 
 def test_a_refused_login_is_an_error_and_is_read_again(live):
     kubeconfig = Path(live.kubeconfig("expired"))
-    api = ApiServer(str(kubeconfig))
+    api = KubernetesClient(str(kubeconfig))
     kubeconfig.write_text(live.plane.kubeconfig.read_text())
     with pytest.raises(SyncError, match="401: Unauthorized"):
         take_snapshot(api)
@@ -90,7 +90,7 @@ def test_a_refused_login_is_an_error_and_is_read_again(live):
 
 def test_a_silent_server_times_out(live):
     with socket.create_server(("127.0.0.1", 0)) as silent, pytest.raises(SyncError, match="timed out"):
-        take_snapshot(ApiServer(live.kubeconfig("any", silent.getsockname()[1]), timeout=0.2))
+        take_snapshot(KubernetesClient(live.kubeconfig("any", silent.getsockname()[1]), timeout=0.2))
 
 
 def test_inside_a_pod_its_service_account_is_used(live, tmp_path, monkeypatch):
@@ -100,18 +100,18 @@ def test_inside_a_pod_its_service_account_is_used(live, tmp_path, monkeypatch):
     monkeypatch.setenv("KUBERNETES_SERVICE_PORT", str(live.plane.port))
     (tmp_path / "ca.crt").write_bytes(live.plane.ca_file.read_bytes())
     monkeypatch.setattr("workers.sync.kubeconfig.SERVICE_ACCOUNT", tmp_path)
-    assert len(ApiServer().list(BY_KIND["Node"]).objects) == 7
+    assert len(KubernetesClient().list(all_kinds()["Node"]).objects) == 7
 
 
 def test_a_context_is_chosen_among_the_files_of_kubeconfig(live, tmp_path, monkeypatch):
     other = {"contexts": [{"name": "anonymous", "context": {"cluster": "local"}}], "current-context": "anonymous"}
     (tmp_path / "other").write_text(json.dumps(other))
     monkeypatch.setenv("KUBECONFIG", f"{tmp_path / 'other'}:{live.kubeconfig()}")
-    assert len(ApiServer(context="local").list(BY_KIND["Node"]).objects) == 7
+    assert len(KubernetesClient(context="local").list(all_kinds()["Node"]).objects) == 7
     with pytest.raises(SyncError, match="401"):
-        ApiServer().list(BY_KIND["Node"])
+        KubernetesClient().list(all_kinds()["Node"])
     with pytest.raises(InputError, match=r'no context named "locla". Did you mean "local"'):
-        ApiServer(context="locla")
+        KubernetesClient(context="locla")
 
 
 @pytest.mark.parametrize("text", [None, "", "[]", "token: hunter2: {", "contexts: []", "contexts: 5"])
@@ -120,5 +120,5 @@ def test_a_bad_kubeconfig_is_named_and_not_quoted(tmp_path, text):
     if text is not None:
         path.write_text(text)
     with pytest.raises(InputError, match=str(path)) as raised:
-        ApiServer(str(path))
+        KubernetesClient(str(path))
     assert "hunter2" not in raised.value.problem

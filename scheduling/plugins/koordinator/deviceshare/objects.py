@@ -65,7 +65,6 @@ class DeviceSpec(View, frozen=True):
 
 
 class Device(ApiObject, frozen=True):
-    api_groups = (names.API_GROUP,)
     namespaced = False
     per_node = True
 

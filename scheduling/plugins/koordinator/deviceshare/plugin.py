@@ -1,22 +1,25 @@
 """Picks the GPUs, RDMA NICs and FPGAs that a pod gets."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
 from scheduling.cluster import Cluster
-from scheduling.framework import Binding, Cycle, Filter, FixedFilter, Rejection, Scorer
-from scheduling.framework.diagnosis import listed
+from scheduling.framework import Binding, Cycle, Filter, FixedFilter, Plugin, Rejection, Scorer
+from scheduling.framework.lazy_nodes import NOBODY, Evicted, LazyFilter, LazyScorer
 from scheduling.framework.scorers import by_highest
+from scheduling.notices import Notice
+from scheduling.object_store import ObjectStore
+from scheduling.objects import devices
+from scheduling.objects.kinds import KindSpec
 from scheduling.objects.pod import Pod
-from scheduling.plugins.devices import DevicePlugin, Usage
-from scheduling.plugins.koordinator import names
-from scheduling.plugins.koordinator.by_node import NOBODY, Evicted, NodeScorer, VerdictFilter
+from scheduling.plugins.devices import ClusterLoading, Detection, InputChecks, PodLifecycle, Usage, VendorReport
+from scheduling.plugins.koordinator import drawing, names
 from scheduling.plugins.koordinator.deviceshare import summary
+from scheduling.plugins.koordinator.deviceshare.cycle_state import DeviceShareArgs, DeviceShareState
+from scheduling.plugins.koordinator.deviceshare.node_allocator import NodeDeviceAllocator
 from scheduling.plugins.koordinator.deviceshare.objects import Device
-from scheduling.plugins.koordinator.deviceshare.offer import Offer
-from scheduling.plugins.koordinator.deviceshare.offers import DeviceShareArgs, Offers
 from scheduling.plugins.koordinator.deviceshare.request import (
     TYPE_OF,
     DeviceRequest,
@@ -27,12 +30,13 @@ from scheduling.plugins.koordinator.deviceshare.request import (
 from scheduling.plugins.koordinator.numa.admission import Admissions
 from scheduling.plugins.koordinator.reservation.matching import Matches
 from scheduling.plugins.koordinator.reservation.nomination import Nominees
+from scheduling.text import listed
 
 
-class DeviceShare(DevicePlugin):
+class DeviceShare(Plugin, VendorReport, Detection, InputChecks, PodLifecycle, ClusterLoading):
     name = names.DEVICE_SHARE
     Args = DeviceShareArgs
-    reads = (Device,)
+    kinds = (KindSpec(Device, names.API_VERSION, "devices", custom=True),)
     reads_annotations = (names.ANY_KEY,)
     writes = (names.DEVICE_ALLOCATED,)
     old_names = names.OLD_NAMES
@@ -42,10 +46,10 @@ class DeviceShare(DevicePlugin):
         return bool(device_requests(cycle.pod))
 
     def pre_filter(self, cycle: Cycle) -> Rejection | None:
-        return cycle.state(Offers).refusal
+        return cycle.state(DeviceShareState).refusal
 
     def filter(self, cycle: Cycle) -> Filter:
-        cluster, offers, admissions = cycle.real, cycle.state(Offers), cycle.state(Admissions)
+        cluster, offers, admissions = cycle.real, cycle.state(DeviceShareState), cycle.state(Admissions)
         if offers.refusal:
             return FixedFilter((cluster.nodes.everywhere(), offers.refusal))
 
@@ -60,10 +64,10 @@ class DeviceShare(DevicePlugin):
         fails = offers.column("fails", _fails, admissions.masks, np.flatnonzero(unchecked))
         for node in cycle.state(Matches).nodes:
             fails[node] = verdict(node, NOBODY) is not None
-        return VerdictFilter(cluster, fails.astype(np.bool_), verdict)
+        return LazyFilter(cluster, fails.astype(np.bool_), verdict)
 
     def score(self, cycle: Cycle) -> Scorer | None:
-        offers, admissions, nominees = cycle.state(Offers), cycle.state(Admissions), cycle.state(Nominees)
+        offers, admissions, nominees = cycle.state(DeviceShareState), cycle.state(Admissions), cycle.state(Nominees)
         if offers.idle:
             return None
 
@@ -73,11 +77,11 @@ class DeviceShare(DevicePlugin):
 
         known = cycle.feasible & admissions.unchanged()
         known[cycle.state(Matches).nodes] = False
-        raw = offers.column("score", Offer.score, admissions.masks, np.flatnonzero(known))
-        return NodeScorer(raw, ~known, score_of, by_highest)
+        raw = offers.column("score", NodeDeviceAllocator.score, admissions.masks, np.flatnonzero(known))
+        return LazyScorer(raw, ~known, score_of, by_highest)
 
     def reserve(self, cycle: Cycle, binding: Binding) -> Rejection | None:
-        node, offers = binding.node, cycle.state(Offers)
+        node, offers = binding.node, cycle.state(DeviceShareState)
         if offers.refusal:
             return offers.refusal
         offer, mask, nominee = offers.offer(node), cycle.state(Admissions).mask_on(node), cycle.state(Nominees).on(node)
@@ -105,19 +109,20 @@ class DeviceShare(DevicePlugin):
         return f"particular devices ({listed(own)})" if own else None
 
     @classmethod
-    def doubts(cls, pod: Pod) -> Iterator[str]:
-        request = request_of(pod) if names.DEVICE_HINT in pod.annotations else None
+    def pod_notices(cls, pod: Pod, objects: ObjectStore, enabled: bool) -> Iterator[Notice]:
+        request = request_of(pod) if enabled and names.DEVICE_HINT in pod.annotations else None
         if isinstance(request, DeviceRequest) and any(
             h.exclusive_policy == "PCIeLevel" for h in request.hints.values()
         ):
-            yield "Its exclusivePolicy PCIeLevel has no effect in Koordinator: other pods may use the same switch."
+            message = "Its exclusivePolicy PCIeLevel has no effect in Koordinator: other pods may use the same switch."
+            yield Notice(pod.workload, message)
 
     @classmethod
-    def warnings(cls, cluster: Cluster) -> Iterable[tuple[str, str]]:
-        return summary.blind_spots(cluster)
+    def cluster_notices(cls, cluster: Cluster, enabled: bool) -> Iterable[Notice]:
+        return summary.blind_spots(cluster) if enabled else ()
 
     @classmethod
-    def warnings_about_groups(cls, models: Cluster) -> Iterable[str]:
+    def node_group_warnings(cls, models: Cluster) -> Iterable[str]:
         return summary.blind_groups(models)
 
     @classmethod
@@ -129,6 +134,10 @@ class DeviceShare(DevicePlugin):
         found = summary.node_summary(cluster, node)
         return {"deviceSummary": found} if found else {}
 
+    @classmethod
+    def devices_in(cls, described: Mapping[str, Any]) -> Iterable[devices.Device]:
+        return drawing.devices(described)
 
-def _fails(offer: Offer, mask: int) -> bool:
+
+def _fails(offer: NodeDeviceAllocator, mask: int) -> bool:
     return offer.rejection(mask) is not None

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from scheduling.cluster import Cluster
-from scheduling.framework.diagnosis import listed, nodes_phrase
+from scheduling.notices import Notice
+from scheduling.objects.base import ObjectRef
 from scheduling.objects.node import Node
 from scheduling.objects.quantity import MAX_AMOUNT
 from scheduling.plugins.devices import Usage
@@ -18,6 +19,7 @@ from scheduling.plugins.koordinator.deviceshare.objects import Device, Inventory
 from scheduling.plugins.koordinator.deviceshare.request import TYPE_OF, device_requests
 from scheduling.plugins.koordinator.deviceshare.state import DeviceStates
 from scheduling.plugins.koordinator.reservation.reserve_pods import ref_of
+from scheduling.text import counted, listed
 
 _REPORTED = (names.GPU_CORE, names.GPU_MEMORY, names.GPU_MEMORY_RATIO, names.RDMA, names.FPGA)
 
@@ -33,7 +35,7 @@ def node_summary(cluster: Cluster, node: int) -> dict[str, Any] | None:
     holders: dict[str, _Detail] = {}
     for pod in sorted(cluster.pods_on[node], key=lambda pod: pod.key):
         if holding := holding_of(pod):
-            holder = f"{pod.namespace}/{pod.uid}" if pod.stand_in and pod.uid else pod.key
+            holder = f"{pod.namespace}/{pod.uid}" if pod.placeholder and pod.uid else pod.key
             for kind, minors in _detail(holding.shares).items():
                 holders.setdefault(kind, {})[holder] = minors
     return {
@@ -68,25 +70,25 @@ def device_usage(cluster: Cluster) -> dict[str, Usage]:
     return usage
 
 
-def blind_spots(cluster: Cluster) -> Iterator[tuple[str, str]]:
+def blind_spots(cluster: Cluster) -> Iterator[Notice]:
     """Where Koordinator gives out devices without knowing that they are taken, or without looking."""
-    unrecorded: dict[str, list[str]] = {}
+    unrecorded: dict[ObjectRef, list[str]] = {}
     for pod, _ in cluster.bound_pods():
         if not TYPE_OF.keys().isdisjoint(pod.template.requests) and device_requests(pod) and not holding_of(pod):
             unrecorded.setdefault(pod.workload, []).append(pod.key)
         elif names.DEVICE_ALLOCATED in pod.annotations and (message := unreadable_holding(pod)):
-            yield ref_of(pod), message
+            yield Notice(ref_of(pod), message)
     for workload, pods in unrecorded.items():
-        yield (
+        yield Notice(
             workload,
             f"Running pods ({listed(pods)}) ask for GPUs or other devices and have no readable allocation annotation "
             f"({names.DEVICE_ALLOCATED}), so Koordinator would hand their cards out again.",
         )
     if unlisted := [node.name for node in _without_device(cluster)]:
-        yield (
+        yield Notice(
             "snapshot",
-            f"There is no Device for {nodes_phrase(len(unlisted))} with GPUs or other devices ({listed(unlisted)}), so "
-            "only their totals are checked, and no card is assigned there. Add `kubectl get devices -o json`.",
+            f"There is no Device for {counted(len(unlisted), 'node')} with GPUs or other devices ({listed(unlisted)}), "
+            "so only their totals are checked, and no card is assigned there. Add `kubectl get devices -o json`.",
         )
 
 

@@ -4,10 +4,11 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from scheduling.framework import Cause, Rejection
-from scheduling.objects.quantity import Amounts, readable
+from scheduling.objects.quantity import Amounts
 from scheduling.plugins.koordinator import names
 from scheduling.plugins.koordinator.deviceshare.objects import GPU, Card, Inventory
 from scheduling.plugins.koordinator.deviceshare.request import APPLY_FOR_ALL, WHOLE, DeviceHint, DeviceRequest
+from scheduling.text import exact_amount
 
 _NOUNS = {GPU: "GPU", "rdma": "RDMA device", "fpga": "FPGA"}
 _NO_HEALTHY_GPU = Rejection.final(
@@ -84,7 +85,9 @@ def _lacking(kind: str) -> Rejection:
 def _shortage(kind: str, number: int, share: Amounts, hint: DeviceHint) -> Rejection:
     noun = _NOUNS[kind]
     devices = f"one {noun}" if number == 1 else f"{number} {noun}s, each"
-    amounts = ", ".join(f"{readable(name, count)} {name.partition('/')[2]}" for name, count in share.items() if count)
+    amounts = ", ".join(
+        f"{exact_amount(name, count)} {name.partition('/')[2]}" for name, count in share.items() if count
+    )
     extra = "" if hint.vf_selector is None else " and a virtual function"
     detail = f"Each pod needs {devices} with {amounts}{extra} free. What is free on different ones does not add up."
     return Rejection.curable(f"Insufficient {kind} devices", Cause(f"is short of {noun}s", detail))

@@ -8,13 +8,14 @@ import numpy as np
 from scheduling.arrays import Ints, Mask
 from scheduling.framework import Cycle, Rejection
 from scheduling.framework.filters import Groups, grouped
+from scheduling.framework.lazy_nodes import NOBODY, Evicted, LazyFilter
 from scheduling.plugins.koordinator import names
-from scheduling.plugins.koordinator.by_node import NOBODY, Evicted, UntilChanged, VerdictFilter
-from scheduling.plugins.koordinator.deviceshare.offers import Offers
+from scheduling.plugins.koordinator.by_node import UntilChanged
+from scheduling.plugins.koordinator.deviceshare.cycle_state import DeviceShareState
 from scheduling.plugins.koordinator.numa.fitting import MISALIGNED, Fitting
 from scheduling.plugins.koordinator.numa.request import NumaRequest, request_of
 from scheduling.plugins.koordinator.numa.state import NumaStates
-from scheduling.plugins.koordinator.numa.survey import Survey
+from scheduling.plugins.koordinator.numa.vectorized_fit import VectorizedNumaFit
 from scheduling.plugins.koordinator.reservation.matching import Matches
 from scheduling.plugins.koordinator.topology_manager import ANY
 
@@ -37,15 +38,15 @@ class Admissions:
         self.masks: Ints = np.zeros(len(real.nodes), dtype=np.int64)
         if self.request is None:
             return
-        self._offers = cycle.state(Offers)
+        self._offers = cycle.state(DeviceShareState)
         self._offer_first = names.DEVICE_SHARE in self._filters and not self.precedes(names.DEVICE_SHARE)
         self._fittings = real.ledger(NumaStates).ask(real, self.request, partial(Fitting, request=self.request))
         self._verdicts = UntilChanged(real, partial(self._verdict, evicted=NOBODY))
-        self.survey = survey = Survey(real, seen, self.request, self._offers)
-        survey.open[cycle.state(Matches).nodes] = True
-        survey.misaligned &= ~survey.open
-        self.rejected, self.masks = survey.rejected, survey.masks
-        for node in np.flatnonzero(survey.open).tolist():
+        self.vectorized_fit = vectorized_fit = VectorizedNumaFit(real, seen, self.request, self._offers)
+        vectorized_fit.open[cycle.state(Matches).nodes] = True
+        vectorized_fit.misaligned &= ~vectorized_fit.open
+        self.rejected, self.masks = vectorized_fit.rejected, vectorized_fit.masks
+        for node in np.flatnonzero(vectorized_fit.open).tolist():
             verdict = self.verdict(node)
             self.rejected[node], self.masks[node] = (True, ANY) if isinstance(verdict, Rejection) else (False, verdict)
         self.masks[self.rejected] = ANY
@@ -86,12 +87,12 @@ class Admissions:
         return int(self._seen.allocatable_of(resource)[node]), int(self._seen.requested_of(resource)[node]) - freed
 
 
-class AdmissionFilter(VerdictFilter):
+class AdmissionFilter(LazyFilter):
     def __init__(self, cycle: Cycle) -> None:
         self._admissions = admissions = cycle.state(Admissions)
         super().__init__(cycle.real, admissions.rejected.copy(), admissions.rejection)
 
     def rejections(self, nodes: Ints) -> Groups:
-        """On a full cluster most are misaligned, and the survey knows those already."""
-        known = self._admissions.survey.misaligned
+        """On a full cluster most are misaligned, and the vectorized_fit knows those already."""
+        known = self._admissions.vectorized_fit.misaligned
         return grouped(nodes, lambda node: MISALIGNED if known[node] else self._admissions.rejection(node, NOBODY))

@@ -7,7 +7,7 @@ from scheduling.framework import Cause, Rejection
 from scheduling.objects.quantity import CPU
 from scheduling.plugins.koordinator.amounts import Counts
 from scheduling.plugins.koordinator.bits import members
-from scheduling.plugins.koordinator.deviceshare.offer import Offer
+from scheduling.plugins.koordinator.deviceshare.node_allocator import NodeDeviceAllocator
 from scheduling.plugins.koordinator.numa.cpus import FULL_PCPUS, keeps_policy
 from scheduling.plugins.koordinator.numa.hints import hints_for
 from scheduling.plugins.koordinator.numa.layout import amplified
@@ -53,10 +53,10 @@ class Fitting:
         self.state, self._request, self._layout = state, request, state.layout
         self.terms = terms = terms_for(request, state.layout.rules)
         self._narrowed_for = terms.policy if terms.hard else ""
-        self._admitted: dict[tuple[Offer | None, bool], int | Rejection] = {}
+        self._admitted: dict[tuple[NodeDeviceAllocator | None, bool], int | Rejection] = {}
         self._placements: dict[tuple[int, int], Placement | Rejection] = {}
 
-    def admit(self, room_of: RoomOf, offer: Offer | None, offer_first: bool) -> int | Rejection:
+    def admit(self, room_of: RoomOf, offer: NodeDeviceAllocator | None, offer_first: bool) -> int | Rejection:
         """The filter: the pod's mask, or why not."""
         terms = self.terms
         if refusal := terms.early_refusal or self._amplified_shortage(room_of) or terms.late_refusal:
@@ -111,7 +111,7 @@ class Fitting:
             used += amplified(pinned, ratio) - pinned
         return _AMPLIFIED_CPU if (amplified(asked, ratio) if self.terms.bind else asked) > allocatable - used else None
 
-    def _align(self, offer: Offer | None, offer_first: bool) -> int | Rejection:
+    def _align(self, offer: NodeDeviceAllocator | None, offer_first: bool) -> int | Rejection:
         """The topology manager: merge both plugins' hints, then have each try to allocate under the result."""
         order = -1 if offer_first else 1
         providers = [self._hints(), offer.hints if offer else {}][::order]

@@ -29,7 +29,6 @@ class Zone(View, frozen=True):
 
 
 class NodeResourceTopology(ApiObject, frozen=True):
-    api_groups = ("topology.node.k8s.io",)
     namespaced = False
     per_node = True
 

@@ -5,15 +5,18 @@ from functools import partial
 from typing import Any
 
 from scheduling.cluster import Cluster
-from scheduling.framework import Binding, Cycle, Filter, FixedFilter, Rejection, Scorer
+from scheduling.framework import Binding, Cycle, Filter, FixedFilter, Plugin, Rejection, Scorer
+from scheduling.framework.lazy_nodes import NOBODY, LazyScorer
+from scheduling.notices import Notice
+from scheduling.objects import devices
 from scheduling.objects.base import ApiObject
+from scheduling.objects.kinds import KindSpec
 from scheduling.objects.node import Node
 from scheduling.objects.pod import Pod
 from scheduling.objects.quantity import CPU, Quantity, ResourceList
-from scheduling.plugins.devices import DevicePlugin, Usage
-from scheduling.plugins.koordinator import annotations, names
+from scheduling.plugins.devices import ClusterLoading, Detection, InputChecks, PodLifecycle, Usage, VendorReport
+from scheduling.plugins.koordinator import annotations, drawing, names
 from scheduling.plugins.koordinator.amounts import asks_in_binary
-from scheduling.plugins.koordinator.by_node import NOBODY, NodeScorer
 from scheduling.plugins.koordinator.numa import summary
 from scheduling.plugins.koordinator.numa.admission import AdmissionFilter, Admissions
 from scheduling.plugins.koordinator.numa.cpus import format_cpus
@@ -31,13 +34,14 @@ from scheduling.plugins.koordinator.reservation.nomination import Nominees
 from scheduling.plugins.koordinator.reservation.reserve_pods import ref_of
 
 
-class NodeNUMAResource(DevicePlugin):
+class NodeNUMAResource(Plugin, VendorReport, Detection, InputChecks, PodLifecycle, ClusterLoading):
     name = names.NODE_NUMA_RESOURCE
     Args = NodeNUMAResourceArgs
-    reads = (NodeResourceTopology,)
+    kinds = (KindSpec(NodeResourceTopology, "topology.node.k8s.io/v1alpha1", "noderesourcetopologies", custom=True),)
     reads_annotations = (names.ANY_KEY,)
     writes = (names.RESOURCE_STATUS,)
     amends = (names.RESOURCE_SPEC,)
+    allocates_cpu_and_memory = True
     described_in_reports = False
     effort = 10
 
@@ -59,8 +63,8 @@ class NodeNUMAResource(DevicePlugin):
             room_of = partial(admissions.room, node, NOBODY)
             return admissions.fitting(node).score(room_of, admissions.mask_on(node), _given_back(cycle, node))
 
-        survey = admissions.survey
-        return NodeScorer(survey.scores, survey.open | ~admissions.unchanged(), score_of)
+        vectorized_fit = admissions.vectorized_fit
+        return LazyScorer(vectorized_fit.scores, vectorized_fit.open | ~admissions.unchanged(), score_of)
 
     def reserve(self, cycle: Cycle, binding: Binding) -> Rejection | None:
         admissions, node = cycle.state(Admissions), binding.node
@@ -90,7 +94,7 @@ class NodeNUMAResource(DevicePlugin):
         return "pinned CPUs" if may_have_cpuset(pod.template) else None
 
     @classmethod
-    def check(cls, item: ApiObject | Pod) -> str | None:
+    def validate(cls, item: ApiObject | Pod) -> str | None:
         if isinstance(item, NodeResourceTopology):
             return unreadable_in_report(item)
         if not isinstance(item, Node):
@@ -100,7 +104,7 @@ class NodeNUMAResource(DevicePlugin):
         return unreadable_in_node(item)
 
     @classmethod
-    def unsettles_devices(cls, old: Pod, new: Pod) -> bool:
+    def moves_devices(cls, old: Pod, new: Pod) -> bool:
         before, after = ({zone for zone, _ in held.charges} if held else set() for held in map(holding_of, (old, new)))
         return bool(after) and after != before
 
@@ -109,19 +113,15 @@ class NodeNUMAResource(DevicePlugin):
         return {key: text for key, text in annotations.items() if key != names.POD_CPU_ALLOCS}
 
     @classmethod
-    def warnings(cls, cluster: Cluster) -> Iterable[tuple[str, str]]:
-        yield from summary.unheeded_kubelets(cluster, plugin_is_on=True)
-        for pod, _ in cluster.bound_pods():
+    def cluster_notices(cls, cluster: Cluster, enabled: bool) -> Iterable[Notice]:
+        yield from summary.unheeded_kubelets(cluster, plugin_is_on=enabled)
+        for pod, _ in cluster.bound_pods() if enabled else ():
             if message := unreadable_holding(pod):
-                yield ref_of(pod), message
+                yield Notice(ref_of(pod), message)
 
     @classmethod
-    def warnings_when_off(cls, cluster: Cluster) -> Iterable[tuple[str, str]]:
-        return summary.unheeded_kubelets(cluster, plugin_is_on=False)
-
-    @classmethod
-    def warnings_about_groups(cls, models: Cluster) -> Iterable[str]:
-        return (message for _, message in cls.warnings(models))
+    def node_group_warnings(cls, models: Cluster) -> Iterable[str]:
+        return (notice.message for notice in cls.cluster_notices(models, enabled=True))
 
     @classmethod
     def usage(cls, cluster: Cluster) -> dict[str, Usage]:
@@ -131,6 +131,10 @@ class NodeNUMAResource(DevicePlugin):
     def describe(cls, cluster: Cluster, node: int) -> dict[str, Any]:
         found = summary.node_response(cluster, node)
         return {"numa": found} if found else {}
+
+    @classmethod
+    def devices_in(cls, described: Mapping[str, Any]) -> Iterable[devices.Device]:
+        return drawing.cells(described)
 
 
 def _given_back(cycle: Cycle, node: int) -> int:

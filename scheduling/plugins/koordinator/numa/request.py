@@ -7,8 +7,7 @@ import msgspec
 from msgspec.structs import replace
 
 from scheduling.framework import Cause, Rejection
-from scheduling.framework.configuration import Strict
-from scheduling.objects.base import View
+from scheduling.objects.base import Strict, View
 from scheduling.objects.pod import Pod, PodTemplate
 from scheduling.objects.quantity import CPU, MEMORY
 from scheduling.plugins.koordinator import annotations, names

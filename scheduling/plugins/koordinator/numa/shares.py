@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from scheduling.framework import Cause, Rejection
-from scheduling.framework.diagnosis import listed
 from scheduling.objects.quantity import CPU, Amounts
+from scheduling.text import listed
 
 
 class Share(NamedTuple):

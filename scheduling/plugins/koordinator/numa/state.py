@@ -79,7 +79,7 @@ def unreadable_holding(pod: Pod) -> str | None:
 
 def holders_among(pods: Sequence[Pod]) -> list[tuple[Pod, Holding]]:
     """The last one marks a CPU that several hold, and a reservation is older than its pods."""
-    return [(pod, held) for pod in sorted(pods, key=lambda pod: not pod.stand_in) if (held := holding_of(pod))]
+    return [(pod, held) for pod in sorted(pods, key=lambda pod: not pod.placeholder) if (held := holding_of(pod))]
 
 
 class NumaState(NamedTuple):

@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 
 from scheduling.cluster import Cluster
-from scheduling.framework.diagnosis import listed, nodes_phrase
+from scheduling.notices import Notice
 from scheduling.objects.pod import Pod
 from scheduling.objects.quantity import Amounts
 from scheduling.plugins.devices import Usage
@@ -18,6 +18,7 @@ from scheduling.plugins.koordinator.bits import members
 from scheduling.plugins.koordinator.numa.cpus import Cpu, format_cpus
 from scheduling.plugins.koordinator.numa.objects import NodeResourceTopology
 from scheduling.plugins.koordinator.numa.state import Holding, NumaStates, holders_among
+from scheduling.text import counted, listed
 
 PINNED_CPUS = "pinned-cpus"
 
@@ -76,7 +77,7 @@ def cpu_usage(cluster: Cluster) -> dict[str, Usage]:
     return {PINNED_CPUS: Usage(table[:, 0], table[:, 1])}
 
 
-def unheeded_kubelets(cluster: Cluster, *, plugin_is_on: bool) -> Iterator[tuple[str, str]]:
+def unheeded_kubelets(cluster: Cluster, *, plugin_is_on: bool) -> Iterator[Notice]:
     """A kubelet refuses a pod that it cannot align, whether or not the scheduler saw that coming."""
     nodes: dict[str, list[str]] = {}
     for report in cluster.objects.all(NodeResourceTopology):
@@ -87,9 +88,9 @@ def unheeded_kubelets(cluster: Cluster, *, plugin_is_on: bool) -> Iterator[tuple
         if not (plugin_is_on and cluster.ledger(NumaStates).layouts[node].rules.numa_policy):
             nodes.setdefault(policy, []).append(report.name)
     for policy, found in nodes.items():
-        yield (
+        yield Notice(
             "snapshot",
-            f"The kubelet's topology policy is {policy} on {nodes_phrase(len(found))} ({listed(found)}). This "
+            f"The kubelet's topology policy is {policy} on {counted(len(found), 'node')} ({listed(found)}). This "
             "scheduler takes no account of that, so a kubelet may refuse a Guaranteed pod that is placed there.",
         )
 

@@ -17,10 +17,10 @@ class Available(Ledger):
     """The reserve pods of available reservations, each with its node."""
 
     def __init__(self, cluster: Cluster) -> None:
-        self.nodes = {pod: node for pod, node in cluster.bound_pods() if pod.stand_in and is_available(pod)}
+        self.nodes = {pod: node for pod, node in cluster.bound_pods() if pod.placeholder and is_available(pod)}
 
     def add_pod(self, pod: Pod, node: int) -> None:
-        if pod.stand_in and is_available(pod):
+        if pod.placeholder and is_available(pod):
             self.nodes = self.nodes | {pod: node}
 
     def remove_pod(self, pod: Pod, node: int) -> None:
@@ -36,7 +36,7 @@ def available_in(cluster: Cluster) -> dict[Pod, int]:
 
 
 def affinity_of(pod: Pod) -> ReservationAffinity | Unreadable | None:
-    text = None if pod.stand_in else pod.annotations.get(names.RESERVATION_AFFINITY)
+    text = None if pod.placeholder else pod.annotations.get(names.RESERVATION_AFFINITY)
     return _affinity(text) if text else None
 
 
@@ -48,7 +48,7 @@ def _affinity(text: str) -> ReservationAffinity | Unreadable:
 def matching_reserve_pods(cluster: Cluster, pod: Pod) -> dict[Pod, int]:
     """A reservation never uses another."""
     affinity = affinity_of(pod)
-    if pod.stand_in or isinstance(affinity, Unreadable):
+    if pod.placeholder or isinstance(affinity, Unreadable):
         return {}
     return {
         reserve_pod: node

@@ -3,7 +3,7 @@
 from scheduling.framework import Cycle
 from scheduling.framework.scorers import MAX_SCORE
 from scheduling.plugins.koordinator.by_node import UntilChanged
-from scheduling.plugins.koordinator.deviceshare.offers import Offers
+from scheduling.plugins.koordinator.deviceshare.cycle_state import DeviceShareState
 from scheduling.plugins.koordinator.numa.admission import Admissions
 from scheduling.plugins.koordinator.reservation.matching import Matches
 from scheduling.plugins.koordinator.reservation.reserve_pods import Standing
@@ -16,7 +16,7 @@ class Nominees:
     def __init__(self, cycle: Cycle) -> None:
         self._cluster, self._requests = cycle.real, cycle.template.requests
         self._matches = cycle.state(Matches)
-        self._offers, self._admissions = cycle.state(Offers), cycle.state(Admissions)
+        self._offers, self._admissions = cycle.state(DeviceShareState), cycle.state(Admissions)
         self._nominee = UntilChanged(cycle.real, self._nominate)
 
     def on(self, node: int) -> Standing | None:

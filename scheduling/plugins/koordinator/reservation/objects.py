@@ -101,7 +101,6 @@ class ReservationStatus(View, frozen=True):
 
 
 class Reservation(ApiObject, frozen=True):
-    api_groups = (names.API_GROUP,)
     namespaced = False
 
     spec: ReservationSpec = ReservationSpec()

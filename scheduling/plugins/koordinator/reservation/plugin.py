@@ -1,21 +1,24 @@
 """Gives what a reservation holds to its owners, and schedules the reservations that have no node yet."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from scheduling.arrays import Ints, Mask
 from scheduling.cluster import Cluster
-from scheduling.framework import Binding, Cause, Cycle, Filter, FixedFilter, Rejection, Scorer
+from scheduling.framework import Binding, Cause, Cycle, Filter, FixedFilter, Plugin, Rejection, Scorer
+from scheduling.framework.lazy_nodes import NOBODY, Evicted, LazyFilter, LazyScorer
 from scheduling.framework.scorers import by_highest
+from scheduling.notices import Notice
 from scheduling.object_store import ObjectStore
+from scheduling.objects import devices
+from scheduling.objects.kinds import KindSpec
 from scheduling.objects.pod import Pod
-from scheduling.plugins.devices import DevicePlugin
-from scheduling.plugins.koordinator import annotations, names, signs, unapplied
+from scheduling.plugins.devices import ClusterLoading, Detection, InputChecks, PodLifecycle, VendorReport
+from scheduling.plugins.koordinator import annotations, detection, drawing, names, unsupported
 from scheduling.plugins.koordinator.amounts import as_quantities
 from scheduling.plugins.koordinator.annotations import Unreadable
-from scheduling.plugins.koordinator.by_node import NOBODY, Evicted, NodeScorer, VerdictFilter
 from scheduling.plugins.koordinator.reservation.matching import (
     Matches,
     affinity_of,
@@ -64,11 +67,12 @@ _POLICY_CONFLICT = Rejection.final(
 )
 
 
-class ReservationPlugin(DevicePlugin):
+class ReservationPlugin(Plugin, VendorReport, Detection, InputChecks, PodLifecycle, ClusterLoading):
     name = names.RESERVATION
-    reads = (Reservation, *signs.KINDS)
+    kinds = (KindSpec(Reservation, names.API_VERSION, "reservations", custom=True), *detection.KINDS)
     reads_annotations = (names.ANY_KEY,)
     writes = (names.RESERVATION_ALLOCATED,)
+    allocates_cpu_and_memory = True
     waits_for_pods = True
 
     def transform(self, cluster: Cluster, pod: Pod) -> Cluster | None:
@@ -95,7 +99,7 @@ class ReservationPlugin(DevicePlugin):
         matches = cycle.state(Matches)
         if not matches.nodes:
             return _NO_MATCH
-        return VerdictFilter(cycle.real, _unmatched(cycle), lambda node, _: None if matches.on(node) else _NO_MATCH)
+        return LazyFilter(cycle.real, _unmatched(cycle), lambda node, _: None if matches.on(node) else _NO_MATCH)
 
     def filter(self, cycle: Cycle) -> Filter | None:
         if is_reserve_pod(cycle.pod):
@@ -118,7 +122,7 @@ class ReservationPlugin(DevicePlugin):
         if matches.demanded:
             rejected = _unmatched(cycle)
             rejected[[node for node in matches.nodes if verdict(node, NOBODY)]] = True
-        return VerdictFilter(cluster, rejected, verdict)
+        return LazyFilter(cluster, rejected, verdict)
 
     def score(self, cycle: Cycle) -> Scorer | int:
         matches, node_names = cycle.state(Matches), cycle.real.nodes.names
@@ -144,7 +148,7 @@ class ReservationPlugin(DevicePlugin):
                     break
             return by_highest(raw, feasible)
 
-        return NodeScorer(np.zeros(len(node_names), dtype=np.int64), ~_unmatched(cycle), score_of, normalize)
+        return LazyScorer(np.zeros(len(node_names), dtype=np.int64), ~_unmatched(cycle), score_of, normalize)
 
     def reserve(self, cycle: Cycle, binding: Binding) -> None:
         if nominee := cycle.state(Nominees).on(binding.node):
@@ -172,33 +176,28 @@ class ReservationPlugin(DevicePlugin):
 
     # The three plugins are turned on together, so one of them looks for the signs of all.
     @classmethod
-    def expected_by(cls, cluster: Cluster) -> bool:
-        return signs.cluster_shows_koordinator(cluster)
+    def is_expected(cls, cluster: Cluster, pods: Sequence[Pod]) -> bool:
+        return detection.cluster_shows_koordinator(cluster) or any(map(detection.pod_shows_koordinator, pods))
 
     @classmethod
-    def signalled_by(cls, pod: Pod) -> bool:
-        return signs.pod_shows_koordinator(pod)
+    def pod_notices(cls, pod: Pod, objects: ObjectStore, enabled: bool) -> Iterable[Notice]:
+        return (Notice(pod.workload, rule, unmodelled=True) for rule in unsupported.rules_for(pod, objects))
 
     @classmethod
-    def unapplied_rules(cls, pod: Pod, objects: ObjectStore) -> Iterable[str]:
-        return unapplied.rules_for(pod, objects)
-
-    @classmethod
-    def stand_ins(cls, cluster: Cluster) -> Iterable[Pod]:
+    def placeholders(cls, cluster: Cluster) -> Iterable[Pod]:
         return reserve_pods(cluster)
 
     @classmethod
-    def warnings(cls, cluster: Cluster) -> Iterator[tuple[str, str]]:
-        for each in overdue(cluster):
-            yield each.ref, "It had expired by the latest time in the snapshot, so it holds nothing."
-        for profile in cluster.objects.all(signs.ClusterColocationProfile):
-            yield profile.ref, "It may change the class, priority and resources of new pods. That is not applied."
-
-    @classmethod
-    def unmodelled_when_off(cls, cluster: Cluster) -> Iterator[tuple[str, str]]:
-        message = f"It holds its room, and no pod can use that: the scheduler has no {cls.name} plugin."
-        if cluster.objects.has(Reservation):
-            yield from ((pod.workload, message) for pod, _ in cluster.bound_pods() if is_available(pod))
+    def cluster_notices(cls, cluster: Cluster, enabled: bool) -> Iterator[Notice]:
+        if enabled:
+            for reservation in overdue(cluster):
+                yield Notice(reservation.ref, "It had expired by the latest time in the snapshot, so it holds nothing.")
+            for profile in cluster.objects.all(detection.ClusterColocationProfile):
+                message = "It may change the class, priority and resources of new pods. That is not applied."
+                yield Notice(profile.ref, message)
+        elif cluster.objects.has(Reservation):
+            message = f"It holds its room, and no pod can use that: the scheduler has no {cls.name} plugin."
+            yield from (Notice(pod.workload, message, True) for pod, _ in cluster.bound_pods() if is_available(pod))
 
     @classmethod
     def describe(cls, cluster: Cluster, node: int) -> dict[str, Any]:
@@ -214,6 +213,10 @@ class ReservationPlugin(DevicePlugin):
             for name, each in sorted(standing_among(cluster.pods_on[node]).items())
         ]
         return {"reservations": reservations} if reservations else {}
+
+    @classmethod
+    def devices_in(cls, described: Mapping[str, Any]) -> Iterable[devices.Device]:
+        return drawing.reservations(described)
 
 
 def _unmatched(cycle: Cycle) -> Mask:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from scheduling.cluster import Cluster
-from scheduling.objects.base import DEFAULT_NAMESPACE, View
+from scheduling.objects.base import DEFAULT_NAMESPACE, ObjectRef, View
 from scheduling.objects.pod import Pod, PodTemplate
 from scheduling.objects.pod_spec import Container, PodSpec
 from scheduling.objects.quantity import ResourceList, with_current_names
@@ -26,7 +26,7 @@ class Assignment(View, frozen=True, omit_defaults=False):
     def covers(self, pod: Pod) -> bool:
         """By uid, or by name for a reservation that was written without one."""
         text = pod.annotations.get(names.RESERVATION_ALLOCATED)
-        if not text or pod.stand_in:
+        if not text or pod.placeholder:
             return False
         other = _assignment(text)
         return other.uid == self.uid if self.uid else other.name == self.name
@@ -62,25 +62,25 @@ class Standing(NamedTuple):
 
 
 def is_reserve_pod(pod: Pod) -> bool:
-    return pod.stand_in and pod.workload.startswith(f"{names.RESERVATION}/")
+    return pod.placeholder and pod.workload.kind == names.RESERVATION
 
 
-def ref_of(pod: Pod) -> str:
+def ref_of(pod: Pod) -> ObjectRef:
     """The object that a warning about the pod's annotations should name."""
-    return pod.workload if pod.stand_in else f"Pod/{pod.key}"
+    return pod.workload if pod.placeholder else pod.ref
 
 
 def is_available(pod: Pod) -> bool:
     """Of a bound pod: whether it stands for a reservation that owners can use."""
-    return pod.lends_to is not None and is_reserve_pod(pod)
+    return pod.reserved_for is not None and is_reserve_pod(pod)
 
 
 def standing_among(pods: Sequence[Pod]) -> dict[str, Standing]:
     """The available reservations among one node's pods, by name."""
     return {
-        pod.name: Standing(pod, tuple(filter(pod.lends_to, pods)))
+        pod.name: Standing(pod, tuple(filter(pod.reserved_for, pods)))
         for pod in pods
-        if pod.lends_to and is_reserve_pod(pod)
+        if pod.reserved_for and is_reserve_pod(pod)
     }
 
 
@@ -96,7 +96,7 @@ def reserve_pods(cluster: Cluster) -> Iterator[Pod]:
     for reservation in _unfinished(cluster):
         pod = _reserve_pod(reservation)
         node = cluster.nodes.position.get(pod.node)
-        used = node is not None and pod.lends_to is not None and any(map(pod.lends_to, cluster.pods_on[node]))
+        used = node is not None and pod.reserved_for is not None and any(map(pod.reserved_for, cluster.pods_on[node]))
         if reservation.name not in expired and not (used and reservation.spec.allocate_once):
             yield pod
 
@@ -130,8 +130,8 @@ def _reserve_pod(reservation: Reservation) -> Pod:
         workload=reservation.ref,
         node=node,
         uid=metadata.uid,
-        stand_in=True,
-        lends_to=None if waiting else Assignment(reservation.name, metadata.uid).covers,
+        placeholder=True,
+        reserved_for=None if waiting else Assignment(reservation.name, metadata.uid).covers,
     )
 
 

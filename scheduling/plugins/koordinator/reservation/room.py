@@ -3,10 +3,10 @@
 from collections.abc import Mapping, Sequence
 
 from scheduling.cluster import Cluster
+from scheduling.framework.lazy_nodes import NOBODY, Evicted
 from scheduling.framework.scorers import MAX_SCORE
 from scheduling.objects.quantity import CPU, EPHEMERAL_STORAGE, MEMORY, PODS, Amounts
 from scheduling.plugins.koordinator.amounts import Counts
-from scheduling.plugins.koordinator.by_node import NOBODY, Evicted
 from scheduling.plugins.koordinator.reservation.objects import Reservation
 from scheduling.plugins.koordinator.reservation.reserve_pods import Standing, standing_among
 

@@ -10,7 +10,7 @@ from scheduling.framework import Binding, Cycle
 from scheduling.objects.quantity import parse_quantity
 from scheduling.plugins.koordinator.bits import members
 from scheduling.plugins.koordinator.deviceshare.state import DeviceStates
-from scheduling.plugins.koordinator.numa import survey
+from scheduling.plugins.koordinator.numa import vectorized_fit
 from scheduling.plugins.koordinator.numa.cpus import parse_cpus
 from scheduling.plugins.koordinator.numa.state import NumaStates
 from scheduling.plugins.presets import profiles_for
@@ -41,7 +41,7 @@ POLICIES = [None, "BestEffort", "Restricted", "SingleNUMANode"]
 @pytest.fixture(autouse=True)
 def _no_advice(monkeypatch):
     """It asks the question again dozens of times."""
-    monkeypatch.setattr("simulator.emulators.change.advise", lambda *arguments: None)
+    monkeypatch.setattr("simulator.simulation.change.advise", lambda *arguments: None)
 
 
 def some_machine(rng, name):
@@ -117,7 +117,7 @@ def test_no_cpu_device_share_or_virtual_function_is_given_out_twice(seed):
 def test_the_survey_agrees_with_the_rule_itself(seed, monkeypatch):
     request = some_request(seed, reservations=seed % 3)
     surveyed = decisions(request)
-    monkeypatch.setattr(survey, "_is_common", lambda terms, rules: False)
+    monkeypatch.setattr(vectorized_fit, "_is_common", lambda terms, rules: False)
     assert decisions(request) == surveyed
 
 

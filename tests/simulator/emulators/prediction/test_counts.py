@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from simulator.emulators.prediction.judge import Judge
+from simulator.emulators.prediction.evaluator import PlanEvaluator
 from tests.builders import HOST, ZONE, container, daemon_set, deployment, manifest, node, pod, running, stateful_set
 from tests.simulator.emulators.prediction.asking import answer, apart, group, predict, refusal, spread
 
@@ -16,8 +16,10 @@ ANY_TAINT = [{"operator": "Exists"}]
 @pytest.fixture
 def runs(monkeypatch):
     """The counts of every run that is made."""
-    made, trial = [], Judge.trial
-    monkeypatch.setattr(Judge, "trial", lambda self, counts, seed: made.append(counts) or trial(self, counts, seed))
+    made, trial = [], PlanEvaluator.trial
+    monkeypatch.setattr(
+        PlanEvaluator, "trial", lambda self, counts, seed: made.append(counts) or trial(self, counts, seed)
+    )
     return made
 
 

@@ -11,7 +11,7 @@ from simulator.emulators.prediction import pools
 from simulator.emulators.prediction.bound import Bound
 from simulator.emulators.prediction.demand import Demand
 from simulator.emulators.prediction.effort import Effort
-from simulator.emulators.prediction.judge import Judge
+from simulator.emulators.prediction.evaluator import PlanEvaluator
 from tests.builders import daemon_set, pod
 
 
@@ -34,20 +34,20 @@ def harder(seed):
 
 def wrongly_ruled_out(request):
     """Counts that hold although the bound says that they cannot."""
-    question = prepare(request)
-    study, offer = question.study, question.offer
-    demand = Demand(study, offer, lambda: None)
-    bound, judge = (
-        Bound(demand, offer, study.request, lambda: None),
-        Judge(study, offer, demand, question.seeds, Effort(None)),
+    question = prepare(request).question
+    context, options = question.context, question.options
+    demand = Demand(context, options, lambda: None)
+    bound, evaluator = (
+        Bound(demand, options, context.request, lambda: None),
+        PlanEvaluator(context, options, demand, question.seeds, Effort(None)),
     )
-    mixes = product(*(range(offer.least[group], offer.most[group] + 1) for group in offer.groups))
+    mixes = product(*(range(options.least[group], options.most[group] + 1) for group in options.groups))
     ruled_out = (
         mix
         for mix in mixes
-        if offer.cost(mix) < bound.cheapest.value or sum(mix) < bound.fewest or not bound.admits(mix)
+        if options.cost(mix) < bound.cheapest.value or sum(mix) < bound.fewest or not bound.admits(mix)
     )
-    return [mix for mix in ruled_out if judge.verdict(mix).holds]
+    return [mix for mix in ruled_out if evaluator.evaluate(mix).holds]
 
 
 @pytest.mark.parametrize("seed", range(45))

@@ -1,0 +1,56 @@
+"""Rules of Koordinator that are recognised and not applied. Each could turn a "fits" into a "no"."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from scheduling.object_store import ObjectStore
+from scheduling.objects.pod import Pod
+from scheduling.plugins.koordinator import annotations, names
+from scheduling.plugins.koordinator.reservation.objects import Reservation
+
+_LATER = "is newer than the Koordinator that is modelled"
+_GANG = "is for Coscheduling, which is not modelled"
+_WHY = {
+    "koordinator.sh/gpu.shared": _LATER,
+    "scheduling.koordinator.sh/gpu-partition-spec": _LATER,
+    "scheduling.koordinator.sh/reservation-ignored": _LATER,
+    "scheduling.koordinator.sh/reservation-restricted-options": _LATER,
+    "scheduling.koordinator.sh/exact-match-reservation": _LATER,
+    "scheduling.koordinator.sh/reservation-operating-mode": "makes a reservation of a pod, which is not modelled",
+    "gang.scheduling.koordinator.sh/name": _GANG,
+    "quota.scheduling.koordinator.sh/name": "is for ElasticQuota, which is not modelled",
+}
+_POD_GROUPS = ("pod-group.scheduling.sigs.k8s.io", "pod-group.scheduling.sigs.k8s.io/name")
+"""Other schedulers read these labels too."""
+_TOPOLOGY_SCOPE = "requiredTopologyScope"
+
+
+def rules_for(pod: Pod, objects: ObjectStore) -> Iterator[str]:
+    for what, why in (*_own(pod), *_through_reservations(pod, objects)):
+        yield f"Its {what} {why}, so Koordinator's rules for it are not applied."
+
+
+def _own(pod: Pod) -> Iterator[tuple[str, str]]:
+    template = pod.template
+    yield from _among({*pod.annotations, *template.labels, *template.requests})
+    if template.spec.scheduler_name == names.SCHEDULER:
+        yield from ((key, _GANG) for key in _POD_GROUPS if key in template.labels)
+    if _TOPOLOGY_SCOPE in (text := pod.annotations.get(names.DEVICE_HINT, "")):
+        hints = annotations.read_or(text, dict[str, dict[str, Any]], {})
+        if any(hint.get(_TOPOLOGY_SCOPE) for hint in hints.values()):
+            yield f"device hint {_TOPOLOGY_SCOPE}", _LATER
+
+
+def _through_reservations(pod: Pod, objects: ObjectStore) -> Iterator[tuple[str, str]]:
+    for each in objects.all(Reservation):
+        spec = each.spec
+        found = [*_among(each.metadata.annotations)]
+        found += [
+            (field, _LATER) for field, on in (("taints", spec.taints), ("preAllocation", spec.pre_allocation)) if on
+        ]
+        if found and not each.is_finished and not pod.placeholder and any(owner.matches(pod) for owner in spec.owners):
+            yield from ((f"reservation {each.name} has {what}. That", why) for what, why in found)
+
+
+def _among(keys: Iterable[str]) -> Iterator[tuple[str, str]]:
+    return ((key, _WHY[key]) for key in sorted(_WHY.keys() & keys))

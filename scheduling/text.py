@@ -1,0 +1,67 @@
+"""Numbers, lists and users' values, as messages, tables and pages word them."""
+
+from collections.abc import Iterable
+
+from scheduling.objects.quantity import BINARY_UNITS, CPU, Quantity, is_bytes
+
+
+def counted(count: int, noun: str) -> str:
+    """Return a count with its noun, as in ``1 node`` or ``1,200 nodes``."""
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def listed(items: Iterable[object], most: int | None = 3) -> str:
+    """Return the items as ``a, b and c``, or as ``a, b, c and 4 more`` where there are more than `most`."""
+    words = [str(item) for item in items]
+    if most is not None and len(words) > most:
+        words[most:] = [f"{len(words) - most} more"]
+    return " and ".join(filter(None, (", ".join(words[:-1]), *words[-1:])))
+
+
+def shown(value: object, longest: int = 80) -> str:
+    """Return a user's value, made short and printable enough for a message."""
+    text = str(value)
+    if len(text) > longest:
+        text = text[:longest] + "…"
+    return text if text.isprintable() else ascii(text)[1:-1]
+
+
+_BYTE_UNITS = ("", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei")
+
+
+def printable(text: str) -> str:
+    """Names and messages come from users' files, and must not be able to send commands to a terminal."""
+    if text.isprintable():
+        return text
+    return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)
+
+
+def number(value: float) -> str:
+    return f"{value:,.4f}".rstrip("0").rstrip(".")
+
+
+def rounded_amount(resource: str, value: int) -> str:
+    """A report's millicores, bytes or count, in Kubernetes' units."""
+    if resource == "cpu":
+        return f"{value}m" if 0 < value < 1000 else number(round(value / 1000, 2))
+    if not is_bytes(resource):
+        return f"{value:,}"
+    power = min(max(abs(value).bit_length() - 1, 0) // 10, len(_BYTE_UNITS) - 1)
+    return number(round(value / 1024**power, 1)) + _BYTE_UNITS[power]
+
+
+def percent(part: float, whole: float) -> str:
+    return f"{part / whole:.0%}" if whole else "-"
+
+
+def exact_amount(resource: str, counted: int) -> str:
+    """An amount for a sentence: exact where that is short, and otherwise to two decimals."""
+    if resource == CPU:
+        return f"{counted}m" if counted % 1000 else str(counted // 1000)
+    if not is_bytes(resource):
+        return str(counted)
+    exact = min(str(Quantity(counted * 1000, binary=True)), str(Quantity(counted * 1000)), key=len)
+    if len(exact) <= 6:
+        return exact
+    suffix, unit = next(item for item in BINARY_UNITS.items() if counted >= item[1])
+    return f"{counted * 100 // unit / 100:g}{suffix}"

@@ -1,0 +1,58 @@
+"""What becomes of a new claim before any pod that uses it is scheduled."""
+
+from collections.abc import Iterable
+
+from msgspec.structs import replace
+
+from scheduling.cluster import Cluster
+from scheduling.notices import how_to_fetch
+from scheduling.object_store import ObjectStore
+from scheduling.objects.base import ApiObject
+from scheduling.objects.node import ZONE
+from scheduling.objects.volumes import ClaimTemplate, PersistentVolume, PersistentVolumeClaim, StorageClass
+from scheduling.plugins.volumes.matching import OpenVolumes, bind, provision
+
+
+def claim_from(template: ClaimTemplate, namespace: str, name: str) -> PersistentVolumeClaim:
+    return PersistentVolumeClaim(replace(template.metadata, namespace=namespace, name=name), template.spec)
+
+
+def with_default_class(claim: PersistentVolumeClaim, objects: ObjectStore) -> PersistentVolumeClaim:
+    """An empty class name is a choice, and stays. Of several defaults the newest wins."""
+    if claim.class_name or claim.spec.storage_class_name is not None:
+        return claim
+    defaults = sorted((each for each in objects.all(StorageClass) if each.is_default), key=lambda each: each.name)
+    newest = max(defaults, key=lambda each: each.metadata.creation_timestamp or "", default=None)
+    return replace(claim, spec=replace(claim.spec, storage_class_name=newest.name)) if newest else claim
+
+
+def attached_to_one_node(names: Iterable[str], namespace: str, objects: ObjectStore) -> list[str]:
+    """The claims among these that only one node can mount. The scheduler does not look at that."""
+    claims = (objects.get(PersistentVolumeClaim, name, namespace) for name in names)
+    return [claim.name for claim in claims if claim and claim.spec.access_modes == ("ReadWriteOnce",)]
+
+
+def bind_at_once(claim: PersistentVolumeClaim, cluster: Cluster) -> tuple[list[ApiObject], str | None]:
+    """The claim, with its volume if the volume controller gives it one without waiting for a pod; and any warning."""
+    storage_class = cluster.objects.get(StorageClass, claim.class_name)
+    if claim.spec.volume_name:
+        named = cluster.objects.get(PersistentVolume, claim.spec.volume_name)
+        owner = named.spec.claim_ref if named else None
+        free = owner is None or (owner.namespace, owner.name) == (claim.namespace, claim.name)
+        return bind(claim, named) if named and free else [claim], None
+    if storage_class and storage_class.waits_for_consumer:
+        return [claim], None
+    if volume := cluster.ledger(OpenVolumes).best(claim):
+        return bind(claim, volume), None
+    if storage_class is None:
+        lacking = f"the StorageClass {claim.class_name}" if claim.class_name else "a default StorageClass"
+        return [claim], f"Its claims need {lacking}, which the snapshot lacks. {how_to_fetch('storageclasses,pv')}"
+    if not storage_class.provisions:
+        return [claim], None
+    warning = None
+    if cluster.nodes.label(ZONE).size > 2:
+        warning = (
+            f"The StorageClass {storage_class.name} binds immediately, so its provisioner may tie each new volume to a "
+            "zone of its own choosing. The answer assumes that the volume can be reached from wherever the pod goes."
+        )
+    return bind(claim, provision(claim, storage_class, storage_class.allowed_nodes)), warning

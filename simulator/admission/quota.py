@@ -1,0 +1,226 @@
+"""The ResourceQuota admission plugin."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable
+from functools import cached_property
+from typing import Self
+
+from scheduling.framework import Cause
+from scheduling.object_store import ObjectStore
+from scheduling.objects.base import ObjectRef
+from scheduling.objects.pod import Pod, PodTemplate
+from scheduling.objects.pod_spec import PodSpec
+from scheduling.objects.policies import ResourceQuota, ScopeRequirement
+from scheduling.objects.quantity import CPU, MEMORY, Amounts, amount, quantity_of
+from scheduling.objects.requests import pod_limits
+from scheduling.objects.selectors import Requirement
+from scheduling.objects.volumes import PersistentVolumeClaim
+from scheduling.objects.workloads import (
+    Workload,
+)
+from scheduling.text import listed
+from simulator.admission import Refusal
+from simulator.kinds import WORKLOAD_KINDS, WorkloadKind, traits_of
+
+PodsIn = Callable[[str], Iterable[Pod]]
+
+
+_MUST_BE_STATED = (CPU, MEMORY, "requests.cpu", "requests.memory", "limits.cpu", "limits.memory")
+
+
+class Quotas:
+    """What each quota has left. A namespace's use is added up when a pod or claim is first created there.
+
+    A quota's own status may show more than the snapshot's pods account for. That part stays in use.
+    """
+
+    def __init__(self, objects: ObjectStore, pods_in: PodsIn) -> None:
+        self._objects, self._pods_in = objects, pods_in
+        self._by_namespace: dict[str, list[ResourceQuota]] = {}
+        self._used: dict[ObjectRef, Counter[str]] = {}
+        for quota in objects.all(ResourceQuota):
+            self._by_namespace.setdefault(quota.namespace, []).append(quota)
+
+    def fork(self, objects: ObjectStore, pods_in: PodsIn) -> Self:
+        """Also picks up quotas that have been added to `objects`."""
+        twin = type(self)(objects, pods_in)
+        twin._used = {ref: used.copy() for ref, used in self._used.items()}
+        return twin
+
+    def add_up(self, namespace: str | None = None) -> None:
+        """Work out the use of every quota now, or of those in one namespace."""
+        for quota in self._objects.all(ResourceQuota) if namespace is None else self._by_namespace.get(namespace, ()):
+            self._use_of(quota)
+
+    def trust_status(self, namespace: Callable[[str], bool]) -> None:
+        """From now on, count at least the use that the quotas of these namespaces report."""
+        for quota in self._objects.all(ResourceQuota):
+            if quota.status.used and namespace(quota.namespace):
+                used = self._use_of(quota)
+                for name, quantity in quota.status.used.items():
+                    used[name] = max(used[name], amount(_resource(name), quantity.milli))
+
+    def charge_pod(self, template: PodTemplate, *, enforce: bool = True) -> Refusal | None:
+        """Call it before the pod joins its workload."""
+        if template.namespace not in self._by_namespace:
+            return None
+        quotas = [quota for quota in self._by_namespace[template.namespace] if _in_scope(quota, template.spec)]
+        unstated = next(filter(None, (_unstated(quota, template.spec) for quota in quotas)), None) if enforce else None
+        return unstated or self._charge(quotas, _pod_usage(template), enforce)
+
+    def charge_pods(self, template: PodTemplate, count: int) -> tuple[int, Refusal | None]:
+        """How many were charged, and why no more."""
+        for charged in range(count) if template.namespace in self._by_namespace else ():
+            if refusal := self.charge_pod(template):
+                return charged, refusal
+        return count, None
+
+    def growth_refusal(self, old: PodTemplate, new: PodTemplate) -> Refusal | None:
+        """A resize is charged only what it adds, so a pod may shrink in a namespace that is over its quota."""
+        for quota in self._by_namespace.get(new.namespace, ()):
+            if _in_scope(quota, new.spec):
+                held = _pod_usage(old) if _in_scope(quota, old.spec) else {}
+                growth = Counter(_pod_usage(new)) - Counter(held)
+                if refusal := _unstated(quota, new.spec) or self._overdraft(quota, growth):
+                    return refusal
+        return None
+
+    def release_pod(self, template: PodTemplate) -> None:
+        for quota in self._by_namespace.get(template.namespace, ()):
+            if quota.ref in self._used and _in_scope(quota, template.spec):
+                self._used[quota.ref].subtract(_pod_usage(template))
+
+    def charge_claim(self, claim: PersistentVolumeClaim) -> Refusal | None:
+        quotas = [quota for quota in self._by_namespace.get(claim.namespace, ()) if not _scopes(quota)]
+        return self._charge(quotas, _claim_usage(claim), enforce=True)
+
+    def charge_workload(self, workload: Workload) -> Refusal | None:
+        quotas = [quota for quota in self._by_namespace.get(workload.namespace, ()) if not _scopes(quota)]
+        return self._charge(quotas, _workload_usage(traits_of(workload.kind)), enforce=True)
+
+    def _charge(self, quotas: list[ResourceQuota], usage: Amounts, enforce: bool) -> Refusal | None:
+        for quota in quotas if enforce else ():
+            if refusal := self._overdraft(quota, usage):
+                return refusal
+        for quota in quotas:
+            self._use_of(quota).update(usage)
+        return None
+
+    def _overdraft(self, quota: ResourceQuota, usage: Amounts) -> Refusal | None:
+        used, hard = self._use_of(quota), _hard(quota)
+        over = sorted(name for name in hard if usage.get(name) and used[name] + usage[name] > hard[name])
+        return _exceeded(quota, over, usage, used) if over else None
+
+    def _use_of(self, quota: ResourceQuota) -> Counter[str]:
+        if quota.ref not in self._used:
+            used = self._used[quota.ref] = Counter()
+            for template, count in Counter(pod.template for pod in self._pods_in(quota.namespace)).items():
+                if _in_scope(quota, template.spec):
+                    used.update({name: each * count for name, each in _pod_usage(template).items()})
+            used.update(self._stored.get(quota.namespace, {}))
+        return self._used[quota.ref]
+
+    @cached_property
+    def _stored(self) -> dict[str, Counter[str]]:
+        """By namespace, what its claims and workloads use. A later one is charged before it is stored."""
+        stored: dict[str, Counter[str]] = {namespace: Counter() for namespace in self._by_namespace}
+        for claim in self._objects.all(PersistentVolumeClaim):
+            if claim.namespace in stored:
+                stored[claim.namespace].update(_claim_usage(claim))
+        for kind in WORKLOAD_KINDS:
+            for workload in self._objects.all(kind.view) if kind.counted_by_quotas else ():
+                if workload.namespace in stored:
+                    stored[workload.namespace].update(_workload_usage(kind))
+        return stored
+
+
+def _resource(name: str) -> str:
+    return name.removeprefix("requests.").removeprefix("limits.")
+
+
+def _hard(quota: ResourceQuota) -> Amounts:
+    return {name: amount(_resource(name), each.milli) for name, each in (quota.spec.hard or quota.status.hard).items()}
+
+
+def _pod_usage(template: PodTemplate) -> Amounts:
+    usage = {"pods": 1, "count/pods": 1}
+    usage |= {name: each for name, each in template.requests.items() if "/" not in name}
+    usage |= {f"requests.{name}": each for name, each in template.requests.items()}
+    return usage | {f"limits.{name}": each for name, each in pod_limits(template.spec).items() if "/" not in name}
+
+
+def _claim_usage(claim: PersistentVolumeClaim) -> Amounts:
+    usage = {"persistentvolumeclaims": 1, "requests.storage": claim.size}
+    of_class = {f"{claim.class_name}.storageclass.storage.k8s.io/{name}": each for name, each in usage.items()}
+    return usage | of_class | {"count/persistentvolumeclaims": 1}
+
+
+def _workload_usage(kind: WorkloadKind) -> Amounts:
+    """A resource of the core group may be named with or without `count/`."""
+    return {f"count/{kind.resource}": 1} | ({} if kind.group else {kind.resource: 1})
+
+
+def _scopes(quota: ResourceQuota) -> list[ScopeRequirement]:
+    return [*map(ScopeRequirement, quota.spec.scopes), *quota.spec.scope_selector.match_expressions]
+
+
+def _in_scope(quota: ResourceQuota, spec: PodSpec) -> bool:
+    return all(_meets(scope, spec) for scope in _scopes(quota))
+
+
+def _meets(scope: ScopeRequirement, spec: PodSpec) -> bool:
+    match scope.scope_name:
+        case "Terminating" | "NotTerminating":
+            return (spec.active_deadline_seconds is not None) == (scope.scope_name == "Terminating")
+        case "BestEffort" | "NotBestEffort":
+            return _is_best_effort(spec) == (scope.scope_name == "BestEffort")
+        case "PriorityClass":
+            values = (scope.values or ("",)) if scope.operator in ("In", "NotIn") else ()
+            return Requirement("", scope.operator, values).accepts(spec.priority_class_name or None)
+        case "CrossNamespacePodAffinity":
+            rules = spec.affinity.pod_affinity, spec.affinity.pod_anti_affinity
+            terms = [t for each in rules for t in (*each.required, *(one.pod_affinity_term for one in each.preferred))]
+            return any(term.namespaces or term.namespace_selector for term in terms)
+    return False
+
+
+def _is_best_effort(spec: PodSpec) -> bool:
+    stated = (spec.resources, *(container.resources for container in spec.all_containers))
+    lists = (resources for each in stated for resources in (each.requests, each.limits))
+    return not any(resources[name].milli for resources in lists for name in (CPU, MEMORY) if name in resources)
+
+
+def _unstated(quota: ResourceQuota, spec: PodSpec) -> Refusal | None:
+    """A quota on cpu or memory makes every container state it, unless the pod does so as a whole."""
+    missing: dict[str, list[str]] = {}
+    for name in _MUST_BE_STATED if not (spec.resources.requests or spec.resources.limits) else ():
+        for container in spec.all_containers if name in (quota.spec.hard or quota.status.hard) else ():
+            stated = container.resources.limits if name.startswith("limits.") else container.resources.requests
+            if _resource(name) not in stated:
+                missing.setdefault(name, []).append(container.name)
+    if not missing:
+        return None
+    wording = "; ".join(f"{name} for: {','.join(sorted(missing[name]))}" for name in sorted(missing))
+    detail = f"The ResourceQuota {quota.name} requires every container to state {listed(sorted(missing), most=6)}."
+    cause = Cause(f"is refused by the ResourceQuota {quota.name}", f"{detail} More nodes would not help.")
+    return Refusal(f"failed quota: {quota.name}: must specify {wording}", cause)
+
+
+def _exceeded(quota: ResourceQuota, names: list[str], asked: Amounts, used: Counter[str]) -> Refusal:
+    def shown(amounts: Amounts, name: str) -> str:
+        return str(quantity_of(_resource(name), amounts[name]))
+
+    def all_shown(amounts: Amounts) -> str:
+        return ",".join(f"{name}={shown(amounts, name)}" for name in names)
+
+    hard = _hard(quota)
+    figures = f"requested: {all_shown(asked)}, used: {all_shown(used)}, limited: {all_shown(hard)}"
+    in_words = "; ".join(
+        f"{shown(hard, name)} of {name}, {shown(used, name)} is used and the next needs {shown(asked, name)}"
+        for name in names
+    )
+    cause = Cause(
+        f"is over the ResourceQuota {quota.name} ({listed(names)})",
+        f"The ResourceQuota {quota.name} allows {in_words}. More nodes would not help.",
+    )
+    return Refusal(f"exceeded quota: {quota.name}, {figures}", cause)

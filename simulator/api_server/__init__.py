@@ -1,0 +1,341 @@
+"""The API server's part: creating and deleting pods and claims, under admission and quota."""
+
+import copy
+import weakref
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace as replace_template
+from functools import partial
+from itertools import islice
+from typing import Self
+
+from msgspec.structs import replace
+
+from scheduling.framework.diagnosis import Failure
+from scheduling.framework.scheduler import Outcome
+from scheduling.notices import how_to_fetch
+from scheduling.object_store import ObjectStore
+from scheduling.objects.base import ApiObject, Namespace, ObjectRef
+from scheduling.objects.pod import Pod, PodTemplate
+from scheduling.objects.requests import pod_limits
+from scheduling.objects.volumes import PersistentVolume, PersistentVolumeClaim, StorageClass
+from scheduling.objects.workloads import StatefulSet, Workload
+from scheduling.text import listed
+from simulator import devices
+from simulator.admission import Admission, Refusal
+from simulator.admission.claims import bind_at_once, claim_from, with_default_class
+from simulator.admission.quota import PodsIn, Quotas
+from simulator.admission.sidecars import injection_switch, with_injected
+from simulator.api_server.history import History
+from simulator.api_server.pod_names import PodNames
+from simulator.kinds import traits_of
+from simulator.replica_template import ReplicaTemplate, replica_template_of, revision_of
+from simulator.snapshot import Snapshot
+
+_STORAGE = (PersistentVolume, PersistentVolumeClaim, StorageClass)
+
+
+class ApiServer:
+    """One run's own copy of a snapshot."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        self.snapshot = snapshot
+        self.cluster = snapshot.state.cluster.fork()
+        self.members = snapshot.state.members.fork()
+        self.history = History()
+        self.admission = Admission(self.cluster.objects)
+        self.quotas = Quotas(self.cluster.objects, self._pods_for_quotas())
+        self.refused: dict[ObjectRef, Failure] = {}
+        """By workload, why its last pod was not created."""
+        self.alterations: Mapping[ObjectRef, Callable[[PodTemplate], PodTemplate]] = {}
+        """By workload, a change to its new pods once they are admitted, as a webhook would make one."""
+        self.used_up: dict[ObjectRef, Pod] = {}
+        """By workload, the placeholders that have served their purpose. Forks share it, so replace it."""
+        self.departures = 0
+        """How many bound pods have been deleted."""
+        self._names = PodNames(snapshot.catalog.entries)
+        self._serial = 0
+        self._barred: dict[ObjectRef, Failure] = {}
+        """The workloads that a quota on their kind kept out."""
+        self._by_namespace: dict[str, list[ObjectRef]] = {}
+        self._indexed = 0
+        """How many workloads `_by_namespace` has."""
+
+    def fork(self) -> Self:
+        twin = copy.copy(self)
+        twin.cluster, twin.members, twin.history = self.cluster.fork(), self.members.fork(), self.history.fork()
+        twin.admission = Admission(twin.cluster.objects)
+        twin.quotas = self.quotas.fork(twin.cluster.objects, twin._pods_for_quotas())
+        twin.refused, twin._names = self.refused.copy(), self._names.fork()
+        twin._barred, twin._by_namespace, twin._indexed = self._barred.copy(), {}, 0
+        return twin
+
+    def pods_of(self, workload: ObjectRef) -> dict[str, Pod]:
+        """For reading only."""
+        return self.members.read(workload)
+
+    def bare_pod(self, namespace: str, name: str) -> Pod | None:
+        """One of the snapshot's pods that belongs to no workload."""
+        ref = ObjectRef("Pod", namespace, name)
+        return self.pods_of(ref).get(name) if ref in self.snapshot.state.members.shared else None
+
+    def pods_in(self, namespace: str) -> Iterator[Pod]:
+        members = self.members.shared  # Workloads join it at the end, and never leave.
+        for workload in reversed(list(islice(reversed(members), len(members) - self._indexed))):
+            self._by_namespace.setdefault(workload.namespace, []).append(workload)
+        self._indexed = len(members)
+        workloads = self._by_namespace.get(namespace, ())
+        return (pod for workload in workloads for pod in members[workload].values() if not pod.placeholder)
+
+    def apply(self, objects: list[ApiObject]) -> None:
+        """Store objects other than pods. A claim that exists keeps its volume."""
+        claims = [each for each in objects if isinstance(each, PersistentVolumeClaim)]
+        for each in objects:
+            if not isinstance(each, PersistentVolumeClaim | Workload):
+                self.cluster.put(_merged(each, self.cluster.objects))
+        # Storage, and a plugin's own objects such as a node's devices, may help a pending pod as a departure does.
+        self.departures += any(isinstance(each, _STORAGE) for each in objects)
+        self.departures += any(map(devices.is_read_by_a_plugin, objects))
+        self.admission = Admission(self.cluster.objects)
+        self.quotas = self.quotas.fork(self.cluster.objects, self._pods_for_quotas())
+        for each in objects:
+            if isinstance(each, Workload):
+                self._store_workload(each)
+        for claim in claims:
+            if refusal := self.create_claim(claim, claim.ref):
+                self.history.warn(claim.ref, refusal.cause.detail)
+
+    def replica_template(self, workload: Workload, *, new_revision: bool) -> ReplicaTemplate:
+        """How the workload's next pods look before admission, with any containers that its running pods were given."""
+        # They are taken from the snapshot, since a rollout may delete them all before it makes its first pod.
+        running = [pod for pod in self.snapshot.membership.pods_of(workload, running=not new_revision) if pod.node]
+        newest = max(running, key=lambda pod: pod.start_time or "", default=None)
+        sibling = newest or next(iter(self.pods_of(workload.ref).values()), None)
+        revision = revision_of(sibling) if sibling and not new_revision else self._fresh("revision")
+        replica = replica_template_of(workload, self.cluster.objects, revision)
+        if replica.replica_set:
+            self.cluster.put(replica.replica_set)
+        if newest is None:
+            self._warn_of_injection(workload.ref, replica)
+            return replica
+        declared = self.snapshot.owners.workloads.get(workload.ref, workload).spec.template.spec
+        spec, injected = with_injected(replica.template.spec, declared, newest.template.spec)
+        if injected:
+            message = (
+                f"Its running pods have containers that its template lacks ({listed(injected)}). New pods get them too."
+            )
+            self.history.warn(workload.ref, message)
+        return replica._replace(template=replace_template(replica.template, spec=spec))
+
+    def admit(self, template: PodTemplate, workload: ObjectRef) -> PodTemplate:
+        admitted = self.admission.admit(template)
+        for warning in self.admission.pod_warnings(admitted):
+            self.history.warn(workload, warning)
+        return self.altered(admitted, workload)
+
+    def altered(self, template: PodTemplate, workload: ObjectRef) -> PodTemplate:
+        return self.alterations[workload](template) if workload in self.alterations else template
+
+    def claim_name(self, namespace: str, name: str) -> bool:
+        """Take a pod's name, if it is free."""
+        return self._names.take(namespace, name)
+
+    def create_replicas(self, workload: Workload, replica: ReplicaTemplate, count: int) -> list[Pod]:
+        taken = self.cluster.objects.get(StatefulSet, workload.name, workload.namespace)
+        stem = f"{workload.name}-{workload.kind.lower()}" if taken else workload.name
+        return self.create_series(workload.ref, stem, replica, count)
+
+    def create_series(self, ref: ObjectRef, stem: str, replica: ReplicaTemplate, count: int) -> list[Pod]:
+        """`create` for many pods of one admitted replica, up to the first that is refused."""
+        if self._is_barred(ref):
+            return []
+        template, namespace = replica.template, replica.template.namespace
+        refusal = self.admission.refusal(template)
+        allowed, refusal = (0, refusal) if refusal else self.quotas.charge_pods(template, count)
+        names = self._names.take_series(namespace, stem, allowed)
+        pods = [Pod(name, template, replica.annotations, ref) for name in names]
+        self.members.edit(ref).update(zip(names, pods, strict=True))
+        for pod in pods if template.spec.volumes else ():
+            self.prepare_volumes(pod)
+        if refusal:
+            self.refuse(ref, f'pods "{self._names.next_in_series(namespace, stem)}"', refusal)
+        return pods
+
+    def create(self, pod: Pod, *, admitted_before: bool = False) -> bool:
+        """Store a pod whose template has been through `admit`. If it is refused, `refused` says why."""
+        if self._is_barred(pod.workload):
+            return False
+        template = pod.template
+        refusal = None if admitted_before else self.admission.refusal(template)
+        refusal = refusal or self.quotas.charge_pod(template, enforce=not admitted_before)
+        if refusal:
+            self.refuse(pod.workload, f'pods "{pod.name}"', refusal)
+            return False
+        if template.spec.volumes:
+            self.prepare_volumes(pod)
+        self.members.edit(pod.workload)[pod.name] = pod
+        return True
+
+    def refuse(self, workload: ObjectRef, what: str, refusal: Refusal) -> None:
+        self.refused[workload] = _forbidden(what, refusal)
+
+    def admit_claim(self, claim: PersistentVolumeClaim) -> Refusal | None:
+        return self.admission.claim_refusal(claim) or self.quotas.charge_claim(claim)
+
+    def create_claim(
+        self, claim: PersistentVolumeClaim, workload: ObjectRef, *, replacing: bool = False
+    ) -> Refusal | None:
+        if not replacing and self.cluster.objects.get(PersistentVolumeClaim, claim.name, claim.namespace):
+            return None
+        claim = with_default_class(claim, self.cluster.objects)
+        claim = replace(claim, metadata=replace(claim.metadata, uid=claim.metadata.uid or self._fresh("claim")))
+        if not replacing and (refusal := self.admit_claim(claim)):
+            return refusal
+        objects, warning = bind_at_once(claim, self.cluster)
+        for each in objects:
+            self.cluster.put(each)
+        if warning:
+            self.history.warn(workload, warning)
+        return None
+
+    def delete(self, pod: Pod) -> None:
+        if pod.node in self.cluster.nodes.position:
+            self.cluster.remove_pod(pod)
+        self.forget(pod)
+
+    def unbind(self, outcome: Outcome) -> None:
+        """Delete a pod that has just been placed, and give back the claims and reservations that it took."""
+        node = self.cluster.nodes.position[outcome.pod.node]
+        self.delete(outcome.pod)
+        for stored, replaced in reversed(outcome.stored):
+            self.cluster.delete(stored)
+            if replaced:
+                self.cluster.put(replaced)
+        for placeholder in outcome.released:
+            self.cluster.add_pod(placeholder, node)
+            self.members.edit(placeholder.workload)[placeholder.name] = placeholder
+            self.used_up = {ref: pod for ref, pod in self.used_up.items() if pod is not placeholder}
+
+    def forget(self, pod: Pod) -> None:
+        """Delete a pod that is already off its node."""
+        del self.members.edit(pod.workload)[pod.name]
+        if not pod.placeholder:
+            self.quotas.release_pod(pod.template)
+        self.departures += bool(pod.node)
+
+    def adopt_orphans(self, workload: Workload, *, running: bool = True) -> None:
+        """Give a workload that the snapshot lacks the pods that are its own, leaving them where they are."""
+        membership = self.snapshot.membership
+        owners = [pod.workload for pod in membership.orphans_of(workload, running=running)]
+        for owner in dict.fromkeys([*owners, *membership.replica_sets_adopted_by(workload)]):
+            # They are looked up anew, since settling may have placed them or made more.
+            for pod in list(self.pods_of(owner).values()):
+                if workload.selector.matches(pod.template.labels):
+                    adopted = replace(pod, workload=workload.ref)
+                    del self.members.edit(owner)[pod.name]
+                    self.members.edit(workload.ref)[pod.name] = adopted
+                    self._replace_on_node(pod, adopted)
+
+    def rewrite(self, pod: Pod, template: PodTemplate) -> None:
+        """Give a pod another template, leaving it where it is."""
+        changed = replace(pod, template=template)
+        self.swap(pod, changed)
+        self._replace_on_node(pod, changed)
+
+    def resize_refusal(self, old: Pod, new: Pod) -> Failure | None:
+        """Why a pod may not be given a new size."""
+        before, after = old.template, new.template
+        if before.requests == after.requests and pod_limits(before.spec) == pod_limits(after.spec):
+            return None
+        refusal = self.admission.refusal(after) or self.quotas.growth_refusal(before, after)
+        return refusal and _forbidden(f'pods "{new.name}"', refusal)
+
+    def swap(self, old: Pod, new: Pod) -> None:
+        """Store a pod in place of its namesake. The caller sees to the cluster."""
+        self.quotas.add_up(old.namespace)
+        self.quotas.release_pod(old.template)
+        self.quotas.charge_pod(new.template, enforce=False)
+        self.members.edit(old.workload)[old.name] = new
+        self.departures += bool(old.node)
+
+    def successor(self, pod: Pod) -> Pod | None:
+        """Return the pod that its controller makes in its place. It keeps the name, so that a report can follow it."""
+        traits = traits_of(pod.workload.kind)
+        keeps_its_place = traits.has_ordinals or traits.one_per_node
+        if pod.workload.kind == "Pod" or pod.placeholder or (pod.terminating and not keeps_its_place):
+            return None
+        template = workload.spec.template if (workload := self.snapshot.owners.workloads.get(pod.workload)) else None
+        fresh = devices.without_allocations(pod, template.metadata.annotations if template else None)
+        if template and template.spec.node_name:
+            fresh = replace(fresh, template=fresh.template.with_spec(node_name=template.spec.node_name))
+        is_tied = traits.one_per_node or (traits.has_ordinals and devices.local_data(pod))
+        return replace(fresh, only_node=pod.node) if is_tied else fresh
+
+    def _replace_on_node(self, old: Pod, new: Pod) -> None:
+        if (node := self.cluster.nodes.position.get(old.node)) is not None:
+            self.cluster.remove_pod(old)
+            self.cluster.add_pod(new, node)
+
+    def _store_workload(self, workload: Workload) -> None:
+        traits = traits_of(workload.kind)
+        # Where the dump has only its pods, the quota's status has counted it.
+        is_new = traits.counted_by_quotas and not (
+            self.cluster.objects.get(traits.view, workload.name, workload.namespace)
+            or self.pods_of(workload.ref)
+            or self.snapshot.membership.pods_named_after(workload.ref)
+        )
+        if is_new and (refusal := self.quotas.charge_workload(workload)):
+            self._barred[workload.ref] = _forbidden(f'{traits.resource} "{workload.name}"', refusal)
+        else:
+            self.cluster.put(workload)
+
+    def _is_barred(self, workload: ObjectRef) -> bool:
+        if workload in self._barred:
+            self.refused[workload] = self._barred[workload]
+        return workload in self._barred
+
+    def _pods_for_quotas(self) -> PodsIn:
+        """Weakly, so that a fork is freed as soon as it is dropped, without waiting for the cycle collector."""
+        return partial(ApiServer.pods_in, weakref.proxy(self))
+
+    def _fresh(self, noun: str) -> str:
+        self._serial += 1
+        return f"{noun}{self._serial}"
+
+    def _warn_of_injection(self, workload: ObjectRef, replica: ReplicaTemplate) -> None:
+        template = replica.template
+        if switch := injection_switch(
+            self.cluster.objects, template.namespace, {**replica.annotations, **template.labels}
+        ):
+            message = (
+                f"Sidecar injection is on in the namespace {template.namespace} ({switch}), and there is no "
+                "running pod to learn the sidecar's size from. Its pods will be larger than counted here."
+            )
+            self.history.warn(workload, message)
+
+    def prepare_volumes(self, pod: Pod) -> None:
+        objects = self.cluster.objects
+        for volume in pod.template.spec.volumes:
+            if volume.ephemeral:
+                claim = claim_from(volume.ephemeral.volume_claim_template, pod.namespace, f"{pod.name}-{volume.name}")
+                replacing = objects.get(PersistentVolumeClaim, claim.name, claim.namespace) is not None
+                if refusal := self.create_claim(claim, pod.workload, replacing=replacing):
+                    self.history.warn(pod.workload, refusal.cause.detail)
+            elif (source := volume.persistent_volume_claim) and not objects.has(PersistentVolumeClaim):
+                message = f"It uses the PersistentVolumeClaim {source.claim_name}, and the snapshot has no claims."
+                self.history.warn(pod.workload, f"{message} {how_to_fetch('pvc,pv,storageclasses,csinodes -A')}")
+
+
+def _merged(item: ApiObject, objects: ObjectStore) -> ApiObject:
+    """As `kubectl apply` does, keep what others wrote on the stored object."""
+    stored = objects.get(type(item), item.name, item.namespace)
+    if isinstance(item, PersistentVolume) and isinstance(stored, PersistentVolume) and stored.spec.claim_ref:
+        return replace(item, spec=replace(item.spec, claim_ref=stored.spec.claim_ref), status=stored.status)
+    if stored and isinstance(item, Namespace | StorageClass):
+        old, new = stored.metadata, item.metadata
+        metadata = replace(old, labels=old.labels | new.labels, annotations=old.annotations | new.annotations)
+        return replace(item, metadata=metadata)
+    return item
+
+
+def _forbidden(what: str, refusal: Refusal) -> Failure:
+    return Failure.before_filters(f"{what} is forbidden: {refusal.reason}", refusal.cause)

@@ -1,0 +1,49 @@
+"""Reads one manifest into the view of its kind."""
+
+from typing import Any
+
+from scheduling.errors import InputError
+from scheduling.objects import workloads
+from scheduling.objects.base import ApiObject
+from scheduling.objects.decoding import decode
+from simulator.kinds import all_kinds
+from simulator.manifests import Manifest, describe
+
+
+def api_group(manifest: Manifest) -> str:
+    return str(manifest.get("apiVersion") or "").rpartition("/")[0]
+
+
+def view_of(manifest: Manifest) -> type[ApiObject] | None:
+    """None for a kind with no bearing on scheduling, and for a custom one that borrows a name, like Volcano's Job."""
+    spec = all_kinds().get(manifest["kind"])
+    return spec.view if spec and spec.is_served_in(api_group(manifest)) else None
+
+
+def read_object(manifest: Manifest, view: type[ApiObject], namespace: str) -> ApiObject:
+    try:
+        if view is workloads.CronJob:
+            return _read_cron_job(manifest)
+        return decode(_with_label_selector(manifest) if view is workloads.ReplicationController else manifest, view)
+    except InputError as error:
+        metadata = manifest["metadata"]
+        if view.namespaced and not metadata.get("namespace"):
+            manifest = manifest | {"metadata": metadata | {"namespace": namespace}}
+        raise InputError(error.problem, object=describe(manifest), field=error.field) from None
+
+
+def _read_cron_job(manifest: Manifest) -> ApiObject:
+    spec = decode(manifest.get("spec") or {}, dict[str, Any], field="spec")
+    template = decode(spec.get("jobTemplate") or {}, dict[str, Any], field="spec.jobTemplate")
+    job = decode(template.get("spec") or {}, dict[str, Any], field="spec.jobTemplate.spec")
+    job |= {"suspend": True} if spec.get("suspend") is True else {}
+    run = decode(job, workloads.WorkloadSpec, field="spec.jobTemplate.spec")
+    return workloads.CronJob(decode(manifest, ApiObject).metadata, run)
+
+
+def _with_label_selector(manifest: Manifest) -> Manifest:
+    """A ReplicationController's selector is bare labels."""
+    spec = manifest.get("spec")
+    if not isinstance(spec, dict) or spec.get("selector") is None:
+        return manifest
+    return manifest | {"spec": spec | {"selector": {"matchLabels": spec["selector"]} if spec["selector"] else None}}

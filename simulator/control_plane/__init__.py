@@ -1,0 +1,378 @@
+"""The control plane: controllers and the scheduler, run against one another until nothing more happens.
+
+It owns the state of a run. Questions read `cluster` and `history`, and change them only through its methods.
+"""
+
+import copy
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import groupby
+from operator import attrgetter
+from random import Random
+from typing import NamedTuple, Self
+
+from msgspec.structs import replace as changed
+
+from scheduling import kernels
+from scheduling.cluster import Cluster
+from scheduling.framework.diagnosis import Failure
+from scheduling.framework.profile import Profiles
+from scheduling.framework.scheduler import Outcome, Scheduler
+from scheduling.objects.base import ApiObject, ObjectRef
+from scheduling.objects.pod import Pod
+from scheduling.objects.volumes import PersistentVolumeClaim
+from scheduling.text import counted
+from simulator.api_server import ApiServer
+from simulator.api_server.history import History, Preemption
+from simulator.control_plane.arrival import in_arrival_order
+from simulator.control_plane.resizing import resize_on_node, without_placement_rules
+from simulator.control_plane.unmodelled import notices_about
+from simulator.controllers import controller_for
+from simulator.controllers.controller import Controller, ReconcileMode
+from simulator.node_groups import add_objects
+from simulator.schema.request import Order
+from simulator.snapshot import Snapshot
+
+Progress = Callable[[int, int], None]
+"""Told how much is done, and of how much. It may raise, to stop the work."""
+
+_PODS_BETWEEN_REPORTS = 32
+_MOST_EXPLAINED_NODES = 1_000_000
+"""Pods times nodes."""
+_workload_of = attrgetter("workload")
+
+
+@dataclass(frozen=True)
+class Settings:
+    profiles: Profiles
+    seed: int = 0
+    order: Order = "given"
+    fixed_ties: bool = False
+    explain: bool | frozenset[str] = False
+    """All pods, or these pods and workloads as ``namespace/name``."""
+
+    def unexplained(self) -> "Settings":
+        return replace(self, explain=False)
+
+
+class Attempt(NamedTuple):
+    """A pod's last try, and how much had happened in the cluster by then."""
+
+    pod: Pod
+    failure: Failure
+    arrivals: int
+    departures: int
+
+
+def names_of(pod: Pod) -> tuple[str, ...]:
+    """Return the names by which a request's `explain` can ask for a pod."""
+    return pod.key, str(pod.workload), pod.workload.key
+
+
+class ControlPlane:
+    """One run's API server, controllers and scheduler, on its own copy of a snapshot."""
+
+    def __init__(
+        self,
+        snapshot: Snapshot,
+        settings: Settings,
+        progress: Progress | None = None,
+        scheduler: Callable[..., Scheduler] = Scheduler,
+    ) -> None:
+        self.server = ApiServer(snapshot)
+        self.snapshot, self.settings = snapshot, settings
+        self.scheduler = scheduler(self.cluster, settings.profiles, settings.seed, fixed_ties=settings.fixed_ties)
+        self.progress = progress
+        self.may_preempt = True
+        self.settled = False
+        self._attempts: dict[ObjectRef, dict[str, Attempt]] = {}
+        self._successors: list[Pod] = []
+        self._random = Random(f"arrival {settings.seed}")
+        self._group_random = Random(f"copies {settings.seed}")
+        self._audited: Pod | None = None
+        self.tried = self._expected = 0
+
+    @property
+    def cluster(self) -> Cluster:
+        return self.server.cluster
+
+    @property
+    def history(self) -> History:
+        return self.server.history
+
+    def pods_of(self, workload: ObjectRef) -> Mapping[str, Pod]:
+        """Return a workload's pods by name, bound or not."""
+        return self.server.pods_of(workload)
+
+    def fork(self) -> Self:
+        twin = copy.copy(self)
+        twin.server = self.server.fork()
+        twin.scheduler = self.scheduler.fork(twin.server.cluster)
+        twin._attempts = {workload: attempts.copy() for workload, attempts in self._attempts.items()}
+        twin._successors, twin._random = self._successors.copy(), copy.copy(self._random)
+        twin._group_random = copy.copy(self._group_random)
+        vars(twin).pop("_kubelet", None)
+        return twin
+
+    def apply(self, objects: Iterable[ApiObject]) -> None:
+        """Store objects other than pods, as `kubectl apply` does. Their controllers act when they are `run`."""
+        self.server.apply(list(objects))
+
+    def register(self, objects: Sequence[ApiObject]) -> None:
+        """Store objects that no user applies: new nodes, what describes them, and records for plugins."""
+        add_objects(self.cluster, objects)
+
+    def remove_nodes(self, nodes: Iterable[int]) -> list[Pod]:
+        """Delete nodes with their pods, and return those pods."""
+        removed = [pod for node in nodes for pod in self.cluster.remove_node(node)]
+        for pod in removed:
+            # Without its node it counts as no departure. No room was freed, so pods that wait for room need no new try.
+            self.server.forget(changed(pod, node=""))
+        return removed
+
+    def resize_in_place(self, current: Pod, new: Pod, *, has_new_rules: bool) -> bool:
+        """Give a pod its new size on its node, if there is room. With `has_new_rules`, the node must meet those too."""
+        outcome = resize_on_node(
+            self.server, self.scheduler if has_new_rules else self._kubelet, current, new, has_new_rules
+        )
+        if outcome:
+            self._audit(outcome.pod)
+            self._record(outcome)
+        return outcome is not None
+
+    def resize_by_moving(self, current: Pod, new: Pod) -> Failure | None:
+        """Replace a pod with one of the new size, wherever that fits. If it fits nowhere, the old one stays."""
+        server, cluster = self.server, self.cluster
+        node = cluster.nodes.position.get(current.node)
+        claims = [cluster.objects.get(PersistentVolumeClaim, name, new.namespace) for name in new.claim_names]
+        if node is not None:
+            cluster.remove_pod(current)
+        server.swap(current, new)
+        server.prepare_volumes(new)
+        self.schedule(new.workload, [new])
+        if self.pods_of(new.workload)[new.name].node:
+            return None
+        server.swap(new, current)
+        for claim in filter(None, claims):
+            cluster.put(claim)
+        if node is not None:
+            cluster.add_pod(current, node)
+        return self._attempts[new.workload][new.name].failure
+
+    def place(self, pods: list[Pod]) -> list[Attempt]:
+        """Schedule these pods, which the API server has, and no others. Return the attempts of those left unplaced."""
+        if len(workloads := {pod.workload for pod in pods}) == 1:
+            self.schedule(workloads.pop(), pods)
+        else:
+            waiting = sorted(
+                in_arrival_order(pods, self.settings.order, self.cluster, self._group_random),
+                key=self.scheduler.sort_key,
+            )
+            while waiting:  # A pod may have an affinity for one that comes after it.
+                for pod in waiting:
+                    self.schedule(pod.workload, [pod])
+                left = [pod for pod in waiting if self.pods_of(pod.workload)[pod.name] is pod]
+                waiting = left if len(left) < len(waiting) else []
+        attempts = (self._attempts.get(pod.workload, {}).get(pod.name) for pod in pods) if self._attempts else ()
+        return [one for one in attempts if one and self.pods_of(one.pod.workload)[one.pod.name] is one.pod]
+
+    def place_all_or_none(self, pods: list[Pod], set_size: int | None = None) -> list[Attempt]:
+        """Schedule a set of pods, and delete them all, with what they took, unless every one gets a node.
+
+        Nothing is preempted for them. With `set_size`, they are interchangeable sets of that many, and the whole
+        sets stay. Return the attempts of the pods that found no node.
+        """
+        placements, first, set_size = self.history.placements, len(self.history.placements), set_size or len(pods)
+        may_preempt, self.may_preempt = self.may_preempt, False
+        failed = self.place(pods)
+        self.may_preempt = may_preempt
+        kept = len(placements) - (len(placements) - first) % max(set_size, 1)
+        if kept - first < len(pods):
+            for outcome in reversed(placements[kept:]):
+                self.server.unbind(outcome)
+            del placements[kept:]
+            for attempt in failed:
+                self.server.delete(attempt.pod)
+        return failed
+
+    def settle(self) -> None:
+        """Workloads create the pods they lack, and pending pods are scheduled. Nothing is deleted."""
+        server, snapshot = self.server, self.server.snapshot
+        dumped = {ref.namespace for ref in server.members.shared}
+        server.quotas.trust_status(dumped.__contains__)
+        controllers = [controller_for(server, workload, ReconcileMode.FILL) for workload in snapshot.may_lack_pods]
+        before = {each.ref: len(server.pods_of(each.ref)) for each in controllers}
+        self.run(controllers, snapshot.state.pending)
+        # Where the dump has no pods, a quota's status speaks of the very pods that were just made.
+        server.quotas.trust_status(lambda namespace: namespace not in dumped)
+        if created := sum(max(0, len(server.pods_of(ref)) - count) for ref, count in before.items()):
+            message = f"Workloads in the snapshot lacked {counted(created, 'pod')}, which were created first."
+            server.history.warn("snapshot", message)
+        for workload, failure in server.refused.items():
+            server.history.warn(workload, f"Some of its pods could not be created: {failure.message}")
+        server.refused.clear()
+        self.settled = True
+
+    def run(self, controllers: Sequence[Controller], waiting: Iterable[Pod] = ()) -> None:
+        """Schedule `waiting` and the controllers' pods, and try again those that later events may have helped."""
+        by_ref = {controller.ref: controller for controller in controllers}
+        queue = list(waiting)
+        ahead = len(queue) + sum(each.lacking() for each in controllers)
+        self._expected = self.tried + ahead
+        kernels.expect(ahead, len(self.server.cluster.nodes))
+        while True:
+            before = self._events()
+            queue += [pod for controller in controllers for pod in controller.reconcile()]
+            self._work_through(queue, by_ref)
+            queue = [pod for workload in list(self._attempts) for pod in self._worth_retrying(workload)]
+            queue, self._successors = self._successors + queue, []
+            if not queue and self._events() == before:
+                return
+
+    def _record(self, outcome: Outcome) -> None:
+        """Take notice of what the scheduler did with a pod that the API server has."""
+        pod, server = outcome.pod, self.server
+        for victim in outcome.victims:
+            server.forget(victim)
+            server.history.preemptions.append(Preemption(victim, pod, self._succeed(victim), not self.settled))
+        for placeholder in outcome.released:
+            server.forget(placeholder)
+            server.used_up = server.used_up | {placeholder.workload: placeholder}
+        if outcome.explanation:
+            server.history.explained.setdefault(pod.key, outcome)
+        if outcome.failure:
+            waiting = server.pods_of(pod.workload)[pod.name]
+            attempt = Attempt(waiting, outcome.failure, len(server.history.placements), server.departures)
+            self._attempts.setdefault(pod.workload, {})[pod.name] = attempt
+        else:
+            server.members.edit(pod.workload)[pod.name] = pod
+            server.history.placements.append(outcome)
+
+    def waiting(self, workload: ObjectRef | None = None) -> list[Attempt]:
+        """The pods that are still without a node, of one workload or of all."""
+        workloads = list(self._attempts) if workload is None else [workload]
+        for each in workloads:
+            self._drop_stale_attempts(each)
+        return [attempt for each in workloads for attempt in self._attempts.get(each, {}).values()]
+
+    def give_up_on_waiting(self) -> None:
+        """The pods that have no node now are not tried again."""
+        self._attempts = {}
+
+    def failure_of(self, workload: ObjectRef) -> Failure | None:
+        """Why the workload lacks pods. A pod with no node is the first thing to know, and a refused one the next."""
+        attempts = self.waiting(workload) if workload in self._attempts else ()
+        return attempts[0].failure if attempts else self.server.refused.get(workload)
+
+    def schedule(self, workload: ObjectRef, pods: Iterable[Pod]) -> None:
+        """One attempt for each of these pods of a workload, which the API server has."""
+        members, placements = self.server.members.edit(workload), self.server.history.placements
+        schedule, preempt, explaining = self.scheduler.schedule, self.may_preempt, self.settings.explain
+        for pod in pods:
+            if members.get(pod.name) is not pod:
+                continue  # It was deleted while it waited.
+            last = self._audited
+            if last is None or pod.template is not last.template or pod.annotations is not last.annotations:
+                self._audit(pod)
+            outcome = schedule(pod, preempt=preempt, explained=self._should_explain(pod) if explaining else False)
+            if outcome.failure or outcome.victims or outcome.released or explaining:
+                self._record(outcome)
+            else:  # Every pod passes through here, so the plain case of `record` is written out.
+                members[pod.name] = outcome.pod
+                placements.append(outcome)
+            self.tried += 1
+            if self.progress and not self.tried % _PODS_BETWEEN_REPORTS:
+                self.progress(self.tried, max(self.tried, self._expected))
+
+    def _audit(self, pod: Pod) -> None:
+        """List whatever the pod asks for that will be left out."""
+        self._audited = pod
+        for notice in notices_about(pod, self.settings.profiles, self.cluster.objects):
+            if notice.unmodelled:
+                self.history.leave_out(notice.about, notice.message, asked_about=self.settled)
+            else:
+                self.history.warn(notice.about, notice.message)
+
+    @cached_property
+    def _kubelet(self) -> Scheduler:
+        return Scheduler(self.cluster, without_placement_rules(self.settings.profiles), self.settings.seed)
+
+    def _events(self) -> int:
+        return len(self.server.history.placements) + self.server.departures
+
+    def _work_through(self, queue: list[Pod], controllers: dict[ObjectRef, Controller]) -> None:
+        queue = in_arrival_order(queue, self.settings.order, self.server.cluster, self._random)
+        queue.sort(key=self.scheduler.sort_key)
+        if not self.settled:  # A node has its DaemonSet pods before it is ready for others, whatever their priority.
+            queue.sort(key=lambda pod: not pod.only_node)
+        left = Counter(map(_workload_of, queue))
+        for workload, run in groupby(queue, _workload_of):
+            pods = list(run)
+            self.schedule(workload, pods)
+            left[workload] -= len(pods)
+            if not left[workload] and workload in controllers and controllers[workload].works_in_steps:
+                self._follow_up(controllers[workload])
+
+    def _follow_up(self, controller: Controller) -> None:
+        """A rollout or an ordered StatefulSet goes as far as it can before the next workload's turn."""
+        while True:
+            before = self._events()
+            created = controller.reconcile()
+            self._retry_oldest(controller.ref)
+            if created:
+                self.schedule(controller.ref, created)
+            if self._events() == before and (pods := self._worth_retrying(controller.ref)):
+                self.schedule(controller.ref, pods)
+            if self._events() == before:
+                return
+
+    def _retry_oldest(self, workload: ObjectRef) -> None:
+        """Up to the first that fails again. Trying all of a large surge for each pod that leaves would be quadratic."""
+        attempts = self._attempts.get(workload, {})
+        while attempts:
+            name, attempt = next(iter(attempts.items()))
+            if self.server.pods_of(workload).get(name) is not attempt.pod:
+                del attempts[name]
+            elif self._may_have_been_helped(attempt):
+                self.schedule(workload, (attempt.pod,))
+            else:
+                return
+
+    def _worth_retrying(self, workload: ObjectRef) -> list[Pod]:
+        if workload not in self._attempts:
+            return []
+        return [attempt.pod for attempt in self.waiting(workload) if self._may_have_been_helped(attempt)]
+
+    def _may_have_been_helped(self, attempt: Attempt) -> bool:
+        arrived = attempt.arrivals != len(self.server.history.placements)
+        return attempt.departures != self.server.departures or (arrived and attempt.failure.waits_for_pods)
+
+    def _drop_stale_attempts(self, workload: ObjectRef) -> None:
+        pods = self.server.pods_of(workload)
+        current = {name: each for name, each in self._attempts.get(workload, {}).items() if pods.get(name) is each.pod}
+        if current:
+            self._attempts[workload] = current
+        else:
+            self._attempts.pop(workload, None)
+
+    def _succeed(self, pod: Pod) -> bool:
+        successor = self.server.successor(pod)
+        if successor is not None:
+            self.server.create(successor, admitted_before=True)
+            self._successors.append(successor)
+        return successor is not None
+
+    def _should_explain(self, pod: Pod) -> bool:
+        wanted, history = self.settings.explain, self.server.history
+        if isinstance(wanted, frozenset) and wanted.isdisjoint(names_of(pod)):
+            return False
+        if pod.key in history.explained:
+            return False
+        if len(history.explained) * len(self.server.cluster.nodes) >= _MOST_EXPLAINED_NODES:
+            history.warn(
+                "explain", f"Only the first {counted(len(history.explained), 'pod')} are explained. Name fewer."
+            )
+            return False
+        return True

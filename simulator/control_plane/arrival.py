@@ -1,0 +1,34 @@
+"""The order in which pods reach the scheduler's queue."""
+
+from collections.abc import Callable
+from random import Random
+
+from scheduling.cluster import Cluster
+from scheduling.objects.pod import Pod, PodTemplate
+from simulator.devices import amounts_of, device_usage
+from simulator.schema.request import Order
+
+
+def in_arrival_order(pods: list[Pod], order: Order, cluster: Cluster, random: Random) -> list[Pod]:
+    """DaemonSet pods always lead. They have no choice of node, and on a new node they start before it is ready."""
+    if order == "shuffled":
+        pods = random.sample(pods, len(pods))
+    elif order == "largest-first":
+        pods = sorted(pods, key=_size_in(cluster), reverse=True)
+    return sorted(pods, key=lambda pod: not pod.only_node)
+
+
+def _size_in(cluster: Cluster) -> Callable[[Pod], tuple[float, float]]:
+    """A pod's greatest share of the largest node in any resource, and then its shares together."""
+    largest = {name: int(cluster.allocatable_of(name).max(initial=0)) for name in cluster.nodes.rows}
+    largest |= {name: int(usage.capacity.max(initial=0)) for name, usage in device_usage(cluster).items()}
+    known: dict[tuple[PodTemplate, int], tuple[float, float]] = {}
+
+    def size(pod: Pod) -> tuple[float, float]:
+        key = pod.template, id(pod.annotations)
+        if key not in known:
+            shares = [asked / largest[name] for name, asked in amounts_of(pod).items() if largest.get(name)]
+            known[key] = max(shares, default=0.0), sum(shares)
+        return known[key]
+
+    return size

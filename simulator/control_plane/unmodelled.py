@@ -1,0 +1,27 @@
+"""What a pod asks for that the simulation leaves out."""
+
+from collections.abc import Iterator
+
+from scheduling.framework.profile import Profiles
+from scheduling.notices import Notice
+from scheduling.object_store import ObjectStore
+from scheduling.objects.pod import Pod
+from scheduling.objects.pod_spec import DEFAULT_SCHEDULER
+from scheduling.text import listed
+from simulator import devices
+
+
+def notices_about(pod: Pod, profiles: Profiles, objects: ObjectStore) -> Iterator[Notice]:
+    """Yield the remarks on a pod that is about to be scheduled, from the plugins too."""
+    spec, profile = pod.template.spec, profiles.of(pod)
+    if spec.resource_claims:
+        claims = listed(claim.name for claim in spec.resource_claims)
+        message = (
+            f"Its resource claims ({claims}) need dynamic resource allocation (DRA), and it is placed without them."
+        )
+        yield Notice(pod.workload, message, unmodelled=True)
+    if not profiles.knows(spec.scheduler_name):
+        name = spec.scheduler_name or DEFAULT_SCHEDULER
+        message = f"Its scheduler, {name}, is unknown here, so it is placed by the profile {profile.name}."
+        yield Notice(pod.workload, message, unmodelled=True)
+    yield from devices.pod_notices(pod, objects, profile.plugins)

@@ -1,0 +1,130 @@
+"""Which pods a plan must hold, found by running the controllers against a scheduler that always says yes."""
+
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from msgspec.structs import replace
+
+from scheduling.framework.scheduler import Outcome, Scheduler
+from scheduling.label_index import PodGroups, bump
+from scheduling.objects.base import ObjectRef
+from scheduling.objects.pod import Pod
+from scheduling.objects.volumes import PersistentVolume, PersistentVolumeClaim
+from simulator.control_plane import ControlPlane, Progress, Settings
+from simulator.controllers.daemon_set import node_of
+from simulator.emulators.prediction.options import Counts, NodeGroupOptions
+from simulator.kinds import traits_of
+from simulator.node_groups import objects_of
+from simulator.schema.questions import PredictionRequest
+from simulator.simulation.context import SimulationContext
+
+_SOMEWHERE = "(somewhere)"
+
+
+def is_daemon(pod: Pod) -> bool:
+    return traits_of(pod.workload.kind).one_per_node
+
+
+class _PromisingScheduler(Scheduler):
+    """A scheduler that tells every pod that it has a node. Only DaemonSet pods really get theirs."""
+
+    def __init__(self, *args: Any, **options: Any) -> None:
+        super().__init__(*args, **options)
+        self.settled = False
+        self.promised: set[Pod] = set()
+        self.lacking_claims: set[Pod] = set()
+        self.arrivals = PodGroups()
+        self.highest_priority = {False: -(2**63), True: -(2**63)}
+        self._sources: dict[tuple[ObjectRef, bool], int] = {}
+
+    def schedule(self, pod: Pod, *, preempt: bool = True, explained: bool = False) -> Outcome:
+        source = self._sources.setdefault((pod.workload, self.settled), len(self._sources))
+        bump(self.arrivals.counts_for(pod.template.identity, pod.terminating), source, 1)
+        real = super().schedule(pod, preempt=False) if is_daemon(pod) else None
+        if real is None or real.failure or self.settled:
+            self.highest_priority[self.settled] = max(self.highest_priority[self.settled], pod.template.priority)
+        if real and not (real.failure and self.settled):
+            return real
+        promised = replace(pod, node=node_of(pod) if real else _SOMEWHERE)
+        self.promised.add(promised)
+        claims = pod.claim_names if pod.template.spec.volumes else ()
+        if not all(self.cluster.objects.get(PersistentVolumeClaim, name, pod.namespace) for name in claims):
+            self.lacking_claims.add(promised)
+        return Outcome(promised)
+
+
+class DemandDryRun:
+    """The cluster as every plan leaves it, with a few sample nodes of each group.
+
+    Admission, quotas and rollouts take their usual course, but the pods take no room.
+    """
+
+    def __init__(
+        self,
+        context: SimulationContext[PredictionRequest],
+        options: NodeGroupOptions,
+        samples: Counts,
+        progress: Progress | None,
+    ) -> None:
+        self.plane = plane = ControlPlane(context.snapshot, Settings(context.profiles), progress, _PromisingScheduler)
+        scheduler = plane.scheduler
+        assert isinstance(scheduler, _PromisingScheduler)
+        self.existing = len(plane.cluster.nodes)
+        """How many nodes the cluster has. The sample nodes follow from this position on."""
+        self.samples = samples
+        self.lacking_claims = scheduler.lacking_claims
+        """The pods that came before their claims did."""
+        self.arrivals = scheduler.arrivals
+        """Every pod that was scheduled. In place of a node, each has a number for its workload."""
+        self.highest_priority = scheduler.highest_priority
+        """The highest priority among the pods that might preempt, by whether the cluster had settled."""
+
+        plane.register(objects_of(dict(zip(options.sources, samples, strict=True))))
+        plane.settle()
+        scheduler.settled = True
+        plane.apply(context.apps.objects)
+        controllers = context.apps.controllers(plane.server)
+        plane.run(controllers)
+
+        counted = {controller.ref: controller.counted() for controller in controllers}
+        self.asked_about = set(counted)
+        self.refused = [
+            controller.ref for controller in controllers if len(counted[controller.ref]) < controller.desired
+        ]
+        """The apps that lack pods even so."""
+        self.wanted = [pod for pods in counted.values() for pod in pods if pod in scheduler.promised]
+        """The apps' pods that need a node."""
+        others = (pods for ref, pods in plane.server.members.shared.items() if ref not in counted)
+        self.pending = [pod for pods in others for pod in pods.values() if pod in scheduler.promised]
+
+    def sample_positions(self, group: int) -> range:
+        start = self.existing + sum(self.samples[:group])
+        return range(start, start + self.samples[group])
+
+
+def nodes_named(dry_run: DemandDryRun, options: NodeGroupOptions) -> Counts:
+    """By group, how many nodes it takes to reach the last one that a rule names, by itself or by its switch."""
+    text = " ".join(_rules_about_nodes(dry_run))
+    reach = []
+    for source in options.sources:
+        found = re.findall(rf"(?<![\w.-]){re.escape(source.group.name)}-(switch-)?(\d{{1,5}})(?![\w.-])", text)
+        per_switch = source.group.nodes_per_switch or 0
+        ends = [
+            (int(number) + 1) * (per_switch if switch else 1)
+            for switch, number in found
+            if switch or f"{source.group.name}-{number}" not in dry_run.plane.snapshot.nodes
+        ]
+        reach.append(max(ends, default=0))
+    return tuple(reach)
+
+
+def _rules_about_nodes(dry_run: DemandDryRun) -> Iterable[str]:
+    for template in {pod.template for pod in (*dry_run.wanted, *dry_run.pending) if not is_daemon(pod)}:
+        spec = template.spec
+        yield from (spec.node_name, *spec.node_selector.values())
+        if required := spec.affinity.node_affinity.required:
+            yield repr(required)
+    for volume in dry_run.plane.cluster.objects.all(PersistentVolume):
+        if required := volume.spec.node_affinity.required:
+            yield repr(required)

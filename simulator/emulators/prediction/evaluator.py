@@ -1,0 +1,198 @@
+"""Whether a plan holds, decided by the very run that an `apps` request with its counts would make."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from fractions import Fraction
+
+from scheduling.framework.diagnosis import Failure
+from scheduling.objects.pod import Pod
+from simulator import devices
+from simulator.control_plane import ControlPlane
+from simulator.control_plane.node_loss import failure_domains, lose
+from simulator.controllers.daemon_set import node_of
+from simulator.devices import usage_of
+from simulator.emulators.prediction.demand import Demand
+from simulator.emulators.prediction.dry_run import is_daemon
+from simulator.emulators.prediction.effort import Effort
+from simulator.emulators.prediction.feasible_nodes import alike
+from simulator.emulators.prediction.options import Counts, NodeGroupOptions
+from simulator.emulators.prediction.spares import Spares
+from simulator.schema.questions import PredictionRequest
+from simulator.simulation.change import deploy
+from simulator.simulation.context import SimulationContext
+from simulator.simulation.result import Result
+
+
+@dataclass
+class Unmet:
+    """Pods that keep a plan from holding."""
+
+    name: str
+    """Of the first of them or, if that was never created, of its workload."""
+    count: int
+    failure: Failure | None
+    pod: Pod | None
+    """The one to find a node for. None where it was never created."""
+
+    @property
+    def placeable(self) -> Pod | None:
+        """The pod, unless it has no choice of node or never gets as far as the filters."""
+        helpless = self.pod is None or self.pod.only_node or (self.failure and not self.failure.nodes_could_help)
+        return None if helpless else self.pod
+
+
+@dataclass
+class PlanEvaluation:
+    counts: Counts
+    result: Result
+    spares: Spares
+    """On the cluster in which `unmet` came about."""
+    unmet: list[Unmet] = field(default_factory=list)
+    overused: dict[str, Fraction] = field(default_factory=dict)
+    """By resource, how much more is requested than `maxUtilization` allows."""
+    lost: str | None = None
+    """The node or zone whose loss the plan does not survive."""
+
+    @property
+    def holds(self) -> bool:
+        return not self.unmet and not self.overused
+
+
+class PlanEvaluator:
+    def __init__(
+        self,
+        context: SimulationContext[PredictionRequest],
+        options: NodeGroupOptions,
+        demand: Demand,
+        seeds: Sequence[int],
+        effort: Effort,
+    ) -> None:
+        self._context, self._options, self._demand, self._effort = context, options, demand, effort
+        self._first_seed = seeds[0]
+        self._seeds = list(seeds)
+        self._fatal_loss: str | None = None
+        dry_run = demand.dry_run
+        nodes = dry_run.plane.cluster.nodes
+        misfits = [(each.pod.workload, nodes.position.get(each.pod.only_node, -1)) for each in dry_run.plane.waiting()]
+        self._misfits = {
+            (ref, nodes[node].group, nodes[node].zone) for ref, node in misfits if node >= dry_run.existing
+        }
+        """DaemonSets of the cluster whose pod has no place even on an empty node of a group and zone."""
+
+    def evaluate(self, counts: Counts) -> PlanEvaluation:
+        """That of the first trial to fail or, if all hold, of the request's own seed."""
+        shown = None
+        for seed in self._seeds.copy():
+            evaluation = self.trial(counts, seed)
+            if not evaluation.holds:
+                # What broke one plan is likely to break the next, so it goes first from now on.
+                self._seeds.sort(key=lambda each: each != seed)
+                return evaluation
+            shown = evaluation if seed == self._first_seed else shown
+        assert shown is not None
+        return shown
+
+    def trial(self, counts: Counts, seed: int) -> PlanEvaluation:
+        context = self._context
+        result = deploy(context.apps, context.settled(seed, self._effort.report, counts=self._options.by_name(counts)))
+        plane = result.plane
+        self._effort.spend(len(plane.history.placements) + result.shortfall, len(plane.cluster.nodes))
+        evaluation = PlanEvaluation(counts, result, self._spares(counts, plane, None))
+        evaluation.unmet = [*_short_apps(result), *_stranded(result), *self._blocking(result, evaluation.spares)]
+        if evaluation.unmet:
+            return evaluation
+        evaluation.overused = self._overused(plane)
+        if context.request.survive and not evaluation.overused:
+            self._try_losses(evaluation)
+        return evaluation
+
+    def _spares(self, counts: Counts, plane: ControlPlane, lost_zone: str | None) -> Spares:
+        return Spares(self._context, self._options, self._demand.named, counts, plane, lost_zone)
+
+    def _blocking(self, result: Result, spares: Spares) -> list[Unmet]:
+        """The pending pods that some group could take."""
+        plane = result.plane
+        asked_about = {workload_result.ref for workload_result in result.workloads}
+        preemptions = plane.history.preemptions
+        # Of the victims, `fits` speaks for the apps' own, and placeholders are there to give way.
+        excused = {
+            each.victim.key for each in preemptions if not each.while_settling or each.victim.template.priority < 0
+        }
+        failures = {
+            each.pod: each.failure
+            for each in plane.waiting()
+            if each.pod.workload not in asked_about and each.pod.key not in excused and each.failure.nodes_could_help
+        }
+        unmet = []
+        for same in alike(failures):
+            pod = same[0]
+            if self._is_crowded_out(pod, plane) if is_daemon(pod) else spares.any_takes(pod):
+                unmet.append(Unmet(pod.key, len(same), failures[pod], pod))
+        return unmet
+
+    def _is_crowded_out(self, daemon: Pod, plane: ControlPlane) -> bool:
+        """Whether an added node lacks this DaemonSet pod only because of pods that could have gone to another."""
+        cluster = plane.cluster
+        position = cluster.nodes.position.get(node_of(daemon), -1)
+        if position < self._demand.dry_run.existing:
+            return False
+        node = cluster.nodes[position]
+        outsized = any(pod.key in self._demand.outsized for pod in cluster.pods_on[position])
+        return not outsized and (daemon.workload, node.group, node.zone) not in self._misfits
+
+    def _overused(self, plane: ControlPlane) -> dict[str, Fraction]:
+        shares = self._context.request.max_utilization
+        usage = usage_of(plane.cluster) if shares else {}
+        excess = {
+            name: sum(usage[name].requested) - Fraction(repr(share)) * sum(usage[name].allocatable)
+            for name, share in shares.items()
+            if name in usage
+        }
+        return {name: each for name, each in excess.items() if each > 0}
+
+    def _try_losses(self, evaluation: PlanEvaluation) -> None:
+        plane, each = evaluation.result.plane, self._context.request.survive
+        assert each is not None
+        cluster = plane.cluster
+        domains = failure_domains(cluster, each)
+        load = {name: int(cluster.requested[0, nodes].sum()) for name, nodes in domains.items()}
+        for name in sorted(domains, key=lambda name: -math.inf if name == self._fatal_loss else -load[name]):
+            self._effort.tick()
+            loss = lose(plane, domains[name])
+            self._effort.spend(len(loss.homes), 0)
+            if not loss.fits:
+                failures = {attempt.pod.key: attempt.failure for attempt in loss.plane.waiting()}
+                evaluation.unmet = [
+                    Unmet(same[0].key, len(same), failures.get(same[0].key), devices.without_allocations(same[0]))
+                    for same in alike(loss.homeless)
+                ]
+                evaluation.spares = self._spares(evaluation.counts, loss.plane, name if each == "zone" else None)
+                evaluation.lost = self._fatal_loss = name
+                return
+
+
+def _short_apps(result: Result) -> list[Unmet]:
+    return [
+        Unmet(
+            pod.key if (pod := workload_result.first_unplaced) else workload_result.name,
+            workload_result.missing,
+            workload_result.failure,
+            pod,
+        )
+        for workload_result in result.workloads
+        if workload_result.missing
+    ]
+
+
+def _stranded(result: Result) -> list[Unmet]:
+    """A new node could take a victim's successor or, where there is none, the pod that pushed it out."""
+    stranded = result.stranded
+    failures = {each.pod.key: each.failure for each in result.plane.waiting()} if stranded else {}
+    victims = {each.victim if each.made_again and not is_daemon(each.victim) else each.by: each for each in stranded}
+    unmet = []
+    for same in alike(victims):
+        victim = victims[same[0]].victim
+        pod = None if is_daemon(same[0]) else devices.without_allocations(same[0])
+        unmet.append(Unmet(victim.key, len(same), failures.get(victim.key), pod))
+    return unmet

@@ -1,0 +1,78 @@
+"""How a workload's new pods look."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from scheduling.object_store import ObjectStore
+from scheduling.objects.base import Metadata, ObjectRef, OwnerReference
+from scheduling.objects.pod import Pod, PodTemplate
+from scheduling.objects.selectors import LabelSelector
+from scheduling.objects.volumes import ClaimTemplate, PersistentVolumeClaim
+from scheduling.objects.workloads import ReplicaSet, Workload, WorkloadSpec
+from simulator import devices
+from simulator.admission.claims import claim_from, with_default_class
+from simulator.catalog.pods import scheduling_spec
+from simulator.kinds import WORKLOAD_KINDS, traits_of
+
+
+class ReplicaTemplate(NamedTuple):
+    template: PodTemplate
+    annotations: Mapping[str, str]
+    claim_templates: tuple[ClaimTemplate, ...] = ()
+    """A StatefulSet's."""
+    replica_set: ReplicaSet | None = None
+    """A Deployment's pods belong to this, and the scheduler spreads them by its selector."""
+
+    def pod(self, name: str, workload: ObjectRef, only_node: str = "") -> Pod:
+        return Pod(name, self.template, self.annotations, workload, only_node=only_node)
+
+
+def replica_template_of(workload: Workload, objects: ObjectStore, revision: str | None = None) -> ReplicaTemplate:
+    """Not yet admitted. `revision` is the hash that tells this generation of the workload's pods from others."""
+    written = workload.spec.template
+    labels = written.metadata.labels | _added_labels(workload, revision)
+    replica_set = _replica_set(workload, labels) if traits_of(workload.kind).owns_replica_sets else None
+    owner = replica_set or workload
+    api_version = traits_of(owner.kind).api_version
+    owners = (OwnerReference(owner.kind, owner.name, api_version, owner.metadata.uid, controller=True),)
+    template = PodTemplate(workload.namespace, labels, scheduling_spec(written.spec), owners)
+    return ReplicaTemplate(template, written.metadata.annotations, workload.spec.volume_claim_templates, replica_set)
+
+
+def sample_pod(workload: Workload, objects: ObjectStore) -> Pod:
+    """For looking at, not for scheduling."""
+    replica = replica_template_of(workload, objects)
+    claims = [claim_from(each, workload.namespace, each.metadata.name) for each in replica.claim_templates]
+    _, replica = with_device_claims(replica, claims, objects)
+    return replica.pod(workload.name, workload.ref)
+
+
+def with_device_claims(
+    replica: ReplicaTemplate, claims: Sequence[PersistentVolumeClaim], objects: ObjectStore
+) -> tuple[set[str], ReplicaTemplate]:
+    """Some claims are never made, and become the pod's demand on a device plugin instead. Returns their names too."""
+    absorbed, annotations = devices.absorb_claims([with_default_class(claim, objects) for claim in claims], objects)
+    return absorbed, replica._replace(annotations={**replica.annotations, **annotations}) if absorbed else replica
+
+
+def revision_of(pod: Pod) -> str | None:
+    """Return the hash of the template that a pod was made from, if it has one."""
+    return next(filter(None, (pod.template.labels.get(kind.revision_label) for kind in WORKLOAD_KINDS)), None)
+
+
+def _added_labels(workload: Workload, revision: str | None) -> dict[str, str]:
+    traits = traits_of(workload.kind)
+    if traits.runs_to_completion:
+        return {"batch.kubernetes.io/job-name": workload.name, "job-name": workload.name}
+    return {traits.revision_label: revision} if traits.revision_label and revision is not None else {}
+
+
+def _replica_set(owner: Workload, labels: dict[str, str]) -> ReplicaSet:
+    label = traits_of(owner.kind).revision_label
+    revision = {label: labels[label]} if label in labels else {}
+    written = owner.spec.selector or LabelSelector(owner.spec.template.metadata.labels)
+    name = f"{owner.name}-{labels.get(label, 'current')}"
+    selector = replace(written, match_labels=written.match_labels | revision)
+    return ReplicaSet(Metadata(name, namespace=owner.namespace), WorkloadSpec(selector=selector))

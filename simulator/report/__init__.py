@@ -1,0 +1,144 @@
+"""Writes a question's result as its report."""
+
+from itertools import groupby
+from operator import attrgetter
+
+from scheduling.cluster import Cluster
+from scheduling.framework.scheduler import Outcome
+from scheduling.notices import Notice
+from simulator.api_server.history import Preemption
+from simulator.control_plane import ControlPlane, names_of
+from simulator.devices import ResourceUse, describe_nodes, usage_of
+from simulator.report.gpus import gpu_figures
+from simulator.report.storage_capacity import overdrawn_storage
+from simulator.report.summary import summarise
+from simulator.schema.report import (
+    Explanation,
+    PendingPod,
+    Placement,
+    PreemptedPod,
+    Report,
+    ReportNode,
+    Utilization,
+    WorkloadReport,
+    remarks,
+)
+from simulator.schema.request import Request
+from simulator.simulation.context import SimulationContext
+from simulator.simulation.result import Result, WorkloadResult, resize_counts
+
+_NO_ANNOTATIONS: dict[str, str] = {}
+_NODE_FIELDS = dict(zip(ReportNode.__struct_encode_fields__, ReportNode.__struct_fields__, strict=True))
+
+
+def write_report(context: SimulationContext[Request], result: Result) -> Report:
+    plane = result.plane
+    history, profiles = plane.history, plane.settings.profiles
+    # A pod that was only placed while the cluster settled takes its room either way.
+    met = [notice for notice, asked_about in history.unmodelled.items() if asked_about or result.includes_pending]
+    left_out = context.unmodelled(profiles) + met + overdrawn_storage(plane.server)
+    utilization, nodes = _utilization(result.before, plane.cluster)
+    pods = (pod for members in plane.server.members.shared.values() for pod in members.values())
+    return context.spec.report(
+        fits=result.fits,
+        complete=not left_out,
+        summary=summarise(result, left_out),
+        workloads=[*map(_workload, result.workloads)],
+        section=result.section,
+        trials=result.trials,
+        placements=_placements(history.placements),
+        preempted=[_preempted(plane, preemption) for preemption in history.preemptions],
+        pending=_pending(result),
+        utilization=utilization,
+        nodes=nodes,
+        gpu=gpu_figures(plane.cluster, pods),
+        explanations=[*map(_explanation, history.explained.values())],
+        unmodelled=remarks([*left_out, *history.unmodelled]),
+        warnings=remarks([*context.warnings(profiles), *history.warnings, *_unexplained(plane)]),
+    )
+
+
+def _workload(workload: WorkloadResult) -> WorkloadReport:
+    failure, template = workload.failure, workload.sample.template if workload.sample else None
+    return WorkloadReport(
+        *workload.ref,
+        desired=workload.desired,
+        placed=workload.placed,
+        replicas_on_nodes=dict(workload.on_nodes),
+        message=failure.message if failure else None,
+        reasons=dict(failure.reasons) if failure else {},
+        cause=" ".join(cause.detail for cause in failure.causes) if failure else None,
+        first_unplaced=workload.first_unplaced.key if workload.first_unplaced else None,
+        requests=template.requests if template else {},
+        node_selector=template.spec.node_selector if template else {},
+        rollout=workload.rollout,
+        current=workload.current,
+        requests_before=workload.requests_before,
+        vertical=None if workload.resized is None else resize_counts(workload.resized),
+        advice=workload.advice,
+    )
+
+
+def _placements(outcomes: list[Outcome]) -> list[Placement]:
+    placements: list[Placement] = []
+    for workload, run in groupby(outcomes, attrgetter("pod.workload")):
+        name = str(workload)
+        placements += [Placement(one.pod.key, name, one.pod.node, one.annotations or _NO_ANNOTATIONS) for one in run]
+    return placements
+
+
+def _preempted(plane: ControlPlane, preemption: Preemption) -> PreemptedPod:
+    victim = preemption.victim
+    successor = plane.pods_of(victim.workload).get(victim.name) if preemption.made_again else None
+    return PreemptedPod(victim.key, victim.node, preemption.by.key, (successor.node or None) if successor else None)
+
+
+def _pending(result: Result) -> list[PendingPod]:
+    """Pods without a node that the question is not about, and did not displace."""
+    asked_about = {workload.ref for workload in result.workloads}
+    displaced = {one.victim.key for one in result.plane.history.preemptions if not one.while_settling}
+    return [
+        PendingPod(attempt.pod.key, attempt.failure.message)
+        for attempt in result.plane.waiting()
+        if attempt.pod.workload not in asked_about or attempt.pod.key in result.stuck_before
+        if attempt.pod.key not in displaced
+    ]
+
+
+def _utilization(before: Cluster, after: Cluster) -> tuple[dict[str, Utilization], list[ReportNode]]:
+    earlier, later = usage_of(before), usage_of(after)
+    nothing = [0] * len(after.nodes)
+    columns = {
+        name: (use.allocatable, earlier.get(name, ResourceUse(nothing, nothing)).requested, use.requested)
+        for name, use in later.items()
+    }
+    described = describe_nodes(after)
+
+    def report_node(position: int) -> ReportNode:
+        node = after.nodes[position]
+        utilization = {
+            name: Utilization(allocatable[position], was[position], now[position])
+            for name, (allocatable, was, now) in columns.items()
+            if allocatable[position] or now[position]
+        }
+        devices = {_NODE_FIELDS[key]: value for key, value in described.get(position, {}).items()}
+        return ReportNode(node.name, node.zone, node.group, utilization, **devices)
+
+    totals = {name: Utilization(*map(sum, column)) for name, column in columns.items()}
+    return totals, [*map(report_node, after.node_positions())]
+
+
+def _explanation(outcome: Outcome) -> Explanation:
+    why, pod = outcome.explanation, outcome.pod
+    assert why is not None
+    message = outcome.failure.message if outcome.failure else None
+    return Explanation(pod.key, pod.node or None, message, why.feasible, why.reasons, why.scores)
+
+
+def _unexplained(plane: ControlPlane) -> list[Notice]:
+    wanted = plane.settings.explain
+    if isinstance(wanted, bool):
+        return []
+    pods = [outcome.pod for outcome in plane.history.explained.values()]
+    found = {name for pod in pods for name in names_of(pod)}
+    return [Notice("explain", f"No pod or workload called {name} was scheduled.") for name in sorted(wanted - found)]

@@ -1,0 +1,261 @@
+"""The table of questions, with each one's own request fields and its own section of the report.
+
+A question's route, command, flags, form, page and OpenAPI schema all follow from its entry here.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import UNSET, Meta, UnsetType, field
+
+from scheduling.objects.base import Labels
+from scheduling.objects.pod_spec import Positive
+from simulator.schema.report import GpuFigures, Part, Report, ResizeCounts, Trials, Utilization
+from simulator.schema.request import Request, SchedulerChoice, WorkloadChange
+
+FailureDomain = Literal["node", "zone"]
+
+
+@dataclass(frozen=True)
+class QuestionSpec:
+    """One kind of question."""
+
+    name: str
+    """The request's `kind`, and the name of the route, of the command and of the report's section."""
+    title: str
+    summary: str
+    runner: str
+    """The subclass of Question that answers it. It is named and not imported, so that `--help` stays quick."""
+    request: type[Request] = Request
+    section: Any = None
+    """The type of the report's section, if it has one."""
+    subjects: tuple[str, ...] = ("apps",)
+    """The fields that say what is asked about. A POST with no body needs one of them in its query, if there are any."""
+    chooses_node_counts: bool = False
+    """Whether a node group without a `count` is the question's to size. Otherwise it has one node."""
+
+    @cached_property
+    def own_fields(self) -> dict[str, msgspec.structs.FieldInfo]:
+        """The request's fields that other questions lack, by the names that users write."""
+        fields = msgspec.structs.fields(self.request)
+        return {own.encode_name: own for own in fields if own.name not in Request.__struct_fields__}
+
+    @cached_property
+    def report(self) -> type[Report]:
+        """The type of its reports, in which `section` is written under the question's name."""
+        section = "section", (self.section or Any) | UnsetType, field(default=UNSET, name=self.name)
+        made = msgspec.defstruct(f"{self.name.title()}Report", [section], bases=(Report,), kw_only=True)
+        assert issubclass(made, Report)
+        return made
+
+    def read_report(self, data: Mapping[str, Any]) -> Report:
+        """Return a report's plain data as its type, without the long lists."""
+        return msgspec.convert({key: data[key] for key in data if key not in ("placements", "nodes")}, self.report)
+
+
+class ScalingRequest(Request, frozen=True):
+    """A request to scale workloads out or up."""
+
+    workloads: tuple[WorkloadChange, ...] = ()
+
+
+class ResizedPod(Part):
+    """What became of one pod that was to be resized."""
+
+    pod: str
+    workload: str
+    outcome: Literal["inPlace", "moved", "unplaced"]
+    from_node: str | None = field(name="from")
+    to_node: str | None = field(name="to")
+
+
+class VerticalSection(ResizeCounts):
+    """The outcome of a resize, in all and pod by pod."""
+
+    pods: list[ResizedPod]
+
+
+class PredictionRequest(Request, frozen=True):
+    """A request for the nodes to add."""
+
+    max_utilization: dict[str, Annotated[float, Meta(gt=0, le=1)]] = {}
+    survive: Annotated[FailureDomain | None, Meta(description="It must still fit after losing any one of these.")] = (
+        None
+    )
+
+
+class PlanTotals(Part):
+    """A number of nodes, and their cost if the groups have prices."""
+
+    total: int
+    cost: float | None
+
+
+class AccessSwitch(Part):
+    """The added nodes that are on one access switch."""
+
+    name: str
+    node_number: int
+    node_name_list: list[str]
+
+
+class PredictionSection(PlanTotals):
+    """The nodes to add of each group, and the totals that no plan can beat."""
+
+    nodes: dict[str, int]
+    lower_bound: PlanTotals
+    access: list[AccessSwitch]
+
+
+class CapacityRequest(Request, frozen=True):
+    """A request to count how many more copies fit."""
+
+    limit: Annotated[
+        Positive | None, Meta(title="Copies wanted", description="Stop at this many, and fit only if that many do.")
+    ] = None
+
+
+class CapacitySection(Part):
+    """How many copies fit, and which workload of the next copy did not."""
+
+    copies: int
+    message: str | None
+    limited_by: str | None
+    workload: str | None
+
+
+class DrainRequest(Request, frozen=True):
+    """A request to take nodes away."""
+
+    nodes: tuple[str, ...] = ()
+    selector: Labels | None = None
+    each: Annotated[FailureDomain | None, Meta(description="Try every one in turn.")] = None
+
+
+class BlockingBudget(Part):
+    """A disruption budget that refuses an eviction. It is not `lasting` if the drain only has to wait."""
+
+    budget: str
+    message: str
+    lasting: bool
+
+
+class LocalVolumes(Part):
+    """A pod's volumes whose data stays on its node."""
+
+    pod: str
+    volumes: list[str]
+
+
+class Scenario(Part):
+    """The loss of one set of nodes."""
+
+    name: str
+    fits: bool
+    moved: int
+    unplaced: int
+    blocked_by: list[str]
+    budgets: list[BlockingBudget]
+    unplaced_pods: list[str]
+    no_controller: list[str]
+    local_volumes: list[LocalVolumes]
+
+
+class DrainSection(Part):
+    """Every scenario that was tried, worst first."""
+
+    scenarios: list[Scenario]
+
+
+class CompareRequest(Request, frozen=True):
+    """A request to try the same apps under several schedulers."""
+
+    schedulers: dict[str, SchedulerChoice] = {}
+
+
+class SchedulerOutcome(Part):
+    """How the apps fared under one scheduler."""
+
+    name: str
+    fits: bool
+    complete: bool
+    desired: int
+    placed: int
+    preempted: int
+    nodes_used: int
+    utilization: dict[str, Utilization]
+    gpu: GpuFigures | None
+    summary: str
+    trials: Trials | None = None
+
+
+class CompareSection(Part):
+    """Each scheduler's outcome. The rest of the report is that of the `best`."""
+
+    best: str
+    schedulers: list[SchedulerOutcome]
+
+
+_SPECS = (
+    QuestionSpec(
+        "apps",
+        "Deploy",
+        "Would applying these manifests get every pod a node?",
+        runner="simulator.emulators.apps:Apps",
+    ),
+    QuestionSpec(
+        "horizontal",
+        "Scale out",
+        "Can these workloads run this many replicas?",
+        runner="simulator.emulators.horizontal:Horizontal",
+        request=ScalingRequest,
+        subjects=("workloads", "apps"),
+    ),
+    QuestionSpec(
+        "vertical",
+        "Scale up",
+        "Can these pods be this size, in place or by moving?",
+        runner="simulator.emulators.vertical:Vertical",
+        request=ScalingRequest,
+        section=VerticalSection,
+        subjects=("workloads", "apps"),
+    ),
+    QuestionSpec(
+        "prediction",
+        "Plan nodes",
+        "How many nodes must be added, and of which types?",
+        runner="simulator.emulators.prediction:Prediction",
+        request=PredictionRequest,
+        section=PredictionSection | None,
+        chooses_node_counts=True,
+    ),
+    QuestionSpec(
+        "capacity",
+        "Count copies",
+        "How many more copies of this pod, or of these apps, fit?",
+        runner="simulator.emulators.capacity:Capacity",
+        request=CapacityRequest,
+        section=CapacitySection,
+    ),
+    QuestionSpec(
+        "drain",
+        "Drain",
+        "Do all pods find a place without these nodes?",
+        runner="simulator.emulators.drain:Drain",
+        request=DrainRequest,
+        section=DrainSection,
+        subjects=("nodes", "selector", "each", "apps"),
+    ),
+    QuestionSpec(
+        "compare",
+        "Compare schedulers",
+        "How do the same apps fare under each scheduler?",
+        runner="simulator.emulators.compare:Compare",
+        request=CompareRequest,
+        section=CompareSection,
+    ),
+)
+QUESTIONS = {spec.name: spec for spec in _SPECS}

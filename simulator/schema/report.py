@@ -1,0 +1,215 @@
+"""The fields that every report has. Each question adds its own section in questions.py.
+
+Reports are stored, so a field that is added later needs a default. A field whose default is None is left out while it
+has no value.
+"""
+
+from collections.abc import Iterable
+from typing import Any
+
+import msgspec
+from msgspec import UNSET, UnsetType, field
+
+from scheduling.notices import Notice
+from scheduling.objects.base import ObjectRef
+from scheduling.objects.devices import Device
+from scheduling.objects.quantity import Amounts
+
+
+class Part(msgspec.Struct, rename="camel", omit_defaults=True, gc=False):
+    """A part of a report."""
+
+
+class Remark(Part):
+    """A warning, or something that is not modelled."""
+
+    object: str
+    message: str
+
+
+def remarks(notices: Iterable[Notice]) -> list[Remark]:
+    """Return notices as a report lists them, each once."""
+    return [Remark(*pair) for pair in dict.fromkeys((str(notice.about), notice.message) for notice in notices)]
+
+
+class Rollout(Part):
+    """How a workload's rollout went. `peak` is the most pods that existed at once."""
+
+    peak: int
+    stuck: bool
+
+
+class ResizeCounts(Part):
+    """How many pods were resized where they are, how many by moving, and how many could not be."""
+
+    in_place: int
+    moved: int
+    unplaced: int
+
+
+class SmallerRequest(Part):
+    """The largest request of one resource at which a workload would fit."""
+
+    resource: str
+    current: int = field(name="from")
+    suggested: int = field(name="to")
+
+
+class RequestAdvice(SmallerRequest, tag_field="change", tag="request", kw_only=True):
+    """Advice to ask for less. `also` is a second resource that has to shrink with the first."""
+
+    message: str
+    containers: list[str]
+    also: SmallerRequest | None = None
+
+
+class RuleAdvice(Part, tag_field="change", tag="rule"):
+    """Advice to lift one rule."""
+
+    message: str
+    rule: str
+    detail: str
+
+
+Advice = RequestAdvice | RuleAdvice
+
+
+class WorkloadReport(Part):
+    """How far one workload got, and why no further."""
+
+    kind: str
+    namespace: str
+    name: str
+    desired: int
+    placed: int
+    replicas_on_nodes: dict[str, int]
+    message: str | None
+    reasons: dict[str, int]
+    cause: str | None
+    first_unplaced: str | None
+    requests: Amounts
+    node_selector: dict[str, str]
+    rollout: Rollout | None = None
+    current: int | None = None
+    requests_before: Amounts | None = None
+    vertical: ResizeCounts | None = None
+    advice: list[Advice] | None = None
+
+    @property
+    def ref(self) -> ObjectRef:
+        return ObjectRef(self.kind, self.namespace, self.name)
+
+    @property
+    def missing(self) -> int:
+        return max(0, self.desired - self.placed)
+
+
+class Placement(Part):
+    """Where one pod went, and what plugins wrote on it."""
+
+    pod: str
+    workload: str
+    node: str
+    annotations: dict[str, str]
+
+
+class PreemptedPod(Part):
+    """A running pod that made room for another, and where its replacement went."""
+
+    pod: str
+    from_node: str = field(name="from")
+    by: str
+    to_node: str | None = field(name="to")
+
+
+class PendingPod(Part):
+    """A pod without a node that is not part of the question."""
+
+    pod: str
+    message: str
+
+
+class Utilization(Part):
+    """How much of one resource is allocatable, and how much is requested before and after the change."""
+
+    allocatable: int
+    before: int
+    after: int
+
+
+class NodeSummary(Part):
+    """One node as the question left it."""
+
+    name: str
+    zone: str | None
+    group: str | None
+    utilization: dict[str, Utilization]
+
+
+class ReportNode(NodeSummary):
+    """One node with its devices. The fields after `devices` are in their vendors' own forms."""
+
+    devices: list[Device] | None = None
+    cards: list[dict[str, Any]] | None = None
+    boards: list[dict[str, Any]] | None = None
+    volume_groups: list[dict[str, Any]] | None = None
+    disks: list[dict[str, Any]] | None = None
+    device_summary: dict[str, Any] | None = None
+    reservations: list[dict[str, Any]] | None = None
+
+
+class GpuFigures(Part):
+    """The cluster's GPUs in cards. `stranded` is the idle part that pods like these cannot use."""
+
+    total: int
+    idle: float
+    stranded: float
+
+
+class Explanation(Part):
+    """Every node's verdict and scores at one pod's first attempt."""
+
+    pod: str
+    node: str | None
+    message: str | None
+    feasible: list[str]
+    reasons: dict[str, list[str]]
+    scores: dict[str, dict[str, int]]
+
+
+class Trials(Part):
+    """How many seeds were tried, and under how many it fits."""
+
+    run: int
+    fit: int
+
+
+class Timings(Part):
+    """The seconds spent on reading the input, and on answering."""
+
+    load: float
+    schedule: float
+
+
+class Report(Part, kw_only=True):
+    """A question's answer. A job's report leaves out `placements` and `nodes`, which have routes of their own."""
+
+    fits: bool
+    complete: bool
+    summary: str
+    workloads: list[WorkloadReport]
+    section: Any = UNSET
+    """The question's own part, which is written under the question's name."""
+    trials: Trials | None = None
+    placements: list[Placement] | UnsetType = UNSET
+    preempted: list[PreemptedPod]
+    pending: list[PendingPod]
+    utilization: dict[str, Utilization]
+    nodes: list[ReportNode] | UnsetType = UNSET
+    gpu: GpuFigures | None = None
+    explanations: list[Explanation]
+    more_explanations: int | None = None
+    """In a job's report, how many more its `explanations` route has."""
+    unmodelled: list[Remark]
+    warnings: list[Remark]
+    timings: Timings | None = None

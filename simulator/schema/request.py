@@ -1,0 +1,79 @@
+"""The fields that every request has. Each question adds its own in questions.py."""
+
+from typing import Annotated, Any, Literal
+
+import msgspec
+
+from scheduling.objects.base import DEFAULT_NAMESPACE, Count, Labels, Strict
+from scheduling.objects.node import Taint
+from scheduling.objects.pod_spec import Positive
+from scheduling.objects.quantity import ResourceList
+
+Manifests = Annotated[Any, msgspec.Meta(description="Kubernetes objects, as data or as YAML or JSON text.")]
+Order = Literal["given", "largest-first", "shuffled"]
+SchedulerChoice = str | dict[str, Any]
+"""A preset's name, or a KubeSchedulerConfiguration as an object or as text."""
+
+
+class NodeGroup(Strict, frozen=True):
+    """Nodes of one shape that a question adds to its cluster."""
+
+    name: str
+    resources: ResourceList | None = None
+    like: str | None = None
+    template: Manifests = None
+    count: Count | None = None
+    max: Count | None = None
+    reserved: ResourceList = {}
+    labels: Labels = {}
+    taints: tuple[Taint, ...] = ()
+    zones: tuple[str, ...] = ()
+    price: Annotated[float, msgspec.Meta(ge=0, le=1e12)] | None = None
+    nodes_per_switch: Positive | None = None
+    switch_strategy: Literal["sit", "prd"] = "sit"
+    """`sit` fills the switches in turn. `prd` first fills two of them evenly, the second taking the odd node."""
+
+    @property
+    def nodes_on_shared_switches(self) -> int:
+        return 2 * (self.nodes_per_switch or 0) if self.switch_strategy == "prd" else 0
+
+    def switch_of(self, number: int) -> int | None:
+        """Dealing the first nodes in turn gives `prd`'s split at every count, with no node ever changing switch."""
+        if self.nodes_per_switch is None:
+            return None
+        return (number + 1) % 2 if number < self.nodes_on_shared_switches else number // self.nodes_per_switch
+
+
+class NewResources(Strict, frozen=True):
+    requests: ResourceList = {}
+    limits: ResourceList = {}
+
+
+class ContainerChange(Strict, frozen=True):
+    resources: NewResources
+    name: str | None = None
+    """May be left out where the pods have one container."""
+
+
+class WorkloadChange(Strict, frozen=True):
+    name: str
+    kind: str = "Deployment"
+    namespace: str | None = None
+    replicas: Count | None = None
+    containers: tuple[ContainerChange, ...] = ()
+
+
+class Request(Strict, frozen=True):
+    """A question's input."""
+
+    kind: str = ""
+    snapshot: Manifests = None
+    apps: Manifests = None
+    namespace: str = DEFAULT_NAMESPACE
+    node_groups: tuple[NodeGroup, ...] = ()
+    scheduler: SchedulerChoice | None = None
+    seed: Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)] = 0
+    tie_break: Literal["random", "fixed"] = "random"
+    order: Order = "given"
+    trials: Positive | None = None
+    explain: bool | tuple[str, ...] = False

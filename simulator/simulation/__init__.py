@@ -1,0 +1,1 @@
+"""What all questions share: the checked request, the apps, trials, results and advice."""

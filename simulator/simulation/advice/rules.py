@@ -1,0 +1,154 @@
+"""The single rules that, lifted, would let a workload fit."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import islice
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from scheduling.objects.base import ApiObject
+from scheduling.objects.node import Toleration
+from scheduling.objects.pod import PodTemplate
+from scheduling.objects.pod_spec import Container
+from scheduling.objects.policies import LimitRange, ResourceQuota
+from simulator.schema.report import Advice, RuleAdvice
+from simulator.simulation.advice.runner import AdviceRunner, Alteration
+
+_MOST_OF_A_KIND = 4
+_CORDON = "node.kubernetes.io/unschedulable"
+
+
+class Lift(NamedTuple):
+    rule: str
+    detail: str
+    words: str
+    """How the advice begins."""
+    alteration: Alteration | None = None
+    objects: tuple[ApiObject, ...] = ()
+
+
+def lifted_rules(runner: AdviceRunner) -> Iterator[Advice]:
+    """A rule is tried only if its plugin turned some node away first. Otherwise that node has another fault too."""
+    finders = [find for plugin, find in _BY_PLUGIN.items() if plugin in runner.failure.plugins]
+    for find in finders if runner.failure.nodes_could_help else [_admission]:
+        for lift in islice(find(runner), _MOST_OF_A_KIND):
+            words = lift.words
+            if not runner.fits(lift.alteration, objects=lift.objects):
+                # Running pods hold new ones to their own anti-affinity.
+                mutual = lift.rule == "podAntiAffinity" and runner.runs_already
+                if not mutual or not runner.fits(lift.alteration, running_too=True):
+                    continue
+                words += ", in its running pods too"
+            yield RuleAdvice(f"{words}, {runner.outcome}.", lift.rule, lift.detail)
+
+
+def _node_selection(runner: AdviceRunner) -> Iterator[Lift]:
+    spec = runner.template.spec
+    if (required := spec.affinity.node_affinity.required) is not None:
+        words = f"Without its required node affinity ({required})"
+        yield Lift("nodeAffinity", str(required), words, lambda template: template.with_required_nodes(None))
+    for key, value in spec.node_selector.items():
+        label = f"{key}={value}"
+        yield Lift("nodeSelector", label, f"Without {label} in its nodeSelector", partial(_without_label, key))
+
+
+def _without_label(key: str, template: PodTemplate) -> PodTemplate:
+    return template.with_spec(node_selector={name: v for name, v in template.spec.node_selector.items() if name != key})
+
+
+def _node_name(runner: AdviceRunner) -> Iterator[Lift]:
+    name = runner.template.spec.node_name
+    yield Lift("nodeName", name, f"Without its nodeName, {name}", lambda template: template.with_spec(node_name=""))
+
+
+def _taints(runner: AdviceRunner) -> Iterator[Lift]:
+    tainted = runner.cluster.nodes.untolerated_taints(runner.template.spec.tolerations, hard=True)
+    for taint in sorted(tainted, key=lambda taint: -len(tainted[taint])):
+        if taint.key != _CORDON:
+            toleration = Toleration(taint.key, "Equal", taint.value, taint.effect)
+            yield Lift("taint", str(taint), f"If it tolerated the taint {taint}", partial(_tolerating, toleration))
+
+
+def _cordons(runner: AdviceRunner) -> Iterator[Lift]:
+    toleration = Toleration(_CORDON, "Exists", effect="NoSchedule")
+    yield Lift("cordon", _CORDON, "With no node cordoned", partial(_tolerating, toleration))
+
+
+def _tolerating(toleration: Toleration, template: PodTemplate) -> PodTemplate:
+    return template.with_spec(tolerations=(*template.spec.tolerations, toleration))
+
+
+def _pod_affinity(runner: AdviceRunner) -> Iterator[Lift]:
+    affinity = runner.template.spec.affinity
+    for field, rule, noun in (
+        ("pod_anti_affinity", "podAntiAffinity", "anti-affinity"),
+        ("pod_affinity", "podAffinity", "affinity"),
+    ):
+        for index, term in enumerate(getattr(affinity, field).required):
+            pods = term.label_selector.compiled() if term.label_selector else "no pods"
+            detail = f"{pods} by {term.topology_key}"
+            yield Lift(
+                rule, detail, f"Without its required pod {noun} ({detail})", partial(_without_term, field, index)
+            )
+
+
+def _without_term(field: str, index: int, template: PodTemplate) -> PodTemplate:
+    affinity = template.spec.affinity
+    rules = getattr(affinity, field)
+    kept = replace(rules, required=rules.required[:index] + rules.required[index + 1 :])
+    return template.with_spec(affinity=replace(affinity, **{field: kept}))
+
+
+def _spread(runner: AdviceRunner) -> Iterator[Lift]:
+    for each in runner.template.spec.topology_spread_constraints:
+        if each.when_unsatisfiable == "DoNotSchedule":
+            words = f"With its spread over {each.topology_key} set to ScheduleAnyway"
+            yield Lift("topologySpread", each.topology_key, words, partial(_spread_anyway, each.topology_key))
+
+
+def _spread_anyway(key: str, template: PodTemplate) -> PodTemplate:
+    constraints = tuple(
+        replace(each, when_unsatisfiable="ScheduleAnyway", min_domains=1) if each.topology_key == key else each
+        for each in template.spec.topology_spread_constraints
+    )
+    return template.with_spec(topology_spread_constraints=constraints)
+
+
+def _host_ports(runner: AdviceRunner) -> Iterator[Lift]:
+    ports = [f"{each.port}/{each.protocol}" for each in runner.template.host_ports]
+    noun = "port" if len(ports) == 1 else "ports"
+    yield Lift("hostPort", ", ".join(ports), f"Without its host {noun} {', '.join(ports)}", _without_ports)
+
+
+def _without_ports(template: PodTemplate) -> PodTemplate:
+    def closed(containers: tuple[Container, ...]) -> tuple[Container, ...]:
+        return tuple(replace(each, ports=()) for each in containers)
+
+    spec = template.spec
+    return template.with_spec(containers=closed(spec.containers), init_containers=closed(spec.init_containers))
+
+
+def _admission(runner: AdviceRunner) -> Iterator[Lift]:
+    """What keeps a pod from ever reaching the filters."""
+    template, objects = runner.template, runner.cluster.objects
+    if gates := ", ".join(gate.name for gate in template.spec.scheduling_gates):
+        words = f"Without its scheduling gates ({gates})"
+        yield Lift("schedulingGate", gates, words, lambda each: each.with_spec(scheduling_gates=()))
+    blamed = " ".join(cause.brief for cause in runner.failure.causes) + " "
+    policies: list[ApiObject] = [*objects.all(ResourceQuota), *objects.all(LimitRange)]
+    for each in policies:
+        if each.namespace == template.namespace and f"{each.kind} {each.name} " in blamed:
+            rule = "quota" if isinstance(each, ResourceQuota) else "limitRange"
+            yield Lift(rule, each.name, f"Without the {each.kind} {each.name}", objects=(type(each)(each.metadata),))
+
+
+_BY_PLUGIN: dict[str, Callable[[AdviceRunner], Iterator[Lift]]] = {
+    "NodeAffinity": _node_selection,
+    "NodeName": _node_name,
+    "TaintToleration": _taints,
+    "NodeUnschedulable": _cordons,
+    "InterPodAffinity": _pod_affinity,
+    "PodTopologySpread": _spread,
+    "NodePorts": _host_ports,
+}

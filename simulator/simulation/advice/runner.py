@@ -1,0 +1,121 @@
+"""Asking a question again with one thing changed, within a fixed amount of work."""
+
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+from typing import Protocol
+
+from scheduling.objects.base import ApiObject, ObjectRef
+from scheduling.objects.pod import PodTemplate
+from simulator.control_plane import ControlPlane, Progress
+from simulator.simulation.result import Result, WorkloadResult
+
+Alteration = Callable[[PodTemplate], PodTemplate]
+
+# Work is counted and never timed, so that a report is the same on any machine. The unit is placing one replica.
+_WORK = 45_000
+_WORK_OF_A_WORKLOAD = 15
+_WORK_OF_A_PREEMPTION = 100
+_WORK_OF_A_NEW_TEMPLATE = 8
+"""A pod unlike the one before it, as each of a StatefulSet's is, shares no work with that one."""
+_WORK_OF_A_PINNED_FAILURE = 30
+_NODES_IN_A_UNIT = 20
+_USUAL_EXPERIMENTS = 25
+
+
+class Repeatable(Protocol):
+    """What a question did after `Result.start`, in a form that can be done again."""
+
+    def apply(self, plane: ControlPlane, only: ObjectRef | None = None) -> list[WorkloadResult]:
+        """Do it, or the part that concerns one workload."""
+
+    def undo(self, plane: ControlPlane, start: ControlPlane, workload: ObjectRef) -> None:
+        """Undo enough of `apply` that it can be tried again for this workload."""
+
+
+class OutOfWork(Exception):
+    pass
+
+
+class AdviceRunner:
+    """Tries changes to one workload.
+
+    Where that is affordable the whole question is asked again. In a large one only this workload is, and the pods of
+    the others stay where the answer put them.
+    """
+
+    def __init__(
+        self,
+        question: Repeatable,
+        result: Result,
+        workload_result: WorkloadResult,
+        shares: int,
+        progress: Progress | None,
+    ) -> None:
+        assert result.start is not None
+        assert workload_result.sample is not None
+        assert workload_result.failure is not None
+        self.workload_result, self.template, self.failure = (
+            workload_result,
+            workload_result.sample.template,
+            workload_result.failure,
+        )
+        self.cluster = result.plane.cluster
+        self.runs_already = any(pod.node for pod in result.start.pods_of(workload_result.ref).values())
+        self._question, self._result = question, result
+        plugins = result.plane.settings.profiles.of(workload_result.sample).plugins.values()
+        self._left = _WORK // shares // max((plugin.effort for plugin in plugins), default=1)
+        self._cost = _work(result.start, result)
+        self._only = None if self._cost * _USUAL_EXPERIMENTS <= self._left else workload_result.ref
+        self._start = (result.start if self._only is None else result.plane).fork()
+        self._start.progress = progress
+        self._start.settings = self._start.settings.unexplained()
+        self._tolerated = result.shortfall - workload_result.missing
+        """How many other pods are left without a node already."""
+        if self._only is not None:
+            question.undo(self._start, result.start, workload_result.ref)
+            self._start.give_up_on_waiting()
+            self._cost, self._tolerated = workload_result.desired, len(result.stranded)
+
+    @property
+    def outcome(self) -> str:
+        """How advice ends."""
+        return (
+            "it would fit"
+            if self.workload_result.desired == 1
+            else f"all {self.workload_result.desired:,} pods would fit"
+        )
+
+    def fits(
+        self, alteration: Alteration | None = None, *, running_too: bool = False, objects: Sequence[ApiObject] = ()
+    ) -> bool:
+        """Whether the workload fits whole, at no cost to others, with its new pods altered and these objects stored."""
+        if self._cost > self._left:
+            raise OutOfWork
+        plane, ref = self._start.fork(), self.workload_result.ref
+        server = plane.server
+        if plane.progress:
+            plane.progress(1, 1)
+        if objects:
+            plane.apply(objects)
+        if alteration:
+            server.alterations = {ref: alteration}
+            for pod in list(server.pods_of(ref).values()) if running_too else ():
+                server.rewrite(pod, alteration(pod.template))
+        result = Result(plane, self._result.before, self._question.apply(plane, self._only))
+        self._cost = _work(self._start, result)
+        self._left -= self._cost
+        [workload_result] = (each for each in result.workloads if each.ref == ref)
+        return not workload_result.missing and result.shortfall <= self._tolerated
+
+
+def _work(start: ControlPlane, result: Result) -> int:
+    before, after = start.server, result.plane.server
+    placed = after.history.placements[len(before.history.placements) :]
+    return (
+        max(result.plane.tried - start.tried, sum(workload_result.desired for workload_result in result.workloads))
+        + _WORK_OF_A_WORKLOAD * len(result.workloads)
+        + _WORK_OF_A_PREEMPTION * (len(after.history.preemptions) - len(before.history.preemptions))
+        + _WORK_OF_A_NEW_TEMPLATE * sum(one.pod.template is not next_.pod.template for one, next_ in pairwise(placed))
+        + _WORK_OF_A_PINNED_FAILURE * sum(bool(each.pod.only_node) for each in result.plane.waiting())
+        + len(after.cluster.nodes) // _NODES_IN_A_UNIT
+    )

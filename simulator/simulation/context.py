@@ -1,0 +1,155 @@
+"""A request, read and checked: all that the kinds of question have in common."""
+
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from typing import Generic, TypeVar
+
+from scheduling.cluster import Cluster
+from scheduling.errors import InputError
+from scheduling.framework.profile import Profiles
+from scheduling.notices import Notice, how_to_fetch
+from scheduling.object_store import ObjectStore
+from scheduling.objects.volumes import CSINode
+from scheduling.objects.workloads import Workload
+from scheduling.plugins.gpu_policies.fgd import Fgd
+from scheduling.plugins.gpu_policies.fragmentation import TypicalPods
+from scheduling.plugins.presets import default_profiles_with, profiles_for, turned_on_with
+from scheduling.text import listed
+from simulator.catalog import Catalog
+from simulator.control_plane import ControlPlane, Progress, Settings
+from simulator.devices import node_group_notices, plugins_wanted_by
+from simulator.node_groups import NodeSource, add_objects, check_node_count, objects_of
+from simulator.schema.questions import QUESTIONS
+from simulator.schema.request import Request, SchedulerChoice
+from simulator.simulation.application import Application, check_pod_count
+from simulator.simulation.request import read_scheduler
+from simulator.simulation.typical_pods import typical_pods
+from simulator.snapshot import Snapshot
+
+R = TypeVar("R", bound=Request, covariant=True)
+
+
+class SimulationContext(Generic[R]):
+    """A request that has been read and checked, with its cluster, apps, node groups and scheduler."""
+
+    def __init__(self, request: R, base: Snapshot | None) -> None:
+        self.request, self.spec = request, QUESTIONS[request.kind]
+        self.snapshot = (base or Snapshot(Catalog())).overlaid(request.snapshot)
+        self.apps = Application(request.apps, request.namespace)
+        self.groups = {group.name: NodeSource(group, self.snapshot.catalog) for group in request.node_groups}
+        if len(self.groups) < len(request.node_groups):
+            raise InputError("two groups have the same name.", object="request", field="nodeGroups")
+        unstated = 0 if self.spec.chooses_node_counts else 1
+        self.counts = {each.name: unstated if each.count is None else each.count for each in request.node_groups}
+        """By group, the nodes that the request itself adds."""
+        check_node_count(len(self.snapshot.nodes) + sum(self.counts.values()))
+        check_pod_count(self.snapshot.replicas, list(self.snapshot.owners.workloads.values()))
+        self._chosen = None if request.scheduler is None else read_profiles(request.scheduler)
+        self._wanted_by_apps = plugins_wanted_by(self.apps.sample_pods(self._objects()), self.apps.as_cluster)
+
+    @cached_property
+    def wanted_plugins(self) -> dict[str, Notice]:
+        """The device plugins that the input calls for."""
+        if not self.groups:
+            return self.snapshot.wanted_plugins | self._wanted_by_apps
+        return plugins_wanted_by((), self.model_nodes) | self.snapshot.wanted_plugins | self._wanted_by_apps
+
+    @cached_property
+    def profiles(self) -> Profiles:
+        return self._chosen or default_profiles_with(self.wanted_plugins)
+
+    def load(self) -> None:
+        """Build the cluster now, so that `timings` can tell loading from scheduling."""
+        _ = self.snapshot.state, self.profiles
+
+    def settled(
+        self,
+        seed: int,
+        progress: Progress | None = None,
+        *,
+        counts: Mapping[str, int] | None = None,
+        profiles: Profiles | None = None,
+    ) -> ControlPlane:
+        """A fresh copy of the cluster, with the node groups added, once it has settled."""
+        request = self.request
+        explain = request.explain if isinstance(request.explain, bool) else frozenset(request.explain)
+        settings = Settings(profiles or self.profiles, seed, request.order, request.tie_break == "fixed", explain)
+        plane = ControlPlane(self.snapshot, settings, progress)
+        counts = self.counts if counts is None else counts
+        plane.register(objects_of({source: counts.get(name, 0) for name, source in self.groups.items()}))
+        if any(Fgd.name in profile.plugins for profile in settings.profiles.by_name.values()):
+            plane.register([self._typical_pods])
+        plane.settle()
+        return plane
+
+    def warnings(self, profiles: Profiles) -> list[Notice]:
+        """Those that the input alone gives rise to."""
+        notices = [*self.snapshot.notices, *self.apps.warnings]
+        notices += [notice for source in self.groups.values() for notice in source.warnings]
+        notices += self._warnings_about_new_nodes()
+        if self._chosen is None and profiles is self.profiles:
+            reasons: dict[str, Notice] = {}
+            for name, why in sorted(self.wanted_plugins.items(), key=lambda item: item[1].about == "snapshot"):
+                reasons.setdefault(turned_on_with(name), why)
+            notices += [
+                Notice(why.about, f"{why.message}, so {what} is turned on. Give `scheduler` to choose yourself.")
+                for what, why in reasons.items()
+            ]
+        running = _plugins_of(profiles)
+        notices += [notice for notice in self.snapshot.plugin_notices(running) if not notice.unmodelled]
+        return notices + (node_group_notices(self.model_nodes, running) if self.groups else [])
+
+    def unmodelled(self, profiles: Profiles) -> list[Notice]:
+        """What the input holds that bears on any question, and is left out."""
+        plugins = [
+            Notice(f"Plugin/{name}", f"The scheduler's plugin {name} is unknown here, so its rules are not applied.")
+            for name in profiles.unknown_plugins
+        ]
+        extenders = [
+            Notice(f"Extender/{url}", f"The scheduler's extender {url} is not called, so its rules are not applied.")
+            for url in profiles.extenders
+        ]
+        unserved = [notice for notice in self.snapshot.plugin_notices(_plugins_of(profiles)) if notice.unmodelled]
+        return [*self.apps.unmodelled, *self.snapshot.unmodelled, *plugins, *extenders, *unserved]
+
+    def _warnings_about_new_nodes(self) -> Iterator[Notice]:
+        snapshot = self.snapshot
+        given = {each.ref for each in self.apps.objects}
+        missing = [ref.key for ref in snapshot.missing_daemon_sets if ref not in given]
+        if missing and (self.groups or any(node.group for node in snapshot.nodes.values())):
+            message = f"The snapshot has pods of DaemonSets that it lacks ({listed(missing)}), so added nodes get none."
+            yield Notice("snapshot", f"{message} {how_to_fetch('daemonsets -A')}")
+        unlimited = [name for name, source in self.groups.items() if not source.has_csi_node]
+        drivers = (driver for each in snapshot.objects.all(CSINode) for driver in each.spec.drivers)
+        if unlimited and any(driver.allocatable.count is not None for driver in drivers):
+            message = (
+                f"The cluster's nodes have attach limits, and those of {listed(unlimited)} have none. "
+                "Use `like`, or a `template` with a CSINode."
+            )
+            yield Notice("nodeGroups", message)
+
+    @cached_property
+    def model_nodes(self) -> Cluster:
+        """One node of each group."""
+        models = Cluster()
+        add_objects(models, objects_of(dict.fromkeys(self.groups.values(), 1)))
+        return models
+
+    @cached_property
+    def _typical_pods(self) -> TypicalPods:
+        return typical_pods(self.snapshot, self.apps.wanted, self._objects())
+
+    def _objects(self) -> ObjectStore:
+        objects = self.snapshot.objects.fork()
+        for item in self.apps.objects:
+            if not isinstance(item, Workload):
+                objects.put(item)
+        return objects
+
+
+def _plugins_of(profiles: Profiles) -> frozenset[str]:
+    return frozenset(name for profile in profiles.by_name.values() for name in profile.plugins)
+
+
+def read_profiles(choice: SchedulerChoice) -> Profiles:
+    return profiles_for(read_scheduler(choice))

@@ -1,0 +1,124 @@
+"""What one run of a question came to."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from msgspec import UNSET
+
+from scheduling.cluster import Cluster
+from scheduling.framework.diagnosis import Failure
+from scheduling.objects.base import ObjectRef
+from scheduling.objects.pod import Pod
+from scheduling.objects.quantity import Amounts
+from simulator.admission.claims import attached_to_one_node
+from simulator.api_server import ApiServer
+from simulator.api_server.history import Preemption
+from simulator.control_plane import Attempt, ControlPlane
+from simulator.control_plane.node_loss import stranded_among
+from simulator.controllers.controller import Controller
+from simulator.schema.questions import ResizedPod
+from simulator.schema.report import Advice, ResizeCounts, Rollout, Trials
+
+
+@dataclass
+class WorkloadResult:
+    """How far one workload got."""
+
+    ref: ObjectRef
+    desired: int
+    on_nodes: Counter[str]
+    failure: Failure | None = None
+    """Why it got no further."""
+    sample: Pod | None = None
+    """One of its pods: the one that `failure` is about, if that was created."""
+    first_unplaced: Pod | None = None
+    rollout: Rollout | None = None
+    current: int | None = None
+    """How many of its pods had a node before it was scaled."""
+    requests_before: Amounts | None = None
+    resized: list[ResizedPod] | None = None
+    advice: list[Advice] | None = None
+
+    @classmethod
+    def of(cls, controller: Controller, plane: ControlPlane) -> "WorkloadResult":
+        pods = controller.counted()
+        workload_result = cls(controller.ref, controller.desired, Counter([pod.node for pod in pods if pod.node]))
+        workload_result.sample = pods[-1] if pods else controller.sample()
+        if workload_result.missing:
+            workload_result.failure = plane.failure_of(controller.ref)
+            if waiting := plane.waiting(controller.ref):
+                workload_result.blame(waiting[0])
+        if len(workload_result.on_nodes) > 1:
+            _warn_of_shared_claims(pods[0], pods[-1], plane.server)
+        if controller.peak is not None:
+            workload_result.rollout = Rollout(controller.peak, stuck=bool(workload_result.missing))
+        return workload_result
+
+    def blame(self, attempt: Attempt) -> None:
+        """Make this the pod that the report speaks of, unless there is one."""
+        if self.first_unplaced is None:
+            self.sample = self.first_unplaced = attempt.pod
+            self.failure = attempt.failure
+
+    @property
+    def placed(self) -> int:
+        return sum(self.on_nodes.values())
+
+    @property
+    def missing(self) -> int:
+        return max(0, self.desired - self.placed)
+
+    @property
+    def name(self) -> str:
+        """``shop/web``."""
+        return self.ref.key
+
+
+def _warn_of_shared_claims(one: Pod, other: Pod, server: ApiServer) -> None:
+    shared = [name for name in one.claim_names if name in other.claim_names]
+    for name in attached_to_one_node(shared, one.namespace, server.cluster.objects):
+        message = f"Its pods are on several nodes, but their claim {name} is ReadWriteOnce. Some may never start."
+        server.history.warn(one.workload, message)
+
+
+@dataclass
+class Result:
+    plane: ControlPlane
+    """As the run left it."""
+    before: Cluster
+    """A fork of the cluster from when it had settled."""
+    workloads: list[WorkloadResult]
+    decided_fit: bool | None = None
+    """Set by a question for which `fits` means something other than every pod having a node."""
+    headline: str | None = None
+    """Set by a question whose summary begins with something other than the count of pods."""
+    section: Any = UNSET
+    """The report's section for this kind of question, of the type that its QuestionSpec names."""
+    trials: Trials | None = None
+    includes_pending: bool = False
+    """Whether the cluster's own pending pods are part of the question."""
+    stuck_before: frozenset[str] = frozenset()
+    """Pods that belong under `pending` although their workload has a workload_result."""
+    start: ControlPlane | None = None
+    """A fork from just before the change, for a question that can try it again."""
+
+    @property
+    def stranded(self) -> list[Preemption]:
+        """The running pods that the question left without a node."""
+        return stranded_among(self.plane.history.preemptions, self.plane.server)
+
+    @property
+    def shortfall(self) -> int:
+        """How many pods are left without a node."""
+        return sum(workload_result.missing for workload_result in self.workloads) + len(self.stranded)
+
+    @property
+    def fits(self) -> bool:
+        return not self.shortfall if self.decided_fit is None else self.decided_fit
+
+
+def resize_counts(pods: Iterable[ResizedPod]) -> ResizeCounts:
+    counts = Counter(pod.outcome for pod in pods)
+    return ResizeCounts(counts["inPlace"], counts["moved"], counts["unplaced"])

@@ -1,0 +1,123 @@
+"""Finding the workloads that a scaling question is about."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from msgspec.structs import replace
+
+from scheduling.errors import InputError, did_you_mean
+from scheduling.objects.autoscalers import Target
+from scheduling.objects.base import ApiObject, Metadata, ObjectRef
+from scheduling.objects.pod import POD_INDEX_LABEL, POD_NAME_LABEL, Pod
+from scheduling.objects.pod_spec import PodTemplateSpec
+from scheduling.objects.selectors import LabelSelector
+from scheduling.objects.workloads import Workload, WorkloadSpec
+from simulator import devices
+from simulator.api_server import ApiServer
+from simulator.kinds import WORKLOAD_KINDS, WorkloadKind
+from simulator.replica_template import sample_pod
+from simulator.schema.questions import ScalingRequest
+from simulator.schema.request import WorkloadChange
+from simulator.simulation.context import SimulationContext
+from simulator.snapshot import Snapshot
+
+_OWN_LABELS = {POD_NAME_LABEL, POD_INDEX_LABEL, *(kind.revision_label for kind in WORKLOAD_KINDS)}
+
+
+class Targets:
+    def __init__(self, context: SimulationContext[ScalingRequest], kinds: Iterable[WorkloadKind]) -> None:
+        """`kinds` are those that the question can change."""
+        self._context, self._snapshot = context, context.snapshot
+        self._kinds = {kind.kind.lower(): kind.view for kind in kinds}
+        self.written = {each.ref: each for each in context.apps.wanted if isinstance(each, Workload)}
+        """The workloads among the apps."""
+
+    def listed(self) -> Iterator[tuple[str, WorkloadChange]]:
+        """The entries of the request's `workloads`, each with where it stands, and with its namespace filled in."""
+        request = self._context.request
+        seen = set()
+        for index, given in enumerate(request.workloads):
+            field, change = f"workloads[{index}]", replace(given, namespace=given.namespace or request.namespace)
+            name = f"{change.namespace}/{change.name}"
+            if (change.kind.lower(), name) in seen:
+                raise InputError(f"names {change.kind} {name} a second time.", object="request", field=field)
+            seen.add((change.kind.lower(), name))
+            yield field, change
+
+    def of_entry(self, change: WorkloadChange, field: str) -> Workload:
+        return self._find(change.kind, change.namespace or "", change.name, "request", field)
+
+    def pod_of_entry(self, change: WorkloadChange, field: str) -> Pod:
+        namespace = change.namespace or ""
+        pod = self._snapshot.catalog.entries.get(ObjectRef("Pod", namespace, change.name))
+        if not isinstance(pod, Pod):
+            problem = f"the cluster has no running or pending Pod {namespace[:63]}/{change.name[:253]}."
+            raise InputError(problem, object="request", field=field)
+        return pod
+
+    def of_autoscaler(self, autoscaler: ApiObject, target: Target, field: str) -> Workload:
+        return self._find(target.kind, autoscaler.namespace, target.name, autoscaler.title, field)
+
+    def pods(self, workload: Workload) -> list[Pod]:
+        """Its pods in the snapshot."""
+        return self._snapshot.membership.pods_of(workload)
+
+    def exists(self, workload: Workload) -> bool:
+        return workload.ref in self._snapshot.owners.workloads or bool(self.pods(workload))
+
+    def require_in_cluster(self, workloads: Sequence[Workload]) -> None:
+        """With none of them there, a name or a namespace is more likely wrong than the question meant."""
+        if workloads and not any(map(self.exists, workloads)):
+            first = workloads[0]
+            hint = self._hint(first.kind, first.namespace, first.name) or " Ask `apps` about a new workload."
+            raise InputError(f"is not in the cluster.{hint}", object=first.title)
+
+    def _find(self, kind: str, namespace: str, name: str, about: str, field: str) -> Workload:
+        view = self._kinds.get(kind.lower())
+        if view is None:
+            names = [each.__name__ for each in self._kinds.values()]
+            problem = f'the kind "{kind[:60]}" is not one of {", ".join(names)}.{did_you_mean(kind, names)}'
+            raise InputError(problem, object=about, field=field)
+        ref = ObjectRef(view.__name__, namespace, name)
+        found = self.written.get(ref) or self._snapshot.owners.workloads.get(ref) or self._inferred(view, ref)
+        if found is None:
+            hint = self._hint(view.__name__, namespace, name)
+            problem = f"the cluster has no {view.__name__} {namespace[:63]}/{name[:253]}.{hint}"
+            raise InputError(problem, object=about, field=field)
+        return found
+
+    def _inferred(self, view: type[Workload], ref: ObjectRef) -> Workload | None:
+        """A dump of nodes and pods alone still tells what a workload's pods look like."""
+        pods = self._snapshot.membership.pods_named_after(ref)
+        if not pods:
+            return None
+        newest = devices.without_allocations(max(pods, key=lambda pod: pod.start_time or ""))
+        labels = {key: value for key, value in newest.template.labels.items() if key not in _OWN_LABELS}
+        # Older revisions may differ in a label such as `version`, and are the workload's all the same.
+        shared = {
+            key: value for key, value in labels.items() if all(pod.template.labels.get(key) == value for pod in pods)
+        }
+        template = PodTemplateSpec(Metadata(labels=labels, annotations=dict(newest.annotations)), newest.template.spec)
+        return view(Metadata(ref.name, namespace=ref.namespace), WorkloadSpec(template, LabelSelector(shared)))
+
+    def _hint(self, kind: str, namespace: str, name: str) -> str:
+        if (kind, namespace, name) in self._snapshot.catalog.entries:
+            return " It belongs to a Deployment, so name that."
+        workloads = self._snapshot.owners.workloads.values()
+        if namesake := next((each for each in workloads if each.name == name), None):
+            return f" There is a {namesake.title}."
+        return did_you_mean(name, (each.name for each in workloads if each.namespace == namespace))
+
+
+def outgrown(server: ApiServer, workload: Workload, pods: Iterable[Pod]) -> list[str]:
+    """The resources of which its template asks for more than one of these pods does."""
+    wanted = server.admission.admit(sample_pod(workload, server.cluster.objects).template).requests
+    sizes = {pod.template for pod in pods}
+    return [name for name, amount in wanted.items() if any(each.requests.get(name, 0) < amount for each in sizes)]
+
+
+def completed(workload: Workload, snapshot: Snapshot) -> Workload:
+    """A manifest with no containers is a patch, which only sets `replicas`."""
+    known = snapshot.owners.workloads.get(workload.ref)
+    if known is None or workload.spec.template.spec.containers:
+        return workload
+    return replace(known, spec=replace(known.spec, replicas=workload.spec.replicas))

@@ -1,0 +1,35 @@
+"""The mix of GPU pods that the FGD policy keeps room for."""
+
+from collections.abc import Iterable
+
+from msgspec.structs import replace
+
+from scheduling.object_store import ObjectStore
+from scheduling.objects.pod import Pod
+from scheduling.objects.workloads import Workload
+from scheduling.plugins.gpu_policies.fragmentation import PodType, TypicalPods
+from scheduling.plugins.open_gpu_share.cards import Layout
+from simulator.admission import Admission
+from simulator.kinds import traits_of
+from simulator.replica_template import sample_pod
+from simulator.snapshot import Snapshot
+
+
+def typical_pods(snapshot: Snapshot, wanted: Iterable[Workload | Pod], objects: ObjectStore) -> TypicalPods:
+    """From the cluster's pods and the question's. DaemonSets, and pods on nodes without GPUs, compete for none."""
+    admission, cluster = Admission(objects), snapshot.state.cluster
+    cards = dict(zip(cluster.nodes.names, cluster.nodes.derived(Layout).cards.tolist(), strict=True))
+
+    def sampled(each: Workload | Pod) -> tuple[PodType, int]:
+        pod = each if isinstance(each, Pod) else sample_pod(each, objects)
+        count = 1 if isinstance(each, Pod) else 0 if traits_of(each.kind).one_per_node else each.replicas
+        return PodType.of(replace(pod, template=admission.admit(pod.template))), count
+
+    by_workload = {
+        ref: [(PodType.of(pod), 1) for pod in pods.values() if not pod.node or cards.get(pod.node)]
+        for ref, pods in snapshot.state.members.shared.items()
+        if not traits_of(ref.kind).one_per_node
+    }
+    for each in (*snapshot.may_lack_pods, *wanted):
+        by_workload[each.ref] = [sampled(each)]
+    return TypicalPods.among(each for types in by_workload.values() for each in types)

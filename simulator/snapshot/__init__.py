@@ -1,0 +1,171 @@
+"""A cluster as it is: read once, never changed, and shared by every question about it."""
+
+from collections.abc import Iterable
+from functools import cached_property
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from scheduling.cluster import Cluster
+from scheduling.copy_on_write import CopyOnWrite
+from scheduling.notices import Notice
+from scheduling.object_store import ObjectStore
+from scheduling.objects.base import ApiObject, ObjectRef
+from scheduling.objects.node import Node
+from scheduling.objects.pod import Pod, PodTemplate
+from scheduling.objects.volumes import PersistentVolumeClaim
+from scheduling.objects.workloads import Workload
+from simulator import devices
+from simulator.admission import Admission
+from simulator.admission.claims import with_default_class
+from simulator.catalog import Catalog
+from simulator.catalog.custom import CustomWorkload
+from simulator.gc_tuning import rare_collections
+from simulator.kinds import traits_of
+from simulator.manifests import Manifest
+from simulator.replica_template import sample_pod
+from simulator.snapshot.completeness import completeness_warnings
+from simulator.snapshot.ownership import Membership, Owners
+
+Members = CopyOnWrite[ObjectRef, dict[str, Pod]]
+"""By workload, its pods by name, bound or not."""
+
+
+class State(NamedTuple):
+    cluster: Cluster
+    members: Members
+    pending: list[Pod]
+
+
+class Snapshot:
+    def __init__(self, catalog: Catalog) -> None:
+        self.catalog = catalog
+        self._plugin_notices: dict[frozenset[str], list[Notice]] = {}
+
+    @classmethod
+    @rare_collections()
+    def read(cls, manifests: Iterable[Manifest]) -> "Snapshot":
+        return cls(Catalog.read(manifests))
+
+    def overlaid(self, manifests: list[Manifest]) -> "Snapshot":
+        return Snapshot(self.catalog | Catalog.read(manifests)) if manifests else self
+
+    @property
+    def counts(self) -> dict[str, int]:
+        return dict(sorted(self.catalog.counts().items()))
+
+    @cached_property
+    def notices(self) -> list[Notice]:
+        return self.catalog.warnings + completeness_warnings(self.catalog)
+
+    @cached_property
+    def nodes(self) -> dict[str, Node]:
+        return {node.name: node for node in self.catalog.all(Node)}
+
+    @cached_property
+    def objects(self) -> ObjectStore:
+        objects = ObjectStore(item for item in self.catalog.all(ApiObject) if not isinstance(item, Node))
+        for claim in objects.all(PersistentVolumeClaim):
+            if not claim.metadata.is_live:
+                objects.put(with_default_class(claim, objects))
+        return objects
+
+    @cached_property
+    def owners(self) -> Owners:
+        return Owners(self.catalog.all(Workload), self.catalog.admitted)
+
+    @cached_property
+    @rare_collections()
+    def state(self) -> State:
+        """Fork its parts before changing them."""
+        cluster = Cluster(list(self.nodes.values()))
+        cluster.objects = self.objects.fork()
+        state = State(cluster, Members(dict), [])
+        admission = Admission(self.objects)
+        known: dict[PodTemplate, tuple[PodTemplate, ObjectRef | None]] = {}
+        for pod in self.catalog.all(Pod):
+            written = pod.template
+            if written not in known:
+                template = written if written in self.catalog.admitted else admission.admit(written)
+                known[written] = template, self.owners.of_template(written)
+            template, workload = known[written]
+            _enrol(state, replace(pod, template=template, workload=workload or pod.ref))
+        for placeholder in devices.placeholders(cluster):
+            _enrol(state, placeholder)
+        for record in devices.take_stock(cluster):
+            cluster.put(record)
+        return state
+
+    @cached_property
+    def membership(self) -> Membership:
+        return Membership(self.owners, self.state.members.shared)
+
+    def replicas_of(self, workload: Workload) -> int | None:
+        """Return how many replicas the workload has now, or None if neither it nor any pod of it is here."""
+        known = self.owners.workloads.get(workload.ref)
+        if known and known.spec.replicas is not None:
+            return known.spec.replicas
+        return sum(not pod.terminating for pod in self.membership.pods_of(workload)) or (
+            known.replicas if known else None
+        )
+
+    @cached_property
+    def may_lack_pods(self) -> list[Workload]:
+        """The workloads that settling has to look at. For some kinds a count of pods does not tell."""
+        members = self.state.members
+        return [
+            workload
+            for ref, workload in self.owners.workloads.items()
+            if not traits_of(ref.kind).runs_on_schedule and not workload.metadata.deletion_timestamp
+            if traits_of(ref.kind).one_per_node
+            or traits_of(ref.kind).has_ordinals
+            or sum(not pod.terminating for pod in members.read(ref).values()) < workload.replicas
+        ]
+
+    @cached_property
+    def missing_daemon_sets(self) -> list[ObjectRef]:
+        """Those that only their pods tell of. A pod's node affinity is overwritten, so it cannot stand in for one."""
+        members, known = self.state.members.shared, self.owners.workloads
+        return [ref for ref in members if traits_of(ref.kind).one_per_node and ref not in known]
+
+    @cached_property
+    def wanted_plugins(self) -> dict[str, Notice]:
+        """The device plugins that this cluster's pods or objects call for, each with the first thing that does."""
+        cluster = self.state.cluster.fork()
+        pods = [pod for pods in self.state.members.shared.values() for pod in _distinct(pods.values())]
+        pods += [sample_pod(workload, self.objects) for workload in self.owners.workloads.values()]
+        return devices.plugins_wanted_by(pods, cluster)
+
+    @cached_property
+    def unmodelled(self) -> list[Notice]:
+        """Custom workloads that own nothing here. Those that do are counted through their pods."""
+        custom = list(self.catalog.all(CustomWorkload))
+        if not custom:
+            return []
+        owned = [(pod.namespace, pod.template.owners) for pod in self.catalog.all(Pod)]
+        owned += [(each.namespace, each.metadata.owner_references) for each in self.catalog.all(Workload)]
+        owners = {(owner.kind, namespace, owner.name) for namespace, references in owned for owner in references}
+        return [each.notice for each in custom if (each.kind, each.namespace, each.name) not in owners]
+
+    @cached_property
+    def replicas(self) -> int:
+        return sum(workload.replicas for workload in self.owners.workloads.values())
+
+    def plugin_notices(self, enabled: frozenset[str]) -> list[Notice]:
+        """Return what the plugins have to say about this cluster, under a scheduler that runs those named."""
+        if enabled not in self._plugin_notices:
+            self._plugin_notices[enabled] = devices.cluster_notices(self.state.cluster.fork(), enabled)
+        return self._plugin_notices[enabled]
+
+
+def _enrol(state: State, pod: Pod) -> None:
+    """A pod whose node the dump lacks still counts for its workload."""
+    state.members.edit(pod.workload)[pod.name] = pod
+    if not pod.node:
+        state.pending.append(pod)
+    elif (node := state.cluster.nodes.position.get(pod.node)) is not None:
+        state.cluster.add_pod(pod, node)
+
+
+def _distinct(pods: Iterable[Pod]) -> Iterable[Pod]:
+    return {(pod.template, pod.name if pod.annotations else ""): pod for pod in pods}.values()

@@ -1,0 +1,198 @@
+"""The one rule for which workload a pod belongs to.
+
+A pod belongs to the workload at the end of its chain of owners. Dumps often lack links of that chain, so where it
+breaks, the selector decides, as it does when a controller adopts an orphan.
+"""
+
+from collections.abc import Container, Iterable, Mapping
+from functools import cached_property
+
+from scheduling.label_index import SelectorIndex
+from scheduling.objects.base import ObjectRef, OwnerReference
+from scheduling.objects.pod import Pod, PodTemplate
+from scheduling.objects.selectors import Selector
+from scheduling.objects.workloads import ReplicaSet, Workload
+from simulator.kinds import traits_of
+
+
+class Owners:
+    """Finds the workload of a pod. A Deployment and its ReplicaSets are one workload, under the Deployment's name."""
+
+    def __init__(self, workloads: Iterable[Workload], live: Container[PodTemplate] = ()) -> None:
+        """`live` has the templates of the pods that came from an API server, whose owners can be believed."""
+        everything = {workload.ref: workload for workload in workloads}
+        self.live = live
+        self.workloads = {ref: workload for ref, workload in everything.items() if not isinstance(workload, ReplicaSet)}
+        self._by_selector: SelectorIndex[Workload] = SelectorIndex()
+        for workload in self.workloads.values():
+            self._index(workload)
+        self._parent: dict[ObjectRef, ObjectRef] = {}
+        for ref, replica_set in everything.items():
+            if isinstance(replica_set, ReplicaSet):
+                self._parent[ref] = self._owner_of_replica_set(replica_set) or ref
+                if self._parent[ref] == ref:
+                    self._index(replica_set)
+        # Settling goes through them in the order given.
+        self.workloads = {ref: workload for ref, workload in everything.items() if self._parent.get(ref, ref) == ref}
+
+    def of(self, pod: Pod) -> ObjectRef:
+        """Return the pod's workload, which may be missing from the dump. A pod with no controller is its own."""
+        return self.of_template(pod.template) or pod.ref
+
+    def of_template(self, template: PodTemplate) -> ObjectRef | None:
+        """Return the workload of every pod that has this template, or None if they have no controller."""
+        owner = _first_owner(template.owners)
+        named = ObjectRef(owner.kind, template.namespace, owner.name) if owner else None
+        if named and (named in self._parent or named in self.workloads):
+            return self._parent.get(named, named)
+        selecting = self._by_selector.selecting(template.namespace, template.labels)
+        if found := _likeliest((one for one in selecting if self.could_own(one, template)), owner):
+            return found
+        is_controlled = owner and owner.kind != "Node" and (owner.controller or owner.kind == "ReplicaSet")
+        return named if is_controlled else None
+
+    def could_own(self, workload: Workload, template: PodTemplate, *, running: bool = True) -> bool:
+        """Whether a workload whose selector matches these pods could be theirs, though no chain of owners says so."""
+        traits, owner = traits_of(workload.kind), _first_owner(template.owners)
+        if owner is not None:
+            return owner.kind == workload.kind or (owner.kind == "ReplicaSet" and traits.owns_replica_sets)
+        if not traits.owns_replica_sets or traits.revision_label in template.labels:
+            return True
+        # A Deployment adopts no bare pod, since its ReplicaSets select by hash too. But a pod that was written by
+        # hand leaves out its owners, and is meant for the running Deployment that selects it.
+        return running and template not in self.live
+
+    def _index(self, workload: Workload) -> None:
+        if workload.selector.requirements and not traits_of(workload.kind).runs_on_schedule:
+            self._by_selector.add(workload.namespace, workload.selector, workload)
+
+    def _owner_of_replica_set(self, replica_set: ReplicaSet) -> ObjectRef | None:
+        owner = _first_owner(replica_set.metadata.owner_references)
+        if owner is not None:
+            ref = ObjectRef(owner.kind, replica_set.namespace, owner.name)
+            return ref if ref in self.workloads and traits_of(ref.kind).owns_replica_sets else None
+        selecting = self._by_selector.selecting(replica_set.namespace, _labels(replica_set))
+        candidates = (workload for workload in selecting if traits_of(workload.kind).owns_replica_sets)
+        return _likeliest(candidates, OwnerReference(replica_set.kind, replica_set.name))
+
+
+class Membership:
+    """Finds the pods of a workload in a snapshot, whether or not the snapshot has the workload itself."""
+
+    def __init__(self, owners: Owners, members: Mapping[ObjectRef, dict[str, Pod]]) -> None:
+        self._owners, self._members = owners, members
+
+    def pods_of(self, workload: Workload, *, running: bool = True) -> list[Pod]:
+        """Return its own pods and those that it would adopt. Clear `running` for a workload that may be new."""
+        return [*self._members.get(workload.ref, {}).values(), *self.orphans_of(workload, running=running)]
+
+    def orphans_of(self, workload: Workload, *, running: bool = True) -> list[Pod]:
+        """Return the pods that a workload which the snapshot lacks would adopt."""
+        traits, selector = traits_of(workload.kind), workload.selector
+        if workload.ref in self._owners.workloads or traits.runs_on_schedule:
+            return []
+        bare = self._bare_pods.get(workload.namespace, ()) if selector.requirements else ()
+        return [
+            *(
+                pod
+                for pod in bare
+                if selector.matches(pod.template.labels)
+                and self._owners.could_own(workload, pod.template, running=running)
+                if not traits.has_ordinals
+                or _is_ordinal_of(workload, pod)
+                or (running and pod.template not in self._owners.live)
+            ),
+            *self._in_replica_sets(workload.ref, selector),
+        ]
+
+    def replica_sets_adopted_by(self, workload: Workload) -> list[ObjectRef]:
+        """Return the ownerless ReplicaSets that a workload which the snapshot lacks would adopt."""
+        if workload.ref in self._owners.workloads or not traits_of(workload.kind).owns_replica_sets:
+            return []
+        return [
+            replica_set.ref
+            for replica_set in self._standalone.get(workload.namespace, ())
+            if workload.selector.requirements and workload.selector.matches(_labels(replica_set))
+        ]
+
+    def pods_named_after(self, ref: ObjectRef) -> list[Pod]:
+        """Return the pods whose owners' names point to a workload of which nothing else is known."""
+        plausible = (
+            pod for pod in self._in_replica_sets(ref, Selector()) if not self._is_of_plain_replica_set(ref, pod)
+        )
+        return [*self._members.get(ref, {}).values(), *plausible]
+
+    def _in_replica_sets(self, owner: ObjectRef, selector: Selector) -> list[Pod]:
+        """The selected pods of the ReplicaSets that are named after this owner, where those lack theirs."""
+        traits = traits_of(owner.kind)
+        refs = self._replica_sets.get((owner.namespace, owner.name), ()) if traits.owns_replica_sets else ()
+        pods = [pod for ref in refs for pod in self._members[ref].values() if selector.matches(pod.template.labels)]
+        # The ReplicaSet web-cache is named like a revision of web. A true revision's pods have its hash as a label.
+        return [pod for pod in pods if traits.revision_label in pod.template.labels] or pods
+
+    def _is_of_plain_replica_set(self, owner: ObjectRef, pod: Pod) -> bool:
+        """Whether the pod's ReplicaSet stands alone. Only a pod that was written by hand can leave that in doubt."""
+        labels = pod.template.labels
+        if traits_of(owner.kind).revision_label in labels:
+            return False
+        return pod.template in self._owners.live or not {pod.workload.name, _hash(pod.workload.name)}.isdisjoint(
+            labels.values()
+        )
+
+    @cached_property
+    def _standalone(self) -> dict[str, list[ReplicaSet]]:
+        """By namespace, the ReplicaSets that name no owner."""
+        found: dict[str, list[ReplicaSet]] = {}
+        for workload in self._owners.workloads.values():
+            if isinstance(workload, ReplicaSet) and not workload.metadata.owner_references:
+                found.setdefault(workload.namespace, []).append(workload)
+        return found
+
+    @cached_property
+    def _bare_pods(self) -> dict[str, list[Pod]]:
+        """By namespace, the pods that have no controller."""
+        found: dict[str, list[Pod]] = {}
+        for ref, pods in self._members.items():
+            if ref.kind == "Pod":
+                found.setdefault(ref.namespace, []).extend(pods.values())
+        return found
+
+    @cached_property
+    def _replica_sets(self) -> dict[tuple[str, str], list[ObjectRef]]:
+        """The ReplicaSets that have pods and no known owner, by the namespace and name that an owner would have."""
+        found: dict[tuple[str, str], list[ObjectRef]] = {}
+        for ref in self._members:
+            if ref.kind == "ReplicaSet":
+                found.setdefault((ref.namespace, _without_hash(ref.name)), []).append(ref)
+        return found
+
+
+def _first_owner(owners: tuple[OwnerReference, ...]) -> OwnerReference | None:
+    """The controller or, as hand-written pods often leave that flag out, the first owner."""
+    return next((owner for owner in owners if owner.controller), owners[0] if owners else None)
+
+
+def _labels(replica_set: ReplicaSet) -> Mapping[str, str]:
+    return replica_set.metadata.labels or replica_set.spec.template.metadata.labels
+
+
+def _without_hash(replica_set: str) -> str:
+    return replica_set.rpartition("-")[0]
+
+
+def _hash(replica_set: str) -> str:
+    return replica_set.rpartition("-")[2]
+
+
+def _is_ordinal_of(workload: Workload, pod: Pod) -> bool:
+    stem, _, ordinal = pod.name.rpartition("-")
+    return stem == workload.name and ordinal.isdecimal()
+
+
+def _likeliest(selecting: Iterable[Workload], owner: OwnerReference | None) -> ObjectRef | None:
+    """Selectors overlap, as a canary's and its main Deployment's do. The owner's name decides, or the narrowest."""
+    name = _without_hash(owner.name) if owner and owner.kind == "ReplicaSet" else None
+    best = max(
+        selecting, key=lambda workload: (workload.name == name, len(workload.selector.requirements)), default=None
+    )
+    return best.ref if best else None
