@@ -41,7 +41,7 @@ def batches(case):
     context = prepare(request).question.context
     plane, sizes = context.settled(seed=0), random.Random(case["name"])
     plane.apply(context.apps.objects)
-    for first in [pod for controller in context.apps.controllers(plane.server) for pod in controller.reconcile()]:
+    for first in [new for controller in context.apps.controllers(plane.server) for new in controller.reconcile()]:
         for index in range(REPLICAS):
             # Victims must not tie on their start time, or there would be more than one right answer.
             replica = replace(first, name=f"{first.name}-{index}", start_time=f"2030 {plane.server.cluster.version:06}")
