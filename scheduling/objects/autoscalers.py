@@ -1,25 +1,33 @@
-"""Autoscalers, which say how many pods a workload may come to want, and how large."""
+"""Views of the autoscalers, which change a workload's replica count or its pods' requests."""
 
 from scheduling.objects.base import ApiObject, Count, View
 from scheduling.objects.quantity import ResourceList
 
 
 class Target(View, frozen=True):
+    """An autoscaler's reference to the workload that it scales."""
+
     kind: str = ""
     name: str = ""
 
 
 class HorizontalSpec(View, frozen=True):
+    """The spec of a HorizontalPodAutoscaler."""
+
     scale_target_ref: Target = Target()
     min_replicas: Count = 1
     max_replicas: Count | None = None
 
 
 class HorizontalPodAutoscaler(ApiObject, frozen=True):
+    """An autoscaling HorizontalPodAutoscaler."""
+
     spec: HorizontalSpec = HorizontalSpec()
 
 
 class ContainerPolicy(View, frozen=True):
+    """A VerticalPodAutoscaler's policy for one container."""
+
     container_name: str = ""
     mode: str | bool = "Auto"
     """YAML reads an unquoted Off as false."""
@@ -28,31 +36,43 @@ class ContainerPolicy(View, frozen=True):
 
 
 class ResourcePolicy(View, frozen=True):
+    """The `resourcePolicy` of a VerticalPodAutoscaler."""
+
     container_policies: tuple[ContainerPolicy, ...] = ()
 
 
 class VerticalSpec(View, frozen=True):
+    """The spec of a VerticalPodAutoscaler."""
+
     target_ref: Target = Target()
     resource_policy: ResourcePolicy = ResourcePolicy()
 
 
 class ContainerRecommendation(View, frozen=True):
+    """The requests that a VerticalPodAutoscaler recommends for one container."""
+
     container_name: str = ""
     target: ResourceList = {}
 
 
 class Recommendation(View, frozen=True):
+    """The `recommendation` in a VerticalPodAutoscaler's status."""
+
     container_recommendations: tuple[ContainerRecommendation, ...] = ()
 
 
 class VerticalStatus(View, frozen=True):
+    """The status of a VerticalPodAutoscaler."""
+
     recommendation: Recommendation = Recommendation()
 
 
 class VerticalPodAutoscaler(ApiObject, frozen=True):
+    """An autoscaling.k8s.io VerticalPodAutoscaler."""
+
     spec: VerticalSpec = VerticalSpec()
     status: VerticalStatus = VerticalStatus()
 
     def policy_for(self, container: str) -> ContainerPolicy:
-        policies = {each.container_name: each for each in self.spec.resource_policy.container_policies}
+        policies = {policy.container_name: policy for policy in self.spec.resource_policy.container_policies}
         return policies.get(container) or policies.get("*") or ContainerPolicy()

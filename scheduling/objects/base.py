@@ -1,4 +1,4 @@
-"""What every view is made of."""
+"""The base classes of all views, and the metadata that every object has."""
 
 from typing import Annotated, ClassVar, NamedTuple
 
@@ -20,7 +20,7 @@ class Strict(View, frozen=True, forbid_unknown_fields=True):
 
 
 class ObjectRef(NamedTuple):
-    """Names one object. As text it is ``Deployment/shop/web``, or ``Node/n1`` where there is no namespace."""
+    """The identity of an object. It prints as ``Deployment/shop/web``, or as ``Node/n1`` without a namespace."""
 
     kind: str
     namespace: str
@@ -45,6 +45,8 @@ NO_WORKLOAD = ObjectRef("", "", "")
 
 
 class OwnerReference(View, frozen=True):
+    """An entry of `metadata.ownerReferences`."""
+
     kind: str = ""
     name: str = ""
     api_version: str = ""
@@ -53,6 +55,8 @@ class OwnerReference(View, frozen=True):
 
 
 class Metadata(View, frozen=True):
+    """An object's `metadata` (ObjectMeta)."""
+
     name: str = ""
     generate_name: str = ""
     namespace: str = ""
@@ -79,11 +83,11 @@ def controller_among(owners: tuple[OwnerReference, ...]) -> OwnerReference | Non
 
 
 class ApiObject(View, frozen=True):
-    """A whole object. Its class is named as its kind."""
+    """A top-level API object. The name of its class is its kind."""
 
     namespaced: ClassVar[bool] = True
     per_node: ClassVar[bool] = False
-    """Named after a node and describing it, so that a copy of the node needs a copy of this."""
+    """Whether the object describes the node that it is named after, so that a copy of the node needs a copy of it."""
 
     metadata: Metadata = Metadata()
 
@@ -109,6 +113,8 @@ class ApiObject(View, frozen=True):
 
 
 class Condition(View, frozen=True):
+    """An entry of `status.conditions`."""
+
     type: str = ""
     status: str | bool = ""
     reason: str = ""
@@ -119,4 +125,6 @@ class Condition(View, frozen=True):
 
 
 class Namespace(ApiObject, frozen=True):
+    """A v1 Namespace."""
+
     namespaced = False

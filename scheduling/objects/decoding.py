@@ -1,4 +1,4 @@
-"""Plain data to typed views, with errors that name the field and show the way out."""
+"""Decodes plain data into typed views, with errors that name the field and suggest a fix."""
 
 import json
 import re
@@ -25,7 +25,7 @@ _NOUNS = {
 
 
 def decode(data: Any, view: type[T], *, object: str | None = None, field: str = "") -> T:
-    """Read `data` as `view`. `object` and `field` say where it stands, for the error."""
+    """Read `data` as `view`. `object` and `field` give its location for error messages."""
     try:
         return msgspec.convert(data, view, dec_hook=_read_quantity)
     except msgspec.ValidationError:
@@ -70,14 +70,14 @@ def without_nulls(data: Any) -> Any:
 
 
 def _as_strings(labels: Any) -> Any:
-    """A label written with no value, as ``node-role.kubernetes.io/worker:`` is, has the empty one."""
+    """Return the labels with null values made empty, as that of ``node-role.kubernetes.io/worker:`` is."""
     if not isinstance(labels, dict):
         return labels
     return {key: "" if value is None else without_nulls(value) for key, value in labels.items()}
 
 
 def _explain(message: str, data: Any, view: Any) -> tuple[str, str]:
-    """msgspec's message as a path and a problem. Its own path hides mapping keys, so walk the data to find them."""
+    """Split msgspec's message into a path and a problem. Its path hides mapping keys, so they are found in `data`."""
     match = _LOCATION.fullmatch(message)
     assert match is not None
     problem, about_key, location = match.groups(default="")
@@ -99,22 +99,24 @@ def _alternatives(view: Any) -> list[Any]:
     if origin is typing.Annotated:
         return _alternatives(typing.get_args(view)[0])
     if origin in (typing.Union, type(int | None)):
-        return [each for member in typing.get_args(view) for each in _alternatives(member)]
+        return [option for member in typing.get_args(view) for option in _alternatives(member)]
     return [view]
 
 
 def _fields(view: Any) -> dict[str, Any]:
-    structs = (each for each in _alternatives(view) if isinstance(each, type) and issubclass(each, msgspec.Struct))
+    structs = (
+        option for option in _alternatives(view) if isinstance(option, type) and issubclass(option, msgspec.Struct)
+    )
     return {field.encode_name: field.type for struct in structs for field in msgspec.structs.fields(struct)}
 
 
 def _inside(view: Any, name: str) -> Any:
-    """The type of a field or, with no name, of a container's items."""
+    """Return the type of a field or, with no name, of a container's items."""
     if name:
         return _fields(view).get(name, Any)
-    for each in _alternatives(view):
-        if (origin := typing.get_origin(each)) in (list, tuple, dict):
-            return typing.get_args(each)[1 if origin is dict else 0]
+    for option in _alternatives(view):
+        if (origin := typing.get_origin(option)) in (list, tuple, dict):
+            return typing.get_args(option)[1 if origin is dict else 0]
     return Any
 
 
@@ -139,7 +141,7 @@ def _reworded(problem: str, value: Any, view: Any) -> str:
         bound = {">=": "at least", ">": "more than", "<=": "at most", "<": "less than"}[match[1]]
         return f"must be {bound} {match[2]}, not {_shown(value)}."
     if problem.startswith("Invalid enum value"):
-        literals = (each for each in _alternatives(view) if typing.get_origin(each) is Literal)
+        literals = (option for option in _alternatives(view) if typing.get_origin(option) is Literal)
         choices = [str(choice) for literal in literals for choice in typing.get_args(literal) if choice]
         return f"{_shown(value)} is not one of {', '.join(choices)}.{did_you_mean(str(value), choices)}"
     if match := re.fullmatch(r"Object contains unknown field `(.*)`", problem, re.DOTALL):

@@ -31,7 +31,7 @@ class Slot(View, frozen=True):
 
 
 class Device(View, frozen=True):
-    """One device of a node, with who holds it."""
+    """One device of a node, with its usage and its holders."""
 
     group: str
     """The heading under which it is drawn, such as `GPUs`."""

@@ -1,4 +1,4 @@
-"""How a kind of object is described: where the API serves it, how it may be named, and which fields it has."""
+"""Describes a kind of object: where the API serves it, how it may be named, and which fields it has."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Nodes, their taints, and the tolerations that answer them."""
+"""Views of nodes, taints and tolerations."""
 
 from collections.abc import Iterable
 from typing import Annotated, Literal
@@ -18,6 +18,8 @@ NODE_GROUP = "kubefit.io/node-group"
 
 
 class Taint(View, frozen=True):
+    """A taint on a node."""
+
     key: str
     effect: Literal["NoSchedule", "PreferNoSchedule", "NoExecute"]
     value: str = ""
@@ -31,6 +33,8 @@ class Taint(View, frozen=True):
 
 
 class Toleration(View, frozen=True):
+    """A pod's toleration of taints."""
+
     key: str = ""
     operator: Literal["", "Equal", "Exists"] = ""
     value: str = ""
@@ -49,22 +53,30 @@ def untolerated(taints: Iterable[Taint], tolerations: tuple[Toleration, ...]) ->
 
 
 class NodeSpec(View, frozen=True):
+    """The spec of a Node."""
+
     unschedulable: bool = False
     taints: tuple[Taint, ...] = ()
 
 
 class NodeImage(View, frozen=True):
+    """An image that a node has pulled."""
+
     names: tuple[str, ...] = ()
     size_bytes: Annotated[int, msgspec.Meta(ge=-1, le=2**53)] = 0
 
 
 class NodeStatus(View, frozen=True):
+    """The status of a Node."""
+
     capacity: ResourceList = {}
     allocatable: ResourceList = {}
     images: tuple[NodeImage, ...] = ()
 
 
 class Node(ApiObject, frozen=True):
+    """A v1 Node."""
+
     namespaced = False
 
     spec: NodeSpec = NodeSpec()

@@ -25,6 +25,8 @@ Identity = tuple[str, frozenset[tuple[str, str]]]
 
 
 class HostPort(NamedTuple):
+    """A port that a pod occupies on its node."""
+
     port: int
     protocol: str
     address: str
@@ -35,14 +37,14 @@ class HostPort(NamedTuple):
 
 @dataclass(eq=False)
 class PodTemplate:
-    """All that replicas have in common. Never changed, and compared by identity, so it keys shared work."""
+    """All that replicas have in common. It is immutable and compared by identity, so it serves as a cache key."""
 
     namespace: str
     labels: Labels
     spec: PodSpec
     owners: tuple[OwnerReference, ...] = ()
     resizing: Mapping[str, Resize] = field(default_factory=dict)
-    """By name, what containers hold while a resize is under way."""
+    """The resources that containers hold during an in-place resize, by container name."""
 
     @lazy
     def requests(self) -> Amounts:
@@ -53,15 +55,18 @@ class PodTemplate:
         """The cpu and memory that the pod adds to its node's totals for the fit score."""
         if not self.spec.resources.requests:
             return self.scoring_requests[CPU], self.scoring_requests[MEMORY]
-        defaults = {name: each for name, each in NON_ZERO_DEFAULTS.items() if name not in self.requests}
+        defaults = {name: default for name, default in NON_ZERO_DEFAULTS.items() if name not in self.requests}
         requests = pod_requests(self.spec, self.resizing, defaults=defaults)
         return requests.get(CPU, 0), requests.get(MEMORY, 0)
 
     @lazy
     def scoring_requests(self) -> Amounts:
-        """What the fit score takes the incoming pod to ask for. Upstream leaves pod-level requests out here."""
+        """The incoming pod's requests as the fit score counts them. Upstream leaves pod-level requests out here."""
         spec = self.spec
-        stated = [CPU in each.resources.requests and MEMORY in each.resources.requests for each in spec.all_containers]
+        stated = [
+            CPU in container.resources.requests and MEMORY in container.resources.requests
+            for container in spec.all_containers
+        ]
         if stated and all(stated) and not spec.resources.requests and not self.resizing:
             return self.requests
         return {CPU: 0, MEMORY: 0} | pod_requests(self.spec, self.resizing, defaults=NON_ZERO_DEFAULTS, pod_level=False)
@@ -72,12 +77,12 @@ class PodTemplate:
 
     @lazy
     def identity(self) -> Identity:
-        """All that a selector can see of the pod."""
+        """The namespace and labels, which are all that a selector can see of the pod."""
         return self.namespace, frozenset(self.labels.items())
 
     @lazy
     def shared_identity(self) -> Identity:
-        """The same, less the labels that number a workload's pods."""
+        """The identity without the labels that number a workload's pods."""
         if ORDINAL_LABELS.isdisjoint(self.labels):
             return self.identity
         return self.namespace, frozenset(label for label in self.labels.items() if label[0] not in ORDINAL_LABELS)
@@ -85,7 +90,7 @@ class PodTemplate:
     @lazy
     def host_ports(self) -> tuple[HostPort, ...]:
         spec, held = self.spec, []
-        for container in spec.containers + tuple([each for each in spec.init_containers if each.is_sidecar]):
+        for container in spec.containers + tuple([init for init in spec.init_containers if init.is_sidecar]):
             for port in container.ports:
                 if number := port.host_port or (port.container_port if spec.host_network else 0):
                     held.append(HostPort(number, port.protocol or "TCP", port.host_ip or ANY_ADDRESS))
@@ -117,7 +122,7 @@ class PodTemplate:
             len(theirs),
         ):
             return False
-        resized = tuple([changed(one, resources=two.resources) for one, two in zip(ours, theirs, strict=True)])
+        resized = tuple([changed(old, resources=new.resources) for old, new in zip(ours, theirs, strict=True)])
         return changed(self.spec, containers=resized) == other.spec
 
     def tolerates(self, taint: Taint) -> bool:
@@ -136,31 +141,33 @@ class PodTemplate:
         )
 
     def pinned_to(self, node: str) -> "PodTemplate":
-        """As the DaemonSet controller does it: one term that names the node replaces all required ones."""
+        """Return a template whose only required node affinity term names `node`, as the DaemonSet controller does."""
         term = NodeSelectorTerm(match_fields=(Requirement("metadata.name", "In", (node,)),))
         return self.with_required_nodes(NodeSelector((term,)))
 
 
 class Pod(msgspec.Struct, frozen=True, eq=False, gc=False):
+    """A pending or bound pod, with the fields in which it differs from the other replicas of its template."""
+
     name: str
     template: PodTemplate
     annotations: Mapping[str, str] = {}
     workload: ObjectRef = NO_WORKLOAD
-    """What it is counted under: its Deployment, say, or the pod itself if it has no controller."""
+    """The workload that it is reported under, such as its Deployment, or the pod itself if it has no controller."""
     node: str = ""
-    """Where it is bound, if it is."""
+    """The node that it is bound to, or empty while it is pending."""
     only_node: str = ""
-    """Where a DaemonSet wants it. Kept out of the template so that the DaemonSet's pods can share one."""
+    """The node that a DaemonSet made it for. It is not in the template, so the DaemonSet's pods can share one."""
     nominated_node: str = ""
     uid: str = ""
     start_time: str | None = None
     terminating: bool = False
     placeholder: bool = False
-    """Holds room for something that is not a pod, such as a reservation. Never a victim."""
+    """Whether it only holds room for another object, such as a reservation. Preemption never evicts it."""
     holdings: Mapping[str, Hashable] | None = None
-    """By plugin, what it gave this pod without writing it in an annotation."""
+    """What each plugin allocated to this pod without writing it in an annotation, by plugin name."""
     reserved_for: "Callable[[Pod], bool] | None" = None
-    """Of a placeholder: tells which pods on its node take their room out of what it holds."""
+    """On a placeholder, a test for the pods on its node whose requests come out of the room that it holds."""
 
     @property
     def namespace(self) -> str:
@@ -176,12 +183,12 @@ class Pod(msgspec.Struct, frozen=True, eq=False, gc=False):
 
     @property
     def title(self) -> str:
-        """How errors name it."""
+        """The name that errors give: that of its workload while it is pending, and otherwise its own."""
         return (self.ref if self.node or self.workload is NO_WORKLOAD else self.workload).title
 
     @property
     def claim_names(self) -> list[str]:
-        """Its claims, with those made for its generic ephemeral volumes."""
+        """The names of its PersistentVolumeClaims, including those of its generic ephemeral volumes."""
         return [
             volume.persistent_volume_claim.claim_name
             if volume.persistent_volume_claim

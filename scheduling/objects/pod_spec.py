@@ -1,4 +1,4 @@
-"""A pod's spec and status, as manifests write them."""
+"""Views of a pod's spec and status."""
 
 from typing import Annotated, Literal
 
@@ -20,6 +20,8 @@ PreemptionPolicy = Literal["PreemptLowerPriority", "Never"]
 
 
 class ContainerPort(View, frozen=True):
+    """An entry of a container's `ports`."""
+
     container_port: Port = 0
     host_port: Port = 0
     host_ip: str = msgspec.field(default="", name="hostIP")
@@ -27,6 +29,8 @@ class ContainerPort(View, frozen=True):
 
 
 class Container(View, frozen=True):
+    """A container or an init container."""
+
     name: str = ""
     image: str = ""
     resources: Resources = Resources()
@@ -35,16 +39,20 @@ class Container(View, frozen=True):
 
     @property
     def is_sidecar(self) -> bool:
-        """Of an init container: whether it keeps running beside the others."""
+        """Whether this init container keeps running beside the main containers."""
         return self.restart_policy == "Always"
 
 
 class NodeAffinityRules(View, frozen=True):
+    """A pod's `nodeAffinity`."""
+
     required: NodeSelector | None = msgspec.field(default=None, name=_REQUIRED)
     preferred: tuple[PreferredTerm, ...] = msgspec.field(default=(), name=_PREFERRED)
 
 
 class PodAffinityTerm(View, frozen=True):
+    """A term of pod affinity or anti-affinity."""
+
     topology_key: str
     label_selector: LabelSelector | None = None
     namespaces: tuple[str, ...] = ()
@@ -54,22 +62,30 @@ class PodAffinityTerm(View, frozen=True):
 
 
 class WeightedPodAffinityTerm(View, frozen=True):
+    """A preferred term of pod affinity or anti-affinity."""
+
     weight: Annotated[int, msgspec.Meta(ge=1, le=100)]
     pod_affinity_term: PodAffinityTerm
 
 
 class PodAffinityRules(View, frozen=True):
+    """A pod's `podAffinity` or `podAntiAffinity`."""
+
     required: tuple[PodAffinityTerm, ...] = msgspec.field(default=(), name=_REQUIRED)
     preferred: tuple[WeightedPodAffinityTerm, ...] = msgspec.field(default=(), name=_PREFERRED)
 
 
 class Affinity(View, frozen=True):
+    """A pod's `affinity`."""
+
     node_affinity: NodeAffinityRules = NodeAffinityRules()
     pod_affinity: PodAffinityRules = PodAffinityRules()
     pod_anti_affinity: PodAffinityRules = PodAffinityRules()
 
 
 class SpreadConstraint(View, frozen=True):
+    """An entry of a pod's `topologySpreadConstraints`."""
+
     max_skew: Positive
     topology_key: str
     when_unsatisfiable: Literal["DoNotSchedule", "ScheduleAnyway"] = "DoNotSchedule"
@@ -81,10 +97,14 @@ class SpreadConstraint(View, frozen=True):
 
 
 class Named(View, frozen=True):
+    """A list entry of which only the name is read, such as a scheduling gate."""
+
     name: str = ""
 
 
 class PodSpec(View, frozen=True):
+    """The spec of a Pod."""
+
     containers: tuple[Container, ...] = ()
     init_containers: tuple[Container, ...] = ()
     resources: Resources = Resources()
@@ -96,7 +116,7 @@ class PodSpec(View, frozen=True):
     topology_spread_constraints: tuple[SpreadConstraint, ...] = ()
     volumes: tuple[Volume, ...] = ()
     node_volumes: tuple[str, ...] = ()
-    """Not an API field: the names of the emptyDir and hostPath volumes, once they are taken out of `volumes`."""
+    """The names of the emptyDir and hostPath volumes that were taken out of `volumes`. This is not an API field."""
     host_network: bool = False
     priority: Int32 | None = None
     priority_class_name: str = ""
@@ -113,12 +133,16 @@ class PodSpec(View, frozen=True):
 
 
 class ContainerStatus(View, frozen=True):
+    """The status of one container."""
+
     name: str = ""
     resources: Resources | None = None
     allocated_resources: ResourceList = {}
 
 
 class PodStatus(View, frozen=True):
+    """The status of a Pod."""
+
     phase: str = ""
     start_time: str | None = None
     nominated_node_name: str = ""
@@ -139,5 +163,7 @@ class PodManifest(ApiObject, frozen=True):
 
 
 class PodTemplateSpec(View, frozen=True):
+    """A workload's `template`."""
+
     metadata: Metadata = Metadata()
     spec: PodSpec = PodSpec()

@@ -1,4 +1,4 @@
-"""The objects by which a cluster's owners rule on pods: classes, limits, quotas and disruption budgets."""
+"""Views of cluster policies: priority and runtime classes, limit ranges, quotas and disruption budgets."""
 
 from typing import Literal
 
@@ -11,6 +11,8 @@ from scheduling.objects.workloads import check_counts_or_percentages
 
 
 class PriorityClass(ApiObject, frozen=True):
+    """A scheduling.k8s.io PriorityClass."""
+
     namespaced = False
 
     value: Int32 = 0
@@ -19,15 +21,21 @@ class PriorityClass(ApiObject, frozen=True):
 
 
 class Overhead(View, frozen=True):
+    """The `overhead` of a RuntimeClass."""
+
     pod_fixed: ResourceList = {}
 
 
 class RuntimeScheduling(View, frozen=True):
+    """The `scheduling` of a RuntimeClass."""
+
     node_selector: Labels = {}
     tolerations: tuple[Toleration, ...] = ()
 
 
 class RuntimeClass(ApiObject, frozen=True):
+    """A node.k8s.io RuntimeClass."""
+
     namespaced = False
 
     overhead: Overhead = Overhead()
@@ -35,6 +43,8 @@ class RuntimeClass(ApiObject, frozen=True):
 
 
 class Limit(View, frozen=True):
+    """An entry of a LimitRange's `limits`."""
+
     type: str = "Container"
     min: ResourceList = {}
     max: ResourceList = {}
@@ -44,10 +54,14 @@ class Limit(View, frozen=True):
 
 
 class LimitRangeSpec(View, frozen=True):
+    """The spec of a LimitRange."""
+
     limits: tuple[Limit, ...] = ()
 
 
 class LimitRange(ApiObject, frozen=True):
+    """A v1 LimitRange."""
+
     spec: LimitRangeSpec = LimitRangeSpec()
 
 
@@ -63,32 +77,44 @@ Scope = Literal[
 
 
 class ScopeRequirement(View, frozen=True):
+    """An expression of a ResourceQuota's `scopeSelector`."""
+
     scope_name: Scope
     operator: Literal["In", "NotIn", "Exists", "DoesNotExist"] = "Exists"
     values: tuple[str, ...] = ()
 
 
 class ScopeSelector(View, frozen=True):
+    """The `scopeSelector` of a ResourceQuota."""
+
     match_expressions: tuple[ScopeRequirement, ...] = ()
 
 
 class QuotaSpec(View, frozen=True):
+    """The spec of a ResourceQuota."""
+
     hard: ResourceList = {}
     scopes: tuple[Scope, ...] = ()
     scope_selector: ScopeSelector = ScopeSelector()
 
 
 class QuotaStatus(View, frozen=True):
+    """The status of a ResourceQuota."""
+
     hard: ResourceList = {}
     used: ResourceList = {}
 
 
 class ResourceQuota(ApiObject, frozen=True):
+    """A v1 ResourceQuota."""
+
     spec: QuotaSpec = QuotaSpec()
     status: QuotaStatus = QuotaStatus()
 
 
 class BudgetSpec(View, frozen=True):
+    """The spec of a PodDisruptionBudget."""
+
     selector: LabelSelector | None = None
     min_available: Count | str | None = None
     max_unavailable: Count | str | None = None
@@ -98,11 +124,15 @@ class BudgetSpec(View, frozen=True):
 
 
 class BudgetStatus(View, frozen=True):
+    """The status of a PodDisruptionBudget."""
+
     disruptions_allowed: Int32 | None = None
-    """None in a budget that no controller has seen. The scheduler reads that as 0."""
+    """This is None in a budget that no controller has seen. The scheduler reads that as 0."""
     disrupted_pods: dict[str, str] = {}
 
 
 class PodDisruptionBudget(ApiObject, frozen=True):
+    """A policy PodDisruptionBudget."""
+
     spec: BudgetSpec = BudgetSpec()
     status: BudgetStatus = BudgetStatus()

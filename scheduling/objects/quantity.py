@@ -1,4 +1,4 @@
-"""Kubernetes quantities, held exactly."""
+"""Parses, converts and prints Kubernetes quantities without losing precision."""
 
 import re
 from collections.abc import Mapping
@@ -29,7 +29,7 @@ class Quantity:
 
     @property
     def value(self) -> int:
-        """Whole units, rounded up."""
+        """The amount in whole units, rounded up."""
         return -(-self.milli // 1000)
 
     def __eq__(self, other: object) -> bool:
@@ -39,7 +39,7 @@ class Quantity:
         return hash(self.milli)
 
     def __str__(self) -> str:
-        """The canonical spelling, as Kubernetes prints it."""
+        """Return the canonical spelling, as Kubernetes prints it."""
         if self.milli % 1000:
             return f"{self.milli}m"
         value = self.milli // 1000
@@ -54,12 +54,12 @@ class Quantity:
 
 ResourceList = dict[str, Quantity]
 Amounts = dict[str, int]
-"""What the scheduler counts in: millicores for cpu, and whole units for the rest."""
+"""Amounts by resource in the scheduler's units: millicores for cpu, and whole units for the rest."""
 
 
 @lru_cache(maxsize=65536, typed=True)
 def parse_quantity(written: str | int | float) -> Quantity:
-    """Raises ValueError, with a suggestion where there is an obvious one."""
+    """Parse a quantity, or raise ValueError with a suggestion where there is an obvious one."""
     text = str(written).strip()
     match = _GRAMMAR.fullmatch(text)
     if not match or not (match[2] or match[3]):
@@ -98,14 +98,16 @@ def amounts(resources: Mapping[str, Quantity]) -> Amounts:
 
 
 def with_current_names(resources: ResourceList, old_names: Mapping[str, str]) -> ResourceList:
-    """An old name gives way to its new one, unless that is there too."""
+    """Rename deprecated resources to their current names, unless the list has the current name too."""
     if old_names.keys().isdisjoint(resources):
         return resources
-    return {name if (new := old_names.get(name, name)) in resources else new: each for name, each in resources.items()}
+    return {
+        name if (new := old_names.get(name, name)) in resources else new: value for name, value in resources.items()
+    }
 
 
 def quantity_of(resource: str, counted: int) -> Quantity:
-    """The inverse of `amount`."""
+    """Return an amount in the scheduler's units as a quantity. This is the inverse of `amount`."""
     return Quantity(counted if resource == CPU else counted * 1000, binary=is_bytes(resource))
 
 

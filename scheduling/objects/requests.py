@@ -1,4 +1,4 @@
-"""How much a pod asks for, summed in thousandths so that rounding happens once."""
+"""Computes a pod's requests and limits. Sums are in thousandths, so that rounding happens once."""
 
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
@@ -9,7 +9,7 @@ from scheduling.objects.quantity import CPU, HUGEPAGES_PREFIX, MEMORY, Amounts, 
 Milli = dict[str, int]
 
 NON_ZERO_DEFAULTS: ResourceList = {CPU: Quantity(100), MEMORY: Quantity(200 * 2**20 * 1000)}
-"""What the fit score assumes of a container that does not say."""
+"""The requests that the fit score assumes for a container that states none."""
 
 
 class Resize(NamedTuple):
@@ -17,11 +17,11 @@ class Resize(NamedTuple):
 
     held: ResourceList
     infeasible: bool
-    """The kubelet has refused the spec, so only what is held counts."""
+    """Whether the kubelet has refused the new spec, so that only `held` counts."""
 
 
 def aggregate(spec: PodSpec, resources_of: Callable[[Container], ResourceList]) -> Milli:
-    """The peak over a pod's life: all that run together, or an init container with the sidecars before it."""
+    """Return a pod's peak: all containers that run together, or an init container with the sidecars before it."""
     total: Milli = {}
     for container in spec.containers:
         _add(total, resources_of(container))
@@ -47,7 +47,7 @@ def pod_requests(
     defaults: ResourceList | None = None,
     pod_level: bool = True,
 ) -> Amounts:
-    """`defaults` fills in what a container leaves out."""
+    """Return the pod's effective requests. `defaults` fills in those that a container leaves out."""
 
     def requests_of(container: Container) -> ResourceList:
         requests = container.resources.requests
@@ -70,23 +70,25 @@ def pod_limits(spec: PodSpec) -> Amounts:
 
 
 def resizing_containers(spec: PodSpec, status: PodStatus) -> dict[str, Resize]:
-    """By name, the containers whose status changes what they count as."""
+    """Return the containers whose status changes their effective requests, by name."""
     reported = {
-        each.name: _larger(each.resources.requests, each.allocated_resources)
-        for each in status.container_statuses + status.init_container_statuses
-        if each.resources is not None
+        running.name: _larger(running.resources.requests, running.allocated_resources)
+        for running in status.container_statuses + status.init_container_statuses
+        if running.resources is not None
     }
-    infeasible = any(each.type == "PodResizePending" and each.reason == "Infeasible" for each in status.conditions)
+    infeasible = any(
+        condition.type == "PodResizePending" and condition.reason == "Infeasible" for condition in status.conditions
+    )
     return {
         container.name: Resize(reported[container.name], infeasible)
-        for container in (*spec.containers, *(each for each in spec.init_containers if each.is_sidecar))
+        for container in (*spec.containers, *(init for init in spec.init_containers if init.is_sidecar))
         if container.name in reported
         if infeasible or _larger(container.resources.requests, reported[container.name]) != container.resources.requests
     }
 
 
-def _larger(one: ResourceList, other: ResourceList) -> ResourceList:
-    return one | {name: each for name, each in other.items() if name not in one or each.milli > one[name].milli}
+def _larger(base: ResourceList, other: ResourceList) -> ResourceList:
+    return base | {name: value for name, value in other.items() if name not in base or value.milli > base[name].milli}
 
 
 def is_pod_level(resource: str) -> bool:

@@ -10,6 +10,8 @@ _INTEGER = re.compile(r"[+-]?[0-9]{1,19}")
 
 
 class Requirement(View, frozen=True):
+    """One expression of a label selector or a node selector."""
+
     key: str
     operator: Literal["In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt"]
     values: tuple[str, ...] = ()
@@ -23,7 +25,7 @@ class Requirement(View, frozen=True):
             raise ValueError(f"the operator {self.operator} takes exactly one value.")
 
     def accepts(self, value: str | None) -> bool:
-        """`value` is None where the label is missing."""
+        """Return whether a label's value meets the requirement. `value` is None where the label is missing."""
         match self.operator:
             case "In":
                 return value in self.values
@@ -38,7 +40,7 @@ class Requirement(View, frozen=True):
         return int(value) > int(self.values[0]) if self.operator == "Gt" else int(value) < int(self.values[0])
 
     def __str__(self) -> str:
-        """As `kubectl -l` spells it."""
+        """Return the requirement as `kubectl -l` spells it."""
         if self.operator in ("Exists", "DoesNotExist"):
             return self.key if self.operator == "Exists" else f"!{self.key}"
         if len(self.values) == 1:
@@ -48,7 +50,7 @@ class Requirement(View, frozen=True):
 
 
 class Selector(View, frozen=True):
-    """Requirements that must all hold. With none, it matches everything."""
+    """A list of label requirements that must all hold. An empty one matches everything."""
 
     requirements: tuple[Requirement, ...] = ()
 
@@ -77,7 +79,7 @@ class LabelSelector(View, frozen=True):
 
 
 class NodeSelectorTerm(View, frozen=True):
-    """Requirements that must all hold. With none, it matches no node."""
+    """A node selector term, whose requirements must all hold. An empty one matches no node."""
 
     match_expressions: tuple[Requirement, ...] = ()
     match_fields: tuple[Requirement, ...] = ()
@@ -94,7 +96,7 @@ class NodeSelectorTerm(View, frozen=True):
 
 
 class NodeSelector(View, frozen=True):
-    """Terms of which any one must hold."""
+    """A node selector, which matches a node if any of its terms does."""
 
     node_selector_terms: tuple[NodeSelectorTerm, ...] = ()
 
@@ -107,5 +109,7 @@ class NodeSelector(View, frozen=True):
 
 
 class PreferredTerm(View, frozen=True):
+    """A weighted term of preferred node affinity."""
+
     weight: Int32
     preference: NodeSelectorTerm = NodeSelectorTerm()

@@ -18,11 +18,15 @@ VolumeMode = Literal["Filesystem", "Block"]
 
 
 class Resources(View, frozen=True):
+    """The `resources` of a container, a pod or a claim."""
+
     requests: ResourceList = {}
     limits: ResourceList = {}
 
 
 class ClaimSpec(View, frozen=True):
+    """The spec of a PersistentVolumeClaim."""
+
     storage_class_name: str | None = None
     volume_name: str = ""
     access_modes: tuple[str, ...] = ()
@@ -32,10 +36,14 @@ class ClaimSpec(View, frozen=True):
 
 
 class Phase(View, frozen=True):
+    """The status of a claim or a volume, of which only the phase is read."""
+
     phase: str = ""
 
 
 class PersistentVolumeClaim(ApiObject, frozen=True):
+    """A v1 PersistentVolumeClaim."""
+
     spec: ClaimSpec = ClaimSpec()
     status: Phase = Phase()
 
@@ -53,15 +61,21 @@ class PersistentVolumeClaim(ApiObject, frozen=True):
 
 
 class ClaimSource(View, frozen=True):
+    """The `persistentVolumeClaim` source of a pod's volume."""
+
     claim_name: str
 
 
 class ClaimTemplate(View, frozen=True):
+    """A template for claims, in a StatefulSet or an ephemeral volume."""
+
     metadata: Metadata = Metadata()
     spec: ClaimSpec = ClaimSpec()
 
 
 class EphemeralSource(View, frozen=True):
+    """The `ephemeral` source of a pod's volume."""
+
     volume_claim_template: ClaimTemplate
 
 
@@ -111,6 +125,8 @@ CSI_DRIVER_OF = {
 
 
 class Volume(DiskSources, frozen=True):
+    """An entry of a pod's `volumes`."""
+
     name: str = ""
     persistent_volume_claim: ClaimSource | None = None
     ephemeral: EphemeralSource | None = None
@@ -123,22 +139,30 @@ class Volume(DiskSources, frozen=True):
 
 
 class CSISource(View, frozen=True):
+    """The `csi` source of a PersistentVolume."""
+
     driver: str = ""
     volume_handle: str = ""
     volume_attributes: Labels = {}
 
 
 class ClaimReference(View, frozen=True):
+    """The `claimRef` of a PersistentVolume."""
+
     namespace: str = ""
     name: str = ""
     uid: str = ""
 
 
 class VolumeAffinity(View, frozen=True):
+    """The `nodeAffinity` of a PersistentVolume."""
+
     required: NodeSelector | None = None
 
 
 class VolumeSpec(DiskSources, frozen=True):
+    """The spec of a PersistentVolume."""
+
     storage_class_name: str = ""
     capacity: ResourceList = {}
     access_modes: tuple[str, ...] = ()
@@ -149,6 +173,8 @@ class VolumeSpec(DiskSources, frozen=True):
 
 
 class PersistentVolume(ApiObject, frozen=True):
+    """A v1 PersistentVolume."""
+
     namespaced = False
 
     spec: VolumeSpec = VolumeSpec()
@@ -169,15 +195,21 @@ class PersistentVolume(ApiObject, frozen=True):
 
 
 class TopologyRequirement(View, frozen=True):
+    """One label requirement in a StorageClass's `allowedTopologies`."""
+
     key: str
     values: tuple[str, ...] = ()
 
 
 class TopologyTerm(View, frozen=True):
+    """A term of a StorageClass's `allowedTopologies`."""
+
     match_label_expressions: tuple[TopologyRequirement, ...] = ()
 
 
 class StorageClass(ApiObject, frozen=True):
+    """A storage.k8s.io StorageClass."""
+
     namespaced = False
 
     provisioner: str = ""
@@ -204,28 +236,36 @@ class StorageClass(ApiObject, frozen=True):
     @property
     def allowed_nodes(self) -> NodeSelector | None:
         terms = tuple(
-            NodeSelectorTerm(tuple(Requirement(each.key, "In", each.values) for each in term.match_label_expressions))
+            NodeSelectorTerm(tuple(Requirement(rule.key, "In", rule.values) for rule in term.match_label_expressions))
             for term in self.allowed_topologies
-            if all(each.values for each in term.match_label_expressions)
+            if all(rule.values for rule in term.match_label_expressions)
         )
         return NodeSelector(terms) if self.allowed_topologies else None
 
 
 class AttachLimit(View, frozen=True):
+    """The number of volumes that a CSI driver can attach to a node."""
+
     count: Count | None = None
 
 
 class NodeDriver(View, frozen=True):
+    """An entry of a CSINode's `drivers`."""
+
     name: str
     topology_keys: tuple[str, ...] = ()
     allocatable: AttachLimit = AttachLimit()
 
 
 class CSINodeSpec(View, frozen=True):
+    """The spec of a CSINode."""
+
     drivers: tuple[NodeDriver, ...] = ()
 
 
 class CSINode(ApiObject, frozen=True):
+    """A storage.k8s.io CSINode."""
+
     namespaced = False
     per_node = True
 
@@ -236,16 +276,22 @@ class CSINode(ApiObject, frozen=True):
 
 
 class CSIDriverSpec(View, frozen=True):
+    """The spec of a CSIDriver."""
+
     storage_capacity: bool = False
 
 
 class CSIDriver(ApiObject, frozen=True):
+    """A storage.k8s.io CSIDriver."""
+
     namespaced = False
 
     spec: CSIDriverSpec = CSIDriverSpec()
 
 
 class CSIStorageCapacity(ApiObject, frozen=True):
+    """A storage.k8s.io CSIStorageCapacity."""
+
     storage_class_name: str = ""
     node_topology: LabelSelector | None = None
     capacity: Quantity | None = None
@@ -253,16 +299,22 @@ class CSIStorageCapacity(ApiObject, frozen=True):
 
 
 class AttachmentSource(View, frozen=True):
+    """The `source` of a VolumeAttachment."""
+
     persistent_volume_name: str = ""
 
 
 class AttachmentSpec(View, frozen=True):
+    """The spec of a VolumeAttachment."""
+
     attacher: str = ""
     node_name: str = ""
     source: AttachmentSource = AttachmentSource()
 
 
 class VolumeAttachment(ApiObject, frozen=True):
+    """A storage.k8s.io VolumeAttachment."""
+
     namespaced = False
 
     spec: AttachmentSpec = AttachmentSpec()

@@ -1,4 +1,4 @@
-"""The kinds that make pods, and Services, whose selectors drive default spreading."""
+"""Views of the workload kinds, and of Services, whose selectors drive default topology spreading."""
 
 import re
 from typing import Literal
@@ -9,10 +9,12 @@ from scheduling.objects.selectors import LabelSelector, Selector
 from scheduling.objects.volumes import ClaimTemplate
 
 _JOB_ENDINGS = ("Complete", "Failed", "SuccessCriteriaMet", "FailureTarget")
-"""The last two come first, while the Job's pods are being stopped."""
+"""The conditions that end a Job. The last two are set first, while its pods are being stopped."""
 
 
 class RollingUpdate(View, frozen=True):
+    """The `rollingUpdate` settings of a workload."""
+
     max_surge: Count | str | None = None
     max_unavailable: Count | str | None = None
     partition: Count = 0
@@ -28,18 +30,22 @@ def check_counts_or_percentages(**fields: int | str | None) -> None:
 
 
 def scaled(value: int | str, total: int, *, round_up: bool) -> int:
-    """A count, or a percentage of `total`."""
+    """Return `value` if it is a count, or else that percentage of `total`."""
     if isinstance(value, int):
         return value
     return (int(value[:-1]) * total + (99 if round_up else 0)) // 100
 
 
 class Strategy(View, frozen=True):
+    """A Deployment's `strategy`, or the `updateStrategy` of a StatefulSet or DaemonSet."""
+
     type: Literal["RollingUpdate", "Recreate", "OnDelete"] = "RollingUpdate"
     rolling_update: RollingUpdate = RollingUpdate()
 
 
 class Ordinals(View, frozen=True):
+    """The `ordinals` of a StatefulSet."""
+
     start: Count = 0
 
 
@@ -61,17 +67,21 @@ class WorkloadSpec(View, frozen=True):
 
 
 class WorkloadStatus(View, frozen=True):
+    """The status of a workload."""
+
     succeeded: Count = 0
     conditions: tuple[Condition, ...] = ()
 
 
 class Workload(ApiObject, frozen=True):
+    """An object whose controller creates pods from a template."""
+
     spec: WorkloadSpec = WorkloadSpec()
     status: WorkloadStatus = WorkloadStatus()
 
     @property
     def selector(self) -> Selector:
-        """Jobs and ReplicationControllers may leave it out, and then their template's labels stand in."""
+        """The pod selector. Jobs and ReplicationControllers may omit it, and then their template's labels are used."""
         return self.spec.selector.compiled() if self.spec.selector else Selector.of(self.spec.template.metadata.labels)
 
     @property
@@ -80,31 +90,33 @@ class Workload(ApiObject, frozen=True):
 
 
 class Deployment(Workload, frozen=True):
-    pass
+    """An apps Deployment."""
 
 
 class ReplicaSet(Workload, frozen=True):
-    pass
+    """An apps ReplicaSet."""
 
 
 class ReplicationController(Workload, frozen=True):
-    pass
+    """A v1 ReplicationController."""
 
 
 class StatefulSet(Workload, frozen=True):
-    pass
+    """An apps StatefulSet."""
 
 
 class DaemonSet(Workload, frozen=True):
-    pass
+    """An apps DaemonSet."""
 
 
 class Job(Workload, frozen=True):
+    """A batch Job."""
+
     @property
     def replicas(self) -> int:
         """How many pods it runs at once from now on."""
         spec, status = self.spec, self.status
-        if spec.suspend or any(each.type in _JOB_ENDINGS and each.holds for each in status.conditions):
+        if spec.suspend or any(condition.type in _JOB_ENDINGS and condition.holds for condition in status.conditions):
             return 0
         if spec.completions is None:
             return 0 if status.succeeded else spec.parallelism
@@ -112,12 +124,16 @@ class Job(Workload, frozen=True):
 
 
 class CronJob(Job, frozen=True):
-    """Read with its job template's spec in place of its own, since one run is all that is scheduled."""
+    """A batch CronJob. Its job template's spec is read in place of its own, since only one run is scheduled."""
 
 
 class ServiceSpec(View, frozen=True):
+    """The spec of a Service."""
+
     selector: Labels | None = None
 
 
 class Service(ApiObject, frozen=True):
+    """A v1 Service."""
+
     spec: ServiceSpec = ServiceSpec()
