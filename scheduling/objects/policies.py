@@ -42,7 +42,7 @@ class RuntimeClass(ApiObject, frozen=True):
     scheduling: RuntimeScheduling = RuntimeScheduling()
 
 
-class Limit(View, frozen=True):
+class LimitRangeItem(View, frozen=True):
     """An entry of a LimitRange's `limits`."""
 
     type: str = "Container"
@@ -56,7 +56,7 @@ class Limit(View, frozen=True):
 class LimitRangeSpec(View, frozen=True):
     """The spec of a LimitRange."""
 
-    limits: tuple[Limit, ...] = ()
+    limits: tuple[LimitRangeItem, ...] = ()
 
 
 class LimitRange(ApiObject, frozen=True):

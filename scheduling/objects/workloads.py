@@ -36,7 +36,7 @@ def scaled(value: int | str, total: int, *, round_up: bool) -> int:
     return (int(value[:-1]) * total + (99 if round_up else 0)) // 100
 
 
-class Strategy(View, frozen=True):
+class UpdateStrategy(View, frozen=True):
     """A Deployment's `strategy`, or the `updateStrategy` of a StatefulSet or DaemonSet."""
 
     type: Literal["RollingUpdate", "Recreate", "OnDelete"] = "RollingUpdate"
@@ -55,8 +55,8 @@ class WorkloadSpec(View, frozen=True):
     template: PodTemplateSpec = PodTemplateSpec()
     selector: LabelSelector | None = None
     replicas: Count | None = None
-    strategy: Strategy = Strategy()
-    update_strategy: Strategy = Strategy()
+    strategy: UpdateStrategy = UpdateStrategy()
+    update_strategy: UpdateStrategy = UpdateStrategy()
     paused: bool = False
     pod_management_policy: Literal["OrderedReady", "Parallel"] = "OrderedReady"
     ordinals: Ordinals = Ordinals()

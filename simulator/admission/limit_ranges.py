@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import replace
 
 from scheduling.objects.pod_spec import Container, PodSpec
-from scheduling.objects.policies import Limit, LimitRange
+from scheduling.objects.policies import LimitRange, LimitRangeItem
 from scheduling.objects.quantity import Quantity, ResourceList
 from scheduling.objects.requests import aggregate
 from scheduling.objects.volumes import PersistentVolumeClaim, Resources
@@ -55,7 +55,7 @@ def _above_own_limit(resources: Resources) -> Iterator[str]:
             yield f'Invalid value: "{request}": must be less than or equal to {name} limit of {resources.limits[name]}'
 
 
-def _out_of_bounds(limit: Limit, resources: Resources) -> Iterator[str]:
+def _out_of_bounds(limit: LimitRangeItem, resources: Resources) -> Iterator[str]:
     requests, limits = resources.requests, resources.limits
     for name, least in limit.min.items():
         rule = f"minimum {name} usage per {limit.type} is {least}"
