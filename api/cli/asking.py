@@ -1,4 +1,4 @@
-"""What all questions share: their options, the request that those make, and getting and printing the answer."""
+"""Defines the options that all questions share, builds a request from them, and gets and prints the answer."""
 
 import os
 import sys
@@ -26,6 +26,8 @@ _ALL_PODS = "*"
 
 @dataclass(frozen=True)
 class Options:
+    """The values of the command-line options that all questions share."""
+
     filename: tuple[str, ...]
     namespace: str | None
     snapshot: tuple[str, ...]
@@ -114,7 +116,7 @@ def _check(options: Options) -> None:
 
 
 def _request(kind: str, options: Options, own: Json) -> Json:
-    """Flags replace a request file's settings, and add to its manifests, node groups and workloads."""
+    """Build the request. Flags replace a file's settings, and add to its manifests, node groups and workloads."""
     request = files.request_in(options.filename)
     if request.setdefault("kind", kind) != kind:
         raise InputError(f'the request asks "{request["kind"]}", but the command asks "{kind}".', field="kind")

@@ -1,4 +1,4 @@
-"""Exit codes. 1 means "does not fit" to a CI gate, so nothing else may end with it, as Python and click would."""
+"""Maps errors to exit codes. CI reads 1 as "does not fit", so no error may exit with 1, as Python and click would."""
 
 import sys
 import traceback
@@ -16,7 +16,7 @@ INTERRUPTED = 130
 
 
 class Failure(click.ClickException):
-    """There is no answer, for a reason that the user can mend."""
+    """An error that prevents an answer, and that the user can fix."""
 
     exit_code = ERROR
 

@@ -1,4 +1,4 @@
-"""Files, folders and standard input."""
+"""Reads manifests and requests from files, folders and standard input."""
 
 import os
 from collections.abc import Iterable, Iterator
@@ -19,7 +19,7 @@ _STORAGE_ANNOTATION = "simon/node-local-storage"
 
 
 def documents_in(path: str) -> list[Any]:
-    """An empty file is an error: it is usually what a failed `kubectl get` or `helm template` leaves."""
+    """Return a file's documents. Refuse an empty file, which a failed `kubectl get` or `helm template` often leaves."""
     documents = _documents(path)
     if not documents:
         raise InputError("is empty. Did the command that was to produce it fail?", object=_name(path))
@@ -41,7 +41,7 @@ def manifests_in(paths: Iterable[str]) -> list[Manifest]:
 
 
 def request_in(paths: Iterable[str]) -> dict[str, Any]:
-    """What `-f` gives. As in an HTTP body, a file is a request, or else manifests that are taken as `apps`."""
+    """Return the request that `-f` gives. As in an HTTP body, a file is a request, or manifests taken as `apps`."""
     request: dict[str, Any] = {}
     apps: list[Manifest] = []
     for path in paths:
@@ -95,7 +95,7 @@ def _folder(folder: Path) -> list[Manifest]:
 
 
 def _files(folder: Path) -> Iterator[Path]:
-    """In the order of their names, at any depth, without hidden ones such as .github."""
+    """Yield the manifest files at any depth, sorted by name. Skip hidden entries such as .github."""
     for entry in sorted(folder.iterdir()):
         if entry.name.startswith("."):
             continue
@@ -107,7 +107,7 @@ def _files(folder: Path) -> Iterator[Path]:
 
 
 def _is_local_storage(documents: list[Any]) -> bool:
-    """open-simulator keeps a node's disks beside its manifest, in NODE.json."""
+    """Return True for open-simulator's NODE.json, which lists a node's disks beside its manifest."""
     return len(documents) == 1 and isinstance(documents[0], dict) and {"vgs", "devices"} >= documents[0].keys() > set()
 
 

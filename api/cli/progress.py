@@ -1,4 +1,4 @@
-"""A progress bar on standard error, for a person who is kept waiting."""
+"""Shows a progress bar on standard error while a slow command runs."""
 
 import sys
 import threading
@@ -12,7 +12,7 @@ _FRAME_SECONDS = 0.1
 
 
 class Progress:
-    """Drawn by a thread of its own, so that `update` costs nothing and a quick answer shows no bar at all."""
+    """A progress bar. Its own thread draws it, so `update` is cheap and a quick answer shows no bar."""
 
     def __init__(self, label: str) -> None:
         self.label = label

@@ -1,4 +1,4 @@
-"""The questions' commands. One that needs arguments, shorthands or examples beside its derived flags has a function."""
+"""Defines the questions' commands. A question has a function here if it needs arguments, shorthands or examples."""
 
 from collections.abc import Callable
 from functools import cache
@@ -22,7 +22,7 @@ def command_for(name: str) -> click.Command:
 
 
 def _gives(*fields: str) -> Callable[[F], F]:
-    """Registers the function that is named after a question, and that gives these of its fields."""
+    """Register a function as the command of the question with its name. It supplies these request `fields`."""
 
     def register(function: F) -> F:
         _CUSTOM[function.__name__] = function, fields

@@ -1,4 +1,4 @@
-"""`kubefit serve`, `worker` and `manage`. Django is imported only once the options are in the environment."""
+"""Defines `kubefit serve`, `worker` and `manage`. Django is imported only once the options are in the environment."""
 
 import os
 import shlex
@@ -16,7 +16,7 @@ class _CannotStart(click.ClickException):
 
 @contextmanager
 def _plain_errors() -> Iterator[None]:
-    """A bad setting or an absent database is the operator's to fix, and a traceback would not help them."""
+    """Report a bad setting or an unreachable database as a message, since a traceback would not help the operator."""
     from django.core.exceptions import ImproperlyConfigured
     from django.db import Error as DatabaseError
 
@@ -30,7 +30,7 @@ def _plain_errors() -> Iterator[None]:
 
 
 def _check_set_up() -> None:
-    """Refuses, before any process starts, what would only make the processes crash."""
+    """Check the temporary directory and the broker before starting processes that would crash without them."""
     from simulator.store import setup
     from workers import broker
 

@@ -1,4 +1,4 @@
-"""``kubefit trace``: which policy strands the least GPU on a cluster's trace."""
+"""Defines ``kubefit trace``, which shows which policy strands the least GPU on a cluster's trace."""
 
 import math
 import sys
@@ -30,7 +30,7 @@ def _load(context: click.Context, parameter: click.Parameter, load: float) -> fl
 
 
 def _svg(context: click.Context, parameter: click.Parameter, path: Path | None) -> Path | None:
-    """Checked now, so that no long run is lost to it."""
+    """Validate the --plot path before the run, so that a bad path does not waste a long run."""
     if path and path.suffix.lower() != ".svg":
         raise click.BadParameter("the plot is an SVG file, so its name must end in .svg.")
     if path and not path.parent.is_dir():
@@ -86,7 +86,7 @@ def trace(
             report = experiment.report(policies or _NAMES, range(seed, seed + seeds), progress.update)
         _print(report, output)
         if plot_path:
-            plot_path.write_text(plot({name: each["curve"] for name, each in report["policies"].items()}), "utf-8")
+            plot_path.write_text(plot({name: result["curve"] for name, result in report["policies"].items()}), "utf-8")
 
 
 def _print(report: dict[str, Any], output: str) -> None:
@@ -107,14 +107,14 @@ def _table(report: dict[str, Any]) -> Table:
         Row(
             [
                 name,
-                f"{each['allocation']:.2f}%",
-                "-" if each["deviation"] is None else f"{each['deviation']:.2f}",
-                f"{each['idle']:,.1f}",
-                f"{each['stranded']:,.1f}",
-                f"{each['placed']:,.0f} of {each['offered']:,.0f}",
+                f"{result['allocation']:.2f}%",
+                "-" if result["deviation"] is None else f"{result['deviation']:.2f}",
+                f"{result['idle']:,.1f}",
+                f"{result['stranded']:,.1f}",
+                f"{result['placed']:,.0f} of {result['offered']:,.0f}",
             ]
         )
-        for name, each in sorted(report["policies"].items(), key=lambda item: -item[1]["allocation"])
+        for name, result in sorted(report["policies"].items(), key=lambda item: -item[1]["allocation"])
     ]
     cluster = f"{counted(report['gpus'], 'GPU')} on {counted(report['nodes'], 'node')}"
     title = f"{cluster} at {report['load']:.0%} load, {counted(len(report['seeds']), 'seed')}"

@@ -1,4 +1,4 @@
-"""From the text of a flag to the value of a request's field. What the values mean is checked by the simulator."""
+"""Converts the text of flags to the values of request fields. The simulator validates those values."""
 
 import os
 import re
@@ -74,7 +74,7 @@ def from_flag(field: TextField, given: Any) -> Any:
 
 
 def pairs(texts: Iterable[str], flag: str) -> dict[str, str]:
-    """`a=1,b=2`, as kubectl takes resources and selectors."""
+    """Parse `a=1,b=2`, the form in which kubectl takes resources and selectors."""
     return dict(_pair(part, flag) for text in texts for part in text.split(","))
 
 
@@ -86,7 +86,7 @@ def selector(texts: Iterable[str]) -> dict[str, str]:
 
 
 def utilization(texts: Iterable[str]) -> dict[str, float]:
-    """`cpu=80%`, `cpu=0.8`, or a bare share for both cpu and memory."""
+    """Parse `cpu=80%`, `cpu=0.8`, or a bare share that applies to both cpu and memory."""
     named = (text if "=" in text else f"cpu={text},memory={text}" for text in texts)
     return {
         resource: _number(share.removesuffix("%"), "--max-utilization") / (100 if share.endswith("%") else 1)
@@ -95,7 +95,7 @@ def utilization(texts: Iterable[str]) -> dict[str, float]:
 
 
 def workloads(targets: tuple[str, ...]) -> list[Json]:
-    """`deployment/web sts/db`, or `deployment web api`, as kubectl takes them."""
+    """Parse `deployment/web sts/db` or `deployment web api`, as kubectl does."""
     if len(targets) > 1 and not any("/" in target for target in targets):
         targets = tuple(f"{targets[0]}/{name}" for name in targets[1:])
     found = []
@@ -112,13 +112,13 @@ def workloads(targets: tuple[str, ...]) -> list[Json]:
 
 
 def scheduler(text: str) -> str | Json:
-    """A preset's name, or the KubeSchedulerConfiguration in a file."""
+    """Return a preset's name, or the KubeSchedulerConfiguration in the file that `text` names."""
     is_file = text == files.STDIN or "." in text or os.sep in text
     return files.mapping_in(text, "KubeSchedulerConfiguration") if is_file else text
 
 
 def schedulers(texts: Iterable[str]) -> Json:
-    """Each is `[LABEL=]SCHEDULER`."""
+    """Parse `[LABEL=]SCHEDULER` arguments into schedulers by label."""
     found: Json = {}
     for text in texts:
         label, _, source = text.partition("=") if "=" in text else (Path(text).stem, "", text)
@@ -129,7 +129,7 @@ def schedulers(texts: Iterable[str]) -> Json:
 
 
 def node_groups(text: str) -> list[Any]:
-    """`NAME,KEY=VALUE,…`, or a file that holds node groups or one Node."""
+    """Return the node groups for `NAME,KEY=VALUE,…`, or for a file that holds node groups or one Node."""
     if "=" in text and not os.path.exists(text):
         return [_node_group(text)]
     if os.path.isdir(text):

@@ -1,4 +1,4 @@
-"""From what users send to a flat list of Kubernetes objects, as plain JSON data."""
+"""Reads what users send into a flat list of Kubernetes objects, as plain JSON data."""
 
 from simulator.manifests.lists import looks_like_manifests, read_manifests
 from simulator.manifests.names import Manifest, describe

@@ -1,4 +1,4 @@
-"""From the bytes of a file, however it was saved, to UTF-8."""
+"""Converts a file's bytes to UTF-8, whatever their encoding, and unpacks gzip."""
 
 import codecs
 import gzip
@@ -20,7 +20,7 @@ _MARKS = (
 
 
 def to_utf8(data: bytes | str) -> bytes:
-    """Valid UTF-8 without byte order marks."""
+    """Return the data as valid UTF-8 without byte order marks."""
     if isinstance(data, bytes) and data.startswith(_GZIP_MAGIC):
         data = _unpack(data)
     if len(data) > limits.MAX_BODY_BYTES:

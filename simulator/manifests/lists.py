@@ -1,4 +1,4 @@
-"""From texts, objects and lists of any kind to one flat list of objects."""
+"""Flattens texts, objects and lists of any kind into one list of Kubernetes objects."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -16,7 +16,7 @@ _NOT_OBJECTS = {"Status", "Table"}
 
 
 def read_manifests(value: Any, source: str) -> list[Manifest]:
-    """The objects in text, one object, or lists of either. Each has a ``kind``. Errors name `source`.
+    """Return the objects in text, one object, or lists of either. Each has a ``kind``. Errors name `source`.
 
     `value` is never changed, and an object that needs nothing added is returned itself, not a copy.
     """
@@ -26,7 +26,7 @@ def read_manifests(value: Any, source: str) -> list[Manifest]:
 
 
 def looks_like_manifests(documents: list[Any]) -> bool:
-    """Whether a body's documents are bare manifests, as opposed to one request."""
+    """Return True if a body's documents are bare manifests rather than one request."""
     if len(documents) != 1:
         return bool(documents)
     [document] = documents
@@ -43,7 +43,7 @@ class _Reader:
         self._text_levels = 0
 
     def read(self, value: Any, path: str, depth: int, item_type: Manifest | None = None) -> None:
-        """`item_type` is what the enclosing List says of its items, and None outside a List."""
+        """Collect the objects in `value`. `item_type` is the enclosing List's item type, or None outside a List."""
         if depth > limits.MAX_DEPTH:
             raise limits.too_deep(self._source)
         if isinstance(value, dict):
@@ -118,7 +118,7 @@ class _Reader:
         return manifest | {key: value for key, value in found.items() if not manifest.get(key)}
 
     def _refuse_api_answer(self, manifest: Manifest, path: str) -> None:
-        """What a failed or wrongly asked dump holds must not pass for a cluster with nothing in it."""
+        """Refuse a failure Status or a Table from the API server, which would otherwise look like an empty cluster."""
         if manifest["kind"] == "Status" and manifest.get("status") == "Failure":
             problem = f"is an error from the API server: {shown(manifest.get('message'), 300)}"
             raise InputError(problem, object=self._source, field=path)
@@ -133,7 +133,7 @@ class _Reader:
 
 
 def _is_cut_short(manifest: Manifest) -> bool:
-    """kubectl prints a List's fields in alphabetical order, so one that breaks off lacks all or part of its kind."""
+    """Return True for a truncated List. kubectl prints `kind` after `items`, so all or part of it is then missing."""
     if "items" not in manifest or "metadata" in manifest:
         return False
     return not str(manifest["kind"]).endswith("List") if "kind" in manifest else "apiVersion" in manifest

@@ -1,4 +1,4 @@
-"""Works out the kind of an object that does not state it, as the items of the API server's lists do not."""
+"""Infers the kind of an object that has none, such as an item in a list from the API server."""
 
 import re
 
@@ -25,7 +25,7 @@ _TELLTALES = (
 
 
 def type_from_link(manifest: Manifest) -> Manifest | None:
-    """The ``apiVersion`` and ``kind`` that an object's or a list's ``selfLink`` points at."""
+    """Return the ``apiVersion`` and ``kind`` that an object's or a list's ``selfLink`` points at."""
     metadata = manifest.get("metadata")
     link = metadata.get("selfLink") if isinstance(metadata, dict) else None
     found = _SELF_LINK.fullmatch(link) if isinstance(link, str) else None
@@ -34,7 +34,7 @@ def type_from_link(manifest: Manifest) -> Manifest | None:
 
 
 def type_from_shape(manifest: Manifest) -> Manifest | None:
-    """The ``apiVersion`` and ``kind`` of an object whose fields leave no doubt."""
+    """Return the ``apiVersion`` and ``kind`` of an object whose fields match only one built-in kind."""
     for kind, paths in _TELLTALES:
         if all(_has(manifest, *path.split(".")) for path in paths.split()):
             return {"apiVersion": all_kinds()[kind].api_version, "kind": kind}

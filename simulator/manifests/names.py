@@ -1,4 +1,4 @@
-"""What an object is called, and whether the API server would accept that."""
+"""Formats objects' names for messages, and validates names as the API server does."""
 
 import re
 from functools import cache
@@ -15,7 +15,7 @@ _KIND = re.compile(r"[A-Za-z][-A-Za-z0-9]*")
 
 
 def describe(manifest: Manifest) -> str:
-    """``Deployment shop/web``, or as much of that as the object has."""
+    """Return a name such as ``Deployment shop/web``, without the parts that the object lacks."""
     metadata = manifest.get("metadata")
     if not isinstance(metadata, dict):
         metadata = {}
@@ -25,13 +25,13 @@ def describe(manifest: Manifest) -> str:
 
 
 def is_built_in(manifest: Manifest) -> bool:
-    """False for a custom resource, even one that borrows a built-in kind's name, as Knative's Service does."""
+    """Return False for a custom resource, even one with a built-in kind's name, such as Knative's Service."""
     group, _, _ = str(manifest.get("apiVersion")).rpartition("/")
     return "." not in group or group.endswith(".k8s.io")
 
 
 def check_names(manifest: Manifest, valid_namespaces: set[str]) -> None:
-    """Raises InputError for a name or namespace that Kubernetes would refuse.
+    """Raise InputError for a name or namespace that Kubernetes would refuse.
 
     `valid_namespaces` remembers those already checked, since a cluster has few of them and many objects.
     """
@@ -72,7 +72,7 @@ def _string_metadata(manifest: Manifest) -> dict[str, Any]:
 
 
 def _check_other_kind(manifest: Manifest) -> None:
-    """An unknown kind is passed over, so one that is only mistyped must not count as unknown."""
+    """Refuse a malformed or wrongly capitalised kind, which would otherwise be skipped as unknown."""
     if not _KIND.fullmatch(manifest["kind"]):
         raise InputError("must be a word of ASCII letters and digits.", object=describe(manifest), field="kind")
     if (meant := _kinds_by_lowercase().get(manifest["kind"].lower())) and is_built_in(manifest):

@@ -1,4 +1,4 @@
-"""Finds fields that Kubernetes does not know, where the one that was meant would have changed the answer."""
+"""Finds misspelt and misplaced fields whose correct form would have changed the answer."""
 
 from collections.abc import Iterator
 from difflib import get_close_matches
@@ -19,7 +19,7 @@ _COMMON_WORDS = frozenset({"name", "type", "key", "value", "values", "metadata",
 
 
 def misspellings(manifest: Manifest) -> list[str]:
-    """A warning for each misspelt or misplaced field, with its path and what was probably meant."""
+    """Return a warning for each misspelt or misplaced field, with its path and what was probably meant."""
     if _is_from_server(manifest):
         return []
     if manifest["kind"] not in _FIELDS:
@@ -31,7 +31,7 @@ def misspellings(manifest: Manifest) -> list[str]:
 
 
 def misspelt_paths(manifest: Manifest) -> dict[Path, str]:
-    """The paths of the unknown fields that deserve a warning, each with a sentence on what was probably meant."""
+    """Return the path of each unknown field that deserves a warning, with a sentence on what was probably meant."""
     kind = manifest["kind"]
     if _is_from_server(manifest) or kind not in _FIELDS:
         return {}
@@ -45,12 +45,12 @@ def misspelt_paths(manifest: Manifest) -> dict[Path, str]:
 
 
 def written(path: Path) -> str:
-    """A path as messages write it: ``spec.containers[0].name``."""
+    """Format a path for a message, such as ``spec.containers[0].name``."""
     return "".join(f"[{step}]" if isinstance(step, int) else f".{shown(step)}" for step in path)[1:]
 
 
 def _is_from_server(manifest: Manifest) -> bool:
-    """The API server has already dropped unknown fields from whatever it stamped."""
+    """Return True if the object came from the API server, which has already dropped its unknown fields."""
     metadata = manifest.get("metadata")
     return type(metadata) is dict and bool(metadata.get("resourceVersion") or metadata.get("creationTimestamp"))
 
@@ -65,7 +65,7 @@ def _misspelt_kind(manifest: Manifest) -> list[str]:
 
 
 def _unknown_fields(mapping: dict[str, Any], shape: FieldTree) -> list[tuple[Path, FieldTree]]:
-    """Each unknown field's path, and the shape that lacks it. Paths are built only for what is found."""
+    """Return each unknown field's path, and the FieldTree that lacks it. Paths are built only for unknown fields."""
     found: list[tuple[Path, FieldTree]] = []
     if not shape.known.issuperset(mapping):
         found = [((str(key),), shape) for key in mapping if key not in shape.known]
@@ -86,7 +86,7 @@ def _unknown_fields(mapping: dict[str, Any], shape: FieldTree) -> list[tuple[Pat
 
 @lru_cache(maxsize=1024)
 def _advice(kind: str, path: tuple[str, ...], shape: FieldTree) -> str | None:
-    """What to add to the warning about an unknown field, or None if it deserves no warning."""
+    """Return the hint to add to the warning about an unknown field, or None if it deserves no warning."""
     *parents, key = path
     places = _places(kind)
     near = _nearest(key, shape.known, _SIMILARITY)
@@ -110,7 +110,7 @@ def _closeness(place: tuple[str, ...], parents: tuple[str, ...]) -> tuple[bool, 
 
 @cache
 def _places(kind: str) -> dict[str, list[tuple[str, ...]]]:
-    """Every path in a kind at which each decisive field is valid."""
+    """Return the valid paths in a kind for each field that can change the answer."""
     places: dict[str, list[tuple[str, ...]]] = {}
     for path in _paths(_FIELDS[kind]):
         if path[-1] not in _COMMON_WORDS:

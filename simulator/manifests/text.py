@@ -1,4 +1,4 @@
-"""From text to documents. The format is told from the text itself, never from a file name or a content type."""
+"""Parses text into documents. The format is detected from the text, never from a file name or a content type."""
 
 import gc
 import math
@@ -26,7 +26,7 @@ _NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"'))
 
 
 def read_documents(data: bytes | str, source: str) -> list[Any]:
-    """The documents of JSON, concatenated JSON or YAML text, without the empty ones. Errors name `source`."""
+    """Return the non-empty documents of JSON, concatenated JSON or YAML text. Errors name `source`."""
     try:
         text = to_utf8(data)
         with _collector_paused():
@@ -37,7 +37,10 @@ def read_documents(data: bytes | str, source: str) -> list[Any]:
 
 
 def _read_block_yaml(text: bytes) -> list[Any]:
-    """Without brackets, nothing shows where the text should end. A list that Go's clients write ends in `metadata`."""
+    """Parse block YAML, and refuse a list that has only `items`.
+
+    No closing bracket shows that such text is complete, but Go's clients end a list with `metadata`.
+    """
     documents = _read_yaml(text)
     if any(isinstance(document, dict) and document.keys() == {"items"} for document in documents):
         raise InputError(CUT_SHORT)
@@ -70,7 +73,7 @@ def _json_float(text: str) -> int | float:
 
 
 def _read_flow_yaml(text: bytes, json_error: msgspec.DecodeError) -> list[Any]:
-    """YAML may begin with a bracket too. If this is neither, complain in the terms of what it was meant to be."""
+    """Parse invalid JSON as YAML, which may also begin with a bracket. Errors refer to the format that was meant."""
     meant_as_json = _MEANT_AS_JSON.match(text) and _YAML_SEPARATOR not in text
     if meant_as_json and "truncated" in str(json_error):
         raise InputError("the JSON ends before its last bracket closes. Was the file cut short?")
@@ -88,7 +91,7 @@ def _read_flow_yaml(text: bytes, json_error: msgspec.DecodeError) -> list[Any]:
 
 
 def _nested_deeper(json: bytes, depth: int) -> bool:
-    """Measures valid JSON on its bytes, which takes a small part of the time of a walk over its values."""
+    """Return True if valid JSON nests deeper than `depth`. Scanning bytes is much faster than walking the values."""
     if b"\\" in json:
         json = json.replace(b"\\\\", b"").replace(b'\\"', b"")
     structure = json.translate(_SQUARE_BRACKETS, _NOT_STRUCTURE).replace(b'""', b"")
@@ -102,7 +105,7 @@ def _nested_deeper(json: bytes, depth: int) -> bool:
 
 @contextmanager
 def _collector_paused() -> Iterator[None]:
-    """Parsing makes millions of containers and no cycles. Looking for cycles meanwhile takes most of its time."""
+    """Pause garbage collection, which would take most of the time: parsing makes millions of objects and no cycles."""
     if not gc.isenabled():
         yield
         return

@@ -129,14 +129,14 @@ class _Builder:
             parent.key = _NO_KEY
 
     def _note_repeated(self, key: str) -> None:
-        """The last of two equal keys wins, which would lose a whole object where files were joined carelessly."""
+        """Refuse repeated top-level keys that show files joined without `---`, which would lose a whole object."""
         self._repeated_keys.add(key)
         if key == "items" or {"kind", "metadata"} <= self._repeated_keys:
             raise InputError('a second object has begun in the same document. Put a line of "---" between them.')
 
 
 def _merge(mapping: dict[str, Any], merged: Any) -> None:
-    """As in kubectl, a merge overrides the keys written before it, and the first of a list of merges wins."""
+    """Apply a `<<` merge as kubectl does: it overrides earlier keys, and the first mapping in a list wins."""
     for source in reversed(merged) if isinstance(merged, list) else [merged]:
         if not isinstance(source, dict):
             raise InputError("<< takes a mapping or a list of mappings.")
@@ -144,7 +144,7 @@ def _merge(mapping: dict[str, Any], merged: Any) -> None:
 
 
 def read_yaml(text: bytes) -> list[Any]:
-    """Every document of UTF-8 text, the empty ones as None."""
+    """Return every document of UTF-8 text, with None for an empty one."""
     builder = _Builder(min(limits.MAX_ALIAS_RATIO * max(len(text), _SHORTEST_TEXT_BYTES), limits.MAX_BODY_BYTES))
     handlers: dict[type, Any] = {
         yaml.DocumentStartEvent: builder.start_document,
@@ -199,5 +199,5 @@ _Dumper.add_representer(str, _Dumper.represent_text)
 
 
 def write_yaml(data: Any) -> bytes:
-    """Plain data as one document that kubectl reads back unchanged."""
+    """Return plain data as one YAML document that kubectl reads back unchanged."""
     return yaml.dump(data, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=2**20, encoding="utf-8")

@@ -1,4 +1,4 @@
-"""What a YAML scalar means to kubectl, which reads YAML 1.1 with Go's number syntax and then converts it to JSON."""
+"""Reads YAML scalars as kubectl does: as YAML 1.1 with Go's number syntax, converted to JSON."""
 
 import base64
 import math
@@ -23,14 +23,14 @@ _TAG_TYPES = {"bool": (bool,), "int": (int,), "float": (int, float), "null": (ty
 
 
 def plain(text: str) -> Scalar:
-    """The value of a scalar that has neither quotes nor a tag."""
+    """Return the value of a scalar that has neither quotes nor a tag."""
     if not text or text in _WORDS:
         return _WORDS.get(text)
     return _number(text) if text[0] in _NUMBER_STARTS else text
 
 
 def tagged(text: str, tag: str) -> Scalar:
-    """The value of a scalar with an explicit tag. Tags that kubectl does not know leave it a string."""
+    """Return the value of a scalar with an explicit tag. It stays a string if kubectl does not know the tag."""
     name = tag.removeprefix(_TAG_PREFIX)
     if name == "binary":
         try:
@@ -46,7 +46,7 @@ def tagged(text: str, tag: str) -> Scalar:
 
 
 def as_key(value: object) -> str:
-    """JSON has only string keys, so ``on`` becomes "true" and ``0x10`` becomes "16"."""
+    """Convert a mapping key to a string, as JSON requires: ``on`` becomes "true" and ``0x10`` becomes "16"."""
     if isinstance(value, bool):
         return "true" if value else "false"
     if isinstance(value, str | int | float):
@@ -55,7 +55,7 @@ def as_key(value: object) -> str:
 
 
 def whole_as_int(number: float) -> int | float:
-    """kubectl sends a whole float without its fraction, so 3.0 and 1e3 are valid counts of replicas."""
+    """Convert a whole float to an int, as kubectl does, so that 3.0 and 1e3 are valid replica counts."""
     return int(number) if number.is_integer() and abs(number) < 2**63 else number
 
 

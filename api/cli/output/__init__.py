@@ -1,1 +1,1 @@
-"""A report for people, as text or Markdown, and for programs, as JSON or YAML."""
+"""Prints a report as text or Markdown for people, and as JSON or YAML for programs."""

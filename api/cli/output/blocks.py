@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 
 class Verdict(NamedTuple):
+    """The first block of a printed report, which says whether the request fits."""
+
     fits: bool
     summary: str
 
@@ -14,12 +16,14 @@ class Verdict(NamedTuple):
 
 
 class Row(NamedTuple):
+    """One row of a table. A `failed` row is highlighted."""
+
     cells: Sequence[str]
     failed: bool = False
 
 
 class Table(NamedTuple):
-    """A heading that begins with ">" marks a column of numbers. `omitted` counts the rows left out."""
+    """A table with a title. A heading that starts with ">" marks a numeric column. `omitted` counts rows left out."""
 
     title: str
     headings: Sequence[str]
@@ -28,11 +32,15 @@ class Table(NamedTuple):
 
 
 class Note(NamedTuple):
+    """Lines of text about one subject, such as a workload."""
+
     subject: str
     lines: Sequence[str]
 
 
 class Notes(NamedTuple):
+    """A list of notes with a title. `omitted` counts the notes left out."""
+
     title: str
     notes: Sequence[Note]
     omitted: int = 0

@@ -1,4 +1,4 @@
-"""Prints a report in the format that `-o` names. Each imports only what it needs."""
+"""Prints a report in the format that `-o` names. Each format imports only what it needs."""
 
 import sys
 from typing import Any

@@ -1,4 +1,4 @@
-"""GitHub-flavoured Markdown, for a comment on a pull request."""
+"""Renders a report as GitHub-flavoured Markdown, for a comment on a pull request."""
 
 import re
 from collections.abc import Iterable, Iterator

@@ -1,4 +1,4 @@
-"""The part of a report that only one kind of question has."""
+"""Builds the printed blocks for the report section that is specific to each question."""
 
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -29,7 +29,7 @@ def blocks(report: Report, verbose: bool) -> Iterator[Table | Notes]:
 
 
 def _plain(section: Part, most: int | None) -> Iterator[Notes]:
-    """For a section that has no function of its own here."""
+    """Yield the fields of a section that has no function in `_SECTIONS`, as notes."""
     yield Notes("Answer", [Note(title, [text]) for title, text in section_in_words(section, most)])
 
 

@@ -1,4 +1,4 @@
-"""What people are shown of a report, in what order. Text and Markdown both print these blocks."""
+"""Chooses and orders the blocks of a printed report. Text and Markdown both print these blocks."""
 
 from collections.abc import Iterator
 
@@ -13,7 +13,7 @@ _ALWAYS_SHOWN = ("cpu", "memory", "pods")
 
 
 def sections(report: Report, verbose: bool) -> Iterator[Block]:
-    """Each list puts what went wrong first, since only --verbose shows all of it."""
+    """Yield the report's blocks. Each list puts failures first, since only --verbose shows all of it."""
     yield Verdict(report.fits, report.summary)
     for block in _blocks(report, verbose):
         if isinstance(block, Table) and block.rows:

@@ -1,4 +1,4 @@
-"""Text, in colour on a terminal. Users' text goes in as `Text`, so that rich never reads it as markup."""
+"""Prints blocks as text, in colour on a terminal. Users' text is wrapped in `Text`, so rich never parses it."""
 
 import sys
 from collections.abc import Iterable, Iterator
