@@ -1,4 +1,4 @@
-"""What the API server does to a pod before it stores it. Doing it twice changes nothing more."""
+"""Defaults and validates a pod as the API server does before storing it. Admitting it twice changes nothing more."""
 
 from typing import NamedTuple
 
@@ -30,30 +30,36 @@ NAMESPACE_SELECTORS = ("scheduler.alpha.kubernetes.io/node-selector", "openshift
 
 
 class Refusal(NamedTuple):
-    """Why the API server would not create a pod."""
+    """The reason why the API server would not create a pod."""
 
     reason: str
-    """As it follows ``pods "NAME" is forbidden:``."""
+    """The text that follows ``pods "NAME" is forbidden:``."""
     cause: Cause
 
 
 class Admission:
+    """The admission plugins that default and validate pods and claims, apart from ResourceQuota."""
+
     def __init__(self, objects: ObjectStore) -> None:
         self._objects = objects
-        self._priorities = {each.name: each for each in (*_BUILT_IN_PRIORITIES, *objects.all(PriorityClass))}
-        defaults = (each for each in self._priorities.values() if each.global_default)
-        self._default_priority = min(defaults, key=lambda each: each.value, default=None)
+        self._priorities = {
+            priority.name: priority for priority in (*_BUILT_IN_PRIORITIES, *objects.all(PriorityClass))
+        }
+        defaults = (priority for priority in self._priorities.values() if priority.global_default)
+        self._default_priority = min(defaults, key=lambda priority: priority.value, default=None)
         self._limit_ranges: dict[str, list[LimitRange]] = {}
-        for each in objects.all(LimitRange):
-            self._limit_ranges.setdefault(each.namespace, []).append(each)
+        for limit_range in objects.all(LimitRange):
+            self._limit_ranges.setdefault(limit_range.namespace, []).append(limit_range)
 
     def admit(self, template: PodTemplate) -> PodTemplate:
         spec = _with_resource_defaults(template.spec)
         if ranges := self._limit_ranges.get(template.namespace):
             spec = replace(
                 spec,
-                containers=tuple(with_limit_range_defaults(each, ranges) for each in spec.containers),
-                init_containers=tuple(with_limit_range_defaults(each, ranges) for each in spec.init_containers),
+                containers=tuple(with_limit_range_defaults(container, ranges) for container in spec.containers),
+                init_containers=tuple(
+                    with_limit_range_defaults(container, ranges) for container in spec.init_containers
+                ),
             )
         spec = _with_default_tolerations(self._with_runtime_class(self._with_priority(spec)))
         if spec.node_name:
@@ -92,7 +98,7 @@ class Admission:
         return None
 
     def pod_warnings(self, admitted: PodTemplate) -> list[str]:
-        """Where the snapshot has no class of a kind at all, it was more likely not fetched than never made."""
+        """Return warnings about a pod. If the snapshot has no class of a kind, they were probably not fetched."""
         spec, warnings = admitted.spec, []
         if self._lacks_priority_class(spec) and not self._objects.has(PriorityClass):
             unknown = f"The PriorityClass {spec.priority_class_name} is not in the snapshot"
@@ -145,10 +151,10 @@ class Admission:
 
 
 def _selects_namespaces_by_label(spec: PodSpec) -> bool:
-    """By one other than their name, that is."""
+    """Return True if the pod's required affinity selects namespaces by a label other than their name."""
     terms = spec.affinity.pod_affinity.required + spec.affinity.pod_anti_affinity.required
     selectors = (term.namespace_selector.compiled() for term in terms if term.namespace_selector)
-    return any(each.key != "kubernetes.io/metadata.name" for selector in selectors for each in selector.requirements)
+    return any(rule.key != "kubernetes.io/metadata.name" for selector in selectors for rule in selector.requirements)
 
 
 def _out_of_range(limit_range: LimitRange, problem: str) -> Refusal:
@@ -170,7 +176,7 @@ def _with_resource_defaults(spec: PodSpec) -> PodSpec:
     if not own.limits:
         return spec
     summed = aggregate(spec, lambda container: container.resources.requests)
-    from_limits = {name: each for name, each in own.limits.items() if is_pod_level(name)}
+    from_limits = {name: limit for name, limit in own.limits.items() if is_pod_level(name)}
     from_containers = {name: Quantity(summed[name], binary=name == MEMORY) for name in (CPU, MEMORY) if name in summed}
     return replace(spec, resources=Resources(from_limits | from_containers | own.requests, own.limits))
 

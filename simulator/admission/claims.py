@@ -1,4 +1,4 @@
-"""What becomes of a new claim before any pod that uses it is scheduled."""
+"""Defaults and binds a new PersistentVolumeClaim, before any pod that uses it is scheduled."""
 
 from collections.abc import Iterable
 
@@ -18,22 +18,24 @@ def claim_from(template: ClaimTemplate, namespace: str, name: str) -> Persistent
 
 
 def with_default_class(claim: PersistentVolumeClaim, objects: ObjectStore) -> PersistentVolumeClaim:
-    """An empty class name is a choice, and stays. Of several defaults the newest wins."""
+    """Return the claim with the newest default StorageClass if it names none. An explicit empty name stays."""
     if claim.class_name or claim.spec.storage_class_name is not None:
         return claim
-    defaults = sorted((each for each in objects.all(StorageClass) if each.is_default), key=lambda each: each.name)
-    newest = max(defaults, key=lambda each: each.metadata.creation_timestamp or "", default=None)
+    defaults = sorted(
+        (default for default in objects.all(StorageClass) if default.is_default), key=lambda default: default.name
+    )
+    newest = max(defaults, key=lambda default: default.metadata.creation_timestamp or "", default=None)
     return replace(claim, spec=replace(claim.spec, storage_class_name=newest.name)) if newest else claim
 
 
 def attached_to_one_node(names: Iterable[str], namespace: str, objects: ObjectStore) -> list[str]:
-    """The claims among these that only one node can mount. The scheduler does not look at that."""
+    """Return the named claims that only one node can mount. The scheduler does not check that."""
     claims = (objects.get(PersistentVolumeClaim, name, namespace) for name in names)
     return [claim.name for claim in claims if claim and claim.spec.access_modes == ("ReadWriteOnce",)]
 
 
 def bind_at_once(claim: PersistentVolumeClaim, cluster: Cluster) -> tuple[list[ApiObject], str | None]:
-    """The claim, with its volume if the volume controller gives it one without waiting for a pod; and any warning."""
+    """Return the claim, its volume if it is bound without waiting for a pod, and any warning."""
     storage_class = cluster.objects.get(StorageClass, claim.class_name)
     if claim.spec.volume_name:
         named = cluster.objects.get(PersistentVolume, claim.spec.volume_name)

@@ -13,8 +13,8 @@ from scheduling.objects.volumes import PersistentVolumeClaim, Resources
 
 def with_limit_range_defaults(container: Container, ranges: Sequence[LimitRange]) -> Container:
     requests, limits = container.resources.requests, container.resources.limits
-    for each in ranges:
-        for limit in each.spec.limits:
+    for limit_range in ranges:
+        for limit in limit_range.spec.limits:
             if limit.type == "Container":
                 # The API server fills a LimitRange in too: `default` from `max`, `defaultRequest` from that or `min`.
                 default = limit.max | limit.default
@@ -23,7 +23,7 @@ def with_limit_range_defaults(container: Container, ranges: Sequence[LimitRange]
 
 
 def violations(spec: PodSpec, limit_range: LimitRange) -> Iterator[str]:
-    """In the API server's words."""
+    """Yield the ways in which a pod breaks a LimitRange, in the API server's words."""
     for limit in limit_range.spec.limits:
         if limit.type == "Container":
             for container in spec.all_containers:
@@ -46,7 +46,7 @@ def claim_violations(claim: PersistentVolumeClaim, limit_range: LimitRange) -> I
 
 
 def _listed(milli: dict[str, int]) -> ResourceList:
-    return {name: Quantity(each, binary=name != "cpu") for name, each in milli.items()}
+    return {name: Quantity(value, binary=name != "cpu") for name, value in milli.items()}
 
 
 def _above_own_limit(resources: Resources) -> Iterator[str]:
@@ -73,7 +73,7 @@ def _out_of_bounds(limit: LimitRangeItem, resources: Resources) -> Iterator[str]
             yield f"{rule}, but request is {requests[name]}"
     for name, ratio in limit.max_limit_request_ratio.items():
         rule = f"{name} max limit to request ratio per {limit.type} is {ratio}"
-        request, ceiling = (each.get(name, Quantity(0)).milli for each in (requests, limits))
+        request, ceiling = (stated.get(name, Quantity(0)).milli for stated in (requests, limits))
         if not request or not ceiling:
             missing = "limit" if request else "request"
             yield f"{rule}, but no {missing} is specified or {missing} is 0"

@@ -29,7 +29,7 @@ _MUST_BE_STATED = (CPU, MEMORY, "requests.cpu", "requests.memory", "limits.cpu",
 
 
 class Quotas:
-    """What each quota has left. A namespace's use is added up when a pod or claim is first created there.
+    """The usage of every ResourceQuota. A namespace's is added up when a pod or claim is first created there.
 
     A quota's own status may show more than the snapshot's pods account for. That part stays in use.
     """
@@ -42,7 +42,7 @@ class Quotas:
             self._by_namespace.setdefault(quota.namespace, []).append(quota)
 
     def fork(self, objects: ObjectStore, pods_in: PodsIn) -> Self:
-        """Also picks up quotas that have been added to `objects`."""
+        """Return a copy that also has any quotas that were added to `objects`."""
         twin = type(self)(objects, pods_in)
         twin._used = {ref: used.copy() for ref, used in self._used.items()}
         return twin
@@ -61,7 +61,7 @@ class Quotas:
                     used[name] = max(used[name], amount(_resource(name), quantity.milli))
 
     def charge_pod(self, template: PodTemplate, *, enforce: bool = True) -> Refusal | None:
-        """Call it before the pod joins its workload."""
+        """Charge a pod to its quotas, or return the refusal. Call this before the pod joins its workload."""
         if template.namespace not in self._by_namespace:
             return None
         quotas = [quota for quota in self._by_namespace[template.namespace] if _in_scope(quota, template.spec)]
@@ -69,14 +69,14 @@ class Quotas:
         return unstated or self._charge(quotas, _pod_usage(template), enforce)
 
     def charge_pods(self, template: PodTemplate, count: int) -> tuple[int, Refusal | None]:
-        """How many were charged, and why no more."""
+        """Charge up to `count` pods. Return how many were charged, and the refusal of the next."""
         for charged in range(count) if template.namespace in self._by_namespace else ():
             if refusal := self.charge_pod(template):
                 return charged, refusal
         return count, None
 
     def growth_refusal(self, old: PodTemplate, new: PodTemplate) -> Refusal | None:
-        """A resize is charged only what it adds, so a pod may shrink in a namespace that is over its quota."""
+        """Return a quota's refusal of a resize. Only growth counts, so a pod may shrink while over quota."""
         for quota in self._by_namespace.get(new.namespace, ()):
             if _in_scope(quota, new.spec):
                 held = _pod_usage(old) if _in_scope(quota, old.spec) else {}
@@ -116,13 +116,13 @@ class Quotas:
             used = self._used[quota.ref] = Counter()
             for template, count in Counter(pod.template for pod in self._pods_in(quota.namespace)).items():
                 if _in_scope(quota, template.spec):
-                    used.update({name: each * count for name, each in _pod_usage(template).items()})
+                    used.update({name: value * count for name, value in _pod_usage(template).items()})
             used.update(self._stored.get(quota.namespace, {}))
         return self._used[quota.ref]
 
     @cached_property
     def _stored(self) -> dict[str, Counter[str]]:
-        """By namespace, what its claims and workloads use. A later one is charged before it is stored."""
+        """Return the usage of claims and workloads by namespace. Later ones are charged before they are stored."""
         stored: dict[str, Counter[str]] = {namespace: Counter() for namespace in self._by_namespace}
         for claim in self._objects.all(PersistentVolumeClaim):
             if claim.namespace in stored:
@@ -139,24 +139,26 @@ def _resource(name: str) -> str:
 
 
 def _hard(quota: ResourceQuota) -> Amounts:
-    return {name: amount(_resource(name), each.milli) for name, each in (quota.spec.hard or quota.status.hard).items()}
+    return {
+        name: amount(_resource(name), limit.milli) for name, limit in (quota.spec.hard or quota.status.hard).items()
+    }
 
 
 def _pod_usage(template: PodTemplate) -> Amounts:
     usage = {"pods": 1, "count/pods": 1}
-    usage |= {name: each for name, each in template.requests.items() if "/" not in name}
-    usage |= {f"requests.{name}": each for name, each in template.requests.items()}
-    return usage | {f"limits.{name}": each for name, each in pod_limits(template.spec).items() if "/" not in name}
+    usage |= {name: value for name, value in template.requests.items() if "/" not in name}
+    usage |= {f"requests.{name}": value for name, value in template.requests.items()}
+    return usage | {f"limits.{name}": value for name, value in pod_limits(template.spec).items() if "/" not in name}
 
 
 def _claim_usage(claim: PersistentVolumeClaim) -> Amounts:
     usage = {"persistentvolumeclaims": 1, "requests.storage": claim.size}
-    of_class = {f"{claim.class_name}.storageclass.storage.k8s.io/{name}": each for name, each in usage.items()}
+    of_class = {f"{claim.class_name}.storageclass.storage.k8s.io/{name}": value for name, value in usage.items()}
     return usage | of_class | {"count/persistentvolumeclaims": 1}
 
 
 def _workload_usage(kind: WorkloadKind) -> Amounts:
-    """A resource of the core group may be named with or without `count/`."""
+    """Return one workload's usage. A core resource may be named with or without `count/`."""
     return {f"count/{kind.resource}": 1} | ({} if kind.group else {kind.resource: 1})
 
 
@@ -179,19 +181,23 @@ def _meets(scope: ScopeRequirement, spec: PodSpec) -> bool:
             return Requirement("", scope.operator, values).accepts(spec.priority_class_name or None)
         case "CrossNamespacePodAffinity":
             rules = spec.affinity.pod_affinity, spec.affinity.pod_anti_affinity
-            terms = [t for each in rules for t in (*each.required, *(one.pod_affinity_term for one in each.preferred))]
+            terms = [
+                t
+                for rule in rules
+                for t in (*rule.required, *(weighted.pod_affinity_term for weighted in rule.preferred))
+            ]
             return any(term.namespaces or term.namespace_selector for term in terms)
     return False
 
 
 def _is_best_effort(spec: PodSpec) -> bool:
     stated = (spec.resources, *(container.resources for container in spec.all_containers))
-    lists = (resources for each in stated for resources in (each.requests, each.limits))
+    lists = (resources for section in stated for resources in (section.requests, section.limits))
     return not any(resources[name].milli for resources in lists for name in (CPU, MEMORY) if name in resources)
 
 
 def _unstated(quota: ResourceQuota, spec: PodSpec) -> Refusal | None:
-    """A quota on cpu or memory makes every container state it, unless the pod does so as a whole."""
+    """Refuse a pod that omits cpu or memory that the quota limits, both in a container and at pod level."""
     missing: dict[str, list[str]] = {}
     for name in _MUST_BE_STATED if not (spec.resources.requests or spec.resources.limits) else ():
         for container in spec.all_containers if name in (quota.spec.hard or quota.status.hard) else ():

@@ -1,4 +1,4 @@
-"""Containers that a webhook adds to pods, learnt from the pods that already have them."""
+"""Infers the containers that a webhook injects from the pods that already have them."""
 
 from collections.abc import Mapping
 
@@ -22,13 +22,13 @@ SWITCHES: dict[str, tuple[str, ...] | None] = {
 
 
 def with_injected(wanted: PodSpec, declared: PodSpec, running: PodSpec) -> tuple[PodSpec, list[str]]:
-    """`wanted` with the containers that `running` has beyond its own template, `declared`; and their names."""
+    """Return `wanted` plus the containers that `running` has and its template `declared` lacks, and their names."""
     own = {container.name for container in declared.all_containers}
     if own.isdisjoint(container.name for container in running.containers):
         return wanted, []  # The pod is of another revision, not this one with more.
     known = own | {container.name for container in wanted.all_containers}
-    containers = tuple(each for each in running.containers if each.name not in known)
-    init_containers = tuple(each for each in running.init_containers if each.name not in known)
+    containers = tuple(container for container in running.containers if container.name not in known)
+    init_containers = tuple(container for container in running.init_containers if container.name not in known)
     spec = replace(
         wanted, containers=wanted.containers + containers, init_containers=init_containers + wanted.init_containers
     )
@@ -36,7 +36,7 @@ def with_injected(wanted: PodSpec, declared: PodSpec, running: PodSpec) -> tuple
 
 
 def injection_switch(objects: ObjectStore, namespace: str, pod_metadata: Mapping[str, str]) -> str | None:
-    """The label or annotation by which a mesh would inject into such a pod."""
+    """Return the label or annotation that turns on a service mesh's sidecar injection for such a pod."""
     home = objects.get(Namespace, namespace)
     settings = {**(home.metadata.annotations | home.metadata.labels if home else {}), **pod_metadata}
     found = {key: on is None or settings[key] in on for key, on in SWITCHES.items() if key in settings}

@@ -1,4 +1,4 @@
-"""The API server's part: creating and deleting pods and claims, under admission and quota."""
+"""Simulates the API server, which creates and deletes pods and claims under admission and quota."""
 
 import copy
 import weakref
@@ -35,7 +35,7 @@ _STORAGE = (PersistentVolume, PersistentVolumeClaim, StorageClass)
 
 
 class ApiServer:
-    """One run's own copy of a snapshot."""
+    """The simulated API server of one run. It works on its own copy of a snapshot."""
 
     def __init__(self, snapshot: Snapshot) -> None:
         self.snapshot = snapshot
@@ -70,11 +70,11 @@ class ApiServer:
         return twin
 
     def pods_of(self, workload: ObjectRef) -> dict[str, Pod]:
-        """For reading only."""
+        """Return a workload's pods by name. The caller must not change the result."""
         return self.members.read(workload)
 
     def bare_pod(self, namespace: str, name: str) -> Pod | None:
-        """One of the snapshot's pods that belongs to no workload."""
+        """Return the snapshot's pod of this name, if it belongs to no workload."""
         ref = ObjectRef("Pod", namespace, name)
         return self.pods_of(ref).get(name) if ref in self.snapshot.state.members.shared else None
 
@@ -88,24 +88,24 @@ class ApiServer:
 
     def apply(self, objects: list[ApiObject]) -> None:
         """Store objects other than pods. A claim that exists keeps its volume."""
-        claims = [each for each in objects if isinstance(each, PersistentVolumeClaim)]
-        for each in objects:
-            if not isinstance(each, PersistentVolumeClaim | Workload):
-                self.cluster.put(_merged(each, self.cluster.objects))
+        claims = [applied for applied in objects if isinstance(applied, PersistentVolumeClaim)]
+        for applied in objects:
+            if not isinstance(applied, PersistentVolumeClaim | Workload):
+                self.cluster.put(_merged(applied, self.cluster.objects))
         # Storage, and a plugin's own objects such as a node's devices, may help a pending pod as a departure does.
-        self.departures += any(isinstance(each, _STORAGE) for each in objects)
+        self.departures += any(isinstance(applied, _STORAGE) for applied in objects)
         self.departures += any(map(devices.is_read_by_a_plugin, objects))
         self.admission = Admission(self.cluster.objects)
         self.quotas = self.quotas.fork(self.cluster.objects, self._pods_for_quotas())
-        for each in objects:
-            if isinstance(each, Workload):
-                self._store_workload(each)
+        for applied in objects:
+            if isinstance(applied, Workload):
+                self._store_workload(applied)
         for claim in claims:
             if refusal := self.create_claim(claim, claim.ref):
                 self.history.warn(claim.ref, refusal.cause.detail)
 
     def replica_template(self, workload: Workload, *, new_revision: bool) -> ReplicaTemplate:
-        """How the workload's next pods look before admission, with any containers that its running pods were given."""
+        """Return the template of the workload's next pods before admission, with its running pods' sidecars."""
         # They are taken from the snapshot, since a rollout may delete them all before it makes its first pod.
         running = [pod for pod in self.snapshot.membership.pods_of(workload, running=not new_revision) if pod.node]
         newest = max(running, key=lambda pod: pod.start_time or "", default=None)
@@ -136,7 +136,7 @@ class ApiServer:
         return self.alterations[workload](template) if workload in self.alterations else template
 
     def claim_name(self, namespace: str, name: str) -> bool:
-        """Take a pod's name, if it is free."""
+        """Reserve a pod name. Return False if it is taken."""
         return self._names.take(namespace, name)
 
     def create_replicas(self, workload: Workload, replica: ReplicaTemplate, count: int) -> list[Pod]:
@@ -145,7 +145,7 @@ class ApiServer:
         return self.create_series(workload.ref, stem, replica, count)
 
     def create_series(self, ref: ObjectRef, stem: str, replica: ReplicaTemplate, count: int) -> list[Pod]:
-        """`create` for many pods of one admitted replica, up to the first that is refused."""
+        """Create up to `count` pods from one admitted template, stopping at the first that is refused."""
         if self._is_barred(ref):
             return []
         template, namespace = replica.template, replica.template.namespace
@@ -191,8 +191,8 @@ class ApiServer:
         if not replacing and (refusal := self.admit_claim(claim)):
             return refusal
         objects, warning = bind_at_once(claim, self.cluster)
-        for each in objects:
-            self.cluster.put(each)
+        for stored in objects:
+            self.cluster.put(stored)
         if warning:
             self.history.warn(workload, warning)
         return None
@@ -223,7 +223,7 @@ class ApiServer:
         self.departures += bool(pod.node)
 
     def adopt_orphans(self, workload: Workload, *, running: bool = True) -> None:
-        """Give a workload that the snapshot lacks the pods that are its own, leaving them where they are."""
+        """Let a workload that the snapshot lacks adopt its pods, which stay on their nodes."""
         membership = self.snapshot.membership
         owners = [pod.workload for pod in membership.orphans_of(workload, running=running)]
         for owner in dict.fromkeys([*owners, *membership.replica_sets_adopted_by(workload)]):
@@ -242,7 +242,7 @@ class ApiServer:
         self._replace_on_node(pod, changed)
 
     def resize_refusal(self, old: Pod, new: Pod) -> Failure | None:
-        """Why a pod may not be given a new size."""
+        """Return the failure if admission or a quota refuses the pod's new size."""
         before, after = old.template, new.template
         if before.requests == after.requests and pod_limits(before.spec) == pod_limits(after.spec):
             return None
@@ -250,7 +250,7 @@ class ApiServer:
         return refusal and _forbidden(f'pods "{new.name}"', refusal)
 
     def swap(self, old: Pod, new: Pod) -> None:
-        """Store a pod in place of its namesake. The caller sees to the cluster."""
+        """Replace a stored pod with one of the same name. The caller updates the cluster."""
         self.quotas.add_up(old.namespace)
         self.quotas.release_pod(old.template)
         self.quotas.charge_pod(new.template, enforce=False)
@@ -294,7 +294,7 @@ class ApiServer:
         return workload in self._barred
 
     def _pods_for_quotas(self) -> PodsIn:
-        """Weakly, so that a fork is freed as soon as it is dropped, without waiting for the cycle collector."""
+        """Return `pods_in` bound weakly, so that a dropped fork is freed without waiting for the cycle collector."""
         return partial(ApiServer.pods_in, weakref.proxy(self))
 
     def _fresh(self, noun: str) -> str:
@@ -326,7 +326,7 @@ class ApiServer:
 
 
 def _merged(item: ApiObject, objects: ObjectStore) -> ApiObject:
-    """As `kubectl apply` does, keep what others wrote on the stored object."""
+    """Return the object with the fields that others wrote on the stored one, as `kubectl apply` keeps them."""
     stored = objects.get(type(item), item.name, item.namespace)
     if isinstance(item, PersistentVolume) and isinstance(stored, PersistentVolume) and stored.spec.claim_ref:
         return replace(item, spec=replace(item.spec, claim_ref=stored.spec.claim_ref), status=stored.status)

@@ -1,4 +1,4 @@
-"""What happened while a question was worked out. The report is written from it."""
+"""Records the events of a run, from which the report is written."""
 
 from dataclasses import dataclass, field, fields
 from typing import NamedTuple
@@ -10,6 +10,8 @@ from scheduling.objects.pod import Pod
 
 
 class Preemption(NamedTuple):
+    """The eviction of one pod to make room for another."""
+
     victim: Pod
     by: Pod
     made_again: bool
@@ -18,16 +20,18 @@ class Preemption(NamedTuple):
 
 @dataclass
 class History:
+    """The placements, preemptions, explanations and notices of one run."""
+
     placements: list[Outcome] = field(default_factory=list)
     preemptions: list[Preemption] = field(default_factory=list)
     explained: dict[str, Outcome] = field(default_factory=dict)
-    """By pod, its first attempt."""
+    """The first scheduling attempt of each explained pod."""
     warnings: dict[Notice, None] = field(default_factory=dict)
     unmodelled: dict[Notice, bool] = field(default_factory=dict)
-    """With whether it came up after the cluster had settled."""
+    """Each value says whether the notice came up after the cluster had settled."""
 
     def fork(self) -> "History":
-        return History(**{each.name: getattr(self, each.name).copy() for each in fields(self)})
+        return History(**{member.name: getattr(self, member.name).copy() for member in fields(self)})
 
     def warn(self, about: ObjectRef | str, message: str) -> None:
         self.warnings[Notice(about, message)] = None
@@ -37,5 +41,5 @@ class History:
         self.unmodelled[Notice(about, message)] = asked_about
 
     def keep_unmodelled_of(self, fork: "History") -> None:
-        """An answer rests on every fork that was tried, whichever of them its report shows."""
+        """Copy a fork's unmodelled notices. An answer depends on every fork tried, not only the one reported."""
         self.unmodelled |= fork.unmodelled

@@ -9,7 +9,7 @@ from simulator import limits
 
 
 class PodNames:
-    """A workload's pods are numbered, ``web-0``, ``web-1``, passing over names that are taken. None is used twice."""
+    """A source of unique pod names. A workload's pods are ``web-0``, ``web-1`` and so on, skipping taken names."""
 
     def __init__(self, in_snapshot: Container[tuple[str, str, str]]) -> None:
         self._in_snapshot = in_snapshot
@@ -23,7 +23,7 @@ class PodNames:
         return twin
 
     def take(self, namespace: str, name: str) -> bool:
-        """False if the name is not free."""
+        """Reserve a name. Return False if it is taken."""
         key = "Pod", namespace, name
         stem, _, number = name.rpartition("-")
         in_series = number.isdecimal() and int(number) < self._next_number.get((namespace, stem), 0)

@@ -1,4 +1,4 @@
-"""Manifests to typed objects. No raw dict gets past here, but for the nodes that a node group may copy."""
+"""Turns manifests into typed objects. Raw dicts are kept only for the nodes that a node group may copy."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -26,8 +26,10 @@ Entry = ApiObject | Pod | CustomWorkload | None
 
 @dataclass
 class Catalog:
+    """The typed objects of one input, by kind, namespace and name."""
+
     entries: dict[ObjectRef, Entry] = field(default_factory=dict)
-    """In the order given."""
+    """The objects in the order given."""
     admitted: set[PodTemplate] = field(default_factory=set)
     """The templates of pods that have been through an API server."""
     node_manifests: dict[ObjectRef, Manifest] = field(default_factory=dict)
@@ -39,7 +41,7 @@ class Catalog:
 
     @classmethod
     def read(cls, manifests: Iterable[Manifest], namespace: str = DEFAULT_NAMESPACE) -> "Catalog":
-        """`namespace` is for objects that name none. A later object replaces an earlier one of the same name."""
+        """Read manifests, with `namespace` as the default. A later object replaces an earlier one of the same name."""
         catalog = cls()
         pods = PodReader(catalog.admitted)
         for manifest in manifests:
@@ -60,7 +62,7 @@ class Catalog:
         )._within_limits()
 
     def all(self, kind: type[T]) -> Iterator[T]:
-        """With its subclasses."""
+        """Return the entries of this type or of its subclasses."""
         return (entry for entry in self.entries.values() if isinstance(entry, kind))
 
     def counts(self) -> Counter[str]:
@@ -73,7 +75,7 @@ class Catalog:
                 self.entries[ObjectRef(f"{custom.kind}.{custom.group}", custom.namespace, custom.name)] = custom
             else:
                 self.passed_over[manifest["kind"]] += 1
-            self.warnings += [Notice(describe(manifest).replace(" ", "/", 1), each) for each in misspellings(manifest)]
+            self.warnings += [Notice(describe(manifest).replace(" ", "/", 1), typo) for typo in misspellings(manifest)]
             return
         item = renamed(read_object(manifest, view, namespace))
         home = (item.metadata.namespace or namespace) if view.namespaced else ""

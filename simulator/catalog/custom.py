@@ -1,4 +1,4 @@
-"""Noticing custom kinds that would make pods. We cannot know how many, so they are reported, never guessed at."""
+"""Detects custom resources that would create pods. Their pod count is unknown, so they are only reported."""
 
 from typing import Any, NamedTuple
 
@@ -15,12 +15,14 @@ _POD_PARTS = ("containers", "container", "podTemplate", "podSpec")
 
 
 class CustomWorkload(NamedTuple):
+    """A custom resource that appears to create pods."""
+
     kind: str
     group: str
     namespace: str
     name: str
     sign: str
-    """The field that gave it away."""
+    """The field which shows that it creates pods."""
 
     @property
     def notice(self) -> Notice:
@@ -29,7 +31,7 @@ class CustomWorkload(NamedTuple):
 
 
 def sign_of_pods(manifest: Manifest) -> Path | None:
-    """The field by which a custom object shows that it makes pods."""
+    """Return the path of the field which shows that a custom object creates pods."""
     if manifest["kind"] == "CustomResourceDefinition":  # Its schema holds the same words, and it makes no pods.
         return None
     return _sign_of_pods(manifest.get("spec"), ("spec",), _DEEPEST)
@@ -46,7 +48,7 @@ def custom_workload(manifest: Manifest, namespace: str) -> CustomWorkload | None
 
 
 def _count(value: Any) -> int | None:
-    """Some kinds take it as text."""
+    """Return a replica count, which some kinds write as a string."""
     if isinstance(value, str) and value.isdecimal() and len(value) < 10:
         return int(value)
     return value if type(value) is int else None

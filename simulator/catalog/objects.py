@@ -15,7 +15,11 @@ def api_group(manifest: Manifest) -> str:
 
 
 def view_of(manifest: Manifest) -> type[ApiObject] | None:
-    """None for a kind with no bearing on scheduling, and for a custom one that borrows a name, like Volcano's Job."""
+    """Return the view of a manifest's kind.
+
+    Return None for a kind that does not affect scheduling, and for a custom one with a built-in's name, like Volcano's
+    Job.
+    """
     spec = all_kinds().get(manifest["kind"])
     return spec.view if spec and spec.is_served_in(api_group(manifest)) else None
 
@@ -42,7 +46,7 @@ def _read_cron_job(manifest: Manifest) -> ApiObject:
 
 
 def _with_label_selector(manifest: Manifest) -> Manifest:
-    """A ReplicationController's selector is bare labels."""
+    """Rewrite a ReplicationController's selector, which is a plain map of labels, as `matchLabels`."""
     spec = manifest.get("spec")
     if not isinstance(spec, dict) or spec.get("selector") is None:
         return manifest

@@ -1,4 +1,4 @@
-"""Resources that a plugin knows by a newer name. They are renamed on reading, so that pods and nodes agree."""
+"""Renames resources that a plugin knows by a newer name as they are read, so that pods and nodes agree."""
 
 from msgspec.structs import replace
 
@@ -33,7 +33,7 @@ def _has_old_names(spec: PodSpec) -> bool:
 
 
 def _spec(spec: PodSpec) -> PodSpec:
-    containers, init_containers = (tuple(map(_container, each)) for each in (spec.containers, spec.init_containers))
+    containers, init_containers = (tuple(map(_container, group)) for group in (spec.containers, spec.init_containers))
     return replace(spec, containers=containers, init_containers=init_containers, overhead=_current(spec.overhead))
 
 

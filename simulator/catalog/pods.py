@@ -1,4 +1,4 @@
-"""Pod objects to the engine's pods, with one template for all that are alike."""
+"""Converts Pod objects to the engine's pods. Pods that are alike share one template."""
 
 from typing import TypeGuard
 
@@ -14,15 +14,17 @@ _NO_ANNOTATIONS: dict[str, str] = {}
 
 
 def scheduling_spec(spec: PodSpec) -> PodSpec:
-    """Without the volumes that decide nothing. A pod's token volume has a name of its own, and would set it apart."""
+    """Drop the volumes that do not affect scheduling. A token volume's unique name would stop template sharing."""
     return replace(
         spec,
-        volumes=tuple(each for each in spec.volumes if each.bears_on_scheduling),
-        node_volumes=tuple(each.name for each in spec.volumes if each.empty_dir or each.host_path),
+        volumes=tuple(volume for volume in spec.volumes if volume.bears_on_scheduling),
+        node_volumes=tuple(volume.name for volume in spec.volumes if volume.empty_dir or volume.host_path),
     )
 
 
 class PodReader:
+    """A converter from Pod objects to the engine's pods, which gives identical pods the same template."""
+
     def __init__(self, admitted: set[PodTemplate]) -> None:
         self._admitted = admitted
         self._templates: dict[bytes, PodTemplate] = {}
@@ -33,7 +35,7 @@ class PodReader:
         return type(item) is PodManifest
 
     def pod(self, manifest: PodManifest, name: str, namespace: str) -> Pod | None:
-        """None for a pod that holds nothing and never will."""
+        """Return the engine's pod, or None if the pod has finished or is terminating without a node."""
         metadata, spec, status = manifest.metadata, manifest.spec, manifest.status
         terminating = bool(metadata.deletion_timestamp)
         if status.phase in ("Succeeded", "Failed") or (terminating and not spec.node_name):

@@ -36,29 +36,31 @@ from simulator.schema.request import Order
 from simulator.snapshot import Snapshot
 
 Progress = Callable[[int, int], None]
-"""Told how much is done, and of how much. It may raise, to stop the work."""
+"""A callback that gets the work done and the total. It may raise, to stop the work."""
 
 _PODS_BETWEEN_REPORTS = 32
 _MOST_EXPLAINED_NODES = 1_000_000
-"""Pods times nodes."""
+"""The limit on explained pods multiplied by nodes."""
 _workload_of = attrgetter("workload")
 
 
 @dataclass(frozen=True)
 class Settings:
+    """The scheduler profiles and request options that one run uses."""
+
     profiles: Profiles
     seed: int = 0
     order: Order = "given"
     fixed_ties: bool = False
     explain: bool | frozenset[str] = False
-    """All pods, or these pods and workloads as ``namespace/name``."""
+    """True explains all pods. A set names pods and workloads as ``namespace/name``."""
 
     def unexplained(self) -> "Settings":
         return replace(self, explain=False)
 
 
 class Attempt(NamedTuple):
-    """A pod's last try, and how much had happened in the cluster by then."""
+    """A pod's last failed scheduling attempt, with the counts of placements and departures at that time."""
 
     pod: Pod
     failure: Failure
@@ -176,7 +178,7 @@ class ControlPlane:
                 left = [pod for pod in waiting if self.pods_of(pod.workload)[pod.name] is pod]
                 waiting = left if len(left) < len(waiting) else []
         attempts = (self._attempts.get(pod.workload, {}).get(pod.name) for pod in pods) if self._attempts else ()
-        return [one for one in attempts if one and self.pods_of(one.pod.workload)[one.pod.name] is one.pod]
+        return [last for last in attempts if last and self.pods_of(last.pod.workload)[last.pod.name] is last.pod]
 
     def place_all_or_none(self, pods: list[Pod], set_size: int | None = None) -> list[Attempt]:
         """Schedule a set of pods, and delete them all, with what they took, unless every one gets a node.
@@ -198,12 +200,12 @@ class ControlPlane:
         return failed
 
     def settle(self) -> None:
-        """Workloads create the pods they lack, and pending pods are scheduled. Nothing is deleted."""
+        """Create the pods that workloads lack, and schedule pending pods. Nothing is deleted."""
         server, snapshot = self.server, self.server.snapshot
         dumped = {ref.namespace for ref in server.members.shared}
         server.quotas.trust_status(dumped.__contains__)
         controllers = [controller_for(server, workload, ReconcileMode.FILL) for workload in snapshot.may_lack_pods]
-        before = {each.ref: len(server.pods_of(each.ref)) for each in controllers}
+        before = {controller.ref: len(server.pods_of(controller.ref)) for controller in controllers}
         self.run(controllers, snapshot.state.pending)
         # Where the dump has no pods, a quota's status speaks of the very pods that were just made.
         server.quotas.trust_status(lambda namespace: namespace not in dumped)
@@ -219,7 +221,7 @@ class ControlPlane:
         """Schedule `waiting` and the controllers' pods, and try again those that later events may have helped."""
         by_ref = {controller.ref: controller for controller in controllers}
         queue = list(waiting)
-        ahead = len(queue) + sum(each.lacking() for each in controllers)
+        ahead = len(queue) + sum(controller.lacking() for controller in controllers)
         self._expected = self.tried + ahead
         kernels.expect(ahead, len(self.server.cluster.nodes))
         while True:
@@ -232,7 +234,7 @@ class ControlPlane:
                 return
 
     def _record(self, outcome: Outcome) -> None:
-        """Take notice of what the scheduler did with a pod that the API server has."""
+        """Record a scheduling outcome for a pod that the API server has."""
         pod, server = outcome.pod, self.server
         for victim in outcome.victims:
             server.forget(victim)
@@ -251,23 +253,23 @@ class ControlPlane:
             server.history.placements.append(outcome)
 
     def waiting(self, workload: ObjectRef | None = None) -> list[Attempt]:
-        """The pods that are still without a node, of one workload or of all."""
+        """Return the last attempts of the pods that still have no node, of one workload or of all."""
         workloads = list(self._attempts) if workload is None else [workload]
-        for each in workloads:
-            self._drop_stale_attempts(each)
-        return [attempt for each in workloads for attempt in self._attempts.get(each, {}).values()]
+        for ref in workloads:
+            self._drop_stale_attempts(ref)
+        return [attempt for ref in workloads for attempt in self._attempts.get(ref, {}).values()]
 
     def give_up_on_waiting(self) -> None:
-        """The pods that have no node now are not tried again."""
+        """Stop retrying the pods that have no node now."""
         self._attempts = {}
 
     def failure_of(self, workload: ObjectRef) -> Failure | None:
-        """Why the workload lacks pods. A pod with no node is the first thing to know, and a refused one the next."""
+        """Return why the workload lacks pods. A scheduling failure takes precedence over a refused creation."""
         attempts = self.waiting(workload) if workload in self._attempts else ()
         return attempts[0].failure if attempts else self.server.refused.get(workload)
 
     def schedule(self, workload: ObjectRef, pods: Iterable[Pod]) -> None:
-        """One attempt for each of these pods of a workload, which the API server has."""
+        """Try once to schedule each of these pods of a workload, which the API server has."""
         members, placements = self.server.members.edit(workload), self.server.history.placements
         schedule, preempt, explaining = self.scheduler.schedule, self.may_preempt, self.settings.explain
         for pod in pods:
@@ -279,7 +281,7 @@ class ControlPlane:
             outcome = schedule(pod, preempt=preempt, explained=self._should_explain(pod) if explaining else False)
             if outcome.failure or outcome.victims or outcome.released or explaining:
                 self._record(outcome)
-            else:  # Every pod passes through here, so the plain case of `record` is written out.
+            else:  # Every pod passes through here, so the plain case of `_record` is written out.
                 members[pod.name] = outcome.pod
                 placements.append(outcome)
             self.tried += 1
@@ -287,7 +289,7 @@ class ControlPlane:
                 self.progress(self.tried, max(self.tried, self._expected))
 
     def _audit(self, pod: Pod) -> None:
-        """List whatever the pod asks for that will be left out."""
+        """Record the warnings about a pod, and whatever it asks for that is unmodelled."""
         self._audited = pod
         for notice in notices_about(pod, self.settings.profiles, self.cluster.objects):
             if notice.unmodelled:
@@ -316,7 +318,7 @@ class ControlPlane:
                 self._follow_up(controllers[workload])
 
     def _follow_up(self, controller: Controller) -> None:
-        """A rollout or an ordered StatefulSet goes as far as it can before the next workload's turn."""
+        """Advance a rollout or an ordered StatefulSet as far as it goes, before the next workload's turn."""
         while True:
             before = self._events()
             created = controller.reconcile()
@@ -329,7 +331,7 @@ class ControlPlane:
                 return
 
     def _retry_oldest(self, workload: ObjectRef) -> None:
-        """Up to the first that fails again. Trying all of a large surge for each pod that leaves would be quadratic."""
+        """Retry the oldest pending pods until one fails. Retrying a whole surge at each deletion is quadratic."""
         attempts = self._attempts.get(workload, {})
         while attempts:
             name, attempt = next(iter(attempts.items()))
@@ -351,7 +353,7 @@ class ControlPlane:
 
     def _drop_stale_attempts(self, workload: ObjectRef) -> None:
         pods = self.server.pods_of(workload)
-        current = {name: each for name, each in self._attempts.get(workload, {}).items() if pods.get(name) is each.pod}
+        current = {name: last for name, last in self._attempts.get(workload, {}).items() if pods.get(name) is last.pod}
         if current:
             self._attempts[workload] = current
         else:

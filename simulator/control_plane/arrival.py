@@ -10,7 +10,10 @@ from simulator.schema.request import Order
 
 
 def in_arrival_order(pods: list[Pod], order: Order, cluster: Cluster, random: Random) -> list[Pod]:
-    """DaemonSet pods always lead. They have no choice of node, and on a new node they start before it is ready."""
+    """Return the pods in the order in which they reach the queue.
+
+    DaemonSet pods come first: they have no choice of node, and on a new node they start before it is ready.
+    """
     if order == "shuffled":
         pods = random.sample(pods, len(pods))
     elif order == "largest-first":
@@ -19,7 +22,7 @@ def in_arrival_order(pods: list[Pod], order: Order, cluster: Cluster, random: Ra
 
 
 def _size_in(cluster: Cluster) -> Callable[[Pod], tuple[float, float]]:
-    """A pod's greatest share of the largest node in any resource, and then its shares together."""
+    """Return a sort key: a pod's greatest share of any resource of the largest node, then the sum of its shares."""
     largest = {name: int(cluster.allocatable_of(name).max(initial=0)) for name in cluster.nodes.rows}
     largest |= {name: int(usage.capacity.max(initial=0)) for name, usage in device_usage(cluster).items()}
     known: dict[tuple[PodTemplate, int], tuple[float, float]] = {}

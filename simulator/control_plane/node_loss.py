@@ -1,4 +1,4 @@
-"""What becomes of a cluster's pods when some of its nodes are gone."""
+"""Removes nodes from a cluster and reschedules their pods."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -17,16 +17,18 @@ from simulator.kinds import traits_of
 
 @dataclass
 class Loss:
+    """The result of removing some nodes and rescheduling their pods."""
+
     plane: ControlPlane
-    """As it stands once every pod has been tried."""
+    """The control plane once every pod has been tried."""
     evicted: list[Pod]
-    """As they were on the lost nodes. Pods that go with their node, or were already terminating, are not here."""
+    """The pods as they were on the lost nodes, except those that cannot move or were already terminating."""
     homes: dict[Pod, str]
     """For each pod that needed a new node, the one it got, or "" for none."""
     homeless: list[Pod]
-    """Those left without a node, and those that they preempted and left so. Placeholders do not count."""
+    """The evicted and preempted pods that are left without a node. Placeholders do not count."""
     victims: dict[Pod, str]
-    """As `homes`, for the pods of other nodes that were preempted."""
+    """The same as `homes`, for the pods of other nodes that were preempted."""
 
     @property
     def moved(self) -> int:
@@ -42,7 +44,7 @@ class Loss:
 
 
 def failure_domains(cluster: Cluster, each: Literal["node", "zone"]) -> dict[str, list[int]]:
-    """The positions of the nodes that fail together, by name. A node with no zone label is in no zone."""
+    """Return the positions of the nodes that fail together, by node or zone name. Nodes need a label to have a zone."""
     domains: dict[str, list[int]] = {}
     for position in cluster.node_positions():
         node = cluster.nodes[position]
@@ -78,12 +80,12 @@ def make_again(plane: ControlPlane, evicted: list[Pod]) -> Loss:
 
     homes = {pod: server.pods_of(pod.workload).get(pod.name, made).node for pod, made in successors.items()}
     preemptions = server.history.preemptions[earlier_preemptions:]
-    stranded = [each.victim for each in stranded_among(preemptions, server)]
+    stranded = [preemption.victim for preemption in stranded_among(preemptions, server)]
     left = [pod for pod, node in homes.items() if not node and pod.template.priority >= 0]
     homeless = list({pod.key: pod for pod in (*stranded, *left)}.values())
     seen = {pod.key for pod in homes}
     victims = {}
-    for pod in (each.victim for each in preemptions):
+    for pod in (preemption.victim for preemption in preemptions):
         if pod.key not in seen and not pod.terminating:
             seen.add(pod.key)
             successor = server.pods_of(pod.workload).get(pod.name)
@@ -92,7 +94,7 @@ def make_again(plane: ControlPlane, evicted: list[Pod]) -> Loss:
 
 
 def goes_with_its_node(pod: Pod) -> bool:
-    """DaemonSet pods, static pods, and whatever only holds room there."""
+    """Return True for DaemonSet pods, static pods and placeholders, which cannot move to another node."""
     return (
         pod.placeholder
         or traits_of(pod.workload.kind).one_per_node
@@ -102,16 +104,20 @@ def goes_with_its_node(pod: Pod) -> bool:
 
 
 def _by_hand(pod: Pod) -> Pod | None:
-    """Nothing makes a pod with no controller again. Whoever wants it will, so it needs room like any other."""
+    """Return a bare pod as its user would recreate it. No controller does that, but it still needs room."""
     return None if pod.terminating else devices.without_allocations(pod)
 
 
 def stranded_among(preemptions: Iterable[Preemption], server: ApiServer) -> list[Preemption]:
-    """Those whose victim has no node now. Placeholders, of negative priority, do not count."""
+    """Return the preemptions whose victim has no node now. Victims of negative priority do not count."""
     return [
-        each
-        for each in preemptions
-        if not each.while_settling and each.victim.template.priority >= 0 and not each.victim.terminating
-        if not each.made_again
-        or ((successor := server.pods_of(each.victim.workload).get(each.victim.name)) and not successor.node)
+        preemption
+        for preemption in preemptions
+        if not preemption.while_settling
+        and preemption.victim.template.priority >= 0
+        and not preemption.victim.terminating
+        if not preemption.made_again
+        or (
+            (successor := server.pods_of(preemption.victim.workload).get(preemption.victim.name)) and not successor.node
+        )
     ]

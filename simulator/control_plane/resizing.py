@@ -56,7 +56,7 @@ def resize_on_node(
 
 
 def _has_barred_size(scheduler: Scheduler, current: Pod, new: Pod, node: int) -> bool:
-    """Whether a device plugin refuses the smaller size however much is free, as it does half a pinned CPU."""
+    """Return True if a device plugin refuses the smaller size however much is free, such as half a pinned CPU."""
 
     def is_barred(pod: Pod) -> bool:
         cycle = Cycle(scheduler.cluster, scheduler.profiles.of(pod), pod, Random(0))
@@ -76,14 +76,14 @@ def grows(old: Pod, new: Pod) -> bool:
 
 def _asks_the_same(old: Pod, new: Pod, *, but: Collection[str] = ()) -> bool:
     def demands(pod: Pod) -> tuple[object, ...]:
-        amounts = {name: each for name, each in amounts_of(pod).items() if name not in but}
+        amounts = {name: asked for name, asked in amounts_of(pod).items() if name not in but}
         return amounts, devices.without_allocations(pod).annotations, pod.template.host_ports
 
     return demands(old) == demands(new)
 
 
 def _unchecked(old: Pod, new: Pod) -> Pod:
-    """A pod that stays though the scheduler gave it nothing goes on holding the CPUs and devices that it still uses."""
+    """Return `new` on the old node without a new allocation. It keeps the CPUs and devices that it still uses."""
     asked = {plugin.name for plugin in plugins_with(Detection) if plugin.demand(new)}
     used = (plugin for plugin in plugins_with(PodLifecycle) if plugin.allocates_cpu_and_memory or plugin.name in asked)
     written = {key for plugin in used for key in plugin.writes} if old.annotations else set()
@@ -92,7 +92,7 @@ def _unchecked(old: Pod, new: Pod) -> Pod:
 
 
 def _with_devices_of(old: Pod, outcome: Outcome) -> Outcome:
-    """A pod that stays keeps the very devices that it has, unless it now asks for others."""
+    """Return the outcome with the old pod's devices, unless the resized pod asks for others."""
     pod = outcome.pod
     if not (old.annotations or old.holdings or outcome.annotations) or not _asks_the_same(old, pod, but=(CPU, MEMORY)):
         return outcome
@@ -112,5 +112,5 @@ def _with_devices_of(old: Pod, outcome: Outcome) -> Outcome:
 
 
 def _overlaid(new: Mapping[str, T], old: Mapping[str, T], keys: set[str]) -> dict[str, T]:
-    """`new`, with these keys as `old` has or lacks them."""
-    return {key: each for key, each in new.items() if key not in keys} | {key: old[key] for key in old if key in keys}
+    """Return `new` with these keys taken from `old`, or dropped where `old` lacks them."""
+    return {key: value for key, value in new.items() if key not in keys} | {key: old[key] for key in old if key in keys}

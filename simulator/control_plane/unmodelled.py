@@ -1,4 +1,4 @@
-"""What a pod asks for that the simulation leaves out."""
+"""Finds what a pod asks for that kubefit does not simulate."""
 
 from collections.abc import Iterator
 
@@ -12,7 +12,7 @@ from simulator import devices
 
 
 def notices_about(pod: Pod, profiles: Profiles, objects: ObjectStore) -> Iterator[Notice]:
-    """Yield the remarks on a pod that is about to be scheduled, from the plugins too."""
+    """Yield the notices about a pod that is about to be scheduled, including those of plugins."""
     spec, profile = pod.template.spec, profiles.of(pod)
     if spec.resource_claims:
         claims = listed(claim.name for claim in spec.resource_claims)

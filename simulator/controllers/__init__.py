@@ -1,4 +1,4 @@
-"""The controllers, which make and delete the pods of workloads. There is one module for each way of doing so."""
+"""The controllers, which create and delete the pods of workloads. Each kind of controller has its own module."""
 
 from functools import cache
 from pkgutil import resolve_name
@@ -43,7 +43,7 @@ def _controller_class(name: str) -> type[WorkloadController]:
 
 
 def _changes_selector(server: ApiServer, workload: Workload) -> bool:
-    """The selectors of the core and batch groups can be changed, or are made by the API server."""
+    """Return True if an immutable selector changes. Core and batch selectors are mutable or generated."""
     known = server.snapshot.owners.workloads.get(workload.ref)
     if known is None or traits_of(workload.kind).group in ("", "batch"):
         return False

@@ -1,4 +1,4 @@
-"""What all controllers share, and the one for a pod on its own."""
+"""The controllers' base classes, and the controllers of bare pods and placeholders."""
 
 from abc import ABC, abstractmethod
 from dataclasses import replace as replace_template
@@ -17,6 +17,8 @@ from simulator.replica_template import ReplicaTemplate, sample_pod
 
 
 class ReconcileMode(Enum):
+    """The changes that a controller may make to its workload's pods."""
+
     FILL = auto()
     """Create the pods that are lacking, and delete none."""
     SCALE = auto()
@@ -26,6 +28,8 @@ class ReconcileMode(Enum):
 
 
 class Controller(ABC):
+    """The base class of everything that creates and deletes the pods of one object."""
+
     ref: ObjectRef
     desired: int
     peak: int | None = None
@@ -38,18 +42,18 @@ class Controller(ABC):
 
     @abstractmethod
     def reconcile(self) -> list[Pod]:
-        """Create and delete what can be now, and return the new pods. Called again whenever pods have come or gone."""
+        """Create and delete the pods that can be now, and return the new ones. It runs whenever pods come or go."""
 
     @abstractmethod
     def sample(self) -> Pod:
-        """A pod such as it makes, to look at. Nothing is created."""
+        """Return an example of this controller's pods, without creating it."""
 
     def counted(self) -> list[Pod]:
-        """The pods that count towards `desired`, bound or not."""
+        """Return the pods that count towards `desired`, bound or not."""
         return [pod for pod in self.server.pods_of(self.ref).values() if not pod.terminating]
 
     def lacking(self) -> int:
-        """About how many pods it has yet to make. For showing progress."""
+        """Estimate how many pods are still to be created, for showing progress."""
         return self.desired if self.peak else max(0, self.desired - len(self.server.pods_of(self.ref)))
 
     def is_waiting(self, name: str) -> bool:
@@ -62,6 +66,8 @@ class Controller(ABC):
 
 
 class WorkloadController(Controller):
+    """The base class of the controllers that create pods from a workload's template."""
+
     works_in_steps = True
 
     waits_for_terminating = False
@@ -108,7 +114,7 @@ class WorkloadController(Controller):
 
 
 class BarePodController(Controller):
-    """A Pod that was asked for directly. It takes the place of one with the same name."""
+    """The controller of a Pod that was applied directly. The pod replaces any of the same name."""
 
     def __init__(self, server: ApiServer, pod: Pod, *, admitted: bool) -> None:
         super().__init__(server)
@@ -146,7 +152,7 @@ class BarePodController(Controller):
 
 
 class PlaceholderController(Controller):
-    """A plugin's object that holds room, such as a reservation. No admission or quota applies, since it is no pod."""
+    """The controller of a placeholder, such as a reservation. It is no real pod, so admission and quotas skip it."""
 
     def __init__(self, server: ApiServer, pod: Pod) -> None:
         super().__init__(server)
@@ -155,7 +161,7 @@ class PlaceholderController(Controller):
         annotations = devices.without_allocations(pod).annotations
         self._pod = replace(pod, template=server.altered(template, self.ref), annotations=annotations, node="")
         # Applying one that has its node already does not move it.
-        self._created = any(each.node for each in server.pods_of(self.ref).values())
+        self._created = any(member.node for member in server.pods_of(self.ref).values())
 
     def reconcile(self) -> list[Pod]:
         if self._created:
@@ -168,5 +174,5 @@ class PlaceholderController(Controller):
         return self._pod
 
     def counted(self) -> list[Pod]:
-        """One that was used up had its node all the same."""
+        """Return the placeholder even if a pod has used it up, since it did get a node."""
         return super().counted() or ([self.server.used_up[self.ref]] if self.ref in self.server.used_up else [])

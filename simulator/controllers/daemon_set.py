@@ -30,20 +30,22 @@ def with_daemon_tolerations(template: PodTemplate) -> PodTemplate:
 
 
 def daemon_nodes(template: PodTemplate, nodes: NodeTable) -> Mask:
-    """Where the controller puts a pod. It does not ask whether there is room."""
+    """Return the nodes on which a DaemonSet wants a pod, whether or not they have room."""
     spec = with_daemon_tolerations(template).spec
     mask = nodes.selected_by(template) & ~nodes.barred_by_taints(spec.tolerations)
     return mask & nodes.named([spec.node_name]) if spec.node_name else mask
 
 
 def node_of(pod: Pod) -> str:
-    """The node that a DaemonSet's pod is on, or is meant for."""
+    """Return the node that a DaemonSet's pod is on, or is meant for."""
     if pod.node or pod.only_node:
         return pod.node or pod.only_node
     return min(named_nodes(pod.template.spec.affinity.node_affinity.required) or ("",))
 
 
 class DaemonSetController(WorkloadController):
+    """The controller that keeps one pod of a DaemonSet on every eligible node, and rolls out updates."""
+
     waits_for_terminating = True
 
     def __init__(self, server: ApiServer, workload: Workload, mode: ReconcileMode) -> None:

@@ -11,6 +11,8 @@ from simulator.kinds import traits_of
 
 
 class ReplicaController(WorkloadController):
+    """The controller that scales and rolls out a workload whose pods are interchangeable."""
+
     def __init__(self, server: ApiServer, workload: Workload, mode: ReconcileMode) -> None:
         super().__init__(server, workload, mode)
         self._current = len(self.counted())
@@ -60,7 +62,7 @@ class ReplicaController(WorkloadController):
 
 
 def _rollout_room(workload: Workload, existing: int) -> tuple[int, int]:
-    """maxSurge and maxUnavailable. Kinds with no strategy have their pods replaced one at a time."""
+    """Return maxSurge and maxUnavailable. Kinds with no strategy have their pods replaced one at a time."""
     if not traits_of(workload.kind).owns_replica_sets:
         return 0, 1
     strategy, replicas = workload.spec.strategy, workload.replicas
@@ -75,7 +77,7 @@ def _rollout_room(workload: Workload, existing: int) -> tuple[int, int]:
 
 
 def _first_to_go(pods: list[Pod]) -> list[Pod]:
-    """As a ReplicaSet ranks them: those with no node, those on crowded nodes, the newest."""
+    """Sort pods in a ReplicaSet's order of deletion: unbound first, then on crowded nodes, then newest."""
     newest_first = sorted(pods, key=lambda pod: pod.start_time or NOT_STARTED)[::-1]
     crowd = Counter(pod.node for pod in pods)
     return sorted(newest_first, key=lambda pod: (bool(pod.node), -crowd[pod.node]))

@@ -17,6 +17,8 @@ from simulator.replica_template import with_device_claims
 
 
 class StatefulSetController(WorkloadController):
+    """The controller that creates a StatefulSet's pods and claims by ordinal, and updates from the highest down."""
+
     waits_for_terminating = True
 
     def __init__(self, server: ApiServer, workload: Workload, mode: ReconcileMode) -> None:
@@ -89,8 +91,8 @@ class StatefulSetController(WorkloadController):
             cause = Cause(f"finds the name {name} taken", f"A pod {name} exists, and is not one of its own.")
             self.server.refused[self.ref] = Failure.before_filters(f'pods "{name}" already exists', cause)
             return None
-        claims = {each.metadata.name: f"{each.metadata.name}-{name}" for each in replica.claim_templates}
-        wanted = (claim_from(each, namespace, claims[each.metadata.name]) for each in replica.claim_templates)
+        claims = {source.metadata.name: f"{source.metadata.name}-{name}" for source in replica.claim_templates}
+        wanted = (claim_from(source, namespace, claims[source.metadata.name]) for source in replica.claim_templates)
         new = [claim for claim in wanted if not objects.get(PersistentVolumeClaim, claim.name, namespace)]
         absorbed, replica = with_device_claims(replica, new, objects)
         for claim in new:
@@ -120,7 +122,7 @@ class StatefulSetController(WorkloadController):
         return pod
 
     def _existing_names(self) -> dict[int, str]:
-        """By ordinal. A pod that was written by hand under some other name takes the lowest one that is free."""
+        """Return the pods' names by ordinal. A hand-written pod with another name takes the lowest free ordinal."""
         names: dict[int, str] = {}
         others = []
         for name in self.server.pods_of(self.ref):
