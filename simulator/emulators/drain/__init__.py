@@ -1,4 +1,4 @@
-"""Do all pods find a place without these nodes?"""
+"""Answers whether all pods find a place without the given nodes."""
 
 from collections import Counter
 from dataclasses import replace
@@ -24,6 +24,8 @@ from simulator.simulation.result import Result, WorkloadResult
 
 
 class Drain(Question[DrainRequest]):
+    """The question that takes nodes away and schedules their pods again."""
+
     def __init__(self, context: SimulationContext[DrainRequest]) -> None:
         super().__init__(context)
         context.apps.check()
@@ -35,7 +37,7 @@ class Drain(Question[DrainRequest]):
         plane, cluster = applied.plane, applied.plane.cluster
         positions = {name: [cluster.nodes.position[n] for n in nodes] for name, nodes in self._scenarios.items()}
         kernels.expect(sum(len(cluster.pods_on[n]) for nodes in positions.values() for n in nodes), len(cluster.nodes))
-        changed = {workload_result.ref for workload_result in applied.workloads}
+        changed = {workload.ref for workload in applied.workloads}
         budgets = Budgets(plane.server, changed)
         short_already = applied.shortfall
 
@@ -65,7 +67,7 @@ class Drain(Question[DrainRequest]):
             loss.plane,
             cluster,
             _workloads(loss, applied.workloads),
-            decided_fit=all(each.fits for each in scenarios),
+            decided_fit=all(scenario.fits for scenario in scenarios),
             headline=self._headline(scenarios, short_already, budgets),
             section=DrainSection(scenarios),
             stuck_before=_stuck(plane, applied.workloads),
@@ -73,7 +75,7 @@ class Drain(Question[DrainRequest]):
         )
 
     def solve(self, progress: Progress | None) -> Result:
-        """Advice is about pods that must move. There is none where apps fall short for another reason."""
+        """Add advice about the pods that must move, unless the apps fall short for another reason."""
         result = super().solve(progress)
         if result.start is not None:
             shown = self._scenarios[result.section.scenarios[0].name]
@@ -82,20 +84,20 @@ class Drain(Question[DrainRequest]):
 
     def badness(self, result: Result) -> tuple[int, ...]:
         scenarios: list[Scenario] = result.section.scenarios
-        return sum(not each.fits for each in scenarios), scenarios[0].unplaced
+        return sum(not scenario.fits for scenario in scenarios), scenarios[0].unplaced
 
     def _headline(self, scenarios: list[Scenario], short_already: int, budgets: Budgets) -> str:
-        each, worst = self.context.request.each, scenarios[0]
+        domain, worst = self.context.request.each, scenarios[0]
         failing = sum(not scenario.fits for scenario in scenarios)
         outcome = f"Without {worst.name}, {_outcome(worst)}."
         if short_already:
             sentences = ["The apps do not fit even before any node is lost.", outcome]
-        elif each is None or len(scenarios) == 1:
+        elif domain is None or len(scenarios) == 1:
             sentences = [outcome]
         elif failing:
-            sentences = [f"{failing:,} of {counted(len(scenarios), each)} cannot be lost.", outcome]
+            sentences = [f"{failing:,} of {counted(len(scenarios), domain)} cannot be lost.", outcome]
         else:
-            sentences = [f"Any one of the {counted(len(scenarios), each)} can be lost."]
+            sentences = [f"Any one of the {counted(len(scenarios), domain)} can be lost."]
         blocking = (block.budget for scenario in scenarios for block in scenario.budgets if block.lasting)
         if names := dict.fromkeys(budgets.refs[name].key for name in blocking):
             sentences.append(f"Eviction would be blocked by the disruption budget of {listed(names)}.")
@@ -105,7 +107,7 @@ class Drain(Question[DrainRequest]):
 
 
 def _scenarios(context: SimulationContext[DrainRequest]) -> dict[str, list[str]]:
-    """By name, the nodes that each takes away."""
+    """Return the nodes that each scenario takes away, by the scenario's name."""
     request = context.request
     if request.nodes and request.selector:
         raise InputError("takes nodes or a selector, not both.", object="request", field="selector")
@@ -178,44 +180,39 @@ def _outcome(scenario: Scenario) -> str:
 
 
 def _workloads(loss: Loss, of_apps: list[WorkloadResult]) -> list[WorkloadResult]:
-    """The apps with all their pods, and then every other workload with the pods that had to move."""
-    workloads = {
-        workload_result.ref: replace(workload_result, on_nodes=workload_result.on_nodes.copy())
-        for workload_result in of_apps
-    }
+    """Return the apps with all their pods, and then every other workload with the pods that had to move."""
+    workloads = {workload.ref: replace(workload, on_nodes=workload.on_nodes.copy()) for workload in of_apps}
     applied = set(workloads)
     cluster = loss.plane.cluster
     attempts = {attempt.pod.key: attempt for attempt in loss.plane.waiting()}
-    for workload_result in workloads.values():
-        gone = {
-            name: n for name, n in workload_result.on_nodes.items() if not cluster.present[cluster.nodes.position[name]]
-        }
-        workload_result.on_nodes -= Counter(gone)
-        if workload_result.sample and goes_with_its_node(workload_result.sample):
-            workload_result.desired -= sum(gone.values())
+    for workload in workloads.values():
+        gone = {name: n for name, n in workload.on_nodes.items() if not cluster.present[cluster.nodes.position[name]]}
+        workload.on_nodes -= Counter(gone)
+        if workload.sample and goes_with_its_node(workload.sample):
+            workload.desired -= sum(gone.values())
     victims = {pod: node for pod, node in loss.victims.items() if pod.workload in applied}
     for pod in victims:
         workloads[pod.workload].on_nodes -= Counter([pod.node])
     for pod, node in (loss.homes | victims).items():
         if node or pod.template.priority >= 0:
-            workload_result = workloads.setdefault(pod.workload, WorkloadResult(pod.workload, 0, Counter(), sample=pod))
-            workload_result.desired += pod.workload not in applied
+            workload = workloads.setdefault(pod.workload, WorkloadResult(pod.workload, 0, Counter(), sample=pod))
+            workload.desired += pod.workload not in applied
             if node:
-                workload_result.on_nodes[node] += 1
+                workload.on_nodes[node] += 1
             elif pod.key in attempts:
-                workload_result.blame(attempts[pod.key])
+                workload.blame(attempts[pod.key])
         elif pod.workload in applied:  # A placeholder is there to give way.
             workloads[pod.workload].desired -= 1
     return list(workloads.values())
 
 
 def _stuck(plane: ControlPlane, of_apps: list[WorkloadResult]) -> frozenset[str]:
-    applied = {workload_result.ref for workload_result in of_apps}
+    applied = {workload.ref for workload in of_apps}
     return frozenset(attempt.pod.key for attempt in plane.waiting() if attempt.pod.workload not in applied)
 
 
 def _warn(plane: ControlPlane, scenarios: list[Scenario]) -> None:
-    """Name the pods of the scenario that is shown in full. The others name theirs in their own entries."""
+    """Warn about the scenario that is shown in full. The others name their pods in their own entries."""
     history, shown = plane.history, scenarios[0]
     for key in shown.no_controller:
         history.warn(f"Pod/{key}", "It has no controller, so nothing re-creates it. It is placed as if someone did.")

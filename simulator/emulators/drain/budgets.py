@@ -1,4 +1,4 @@
-"""Which disruption budgets the eviction API would hold a drain to."""
+"""Finds the PodDisruptionBudgets that would block or delay a drain."""
 
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -14,25 +14,29 @@ from simulator.schema.questions import BlockingBudget
 
 
 class Budgets:
+    """The cluster's PodDisruptionBudgets, with the number of disruptions that each allows."""
+
     def __init__(self, server: ApiServer, changed: Collection[ObjectRef]) -> None:
         """A budget's status no longer holds if it covers pods of the `changed` workloads."""
         budgets = server.cluster.objects.all(PodDisruptionBudget)
         self.refs = {str(budget.ref): budget.ref for budget in budgets}
-        """By the name that reports give it, each budget."""
+        """Each budget's reference, by the name that reports give it."""
         # To the eviction API an empty selector selects the whole namespace, and a missing one nothing.
         self._index = SelectorIndex(
-            (each.namespace, each.spec.selector.compiled(), str(each.ref)) for each in budgets if each.spec.selector
+            (budget.namespace, budget.spec.selector.compiled(), str(budget.ref))
+            for budget in budgets
+            if budget.spec.selector
         )
         self._of_template: dict[PodTemplate, list[str]] = {}
-        covered: dict[str, list[Pod]] = {str(each.ref): [] for each in budgets}
-        for namespace in dict.fromkeys(each.namespace for each in budgets):
+        covered: dict[str, list[Pod]] = {str(budget.ref): [] for budget in budgets}
+        for namespace in dict.fromkeys(budget.namespace for budget in budgets):
             for pod in server.pods_in(namespace):
                 for ref in self._covering(pod):
                     covered[ref].append(pod)
-        self._allowed = {str(each.ref): _allowed(each, covered[str(each.ref)], changed) for each in budgets}
+        self._allowed = {str(budget.ref): _allowed(budget, covered[str(budget.ref)], changed) for budget in budgets}
 
     def blocking(self, evicted: Sequence[Pod], replaced: Collection[Pod]) -> list[BlockingBudget]:
-        """Those that refuse some eviction. Each of the `replaced` pods gives its disruption back once it runs again."""
+        """Return the budgets that refuse an eviction. A `replaced` pod gives its disruption back once it runs."""
         asked = Counter(ref for pod in evicted for ref in self._covering(pod))
         kept = Counter(ref for pod in evicted if pod not in replaced for ref in self._covering(pod))
         blocks = {
@@ -62,7 +66,7 @@ def _allowed(budget: PodDisruptionBudget, pods: list[Pod], changed: Collection[O
 
 
 def _must_stay(spec: BudgetSpec, expected: int) -> int:
-    """As the disruption controller works it out. It rounds both percentages up, and with neither field allows none."""
+    """Return desiredHealthy as the disruption controller does: percentages round up, and the default is all pods."""
     if spec.max_unavailable is not None:
         return max(0, expected - scaled(spec.max_unavailable, expected, round_up=True))
     return expected if spec.min_available is None else scaled(spec.min_available, expected, round_up=True)

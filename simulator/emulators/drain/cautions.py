@@ -1,4 +1,4 @@
-"""The pods that someone should look at before their node is drained."""
+"""Finds the pods that someone should look at before their node is drained."""
 
 from collections.abc import Iterable, Iterator
 
@@ -19,12 +19,12 @@ def has_no_controller(pod: Pod) -> bool:
 
 
 def local_volumes(pod: Pod, cluster: Cluster, remaining: Mask) -> list[str]:
-    """Its volumes whose data stays behind: emptyDir, hostPath, and claims that no remaining node can reach."""
+    """Return the volumes whose data stays behind: emptyDir, hostPath, and claims that no remaining node can use."""
     return [*pod.template.spec.node_volumes, *devices.local_data(pod), *_claims_left_behind(pod, cluster, remaining)]
 
 
 def warn_of_larger_templates(server: ApiServer, evicted: Iterable[Pod]) -> None:
-    """A pod may come back at its own size, from a VPA or an older revision, or else at its template's."""
+    """Warn where a template asks for more than its pods (from a VPA or an older revision). Either size may return."""
     by_workload: dict[ObjectRef, list[Pod]] = {}
     for pod in evicted:
         by_workload.setdefault(pod.workload, []).append(pod)

@@ -1,4 +1,4 @@
-"""One scenario, in the form in which advice tries it again."""
+"""Repeats a drain scenario so that advice can be tested against it."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -10,13 +10,15 @@ from simulator.simulation.result import WorkloadResult
 
 
 class Replay:
+    """One drain scenario, as a change that advice can apply and undo."""
+
     def __init__(self, start: ControlPlane, nodes: Sequence[str]) -> None:
         cluster = start.cluster
         self._nodes = [cluster.nodes.position[name] for name in nodes]
         self._movable = movable(pod for node in self._nodes for pod in cluster.pods_on[node])
 
     def apply(self, plane: ControlPlane, only: ObjectRef | None = None) -> list[WorkloadResult]:
-        """For one workload, the nodes are gone already."""
+        """Remove the nodes and re-create their pods. With `only`, the nodes are already gone."""
         if only is None:
             plane.remove_nodes(self._nodes)
         loss = make_again(plane, [pod for pod in self._movable if only in (None, pod.workload)])

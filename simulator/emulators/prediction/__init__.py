@@ -1,4 +1,4 @@
-"""How many nodes must be added, and of which groups?
+"""Answers how many nodes must be added, and of which groups.
 
 `bound` proves what no plan can beat, and proposes a first plan. `search` and `mix` choose plans, and `evaluator`
 schedules them.
@@ -27,6 +27,8 @@ from simulator.simulation.result import Result
 
 
 class Prediction(Question[PredictionRequest]):
+    """The question that finds the cheapest nodes to add so that the pods fit."""
+
     def __init__(self, context: SimulationContext[PredictionRequest]) -> None:
         super().__init__(context)
         context.apps.check()
@@ -37,7 +39,7 @@ class Prediction(Question[PredictionRequest]):
         return self._plan(range(seed, seed + 1), progress)
 
     def solve(self, progress: Progress | None) -> Result:
-        """One plan for all the trials, in place of one for each."""
+        """Find one plan that holds in all the trials, instead of a plan for each."""
         return self._plan(self.seeds, progress)
 
     def _plan(self, seeds: range, progress: Progress | None) -> Result:
@@ -61,7 +63,7 @@ class Prediction(Question[PredictionRequest]):
             fitting = (
                 0
                 if proven or len(seeds) == 1
-                else sum(evaluator.trial(evaluation.counts, each).holds for each in seeds)
+                else sum(evaluator.trial(evaluation.counts, seed).holds for seed in seeds)
             )
         result = evaluation.result
         result.decided_fit, result.headline = section is not None, headline

@@ -1,4 +1,4 @@
-"""The lower bound: the cheapest nodes that would hold the pods if pods could be cut up.
+"""Computes the lower bound: the cheapest nodes that would hold the pods if pods could be split.
 
 Every real packing is a solution of this program, so no plan costs less than its optimum, and counts that it rules
 out need not be tried. Its optimum is also the search's first proposal.
@@ -28,22 +28,26 @@ _TOLERANCE = 1e-6
 
 
 class Floor(NamedTuple):
+    """A lower bound on the cost or the number of nodes, with the best counts that the solver found."""
+
     value: float
-    """Infinite where no counts are enough."""
+    """The bound, which is infinite if no counts are enough."""
     counts: Counts | None
 
 
 class FailedPlan(NamedTuple):
-    """Nodes that a plan must be able to do without."""
+    """A set of nodes whose loss a plan must survive."""
 
     existing: Sequence[int] = ()
     samples: Sequence[int] = ()
-    """All the nodes that these stand for."""
+    """Sample nodes. All the added nodes that they stand for are lost."""
     one_of: int | None = None
-    """A single one of the nodes that this sample stands for."""
+    """A sample node. One of the added nodes that it stands for is lost."""
 
 
 class Bound:
+    """The linear program that every plan must satisfy. It gives the lower bound and rules plans out."""
+
     def __init__(
         self, demand: Demand, options: NodeGroupOptions, request: PredictionRequest, tick: Callable[[], None]
     ) -> None:
@@ -73,7 +77,7 @@ class Bound:
 
     @cached_property
     def fewest(self) -> int:
-        """Ask only where some counts are enough."""
+        """Return a lower bound on the number of nodes. Use it only if some counts are enough."""
         options = self._options
         if len(set(options.prices)) == 1 and options.prices[0]:
             return round(self.cheapest.value / options.prices[0])
@@ -82,22 +86,22 @@ class Bound:
     def admits(self, counts: Counts) -> bool:
         values = dict(zip(self._totals, counts, strict=True))
         for group, turns in self._dealt.items():
-            values |= {each: len(range(turn, counts[group], len(turns))) for turn, each in enumerate(turns)}
+            values |= {variable: len(range(turn, counts[group], len(turns))) for turn, variable in enumerate(turns)}
         return self._program.might_hold_with(values)
 
     def completed(self, least: Counts, most: Counts) -> Counts | None:
-        """About the cheapest counts between these that the bound admits."""
+        """Return roughly the cheapest counts from `least` to `most` that the bound admits."""
         ranges = dict(zip(self._totals, zip(least, most, strict=True), strict=True))
         values = self._program.fractional(dict(zip(self._totals, self._options.prices, strict=True)), ranges)
         return (
             None
             if values is None
-            else self._options.clipped(math.ceil(values[each] - _TOLERANCE) for each in self._totals)
+            else self._options.clipped(math.ceil(values[total] - _TOLERANCE) for total in self._totals)
         )
 
     def _lowest(self, prices: Sequence[Decimal]) -> Floor:
         solution = self._program.minimise(dict(zip(self._totals, map(float, prices), strict=True)))
-        counts = None if solution.values is None else tuple(round(solution.values[each]) for each in self._totals)
+        counts = None if solution.values is None else tuple(round(solution.values[total]) for total in self._totals)
         if counts is not None and solution.optimal:
             return Floor(float(sum(price * count for price, count in zip(prices, counts, strict=True))), counts)
         if math.isinf(solution.floor):
@@ -107,7 +111,7 @@ class Bound:
         return Floor(float(math.ceil(Decimal(solution.floor * (1 - _TOLERANCE)) / unit) * unit), counts)
 
     def _deal(self, group: int) -> None:
-        """Zones are dealt in turn, so no sample stands for more nodes than the one before, or for two more than any."""
+        """Require round-robin zones: each sample's count is at most the one before, and all differ by at most 1."""
         demand, program = self._demand, self._program
         samples = demand.dry_run.sample_positions(group)
         for sample in samples:
@@ -127,7 +131,7 @@ class Bound:
         if survive == "zone":
             zones = [node.zone for node in demand.cluster.nodes.nodes]
             for zone in filter(None, dict.fromkeys(zones)):
-                members = [node for node, each in enumerate(zones) if each == zone]
+                members = [node for node, node_zone in enumerate(zones) if node_zone == zone]
                 yield FailedPlan([node for node in members if node < existing], [n for n in members if n >= existing])
         elif survive == "node":
             # Any node would do for a bound. The largest make it tight.
@@ -136,7 +140,7 @@ class Bound:
             yield from (FailedPlan(one_of=demand.dry_run.sample_positions(group)[0]) for group in self._options.groups)
 
     def _hold(self, failure: FailedPlan | None) -> None:
-        """Require that every pod flows to a pool that has room for it."""
+        """Require that every pod is assigned to a pool that has room for it."""
         program, pools = self._program, self._pools
         added = self._added if failure is None else self._left_after(failure)
         lost = set(failure.existing if failure else ())
@@ -165,7 +169,7 @@ class Bound:
         self._cover_totals(failure, added)
 
     def _left_after(self, failure: FailedPlan) -> dict[int, int]:
-        added = {sample: each for sample, each in self._added.items() if sample not in failure.samples}
+        added = {sample: variable for sample, variable in self._added.items() if sample not in failure.samples}
         if failure.one_of is not None:
             program, before = self._program, added[failure.one_of]
             any_added, left = program.variable(0, 1, whole=True), program.variable(whole=True)
@@ -177,8 +181,8 @@ class Bound:
     def _keep_within_room(self, pool: Pool, flows: list[tuple[Batch, int]], added: Mapping[int, int]) -> None:
         by_limit: dict[Limit, dict[int, int]] = {}
         for batch, flow in flows:
-            for limit, each in batch.size.items():
-                by_limit.setdefault(limit, {})[flow] = each
+            for limit, amount in batch.size.items():
+                by_limit.setdefault(limit, {})[flow] = amount
         for limit, sizes in by_limit.items():
             rooms = self._demand.free(limit)[pool.nodes]
             if not np.isfinite(rooms).all():
@@ -194,35 +198,37 @@ class Bound:
                     self._program.require({**terms, added[pool.sample]: -room}, most=0)
 
     def _cover_totals(self, failure: FailedPlan | None, added: Mapping[int, int]) -> None:
-        """The same in total, at exact sizes and with the pods that a failure displaces."""
+        """Require enough room in total, at exact pod sizes and with the pods that a failure displaces."""
         demand = self._demand
         totals = demand.displaced_from(failure.existing) if failure else Counter()
-        for kind in demand.kinds:
-            if kind.outlives_node or not failure:
-                totals.update({limit: each * kind.count for limit, each in kind.size.items()})
+        for pod_class in demand.pod_classes:
+            if pod_class.outlives_node or not failure:
+                totals.update({limit: amount * pod_class.count for limit, amount in pod_class.size.items()})
         for limit, total in totals.items():
             free = demand.free(limit)
             if np.isfinite(free).all():
                 there = free[: demand.dry_run.existing].sum() - free[list(failure.existing if failure else ())].sum()
-                self._program.require({each: free[sample] for sample, each in added.items()}, least=total - there)
+                self._program.require(
+                    {variable: free[sample] for sample, variable in added.items()}, least=total - there
+                )
 
     def _limit_use(self, resource: str, share: float) -> None:
         if use := self._demand.usage.get(resource):
             spare = share * np.array(use.allocatable, dtype=np.float64) - np.array(use.requested, dtype=np.float64)
             short = self._demand.requested[resource] - spare[: self._demand.dry_run.existing].sum()
-            self._program.require({each: spare[sample] for sample, each in self._added.items()}, least=short)
+            self._program.require({variable: spare[sample] for sample, variable in self._added.items()}, least=short)
 
 
 def _shares(sizes: Mapping[int, int], room: int) -> Iterator[dict[int, float]]:
-    """Other ways to weigh pods, under each of which a node of this room holds at most 1.
+    """Yield other ways to weigh pods, under each of which a node of this room holds at most 1.
 
     A pod over half of the room weighs 1, since no two fit; one over a third weighs 1/2; and so on. These are the dual
     feasible functions of bin packing. One that makes no pod heavier than its size adds nothing.
     """
     for parts in range(1, _MOST_PARTS + 1) if room else ():
         shares = {
-            flow: ((parts + 1) * each // room / parts if (parts + 1) * each % room else each / room)
-            for flow, each in sizes.items()
+            flow: ((parts + 1) * size // room / parts if (parts + 1) * size % room else size / room)
+            for flow, size in sizes.items()
         }
-        if any(shares[flow] > each / room for flow, each in sizes.items()):
+        if any(shares[flow] > size / room for flow, size in sizes.items()):
             yield shares

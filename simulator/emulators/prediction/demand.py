@@ -1,4 +1,4 @@
-"""What any plan must hold, and the room there is for it. Where in doubt, it takes less demand and more room."""
+"""Works out what any plan must hold, and the room for it. In doubt, it assumes less demand and more room."""
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
@@ -27,10 +27,10 @@ _LOWEST = -(2**63)
 
 @dataclass
 class PodClass:
-    """Pods of one size that may go to the same nodes."""
+    """A set of pods that have the same size and may use the same nodes."""
 
     size: Size
-    reach: Mask
+    feasible: Mask
     count: int
     most_in_a_zone: int
     outlives_node: bool
@@ -38,7 +38,7 @@ class PodClass:
 
 
 class Demand:
-    """Its arrays are by node: those that exist, and then each group's samples."""
+    """The pods that any plan must hold, and the free room. Arrays list existing nodes, then each group's samples."""
 
     def __init__(
         self, context: SimulationContext[PredictionRequest], options: NodeGroupOptions, tick: Callable[[], None]
@@ -47,7 +47,7 @@ class Demand:
         self.dry_run = dry_run = self._take_dry_run(context, options)
         self._survives = context.request.survive is not None
         self.cluster = cluster = dry_run.plane.cluster.fork()
-        """Holds only the pods that are where they are in every plan."""
+        """The cluster with only the pods that stay on the same node in every plan."""
         self.measure = Measure(cluster, context.profiles, (*dry_run.wanted, *dry_run.pending))
         self._steady = [dry_run.sample_positions(g) for g in options.groups if options.most[g] and not self.named[g]]
         self._present = np.arange(len(cluster.nodes)) < dry_run.existing
@@ -62,8 +62,8 @@ class Demand:
         self.closed = cluster.nodes.nowhere()
         """Samples that no plan can have, since a DaemonSet among the apps would not fit there."""
         self.requested: Counter[str] = Counter()
-        """The totals of the kinds, under the names that utilisation goes by."""
-        self._kinds: dict[Hashable, PodClass] = {}
+        """The total requests of the pod classes, under the resource names that utilization uses."""
+        self._pod_classes: dict[Hashable, PodClass] = {}
         self._masks: dict[bytes, Mask] = {}
 
         pending = self._sure_to_be_placed(dry_run.pending)
@@ -71,12 +71,12 @@ class Demand:
         self._with_movable = cluster.fork()
         for pod in movable:
             cluster.remove_pod(pod)
-        self._reach = FeasibleNodes(dry_run, cluster)
+        self._feasible_nodes = FeasibleNodes(dry_run, cluster)
         self._replicas = Counter(pod.workload for pod in (*dry_run.wanted, *dry_run.pending))
         self._enrol_incoming([*dry_run.wanted, *(pod for pod in pending if not self._may_vanish(pod))])
         self._enrol_movable(movable)
-        self.kinds = list(self._kinds.values())
-        self.limits = list(dict.fromkeys(limit for kind in self.kinds for limit in kind.size))
+        self.pod_classes = list(self._pod_classes.values())
+        self.limits = list(dict.fromkeys(limit for pod_class in self.pod_classes for limit in pod_class.size))
         self._free: dict[Limit, Floats] = {}
         self.usage = usage_of(cluster) if context.request.max_utilization else {}
 
@@ -88,16 +88,16 @@ class Demand:
         return self._free[limit]
 
     def displaced_from(self, nodes: Sequence[int]) -> Counter[Limit]:
-        """What the pods that stay on these nodes would need elsewhere."""
+        """Return what the pods on these nodes would need elsewhere if the nodes were lost."""
         pods = (pod for node in nodes for pod in self.cluster.pods_on[node] if _outlives_node(pod))
         total: Counter[Limit] = Counter()
         for same in alike(pods):
             size = self.measure.size(devices.without_allocations(same[0]), resources_only=True)
-            total.update({limit: each * len(same) for limit, each in size.items()})
+            total.update({limit: amount * len(same) for limit, amount in size.items()})
         return total
 
     def _take_dry_run(self, context: SimulationContext[PredictionRequest], options: NodeGroupOptions) -> DemandDryRun:
-        """One sample for each zone stands for all of a group's nodes, unless rules name some of them."""
+        """Do the dry run. One sample a zone stands for all of a group's nodes, unless rules name some of them."""
         rounds = tuple(options.nodes_for_every_zone(group) for group in options.groups)
         dry_run = DemandDryRun(context, options, rounds, lambda done, total: self._tick())
         self.named = tuple(map(min, nodes_named(dry_run, options), options.most))
@@ -108,36 +108,36 @@ class Demand:
         return DemandDryRun(context, options, samples, lambda done, total: self._tick())
 
     def _sure_to_be_placed(self, pods: list[Pod]) -> list[Pod]:
-        """Of pods that the question is not about, those that no plan may leave pending."""
+        """Return those of these pods, which are not among the apps, that no plan may leave pending."""
         dry_run = self.dry_run
-        reach = FeasibleNodes(dry_run, dry_run.plane.cluster)
+        feasible_nodes = FeasibleNodes(dry_run, dry_run.plane.cluster)
         sure: list[Pod] = []
         stalled = set()
         for same in alike(pods):
             self._tick()
             pod = devices.without_allocations(same[0])
-            cycle = reach.cycle(pod)
+            cycle = feasible_nodes.cycle(pod)
             gated = any(plugin.pre_enqueue(pod) for plugin in cycle.profile.at["preEnqueue"])
             tried = not gated and not pod.placeholder and dry_run.lacking_claims.isdisjoint(same)
-            if tried and any(reach.is_sure_of(cycle, samples) for samples in self._steady):
+            if tried and any(feasible_nodes.is_sure_of(cycle, samples) for samples in self._steady):
                 sure += same
                 continue
             if traits_of(pod.workload.kind).has_ordinals:
                 stalled.add(pod.workload)  # Its later pods may never be created.
-            if not reach.nodes(cycle, with_room=True)[dry_run.existing :].all():
-                self.outsized.update(each.key for each in same)
+            if not feasible_nodes.nodes(cycle, with_room=True)[dry_run.existing :].all():
+                self.outsized.update(member.key for member in same)
                 self._doubtful_priority = max(self._doubtful_priority, pod.template.priority)
         return [pod for pod in sure if pod.workload not in stalled]
 
     def _may_vanish(self, pod: Pod) -> bool:
-        """Whether the pod can be preempted and not be missed."""
+        """Return whether the pod can be preempted without needing another node."""
         if pod.workload in self.dry_run.asked_about and not pod.terminating:
             return False
         exposed = self._survives or pod.template.priority < self._at_any_time
         return pod.placeholder or (exposed and (pod.template.priority < 0 or pod.terminating))
 
     def _clear_away(self) -> list[Pod]:
-        """Take off the pods that preemption might be rid of, and return those that it might move."""
+        """Remove the pods that preemption might delete, and return those that it might move."""
         dry_run = self.dry_run
         gone: list[Pod] = []
         movable: list[Pod] = []
@@ -171,30 +171,34 @@ class Demand:
             if is_daemon(pod):
                 self._enrol_daemon(pod)
             elif not pod.placeholder:
-                cycle = self._reach.cycle(pod)
-                reach = self._shared(self._reach.nodes(cycle, with_room=False))
-                kind = PodClass(self.measure.size(pod), reach, len(same), len(same), _outlives_node(pod))
-                by_workload.setdefault(pod.workload, []).append((kind, same))
+                cycle = self._feasible_nodes.cycle(pod)
+                feasible = self._shared(self._feasible_nodes.nodes(cycle, with_room=False))
+                pod_class = PodClass(self.measure.size(pod), feasible, len(same), len(same), _outlives_node(pod))
+                by_workload.setdefault(pod.workload, []).append((pod_class, same))
                 if pod.workload not in caps and pod.template.priority >= self._at_any_time:
-                    caps[pod.workload] = self._reach.most_in_a_zone(cycle, self._replicas[pod.workload], self._present)
+                    caps[pod.workload] = self._feasible_nodes.most_in_a_zone(
+                        cycle, self._replicas[pod.workload], self._present
+                    )
         for workload, parts in by_workload.items():
             first, count = parts[0][0], self._replicas[workload]
             # A StatefulSet's pods each have a template of their own, made from one spec.
             uniform = len(parts) == 1 or (
                 traits_of(workload.kind).has_ordinals and workload in self.dry_run.asked_about
             )
-            uniform &= sum(kind.count for kind, _ in parts) == count
-            if uniform and all(kind.size == first.size and kind.reach is first.reach for kind, _ in parts):
-                whole = PodClass(first.size, first.reach, count, caps.get(workload, count), first.outlives_node)
+            uniform &= sum(pod_class.count for pod_class, _ in parts) == count
+            if uniform and all(
+                pod_class.size == first.size and pod_class.feasible is first.feasible for pod_class, _ in parts
+            ):
+                whole = PodClass(first.size, first.feasible, count, caps.get(workload, count), first.outlives_node)
                 self._enrol(whole, parts[0][1][0])
             else:
-                for kind, same in parts:
-                    self._enrol(kind, same[0])
+                for pod_class, same in parts:
+                    self._enrol(pod_class, same[0])
 
     def _enrol_daemon(self, pod: Pod) -> None:
-        """A pod of one of the apps' DaemonSets that found no room at first."""
+        """Account for a pod of one of the apps' DaemonSets that found no room at first."""
         node = self.cluster.nodes.position[node_of(pod)]
-        if not self._reach.nodes(self._reach.cycle(pod), with_room=True)[node]:
+        if not self._feasible_nodes.nodes(self._feasible_nodes.cycle(pod), with_room=True)[node]:
             if node < self.dry_run.existing:
                 self._enrol(PodClass({}, self._shared(self.cluster.nodes.nowhere()), 1, 1, False), pod)
             self.closed[node] = True
@@ -203,20 +207,27 @@ class Demand:
         for same in alike(pods):
             self._tick()
             pod = devices.without_allocations(same[0])
-            reach = self._reach.nodes(self._reach.cycle(pod), with_room=False)
-            reach |= self.cluster.nodes.named(each.node for each in same)
+            feasible = self._feasible_nodes.nodes(self._feasible_nodes.cycle(pod), with_room=False)
+            feasible |= self.cluster.nodes.named(member.node for member in same)
             size = self.measure.size(pod, resources_only=True)
-            self._enrol(PodClass(size, self._shared(reach), len(same), len(same), _outlives_node(pod)), pod)
+            self._enrol(PodClass(size, self._shared(feasible), len(same), len(same), _outlives_node(pod)), pod)
 
-    def _enrol(self, kind: PodClass, pod: Pod) -> None:
-        self.requested.update({name: each * kind.count for name, each in (amounts_of(pod) | {PODS: 1}).items()})
-        key = tuple(kind.size.items()), id(kind.reach), kind.most_in_a_zone < kind.count, kind.outlives_node
-        if (known := self._kinds.setdefault(key, kind)) is not kind:
-            known.count += kind.count
-            known.most_in_a_zone += kind.most_in_a_zone
+    def _enrol(self, pod_class: PodClass, pod: Pod) -> None:
+        self.requested.update(
+            {name: amount * pod_class.count for name, amount in (amounts_of(pod) | {PODS: 1}).items()}
+        )
+        key = (
+            tuple(pod_class.size.items()),
+            id(pod_class.feasible),
+            pod_class.most_in_a_zone < pod_class.count,
+            pod_class.outlives_node,
+        )
+        if (known := self._pod_classes.setdefault(key, pod_class)) is not pod_class:
+            known.count += pod_class.count
+            known.most_in_a_zone += pod_class.most_in_a_zone
 
     def _shared(self, mask: Mask) -> Mask:
-        """Equal masks are one object."""
+        """Return one shared object for all masks that equal this one."""
         return self._masks.setdefault(np.packbits(mask).tobytes(), mask)
 
 

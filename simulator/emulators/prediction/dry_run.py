@@ -1,4 +1,4 @@
-"""Which pods a plan must hold, found by running the controllers against a scheduler that always says yes."""
+"""Finds the pods that a plan must hold, by running the controllers against a scheduler that accepts every pod."""
 
 import re
 from collections.abc import Iterable
@@ -55,7 +55,7 @@ class _PromisingScheduler(Scheduler):
 
 
 class DemandDryRun:
-    """The cluster as every plan leaves it, with a few sample nodes of each group.
+    """A dry run of the controllers on the cluster, with a few sample nodes of each group added.
 
     Admission, quotas and rollouts take their usual course, but the pods take no room.
     """
@@ -74,7 +74,7 @@ class DemandDryRun:
         """How many nodes the cluster has. The sample nodes follow from this position on."""
         self.samples = samples
         self.lacking_claims = scheduler.lacking_claims
-        """The pods that came before their claims did."""
+        """The pods that were created before their claims."""
         self.arrivals = scheduler.arrivals
         """Every pod that was scheduled. In place of a node, each has a number for its workload."""
         self.highest_priority = scheduler.highest_priority
@@ -92,7 +92,7 @@ class DemandDryRun:
         self.refused = [
             controller.ref for controller in controllers if len(counted[controller.ref]) < controller.desired
         ]
-        """The apps that lack pods even so."""
+        """The apps that lack pods even though the scheduler accepts all."""
         self.wanted = [pod for pods in counted.values() for pod in pods if pod in scheduler.promised]
         """The apps' pods that need a node."""
         others = (pods for ref, pods in plane.server.members.shared.items() if ref not in counted)
@@ -104,9 +104,9 @@ class DemandDryRun:
 
 
 def nodes_named(dry_run: DemandDryRun, options: NodeGroupOptions) -> Counts:
-    """By group, how many nodes it takes to reach the last one that a rule names, by itself or by its switch."""
+    """Return, by group, how many nodes it takes to include the last that a rule names, directly or by its switch."""
     text = " ".join(_rules_about_nodes(dry_run))
-    reach = []
+    counts = []
     for source in options.sources:
         found = re.findall(rf"(?<![\w.-]){re.escape(source.group.name)}-(switch-)?(\d{{1,5}})(?![\w.-])", text)
         per_switch = source.group.nodes_per_switch or 0
@@ -115,8 +115,8 @@ def nodes_named(dry_run: DemandDryRun, options: NodeGroupOptions) -> Counts:
             for switch, number in found
             if switch or f"{source.group.name}-{number}" not in dry_run.plane.snapshot.nodes
         ]
-        reach.append(max(ends, default=0))
-    return tuple(reach)
+        counts.append(max(ends, default=0))
+    return tuple(counts)
 
 
 def _rules_about_nodes(dry_run: DemandDryRun) -> Iterable[str]:

@@ -1,4 +1,4 @@
-"""How much work a search has done. It is counted and not timed, so that a request always gives the same report."""
+"""Counts the work of a search. It is not timed, so that a request always gives the same report."""
 
 from simulator.control_plane import Progress
 
@@ -8,13 +8,13 @@ _STEPS = 1000
 
 
 class Effort:
-    """Its unit is what it takes to schedule one pod."""
+    """A counter of a search's work, whose unit is the work of scheduling one pod."""
 
     def __init__(self, progress: Progress | None) -> None:
         self._progress = progress
         self.spent = 0
         self.typical = 0
-        """What a search of this size usually takes. Nobody knows in advance, so progress only ever nears its end."""
+        """The usual effort for a search of this size. It is an estimate, so progress only approaches 100%."""
         self._done = 0
 
     def spend(self, pods: int, nodes: int) -> None:
@@ -26,7 +26,7 @@ class Effort:
         self.report(0, 1)
 
     def report(self, done: int, total: int) -> None:
-        """As a run's `Progress`."""
+        """Report the progress of one run as progress of the search. This is the run's `Progress` callback."""
         if self._progress:
             spent = self.spent + done
             self._done = max(self._done, _STEPS * spent // (spent + self.typical // 3 + _A_RUN))

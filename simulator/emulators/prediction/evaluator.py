@@ -1,4 +1,4 @@
-"""Whether a plan holds, decided by the very run that an `apps` request with its counts would make."""
+"""Decides whether a plan holds, by the same simulation that an `apps` request with its counts would run."""
 
 import math
 from collections.abc import Sequence
@@ -26,28 +26,30 @@ from simulator.simulation.result import Result
 
 @dataclass
 class Unmet:
-    """Pods that keep a plan from holding."""
+    """A set of similar pods that have no node, and so keep a plan from holding."""
 
     name: str
-    """Of the first of them or, if that was never created, of its workload."""
+    """The name of the first pod or, if that was never created, of its workload."""
     count: int
     failure: Failure | None
     pod: Pod | None
-    """The one to find a node for. None where it was never created."""
+    """The pod to find a node for, or None if it was never created."""
 
     @property
     def placeable(self) -> Pod | None:
-        """The pod, unless it has no choice of node or never gets as far as the filters."""
+        """Return the pod, unless it is tied to one node or never reaches the filters."""
         helpless = self.pod is None or self.pod.only_node or (self.failure and not self.failure.nodes_could_help)
         return None if helpless else self.pod
 
 
 @dataclass
 class PlanEvaluation:
+    """The outcome of simulating one plan."""
+
     counts: Counts
     result: Result
     spares: Spares
-    """On the cluster in which `unmet` came about."""
+    """The next nodes of each group, on the cluster in which `unmet` arose."""
     unmet: list[Unmet] = field(default_factory=list)
     overused: dict[str, Fraction] = field(default_factory=dict)
     """By resource, how much more is requested than `maxUtilization` allows."""
@@ -60,6 +62,8 @@ class PlanEvaluation:
 
 
 class PlanEvaluator:
+    """A simulator of plans, which checks that pods fit and that `maxUtilization` and `survive` are met."""
+
     def __init__(
         self,
         context: SimulationContext[PredictionRequest],
@@ -74,20 +78,22 @@ class PlanEvaluator:
         self._fatal_loss: str | None = None
         dry_run = demand.dry_run
         nodes = dry_run.plane.cluster.nodes
-        misfits = [(each.pod.workload, nodes.position.get(each.pod.only_node, -1)) for each in dry_run.plane.waiting()]
+        misfits = [
+            (attempt.pod.workload, nodes.position.get(attempt.pod.only_node, -1)) for attempt in dry_run.plane.waiting()
+        ]
         self._misfits = {
             (ref, nodes[node].group, nodes[node].zone) for ref, node in misfits if node >= dry_run.existing
         }
         """DaemonSets of the cluster whose pod has no place even on an empty node of a group and zone."""
 
     def evaluate(self, counts: Counts) -> PlanEvaluation:
-        """That of the first trial to fail or, if all hold, of the request's own seed."""
+        """Return the evaluation of the first trial to fail or, if all hold, of the request's own seed."""
         shown = None
         for seed in self._seeds.copy():
             evaluation = self.trial(counts, seed)
             if not evaluation.holds:
                 # What broke one plan is likely to break the next, so it goes first from now on.
-                self._seeds.sort(key=lambda each: each != seed)
+                self._seeds.sort(key=lambda other_seed: other_seed != seed)
                 return evaluation
             shown = evaluation if seed == self._first_seed else shown
         assert shown is not None
@@ -111,18 +117,22 @@ class PlanEvaluator:
         return Spares(self._context, self._options, self._demand.named, counts, plane, lost_zone)
 
     def _blocking(self, result: Result, spares: Spares) -> list[Unmet]:
-        """The pending pods that some group could take."""
+        """Return the pending pods that some node group could take."""
         plane = result.plane
-        asked_about = {workload_result.ref for workload_result in result.workloads}
+        asked_about = {workload.ref for workload in result.workloads}
         preemptions = plane.history.preemptions
-        # Of the victims, `fits` speaks for the apps' own, and placeholders are there to give way.
+        # Of the victims, `fits` covers the apps' own, and placeholders are meant to be preempted.
         excused = {
-            each.victim.key for each in preemptions if not each.while_settling or each.victim.template.priority < 0
+            preemption.victim.key
+            for preemption in preemptions
+            if not preemption.while_settling or preemption.victim.template.priority < 0
         }
         failures = {
-            each.pod: each.failure
-            for each in plane.waiting()
-            if each.pod.workload not in asked_about and each.pod.key not in excused and each.failure.nodes_could_help
+            attempt.pod: attempt.failure
+            for attempt in plane.waiting()
+            if attempt.pod.workload not in asked_about
+            and attempt.pod.key not in excused
+            and attempt.failure.nodes_could_help
         }
         unmet = []
         for same in alike(failures):
@@ -132,7 +142,7 @@ class PlanEvaluator:
         return unmet
 
     def _is_crowded_out(self, daemon: Pod, plane: ControlPlane) -> bool:
-        """Whether an added node lacks this DaemonSet pod only because of pods that could have gone to another."""
+        """Return whether an added node lacks this DaemonSet pod only because of pods that could go elsewhere."""
         cluster = plane.cluster
         position = cluster.nodes.position.get(node_of(daemon), -1)
         if position < self._demand.dry_run.existing:
@@ -149,13 +159,13 @@ class PlanEvaluator:
             for name, share in shares.items()
             if name in usage
         }
-        return {name: each for name, each in excess.items() if each > 0}
+        return {name: amount for name, amount in excess.items() if amount > 0}
 
     def _try_losses(self, evaluation: PlanEvaluation) -> None:
-        plane, each = evaluation.result.plane, self._context.request.survive
-        assert each is not None
+        plane, survive = evaluation.result.plane, self._context.request.survive
+        assert survive is not None
         cluster = plane.cluster
-        domains = failure_domains(cluster, each)
+        domains = failure_domains(cluster, survive)
         load = {name: int(cluster.requested[0, nodes].sum()) for name, nodes in domains.items()}
         for name in sorted(domains, key=lambda name: -math.inf if name == self._fatal_loss else -load[name]):
             self._effort.tick()
@@ -167,7 +177,7 @@ class PlanEvaluator:
                     Unmet(same[0].key, len(same), failures.get(same[0].key), devices.without_allocations(same[0]))
                     for same in alike(loss.homeless)
                 ]
-                evaluation.spares = self._spares(evaluation.counts, loss.plane, name if each == "zone" else None)
+                evaluation.spares = self._spares(evaluation.counts, loss.plane, name if survive == "zone" else None)
                 evaluation.lost = self._fatal_loss = name
                 return
 
@@ -175,21 +185,24 @@ class PlanEvaluator:
 def _short_apps(result: Result) -> list[Unmet]:
     return [
         Unmet(
-            pod.key if (pod := workload_result.first_unplaced) else workload_result.name,
-            workload_result.missing,
-            workload_result.failure,
+            pod.key if (pod := workload.first_unplaced) else workload.name,
+            workload.missing,
+            workload.failure,
             pod,
         )
-        for workload_result in result.workloads
-        if workload_result.missing
+        for workload in result.workloads
+        if workload.missing
     ]
 
 
 def _stranded(result: Result) -> list[Unmet]:
-    """A new node could take a victim's successor or, where there is none, the pod that pushed it out."""
+    """Return the pods that preemption leaves needing a node: a victim's replacement or else its preemptor."""
     stranded = result.stranded
-    failures = {each.pod.key: each.failure for each in result.plane.waiting()} if stranded else {}
-    victims = {each.victim if each.made_again and not is_daemon(each.victim) else each.by: each for each in stranded}
+    failures = {attempt.pod.key: attempt.failure for attempt in result.plane.waiting()} if stranded else {}
+    victims = {
+        preemption.victim if preemption.made_again and not is_daemon(preemption.victim) else preemption.by: preemption
+        for preemption in stranded
+    }
     unmet = []
     for same in alike(victims):
         victim = victims[same[0]].victim

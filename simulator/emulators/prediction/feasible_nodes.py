@@ -20,7 +20,7 @@ from simulator.emulators.prediction.dry_run import DemandDryRun
 
 
 def alike(pods: Iterable[Pod]) -> list[list[Pod]]:
-    """The pods in sets that every filter treats the same."""
+    """Group the pods into sets that every filter treats the same."""
     sets: dict[Hashable, list[Pod]] = {}
     for pod in pods:
         own_claims = pod.template.spec.volumes and any(volume.ephemeral for volume in pod.template.spec.volumes)
@@ -30,14 +30,16 @@ def alike(pods: Iterable[Pod]) -> list[list[Pod]]:
 
 
 class FeasibleNodes:
-    """Asks the filters about a cluster that holds only pods which are there to stay."""
+    """A finder of the nodes that a pod could use. It runs the filters with only the pods that never move."""
 
     def __init__(self, dry_run: DemandDryRun, cluster: Cluster) -> None:
         self._dry_run, self._cluster = dry_run, cluster
         self._today = dry_run.plane.snapshot.state.cluster.fork()
         self._random = Random(0)
         incoming = {
-            term for each in {pod.template for pod in (*dry_run.wanted, *dry_run.pending)} for term in terms_of(each)
+            term
+            for template in {pod.template for pod in (*dry_run.wanted, *dry_run.pending)}
+            for term in terms_of(template)
         }
         self._wide_bans = [
             term
@@ -49,36 +51,36 @@ class FeasibleNodes:
         return Cycle(self._cluster, self._dry_run.plane.settings.profiles.of(pod), pod, self._random)
 
     def nodes(self, cycle: Cycle, *, with_room: bool) -> Mask:
-        """No other node can ever take the pod. Rules that more pods or other nodes might satisfy are left out."""
+        """Return the only nodes that could ever take the pod. Rules that more pods or nodes might meet are skipped."""
         mask = self._cluster.nodes.everywhere()
-        for plugin, each in cycle.filters:
+        for plugin, node_filter in cycle.filters:
             if plugin.name == PodTopologySpread.name:
                 for constraint in _hard_spread(cycle):
                     mask &= constraint.column.has_key
             elif not with_room and (plugin.name == NodeResourcesFit.name or plugin in cycle.profile.transformers):
                 continue  # Room is counted elsewhere. A transformer's, such as a reservation, may be yet to come.
             elif not plugin.waits_for_pods or (plugin.name == InterPodAffinity.name and self._is_local(cycle.pod)):
-                mask &= ~each.rejected
+                mask &= ~node_filter.rejected
         return mask
 
     def is_sure_of(self, cycle: Cycle, samples: range) -> bool:
-        """Whether, in any state of the cluster, one of a fresh round of these nodes would take the pod."""
+        """Return whether, in any state of the cluster, one of a new set of these sample nodes would take the pod."""
         takers = np.flatnonzero(self.nodes(cycle, with_room=True)[samples.start : samples.stop]) + samples.start
         others = {plugin.name for plugin, _ in cycle.filters if plugin.waits_for_pods} - {InterPodAffinity.name}
         if not len(takers) or not self._is_local(cycle.pod) or not others <= {PodTopologySpread.name}:
             return False
         rules = _hard_spread(cycle)
-        wide = [each for each in rules if each.rule.topology_key != HOSTNAME]
+        wide = [constraint for constraint in rules if constraint.rule.topology_key != HOSTNAME]
         if not wide:
             return bool(rules) or not others
         # The emptiest zone always has room under the rule, so it is enough to have a node for every zone.
         zones = wide[0].column.codes
-        offered = set(zones[takers].tolist())
-        covered = offered >= set(zones[wide[0].counted].tolist()) and len(offered) >= wide[0].rule.min_domains
+        taker_zones = set(zones[takers].tolist())
+        covered = taker_zones >= set(zones[wide[0].counted].tolist()) and len(taker_zones) >= wide[0].rule.min_domains
         return len(wide) == 1 and wide[0].rule.topology_key == ZONE and covered
 
     def most_in_a_zone(self, cycle: Cycle, count: int, present: Mask) -> int:
-        """Of a workload's `count` pods, none of which is preempted. `present` is the nodes that every plan has."""
+        """Return how many of `count` replicas one zone can hold if none is preempted. All plans have `present`."""
         template, most = cycle.template, count
         if any(plugin.name == InterPodAffinity.name for plugin, _ in cycle.filters):
             for term in terms_of(template):
@@ -86,15 +88,18 @@ class FeasibleNodes:
                 itself = repels and term.matches(template, self._cluster.objects, incoming=False)
                 if itself and self._selects_only(term.selector, template.namespace, count):
                     most = 1
-        for each in _hard_spread(cycle):
-            itself = each.rule.topology_key == ZONE and each.counts(template)
-            if itself and self._selects_only(each.selector, template.namespace, count):
-                zones = max(len(set(each.column.codes[each.counted & present].tolist())), each.rule.min_domains)
-                most = min(most, (count + (zones - 1) * each.rule.max_skew) // zones)
+        for constraint in _hard_spread(cycle):
+            itself = constraint.rule.topology_key == ZONE and constraint.counts(template)
+            if itself and self._selects_only(constraint.selector, template.namespace, count):
+                zones = max(
+                    len(set(constraint.column.codes[constraint.counted & present].tolist())),
+                    constraint.rule.min_domains,
+                )
+                most = min(most, (count + (zones - 1) * constraint.rule.max_skew) // zones)
         return most
 
     def _selects_only(self, selector: Selector | None, namespace: str, count: int) -> bool:
-        """Whether it selects all `count` pods of one workload, and no others that could tilt the zones."""
+        """Return whether the selector matches all `count` pods of one workload, and no others that affect the skew."""
         assert selector is not None
         running = self._today.count_pods(selector, namespace, lambda _: True)
         return not running and list(self._dry_run.arrivals.by_node(selector, namespace, lambda _: True).values()) == [
@@ -102,7 +107,7 @@ class FeasibleNodes:
         ]
 
     def _is_local(self, pod: Pod) -> bool:
-        """Whether pod affinity, as far as it binds this pod, only keeps it from certain pods on the same node."""
+        """Return whether inter-pod affinity only keeps this pod from sharing a node with certain pods."""
         template, objects = pod.template, self._cluster.objects
         for term in terms_of(template):
             if term.rule is Rule.AFFINITY or (term.rule is Rule.ANTI_AFFINITY and term.key != HOSTNAME):
@@ -111,7 +116,7 @@ class FeasibleNodes:
 
 
 def _hard_spread(cycle: Cycle) -> list[Constraint]:
-    """The pod's own constraints, if its profile enforces them."""
+    """Return the pod's own DoNotSchedule spread constraints, if its profile enforces them."""
     if all(plugin.name != PodTopologySpread.name for plugin, _ in cycle.filters):
         return []
     return constraints_of(cycle, (), "DoNotSchedule", needs_all_keys=True)

@@ -1,4 +1,4 @@
-"""Everything of which a node has only so much, in one form: resources, devices, host ports and volume slots."""
+"""Expresses all of a node's limits in one form: resources, devices, host ports and volume attachments."""
 
 from collections import Counter
 from collections.abc import Hashable, Iterable
@@ -23,13 +23,15 @@ from simulator.devices import plugins_with
 
 
 class Limit(NamedTuple):
+    """Something of which a node has a limited amount, such as CPU or a host port."""
+
     plugin: str
-    """The filter that holds a node to it."""
+    """The name of the filter plugin that enforces the limit."""
     what: Hashable
 
     @property
     def is_exclusive(self) -> bool:
-        """Whether it only keeps certain pods apart."""
+        """Return whether the limit only keeps certain pods off the same node."""
         return self.plugin in (NodePorts.name, InterPodAffinity.name)
 
 
@@ -37,36 +39,38 @@ Size = dict[Limit, int]
 
 
 class Measure:
+    """A calculator of pods' sizes and nodes' free room, by `Limit`."""
+
     def __init__(self, cluster: Cluster, profiles: Profiles, incoming: Iterable[Pod]) -> None:
         self._cluster, self._profiles = cluster, profiles
         self._attach_limits: dict[Hashable, Floats] = {}
         self._users: Counter[tuple[str, str]] = Counter()
-        for each in cluster.objects.all(CSINode):
-            for driver in each.spec.drivers if each.name in cluster.nodes.position else ():
+        for csi_node in cluster.objects.all(CSINode):
+            for driver in csi_node.spec.drivers if csi_node.name in cluster.nodes.position else ():
                 if driver.allocatable.count is not None:
                     limits = self._attach_limits.setdefault(driver.name, np.full(len(cluster.nodes), np.inf))
-                    limits[cluster.nodes.position[each.name]] = driver.allocatable.count
+                    limits[cluster.nodes.position[csi_node.name]] = driver.allocatable.count
         if self._attach_limits:
             for pod in (*incoming, *(pod for pod, _ in cluster.bound_pods())):
                 if pod.template.spec.volumes:
                     self._users.update(attachments_of(pod, cluster.objects))
 
     def size(self, pod: Pod, *, resources_only: bool = False) -> Size:
-        """The least that the pod takes. A limit that its profile does not enforce is left out."""
+        """Return the least that the pod takes. A limit that its profile does not enforce is left out."""
         filters = {plugin.name: plugin for plugin in self._profiles.of(pod).at["filter"]}
         size: Size = {}
         if isinstance(fit := filters.get(NodeResourcesFit.name), NodeResourcesFit):
             asked = {**pod.template.requests, PODS: 1}
-            size |= {Limit(fit.name, name): each for name, each in asked.items() if not fit.ignores(name)}
+            size |= {Limit(fit.name, name): amount for name, amount in asked.items() if not fit.ignores(name)}
         for plugin in plugins_with(DeviceInventory):
             if plugin.name in filters:
-                size |= {Limit(plugin.name, name): each for name, each in plugin.amounts(pod).items()}
+                size |= {Limit(plugin.name, name): amount for name, amount in plugin.amounts(pod).items()}
         if not resources_only:
-            size |= {limit: each for limit, each in self._other_needs(pod).items() if limit.plugin in filters}
-        return {limit: each for limit, each in size.items() if each}
+            size |= {limit: amount for limit, amount in self._other_needs(pod).items() if limit.plugin in filters}
+        return {limit: amount for limit, amount in size.items() if amount}
 
     def free(self, limit: Limit, cluster: Cluster) -> Floats:
-        """By node. Negative on one that is overcommitted."""
+        """Return the free amount on each node. It is negative on a node that is overcommitted."""
         count = len(cluster.nodes)
         if limit.plugin == NodeResourcesFit.name:
             name = str(limit.what)
@@ -92,12 +96,12 @@ class Measure:
                 needs[Limit(InterPodAffinity.name, term)] = 1
         if self._attach_limits and template.spec.volumes:
             # Pods that share a volume may share its slot too, so only a pod's very own volumes are sure to need one.
-            own = sorted(each[0] for each in attachments_of(pod, objects) if self._users[each] <= 1)
+            own = sorted(attachment[0] for attachment in attachments_of(pod, objects) if self._users[attachment] <= 1)
             drivers = Counter(driver for driver in own if driver in self._attach_limits)
             needs |= {Limit(NodeVolumeLimits.name, driver): count for driver, count in drivers.items()}
         return needs
 
     def _attached(self, pods: Iterable[Pod], driver: Hashable) -> int:
         objects = self._cluster.objects
-        held = {each for pod in pods if pod.template.spec.volumes for each in attachments_of(pod, objects)}
+        held = {attachment for pod in pods if pod.template.spec.volumes for attachment in attachments_of(pod, objects)}
         return sum(name == driver for name, _ in held)

@@ -1,4 +1,4 @@
-"""Looking for better proportions between the groups.
+"""Looks for cheaper proportions between the node groups.
 
 The bound's own mix is seldom the best, because the scheduler strands room in ways that depend on the mix. So part of
 one group is taken out, and the money goes to the others: first to those that the failed runs ask for, then to each in
@@ -17,10 +17,12 @@ _FINENESS = 8
 _HEADWAY = 0.8
 """A repair goes on only while each step leaves at most this part of what was missing."""
 _SAVING = 0.1
-"""Of the money taken from one group, the part that is kept back when it goes to another."""
+"""The part of one group's cost that is saved, and not spent, when its nodes are replaced."""
 
 
 class Mixer:
+    """A local search that makes the best plan cheaper by replacing nodes of one group with those of others."""
+
     def __init__(self, search: Search, effort: Effort) -> None:
         self._search, self._options, self._effort = search, search.options, effort
         self._most_effort = effort.spent + _MOST_EFFORT
@@ -48,7 +50,7 @@ class Mixer:
         return within_budget and self._options.cost(self._best) > self._search.bound.cheapest.value
 
     def _replace(self, group: int, part: float) -> bool:
-        """Whether it got cheaper with this part of the group's nodes taken out."""
+        """Take out this part of the group's nodes, and return whether that led to a cheaper plan."""
         search, options, best = self._search, self._options, self._best
         taken = math.ceil((best[group] - options.least[group]) * part)
         if not taken or not options.prices[group]:
@@ -75,7 +77,7 @@ class Mixer:
             affordable = min(1.0, (ceiling - options.cost(counts)) / (options.cost(step) or 1))
             if affordable < 1 / (2 * haste):
                 break
-            counts = search.moved(counts, tuple(int(each * affordable) for each in step), within)
+            counts = search.moved(counts, tuple(int(count * affordable) for count in step), within)
             haste *= HASTE
         return counts if search.holds(counts) else None
 

@@ -1,4 +1,4 @@
-"""The node groups that a prediction may choose from."""
+"""Reads the node groups that a prediction may choose from."""
 
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
@@ -15,6 +15,8 @@ Counts = tuple[int, ...]
 
 
 class NodeGroupOptions:
+    """The node groups that a prediction may add, with their prices and their least and most counts."""
+
     def __init__(self, context: SimulationContext[PredictionRequest]) -> None:
         self.sources = list(context.groups.values())
         groups = [source.group for source in self.sources]
@@ -34,23 +36,23 @@ class NodeGroupOptions:
         self.room = limits.MAX_NODES - len(context.snapshot.nodes)
         """The most nodes that may be added in all."""
         self.least: Counts = tuple(group.count or 0 for group in groups)
-        self.most: Counts = tuple(self.room if each.max is None else min(each.max, self.room) for each in groups)
+        self.most: Counts = tuple(self.room if g.max is None else min(g.max, self.room) for g in groups)
         self.groups = range(len(groups))
         self.choices = [group for group in self.groups if self.least[group] < self.most[group]]
 
     def cost(self, counts: Sequence[int]) -> float:
-        """Summed in decimals, so that three nodes at 0.77 cost 2.31."""
+        """Return the plan's cost. It is summed in decimals, so that three nodes at 0.77 cost 2.31."""
         return float(sum(price * count for price, count in zip(self.exact_prices, counts, strict=True)))
 
     def rank(self, counts: Counts) -> tuple[float, int]:
-        """Lower is better."""
+        """Return a sort key that puts better plans first."""
         return self.cost(counts), sum(counts)
 
     def allows(self, counts: Counts) -> bool:
         return sum(counts) <= self.room and all(self.least[g] <= counts[g] <= self.most[g] for g in self.groups)
 
     def clipped(self, counts: Iterable[int]) -> Counts:
-        """The nearest counts that `allows` accepts."""
+        """Return the nearest counts that `allows` accepts."""
         spare, result = self.room - sum(self.least), []
         for count, least, most in zip(counts, self.least, self.most, strict=True):
             extra = max(0, min(count - least, most - least, spare))
@@ -62,14 +64,14 @@ class NodeGroupOptions:
         return dict(zip(self.names, counts, strict=True))
 
     def cycle_of_zones(self, group: int) -> int | None:
-        """After how many nodes the group's zones repeat. None where nodes of the cluster leave gaps in its numbers."""
+        """Return after how many nodes the group's zones repeat, or None if existing nodes leave gaps in its numbers."""
         stem = f"{self.names[group]}-"
         numbers = [name.removeprefix(stem) for name in self._taken if name.startswith(stem)]
         taken = {number for number in numbers if number.isdecimal()}
         return len(self.sources[group].group.zones) if taken == set(map(str, range(len(taken)))) else None
 
     def nodes_for_every_zone(self, group: int, start: int = 0) -> int:
-        """How many nodes the group must add after its first `start` to have a new one in each of its zones."""
+        """Return how many nodes the group must add after its first `start` to have a new one in each of its zones."""
         source = self.sources[group]
         missing, index = set(source.group.zones), start
         while missing or index == start:

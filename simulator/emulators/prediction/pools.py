@@ -1,4 +1,4 @@
-"""Demand and room, merged until a solver is quick with them. Every merge only makes packing easier."""
+"""Merges nodes into pools and pod classes into batches, to keep the solver quick. A merge only makes packing easier."""
 
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ _MOST_FLOWS = 4000
 
 @dataclass
 class Pool:
-    """Existing nodes of one zone that are taken together, or the added nodes that one sample stands for."""
+    """A set of nodes that the bound treats as one: existing nodes of a zone, or those that a sample stands for."""
 
     nodes: Ints
     zone: int
@@ -26,22 +26,25 @@ class Pool:
 
 @dataclass
 class Batch:
-    """Kinds that are taken together, at a size that none of them is under."""
+    """A set of pod classes that the bound treats as one, at a size that none of them is under."""
 
     size: Size
     count: int
     most_in_a_zone: int
     outlives_node: bool
     copies: Floats
-    """By pool, the most that it takes: in all, or on each added node."""
+    """The most pods of the batch that each pool takes: in all or, for added nodes, on each node."""
 
 
 def pools_of(demand: Demand) -> list[Pool]:
-    """Existing nodes are told apart by their room and by who may use them, as far as the count of pools allows."""
+    """Split existing nodes into pools by free room and by the pods that may use them, and add a pool a sample."""
     existing, nodes = demand.dry_run.existing, demand.cluster.nodes
     zones = nodes.label(ZONE).codes
     labels = zones[:existing]
-    masks = {id(kind.reach): kind.reach for kind in sorted(demand.kinds, key=lambda kind: -kind.count)}
+    masks = {
+        id(pod_class.feasible): pod_class.feasible
+        for pod_class in sorted(demand.pod_classes, key=lambda pod_class: -pod_class.count)
+    }
     rooms = (demand.free(limit) for limit in demand.limits if not limit.is_exclusive)
     for column in (*list(masks.values())[: _MOST_POOLS * 4], *rooms) if existing else ():
         values = np.unique(column[:existing], return_inverse=True)[1]
@@ -49,29 +52,33 @@ def pools_of(demand: Demand) -> list[Pool]:
         if finer.max() < _MOST_POOLS:
             labels = finer
     members = [np.flatnonzero(labels == label) for label in np.unique(labels)]
-    pools = [Pool(each, int(zones[each[0]])) for each in members]
+    pools = [Pool(positions, int(zones[positions[0]])) for positions in members]
     return pools + [Pool(np.array([node]), int(zones[node]), node) for node in range(existing, len(nodes))]
 
 
 def batches_of(demand: Demand, pools: Sequence[Pool], models: int) -> list[Batch]:
-    """Exact while there are few kinds. Past that, sizes are rounded down further and further."""
+    """Merge pod classes into batches. Sizes are exact for few classes, and rounded down further for more."""
     pool_of = np.zeros(len(demand.cluster.nodes), dtype=np.int64)
     for index, pool in enumerate(pools):
         pool_of[pool.nodes] = index
-    reached = {
+    feasible_pools = {
         key: np.bincount(pool_of[mask], minlength=len(pools)) > 0
-        for key, mask in {id(kind.reach): kind.reach for kind in demand.kinds}.items()
+        for key, mask in {id(pod_class.feasible): pod_class.feasible for pod_class in demand.pod_classes}.items()
     }
     sets: dict[Hashable, tuple[Size, list[PodClass]]] = {}
     for bits, exclusive in _precisions():
         sets = {}
-        for kind in demand.kinds:
-            size = _rounded(kind.size, bits, exclusive)
-            key = tuple(size.items()), reached[id(kind.reach)].tobytes(), kind.most_in_a_zone < kind.count
-            sets.setdefault((key, kind.outlives_node), (size, []))[1].append(kind)
+        for pod_class in demand.pod_classes:
+            size = _rounded(pod_class.size, bits, exclusive)
+            key = (
+                tuple(size.items()),
+                feasible_pools[id(pod_class.feasible)].tobytes(),
+                pod_class.most_in_a_zone < pod_class.count,
+            )
+            sets.setdefault((key, pod_class.outlives_node), (size, []))[1].append(pod_class)
         if len(sets) * len(pools) * models <= _MOST_FLOWS:
             break
-    return [_batch(size, kinds, demand, pool_of, len(pools)) for size, kinds in sets.values()]
+    return [_batch(size, pod_classes, demand, pool_of, len(pools)) for size, pod_classes in sets.values()]
 
 
 def _precisions() -> Iterator[tuple[int, bool]]:
@@ -80,25 +87,27 @@ def _precisions() -> Iterator[tuple[int, bool]]:
 
 
 def _rounded(size: Size, bits: int, exclusive: bool) -> Size:
-    kept = ((limit, each) for limit, each in size.items() if exclusive or not limit.is_exclusive)
-    shifts = ((limit, each, max(0, each.bit_length() - bits)) for limit, each in kept)
-    return {limit: each >> shift << shift for limit, each, shift in shifts if bits}
+    kept = ((limit, amount) for limit, amount in size.items() if exclusive or not limit.is_exclusive)
+    shifts = ((limit, amount, max(0, amount.bit_length() - bits)) for limit, amount in kept)
+    return {limit: amount >> shift << shift for limit, amount, shift in shifts if bits}
 
 
-def _batch(size: Size, kinds: list[PodClass], demand: Demand, pool_of: Ints, pools: int) -> Batch:
-    count = sum(kind.count for kind in kinds)
-    # Kinds keep their own sizes here, so that rounding never lets a pod onto a node that is too small for it.
+def _batch(size: Size, pod_classes: list[PodClass], demand: Demand, pool_of: Ints, pools: int) -> Batch:
+    count = sum(pod_class.count for pod_class in pod_classes)
+    # Pod classes keep their own sizes here, so that rounding never lets a pod onto a node that is too small for it.
     by_node = np.zeros(len(pool_of))
-    for kind in kinds:
-        by_node += _copies(kind.size, kind.count, demand) * kind.reach
+    for pod_class in pod_classes:
+        by_node += _copies(pod_class.size, pod_class.count, demand) * pod_class.feasible
     by_node = np.minimum(by_node, _copies(size, count, demand))
     copies = np.minimum(np.bincount(pool_of, by_node, minlength=pools), count).astype(np.float64)
-    return Batch(size, count, sum(kind.most_in_a_zone for kind in kinds), kinds[0].outlives_node, copies)
+    return Batch(
+        size, count, sum(pod_class.most_in_a_zone for pod_class in pod_classes), pod_classes[0].outlives_node, copies
+    )
 
 
 def _copies(size: Size, count: int, demand: Demand) -> Floats | float:
-    """By node, how many such pods it has room for."""
+    """Return how many pods of this size each node has room for."""
     copies: Floats | float = float(count)
-    for limit, each in size.items():
-        copies = np.minimum(copies, np.floor(demand.free(limit) / each))
+    for limit, amount in size.items():
+        copies = np.minimum(copies, np.floor(demand.free(limit) / amount))
     return copies

@@ -1,4 +1,4 @@
-"""A linear program over whole and fractional variables, and all that touches HiGHS."""
+"""Solves mixed-integer linear programs. This is the only module that uses HiGHS."""
 
 import math
 from collections.abc import Callable, Mapping
@@ -7,22 +7,26 @@ from typing import Any, NamedTuple
 import numpy as np
 
 Terms = Mapping[int, float]
-"""By variable, its coefficient."""
+"""The coefficient of each variable."""
 
 _MOST_BRANCHES = 1000
 _MOST_SECONDS = 30.0
-"""Only a backstop. The count of branches ends a hard case, so that its answer is the same on any machine."""
+"""A fallback time limit. The branch limit ends a hard case first, so that its answer is the same on any machine."""
 
 
 class Solution(NamedTuple):
+    """The result of minimising a program's objective."""
+
     floor: float
-    """No solution has a lower objective. Infinite where there is none."""
+    """A value that no solution's objective is under. It is infinite if there is no solution."""
     values: list[float] | None
-    """The best that was found."""
+    """The variables' values in the best solution that was found."""
     optimal: bool = False
 
 
 class Program:
+    """A linear program over integer and fractional variables."""
+
     def __init__(self, tick: Callable[[], None]) -> None:
         """`tick` is called during a long solve, and may raise to end it."""
         self._tick = tick
@@ -37,9 +41,9 @@ class Program:
         return len(self._bounds) - 1
 
     def require(self, terms: Terms, least: float = -math.inf, most: float = math.inf) -> None:
-        """Rows are scaled, since bytes and counts of pods are too far apart for the solver's tolerances."""
+        """Add a constraint. It is scaled, since bytes and pod counts are too far apart for the solver's tolerances."""
         scale = max(map(abs, terms.values()), default=0) or 1
-        scaled = {variable: each / scale for variable, each in terms.items() if each}
+        scaled = {variable: coefficient / scale for variable, coefficient in terms.items() if coefficient}
         self._rows.append((least / scale, most / scale, scaled))
 
     def minimise(self, objective: Terms) -> Solution:
@@ -58,7 +62,7 @@ class Program:
         return Solution(floor, list(solver.getSolution().col_value) if found else None, optimal)
 
     def fractional(self, objective: Terms, ranges: Mapping[int, tuple[float, float]]) -> list[float] | None:
-        """The best solution with these variables in these ranges, and none held to whole numbers."""
+        """Return the best solution with these variables in these ranges, and none held to whole numbers."""
         import highspy
 
         solver = self._solver(objective)
@@ -69,7 +73,7 @@ class Program:
         return list(solver.getSolution().col_value) if solved else None
 
     def might_hold_with(self, values: Mapping[int, int]) -> bool:
-        """False only if there is no solution, not even in fractions, that gives these variables these values."""
+        """Return False only if no solution, not even a fractional one, gives these variables these values."""
         import highspy
 
         self._tick()
@@ -114,6 +118,6 @@ class Program:
             sum(lengths),
             np.cumsum([0, *lengths[:-1]], dtype=np.int32),
             np.array([variable for _, _, terms in self._rows for variable in terms], dtype=np.int32),
-            np.array([each for _, _, terms in self._rows for each in terms.values()], dtype=np.float64),
+            np.array([coefficient for _, _, terms in self._rows for coefficient in terms.values()], dtype=np.float64),
         )
         return solver

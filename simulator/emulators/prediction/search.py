@@ -1,4 +1,4 @@
-"""Finding a plan that holds, and taking out every node that it can do without.
+"""Finds a plan that holds, and takes out every node that it can do without.
 
 More nodes can make things worse: a new zone or switch is one more domain to spread over, and the scheduler's choices
 shift with every node. So estimates and bisection only choose what to try. Nothing counts until it has been simulated.
@@ -19,19 +19,21 @@ HASTE = 1.6
 
 
 class Search:
+    """The search for the cheapest plan, with a record of every plan that it has simulated."""
+
     def __init__(self, options: NodeGroupOptions, bound: Bound, evaluator: PlanEvaluator, growth: Growth) -> None:
         self.options, self.bound, self._evaluator, self.growth = options, bound, evaluator, growth
         self.best: PlanEvaluation | None = None
         """The cheapest plan that has held."""
         self.nearest: PlanEvaluation | None = None
-        """Until there is one, the failure that tells most about why."""
+        """The failed plan that best explains the failure, kept until a plan holds."""
         self.distances: dict[Counts, float] = {}
         """Every plan that has been run, with how far it was from holding."""
         self.grain = 1
-        """Differences of fewer nodes than this are not yet worth a run."""
+        """The smallest difference in nodes that is worth a run at this stage."""
 
     def distance(self, counts: Counts) -> float:
-        """Infinite, and with no run, for counts that the bound rules out."""
+        """Return how far the plan is from holding. It is infinite, with no run, if the bound rules the plan out."""
         if counts not in self.distances:
             if not self.options.allows(counts) or not self.bound.admits(counts):
                 return math.inf
@@ -60,7 +62,7 @@ class Search:
         return counts if failed is None else self.narrow(failed, counts)
 
     def show_obstacle(self, counts: Counts) -> None:
-        """Where no plan exists, place all that can be placed, so that the report blames only what is beyond help."""
+        """Where no plan exists, place all that can be placed, so that the report names only pods that never fit."""
         for attempt in range(1, _RUNS_TO_SHOW_OBSTACLE + 1):
             step = self.growth.step(self.run(counts), HASTE**attempt, self.options.most)
             if (counts := self.moved(counts, step, self.options.most)) in self.distances:
@@ -74,7 +76,7 @@ class Search:
         return holding
 
     def trim(self, counts: Counts) -> Counts:
-        """Take nodes out of a plan that holds, the dearest first, until no single one can go."""
+        """Take nodes out of a plan that holds, the most expensive first, until no single one can go."""
         while True:
             before = counts
             for group in sorted(self.options.groups, key=lambda group: -self.options.prices[group]):
@@ -124,7 +126,7 @@ class Search:
 
 
 def _stage(evaluation: PlanEvaluation, distance: float) -> tuple[bool, bool, float]:
-    """A run with no nodes says little, and one that places every pod says most."""
+    """Return a sort key for failed runs. One that places every pod explains most, and one with no nodes least."""
     return (
         not evaluation.result.plane.cluster.node_count,
         bool(evaluation.unmet) and not evaluation.lost,
@@ -133,7 +135,7 @@ def _stage(evaluation: PlanEvaluation, distance: float) -> tuple[bool, bool, flo
 
 
 def _between(low: Counts, high: Counts) -> Counts:
-    """Half way, with the odd nodes going to either side in turn."""
+    """Return the plan halfway between two plans. Odd nodes are rounded up and down in turn."""
     middle, odd = [], 0
     for a, b in zip(low, high, strict=True):
         odd += (b - a) % 2

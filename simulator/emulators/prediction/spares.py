@@ -1,4 +1,4 @@
-"""Whether more nodes would help a pod that a run left without one, found by adding some and asking the filters."""
+"""Finds whether more nodes would help an unplaced pod, by adding some and running the filters."""
 
 from random import Random
 from typing import NamedTuple
@@ -21,16 +21,16 @@ _LARGEST_SWITCH = 256
 
 
 class Opening(NamedTuple):
-    """What a group's next nodes options a pod."""
+    """A description of which of a group's next nodes would take a pod."""
 
     after: int
-    """How many must be added to reach the first that takes it."""
+    """How many nodes must be added to include the first that takes the pod."""
     share: float
-    """Of those from there on, the part that take it."""
+    """The fraction of the group's next nodes that take the pod."""
 
 
 class Spares:
-    """Each group's next nodes, with their DaemonSets, each on its own fork of the cluster as a run left it."""
+    """The next nodes of each group, with their DaemonSet pods. Each group uses its own fork of a run's cluster."""
 
     def __init__(
         self,
@@ -56,7 +56,7 @@ class Spares:
         return any(self.opening(pod, group) for group in self._options.groups)
 
     def refusal(self, pod: Pod, group: int) -> tuple[Cause, ...]:
-        """Why the group's next nodes do not take the pod."""
+        """Return why the group's next nodes do not take the pod."""
         cycle = self._cycle(pod, group)
         return causes_among(cycle, np.arange(len(cycle.feasible)) >= self._first)
 
@@ -79,14 +79,16 @@ class Spares:
             )
         workloads = (*self._context.snapshot.may_lack_pods, *self._context.apps.wanted)
         for ref, workload in {
-            each.ref: each for each in workloads if isinstance(each, Workload) and traits_of(each.kind).one_per_node
+            candidate.ref: candidate
+            for candidate in workloads
+            if isinstance(candidate, Workload) and traits_of(candidate.kind).one_per_node
         }.items():
             pods = controller_for(plane.server, workload, ReconcileMode.FILL).reconcile()
             plane.schedule(ref, [pod for pod in pods if cluster.nodes.position[pod.only_node] >= self._first])
         return plane
 
     def _last_spare(self, group: int) -> int:
-        """Far enough to reach every zone, the next switch, and any node that a rule names."""
+        """Return the node count that includes every zone, the next switch, and any node that a rule names."""
         start = self._counts[group]
         per_switch = self._options.sources[group].group.nodes_per_switch or 0
         next_switch = start + -start % per_switch if 0 < per_switch <= _LARGEST_SWITCH else start

@@ -1,4 +1,4 @@
-"""The order in which a prediction looks for its plan."""
+"""Sets the order in which a prediction looks for its plan."""
 
 import math
 from collections.abc import Iterator
@@ -15,7 +15,7 @@ _COARSE = 100
 
 
 def find_plan(search: Search, demand: Demand, effort: Effort) -> None:
-    """Leaves it in `search.best` or, if there is none, the reason in `search.nearest`."""
+    """Search for a plan, and leave it in `search.best` or, if there is none, the reason in `search.nearest`."""
     options, floor = search.options, search.bound.cheapest
     pods = len(demand.dry_run.plane.history.placements)
     effort.typical = pods * (8 if len(options.choices) <= 1 else 40)
@@ -37,14 +37,14 @@ def find_plan(search: Search, demand: Demand, effort: Effort) -> None:
 
 
 def _selections(options: NodeGroupOptions) -> Iterator[Counts]:
-    """All groups, and then each alone: the nodes of one may be what keeps those of another from helping."""
+    """Yield maximum counts for all groups, then for each alone: one group's nodes may keep another's from helping."""
     yield options.most
     for chosen in options.choices if len(options.choices) > 1 else ():
         yield tuple(options.most[group] if group == chosen else options.least[group] for group in options.groups)
 
 
 def _ceiling(options: NodeGroupOptions, best: Counts) -> Counts:
-    """By group, the most nodes that a better plan is looked for with."""
+    """Return, by group, the most nodes to try when looking for a cheaper plan."""
     cost = options.cost(best)
     affordable = (int(cost / price + 1e-9) if price else 2 * sum(best) for price in options.prices)
     return tuple(map(min, affordable, options.most))

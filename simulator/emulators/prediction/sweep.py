@@ -1,4 +1,4 @@
-"""Trying every cheaper plan, where there are few."""
+"""Tries every cheaper plan, where there are few."""
 
 from collections.abc import Iterator
 from itertools import islice
@@ -22,7 +22,7 @@ def sweep(search: Search, effort: Effort, ceiling: Counts) -> None:
     untried = (plan for plan in plans if plan not in search.distances and options.rank(plan) < limit)
     hopeful = sorted(filter(search.bound.admits, filter(options.allows, untried)), key=options.rank)
     if search.best and len(hopeful) * a_run > _SWEEP_EFFORT:
-        hopeful.reverse()  # Not all can be tried, and the dearest are the likeliest to hold.
+        hopeful.reverse()  # Not all can be tried, and the most expensive are the likeliest to hold.
     for plan in hopeful:
         if effort.spent >= stop:
             return
@@ -31,7 +31,7 @@ def sweep(search: Search, effort: Effort, ceiling: Counts) -> None:
 
 
 def _costing(options: NodeGroupOptions, ceiling: Counts, least: float, most: float, chosen: Counts) -> Iterator[Counts]:
-    """The plans that begin with `chosen` and cost from `least` to `most`, and a few just outside."""
+    """Yield the plans that begin with `chosen` and cost from `least` to `most`, and a few just outside."""
     group = len(chosen)
     if group == len(ceiling):
         yield chosen

@@ -1,4 +1,4 @@
-"""A prediction's answer in plain words."""
+"""Puts a prediction's answer in plain words."""
 
 from collections.abc import Sequence
 
@@ -34,8 +34,8 @@ def plan_in_words(
         words.append(pod_count(result.workloads))
     if request.survive:
         words.append(f"Every pod still has a node after the loss of any one {request.survive}.")
-    victims = {each.victim.key for each in result.plane.history.preemptions}
-    if left := [each.pod.key for each in result.plane.waiting() if each.pod.key not in victims]:
+    victims = {preemption.victim.key for preemption in result.plane.history.preemptions}
+    if left := [attempt.pod.key for attempt in result.plane.waiting() if attempt.pod.key not in victims]:
         words.append(f"No node group could take {counted(len(left), 'pending pod')}: {listed(left)}.")
     return " ".join(words)
 
@@ -53,7 +53,7 @@ def _amount(cost: float) -> str:
 
 
 class Obstacle:
-    """Why there is no plan, from the run that came nearest. `proven` is whether the bound rules out all counts."""
+    """The explanation of why there is no plan, from the nearest run. If `proven`, the bound rules out all plans."""
 
     def __init__(
         self, evaluation: PlanEvaluation, options: NodeGroupOptions, request: PredictionRequest, *, proven: bool
@@ -66,7 +66,7 @@ class Obstacle:
     def __str__(self) -> str:
         if not self._evaluation.unmet:
             return self._overuse()
-        unmet = next((each for each in self._evaluation.unmet if not self._takers(each)), self._evaluation.unmet[0])
+        unmet = next((pods for pods in self._evaluation.unmet if not self._takers(pods)), self._evaluation.unmet[0])
         if takers := self._takers(unmet):
             return f"{self._lead(takers)}: {self._when}{unmet.name} {_brief(unmet.failure)}."
         if unmet.placeable:
@@ -80,7 +80,7 @@ class Obstacle:
         return [group for group in self._options.groups if pod and self._evaluation.spares.opening(pod, group)]
 
     def _lead(self, groups: list[int]) -> str:
-        """Where more nodes of these groups would help."""
+        """Return the start of the message for the case that more nodes of these groups would help."""
         options = self._options
         if groups and all(options.most[group] < options.room for group in groups):
             most = listed(f"{options.most[g]:,} for {options.names[g]}" for g in groups)
@@ -107,7 +107,7 @@ class Obstacle:
         evaluation, options = self._evaluation, self._options
         resource = next(iter(evaluation.overused))
         use = usage_of(evaluation.result.plane.cluster)[resource]
-        requested, allocatable = (exact_amount(resource, sum(each)) for each in (use.requested, use.allocatable))
+        requested, allocatable = (exact_amount(resource, sum(amounts)) for amounts in (use.requested, use.allocatable))
         share = self._request.max_utilization[resource]
         full = [group for group in options.groups if evaluation.counts[group] == options.most[group]]
         return (
@@ -117,7 +117,7 @@ class Obstacle:
 
 
 def _brief(failure: Failure | None) -> str:
-    """With no failure, the pod was a victim that nothing makes again."""
+    """Return the short reason why a pod has no node. With no failure, it was preempted and nothing re-creates it."""
     return failure.causes[0].brief if failure and failure.causes else "is left without a node"
 
 
