@@ -1,4 +1,4 @@
-"""The questions, a module or a package each. `simulate` is the library's one public function."""
+"""Holds a module or a package for each question. `simulate` is the library's one public function."""
 
 import time
 from collections.abc import Mapping

@@ -1,4 +1,4 @@
-"""Would `kubectl apply` of these get every pod a node?"""
+"""Answers whether every pod would get a node after `kubectl apply` of the apps."""
 
 from typing import TypeVar
 

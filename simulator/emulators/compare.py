@@ -1,4 +1,4 @@
-"""How do the same apps fare under each of these schedulers?"""
+"""Answers how the same apps fare under each of several schedulers."""
 
 from functools import partial
 
@@ -23,6 +23,8 @@ _LONGEST_LABEL = 100
 
 
 class Compare(Apps[CompareRequest]):
+    """The question that applies the same apps under several schedulers."""
+
     def __init__(self, context: SimulationContext[CompareRequest]) -> None:
         super().__init__(context)
         choices = context.request.schedulers
@@ -33,19 +35,23 @@ class Compare(Apps[CompareRequest]):
             raise InputError(problem, object="request", field="schedulers")
         if len(choices) > _MOST_SCHEDULERS:
             raise LimitExceeded(f"are over the limit of {_MOST_SCHEDULERS}.", object="request", field="schedulers")
-        self._rivals = {label: _profiles(label, choice) for label, choice in choices.items()}
+        self._schedulers = {label: _profiles(label, choice) for label, choice in choices.items()}
 
     def solve(self, progress: Progress | None) -> Result:
-        """Each scheduler is judged by its worst trial. The best of them is shown in full."""
+        """Rank the schedulers by their worst trials, and show the best one in full."""
         entries: list[SchedulerOutcome] = []
         best: tuple[SchedulerOutcome, Result] | None = None
         left_out_to_fit: list[Notice] = []
-        for index, (label, profiles) in enumerate(self._rivals.items()):
-            result = self.worst_trial(partial(self.run, profiles=profiles), part_of(progress, index, len(self._rivals)))
+        for index, (label, profiles) in enumerate(self._schedulers.items()):
+            result = self.worst_trial(
+                partial(self.run, profiles=profiles), part_of(progress, index, len(self._schedulers))
+            )
             report = write_report(self.context, result)
             entries.append(_entry(label, result, report))
             if result.fits:
-                left_out_to_fit += [Notice(each.object, f"Under {label}: {each.message}") for each in report.unmodelled]
+                left_out_to_fit += [
+                    Notice(left_out.object, f"Under {label}: {left_out.message}") for left_out in report.unmodelled
+                ]
             if best is None or _merit(entries[-1]) > _merit(best[0]):
                 best = entries[-1], result
         assert best is not None
@@ -53,7 +59,7 @@ class Compare(Apps[CompareRequest]):
         advise(self, result, result.workloads, finishing(progress))
         result.section = CompareSection(entry.name, entries)
         result.headline = _headline(entries, entry)
-        if not result.fits and any(each.fits for each in entries):
+        if not result.fits and any(outcome.fits for outcome in entries):
             # Fitting under any is enough, but this answer is only as complete as the runs that fit.
             result.decided_fit = True
             for notice in left_out_to_fit:
@@ -90,7 +96,7 @@ def _profiles(label: str, choice: SchedulerChoice) -> Profiles:
 
 
 def _merit(entry: SchedulerOutcome) -> tuple[int, ...]:
-    """A scheduler that leaves out what the pods ask for does not win by it."""
+    """Return a sort key. Completeness comes first, so that no scheduler wins by ignoring what pods ask for."""
     return entry.complete, entry.fits, entry.placed, -entry.preempted, -entry.nodes_used
 
 

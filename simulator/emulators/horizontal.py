@@ -1,4 +1,4 @@
-"""Can these workloads run this many replicas?"""
+"""Answers whether workloads can run a given number of replicas."""
 
 from scheduling.errors import InputError
 from scheduling.notices import Notice
@@ -22,6 +22,8 @@ _KEDA = "ScaledObject"
 
 
 class Horizontal(Change[ScalingRequest]):
+    """The question that scales workloads to new replica counts."""
+
     def __init__(self, context: SimulationContext[ScalingRequest]) -> None:
         super().__init__(context)
         self._targets = targets = Targets(context, (kind for kind in WORKLOAD_KINDS if kind.scalable))
@@ -35,12 +37,12 @@ class Horizontal(Change[ScalingRequest]):
         if not counts:
             targets.require_in_cluster(list(targets.written.values()))
         named = {ref: with_replicas(workload, replicas) for ref, (workload, replicas) in counts.items()}
-        self.workloads = {ref: completed(each, context.snapshot) for ref, each in (targets.written | named).items()}
+        self.workloads = {ref: completed(given, context.snapshot) for ref, given in (targets.written | named).items()}
         if not self.workloads:
             raise InputError("has nothing to scale. Give workloads, or apps with replicas or an HPA.", object="request")
         for workload in self.workloads.values():
             self._check(workload)
-        check_pod_count(sum(each.replicas for each in self.workloads.values()), list(self.workloads.values()))
+        check_pod_count(sum(scaled.replicas for scaled in self.workloads.values()), list(self.workloads.values()))
 
     def apply(self, plane: ControlPlane, only: ObjectRef | None = None) -> list[WorkloadResult]:
         server = plane.server
@@ -58,16 +60,16 @@ class Horizontal(Change[ScalingRequest]):
                 server.history.warn(workload.ref, f"{message} Ask `apps` about a rollout.")
             controllers.append(controller_for(server, workload, ReconcileMode.SCALE))
         controllers += self.context.apps.bare_pod_controllers(server, only).values()
-        existing = {each: each.counted() for each in controllers}
+        existing = {controller: controller.counted() for controller in controllers}
         # Those that shrink go first, so that the quota they free is there for the others.
-        plane.run(sorted(controllers, key=lambda each: len(existing[each]) <= each.desired))
+        plane.run(sorted(controllers, key=lambda controller: len(existing[controller]) <= controller.desired))
         workloads = [WorkloadResult.of(controller, plane) for controller in controllers]
-        for workload_result, pods in zip(workloads, existing.values(), strict=True):
-            workload_result.current = sum(bool(pod.node) for pod in pods)
+        for result, pods in zip(workloads, existing.values(), strict=True):
+            result.current = sum(bool(pod.node) for pod in pods)
         return workloads
 
     def _counts(self) -> dict[ObjectRef, tuple[Workload, int]]:
-        """What overrides a manifest's own `replicas`: an HPA, and over that an entry of `workloads`."""
+        """Return the counts that override a manifest's `replicas`. An entry of `workloads` wins over an HPA."""
         counts: dict[ObjectRef, tuple[Workload, int]] = {}
         for autoscaler in self.context.apps.catalog.all(HorizontalPodAutoscaler):
             workload = self._targets.of_autoscaler(autoscaler, autoscaler.spec.scale_target_ref, "spec.scaleTargetRef")
@@ -97,6 +99,9 @@ class Horizontal(Change[ScalingRequest]):
 
 
 def _scaled_objects(context: SimulationContext[ScalingRequest]) -> list[tuple[str, str]]:
-    """Their namespaces and names. To other questions they are objects with no bearing on scheduling."""
-    found = (each.get("metadata") or {} for each in context.request.apps if each["kind"] == _KEDA)
-    return [(shown(each.get("namespace") or context.request.namespace), shown(each.get("name"), 253)) for each in found]
+    """Return the namespaces and names of the apps' KEDA ScaledObjects, which other questions ignore."""
+    found = (manifest.get("metadata") or {} for manifest in context.request.apps if manifest["kind"] == _KEDA)
+    return [
+        (shown(metadata.get("namespace") or context.request.namespace), shown(metadata.get("name"), 253))
+        for metadata in found
+    ]

@@ -1,4 +1,4 @@
-"""How many more copies of this pod, or of this whole set of apps, fit?"""
+"""Answers how many more copies of a pod, or of a whole set of apps, fit."""
 
 from collections import Counter
 from typing import NamedTuple
@@ -31,7 +31,7 @@ _MOST_PODS_A_NODE = 10_000
 
 
 class _Stop(NamedTuple):
-    """What kept the next copy out."""
+    """The reason why the next copy does not fit."""
 
     original: Original
     failure: Failure
@@ -39,18 +39,20 @@ class _Stop(NamedTuple):
 
     @property
     def brief(self) -> str:
-        """What ran out on the nodes that came nearest. Those that never could take it say nothing about that."""
+        """Return what ran out on the nodes that came nearest, ignoring nodes that could never take the pod."""
         return self.failure.causes[0].brief if self.failure.causes else "does not fit"
 
 
 class Capacity(Question[CapacityRequest]):
+    """The question that places copies of the apps until one does not fit."""
+
     def __init__(self, context: SimulationContext[CapacityRequest]) -> None:
         super().__init__(context)
         apps = context.apps
         apps.require_something()
         apps.check()
-        idle = [each for each in apps.wanted if isinstance(each, Workload) and not traits_of(each.kind).one_per_node]
-        if len(idle) == len(apps.wanted) and not any(each.replicas for each in idle) and not apps.unmodelled:
+        idle = [app for app in apps.wanted if isinstance(app, Workload) and not traits_of(app.kind).one_per_node]
+        if len(idle) == len(apps.wanted) and not any(app.replicas for app in idle) and not apps.unmodelled:
             raise InputError("make no pods, so there is nothing to count copies of.", field="apps")
 
     def run(self, seed: int, progress: Progress | None) -> Result:
@@ -58,9 +60,9 @@ class Capacity(Question[CapacityRequest]):
         plane = self.context.settled(seed, progress and (lambda done, total: progress(0, 1)))
         server, before = plane.server, plane.cluster.fork()
         plane.may_preempt = False
-        plane.apply([each for each in apps.objects if not isinstance(each, PersistentVolumeClaim)])
+        plane.apply([obj for obj in apps.objects if not isinstance(obj, PersistentVolumeClaim)])
         plane.run(
-            [PlaceholderController(server, each) for each in apps.wanted if isinstance(each, Pod) and each.placeholder]
+            [PlaceholderController(server, app) for app in apps.wanted if isinstance(app, Pod) and app.placeholder]
         )
         start = plane.fork()
         count = self._count(plane, limit, progress)
@@ -75,31 +77,31 @@ class Capacity(Question[CapacityRequest]):
     def solve(self, progress: Progress | None) -> Result:
         result = super().solve(progress)
         # The other workloads of a copy only wait for this one.
-        culprit = [each for each in result.workloads if str(each.ref) == result.section.workload]
+        culprit = [workload for workload in result.workloads if str(workload.ref) == result.section.workload]
         advise(self, result, culprit, finishing(progress))
         return result
 
     def apply(self, plane: ControlPlane, only: ObjectRef | None = None) -> list[WorkloadResult]:
-        """The copies that `fits` needs. A copy is whole, so no workload is tried without the others."""
+        """Place the copies that `fits` needs. A copy is whole, so no workload is tried without the others."""
         wanted = self.context.request.limit or 1
         return self._count(plane, wanted, plane.progress).workloads(wanted)
 
     def undo(self, plane: ControlPlane, start: ControlPlane, workload: ObjectRef) -> None:
-        for each in self._copied():
-            delete_new_pods(plane, start, each.ref)
+        for app in self._copied():
+            delete_new_pods(plane, start, app.ref)
 
     def badness(self, result: Result) -> tuple[int, ...]:
         return (-result.section.copies,)
 
     def _copied(self) -> list[Workload | Pod]:
-        return [each for each in self.context.apps.wanted if not (isinstance(each, Pod) and each.placeholder)]
+        return [app for app in self.context.apps.wanted if not (isinstance(app, Pod) and app.placeholder)]
 
     def _count(self, plane: ControlPlane, limit: int | None, progress: Progress | None) -> "_Count":
         apps, server = self.context.apps, plane.server
         claims = Claims(server, apps)
         originals = [
-            Original(server, claims, each, admitted=isinstance(each, Pod) and each.template in apps.catalog.admitted)
-            for each in self._copied()
+            Original(server, claims, app, admitted=isinstance(app, Pod) and app.template in apps.catalog.admitted)
+            for app in self._copied()
         ]
         count = _Count(plane, originals, limit, progress)
         count.run()
@@ -107,10 +109,12 @@ class Capacity(Question[CapacityRequest]):
 
 
 class _Count:
+    """A run that places copies and counts them."""
+
     def __init__(self, plane: ControlPlane, originals: list[Original], limit: int | None, progress: Progress | None):
         self._plane, self._server, self._originals = plane, plane.server, originals
-        self.size = sum(each.size for each in originals)
-        """The pods of one copy."""
+        self.size = sum(original.size for original in originals)
+        """The number of pods in one copy."""
         cluster = plane.cluster
         room = limits.MAX_PODS - len(plane.history.placements)
         if limit is None:
@@ -132,18 +136,18 @@ class _Count:
 
     def workloads(self, wanted: int) -> list[WorkloadResult]:
         workloads = {
-            each.ref: WorkloadResult(each.ref, each.size * wanted, Counter(), sample=each.replica.pod("", each.ref))
-            for each in self._originals
+            original.ref: WorkloadResult(
+                original.ref, original.size * wanted, Counter(), sample=original.replica.pod("", original.ref)
+            )
+            for original in self._originals
         }
         for outcome in self._server.history.placements[self._first_placement :]:
             workloads[outcome.pod.workload].on_nodes[outcome.pod.node] += 1
         if stop := self.stop:
             culprit = workloads[stop.original.ref]
             cause = Cause(f"is held back by {culprit.name}", f"A copy also needs {culprit.name}, which does not fit.")
-            for workload_result in filter(lambda each: each.missing, workloads.values()):
-                workload_result.failure = (
-                    stop.failure if workload_result is culprit else Failure.before_filters(cause.detail, cause)
-                )
+            for workload in filter(lambda result: result.missing, workloads.values()):
+                workload.failure = stop.failure if workload is culprit else Failure.before_filters(cause.detail, cause)
             culprit.first_unplaced = stop.pod if culprit.missing else None
         return list(workloads.values())
 
@@ -167,18 +171,18 @@ class _Count:
         return _Stop(original, self._server.refused[original.ref], None) if refused else None
 
     def _upper_bound(self) -> int:
-        """From the free room alone. For showing progress."""
+        """Return the most copies that the free room alone allows, for showing progress."""
         cluster, asked = self._server.cluster, Counter({PODS: self.size})
-        for each in self._originals:
-            asked.update({name: amount * each.size for name, amount in each.replica.template.requests.items()})
+        for original in self._originals:
+            asked.update({name: amount * original.size for name, amount in original.replica.template.requests.items()})
         free = {name: sum((cluster.allocatable_of(name) - cluster.requested_of(name)).tolist()) for name in +asked}
         return max(0, min([self._most, *(free[name] // asked[name] for name in free)]))
 
 
 def _headline(count: _Count, limit: int | None, fits: bool) -> str:
     copies, stop = count.copies, count.stop
-    each = f" of {counted(count.size, 'pod')} each" if count.size > 1 else ""
-    some = f"1 more copy{each.removesuffix(' each')} fits" if copies == 1 else f"{copies:,} more copies{each} fit"
+    of_pods = f" of {counted(count.size, 'pod')} each" if count.size > 1 else ""
+    some = f"1 more copy{of_pods.removesuffix(' each')} fits" if copies == 1 else f"{copies:,} more copies{of_pods} fit"
     if not count.size:
         return "There are no pods to count copies of."
     if stop is None:

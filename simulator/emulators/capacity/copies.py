@@ -1,4 +1,4 @@
-"""Making one more copy of each of the apps. Copies keep their labels, so the pods' rules hold between them too."""
+"""Makes copies of the apps. Copies keep their labels, so the pods' rules hold between them too."""
 
 from collections.abc import Iterator
 from itertools import count
@@ -22,17 +22,17 @@ from simulator.simulation.application import Application
 
 
 class Claims:
-    """The claims among the apps. Each copy gets its own, while a claim that only the cluster has is shared."""
+    """The PersistentVolumeClaims among the apps. Each copy gets its own, but shares those only the cluster has."""
 
     def __init__(self, server: ApiServer, apps: Application) -> None:
         self._server = server
-        self._written = {(each.namespace, each.name): each for each in apps.catalog.all(PersistentVolumeClaim)}
+        self._written = {(claim.namespace, claim.name): claim for claim in apps.catalog.all(PersistentVolumeClaim)}
 
     def used_by(self, replica: ReplicaTemplate) -> bool:
         return any(self._claim_of(volume, replica) for volume in replica.template.spec.volumes)
 
     def for_copy(self, replica: ReplicaTemplate, copy: int, workload: ObjectRef) -> ReplicaTemplate | None:
-        """None if a quota refuses a claim."""
+        """Create the copy's claims and return a template that uses them, or None if a quota refuses a claim."""
         volumes = []
         for volume in replica.template.spec.volumes:
             if written := self._claim_of(volume, replica):
@@ -51,7 +51,7 @@ class Claims:
 
 
 class Original:
-    """A workload or a bare pod among the apps."""
+    """A workload or a bare pod among the apps, from which copies are made."""
 
     def __init__(self, server: ApiServer, claims: Claims, given: Workload | Pod, *, admitted: bool = False) -> None:
         self._server, self._claims = server, claims
@@ -67,7 +67,7 @@ class Original:
             self._ordinals = controller if isinstance(controller, StatefulSetController) else None
             self._nodes = self._nodes_of(given)
         self.size = len(self._nodes)
-        """Its pods in one copy."""
+        """The number of its pods in one copy."""
         self._stem = given.name
         self._names: Iterator[str] = (
             name for number in count() if server.claim_name(given.namespace, name := f"{given.name}-{number}")
@@ -76,11 +76,11 @@ class Original:
 
     @property
     def pods_are_alike(self) -> bool:
-        """Neither tied to a node nor with volumes."""
+        """Return whether the pods are interchangeable: not tied to a node, and without volumes."""
         return not (any(self._nodes) or self.replica.template.spec.volumes or self.replica.claim_templates)
 
     def create(self, copies: range) -> list[Pod]:
-        """The pods of these copies, up to the first that is refused."""
+        """Create and return the pods of these copies, up to the first that is refused."""
         if self.pods_are_alike and not self._ordinals:
             return self._server.create_series(self.ref, self._stem, self.replica, len(copies) * self.size)
         pods: list[Pod] = []
@@ -102,7 +102,7 @@ class Original:
         return pod if self._server.create(pod) else None
 
     def _nodes_of(self, workload: Workload) -> list[str]:
-        """For each pod of a copy, the node that it must go to, or "" for any."""
+        """Return, for each pod of a copy, the node that it must go to, or "" for any."""
         cluster = self._server.cluster
         if traits_of(workload.kind).one_per_node:
             suitable = daemon_nodes(self.replica.template, cluster.nodes) & cluster.present

@@ -97,7 +97,7 @@ class Demand:
         return total
 
     def _take_dry_run(self, context: SimulationContext[PredictionRequest], options: NodeGroupOptions) -> DemandDryRun:
-        """Do the dry run. One sample a zone stands for all of a group's nodes, unless rules name some of them."""
+        """Do the dry run. One sample per zone stands for all of a group's nodes, unless rules name some of them."""
         rounds = tuple(options.nodes_for_every_zone(group) for group in options.groups)
         dry_run = DemandDryRun(context, options, rounds, lambda done, total: self._tick())
         self.named = tuple(map(min, nodes_named(dry_run, options), options.most))

@@ -1,7 +1,7 @@
 """Looks for cheaper proportions between the node groups.
 
-The bound's own mix is seldom the best, because the scheduler strands room in ways that depend on the mix. So part of
-one group is taken out, and the money goes to the others: first to those that the failed runs ask for, then to each in
+The bound's own mix is seldom the best, because the room that the scheduler wastes depends on the mix. So part of one
+group is taken out, and its cost is spent on the others: first on those that the failed runs lack, then on each in
 turn. The parts get smaller as the search goes on.
 """
 

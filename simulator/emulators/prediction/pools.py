@@ -37,7 +37,7 @@ class Batch:
 
 
 def pools_of(demand: Demand) -> list[Pool]:
-    """Split existing nodes into pools by free room and by the pods that may use them, and add a pool a sample."""
+    """Split existing nodes into pools by free room and by the pods that may use them, plus one pool per sample."""
     existing, nodes = demand.dry_run.existing, demand.cluster.nodes
     zones = nodes.label(ZONE).codes
     labels = zones[:existing]

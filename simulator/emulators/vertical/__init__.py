@@ -1,4 +1,4 @@
-"""Can these workloads' pods be this size, in place or by moving?"""
+"""Answers whether workloads' pods can be resized, in place or by moving."""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -45,16 +45,18 @@ from simulator.simulation.targets import Targets
 
 @dataclass
 class _Plan:
-    """How one workload's pods, or one bare pod, are to change."""
+    """The changes to make to one workload's pods, or to one bare pod."""
 
     subject: Workload | Pod
     written: PodSpec
     declared: PodSpec
-    """The template as the cluster has it. Where it does not, the same as `written`."""
+    """The template as the cluster has it, or `written` if the cluster has none."""
     steps: list[Step] = field(default_factory=list)
 
 
 class Vertical(Change[ScalingRequest]):
+    """The question that changes the requests and limits of running pods."""
+
     def __init__(self, context: SimulationContext[ScalingRequest]) -> None:
         super().__init__(context)
         self._targets = Targets(context, WORKLOAD_KINDS)
@@ -67,14 +69,14 @@ class Vertical(Change[ScalingRequest]):
                 "has nothing to resize. Give workloads, or apps with containers or a VPA.", object="request"
             )
         subjects = [plan.subject for plan in self._plans.values()]
-        pods, entries = [each for each in subjects if isinstance(each, Pod)], context.snapshot.catalog.entries
+        pods, entries = [subject for subject in subjects if isinstance(subject, Pod)], context.snapshot.catalog.entries
         for pod in pods:
             if (owner := context.snapshot.owners.of_template(pod.template)) in self._plans:
                 raise InputError(f"belongs to {owner}, which is resized too. Give one of them.", object=pod.title)
         if not any(("Pod", pod.namespace, pod.name) in entries for pod in pods):
             if len(pods) == len(subjects):
                 raise InputError("is not in the cluster. Ask `apps` about a new pod.", object=pods[0].title)
-            self._targets.require_in_cluster([each for each in subjects if isinstance(each, Workload)])
+            self._targets.require_in_cluster([subject for subject in subjects if isinstance(subject, Workload)])
 
     def run(self, seed: int, progress: Progress | None, profiles: Profiles | None = None) -> Result:
         result = super().run(seed, progress, profiles)
@@ -91,7 +93,7 @@ class Vertical(Change[ScalingRequest]):
         server = plane.server
         found = {ref: _pods(server, ref, plan.subject) for ref, plan in plans.items()}
         resizes = {ref: _resizes(server, ref, plans[ref], pods) for ref, pods in found.items() if pods is not None}
-        Resizer(plane).run([each for own in resizes.values() for each in own])
+        Resizer(plane).run([resize for own in resizes.values() for resize in own])
         new = {ref: _newcomer(server, ref, plan) for ref, plan in plans.items() if ref not in resizes}
         plane.run(list(new.values()))  # Also for the pods that were preempted, or waited for room that is free now.
         return [
@@ -107,14 +109,14 @@ class Vertical(Change[ScalingRequest]):
         return self._plans.setdefault(subject.ref, _Plan(subject, subject.spec.template.spec, declared))
 
     def _read_manifests(self) -> None:
-        for each in self.context.apps.wanted:
-            if isinstance(each, Workload):
-                check_containers(each.spec.template.spec, each.title, "spec.template.spec")
-            elif not each.placeholder:
-                check_containers(each.template.spec, each.title, "spec")
+        for subject in self.context.apps.wanted:
+            if isinstance(subject, Workload):
+                check_containers(subject.spec.template.spec, subject.title, "spec.template.spec")
+            elif not subject.placeholder:
+                check_containers(subject.template.spec, subject.title, "spec")
             else:
                 continue
-            plan = self._plan(each)
+            plan = self._plan(subject)
             plan.steps.append(FromManifest(plan.written, plan.declared))
 
     def _read_autoscalers(self) -> None:
@@ -132,10 +134,13 @@ class Vertical(Change[ScalingRequest]):
 
     def _check_recommendation(self, autoscaler: VerticalPodAutoscaler, workload: Workload) -> None:
         names = [
-            *(each.name for each in workload.spec.template.spec.all_containers),
+            *(container.name for container in workload.spec.template.spec.all_containers),
             *self._running_containers(workload),
         ]
-        recommended = [each.container_name for each in autoscaler.status.recommendation.container_recommendations]
+        recommended = [
+            recommendation.container_name
+            for recommendation in autoscaler.status.recommendation.container_recommendations
+        ]
         if set(names).isdisjoint(recommended):
             problem = f"names no container of {workload.title}, which has {listed(dict.fromkeys(names), most=10)}."
             raise InputError(problem, object=autoscaler.title, field="status.recommendation")
@@ -159,7 +164,7 @@ class Vertical(Change[ScalingRequest]):
 
     def _container_name(self, change: ContainerChange, plan: _Plan, where: str) -> str:
         spec, title = plan.written, plan.subject.title
-        names = [each.name for each in spec.all_containers]
+        names = [container.name for container in spec.all_containers]
         if change.name is None and len(spec.containers) == 1:
             return spec.containers[0].name
         if change.name is None:
@@ -174,9 +179,9 @@ class Vertical(Change[ScalingRequest]):
         return change.name
 
     def _running_containers(self, subject: Workload | Pod) -> list[str]:
-        """Some may have been injected, and so be in no template."""
+        """Return the names of the pods' containers, including injected ones that are in no template."""
         pods = [subject] if isinstance(subject, Pod) else self._targets.pods(subject)
-        return [each.name for pod in pods for each in pod.template.spec.all_containers]
+        return [container.name for pod in pods for container in pod.template.spec.all_containers]
 
 
 def _check_figures(resources: NewResources, where: str) -> None:
@@ -189,7 +194,7 @@ def _check_figures(resources: NewResources, where: str) -> None:
 
 
 def _pods(server: ApiServer, ref: ObjectRef, subject: Workload | Pod) -> list[Pod] | None:
-    """None if the cluster does not have the subject, or it is a CronJob between runs."""
+    """Return the subject's pods, or None if it is not in the cluster or is a CronJob between runs."""
     snapshot = server.snapshot
     if isinstance(subject, Pod):
         known = snapshot.catalog.entries.get(ObjectRef("Pod", subject.namespace, subject.name))
@@ -205,7 +210,7 @@ def _pods(server: ApiServer, ref: ObjectRef, subject: Workload | Pod) -> list[Po
 
 
 def _newcomer(server: ApiServer, ref: ObjectRef, plan: _Plan) -> Controller:
-    """What has no pods to resize still needs its room."""
+    """Return a controller that creates the subject at its new size, for a subject with no pods to resize."""
     absent = "has no run now" if ref in server.snapshot.owners.workloads else "is not in the cluster"
     server.history.warn(ref, f"It {absent}, so it is placed as new, after the others are resized.")
     subject = plan.subject
@@ -259,30 +264,24 @@ def _required(spec: PodSpec) -> tuple[object, ...]:
 
 
 def _workload_result(plane: ControlPlane, ref: ObjectRef, resizes: list[Resize]) -> WorkloadResult:
-    workload_result = WorkloadResult(ref, len(resizes), Counter(), sample=resizes[0].new if resizes else None)
+    result = WorkloadResult(ref, len(resizes), Counter(), sample=resizes[0].new if resizes else None)
     rows = []
-    for each in resizes:
-        now = plane.pods_of(each.old.workload).get(each.old.name)
-        node = now.node if now and each.done else ""
+    for resize in resizes:
+        now = plane.pods_of(resize.old.workload).get(resize.old.name)
+        node = now.node if now and resize.done else ""
         if node:
-            workload_result.on_nodes[node] += 1
-        elif each.failure and workload_result.failure is None:
-            workload_result.sample, workload_result.first_unplaced, workload_result.failure = (
-                each.new,
-                each.new,
-                each.failure,
-            )
-        row = ResizedPod(each.old.key, str(ref), "unplaced", each.old.node or None, node or None)
+            result.on_nodes[node] += 1
+        elif resize.failure and result.failure is None:
+            result.sample, result.first_unplaced, result.failure = resize.new, resize.new, resize.failure
+        row = ResizedPod(resize.old.key, str(ref), "unplaced", resize.old.node or None, node or None)
         if node:
-            row.outcome = "inPlace" if node == each.old.node else "moved"
+            row.outcome = "inPlace" if node == resize.old.node else "moved"
         rows.append(row)
-    if (
-        workload_result.missing and workload_result.failure is None
-    ):  # It was resized, and then preempted by a pod that grew later.
-        workload_result.failure = plane.failure_of(ref)
-    workload_result.requests_before = resizes[0].old.template.requests if resizes else {}
-    workload_result.resized = rows
-    return workload_result
+    if result.missing and result.failure is None:  # It was resized, and then preempted by a pod that grew later.
+        result.failure = plane.failure_of(ref)
+    result.requests_before = resizes[0].old.template.requests if resizes else {}
+    result.resized = rows
+    return result
 
 
 def _headline(totals: ResizeCounts) -> str:

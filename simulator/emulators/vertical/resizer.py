@@ -1,4 +1,4 @@
-"""The order in which pods are resized: in place where there is room, and otherwise by moving."""
+"""Resizes pods in order: in place where there is room, and otherwise by moving."""
 
 from dataclasses import dataclass
 from random import Random
@@ -16,36 +16,40 @@ _PODS_BETWEEN_REPORTS = 32
 
 @dataclass(eq=False)
 class Resize:
+    """One pod's resize and its outcome."""
+
     old: Pod
-    """As it was when the question began."""
+    """The pod as it was when the question began."""
     new: Pod
-    """Without a node or devices."""
+    """The pod at its new size, without a node or devices."""
     has_new_rules: bool = False
-    """Then it may stay only on a node that meets them."""
+    """Whether its scheduling rules change. If so, it may stay only on a node that meets them."""
     done: bool = False
     failure: Failure | None = None
 
 
 class Resizer:
+    """A runner of resizes on a control plane, which tries each in place before it moves the pod."""
+
     def __init__(self, plane: ControlPlane) -> None:
         self._plane, self._server = plane, plane.server
         self._progress = plane.progress
         self._tried = self._done = self._total = 0
 
     def run(self, resizes: list[Resize]) -> None:
-        """Pods that shrink go first, and all that can stay do so before any that moves takes their room."""
+        """Resize the pods. Those that shrink go first, and all that can stay do so before any pod moves."""
         plane, cluster = self._plane, self._plane.cluster
         self._total = len(resizes)
         kernels.expect(len(resizes), len(cluster.nodes))
-        by_pod = {each.new: each for each in resizes}
+        by_pod = {resize.new: resize for resize in resizes}
         arrived = in_arrival_order(list(by_pod), plane.settings.order, cluster, Random(f"resize {plane.settings.seed}"))
         queue = [by_pod[pod] for pod in sorted(arrived, key=plane.scheduler.sort_key)]
         plane.progress = None
-        for each in sorted(queue, key=_frees_nothing):
-            self._try(each, may_move=False)
+        for resize in sorted(queue, key=_frees_nothing):
+            self._try(resize, may_move=False)
         # A pod that moves leaves room behind, perhaps for one that was turned down before.
-        while queue := [each for each in queue if not each.done]:
-            if not sum(self._try(each, may_move=True) for each in queue):
+        while queue := [resize for resize in queue if not resize.done]:
+            if not sum(self._try(resize, may_move=True) for resize in queue):
                 break
         plane.progress = finishing(self._progress)
 
@@ -69,5 +73,5 @@ class Resizer:
 
 
 def _frees_nothing(resize: Resize) -> tuple[bool, bool]:
-    """Sorts those that only shrink first, and then those that shrink in something."""
+    """Return a sort key that puts pods that only shrink first, and then those that shrink in some resource."""
     return grows(resize.old, resize.new), not grows(resize.new, resize.old)

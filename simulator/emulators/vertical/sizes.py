@@ -1,4 +1,4 @@
-"""A pod's spec at its new size. Each way of giving a size is a step from one spec to the next."""
+"""Computes a pod's spec at its new size. Each way of giving a size is a step from one spec to the next."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ Step = Callable[[PodSpec, Warn], PodSpec]
 
 @dataclass(frozen=True)
 class FromManifest:
-    """The manifest's containers, and any that were injected into the pod."""
+    """A step that takes the manifest's containers, and keeps any that were injected into the pod."""
 
     written: PodSpec
     declared: PodSpec
@@ -34,7 +34,7 @@ class FromManifest:
 
 @dataclass(frozen=True)
 class FromFigures:
-    """Requests and limits laid over those that the named containers have."""
+    """A step that overrides the requests and limits of the named containers."""
 
     by_container: Mapping[str, NewResources]
     declared: PodSpec
@@ -46,7 +46,9 @@ class FromFigures:
         new, old = self.by_container.get(container.name), container.resources
         if new is None:
             return old
-        written = next((each for each in self.declared.all_containers if each.name == container.name), container)
+        written = next(
+            (declared for declared in self.declared.all_containers if declared.name == container.name), container
+        )
         # A request that the template leaves out follows the limit. An extended resource's always equals it.
         following = {
             name: limit
@@ -54,7 +56,7 @@ class FromFigures:
             if name not in written.resources.requests or is_extended(name)
         }
         requests = old.requests | following | new.requests
-        limits = old.limits | {name: each for name, each in new.requests.items() if is_extended(name)} | new.limits
+        limits = old.limits | {name: amount for name, amount in new.requests.items() if is_extended(name)} | new.limits
         for name in sorted(requests.keys() & limits.keys()):
             request, limit = requests[name], limits[name]
             if request.milli <= limit.milli:
@@ -70,7 +72,7 @@ class FromFigures:
 
 @dataclass(frozen=True)
 class FromAutoscaler:
-    """As the VPA's admission controller does it: limits keep their ratio to requests, unless the policy says not to."""
+    """A step that applies a VPA's target. Limits keep their ratio to requests unless its policy says not to."""
 
     autoscaler: VerticalPodAutoscaler
 
@@ -79,7 +81,7 @@ class FromAutoscaler:
 
     def _resources(self, container: Container) -> Resources:
         recommended = self.autoscaler.status.recommendation.container_recommendations
-        target = next((each.target for each in recommended if each.container_name == container.name), {})
+        target = next((entry.target for entry in recommended if entry.container_name == container.name), {})
         policy, old = self.autoscaler.policy_for(container.name), container.resources
         if policy.mode in ("Off", False):
             return old
@@ -96,7 +98,7 @@ class FromAutoscaler:
 
 
 def with_rules_of(spec: PodSpec, template: PodSpec) -> PodSpec:
-    """A pod that moves is made from its template. What that leaves out, such as a webhook's additions, is kept."""
+    """Return the spec with the template's scheduling rules, as after a move. Additions, such as a webhook's, stay."""
     return replace(
         spec,
         node_selector=spec.node_selector | template.node_selector,
@@ -107,7 +109,7 @@ def with_rules_of(spec: PodSpec, template: PodSpec) -> PodSpec:
 
 
 def other_changes(written: PodSpec, current: PodSpec) -> list[str]:
-    """The fields that a manifest sets anew, and that neither a size nor `with_rules_of` carries over."""
+    """Return the fields that a manifest changes, and that neither a size nor `with_rules_of` carries over."""
 
     def settings(spec: PodSpec) -> dict[str, object]:
         return {
@@ -118,7 +120,7 @@ def other_changes(written: PodSpec, current: PodSpec) -> list[str]:
             "runtimeClassName": spec.runtime_class_name,
             "schedulerName": spec.scheduler_name != DEFAULT_SCHEDULER and spec.scheduler_name,
             "schedulingGates": spec.scheduling_gates,
-            **{f"the volume {each.name}": True for each in spec.volumes if each.bears_on_scheduling},
+            **{f"the volume {volume.name}": True for volume in spec.volumes if volume.bears_on_scheduling},
         }
 
     now = settings(current)
@@ -136,13 +138,18 @@ def _in_proportion(limit: Quantity, request: Quantity, wanted: Quantity) -> Quan
 def _with_resources(spec: PodSpec, resources_of: Callable[[Container], Resources]) -> PodSpec:
     spec = replace(
         spec,
-        containers=tuple(replace(each, resources=resources_of(each)) for each in spec.containers),
-        init_containers=tuple(replace(each, resources=resources_of(each)) for each in spec.init_containers),
+        containers=tuple(replace(container, resources=resources_of(container)) for container in spec.containers),
+        init_containers=tuple(
+            replace(container, resources=resources_of(container)) for container in spec.init_containers
+        ),
     )
     # Figures for the pod as a whole may not be less than its containers' sum.
     summed = aggregate(spec, lambda container: container.resources.requests)
 
     def covering(own: ResourceList) -> ResourceList:
-        return {name: Quantity(max(each.milli, summed.get(name, 0)), binary=each.binary) for name, each in own.items()}
+        return {
+            name: Quantity(max(quantity.milli, summed.get(name, 0)), binary=quantity.binary)
+            for name, quantity in own.items()
+        }
 
     return replace(spec, resources=Resources(covering(spec.resources.requests), covering(spec.resources.limits)))
