@@ -1,4 +1,4 @@
-"""The simulator's one way to the plugins' optional protocols, which scheduling/plugins/devices.py defines."""
+"""The simulator's only access to the plugins' optional protocols, which scheduling/plugins/devices.py defines."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace as replace_template
@@ -148,7 +148,7 @@ def node_group_notices(models: Cluster, enabled: Collection[str]) -> list[Notice
 
 
 def _may_concern_a_plugin(pod: Pod) -> bool:
-    """An ordinary pod pays nothing for there being such plugins."""
+    """Return False for an ordinary pod, so that it can skip the device plugins."""
     return bool(pod.annotations or pod.placeholder or pod.template.names_a_vendor or pod.template.spec.volumes)
 
 

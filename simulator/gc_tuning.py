@@ -1,4 +1,4 @@
-"""Keeping Python's cycle collector out of the way.
+"""Makes Python's cycle collector run less often.
 
 By default it walks every live object again and again while a large cluster is built, which took a fifth of the time.
 """
@@ -16,7 +16,7 @@ _saved: list[tuple[int, int, int]] = []
 
 @contextmanager
 def rare_collections() -> Iterator[None]:
-    """The threshold belongs to the process, so the last thread to leave puts back what the first one found."""
+    """Raise the collector's threshold. It is process-wide, so the last thread to leave restores the original."""
     with _lock:
         _saved.append(_saved[0] if _saved else gc.get_threshold())
         gc.set_threshold(max(_ALLOCATIONS_BETWEEN_COLLECTIONS, _saved[0][0]) if _saved[0][0] else 0)

@@ -1,4 +1,4 @@
-"""A stored cluster's nodes as they are now, with no question asked."""
+"""Describes a stored cluster's nodes as they are, without simulating anything."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -14,7 +14,7 @@ from simulator.snapshot import Snapshot
 
 
 def node_group_manifests(snapshot: Snapshot, group: Mapping[str, Any]) -> list[Manifest]:
-    """A group's nodes and their companion objects, to be stored beside a snapshot."""
+    """Return a group's nodes and the objects that describe them, to be stored beside a snapshot."""
     name = group.get("name") if isinstance(group, Mapping) else None
     source = NodeSource(decode(group, NodeGroup, object=f"node group {name or ''}".strip()), snapshot.catalog)
     count = 1 if source.group.count is None else source.group.count

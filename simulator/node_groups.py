@@ -44,7 +44,7 @@ def check_node_count(total: int) -> None:
 
 
 class NodeSource:
-    """Makes a group's nodes. The nth is always the same, however many are asked for."""
+    """A factory for one group's nodes. The nth node is always the same, however many are asked for."""
 
     def __init__(self, group: NodeGroup, cluster: Catalog) -> None:
         self.group = group
@@ -73,7 +73,7 @@ class NodeSource:
         return any(companion["kind"] == "CSINode" for companion in self._companions)
 
     def manifests(self, index: int) -> list[Manifest]:
-        """The group's node at this index, and its companions."""
+        """Return the group's node at this index, and the objects that describe it."""
         while len(self._numbers) <= index:
             self._numbers.append(next(self._free_numbers))
         number, model = self._numbers[index], self._model
@@ -128,7 +128,7 @@ class NodeSource:
         return next(iter(nodes.values()), Node())
 
     def _status_of(self, model: Node) -> Manifest:
-        """A copy of a node has not pulled its images, but a template may come with some."""
+        """Return a new node's status. A copy of a node has no images yet, but a template may list some."""
         given = self.group.resources
         capacity = {PODS: Quantity(110_000)} | (given or model.status.capacity or model.allocatable)
         allocatable = {PODS: capacity[PODS]} | (given or model.allocatable)

@@ -1,4 +1,4 @@
-"""How a workload's new pods look."""
+"""Builds the template from which a workload's new pods are made."""
 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -18,10 +18,12 @@ from simulator.kinds import WORKLOAD_KINDS, traits_of
 
 
 class ReplicaTemplate(NamedTuple):
+    """Everything that a workload's new pods are made from."""
+
     template: PodTemplate
     annotations: Mapping[str, str]
     claim_templates: tuple[ClaimTemplate, ...] = ()
-    """A StatefulSet's."""
+    """A StatefulSet's volumeClaimTemplates."""
     replica_set: ReplicaSet | None = None
     """A Deployment's pods belong to this, and the scheduler spreads them by its selector."""
 
@@ -30,7 +32,7 @@ class ReplicaTemplate(NamedTuple):
 
 
 def replica_template_of(workload: Workload, objects: ObjectStore, revision: str | None = None) -> ReplicaTemplate:
-    """Not yet admitted. `revision` is the hash that tells this generation of the workload's pods from others."""
+    """Return a workload's template before admission. `revision` is the hash that marks this generation of its pods."""
     written = workload.spec.template
     labels = written.metadata.labels | _added_labels(workload, revision)
     replica_set = _replica_set(workload, labels) if traits_of(workload.kind).owns_replica_sets else None
@@ -42,9 +44,9 @@ def replica_template_of(workload: Workload, objects: ObjectStore, revision: str 
 
 
 def sample_pod(workload: Workload, objects: ObjectStore) -> Pod:
-    """For looking at, not for scheduling."""
+    """Return an example of the workload's pods, to inspect and not to schedule."""
     replica = replica_template_of(workload, objects)
-    claims = [claim_from(each, workload.namespace, each.metadata.name) for each in replica.claim_templates]
+    claims = [claim_from(source, workload.namespace, source.metadata.name) for source in replica.claim_templates]
     _, replica = with_device_claims(replica, claims, objects)
     return replica.pod(workload.name, workload.ref)
 
@@ -52,7 +54,7 @@ def sample_pod(workload: Workload, objects: ObjectStore) -> Pod:
 def with_device_claims(
     replica: ReplicaTemplate, claims: Sequence[PersistentVolumeClaim], objects: ObjectStore
 ) -> tuple[set[str], ReplicaTemplate]:
-    """Some claims are never made, and become the pod's demand on a device plugin instead. Returns their names too."""
+    """Return the names of the claims that become a demand on a device plugin, and the template with that demand."""
     absorbed, annotations = devices.absorb_claims([with_default_class(claim, objects) for claim in claims], objects)
     return absorbed, replica._replace(annotations={**replica.annotations, **annotations}) if absorbed else replica
 

@@ -53,7 +53,7 @@ class WorkloadKind(KindSpec):
 
     @property
     def resource(self) -> str:
-        """Its name in a quota: ``deployments.apps``."""
+        """Return the kind's name in a quota, such as ``deployments.apps``."""
         return f"{self.plural}.{self.group}".rstrip(".")
 
 

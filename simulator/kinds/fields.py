@@ -1,4 +1,4 @@
-"""The fields of the built-in kinds, down to wherever a slip would change an answer."""
+"""The fields of the built-in kinds, to the depth at which a misspelling would change an answer."""
 
 from scheduling.objects.kinds import FieldTree
 

@@ -94,7 +94,7 @@ def _preempted(plane: ControlPlane, preemption: Preemption) -> PreemptedPod:
 
 
 def _pending(result: Result) -> list[PendingPod]:
-    """Pods without a node that the question is not about, and did not displace."""
+    """Return the pods without a node that the question is not about, and did not displace."""
     asked_about = {workload.ref for workload in result.workloads}
     displaced = {one.victim.key for one in result.plane.history.preemptions if not one.while_settling}
     return [

@@ -12,17 +12,21 @@ from simulator.schema.report import GpuFigures
 
 
 def gpu_figures(cluster: Cluster, pods: Iterable[Pod]) -> GpuFigures | None:
-    """In cards. None for a cluster without GPUs.
+    """Return the GPU figures in cards, or None for a cluster without GPUs.
 
     Only pods that use GPUs count. The others would make all idle GPU look stranded, even on an empty cluster.
     """
     sources = [Gpus.of(cluster)] if cluster.nodes.derived(Layout).resources else []
     if listed := device_share_gpus(cluster):
         sources.insert(0, listed)  # A node with a Device advertises the same cards as nvidia.com/gpu.
-    if not any(each.cards.any() for each in sources):
+    if not any(source.cards.any() for source in sources):
         return None
     types = map(_type_beside_devices if listed else PodType.of, pods)
-    mix, cpu, uncounted = thinned(Counter(each for each in types if each.gpu)), free_cpu(cluster), cluster.present
+    mix, cpu, uncounted = (
+        thinned(Counter(pod_type for pod_type in types if pod_type.gpu)),
+        free_cpu(cluster),
+        cluster.present,
+    )
     total, idle, stranded = 0, 0.0, 0.0
     for gpus in sources:
         total += int(gpus.cards[uncounted].sum())

@@ -1,4 +1,4 @@
-"""Storage that the scheduler promises more than once. It holds each claim alone against a driver's last report."""
+"""Finds overcommitted storage. The scheduler checks each claim on its own against a driver's last report."""
 
 from collections import Counter
 
@@ -15,15 +15,15 @@ from simulator.api_server import ApiServer
 
 
 def overdrawn_storage(server: ApiServer) -> list[Notice]:
-    """The classes whose new volumes add up to more than their driver has somewhere."""
+    """Return a notice for each StorageClass whose new volumes exceed its driver's capacity in some topology."""
     cluster = server.cluster
     if not cluster.objects.has(CSIStorageCapacity):
         return []
     made = _new_volumes(server)
     offered: Counter[tuple[str, Selector]] = Counter()
-    for each in cluster.objects.all(CSIStorageCapacity):
-        if each.storage_class_name in made and each.node_topology and each.capacity:
-            offered[each.storage_class_name, each.node_topology.compiled()] += each.capacity.value
+    for reported in cluster.objects.all(CSIStorageCapacity):
+        if reported.storage_class_name in made and reported.node_topology and reported.capacity:
+            offered[reported.storage_class_name, reported.node_topology.compiled()] += reported.capacity.value
     notices: dict[str, Notice] = {}
     for (name, where), capacity in offered.items():
         if name not in notices and (needed := int(made[name][cluster.nodes.with_labels(where)].sum())) > capacity:
@@ -36,16 +36,16 @@ def overdrawn_storage(server: ApiServer) -> list[Notice]:
 
 
 def _new_volumes(server: ApiServer) -> dict[str, Floats]:
-    """By class whose driver reports capacity, the bytes that were provisioned for each node."""
+    """Return the bytes provisioned on each node, for each StorageClass whose driver reports capacity."""
     objects, nodes = server.cluster.objects, server.cluster.nodes
     first_used_on: dict[tuple[str, str], str] = {}
     for outcome in server.history.placements:
         for name in outcome.pod.claim_names if outcome.pod.template.spec.volumes else ():
             first_used_on.setdefault((name, outcome.pod.namespace), outcome.pod.node)
     made: dict[str, Floats] = {
-        each.name: np.zeros(len(nodes))
-        for each in objects.all(StorageClass)
-        if (driver := objects.get(CSIDriver, each.provisioner)) and driver.spec.storage_capacity
+        storage_class.name: np.zeros(len(nodes))
+        for storage_class in objects.all(StorageClass)
+        if (driver := objects.get(CSIDriver, storage_class.provisioner)) and driver.spec.storage_capacity
     }
     for key, node in first_used_on.items():
         if (claim := objects.get(PersistentVolumeClaim, *key)) and claim.class_name in made and is_provisioned(claim):

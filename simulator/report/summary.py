@@ -16,8 +16,8 @@ def summarise(result: Result, left_out: Sequence[Notice]) -> str:
 
 
 def pod_count(workloads: Sequence[WorkloadResult]) -> str:
-    desired = sum(workload_result.desired for workload_result in workloads)
-    placed = desired - sum(workload_result.missing for workload_result in workloads)
+    desired = sum(workload.desired for workload in workloads)
+    placed = desired - sum(workload.missing for workload in workloads)
     if not desired:
         return "There are no pods to place."
     if placed == desired:
@@ -25,26 +25,26 @@ def pod_count(workloads: Sequence[WorkloadResult]) -> str:
     return f"{placed:,} of {counted(desired, 'pod')} fit."
 
 
-def trouble(workload_result: WorkloadResult) -> str:
-    causes = workload_result.failure.causes if workload_result.failure else ()
+def trouble(workload: WorkloadResult) -> str:
+    causes = workload.failure.causes if workload.failure else ()
     telling = [cause for cause in causes if not cause.goes_without_saying] or causes
     briefs = [cause.brief for cause in telling[:_MOST_CAUSES]]
     why = listed(dict.fromkeys(briefs)) or "does not fit"
     return (
-        f"The rollout of {workload_result.name} would get stuck: it {why}."
-        if workload_result.rollout
-        else f"{workload_result.name} {why}."
+        f"The rollout of {workload.name} would get stuck: it {why}." if workload.rollout else f"{workload.name} {why}."
     )
 
 
 def _troubles(result: Result) -> Iterator[str]:
-    short = [workload_result for workload_result in result.workloads if workload_result.missing]
+    short = [workload for workload in result.workloads if workload.missing]
     yield from map(trouble, short[:_MOST_WORKLOADS])
     if len(short) > _MOST_WORKLOADS:
         yield f"{len(short) - _MOST_WORKLOADS:,} more fall short too."
-    if stranded := list(dict.fromkeys(each.victim.key for each in result.stranded)):
+    if stranded := list(dict.fromkeys(preemption.victim.key for preemption in result.stranded)):
         yield f"Preemption leaves {counted(len(stranded), 'running pod')} without a node: {listed(stranded)}."
-    elif victims := {each.victim.key for each in result.plane.history.preemptions if not each.while_settling}:
+    elif victims := {
+        preemption.victim.key for preemption in result.plane.history.preemptions if not preemption.while_settling
+    }:
         yield f"Making room preempts {counted(len(victims), 'pod')}."
 
 

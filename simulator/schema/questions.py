@@ -39,13 +39,13 @@ class QuestionSpec:
 
     @cached_property
     def own_fields(self) -> dict[str, msgspec.structs.FieldInfo]:
-        """The request's fields that other questions lack, by the names that users write."""
+        """Return the request's fields that other questions lack, by the names that users write."""
         fields = msgspec.structs.fields(self.request)
         return {own.encode_name: own for own in fields if own.name not in Request.__struct_fields__}
 
     @cached_property
     def report(self) -> type[Report]:
-        """The type of its reports, in which `section` is written under the question's name."""
+        """Return the type of this question's reports, in which `section` is written under the question's name."""
         section = "section", (self.section or Any) | UnsetType, field(default=UNSET, name=self.name)
         made = msgspec.defstruct(f"{self.name.title()}Report", [section], bases=(Report,), kw_only=True)
         assert issubclass(made, Report)

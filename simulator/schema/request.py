@@ -38,24 +38,33 @@ class NodeGroup(Strict, frozen=True):
         return 2 * (self.nodes_per_switch or 0) if self.switch_strategy == "prd" else 0
 
     def switch_of(self, number: int) -> int | None:
-        """Dealing the first nodes in turn gives `prd`'s split at every count, with no node ever changing switch."""
+        """Return a node's access switch.
+
+        Alternating the first nodes gives `prd`'s split at any count, with no moves.
+        """
         if self.nodes_per_switch is None:
             return None
         return (number + 1) % 2 if number < self.nodes_on_shared_switches else number // self.nodes_per_switch
 
 
 class NewResources(Strict, frozen=True):
+    """The requests and limits to set on a container."""
+
     requests: ResourceList = {}
     limits: ResourceList = {}
 
 
 class ContainerChange(Strict, frozen=True):
+    """A change to the resources of one container."""
+
     resources: NewResources
     name: str | None = None
     """May be left out where the pods have one container."""
 
 
 class WorkloadChange(Strict, frozen=True):
+    """A change to the replicas or container resources of one workload."""
+
     name: str
     kind: str = "Deployment"
     namespace: str | None = None

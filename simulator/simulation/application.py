@@ -27,6 +27,8 @@ from simulator.snapshot.ownership import Owners
 
 
 class Application:
+    """The objects in a request's `apps`, with the workloads and pods among them that need placing."""
+
     def __init__(self, manifests: list[Manifest], namespace: str) -> None:
         self.catalog = catalog = Catalog.read(manifests, namespace)
         owners = Owners(catalog.all(Workload))
@@ -40,14 +42,14 @@ class Application:
             if (isinstance(entry, Pod) and not _is_owned(entry, owners))
             or (isinstance(entry, Workload) and entry.ref in owners.workloads and not _is_run_of(entry, owners))
         ]
-        """What asks for pods, in the order given. What one of these owns is not counted again."""
+        """The workloads and pods to place, in the order given. What they own is not listed again."""
         self.unmodelled = [custom.notice for custom in catalog.all(CustomWorkload)]
         ignored = "A Node among the apps is passed over. Put it in the snapshot, or in a node group."
         self.warnings = catalog.warnings + [Notice(node.ref, ignored) for node in catalog.all(Node)]
         twice = "It is given more than once. As with kubectl apply, the last one counts."
         self.warnings += [Notice(ref, twice) for ref in catalog.repeated]
         self.warnings += _idle(catalog, self.wanted)
-        check_pod_count(sum(each.replicas for each in self.wanted if isinstance(each, Workload)), self.wanted)
+        check_pod_count(sum(source.replicas for source in self.wanted if isinstance(source, Workload)), self.wanted)
 
     def require_something(self) -> None:
         if not self.wanted and not self.unmodelled:
@@ -56,38 +58,38 @@ class Application:
             raise InputError(f"{found} nothing to place. Give pods, or workloads that make them.", field="apps")
 
     def check(self) -> None:
-        """Refuse what the API server would, where going on would answer some other question."""
-        for each in self.wanted:
-            if isinstance(each, Workload):
-                check_workload(each)
-            elif not each.placeholder:
-                check_containers(each.template.spec, f"Pod {each.key}", "spec")
+        """Raise InputError for apps that the API server would refuse, where going on would give a misleading answer."""
+        for source in self.wanted:
+            if isinstance(source, Workload):
+                check_workload(source)
+            elif not source.placeholder:
+                check_containers(source.template.spec, f"Pod {source.key}", "spec")
 
     def sample_pods(self, objects: ObjectStore) -> list[Pod]:
-        """One pod of each, not admitted."""
+        """Return one pod, before admission, for each workload or pod in `wanted`."""
         return [
-            sample_pod(each, objects) if isinstance(each, Workload) else replace(each, workload=_ref(each))
-            for each in self.wanted
+            sample_pod(source, objects) if isinstance(source, Workload) else replace(source, workload=_ref(source))
+            for source in self.wanted
         ]
 
     def controllers(self, server: ApiServer, only: ObjectRef | None = None) -> list[Controller]:
-        """Of all that is wanted, or of the one workload that `only` names."""
+        """Return the controllers of everything in `wanted`, or of the one workload that `only` names."""
         # Pods of their own go first, to take their names before a workload can.
         lone = self.bare_pod_controllers(server, only)
         controllers: list[Controller] = [
-            lone[each] if isinstance(each, Pod) else controller_for(server, each, ReconcileMode.ROLL)
-            for each in self._wanted(only)
+            lone[source] if isinstance(source, Pod) else controller_for(server, source, ReconcileMode.ROLL)
+            for source in self._wanted(only)
         ]
         self._mention_autoscalers(server, {controller.ref: controller.desired for controller in controllers})
         return controllers
 
     def bare_pod_controllers(self, server: ApiServer, only: ObjectRef | None = None) -> dict[Pod, Controller]:
         return {
-            each: PlaceholderController(server, each)
-            if each.placeholder
-            else BarePodController(server, each, admitted=each.template in self.catalog.admitted)
-            for each in self._wanted(only)
-            if isinstance(each, Pod)
+            source: PlaceholderController(server, source)
+            if source.placeholder
+            else BarePodController(server, source, admitted=source.template in self.catalog.admitted)
+            for source in self._wanted(only)
+            if isinstance(source, Pod)
         }
 
     def _wanted(self, only: ObjectRef | None) -> list[Workload | Pod]:
@@ -95,7 +97,7 @@ class Application:
 
     @cached_property
     def _by_ref(self) -> dict[ObjectRef, Workload | Pod]:
-        return {_ref(each) if isinstance(each, Pod) else each.ref: each for each in self.wanted}
+        return {_ref(source) if isinstance(source, Pod) else source.ref: source for source in self.wanted}
 
     def _mention_autoscalers(self, server: ApiServer, desired: dict[ObjectRef, int]) -> None:
         for autoscaler in server.cluster.objects.all(HorizontalPodAutoscaler):
@@ -110,14 +112,17 @@ class Application:
 
 def check_pod_count(total: int, workloads: "list[Workload | Pod] | list[Workload]") -> None:
     if total > limits.MAX_PODS:
-        largest = max((each for each in workloads if isinstance(each, Workload)), key=lambda each: each.replicas)
+        largest = max(
+            (workload for workload in workloads if isinstance(workload, Workload)),
+            key=lambda workload: workload.replicas,
+        )
         problem = f"brings the pods to {total:,}, over the limit of {limits.MAX_PODS:,}."
         raise LimitExceeded(problem, object=largest.title, field="spec.replicas")
 
 
 def _idle(catalog: Catalog, wanted: list[Workload | Pod]) -> list[Notice]:
-    """What makes no pods here, although it does not say `replicas: 0`."""
-    jobs = [each.ref for each in wanted if isinstance(each, Job) and not each.replicas]
+    """Return notices for suspended or finished Jobs and finished pods, for which no pod is counted."""
+    jobs = [job.ref for job in wanted if isinstance(job, Job) and not job.replicas]
     pods = [key for key, entry in catalog.entries.items() if entry is None]
     return [Notice(ref, "It is suspended or has finished, so no pod is counted for it.") for ref in (*jobs, *pods)]
 
@@ -127,7 +132,7 @@ def _ref(pod: Pod) -> ObjectRef:
 
 
 def _is_owned(pod: Pod, owners: Owners) -> bool:
-    """A pod with no owner stands for itself, whatever its labels. A dump may lack the ReplicaSet of one that has."""
+    """Return True if a workload in the apps owns the pod, even through a missing ReplicaSet. Labels alone do not."""
     return bool(pod.template.owners) and owners.of(pod) in owners.workloads
 
 

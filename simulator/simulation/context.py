@@ -1,4 +1,4 @@
-"""A request, read and checked: all that the kinds of question have in common."""
+"""Reads and checks the parts of a request that every kind of question has."""
 
 from collections.abc import Iterator, Mapping
 from functools import cached_property
@@ -40,7 +40,7 @@ class SimulationContext(Generic[R]):
         if len(self.groups) < len(request.node_groups):
             raise InputError("two groups have the same name.", object="request", field="nodeGroups")
         unstated = 0 if self.spec.chooses_node_counts else 1
-        self.counts = {each.name: unstated if each.count is None else each.count for each in request.node_groups}
+        self.counts = {group.name: unstated if group.count is None else group.count for group in request.node_groups}
         """By group, the nodes that the request itself adds."""
         check_node_count(len(self.snapshot.nodes) + sum(self.counts.values()))
         check_pod_count(self.snapshot.replicas, list(self.snapshot.owners.workloads.values()))
@@ -49,7 +49,7 @@ class SimulationContext(Generic[R]):
 
     @cached_property
     def wanted_plugins(self) -> dict[str, Notice]:
-        """The device plugins that the input calls for."""
+        """Return the device plugins that the input calls for."""
         if not self.groups:
             return self.snapshot.wanted_plugins | self._wanted_by_apps
         return plugins_wanted_by((), self.model_nodes) | self.snapshot.wanted_plugins | self._wanted_by_apps
@@ -70,7 +70,7 @@ class SimulationContext(Generic[R]):
         counts: Mapping[str, int] | None = None,
         profiles: Profiles | None = None,
     ) -> ControlPlane:
-        """A fresh copy of the cluster, with the node groups added, once it has settled."""
+        """Return a settled control plane on a fresh copy of the cluster, with the node groups added."""
         request = self.request
         explain = request.explain if isinstance(request.explain, bool) else frozenset(request.explain)
         settings = Settings(profiles or self.profiles, seed, request.order, request.tie_break == "fixed", explain)
@@ -83,7 +83,7 @@ class SimulationContext(Generic[R]):
         return plane
 
     def warnings(self, profiles: Profiles) -> list[Notice]:
-        """Those that the input alone gives rise to."""
+        """Return the warnings that follow from the input alone."""
         notices = [*self.snapshot.notices, *self.apps.warnings]
         notices += [notice for source in self.groups.values() for notice in source.warnings]
         notices += self._warnings_about_new_nodes()
@@ -100,7 +100,7 @@ class SimulationContext(Generic[R]):
         return notices + (node_group_notices(self.model_nodes, running) if self.groups else [])
 
     def unmodelled(self, profiles: Profiles) -> list[Notice]:
-        """What the input holds that bears on any question, and is left out."""
+        """Return notices for what in the input could affect any question, and is not simulated."""
         plugins = [
             Notice(f"Plugin/{name}", f"The scheduler's plugin {name} is unknown here, so its rules are not applied.")
             for name in profiles.unknown_plugins
@@ -114,13 +114,13 @@ class SimulationContext(Generic[R]):
 
     def _warnings_about_new_nodes(self) -> Iterator[Notice]:
         snapshot = self.snapshot
-        given = {each.ref for each in self.apps.objects}
+        given = {applied.ref for applied in self.apps.objects}
         missing = [ref.key for ref in snapshot.missing_daemon_sets if ref not in given]
         if missing and (self.groups or any(node.group for node in snapshot.nodes.values())):
             message = f"The snapshot has pods of DaemonSets that it lacks ({listed(missing)}), so added nodes get none."
             yield Notice("snapshot", f"{message} {how_to_fetch('daemonsets -A')}")
         unlimited = [name for name, source in self.groups.items() if not source.has_csi_node]
-        drivers = (driver for each in snapshot.objects.all(CSINode) for driver in each.spec.drivers)
+        drivers = (driver for csi_node in snapshot.objects.all(CSINode) for driver in csi_node.spec.drivers)
         if unlimited and any(driver.allocatable.count is not None for driver in drivers):
             message = (
                 f"The cluster's nodes have attach limits, and those of {listed(unlimited)} have none. "
@@ -130,7 +130,7 @@ class SimulationContext(Generic[R]):
 
     @cached_property
     def model_nodes(self) -> Cluster:
-        """One node of each group."""
+        """Return a cluster with one node of each group."""
         models = Cluster()
         add_objects(models, objects_of(dict.fromkeys(self.groups.values(), 1)))
         return models

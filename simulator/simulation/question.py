@@ -21,7 +21,7 @@ class Question(ABC, Generic[R]):
 
     @abstractmethod
     def run(self, seed: int, progress: Progress | None) -> Result:
-        """Work the question out once."""
+        """Answer the question once, under one seed."""
 
     @property
     def seeds(self) -> range:
@@ -49,12 +49,12 @@ class Question(ABC, Generic[R]):
 
 
 def finishing(progress: Progress | None) -> Progress | None:
-    """For work that follows the last part. It can be stopped, and moves the count no further."""
+    """Return a progress callback for work after the last part. It can stop the work, and always reports completion."""
     return progress and (lambda done, total: progress(1, 1))
 
 
 def part_of(progress: Progress | None, index: int, parts: int) -> Progress | None:
-    """Reports one of several equal parts as its share of the whole."""
+    """Return a progress callback that reports one of several equal parts as its share of the whole."""
     if progress is None or parts == 1:
         return progress
     progress(index * 1000, parts * 1000)

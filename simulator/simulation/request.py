@@ -43,7 +43,7 @@ def _question_of(data: Mapping[str, Any]) -> QuestionSpec:
 
 
 def read_scheduler(choice: SchedulerChoice) -> SchedulerChoice:
-    """Text that is more than a name is a configuration."""
+    """Return a preset's name, or the parsed configuration if the text is more than a name."""
     if not isinstance(choice, str) or ":" not in choice:
         return choice.strip() if isinstance(choice, str) else choice
     documents = read_documents(choice, "scheduler")

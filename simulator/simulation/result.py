@@ -1,4 +1,4 @@
-"""What one run of a question came to."""
+"""The result of one run of a question."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -24,13 +24,13 @@ from simulator.schema.report import Advice, ResizeCounts, Rollout, Trials
 
 @dataclass
 class WorkloadResult:
-    """How far one workload got."""
+    """The result for one workload: how many of its pods were placed, and why the rest were not."""
 
     ref: ObjectRef
     desired: int
     on_nodes: Counter[str]
     failure: Failure | None = None
-    """Why it got no further."""
+    """The reason why some of its pods have no node."""
     sample: Pod | None = None
     """One of its pods: the one that `failure` is about, if that was created."""
     first_unplaced: Pod | None = None
@@ -44,20 +44,20 @@ class WorkloadResult:
     @classmethod
     def of(cls, controller: Controller, plane: ControlPlane) -> "WorkloadResult":
         pods = controller.counted()
-        workload_result = cls(controller.ref, controller.desired, Counter([pod.node for pod in pods if pod.node]))
-        workload_result.sample = pods[-1] if pods else controller.sample()
-        if workload_result.missing:
-            workload_result.failure = plane.failure_of(controller.ref)
+        result = cls(controller.ref, controller.desired, Counter([pod.node for pod in pods if pod.node]))
+        result.sample = pods[-1] if pods else controller.sample()
+        if result.missing:
+            result.failure = plane.failure_of(controller.ref)
             if waiting := plane.waiting(controller.ref):
-                workload_result.blame(waiting[0])
-        if len(workload_result.on_nodes) > 1:
+                result.blame(waiting[0])
+        if len(result.on_nodes) > 1:
             _warn_of_shared_claims(pods[0], pods[-1], plane.server)
         if controller.peak is not None:
-            workload_result.rollout = Rollout(controller.peak, stuck=bool(workload_result.missing))
-        return workload_result
+            result.rollout = Rollout(controller.peak, stuck=bool(result.missing))
+        return result
 
     def blame(self, attempt: Attempt) -> None:
-        """Make this the pod that the report speaks of, unless there is one."""
+        """Record this attempt as the failure to report, unless one is recorded already."""
         if self.first_unplaced is None:
             self.sample = self.first_unplaced = attempt.pod
             self.failure = attempt.failure
@@ -72,7 +72,7 @@ class WorkloadResult:
 
     @property
     def name(self) -> str:
-        """``shop/web``."""
+        """Return the namespace and name, such as ``shop/web``."""
         return self.ref.key
 
 
@@ -85,8 +85,10 @@ def _warn_of_shared_claims(one: Pod, other: Pod, server: ApiServer) -> None:
 
 @dataclass
 class Result:
+    """The result of one run of a question, from which the report is written."""
+
     plane: ControlPlane
-    """As the run left it."""
+    """The control plane as the run left it."""
     before: Cluster
     """A fork of the cluster from when it had settled."""
     workloads: list[WorkloadResult]
@@ -100,19 +102,19 @@ class Result:
     includes_pending: bool = False
     """Whether the cluster's own pending pods are part of the question."""
     stuck_before: frozenset[str] = frozenset()
-    """Pods that belong under `pending` although their workload has a workload_result."""
+    """Pods that belong under `pending` although their workload is in `workloads`."""
     start: ControlPlane | None = None
     """A fork from just before the change, for a question that can try it again."""
 
     @property
     def stranded(self) -> list[Preemption]:
-        """The running pods that the question left without a node."""
+        """Return the preemptions that left a running pod without a node."""
         return stranded_among(self.plane.history.preemptions, self.plane.server)
 
     @property
     def shortfall(self) -> int:
-        """How many pods are left without a node."""
-        return sum(workload_result.missing for workload_result in self.workloads) + len(self.stranded)
+        """Return how many pods are left without a node."""
+        return sum(workload.missing for workload in self.workloads) + len(self.stranded)
 
     @property
     def fits(self) -> bool:

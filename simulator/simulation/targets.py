@@ -1,4 +1,4 @@
-"""Finding the workloads that a scaling question is about."""
+"""Finds the workloads that a scaling question is about."""
 
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -24,15 +24,17 @@ _OWN_LABELS = {POD_NAME_LABEL, POD_INDEX_LABEL, *(kind.revision_label for kind i
 
 
 class Targets:
+    """A lookup of the workloads and pods that a scaling request names, in its apps and its snapshot."""
+
     def __init__(self, context: SimulationContext[ScalingRequest], kinds: Iterable[WorkloadKind]) -> None:
-        """`kinds` are those that the question can change."""
+        """Take the kinds of workload that the question can change as `kinds`."""
         self._context, self._snapshot = context, context.snapshot
         self._kinds = {kind.kind.lower(): kind.view for kind in kinds}
-        self.written = {each.ref: each for each in context.apps.wanted if isinstance(each, Workload)}
+        self.written = {workload.ref: workload for workload in context.apps.wanted if isinstance(workload, Workload)}
         """The workloads among the apps."""
 
     def listed(self) -> Iterator[tuple[str, WorkloadChange]]:
-        """The entries of the request's `workloads`, each with where it stands, and with its namespace filled in."""
+        """Yield each entry of the request's `workloads` with its field path, and with its namespace filled in."""
         request = self._context.request
         seen = set()
         for index, given in enumerate(request.workloads):
@@ -58,14 +60,14 @@ class Targets:
         return self._find(target.kind, autoscaler.namespace, target.name, autoscaler.title, field)
 
     def pods(self, workload: Workload) -> list[Pod]:
-        """Its pods in the snapshot."""
+        """Return the workload's pods in the snapshot."""
         return self._snapshot.membership.pods_of(workload)
 
     def exists(self, workload: Workload) -> bool:
         return workload.ref in self._snapshot.owners.workloads or bool(self.pods(workload))
 
     def require_in_cluster(self, workloads: Sequence[Workload]) -> None:
-        """With none of them there, a name or a namespace is more likely wrong than the question meant."""
+        """Raise InputError if none of the workloads is in the cluster, since a name or namespace is probably wrong."""
         if workloads and not any(map(self.exists, workloads)):
             first = workloads[0]
             hint = self._hint(first.kind, first.namespace, first.name) or " Ask `apps` about a new workload."
@@ -74,7 +76,7 @@ class Targets:
     def _find(self, kind: str, namespace: str, name: str, about: str, field: str) -> Workload:
         view = self._kinds.get(kind.lower())
         if view is None:
-            names = [each.__name__ for each in self._kinds.values()]
+            names = [known.__name__ for known in self._kinds.values()]
             problem = f'the kind "{kind[:60]}" is not one of {", ".join(names)}.{did_you_mean(kind, names)}'
             raise InputError(problem, object=about, field=field)
         ref = ObjectRef(view.__name__, namespace, name)
@@ -86,7 +88,7 @@ class Targets:
         return found
 
     def _inferred(self, view: type[Workload], ref: ObjectRef) -> Workload | None:
-        """A dump of nodes and pods alone still tells what a workload's pods look like."""
+        """Infer a workload from its pods, for a snapshot that has only nodes and pods."""
         pods = self._snapshot.membership.pods_named_after(ref)
         if not pods:
             return None
@@ -103,20 +105,20 @@ class Targets:
         if (kind, namespace, name) in self._snapshot.catalog.entries:
             return " It belongs to a Deployment, so name that."
         workloads = self._snapshot.owners.workloads.values()
-        if namesake := next((each for each in workloads if each.name == name), None):
+        if namesake := next((workload for workload in workloads if workload.name == name), None):
             return f" There is a {namesake.title}."
-        return did_you_mean(name, (each.name for each in workloads if each.namespace == namespace))
+        return did_you_mean(name, (workload.name for workload in workloads if workload.namespace == namespace))
 
 
 def outgrown(server: ApiServer, workload: Workload, pods: Iterable[Pod]) -> list[str]:
-    """The resources of which its template asks for more than one of these pods does."""
+    """Return the resources of which the workload's template requests more than at least one of these pods."""
     wanted = server.admission.admit(sample_pod(workload, server.cluster.objects).template).requests
     sizes = {pod.template for pod in pods}
-    return [name for name, amount in wanted.items() if any(each.requests.get(name, 0) < amount for each in sizes)]
+    return [name for name, amount in wanted.items() if any(size.requests.get(name, 0) < amount for size in sizes)]
 
 
 def completed(workload: Workload, snapshot: Snapshot) -> Workload:
-    """A manifest with no containers is a patch, which only sets `replicas`."""
+    """Return the full workload. A manifest with no containers is a patch, which only sets `replicas`."""
     known = snapshot.owners.workloads.get(workload.ref)
     if known is None or workload.spec.template.spec.containers:
         return workload

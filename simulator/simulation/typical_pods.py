@@ -16,13 +16,13 @@ from simulator.snapshot import Snapshot
 
 
 def typical_pods(snapshot: Snapshot, wanted: Iterable[Workload | Pod], objects: ObjectStore) -> TypicalPods:
-    """From the cluster's pods and the question's. DaemonSets, and pods on nodes without GPUs, compete for none."""
+    """Return the mix of the cluster's and the question's pods, without DaemonSets and pods on nodes without GPUs."""
     admission, cluster = Admission(objects), snapshot.state.cluster
     cards = dict(zip(cluster.nodes.names, cluster.nodes.derived(Layout).cards.tolist(), strict=True))
 
-    def sampled(each: Workload | Pod) -> tuple[PodType, int]:
-        pod = each if isinstance(each, Pod) else sample_pod(each, objects)
-        count = 1 if isinstance(each, Pod) else 0 if traits_of(each.kind).one_per_node else each.replicas
+    def sampled(source: Workload | Pod) -> tuple[PodType, int]:
+        pod = source if isinstance(source, Pod) else sample_pod(source, objects)
+        count = 1 if isinstance(source, Pod) else 0 if traits_of(source.kind).one_per_node else source.replicas
         return PodType.of(replace(pod, template=admission.admit(pod.template))), count
 
     by_workload = {
@@ -30,6 +30,6 @@ def typical_pods(snapshot: Snapshot, wanted: Iterable[Workload | Pod], objects: 
         for ref, pods in snapshot.state.members.shared.items()
         if not traits_of(ref.kind).one_per_node
     }
-    for each in (*snapshot.may_lack_pods, *wanted):
-        by_workload[each.ref] = [sampled(each)]
-    return TypicalPods.among(each for types in by_workload.values() for each in types)
+    for source in (*snapshot.may_lack_pods, *wanted):
+        by_workload[source.ref] = [sampled(source)]
+    return TypicalPods.among(weighted for types in by_workload.values() for weighted in types)

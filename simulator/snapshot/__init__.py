@@ -32,12 +32,16 @@ Members = CopyOnWrite[ObjectRef, dict[str, Pod]]
 
 
 class State(NamedTuple):
+    """A snapshot's cluster, with its pods by workload and its pending pods."""
+
     cluster: Cluster
     members: Members
     pending: list[Pod]
 
 
 class Snapshot:
+    """The objects of a cluster at one moment, with what is derived from them for every question to share."""
+
     def __init__(self, catalog: Catalog) -> None:
         self.catalog = catalog
         self._plugin_notices: dict[frozenset[str], list[Notice]] = {}
@@ -77,7 +81,7 @@ class Snapshot:
     @cached_property
     @rare_collections()
     def state(self) -> State:
-        """Fork its parts before changing them."""
+        """Return the cluster that is built from the snapshot. Fork its parts before changing them."""
         cluster = Cluster(list(self.nodes.values()))
         cluster.objects = self.objects.fork()
         state = State(cluster, Members(dict), [])
@@ -111,7 +115,10 @@ class Snapshot:
 
     @cached_property
     def may_lack_pods(self) -> list[Workload]:
-        """The workloads that settling has to look at. For some kinds a count of pods does not tell."""
+        """Return the workloads that settling has to check.
+
+        For some kinds, a pod count cannot show that none is missing.
+        """
         members = self.state.members
         return [
             workload
@@ -124,13 +131,16 @@ class Snapshot:
 
     @cached_property
     def missing_daemon_sets(self) -> list[ObjectRef]:
-        """Those that only their pods tell of. A pod's node affinity is overwritten, so it cannot stand in for one."""
+        """Return the DaemonSets known only from their pods.
+
+        A pod's node affinity is overwritten, so it is no template.
+        """
         members, known = self.state.members.shared, self.owners.workloads
         return [ref for ref in members if traits_of(ref.kind).one_per_node and ref not in known]
 
     @cached_property
     def wanted_plugins(self) -> dict[str, Notice]:
-        """The device plugins that this cluster's pods or objects call for, each with the first thing that does."""
+        """Return the device plugins that this cluster calls for, each with the first pod or object that does."""
         cluster = self.state.cluster.fork()
         pods = [pod for pods in self.state.members.shared.values() for pod in _distinct(pods.values())]
         pods += [sample_pod(workload, self.objects) for workload in self.owners.workloads.values()]
@@ -138,14 +148,16 @@ class Snapshot:
 
     @cached_property
     def unmodelled(self) -> list[Notice]:
-        """Custom workloads that own nothing here. Those that do are counted through their pods."""
+        """Return notices for custom workloads that own nothing here. The others are counted through their pods."""
         custom = list(self.catalog.all(CustomWorkload))
         if not custom:
             return []
         owned = [(pod.namespace, pod.template.owners) for pod in self.catalog.all(Pod)]
-        owned += [(each.namespace, each.metadata.owner_references) for each in self.catalog.all(Workload)]
+        owned += [(workload.namespace, workload.metadata.owner_references) for workload in self.catalog.all(Workload)]
         owners = {(owner.kind, namespace, owner.name) for namespace, references in owned for owner in references}
-        return [each.notice for each in custom if (each.kind, each.namespace, each.name) not in owners]
+        return [
+            workload.notice for workload in custom if (workload.kind, workload.namespace, workload.name) not in owners
+        ]
 
     @cached_property
     def replicas(self) -> int:
@@ -159,7 +171,7 @@ class Snapshot:
 
 
 def _enrol(state: State, pod: Pod) -> None:
-    """A pod whose node the dump lacks still counts for its workload."""
+    """Add a pod to the state. A pod whose node the snapshot lacks still counts for its workload."""
     state.members.edit(pod.workload)[pod.name] = pod
     if not pod.node:
         state.pending.append(pod)

@@ -1,4 +1,4 @@
-"""What a dump lacks that an answer may need, and what to fetch."""
+"""Finds what a snapshot lacks that an answer may need, and says what to fetch."""
 
 from collections.abc import Iterator
 

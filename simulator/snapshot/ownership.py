@@ -16,7 +16,7 @@ from simulator.kinds import traits_of
 
 
 class Owners:
-    """Finds the workload of a pod. A Deployment and its ReplicaSets are one workload, under the Deployment's name."""
+    """An index from pods to their workloads. A Deployment and its ReplicaSets are one workload, under its name."""
 
     def __init__(self, workloads: Iterable[Workload], live: Container[PodTemplate] = ()) -> None:
         """`live` has the templates of the pods that came from an API server, whose owners can be believed."""
@@ -52,7 +52,7 @@ class Owners:
         return named if is_controlled else None
 
     def could_own(self, workload: Workload, template: PodTemplate, *, running: bool = True) -> bool:
-        """Whether a workload whose selector matches these pods could be theirs, though no chain of owners says so."""
+        """Return True if a workload that selects these pods could own them, though no chain of owners says so."""
         traits, owner = traits_of(workload.kind), _first_owner(template.owners)
         if owner is not None:
             return owner.kind == workload.kind or (owner.kind == "ReplicaSet" and traits.owns_replica_sets)
@@ -77,7 +77,7 @@ class Owners:
 
 
 class Membership:
-    """Finds the pods of a workload in a snapshot, whether or not the snapshot has the workload itself."""
+    """An index from workloads to their pods in a snapshot, whether or not the snapshot has the workload itself."""
 
     def __init__(self, owners: Owners, members: Mapping[ObjectRef, dict[str, Pod]]) -> None:
         self._owners, self._members = owners, members
@@ -123,7 +123,7 @@ class Membership:
         return [*self._members.get(ref, {}).values(), *plausible]
 
     def _in_replica_sets(self, owner: ObjectRef, selector: Selector) -> list[Pod]:
-        """The selected pods of the ReplicaSets that are named after this owner, where those lack theirs."""
+        """Return the selected pods of the ReplicaSets that are named after this owner and have no known owner."""
         traits = traits_of(owner.kind)
         refs = self._replica_sets.get((owner.namespace, owner.name), ()) if traits.owns_replica_sets else ()
         pods = [pod for ref in refs for pod in self._members[ref].values() if selector.matches(pod.template.labels)]
@@ -131,7 +131,7 @@ class Membership:
         return [pod for pod in pods if traits.revision_label in pod.template.labels] or pods
 
     def _is_of_plain_replica_set(self, owner: ObjectRef, pod: Pod) -> bool:
-        """Whether the pod's ReplicaSet stands alone. Only a pod that was written by hand can leave that in doubt."""
+        """Return True if the pod's ReplicaSet stands alone. Only a hand-written pod can leave that in doubt."""
         labels = pod.template.labels
         if traits_of(owner.kind).revision_label in labels:
             return False
@@ -141,7 +141,7 @@ class Membership:
 
     @cached_property
     def _standalone(self) -> dict[str, list[ReplicaSet]]:
-        """By namespace, the ReplicaSets that name no owner."""
+        """Return the ReplicaSets that name no owner, by namespace."""
         found: dict[str, list[ReplicaSet]] = {}
         for workload in self._owners.workloads.values():
             if isinstance(workload, ReplicaSet) and not workload.metadata.owner_references:
@@ -150,7 +150,7 @@ class Membership:
 
     @cached_property
     def _bare_pods(self) -> dict[str, list[Pod]]:
-        """By namespace, the pods that have no controller."""
+        """Return the pods that have no controller, by namespace."""
         found: dict[str, list[Pod]] = {}
         for ref, pods in self._members.items():
             if ref.kind == "Pod":
@@ -159,7 +159,7 @@ class Membership:
 
     @cached_property
     def _replica_sets(self) -> dict[tuple[str, str], list[ObjectRef]]:
-        """The ReplicaSets that have pods and no known owner, by the namespace and name that an owner would have."""
+        """Return the ReplicaSets that have pods and no known owner, by the namespace and name an owner would have."""
         found: dict[tuple[str, str], list[ObjectRef]] = {}
         for ref in self._members:
             if ref.kind == "ReplicaSet":
@@ -168,7 +168,7 @@ class Membership:
 
 
 def _first_owner(owners: tuple[OwnerReference, ...]) -> OwnerReference | None:
-    """The controller or, as hand-written pods often leave that flag out, the first owner."""
+    """Return the controller, or else the first owner, since hand-written pods often leave that flag out."""
     return next((owner for owner in owners if owner.controller), owners[0] if owners else None)
 
 
@@ -190,7 +190,7 @@ def _is_ordinal_of(workload: Workload, pod: Pod) -> bool:
 
 
 def _likeliest(selecting: Iterable[Workload], owner: OwnerReference | None) -> ObjectRef | None:
-    """Selectors overlap, as a canary's and its main Deployment's do. The owner's name decides, or the narrowest."""
+    """Choose among workloads whose selectors overlap, as a canary's does: by the owner's name, then the narrowest."""
     name = _without_hash(owner.name) if owner and owner.kind == "ReplicaSet" else None
     best = max(
         selecting, key=lambda workload: (workload.name == name, len(workload.selector.requirements)), default=None

@@ -1,4 +1,4 @@
-"""What would help a workload that falls short. Every figure comes from scheduling it again with that change."""
+"""Finds changes that would make a workload fit. Every figure comes from scheduling it again with the change."""
 
 from collections.abc import Iterable
 
@@ -15,20 +15,18 @@ _MOST_WORKLOADS = 3
 def advise(
     question: Repeatable, result: Result, workloads: Iterable[WorkloadResult], progress: Progress | None
 ) -> None:
-    """Give the first few of these workloads that fall short their `advice`."""
-    short = [
-        workload_result
-        for workload_result in workloads
-        if workload_result.missing and workload_result.failure and workload_result.sample
-    ][:_MOST_WORKLOADS]
-    for workload_result in short:
-        runner = AdviceRunner(question, result, workload_result, len(short), progress)
+    """Set `advice` on the first few of these workloads that do not fit."""
+    short = [workload for workload in workloads if workload.missing and workload.failure and workload.sample][
+        :_MOST_WORKLOADS
+    ]
+    for workload in short:
+        runner = AdviceRunner(question, result, workload, len(short), progress)
         advice: list[Advice] = []
-        workload_result.advice = advice
+        workload.advice = advice
         try:
             for find in (lifted_rules, smaller_requests):
                 for entry in find(runner):
                     advice.append(entry)  # What was found before the work ran out is kept.
         except OutOfWork:
-            result.plane.history.warn(workload_result.ref, "It is too large to try every change that might help.")
+            result.plane.history.warn(workload.ref, "It is too large to try every change that might help.")
         advice.sort(key=lambda entry: isinstance(entry, RuleAdvice))

@@ -17,8 +17,11 @@ _STEPS = {CPU: 1, MEMORY: 2**20}
 def smaller_requests(runner: AdviceRunner) -> Iterator[Advice]:
     failure, spec = runner.failure, runner.template.spec
     words = " ".join([failure.message, *(cause.detail for cause in failure.causes)]).lower()
-    stated = [amounts(each.requests) for each in (spec.resources, *(one.resources for one in spec.all_containers))]
-    now = {name: max(each.get(name, 0) for each in stated) for name in _STEPS if name in words}
+    stated = [
+        amounts(resources.requests)
+        for resources in (spec.resources, *(container.resources for container in spec.all_containers))
+    ]
+    now = {name: max(requests.get(name, 0) for requests in stated) for name in _STEPS if name in words}
     found = False
     for name in now:
         if largest := _largest(runner, name, now[name], {}):
@@ -32,7 +35,7 @@ def smaller_requests(runner: AdviceRunner) -> Iterator[Advice]:
 
 
 def _largest(runner: AdviceRunner, resource: str, now: int, others: Amounts) -> int | None:
-    """An amount that fits, where one step more does not."""
+    """Return an amount of the resource that fits while one step more does not, or None."""
     step = _STEPS[resource]
 
     def fits(steps: int) -> bool:
@@ -54,7 +57,7 @@ def _largest(runner: AdviceRunner, resource: str, now: int, others: Amounts) -> 
 
 
 def _capped(template: PodTemplate, caps: Mapping[str, int]) -> PodTemplate:
-    """No container asks for more than this. A limit that equalled its request still does."""
+    """Return the template with its requests lowered to `caps`. A limit that equalled its request still does."""
 
     def capped(resources: Resources) -> Resources:
         requests, limits = resources.requests, resources.limits
@@ -66,17 +69,19 @@ def _capped(template: PodTemplate, caps: Mapping[str, int]) -> PodTemplate:
     spec = template.spec
     return template.with_spec(
         resources=capped(spec.resources),
-        containers=tuple(replace(each, resources=capped(each.resources)) for each in spec.containers),
-        init_containers=tuple(replace(each, resources=capped(each.resources)) for each in spec.init_containers),
+        containers=tuple(replace(container, resources=capped(container.resources)) for container in spec.containers),
+        init_containers=tuple(
+            replace(container, resources=capped(container.resources)) for container in spec.init_containers
+        ),
     )
 
 
 def _advice(runner: AdviceRunner, now: Amounts, caps: Amounts) -> Advice:
     containers = runner.template.spec.all_containers
     changed = [
-        each.name
-        for each in containers
-        if any(amounts(each.resources.requests).get(name, 0) > cap for name, cap in caps.items())
+        container.name
+        for container in containers
+        if any(amounts(container.resources.requests).get(name, 0) > cap for name, cap in caps.items())
     ]
     sizes = listed(
         f"a {name} request of {quantity_of(name, cap)} (now {quantity_of(name, now[name])})"

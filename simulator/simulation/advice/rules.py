@@ -1,4 +1,4 @@
-"""The single rules that, lifted, would let a workload fit."""
+"""Finds the rules whose removal alone would let a workload fit."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -20,16 +20,21 @@ _CORDON = "node.kubernetes.io/unschedulable"
 
 
 class Lift(NamedTuple):
+    """The removal of one rule, as a change to the pod template or as objects to store."""
+
     rule: str
     detail: str
     words: str
-    """How the advice begins."""
+    """The opening words of the advice."""
     alteration: Alteration | None = None
     objects: tuple[ApiObject, ...] = ()
 
 
 def lifted_rules(runner: AdviceRunner) -> Iterator[Advice]:
-    """A rule is tried only if its plugin turned some node away first. Otherwise that node has another fault too."""
+    """Yield advice to lift single rules.
+
+    A rule is tried only if its plugin was the first to reject some node. Otherwise that node has another fault too.
+    """
     finders = [find for plugin, find in _BY_PLUGIN.items() if plugin in runner.failure.plugins]
     for find in finders if runner.failure.nodes_could_help else [_admission]:
         for lift in islice(find(runner), _MOST_OF_A_KIND):
@@ -101,46 +106,52 @@ def _without_term(field: str, index: int, template: PodTemplate) -> PodTemplate:
 
 
 def _spread(runner: AdviceRunner) -> Iterator[Lift]:
-    for each in runner.template.spec.topology_spread_constraints:
-        if each.when_unsatisfiable == "DoNotSchedule":
-            words = f"With its spread over {each.topology_key} set to ScheduleAnyway"
-            yield Lift("topologySpread", each.topology_key, words, partial(_spread_anyway, each.topology_key))
+    for constraint in runner.template.spec.topology_spread_constraints:
+        if constraint.when_unsatisfiable == "DoNotSchedule":
+            words = f"With its spread over {constraint.topology_key} set to ScheduleAnyway"
+            yield Lift(
+                "topologySpread", constraint.topology_key, words, partial(_spread_anyway, constraint.topology_key)
+            )
 
 
 def _spread_anyway(key: str, template: PodTemplate) -> PodTemplate:
     constraints = tuple(
-        replace(each, when_unsatisfiable="ScheduleAnyway", min_domains=1) if each.topology_key == key else each
-        for each in template.spec.topology_spread_constraints
+        replace(constraint, when_unsatisfiable="ScheduleAnyway", min_domains=1)
+        if constraint.topology_key == key
+        else constraint
+        for constraint in template.spec.topology_spread_constraints
     )
     return template.with_spec(topology_spread_constraints=constraints)
 
 
 def _host_ports(runner: AdviceRunner) -> Iterator[Lift]:
-    ports = [f"{each.port}/{each.protocol}" for each in runner.template.host_ports]
+    ports = [f"{port.port}/{port.protocol}" for port in runner.template.host_ports]
     noun = "port" if len(ports) == 1 else "ports"
     yield Lift("hostPort", ", ".join(ports), f"Without its host {noun} {', '.join(ports)}", _without_ports)
 
 
 def _without_ports(template: PodTemplate) -> PodTemplate:
     def closed(containers: tuple[Container, ...]) -> tuple[Container, ...]:
-        return tuple(replace(each, ports=()) for each in containers)
+        return tuple(replace(container, ports=()) for container in containers)
 
     spec = template.spec
     return template.with_spec(containers=closed(spec.containers), init_containers=closed(spec.init_containers))
 
 
 def _admission(runner: AdviceRunner) -> Iterator[Lift]:
-    """What keeps a pod from ever reaching the filters."""
+    """Yield lifts for the scheduling gates, quotas and LimitRanges that stop a pod before the filters."""
     template, objects = runner.template, runner.cluster.objects
     if gates := ", ".join(gate.name for gate in template.spec.scheduling_gates):
         words = f"Without its scheduling gates ({gates})"
-        yield Lift("schedulingGate", gates, words, lambda each: each.with_spec(scheduling_gates=()))
+        yield Lift("schedulingGate", gates, words, lambda gated: gated.with_spec(scheduling_gates=()))
     blamed = " ".join(cause.brief for cause in runner.failure.causes) + " "
     policies: list[ApiObject] = [*objects.all(ResourceQuota), *objects.all(LimitRange)]
-    for each in policies:
-        if each.namespace == template.namespace and f"{each.kind} {each.name} " in blamed:
-            rule = "quota" if isinstance(each, ResourceQuota) else "limitRange"
-            yield Lift(rule, each.name, f"Without the {each.kind} {each.name}", objects=(type(each)(each.metadata),))
+    for policy in policies:
+        if policy.namespace == template.namespace and f"{policy.kind} {policy.name} " in blamed:
+            rule = "quota" if isinstance(policy, ResourceQuota) else "limitRange"
+            yield Lift(
+                rule, policy.name, f"Without the {policy.kind} {policy.name}", objects=(type(policy)(policy.metadata),)
+            )
 
 
 _BY_PLUGIN: dict[str, Callable[[AdviceRunner], Iterator[Lift]]] = {

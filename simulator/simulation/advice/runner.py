@@ -1,4 +1,4 @@
-"""Asking a question again with one thing changed, within a fixed amount of work."""
+"""Runs a question again with one thing changed, within a fixed amount of work."""
 
 from collections.abc import Callable, Sequence
 from itertools import pairwise
@@ -23,21 +23,21 @@ _USUAL_EXPERIMENTS = 25
 
 
 class Repeatable(Protocol):
-    """What a question did after `Result.start`, in a form that can be done again."""
+    """The change that a question made after `Result.start`, in a form that can be applied again."""
 
     def apply(self, plane: ControlPlane, only: ObjectRef | None = None) -> list[WorkloadResult]:
-        """Do it, or the part that concerns one workload."""
+        """Apply the change, or only the part that concerns one workload."""
 
     def undo(self, plane: ControlPlane, start: ControlPlane, workload: ObjectRef) -> None:
         """Undo enough of `apply` that it can be tried again for this workload."""
 
 
 class OutOfWork(Exception):
-    pass
+    """The error raised when the search for advice has used up the work that it is allowed."""
 
 
 class AdviceRunner:
-    """Tries changes to one workload.
+    """A runner that tries changes to one workload, to see whether they make it fit.
 
     Where that is affordable the whole question is asked again. In a large one only this workload is, and the pods of
     the others stay where the answer put them.
@@ -47,51 +47,43 @@ class AdviceRunner:
         self,
         question: Repeatable,
         result: Result,
-        workload_result: WorkloadResult,
+        workload: WorkloadResult,
         shares: int,
         progress: Progress | None,
     ) -> None:
         assert result.start is not None
-        assert workload_result.sample is not None
-        assert workload_result.failure is not None
-        self.workload_result, self.template, self.failure = (
-            workload_result,
-            workload_result.sample.template,
-            workload_result.failure,
-        )
+        assert workload.sample is not None
+        assert workload.failure is not None
+        self.workload, self.template, self.failure = workload, workload.sample.template, workload.failure
         self.cluster = result.plane.cluster
-        self.runs_already = any(pod.node for pod in result.start.pods_of(workload_result.ref).values())
+        self.runs_already = any(pod.node for pod in result.start.pods_of(workload.ref).values())
         self._question, self._result = question, result
-        plugins = result.plane.settings.profiles.of(workload_result.sample).plugins.values()
+        plugins = result.plane.settings.profiles.of(workload.sample).plugins.values()
         self._left = _WORK // shares // max((plugin.effort for plugin in plugins), default=1)
         self._cost = _work(result.start, result)
-        self._only = None if self._cost * _USUAL_EXPERIMENTS <= self._left else workload_result.ref
+        self._only = None if self._cost * _USUAL_EXPERIMENTS <= self._left else workload.ref
         self._start = (result.start if self._only is None else result.plane).fork()
         self._start.progress = progress
         self._start.settings = self._start.settings.unexplained()
-        self._tolerated = result.shortfall - workload_result.missing
+        self._tolerated = result.shortfall - workload.missing
         """How many other pods are left without a node already."""
         if self._only is not None:
-            question.undo(self._start, result.start, workload_result.ref)
+            question.undo(self._start, result.start, workload.ref)
             self._start.give_up_on_waiting()
-            self._cost, self._tolerated = workload_result.desired, len(result.stranded)
+            self._cost, self._tolerated = workload.desired, len(result.stranded)
 
     @property
     def outcome(self) -> str:
-        """How advice ends."""
-        return (
-            "it would fit"
-            if self.workload_result.desired == 1
-            else f"all {self.workload_result.desired:,} pods would fit"
-        )
+        """Return the closing words of a piece of advice, such as "it would fit"."""
+        return "it would fit" if self.workload.desired == 1 else f"all {self.workload.desired:,} pods would fit"
 
     def fits(
         self, alteration: Alteration | None = None, *, running_too: bool = False, objects: Sequence[ApiObject] = ()
     ) -> bool:
-        """Whether the workload fits whole, at no cost to others, with its new pods altered and these objects stored."""
+        """Return True if all its pods fit, at no cost to others, with new pods altered and these objects stored."""
         if self._cost > self._left:
             raise OutOfWork
-        plane, ref = self._start.fork(), self.workload_result.ref
+        plane, ref = self._start.fork(), self.workload.ref
         server = plane.server
         if plane.progress:
             plane.progress(1, 1)
@@ -104,18 +96,18 @@ class AdviceRunner:
         result = Result(plane, self._result.before, self._question.apply(plane, self._only))
         self._cost = _work(self._start, result)
         self._left -= self._cost
-        [workload_result] = (each for each in result.workloads if each.ref == ref)
-        return not workload_result.missing and result.shortfall <= self._tolerated
+        [retried] = (workload for workload in result.workloads if workload.ref == ref)
+        return not retried.missing and result.shortfall <= self._tolerated
 
 
 def _work(start: ControlPlane, result: Result) -> int:
     before, after = start.server, result.plane.server
     placed = after.history.placements[len(before.history.placements) :]
     return (
-        max(result.plane.tried - start.tried, sum(workload_result.desired for workload_result in result.workloads))
+        max(result.plane.tried - start.tried, sum(workload.desired for workload in result.workloads))
         + _WORK_OF_A_WORKLOAD * len(result.workloads)
         + _WORK_OF_A_PREEMPTION * (len(after.history.preemptions) - len(before.history.preemptions))
         + _WORK_OF_A_NEW_TEMPLATE * sum(one.pod.template is not next_.pod.template for one, next_ in pairwise(placed))
-        + _WORK_OF_A_PINNED_FAILURE * sum(bool(each.pod.only_node) for each in result.plane.waiting())
+        + _WORK_OF_A_PINNED_FAILURE * sum(bool(attempt.pod.only_node) for attempt in result.plane.waiting())
         + len(after.cluster.nodes) // _NODES_IN_A_UNIT
     )
