@@ -24,9 +24,9 @@ class Replay:
         loss = make_again(plane, [pod for pod in self._movable if only in (None, pod.workload)])
         workloads: dict[ObjectRef, WorkloadResult] = {}
         for pod, node in loss.homes.items():
-            workload_result = workloads.setdefault(pod.workload, WorkloadResult(pod.workload, 0, Counter()))
-            workload_result.desired += bool(node) or pod.template.priority >= 0
-            workload_result.on_nodes.update([node] if node else [])
+            workload = workloads.setdefault(pod.workload, WorkloadResult(pod.workload, 0, Counter()))
+            workload.desired += bool(node) or pod.template.priority >= 0
+            workload.on_nodes.update([node] if node else [])
         return list(workloads.values())
 
     def undo(self, plane: ControlPlane, start: ControlPlane, workload: ObjectRef) -> None:

@@ -17,8 +17,8 @@ class Growth:
 
     def __init__(self, options: NodeGroupOptions, demand: Demand, request: PredictionRequest) -> None:
         self._options, self._demand, self._shares = options, demand, request.max_utilization
-        dearest = max(options.prices) or 1.0
-        self._weights = [max(price / dearest, 1e-6) for price in options.prices]
+        highest_price = max(options.prices) or 1.0
+        self._weights = [max(price / highest_price, 1e-6) for price in options.prices]
 
     def distance(self, evaluation: PlanEvaluation) -> float:
         """Estimate the missing room, in nodes of the most expensive group. It is zero only if the plan holds."""
