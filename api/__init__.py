@@ -1,1 +1,1 @@
-"""The ways in: the REST API, kubesim's routes, the pages and the command line."""
+"""Holds kubefit's interfaces: the REST API, kubesim's routes, the pages and the command line."""

@@ -1,4 +1,4 @@
-"""A request's bytes: chunked, gzipped or multipart, and never more than the limit."""
+"""Reads a request's body, which may be chunked, gzipped or multipart, and enforces the size limit."""
 
 import gzip
 import zlib
@@ -57,7 +57,7 @@ def _next_block(source: IO[bytes] | HttpRequest) -> bytes:
 
 
 def inflated(data: bytes, limit: int) -> bytes:
-    """The data, unpacked if it is gzipped, whatever the headers say."""
+    """Return the data, unpacked if it is gzipped, whatever the headers say."""
     if not data.startswith(_GZIP_MAGIC):
         return data
     try:
@@ -82,7 +82,7 @@ def is_form(request: HttpRequest) -> bool:
 
 
 def form_fields(request: HttpRequest) -> Fields:
-    """The parts of a multipart body, typed or uploaded, each unpacked if it is gzipped."""
+    """Return the text and file parts of a multipart body, each unpacked if it is gzipped."""
     body = request.body
     try:
         # Latin-1 gives back the very bytes that were sent, and the manifest reader finds their encoding.
@@ -109,7 +109,7 @@ def _too_large(limit: int) -> Problem:
 
 
 class AnyBytes(BaseParser):
-    """Views go by the bytes, not by the Content-Type, which curl gets wrong. This only keeps DRF from refusing."""
+    """A parser that only makes DRF accept any Content-Type. curl often sends a wrong one, so views read the bytes."""
 
     media_type = "*/*"
 
@@ -118,6 +118,6 @@ class AnyBytes(BaseParser):
 
 
 class JSONBytes(AnyBytes):
-    """Gives the browsable API's form a media type to offer."""
+    """A parser that gives the browsable API's form a media type to offer."""
 
     media_type = "application/json"

@@ -1,4 +1,4 @@
-"""How each field of a request is written as text, in a query, a form or a flag. This follows from its type."""
+"""Derives from a request field's type how it is written as text in a query, a form or a flag."""
 
 import re
 from collections.abc import Iterator
@@ -29,7 +29,7 @@ class Style(Enum):
     TEXT_PAIRS = auto()
     """`a=1,b=2`, where the values stay text."""
     PAIRS = auto()
-    """The same, where each value is read as JSON or YAML."""
+    """`a=1,b=2`, where each value is read as JSON or YAML."""
     DOCUMENT = auto()
     """JSON or YAML."""
 

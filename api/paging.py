@@ -1,4 +1,4 @@
-"""Lists come as `{results, next}`."""
+"""Splits lists into pages of the form `{results, next}`."""
 
 from typing import Any
 
@@ -22,7 +22,7 @@ def whole_number(request: Request, name: str, default: int, least: int) -> int:
 
 
 class Offsets(pagination.LimitOffsetPagination):
-    """For lists that hold still."""
+    """Pagination by limit and offset, for lists that do not change between requests."""
 
     default_limit = 1000
 
@@ -34,13 +34,13 @@ class Offsets(pagination.LimitOffsetPagination):
 
 
 class AllAtOnce(Offsets):
-    """Paged only for a client that asks."""
+    """Pagination that returns the whole list unless the client gives a limit."""
 
     default_limit = _MOST
 
 
 class Capped(Offsets):
-    """For rows so large that a page holds no more than `most`, whatever the client asks for."""
+    """Pagination for large rows: a page holds no more than `most`, whatever the client asks for."""
 
     def __init__(self, most: int) -> None:
         self._most = most
@@ -50,7 +50,7 @@ class Capped(Offsets):
 
 
 class NewestFirst(pagination.CursorPagination):
-    """For jobs: those that arrive meanwhile do not shift the pages."""
+    """Cursor pagination for jobs, so that new jobs do not shift the pages."""
 
     ordering = ("-created_at", "id")
     page_size_query_param = "limit"

@@ -1,4 +1,4 @@
-"""Errors as `application/problem+json` (RFC 9457), from views, middleware and Django itself."""
+"""Formats errors from views, middleware and Django itself as `application/problem+json` (RFC 9457)."""
 
 import logging
 import sys
@@ -25,7 +25,7 @@ _KUBESIM_PREFIX = "/v1/scheduler/"
 
 
 class Problem(Exception):
-    """A refusal, with the status that says so."""
+    """An error to send to the client, with its HTTP status."""
 
     def __init__(
         self,
@@ -60,7 +60,7 @@ def is_kubesim(request: HttpRequest) -> bool:
 
 
 def explain(error: Exception) -> Problem | None:
-    """What to tell the client about an exception. None if it is a bug."""
+    """Return the Problem to send to the client for an exception, or None if the exception is a bug."""
     match error:
         case Problem():
             return error
@@ -90,7 +90,7 @@ def explain(error: Exception) -> Problem | None:
 
 
 def respond(request: HttpRequest, error: Exception) -> HttpResponse:
-    """The answer to an exception outside a DRF view. A bug is raised again."""
+    """Return the response for an exception outside a DRF view. Raise it again if it is a bug."""
     problem = explain(error)
     if problem is None:
         raise error
@@ -98,7 +98,7 @@ def respond(request: HttpRequest, error: Exception) -> HttpResponse:
 
 
 def handle(error: Exception, context: dict[str, Any]) -> Response | None:
-    """DRF's exception handler."""
+    """Return the response for an exception in a DRF view, or None for a bug. This is DRF's exception handler."""
     problem = explain(error)
     if problem is None:
         return None
@@ -122,7 +122,7 @@ def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
 
 
 def server_error(request: HttpRequest) -> HttpResponse:
-    """Answers an exception from a view that is not DRF's, such as the login form on a full disk."""
+    """Return the response for an exception in a non-DRF view, such as the login form on a full disk."""
     error = sys.exception()
     problem = explain(error) if isinstance(error, Exception) else None
     return (problem or Problem(500, "A fault in kubefit. The server's log has the details.")).response(request)

@@ -1,4 +1,4 @@
-"""From an HTTP request to what it asks: a simulation request, a snapshot, or node groups."""
+"""Reads a simulation request, a snapshot or node groups from an HTTP request."""
 
 import math
 import threading
@@ -22,7 +22,7 @@ _NOT_FIELDS = ("wait", "format")
 
 
 def read_request(request: HttpRequest, spec: QuestionSpec) -> dict[str, Any]:
-    """The request of a POST to this question's route, ready for `workers.jobs.submit`."""
+    """Return the request that was posted to this question's route, ready for `workers.jobs.submit`."""
     kind, query = spec.name, typed(_query_fields(request.GET), spec.request)
     if bodies.is_form(request):
         asked = typed(bodies.form_fields(request), spec.request)
@@ -38,7 +38,7 @@ def read_request(request: HttpRequest, spec: QuestionSpec) -> dict[str, Any]:
 
 
 def read_snapshot(request: HttpRequest) -> list[Manifest]:
-    """The manifests of a PUT: the body, or all the parts of a form."""
+    """Return the manifests of a PUT, from its body or from all the parts of its form."""
     parts = [(_BODY, request.body)]
     if bodies.is_form(request):
         parts = [part for values in bodies.form_fields(request).values() for part in values] or [(_BODY, b"")]
@@ -46,7 +46,7 @@ def read_snapshot(request: HttpRequest) -> list[Manifest]:
 
 
 def read_node_groups(request: HttpRequest) -> list[Any]:
-    """One node group or a list of them. Bare manifests are a `template`, and the query supplies the rest."""
+    """Return the posted node groups. Bare manifests become a `template`, and the query supplies the other fields."""
     query = typed(_query_fields(request.GET), NodeGroup)
     if bodies.is_form(request):
         groups = [typed(bodies.form_fields(request), NodeGroup)]
@@ -72,19 +72,19 @@ def read_wait(request: HttpRequest) -> float:
 
 
 def hung_up(request: HttpRequest) -> threading.Event | None:
-    """The Event that is set once the request's client has gone. Only kubefit's own server gives one."""
+    """Return the Event that is set when the client disconnects. Only kubefit's own server provides one."""
     return request.META.get(HUNG_UP)
 
 
 def refuse_query(request: HttpRequest, *known: str) -> None:
-    """For routes that destroy something: `?gruop=spare` must not delete every group."""
+    """Refuse unknown query parameters, so that a typo such as `?gruop=spare` does not delete every group."""
     for name in request.GET:
         if name not in (*known, *_NOT_FIELDS):
             raise InputError(f"is not a parameter of this route.{did_you_mean(name, known)}", field=name)
 
 
 def typed(fields: Fields, view: type) -> dict[str, Any]:
-    """A form's or a query's fields as the values that a JSON body would hold."""
+    """Convert a form's or a query's fields to the values that a JSON body would hold."""
     styles = {"cluster": Style.WORD} | {name: field.style for name, field in text_fields(view).items()}
     return {name: read_value(name, styles.get(name, Style.DOCUMENT), values) for name, values in fields.items()}
 
@@ -104,7 +104,7 @@ def read_value(name: str, style: Style, values: list[tuple[str, bytes]]) -> Any:
 
 
 def _names(name: str, values: list[tuple[str, bytes]]) -> Any:
-    """`a,b`, a JSON list, or the field repeated."""
+    """Parse a list of names from `a,b`, a JSON list, or a repeated field."""
     names: list[Any] = []
     for source, data in values:
         text = _text(data, source)
@@ -118,7 +118,7 @@ def _names(name: str, values: list[tuple[str, bytes]]) -> Any:
 
 
 def _pairs(name: str, style: Style, source: str, data: bytes) -> dict[str, Any]:
-    """`a=1,b=2` as kubectl writes it, or a JSON or YAML object."""
+    """Parse `a=1,b=2` as kubectl writes it, or a JSON or YAML object."""
     text = _text(data, source)
     if "=" in text and not text.startswith("{") and "\n" not in text:
         pairs = [[side.strip() for side in pair.split("=")] for pair in text.split(",")]

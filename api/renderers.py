@@ -1,4 +1,4 @@
-"""JSON, and the report's long lists as CSV."""
+"""Renders responses as JSON, and a report's placements and nodes as CSV."""
 
 import csv
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -20,7 +20,7 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 class Negotiation(DefaultContentNegotiation):
-    """`?format=` outranks the Accept header, and a client that accepts nothing we have gets the default."""
+    """Content negotiation in which `?format=` overrides the Accept header, and no match gives the default format."""
 
     def select_renderer(
         self, request: Request, renderers: Iterable[BaseRenderer], format_suffix: str | None = None
@@ -38,6 +38,8 @@ class Negotiation(DefaultContentNegotiation):
 
 
 class JSONRenderer(renderers.JSONRenderer):
+    """A JSON renderer that encodes with msgspec."""
+
     def render(
         self, data: Any, accepted_media_type: str | None = None, renderer_context: Mapping[str, Any] | None = None
     ) -> bytes:
@@ -49,7 +51,7 @@ class JSONRenderer(renderers.JSONRenderer):
 
 
 class CSVRenderer(JSONRenderer):
-    """Lets a client ask for CSV. The view makes the table itself, so only errors come here."""
+    """A renderer that lets a client ask for CSV. The view writes the table itself, so this renders only errors."""
 
     media_type = "text/csv"
     format = "csv"

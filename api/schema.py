@@ -102,7 +102,7 @@ def request_name(spec: QuestionSpec) -> str:
 
 
 def _generated() -> dict[str, Schema]:
-    """The components for the types in simulator.schema. `Request` and `Report` have the fields of every question."""
+    """Return the components for simulator.schema's types. `Request` and `Report` have every question's fields."""
     cluster = "cluster", Annotated[str | None, msgspec.Meta(description="The name of a stored cluster.")], None
     specs = QUESTIONS.values()
     own = {
@@ -125,7 +125,7 @@ def _default(field: msgspec.structs.FieldInfo) -> Any:
 
 
 def complete(result: Schema, **_: Any) -> Schema:
-    """drf-spectacular's last step: adds the components above, and the errors that any route can give."""
+    """Add the components above, and the errors that any route can give. drf-spectacular calls this last."""
     result["components"].setdefault("schemas", {}).update(_COMPONENTS | _generated())
     content = {problems.MEDIA_TYPE: {"schema": ref("Problem")}}
     for path in result["paths"].values():

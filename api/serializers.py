@@ -1,4 +1,4 @@
-"""Jobs and clusters as clients see them."""
+"""Serializes jobs and clusters for API responses."""
 
 from typing import Any
 
@@ -12,11 +12,15 @@ from simulator.store.models import Cluster, Job, Status
 
 
 class ProgressSerializer(serializers.Serializer[Job]):
+    """A job's progress: how much of its work is done, out of the total."""
+
     done = serializers.IntegerField()
     total = serializers.IntegerField()
 
 
 class JobListingSerializer(serializers.Serializer[Job]):
+    """A job without its report."""
+
     id = serializers.UUIDField()
     url = serializers.SerializerMethodField()
     kind = serializers.CharField()
@@ -36,6 +40,8 @@ class JobListingSerializer(serializers.Serializer[Job]):
 
 
 class JobSerializer(JobListingSerializer):
+    """A job with its report, which is null until the job has an answer."""
+
     report = serializers.SerializerMethodField()
 
     @extend_schema_field(nullable(ref("Report")))
@@ -44,6 +50,8 @@ class JobSerializer(JobListingSerializer):
 
 
 class ClusterSerializer(serializers.Serializer[Cluster]):
+    """A stored cluster, with its object counts, simulated node groups and warnings."""
+
     name = serializers.CharField()
     url = serializers.SerializerMethodField()
     snapshotAt = serializers.DateTimeField(source="snapshot_at")

@@ -1,4 +1,4 @@
-"""API tokens. Only a hash is kept; with 256 random bits behind it, a slow hash would add nothing."""
+"""Creates, checks and revokes API tokens. Only a hash is stored; a fast one is enough for 256 random bits."""
 
 import hashlib
 import secrets

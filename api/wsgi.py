@@ -1,4 +1,4 @@
-"""The WSGI application: Django, with each request's path and content type put in order first."""
+"""Defines the WSGI application, which normalises each request's path and content type before Django sees them."""
 
 import re
 from collections.abc import Iterable

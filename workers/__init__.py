@@ -1,1 +1,1 @@
-"""Jobs in time: submit, claim, heartbeat, stop and recover; and the copying of live clusters."""
+"""Submits, claims, runs, stops and recovers jobs, and copies live clusters."""

@@ -1,4 +1,4 @@
-"""Recently used snapshots, kept ready in this process, since reading a large one takes seconds."""
+"""Caches recently used snapshots in this process, since reading a large one takes seconds."""
 
 import gc
 import threading
@@ -31,13 +31,13 @@ _entries: OrderedDict[Digests, _Entry] = OrderedDict()
 
 
 def tune_collector() -> None:
-    """For a process that will hold snapshots, once it has imported its code. A job makes many objects, few cycles."""
+    """Make garbage collection rare, since jobs make many objects and few cycles. Call it once imports are done."""
     gc.freeze()
     gc.set_threshold(50_000, 20, 20)
 
 
 def stored(digests: Digests) -> Snapshot:
-    """These stored snapshots, each laid over the one before."""
+    """Return the merge of these stored snapshots, in which later ones override earlier ones."""
 
     def fetch() -> tuple[Iterable[Manifest], int]:
         rows = [models.Snapshot.objects.get(pk=digest) for digest in digests]
@@ -48,7 +48,7 @@ def stored(digests: Digests) -> Snapshot:
 
 
 def given(digests: Digests, manifests: list[Manifest], size: int) -> Snapshot:
-    """The same, for manifests that are at hand and may not be stored yet. Raises InputError."""
+    """Return the snapshot for manifests that are in memory and may not be stored yet. Raise InputError if invalid."""
     return _get(digests, lambda: (manifests, size))
 
 
@@ -90,7 +90,7 @@ def _read(fetch: Callable[[], tuple[Iterable[Manifest], int]]) -> tuple[Snapshot
 
 
 def _make_room(newest: _Entry) -> None:
-    """Drops the least recently used. The newest stays whatever its size, and small ones never push out a large one."""
+    """Evict the least recently used snapshots. The newest always stays, and a small one never evicts a large one."""
     with _lock:
         small = [key for key, entry in _entries.items() if entry.snapshot is not None and entry.size < LARGE_BYTES]
         for key in small[:-_MOST_ENTRIES]:

@@ -1,4 +1,4 @@
-"""Every change of a job's status. Each is one conditional UPDATE, so of two processes that race, one wins.
+"""Changes jobs' statuses. Each change is one conditional UPDATE, so only one of two racing processes succeeds.
 
 Leases are measured by the database's clock, which is the only one that all workers share.
 """
@@ -35,7 +35,7 @@ def worker_name() -> str:
 
 
 def claim(job_id: UUID) -> Job | None:
-    """Takes a queuing job for this process. None if it is taken, ended or gone."""
+    """Claim a queuing job for this process. Return None if it is already claimed, has ended or was deleted."""
     token = uuid4()
     taken = Job.objects.filter(pk=job_id, status=Status.QUEUING).update(
         status=Status.PROCESSING,
@@ -49,13 +49,13 @@ def claim(job_id: UUID) -> Job | None:
 
 
 def renew(job: Job, done: int, total: int) -> bool:
-    """Extends the lease and records progress. False if the job is no longer ours."""
+    """Extend the lease and record progress. Return False if this worker has lost its claim on the job."""
     held = Job.objects.filter(pk=job.pk, claim=job.claim)
     return bool(held.update(lease_until=from_now(settings.LEASE_SECONDS), done=done, total=total))
 
 
 def finish(job: Job, report: dict[str, Any], total: int) -> bool:
-    """Stores the report and the final status together, unless the job is no longer ours."""
+    """Store the report and the final status together, unless this worker has lost its claim on the job."""
     status = Status.SUCCEED if report["fits"] else Status.FAILED
     row = reports.to_row(job.pk, report)
     summary = packing.storable(report["summary"])
@@ -67,12 +67,12 @@ def give_up(job: Job, error: str) -> bool:
 
 
 def hand_back(job: Job) -> bool:
-    """Queues the job again through no fault of its own, so the attempt is not counted."""
+    """Queue the job again without counting the attempt, since the job did not cause the interruption."""
     return _requeue(job, {"claim": job.claim}, attempts=job.attempts - 1)
 
 
 def take_back(job: Job) -> bool:
-    """Deals with a job whose lease has run out, unless its worker has come back meanwhile."""
+    """Requeue a job whose lease has expired, or stop it after its last attempt. Do nothing if the lease was renewed."""
     expired = {"claim": job.claim, "lease_until__lt": Now()}
     if job.attempts >= MOST_ATTEMPTS:
         error = f"Its worker died or stalled {MOST_ATTEMPTS} times while running it, perhaps for want of memory."
@@ -81,7 +81,7 @@ def take_back(job: Job) -> bool:
 
 
 def end(job: Job, condition: dict[str, Any], status: Status, report: JobReport | None = None, **fields: Any) -> bool:
-    """The one place where a job ends."""
+    """End the job if its row meets `condition`, and return whether it did. Every job ends through this function."""
     now = timezone.now()
     seconds = (now - job.started_at).total_seconds() if job.started_at else 0.0
     with database.atomic():

@@ -1,4 +1,4 @@
-"""Stored clusters: a snapshot that is replaced whole, and simulated nodes that outlive it."""
+"""Manages stored clusters. A cluster's snapshot is replaced whole, and its simulated nodes are kept when it is."""
 
 import re
 from collections import Counter
@@ -27,6 +27,8 @@ _MOST_WARNINGS = 100
 
 
 class UnknownCluster(InputError):
+    """Raised when no stored cluster has the given name."""
+
     def __init__(self, name: str) -> None:
         hint = did_you_mean(name[:253], Cluster.objects.values_list("name", flat=True)[:1000])
         super().__init__(f'there is no cluster named "{name[:253]}".{hint}', field="cluster")
@@ -44,7 +46,7 @@ def get(name: str) -> Cluster:
 
 
 def get_or_create(name: str, manifests: list[Manifest] | None = None) -> Cluster:
-    """The cluster, made of these manifests, or of nothing, if there is none of that name."""
+    """Return the cluster of this name. If there is none, create it from `manifests`, or empty."""
     _check_name(name)
     while (cluster := find(name)) is None:
         _try_replace(name, None, scrubbed(manifests or [], "snapshot"))
@@ -52,12 +54,12 @@ def get_or_create(name: str, manifests: list[Manifest] | None = None) -> Cluster
 
 
 def snapshot_of(cluster: Cluster) -> Snapshot:
-    """The cluster with its simulated nodes."""
+    """Return the cluster's snapshot, including its simulated nodes."""
     return cache.stored(cluster.digests)
 
 
 def replace_snapshot(name: str, manifests: list[Manifest]) -> Cluster:
-    """Scrubs, checks and stores the manifests as the cluster's snapshot. Bad input changes nothing."""
+    """Scrub, check and store the manifests as the cluster's snapshot. Bad input changes nothing."""
     _check_name(name)
     manifests = [scrub(manifest) for manifest in manifests]
     while (cluster := _try_replace(name, find(name), manifests)) is None:
@@ -66,12 +68,12 @@ def replace_snapshot(name: str, manifests: list[Manifest]) -> Cluster:
 
 
 def added_manifests(cluster: Cluster) -> list[Manifest]:
-    """The simulated nodes, with their CSINode and device objects."""
+    """Return the manifests of the simulated nodes, with their CSINode and device objects."""
     return cluster.added.manifests() if cluster.added else []
 
 
 def add_nodes(name: str, groups: list[Any]) -> Cluster:
-    """Adds all of these node groups, or none."""
+    """Add all of these node groups to the cluster, or none if one is invalid."""
 
     def extended(cluster: Cluster) -> list[Manifest]:
         added, snapshot = added_manifests(cluster), snapshot_of(cluster)
@@ -94,7 +96,7 @@ def add_nodes(name: str, groups: list[Any]) -> Cluster:
 
 
 def delete_nodes(name: str, group: str | None = None) -> Cluster:
-    """Deletes the simulated nodes, or only those of one group."""
+    """Delete the simulated nodes, or only those of one group."""
 
     def remaining(cluster: Cluster) -> list[Manifest]:
         if group is None:
@@ -110,7 +112,7 @@ def delete_nodes(name: str, group: str | None = None) -> Cluster:
 
 
 def change_added(name: str, change: Callable[[Cluster], list[Manifest]]) -> Cluster:
-    """Sets the simulated nodes to what `change` makes of the cluster, again if another writer got in first."""
+    """Replace the simulated nodes with `change(cluster)`. Retry if another writer changed the cluster first."""
     while True:
         old = get(name)
         added = change(old)
@@ -126,7 +128,7 @@ def delete(name: str) -> None:
 
 
 def scrubbed(value: Any, source: str) -> list[Manifest]:
-    """Manifests in any form that a request allows, as they may be stored."""
+    """Read manifests in any form that a request allows, and scrub them for storage."""
     return [scrub(manifest) for manifest in read_manifests(value, source)]
 
 
@@ -137,7 +139,7 @@ def scrubbed_group(group: Any, source: str) -> Any:
 
 
 def taken_at(manifests: list[Manifest]) -> datetime | None:
-    """When a live sync read these manifests, if one did."""
+    """Return the time at which a live sync read these manifests, or None if none did."""
     for manifest in reversed(manifests):
         if manifest.get("kind") == "SnapshotInfo" and manifest.get("takenAt") is not None:
             try:
@@ -171,7 +173,7 @@ def _try_write(
     added: list[Manifest],
     unstored: packing.PackedList | None = None,
 ) -> bool:
-    """Checks the result, and stores it unless the row has changed since `old` was read.
+    """Check the new cluster, and store it unless the row has changed since `old` was read.
 
     Reading a large cluster takes seconds, which is too long to hold a lock on SQLite.
     """
@@ -198,7 +200,7 @@ def _try_write(
 
 
 def _mark_left(cluster: Cluster) -> None:
-    """Keeps retention off these snapshots for a while: a job on its way in may still name them."""
+    """Delay the deletion of the cluster's snapshots, since a job that is being submitted may still refer to them."""
     models.Snapshot.objects.filter(pk__in=cluster.digests).update(used_at=timezone.now())
 
 
@@ -222,6 +224,6 @@ def _groups_by_node(added: list[Manifest]) -> dict[str, str]:
 
 
 def _node_of(manifest: Manifest) -> str:
-    """The node that one of a group's objects belongs to. Most are named after it."""
+    """Return the name of the node that a node group's object belongs to. Most objects are named after their node."""
     spec = manifest.get("spec")
     return str((isinstance(spec, dict) and spec.get("nodeName")) or manifest.get("metadata", {}).get("name"))

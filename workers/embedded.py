@@ -1,4 +1,4 @@
-"""The broker used without Redis: a kombu transport on a SQLite file of its own.
+"""Implements the broker used without Redis, as a kombu transport on a separate SQLite file.
 
 kombu's filesystem transport loses messages that are read while being written. Here a message is gone once it is
 read, and the sweeper makes up for a worker that dies holding one.
@@ -36,6 +36,8 @@ os.register_at_fork(before=_close_all)
 
 
 class Channel(virtual.Channel):
+    """A kombu channel that keeps its queues in a SQLite table."""
+
     _database: sqlite3.Connection | None = None
 
     def _execute(self, statement: str, *values: object) -> sqlite3.Cursor:
@@ -73,6 +75,8 @@ class Channel(virtual.Channel):
 
 
 class Transport(virtual.Transport):
+    """A kombu transport that polls the SQLite file for messages."""
+
     Channel = Channel
     driver_type = driver_name = "sqlite"
     polling_interval = POLL_SECONDS

@@ -1,4 +1,4 @@
-"""Why one pod went where it did. A request always runs the same way, so a worker runs it again with `explain`."""
+"""Explains a pod's placement by running its job again with `explain`. A request always gives the same result."""
 
 import hashlib
 from uuid import uuid5
@@ -13,11 +13,11 @@ from workers import broker
 from workers.jobs import QueueFull
 
 MOST_AT_ONCE = 3
-"""For each user. Each costs as much as its job did, and asking takes only a click."""
+"""The limit on one user's unfinished explanations. Each costs as much as its job did, and takes one click to ask."""
 
 
 def explain(job: Job, name: str, owner: User | None, *, again: bool = False) -> Job:
-    """The job that explains this pod or workload, queued now unless it has been before.
+    """Return the job that explains this pod or workload, and queue it if it does not exist yet.
 
     With `again`, one that was stopped is replaced.
     """

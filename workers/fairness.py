@@ -19,7 +19,7 @@ def next_job() -> UUID | None:
 
 
 def _share_of(owner: int | None) -> tuple[int, float]:
-    """How many of the user's jobs are running, and when one last started. The least goes first."""
+    """Return the user's number of running jobs and latest start time. The user with the lowest pair goes first."""
     jobs = Job.objects.filter(owner=owner)
     last_start = jobs.aggregate(at=Max("started_at"))["at"]
     return jobs.filter(status=Status.PROCESSING).count(), last_start.timestamp() if last_start else 0

@@ -1,4 +1,4 @@
-"""What clients do with jobs: submit, stop, and ask again."""
+"""Submits, stops and deletes jobs, and rebuilds their requests."""
 
 import hashlib
 import logging
@@ -24,11 +24,11 @@ log = logging.getLogger(__name__)
 
 
 class QueueFull(Exception):
-    """The user has too many jobs waiting."""
+    """Raised when the user has too many jobs waiting."""
 
 
 class KeyReused(InputError):
-    """An idempotency key came back with another request."""
+    """Raised when an idempotency key is reused with a different request."""
 
 
 def submit(
@@ -39,7 +39,7 @@ def submit(
     with_added_nodes: bool = True,
     context: dict[str, Any] | None = None,
 ) -> Job:
-    """Checks a request, which may name a `cluster`, and queues it. Once this returns, the job cannot be lost.
+    """Check a request, which may name a `cluster`, and queue it. Once this returns, the job cannot be lost.
 
     Raises InputError for whatever can be found wrong without scheduling. `context` is kept as `job.context`.
     """
@@ -91,13 +91,13 @@ def submit(
 
 
 def stop(job: Job, by: User | None = None) -> Job:
-    """Ends the job without an answer. One that has ended already stays as it is."""
+    """End the job without an answer. A job that has already ended stays as it is."""
     claims.end(job, {"status__in": UNFINISHED}, Status.STOPPED, error=f"Stopped by {by or 'request'}.")
     return Job.objects.get(pk=job.pk)
 
 
 def delete(job: Job) -> None:
-    """Removes the job and its report. A worker that has it notices at its next heartbeat."""
+    """Delete the job and its report. A worker that is running it notices at its next heartbeat."""
     with database.atomic():
         # Takes the rows first, so that no report can arrive between the deletions.
         Job.objects.filter(Q(pk=job.pk) | Q(parent=job)).update(claim=None)
@@ -105,7 +105,10 @@ def delete(job: Job) -> None:
 
 
 def question(job: Job, **changes: Any) -> PreparedQuestion:
-    """The job's question, on the snapshot it was submitted against, with any fields changed, such as `explain`."""
+    """Prepare the job's question on the snapshot it was submitted with.
+
+    `changes` overrides fields such as `explain`.
+    """
     request = job.request | changes
     if job.overlay is not None:
         request["snapshot"] = job.overlay.manifests()
@@ -113,7 +116,7 @@ def question(job: Job, **changes: Any) -> PreparedQuestion:
 
 
 def request_json(job: Job) -> Iterator[bytes]:
-    """A request that `simulate` turns into the job's report, in pieces: its inline snapshot can be a gigabyte."""
+    """Return a request that `simulate` turns into the job's report, in chunks, since its snapshot can be a gigabyte."""
     request = job.request
     snapshots = [snapshot for snapshot in (job.snapshot, job.added, job.overlay) if snapshot is not None]
 
@@ -131,7 +134,7 @@ def request_json(job: Job) -> Iterator[bytes]:
 
 
 def with_scrubbed_manifests(request: dict[str, Any]) -> dict[str, Any]:
-    """The request with its manifests as they may be stored."""
+    """Return the request with its manifests scrubbed for storage."""
     request = dict(request)
     for field in ("snapshot", "apps"):
         if request.get(field) is not None:
@@ -144,7 +147,7 @@ def with_scrubbed_manifests(request: dict[str, Any]) -> dict[str, Any]:
 
 
 def with_scrubbed_schedulers(request: dict[str, Any]) -> dict[str, Any]:
-    """The request with its scheduler configurations as they may be stored. They must have been checked first."""
+    """Return the request with its scheduler configurations scrubbed for storage. Validate them first."""
     if request.get("scheduler") is not None:
         request = request | {"scheduler": scrub_scheduler(read_scheduler(request["scheduler"]))}
     if schedulers := request.get("schedulers"):

@@ -1,4 +1,4 @@
-"""Puts the job's id on every line that is logged while it is being handled, whoever logs it."""
+"""Adds a job's id to every line that any logger writes while the job is being handled."""
 
 import logging
 from collections.abc import Iterator
@@ -18,6 +18,8 @@ def about(job_id: object) -> Iterator[None]:
 
 
 class JobFilter(logging.Filter):
+    """A logging filter that adds the current job's id to each record."""
+
     def filter(self, record: logging.LogRecord) -> bool:
         record.job = _prefix.get()
         return True

@@ -1,4 +1,4 @@
-"""A worker: Celery's main process, which takes messages, and its children, which run jobs and sweep."""
+"""Runs a worker: Celery's main process, which takes messages, and its children, which run jobs and the sweeper."""
 
 import logging
 import os
@@ -73,7 +73,7 @@ def _announce(**_: Any) -> None:
 
 
 def _keep_our_logging(**_: Any) -> None:
-    """Celery leaves logging alone if anything at all listens to this signal."""
+    """Do nothing. Celery leaves logging unconfigured if its `setup_logging` signal has any receiver."""
 
 
 broker.app.task(name=broker.TASK)(_run)

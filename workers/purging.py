@@ -1,4 +1,4 @@
-"""Applies today's rule on what may be stored to everything that is stored already."""
+"""Scrubs all stored snapshots and jobs again, by this release's rules."""
 
 from collections.abc import Iterator
 from typing import Any

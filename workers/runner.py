@@ -1,4 +1,4 @@
-"""Runs one job, while a second thread keeps its lease and its limits."""
+"""Runs one job, while a second thread renews its lease and enforces its time and memory limits."""
 
 import logging
 import math
@@ -31,17 +31,17 @@ _hand_back_at = math.inf
 
 
 class _Interrupted(BaseException):
-    """Unwinds a job that is no longer ours. Not an Exception, so that nothing on the way can swallow it."""
+    """Aborts a job whose claim this worker has lost. It is not an Exception, so `except Exception` cannot catch it."""
 
 
 def shut_down() -> None:
-    """Gives the running job a little longer to finish, and then hands it back."""
+    """Give the running job SHUTDOWN_SECONDS to finish, after which it is queued again."""
     global _hand_back_at
     _hand_back_at = min(_hand_back_at, time.monotonic() + settings.SHUTDOWN_SECONDS)
 
 
 def run_next(passes: int = 0) -> None:
-    """Runs the job whose turn it is, which need not be the one that the message was sent for."""
+    """Run the job whose turn it is, which need not be the one that the message was sent for."""
     try:
         connection.close_if_unusable_or_obsolete()
         while (job_id := fairness.next_job()) and not run(job_id, passes):
@@ -52,7 +52,7 @@ def run_next(passes: int = 0) -> None:
 
 
 def run(job_id: UUID, passes: int = 0) -> bool:
-    """Runs the job, or passes the message on to another worker. Returns False if another has taken the job."""
+    """Run the job, or pass the message on to another worker. Return False if another worker has claimed the job."""
     with logs.about(job_id):
         if (
             passes < _MOST_PASSES
@@ -67,7 +67,7 @@ def run(job_id: UUID, passes: int = 0) -> bool:
 
 
 def _is_ready_elsewhere(job_id: UUID) -> bool:
-    """Whether an idle worker has this job's large snapshot in memory, which we would take seconds to read."""
+    """Return True if an idle worker has cached this job's large snapshot, which this one would take seconds to read."""
     job = Job.objects.filter(pk=job_id, status=Status.QUEUING, snapshot__size__gte=cache.LARGE_BYTES).first()
     if job is None or cache.holds(job.digests):
         return False
@@ -104,7 +104,7 @@ def _attempt(job: Job) -> None:
 
 
 def _persist(write: Callable[[], bool]) -> None:
-    """Waits out a restart of the database, or a full disk, rather than throw away the work."""
+    """Retry `write` while the database restarts or the disk is full, so that the job's result is not lost."""
     deadline = time.monotonic() + 4 * settings.LEASE_SECONDS
     while True:
         try:
@@ -144,7 +144,7 @@ class _Watchdog(threading.Thread):
                 os._exit(1)
 
     def _watch(self) -> float:
-        """Returns when the job has ended or must, with the seconds that it has to unwind."""
+        """Wait until the job ends or must be aborted. Return the seconds it gets to stop before the process exits."""
         started = beaten = time.monotonic()
         while not self.job_over.wait(_LOOK_SECONDS):
             now = time.monotonic()

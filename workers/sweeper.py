@@ -1,4 +1,4 @@
-"""Puts right what crashes leave behind, and removes what is old. Every worker sweeps; all of it is safe to repeat."""
+"""Recovers jobs after crashes, and deletes old data. Every worker runs these steps, and each is safe to repeat."""
 
 import logging
 import time
@@ -59,7 +59,7 @@ def take_back_expired() -> None:
 
 
 def resend_lost() -> None:
-    """Sends again as many queuing jobs as the broker lacks messages for.
+    """Resend as many queuing jobs as the broker lacks messages for.
 
     Any message lets a worker take the next job, so only their number matters. A slow backlog is never sent twice.
     """

@@ -8,7 +8,7 @@ APPS = Path(__file__).with_name("shop.yaml")
 
 
 def load() -> None:
-    """Stores the cluster, unless there is one of its name already."""
+    """Store the example cluster, unless a cluster of that name exists."""
     # Imported here so that the paths above can be had without Django.
     from workers import clusters
 

@@ -1,1 +1,1 @@
-"""kubesim's protocol, shape for shape, as an adapter over the same jobs and one stored cluster."""
+"""Implements kubesim's protocol exactly, as an adapter over kubefit's jobs and one stored cluster."""

@@ -1,4 +1,4 @@
-"""kubesim's request bodies. Go reads them, so keys match in any letter case and unknown ones are passed over."""
+"""Reads kubesim's request bodies as Go does: keys match in any letter case, and unknown keys are ignored."""
 
 from functools import cache
 from typing import Any
@@ -13,7 +13,7 @@ from scheduling.objects.workloads import Workload
 from simulator.manifests import Manifest, describe, read_documents, read_manifests
 
 GROUP = "kubesim"
-"""The node group that its nodes are in."""
+"""The node group that kubesim's simulated nodes are in."""
 
 _BODY = "the body"
 _LISTS = {"Deployment": "deployApps", "StatefulSet": "statefulsetApps"}
@@ -23,6 +23,8 @@ _NODES_A_SWITCH = 45
 
 
 class NodeCapacity(View, frozen=True):
+    """The size of a kubesim node: cpu in millicores, memory in MiB, storage in GiB, and the number of GPUs."""
+
     cpu: Count = 0
     memory: Count = 0
     storage: Count = 0
@@ -30,6 +32,8 @@ class NodeCapacity(View, frozen=True):
 
 
 class NodeConfig(View, frozen=True):
+    """The number, labels and size of the simulated nodes in a kubesim request."""
+
     node_number: Count | None = None
     node_labels: Labels = {}
     node_capacity: NodeCapacity = NodeCapacity()
@@ -51,12 +55,14 @@ class NodeConfig(View, frozen=True):
 
 
 class Apps(View, frozen=True):
+    """The body of a kubesim question: its workloads and, for a prediction, the type of node to add."""
+
     nodes: Any = None
     deploy_apps: list[dict[str, Any]] = []
     statefulset_apps: list[dict[str, Any]] = []
 
     def manifests(self, kind: str) -> list[Manifest]:
-        """The list that a route of this kind reads."""
+        """Return the manifests in the body's list of Deployments or of StatefulSets, according to `kind`."""
         field = _LISTS[kind]
         items = self.deploy_apps if kind == "Deployment" else self.statefulset_apps
         if not items:
@@ -79,7 +85,7 @@ class Apps(View, frozen=True):
         return list(manifests.values())
 
     def node_type(self) -> dict[str, Any]:
-        """The last entry of `nodes`, as a node group with no count."""
+        """Return the last entry of `nodes`, as a node group with no count."""
         if not isinstance(self.nodes, list) or not self.nodes:
             raise InputError("must list the type of node to add.", object=_BODY, field="nodes")
         field = f"nodes[{len(self.nodes) - 1}]"
@@ -112,15 +118,15 @@ def _shape(view: type[View]) -> inspect.Type:
 
 
 def _respelled(value: Any, shape: inspect.Type) -> Any:
-    """`value` with the view's fields spelt as the view has them. The keys of labels and the like stay as they are."""
+    """Return `value` with field names in the view's letter case. Keys of maps such as labels stay as they are."""
     match shape:
         case inspect.UnionType(types=alternatives):
-            for each in alternatives:
-                value = _respelled(value, each)
+            for alternative in alternatives:
+                value = _respelled(value, alternative)
         case inspect.CollectionType(item_type=item) if isinstance(value, list):
-            return [_respelled(each, item) for each in value]
+            return [_respelled(element, item) for element in value]
         case inspect.StructType(fields=fields) if isinstance(value, dict):
-            known = {each.encode_name.lower(): each for each in fields}
+            known = {declared.encode_name.lower(): declared for declared in fields}
             # A field that we do not read is kept only as Kubernetes spells it, or scrubbing would miss an `Env`.
             others = {key: item for key, item in value.items() if key.lower() not in known and key[:1].islower()}
             matched = ((known[key.lower()], item) for key, item in value.items() if key.lower() in known)

@@ -1,4 +1,4 @@
-"""kubesim's simulated nodes, which are the stored cluster's added nodes."""
+"""Lists and changes kubesim's simulated nodes, which are the stored cluster's added nodes."""
 
 from typing import Any
 

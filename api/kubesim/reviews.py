@@ -1,4 +1,4 @@
-"""Our reports in kubesim's shapes. The odd spellings are part of its protocol."""
+"""Converts reports to kubesim's format. The misspelt keys are part of its protocol."""
 
 from collections import Counter
 from typing import Any
@@ -31,15 +31,15 @@ def review_list(job: Job) -> Json:
 
 
 def prediction(job: Job) -> Json:
-    """The deprecated prediction. The first app that fails ends it, and all that follow count as failed."""
+    """Return the deprecated prediction's response. The first app that fails and all later apps count as failed."""
     report = reports.read(job)
     reviews = _reviews(job, report)
-    failed = (index for index, each in enumerate(reviews) if each["status"]["reason"]["Type"] != "Schedulable")
+    failed = (index for index, review in enumerate(reviews) if review["status"]["reason"]["Type"] != "Schedulable")
     fitting = next(failed, len(reviews))
     # Apps that all have their nodes may have taken them from running pods.
     otherwise = "" if report.fits else report.summary
     return {
-        "successAppsName": [each["spec"]["podRequirements"][0]["usName"] for each in reviews[:fitting]],
+        "successAppsName": [review["spec"]["podRequirements"][0]["usName"] for review in reviews[:fitting]],
         "successAppsCount": fitting,
         "failedAppsCount": len(reviews) - fitting,
         "firstAppFailedReason": reviews[fitting]["status"]["reason"]["Message"]
@@ -53,8 +53,8 @@ def prediction(job: Job) -> Json:
 def _reviews(job: Job, report: Report) -> list[Json]:
     by_ref = {str(workload.ref): workload for workload in report.workloads}
     apps = job.context.get(CONTEXT_KEY)
-    workloads = report.workloads if apps is None else [by_ref[_ref(each)] for each in apps]
-    if earlier := {_ref(each): each["notCounted"] for each in apps or () if each["notCounted"]}:
+    workloads = report.workloads if apps is None else [by_ref[_ref(app)] for app in apps]
+    if earlier := {_ref(app): app["notCounted"] for app in apps or () if app["notCounted"]}:
         nodes: dict[str, list[str]] = {}
         for placement in reports.placements(job):
             nodes.setdefault(placement.workload, []).append(placement.node)
@@ -62,7 +62,7 @@ def _reviews(job: Job, report: Report) -> list[Json]:
     # Where no number of nodes helps, only the summary says why.
     why = report.summary if job.kind == "prediction" and not report.fits else ""
     created = (job.finished_at or job.created_at).strftime("%Y-%m-%dT%H:%M:%SZ")
-    return [_review(each, created, why) for each in workloads]
+    return [_review(workload, created, why) for workload in workloads]
 
 
 def _ref(app: Json) -> str:
@@ -70,7 +70,7 @@ def _ref(app: Json) -> str:
 
 
 def _beyond(workload: WorkloadReport, today: int, nodes: list[str]) -> WorkloadReport:
-    """Only the replicas beyond today's. `nodes` are its placements, of which the first may be today's pending pods."""
+    """Return the report without the `today` existing replicas. `nodes` may begin with their pending pods' nodes."""
     placed = max(0, workload.placed - today)
     on_nodes = Counter(nodes[-placed:] if placed else ())
     return replace(workload, desired=workload.desired - today, placed=placed, replicas_on_nodes=on_nodes)

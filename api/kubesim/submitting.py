@@ -1,4 +1,4 @@
-"""From kubesim's requests to jobs."""
+"""Submits kubesim's requests as jobs."""
 
 import threading
 from typing import Any
@@ -36,7 +36,7 @@ def submit(question: str, kind: str, body: Apps, owner: User | None) -> Job:
 
 
 def answered(job: Job, hung_up: threading.Event | None) -> Job:
-    """For the deprecated routes, whose clients cannot come back for an answer."""
+    """Wait for the job's answer or raise a 503. The deprecated routes need this, since their clients cannot poll."""
     job = waiting.wait(job, settings.JOB_SECONDS, hung_up)
     if not job.finished:
         jobs.stop(job)
@@ -47,7 +47,7 @@ def answered(job: Job, hung_up: threading.Event | None) -> Job:
 
 
 def _today(stored: Cluster, manifests: list[Manifest], question: str) -> list[int]:
-    """Each app's replicas in the cluster, where it must be."""
+    """Return each app's current replica count. Raise InputError if an app is not in the cluster."""
     snapshot, counts = clusters.snapshot_of(stored), []
     for workload in Catalog.read(manifests).all(Workload):
         count = snapshot.replicas_of(workload)

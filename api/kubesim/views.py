@@ -19,7 +19,7 @@ _KINDS = {"deployment": "Deployment", "statefulset": "StatefulSet"}
 
 
 class KubesimView(APIView):
-    """Always JSON, and outside the OpenAPI schema, which describes /api/v1/."""
+    """The base of kubesim's views. They render JSON, and are not in the OpenAPI schema, which describes /api/v1/."""
 
     schema = None
     renderer_classes = [JSONRenderer]
@@ -29,11 +29,15 @@ class KubesimView(APIView):
 
 
 class Version(KubesimView):
+    """The route that returns kubefit's version as plain text."""
+
     def get(self, request: Request) -> HttpResponse:
         return HttpResponse(settings.VERSION, "text/plain; charset=utf-8")
 
 
 class Ask(KubesimView):
+    """The route that submits a question as a job, and returns the job's id."""
+
     question = "apps"
 
     def post(self, request: Request, kind: str) -> Response:
@@ -49,16 +53,22 @@ class Ask(KubesimView):
 
 
 class DeprecatedApps(Ask):
+    """The deprecated route that submits apps and waits for their report."""
+
     def answer(self, job: Job) -> dict[str, Any]:
         return reviews.review_list(submitting.answered(job, reading.hung_up(self.request)))
 
 
 class DeprecatedPrediction(Ask):
+    """The deprecated route that waits for a job and reports how many of its apps fit."""
+
     def answer(self, job: Job) -> dict[str, Any]:
         return reviews.prediction(submitting.answered(job, reading.hung_up(self.request)))
 
 
 class Report(KubesimView):
+    """The route that returns a job's status and report."""
+
     def get(self, request: Request, id: str) -> Response:
         try:
             job = Job.objects.get(pk=UUID(id))
@@ -68,6 +78,8 @@ class Report(KubesimView):
 
 
 class Nodes(KubesimView):
+    """The route that lists all nodes, sets the number of simulated nodes, or deletes them."""
+
     def get(self, request: Request) -> Response:
         return Response(nodes.node_info_list(submitting.cluster()))
 
@@ -83,5 +95,7 @@ class Nodes(KubesimView):
 
 
 class NodeInfos(KubesimView):
+    """The route that lists the simulated nodes with their CPU and memory use."""
+
     def get(self, request: Request) -> Response:
         return Response(nodes.node_infos(submitting.cluster()))

@@ -1,4 +1,4 @@
-"""What the `user` and `token` commands share."""
+"""Holds the helpers that the `user` and `token` commands share."""
 
 from argparse import ArgumentParser
 
@@ -14,7 +14,7 @@ def add_permission_option(parser: ArgumentParser, flag: str, help: str) -> None:
 
 
 def user_named(name: str) -> User:
-    """The user, who is created without a password if there is none."""
+    """Return the user of this name, creating one without a password if there is none."""
     user = User.objects.filter(username=name).first()
     if user is None:
         user = User(username=name)

@@ -1,1 +1,1 @@
-"""What a browser gets at the API's own URLs."""
+"""Renders the HTML pages that a browser gets at the API's own URLs."""

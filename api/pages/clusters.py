@@ -1,4 +1,4 @@
-"""A stored cluster, and its nodes."""
+"""Builds the pages of a stored cluster and of its node list."""
 
 from django.urls import reverse
 from rest_framework.request import Request
@@ -22,7 +22,7 @@ def cluster(request: Request, data: Json, name: str) -> Page:
             "objects": sorted(data["objects"].items()),
             "groups": list(data["nodeGroups"].items()),
             "gauges": utilization,
-            "map": gauges.node_map(request, found, [each.resource for each in utilization], _node_url(name)),
+            "map": gauges.node_map(request, found, [gauge.resource for gauge in utilization], _node_url(name)),
             "jobs": recent_jobs(request, {"cluster": name}),
             "warnings": listing(request, "warnings", data["warnings"], 10),
         },

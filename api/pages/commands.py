@@ -1,4 +1,4 @@
-"""The curl commands that ask a job's question again."""
+"""Builds the curl commands that ask a job's question again."""
 
 import shlex
 from typing import NamedTuple
@@ -14,6 +14,8 @@ _MOST_INLINE_BYTES = 8000
 
 
 class Command(NamedTuple):
+    """A shell command to show on a page, with its purpose."""
+
     purpose: str
     text: str
 

@@ -1,4 +1,4 @@
-"""Why one pod went where it did: each node's verdict and scores."""
+"""Builds the page that explains one pod's placement, with each node's filter result and scores."""
 
 from collections import Counter
 from uuid import UUID
@@ -44,7 +44,7 @@ def explanation(request: Request, data: Json, id: UUID) -> Page:
         context["differs"] = rerun.summary if rerun.summary != job.summary else None
         # A workload's name gives all its pods, and the first without a node is the one to see.
         explanations = reports.explanations(rerun)
-        why = min(explanations, key=lambda each: (each.pod != name, bool(each.node)), default=None)
+        why = min(explanations, key=lambda candidate: (candidate.pod != name, bool(candidate.node)), default=None)
     return Page("explanation", context | (_verdicts(request, why) if why else {}))
 
 
@@ -57,7 +57,7 @@ def _verdicts(request: Request, why: Explanation) -> Json:
     totals = {node: sum(scores.get(node, {}).values()) for node in why.feasible}
     best = max(totals.values(), default=0)
     plugins = list(next(iter(scores.values()), ()))
-    deciding = [plugin for plugin in plugins if len({each[plugin] for each in scores.values()}) > 1]
+    deciding = [plugin for plugin in plugins if len({by_plugin[plugin] for by_plugin in scores.values()}) > 1]
 
     def scored(node: str) -> Json:
         return {

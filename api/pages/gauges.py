@@ -1,4 +1,4 @@
-"""How full something is, and the map that shows it for every node."""
+"""Computes the utilisation gauges, and the map that shows every node's utilisation."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -22,7 +22,7 @@ _BANDS = (50, 75, 90)
 
 
 def percent(part: float, whole: float) -> int:
-    """Rounded, except that 0 means empty and 100 means full."""
+    """Return a rounded percentage that is 0 only when empty, and is never rounded up to 100."""
     if not whole:
         return 100 if part else 0
     if 0 < part < whole:
@@ -35,6 +35,8 @@ def band(percentage: int) -> int:
 
 
 class Gauge(NamedTuple):
+    """A bar that shows how much of one resource is requested, before and after a job."""
+
     resource: str
     allocatable: int
     before: int
@@ -66,7 +68,7 @@ class Gauge(NamedTuple):
 
 
 def gauges(utilization: dict[str, Utilization]) -> list[Gauge]:
-    """Leaves out the storage and huge pages that nothing asks for."""
+    """Return a gauge for each resource, except storage and huge pages that no pod requests."""
     return [
         gauge
         for resource, use in utilization.items()
@@ -79,7 +81,7 @@ def _matters(resource: str) -> bool:
 
 
 def summary_of(node: Json) -> NodeSummary:
-    """Return a stored cluster's node in a report's form. Nothing has changed on it, so before and after are alike."""
+    """Return a stored cluster's node in a report's form, with the same use before and after."""
     uses = {
         name: Utilization(use["allocatable"], use["requested"], use["requested"])
         for name, use in node["utilization"].items()
@@ -97,16 +99,18 @@ def totals(nodes: Iterable[NodeSummary]) -> dict[str, Utilization]:
 
 
 def in_natural_order(name: str) -> list[str | int]:
-    """So that big-2 comes before big-10."""
+    """Return a sort key that puts big-2 before big-10."""
     return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"([0-9]{1,18})", name))]
 
 
 class Tile(NamedTuple):
+    """One node on the node map, with the percentage of `resource` that is requested."""
+
     node: NodeSummary
     url: str
     resource: str
     full: int | None
-    """None where the node lacks the resource."""
+    """The percentage requested, or None if the node lacks the resource."""
 
     @property
     def band(self) -> int | str:
@@ -114,7 +118,7 @@ class Tile(NamedTuple):
 
     @property
     def gauges(self) -> list[Gauge]:
-        return [each for each in gauges(self.node.utilization) if each.resource != "pods" or each.now >= 50]
+        return [gauge for gauge in gauges(self.node.utilization) if gauge.resource != "pods" or gauge.now >= 50]
 
     @property
     def words(self) -> str:
@@ -124,6 +128,8 @@ class Tile(NamedTuple):
 
 @dataclass
 class Zone:
+    """The nodes of one zone on the node map."""
+
     name: str
     tiles: list[Tile]
 
@@ -133,13 +139,13 @@ class Zone:
 
     @property
     def spread(self) -> str:
-        """In words, what the squares show."""
+        """Describe the lowest, highest and median utilisation of the zone's nodes."""
         shares = sorted(tile.full for tile in self.tiles if tile.full is not None)
         return f"From {shares[0]}% to {shares[-1]}% full, median {shares[len(shares) // 2]}%" if shares else ""
 
     @property
     def squares(self) -> SafeString:
-        """A template's loop would take several times as long."""
+        """Return the HTML for the nodes' squares. A loop in the template would take several times as long."""
         return format_html_join(
             "",
             '<a href="{}" class="b{}{}" style="--v:{}%" title="{}" tabindex="-1"></a>',
@@ -151,6 +157,8 @@ class Zone:
 
 
 class NodeMap(NamedTuple):
+    """The map of all nodes' utilisation, grouped by zone."""
+
     zones: list[Zone]
     style: str
     by: str
@@ -160,7 +168,7 @@ class NodeMap(NamedTuple):
 
 
 def node_map(request: Request, nodes: Sequence[NodeSummary], resources: list[str], url: str) -> NodeMap:
-    """Each node leads to `url`, with its name in place of the braces. `?by=` chooses the resource."""
+    """Build the map. Each node links to `url`, with its name in place of `{}`. `?by=` chooses the resource."""
     by = request.query_params.get("by", "")
     by = by if by in resources else ""
     tiles = [Tile(node, url.replace("{}", quote(node.name, safe="")), *fullness(node, by)) for node in nodes]
@@ -183,7 +191,7 @@ def node_map(request: Request, nodes: Sequence[NodeSummary], resources: list[str
 
 
 def fullness(node: NodeSummary, resource: str = "") -> tuple[str, int | None]:
-    """Of this resource, or of the node's fullest."""
+    """Return the name and requested percentage of `resource`, or by default of the node's fullest resource."""
     shares = {name: percent(use.after, use.allocatable) for name, use in node.utilization.items()}
     # A shared card counts as taken from its first pod on, however much of it is left.
     telling = (name for name in shares if not name.endswith("/gpu-count"))

@@ -1,4 +1,4 @@
-"""The home page, and the lists of jobs and clusters."""
+"""Builds the home page, and the lists of jobs and clusters."""
 
 from typing import Any
 
@@ -16,7 +16,9 @@ _FIRST_CLUSTERS = 6
 def home(request: Request, data: Json) -> Page:
     stored = Cluster.objects.all()
     context = {
-        "clusters": [ClusterSerializer(each, context={"request": request}).data for each in stored[:_FIRST_CLUSTERS]],
+        "clusters": [
+            ClusterSerializer(cluster, context={"request": request}).data for cluster in stored[:_FIRST_CLUSTERS]
+        ],
         "cluster_count": stored.count(),
         "jobs": recent_jobs(request, request.query_params),
         "newcomer": not Job.objects.exists(),

@@ -1,4 +1,4 @@
-"""A job: its progress, and then its report."""
+"""Builds a job's page, which shows its progress and then its report."""
 
 from uuid import UUID
 

@@ -1,4 +1,4 @@
-"""A report's two long lists, and one node as the job left it."""
+"""Builds the pages of a report's placements and nodes, and of one node after the job."""
 
 from collections.abc import Mapping, Sequence
 from urllib.parse import quote
@@ -57,9 +57,9 @@ def node_table(
     url: str,
     stored: Mapping[str, Json] = {},
 ) -> Json:
-    """Fullest first, by the resource in `?by=` or by each node's fullest. `stored` has a cluster's entries by name."""
+    """Return a table of nodes, fullest first by `?by=` or by any resource. `stored` has a cluster's nodes by name."""
     by = request.query_params.get("by", "")
-    resources = [each.resource for each in sorted(gauges.gauges(utilization), key=lambda each: not each.after)]
+    resources = [gauge.resource for gauge in sorted(gauges.gauges(utilization), key=lambda gauge: not gauge.after)]
     columns = resources[:_MOST_COLUMNS]
 
     def text(node: NodeSummary) -> str:

@@ -1,4 +1,4 @@
-"""One node of a stored cluster: its pods, and its devices with who holds what."""
+"""Builds the page of a stored cluster's node: its pods, its devices, and which pods use them."""
 
 from rest_framework.request import Request
 

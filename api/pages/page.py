@@ -1,4 +1,4 @@
-"""What every page is made of."""
+"""Defines what all pages share: the template with its context, redirects, and paged lists."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -12,11 +12,15 @@ Json = dict[str, Any]
 
 
 class Page(NamedTuple):
+    """The name of a template, and the context to render it with."""
+
     template: str
     context: Json
 
 
 class Redirect(Exception):
+    """Raised while building a page, to send the browser to `url` instead."""
+
     def __init__(self, url: str) -> None:
         super().__init__(url)
         self.url = url
@@ -48,7 +52,7 @@ def listing(
     text: Callable[[Any], str] | None = None,
     shown: Callable[[Any], Any] | None = None,
 ) -> Listing:
-    """`text` gives what a row can be found by. `shown` prepares a row for the template, and sees only this page's."""
+    """Return one page of `rows`. `text` gives a row's searchable text. `shown` prepares each visible row."""
     page_key = f"{name}-page"
     query = request.query_params.get(name, "").strip() if text else ""
     matching, wanted = rows, query.lower()

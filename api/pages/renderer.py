@@ -1,4 +1,4 @@
-"""The browsable API's renderer."""
+"""Connects the pages to DRF's browsable API."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -7,6 +7,8 @@ from rest_framework.renderers import BrowsableAPIRenderer
 
 
 class PageRenderer(BrowsableAPIRenderer):
+    """The DRF renderer that draws a route's HTML page."""
+
     def render(
         self, data: Any, accepted_media_type: str | None = None, renderer_context: Mapping[str, Any] | None = None
     ) -> str:

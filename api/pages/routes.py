@@ -1,4 +1,4 @@
-"""Which page each route has."""
+"""Chooses and renders the page for each route."""
 
 from collections.abc import Callable
 from typing import Any

@@ -1,4 +1,4 @@
-"""The part of a job's page that only one kind of question has.
+"""Builds the part of a job's page that is specific to its question.
 
 Its template is pages/job/KIND.html, which gets the section under the question's name. A function here can prepare it.
 """

@@ -1,1 +1,1 @@
-"""Views translate HTTP and decide nothing."""
+"""Holds the REST API's views, which only translate between HTTP and the workers and simulator."""

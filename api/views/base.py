@@ -8,7 +8,7 @@ from api import paging, problems
 
 
 class View(APIView):
-    """What all routes under /api/v1/ share."""
+    """The base of the views under /api/v1/."""
 
     def finalize_response(self, request: Request, response: Any, *args: Any, **kwargs: Any) -> Response:
         response = super().finalize_response(request, response, *args, **kwargs)

@@ -38,6 +38,8 @@ def answered_job(job_id: UUID) -> Job:
 
 
 class JobFilter(django_filters.FilterSet):  # type: ignore[misc]
+    """The query parameters that filter the list of jobs."""
+
     status = django_filters.MultipleChoiceFilter(choices=Status.choices, distinct=False)
     kind = django_filters.ChoiceFilter(choices=[(kind, kind) for kind in QUESTIONS])
     cluster = django_filters.CharFilter()
@@ -73,7 +75,7 @@ class JobDetail(View):
 
 
 class StopJob(View):
-    """Ends a job without an answer. One that has ended already stays as it is."""
+    """The route that ends a job without an answer. A job that has already ended stays as it is."""
 
     @extend_schema(request=None, responses=JobSerializer)
     def post(self, request: Request, id: UUID) -> Response:
@@ -119,7 +121,7 @@ def _rows_of(component: str) -> dict[tuple[int, str], schema.Schema]:
 
 @extend_schema_view(get=extend_schema(parameters=schema.PAGING, responses=_rows_of("Placement")))
 class Placements(ReportList):
-    """Where each pod went, in the order placed. `?format=csv` gives the whole list."""
+    """The node that each pod was placed on, in the order placed. `?format=csv` gives the whole list."""
 
     list_name = "placements"
     rows, as_csv = staticmethod(reports.placements), staticmethod(renderers.placements_csv)

@@ -75,7 +75,7 @@ def read_redis_url(url: str) -> Redis:
 
 
 def _check_escaping(url: str) -> None:
-    """An unescaped / ? or # ends the host early, and part of the password would then be looked up and logged."""
+    """Refuse an unescaped / ? or # in a password, part of which would be looked up and logged as the host."""
     parts = urlsplit(url)
     if "@" in parts.path or parts.fragment or ("@" in parts.query and not parts.path):
         raise ValueError

@@ -1,4 +1,4 @@
-"""Transactions and connections that are safe on SQLite, on Postgres, and behind PgBouncer in any pool mode."""
+"""Provides transactions and connections that are safe on SQLite, Postgres, and PgBouncer in any pool mode."""
 
 import errno
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ _SQLITE_FULL = ("SQLITE_FULL", "SQLITE_IOERR_SHMSIZE")
 
 @contextmanager
 def atomic() -> Iterator[None]:
-    """A transaction that Postgres ends if this process freezes in it, so that it cannot keep a job's row locked."""
+    """Open a transaction that Postgres ends if this process freezes, so that it cannot keep a job's row locked."""
     with transaction.atomic():
         if connection.vendor == "postgresql":
             # PgBouncer refuses this as a startup option, and would pass a session's setting on to other clients.
@@ -27,7 +27,7 @@ def release_connection() -> None:
 
 
 def is_disk_full(error: BaseException) -> bool:
-    """Whether a file or the database could not be written for want of space."""
+    """Return True if the error means that a file or the database could not be written because a disk is full."""
     if isinstance(error, OSError):
         return error.errno in (errno.ENOSPC, errno.EDQUOT)
     cause = error.__cause__

@@ -1,4 +1,4 @@
-"""Whether the store could take a job now. A database that answers may still be read-only or full."""
+"""Checks whether the store can take a job. A database that answers may still be read-only or full."""
 
 import shutil
 import tempfile
@@ -29,13 +29,13 @@ def database_is_writable() -> bool:
 
 
 def disks_have_room() -> bool:
-    """Whether this machine has room for uploads and, where it holds them, for the SQLite files."""
+    """Return True if this machine has disk space for uploads and, on SQLite, for the database files."""
     folders = [tempfile.gettempdir(), *([str(settings.DATA_DIR)] if connection.vendor == "sqlite" else [])]
     return all(shutil.disk_usage(folder).free >= _LEAST_FREE_BYTES for folder in folders)
 
 
 def _write_a_page() -> None:
-    """Postgres tells nobody how full its disk is, but a new table needs new space. Anyone may probe, so it is rare."""
+    """Create a temporary table, since Postgres does not report free space. Anyone may probe, so limit the rate."""
     global _written_at
     if time.monotonic() - _written_at >= _SECONDS_BETWEEN_WRITES:
         # A role may lack the TEMPORARY privilege, which says nothing about the disk.

@@ -1,4 +1,4 @@
-"""The tables. They hold data and decode it; what may change when is decided in `workers`."""
+"""Defines the database tables. The models only hold and decode data; `workers` decides when it may change."""
 
 import uuid
 from collections.abc import Iterator
@@ -12,7 +12,7 @@ from simulator.store import packing
 
 
 class Snapshot(models.Model):
-    """Scrubbed manifests: immutable, and stored once however many clusters and jobs use them."""
+    """An immutable list of scrubbed manifests, stored once however many clusters and jobs use it."""
 
     digest = models.CharField(primary_key=True, max_length=64)
     format = models.PositiveSmallIntegerField()
@@ -34,6 +34,8 @@ class Snapshot(models.Model):
 
 
 class Cluster(models.Model):
+    """A stored cluster: its name, its latest snapshot and any simulated nodes."""
+
     name = models.CharField(primary_key=True, max_length=253)
     snapshot = models.ForeignKey(Snapshot, models.PROTECT, related_name="+")
     added = models.ForeignKey(Snapshot, models.PROTECT, related_name="+", null=True, help_text="Simulated nodes.")
@@ -53,12 +55,14 @@ class Cluster(models.Model):
 
     @property
     def overview(self) -> dict[str, Any]:
-        """`objects` by kind, simulated nodes by group in `nodeGroups`, and the first `warnings`."""
+        """Return the counts of `objects` by kind and of simulated nodes in `nodeGroups`, and the first `warnings`."""
         overview: dict[str, Any] = packing.unpack(self.packed_overview, self.format)
         return overview
 
 
 class Status(models.TextChoices):
+    """The status of a job."""
+
     QUEUING = "queuing"
     PROCESSING = "processing"
     SUCCEED = "succeed"  # It fits.
@@ -70,11 +74,15 @@ UNFINISHED = (Status.QUEUING, Status.PROCESSING)
 
 
 class JobManager(models.Manager["Job"]):
+    """The default manager of jobs, which loads a job's request and context only when they are read."""
+
     def get_queryset(self) -> models.QuerySet["Job"]:
         return super().get_queryset().defer("packed_request", "packed_context")
 
 
 class Job(models.Model):
+    """One submitted request, with its status, its progress and the lease of the worker that runs it."""
+
     id = models.UUIDField(primary_key=True, default=uuid.uuid4)
     kind = models.CharField(max_length=32)
     owner = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, related_name="+", null=True)
@@ -132,18 +140,18 @@ class Job(models.Model):
 
     @property
     def digests(self) -> tuple[str, ...]:
-        """The snapshots that the request, and its overlay, are laid over."""
+        """Return the digests of the snapshots that the request and its overlay are applied to."""
         return tuple(digest for digest in (self.snapshot_id, self.added_id) if digest)
 
     @property
     def request(self) -> dict[str, Any]:
-        """As submitted and scrubbed, without `cluster` and `snapshot`."""
+        """Return the submitted request, scrubbed and without `cluster` and `snapshot`."""
         request: dict[str, Any] = packing.unpack(self.packed_request, self.format)
         return request
 
     @property
     def context(self) -> dict[str, Any]:
-        """What the submitter noted for its own later use. The simulator never sees it."""
+        """Return the data that the submitter stored for its own later use. The simulator never sees it."""
         context: dict[str, Any] = packing.unpack(self.packed_context, self.format)
         return context
 
@@ -170,7 +178,7 @@ class JobReport(models.Model):
 
 
 class Worker(models.Model):
-    """A process that runs jobs, for as long as it keeps saying so."""
+    """A process that runs jobs. It counts as alive while it keeps updating `seen_at`."""
 
     name = models.CharField(primary_key=True, max_length=300, help_text="host:pid")
     seen_at = models.DateTimeField()
@@ -194,6 +202,8 @@ class Tally(models.Model):
 
 
 class Token(models.Model):
+    """A user's API token, of which only the id and a hash are stored."""
+
     id = models.CharField(primary_key=True, max_length=16, help_text="The token's public part.")
     digest = models.CharField(max_length=64, unique=True)
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
@@ -205,7 +215,7 @@ class Token(models.Model):
 
 
 class FailedLogin(models.Model):
-    """A password that was wrong, or is still being checked."""
+    """A login attempt whose password was wrong, or is still being checked."""
 
     user = models.CharField(max_length=64, help_text="A hash of the name given, which may be a mistyped password.")
     address = models.CharField(max_length=64)

@@ -1,4 +1,4 @@
-"""How JSON data is kept: as compressed bytes, since Postgres' jsonb refuses NUL and reorders keys.
+"""Stores JSON data as compressed bytes, since Postgres' jsonb refuses NUL and reorders keys.
 
 Every row that holds such bytes also holds the `format` they were written in. A release that changes the
 encoding raises FORMAT, and goes on reading all the earlier ones.
@@ -22,7 +22,7 @@ Bytes = bytes | memoryview
 
 
 class UnknownFormat(Exception):
-    """The data was written by a later release."""
+    """Raised when stored data was written in the format of a later release."""
 
 
 def pack(value: Any) -> bytes:
@@ -36,7 +36,7 @@ def unpack(data: Bytes, format: int) -> Any:
 
 @dataclass(frozen=True)
 class PackedList:
-    """A list as compressed JSON, an item a line. The digest is of the text, so it outlives a change of compression."""
+    """A list as compressed JSON Lines. The digest is of the uncompressed text, so compression does not affect it."""
 
     digest: str
     data: bytes
@@ -55,7 +55,7 @@ class PackedList:
 
 
 def lines(data: Bytes, format: int) -> Iterator[bytes]:
-    """The items of a PackedList, each as JSON text."""
+    """Yield the items of a PackedList, each as JSON text."""
     _check(format)
     decompressor, unfinished = zlib.decompressobj(), b""
     for start in range(0, len(data), _BYTES_A_PIECE):
@@ -71,7 +71,7 @@ def unpack_list(data: Bytes, format: int) -> list[Any]:
 
 
 def storable(text: str) -> str:
-    """Text that any database takes: Postgres refuses NUL, and every driver refuses a lone surrogate."""
+    """Escape NUL, which Postgres refuses, and lone surrogates, which every database driver refuses."""
     return text.replace("\0", "\\0").encode(errors="backslashreplace").decode()
 
 

@@ -1,4 +1,4 @@
-"""Reports to rows and back."""
+"""Writes reports to database rows, and reads them back."""
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property, partial
@@ -70,7 +70,7 @@ def body(job: Job) -> dict[str, Any] | None:
 
 
 def read(job: Job) -> Report:
-    """Return the same as its type. This and the functions below raise JobReport.DoesNotExist if there is none."""
+    """Return the stored report, typed. This and the functions below raise JobReport.DoesNotExist if there is none."""
     if (stored := body(job)) is None:
         raise JobReport.DoesNotExist
     return QUESTIONS[job.kind].read_report(stored)

@@ -18,7 +18,7 @@ _MIGRATION_LOCK = 0x6B756265666974  # "kubefit"
 
 
 def start() -> None:
-    """Loads the settings and the models, and makes the data directory and the secret key if they are missing."""
+    """Load the settings and the models, and create the data directory and the secret key if they are missing."""
     os.environ["DJANGO_SETTINGS_MODULE"] = "simulator.settings"
     try:
         settings.DATA_DIR.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -33,7 +33,7 @@ def start() -> None:
 
 
 def find_temporary_directory() -> None:
-    """Makes sure that large uploads have somewhere to go. On a read-only root, that is the data directory."""
+    """Ensure a temporary directory for large uploads. On a read-only root filesystem, use the data directory."""
     try:
         tempfile.gettempdir()
     except FileNotFoundError:
@@ -44,7 +44,7 @@ def find_temporary_directory() -> None:
 
 
 def migrate() -> None:
-    """Brings the tables up to date. Processes that start together take turns."""
+    """Apply the database migrations. Processes that start together do so one at a time."""
     with _one_at_a_time():
         call_command("migrate", interactive=False, verbosity=0, skip_checks=True)
 

@@ -1,4 +1,4 @@
-"""Offers a trace's pods, one at a time, until they ask for more GPU than there is. No pod leaves."""
+"""Schedules a trace's pods one at a time, until they request more GPU than there is. No pod ever terminates."""
 
 from bisect import bisect_left, bisect_right
 from collections import Counter
@@ -25,7 +25,7 @@ from simulator.trace.reading import Row
 
 
 class Run(NamedTuple):
-    """One policy on one seed."""
+    """The result of one policy under one seed."""
 
     curve: list[float]
     """The percent of all GPU that is allocated, at each whole percent of load from 0."""
@@ -36,8 +36,10 @@ class Run(NamedTuple):
 
 
 class Experiment:
+    """A trace's nodes and pods at one load, which can be replayed under any policy and seed."""
+
     def __init__(self, nodes: Sequence[Node], rows: Sequence[Row], load: float, *, fixed_ties: bool = True) -> None:
-        """`load` is the GPU that the pods ask for in all, as a multiple of the cluster's."""
+        """Build the cluster. `load` is the pods' total GPU request, as a multiple of the cluster's capacity."""
         self._rows, self._load, self._fixed_ties = rows, load, fixed_ties
         typical = TypicalPods.among((PodType.of(row.pod), count) for row, count in Counter(rows).items())
         self._cluster = Cluster(nodes, [typical])
@@ -83,7 +85,7 @@ class Experiment:
         return Run(curve, len(arrivals), placed, figures.idle, figures.stranded)
 
     def arrivals(self, seed: int) -> list[Row]:
-        """The rows shuffled, and then thinned out or topped up with copies until they come to the load."""
+        """Return the rows shuffled, with random ones removed or copied until their GPU requests match the load."""
         random, target = Random(f"trace {seed}"), self._load * self._capacity
         rows = random.sample(self._rows, len(self._rows))
         total = sum(row.demand for row in rows)
@@ -101,7 +103,7 @@ class Experiment:
 
 
 def allocation_at(load: int, loads: Sequence[int], allocations: Sequence[float]) -> float:
-    """The mean over the pods that arrived at this load, or else next to it. A small trace may have none even there."""
+    """Return the mean allocation at this load, or else within one point of it, or else the last one before it."""
     for reach in (0, 1):
         start, stop = bisect_left(loads, load - reach), bisect_right(loads, load + reach)
         if start < stop:
@@ -110,7 +112,7 @@ def allocation_at(load: int, loads: Sequence[int], allocations: Sequence[float])
 
 
 def _profiles(policy: str) -> Profiles:
-    """The policy's preset, less the default filters that nothing in a trace can trip."""
+    """Return the policy's preset, without the default filters that can never reject a trace's pod."""
     filters = [{"name": plugin.name} for plugin in (NodeResourcesFit, OpenGpuShare)]
     plugins = {"multiPoint": filters, "score": [{"name": policy}]}
     only = {point: {"disabled": [{"name": "*"}], "enabled": enabled} for point, enabled in plugins.items()}
@@ -122,7 +124,7 @@ def _summary(runs: Sequence[Run]) -> dict[str, Any]:
     return {
         "allocation": round(fmean(final), 3),
         "deviation": round(stdev(final), 3) if len(final) > 1 else None,
-        "runs": [round(each, 3) for each in final],
+        "runs": [round(allocation, 3) for allocation in final],
         **{
             field: round(fmean(getattr(run, field) for run in runs), 1)
             for field in ("offered", "placed", "idle", "stranded")

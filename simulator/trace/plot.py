@@ -1,4 +1,4 @@
-"""Allocation against load, as an SVG file."""
+"""Plots GPU allocation against load, as an SVG file."""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
@@ -23,14 +23,18 @@ class _Axis(NamedTuple):
         return round(self.start + (value - self.low) / (self.high - self.low) * (self.end - self.start), 1)
 
     def ticks(self) -> range:
-        step = next(each for each in (1, 2, 5, 10, 20, 50, 100, 200, 500) if (self.high - self.low) / each <= 8)
+        step = next(
+            spacing for spacing in (1, 2, 5, 10, 20, 50, 100, 200, 500) if (self.high - self.low) / spacing <= 8
+        )
         return range(math.ceil(self.low / step) * step, math.floor(self.high) + 1, step)
 
 
 def plot(curves: Mapping[str, Sequence[float]]) -> str:
-    """`curves` has, by policy, the allocation at each whole percent of load. The second panel is a close-up."""
+    """Return the SVG, with a close-up as its second panel. A curve is the allocation at each percent of load."""
     last = max(1, *(len(curve) - 1 for curve in curves.values()))
-    behind = (load for curve in curves.values() for load, each in enumerate(curve) if load - each > _CLOSE_UP_GAP)
+    behind = (
+        load for curve in curves.values() for load, allocation in enumerate(curve) if load - allocation > _CLOSE_UP_GAP
+    )
     parting = max(0, min(min(behind, default=last), last - 5) - 5)
     parts = [
         f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {_WIDTH} {_HEIGHT}" width="{_WIDTH}" role="img" '

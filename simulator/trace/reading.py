@@ -1,4 +1,4 @@
-"""A trace's two files, in the columns of Alibaba's openb trace, as the engine's nodes and pods."""
+"""Reads a trace's two CSV files, in the columns of Alibaba's openb trace, into the engine's nodes and pods."""
 
 from collections import Counter
 from typing import NamedTuple
@@ -20,12 +20,12 @@ _MOST = 10**9
 
 
 class Row(NamedTuple):
-    """One kind of pod. Equal lines of the file share a row."""
+    """One kind of pod in a trace. Identical lines of the file share a Row."""
 
     pod: Pod
     cards: int
     milli: int
-    """Of each card."""
+    """The thousandths of each card that the pod requests."""
 
     @property
     def demand(self) -> int:
@@ -63,7 +63,7 @@ def read_pods(data: bytes, source: str) -> list[Row]:
 
 
 def _resources(cpu: int, mib: int, others: dict[str, int]) -> ResourceList:
-    return {name: quantity_of(name, each) for name, each in ({CPU: cpu, MEMORY: mib * 2**20} | others).items()}
+    return {name: quantity_of(name, amount) for name, amount in ({CPU: cpu, MEMORY: mib * 2**20} | others).items()}
 
 
 def _node(name: str, cpu: int, mib: int, cards: int, model: str) -> Node:

@@ -1,4 +1,4 @@
-"""CSV files, as programs write them and as spreadsheets save them."""
+"""Reads CSV files, both as programs write them and as spreadsheets save them."""
 
 import csv
 import io
@@ -21,7 +21,7 @@ _DECIMAL = re.compile(r"\+?[0-9]{1,30}(?:[.,][0-9]{0,30})?(?:[eE][+-]?[0-9]{1,2}
 
 
 class Table:
-    """The rows under the first line that has all the `required` headings. Title rows may come before it."""
+    """A CSV file's rows below the first line that has all the `required` headings. Title rows may come before it."""
 
     def __init__(self, data: bytes, source: str, required: Sequence[str]) -> None:
         self._source = source
@@ -42,7 +42,7 @@ class Table:
             raise InputError("has no rows under its headings.", object=source)
 
     def texts(self, column: str) -> list[str]:
-        """Empty strings, if there is no such column and none that looks like it misspelt."""
+        """Return a column's cells, or empty strings if it is absent. Raise InputError if its heading looks misspelt."""
         if column not in self._headings:
             if near := get_close_matches(column, self._headings, cutoff=0.7):
                 problem = f'has a column "{near[0][:40]}". Call it "{column}" to have it read, or remove it.'
@@ -74,7 +74,7 @@ class Table:
             # 12.000 is twelve or twelve thousand. The delimiter tells which mark the locale groups digits by, and a
             # column that was given three decimals has them in every cell.
             usual = mark == ("." if self._delimiter == ";" else ",")
-            if usual or len(text) > len("999.000") or not all(each.endswith(f"{mark}000") for each in column):
+            if usual or len(text) > len("999.000") or not all(other.endswith(f"{mark}000") for other in column):
                 text = text.replace(mark, "")
             elif all(map(_GROUPED.fullmatch, column)):
                 return None
@@ -108,7 +108,7 @@ class Table:
                 headings = _as_headings(cells)
                 if set(required) <= set(headings):
                     return delimiter, line, headings
-                nearest = max(nearest, headings, key=lambda each: len(set(required) & set(each)))
+                nearest = max(nearest, headings, key=lambda candidate: len(set(required) & set(candidate)))
                 if line > _MOST_TITLE_ROWS:
                     break
         missing = next(name for name in required if name not in nearest)
@@ -117,7 +117,7 @@ class Table:
         raise InputError(problem, object=self._source)
 
     def _is_data(self, cells: list[str]) -> bool:
-        """Not blank, a comment, a row of totals, or the headings again, as joining two files leaves them."""
+        """Return False for a blank row, a comment, a row of totals, or headings repeated by joining files."""
         first = next(filter(None, cells), "").lower()
         if not first or _COMMENT.match(first) or first.rstrip(":") in _SUMMARIES:
             return False

@@ -8,6 +8,8 @@ from workers import purging
 
 
 class Command(BaseCommand):
+    """The `kubefit manage purge` command."""
+
     help = "Removes from stored clusters and jobs every field that no question reads. Stop the service first."
     requires_system_checks = []
 

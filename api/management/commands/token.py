@@ -10,6 +10,8 @@ from simulator.store.models import Token
 
 
 class Command(BaseCommand):
+    """The `kubefit manage token` command."""
+
     help = "Makes, lists and revokes API tokens."
     requires_system_checks = []
 

@@ -14,6 +14,8 @@ from simulator.store import setup
 
 
 class Command(BaseCommand):
+    """The `kubefit manage user` command."""
+
     help = "Makes, changes and lists users."
     requires_system_checks = []
 

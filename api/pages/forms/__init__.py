@@ -1,1 +1,1 @@
-"""The form that asks a question. It only turns text into a request: the simulator judges the values."""
+"""Implements the form that asks a question. It only turns text into a request; the simulator validates the values."""

@@ -1,4 +1,4 @@
-"""A ready question of each kind, about the example cluster."""
+"""Provides a sample request for each question, on the example cluster."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""The kinds of input. Each reads a request's value from what was typed, and writes it back as text."""
+"""Defines the form's field types. Each parses a request's value from what was typed, and writes it back as text."""
 
 import re
 from collections.abc import Callable, Iterable, Sequence
@@ -15,21 +15,21 @@ from scheduling.text import number
 from simulator.manifests.yaml_documents import write_yaml
 
 Parts = list[tuple[str, bytes]]
-"""What came under one name, typed or uploaded, each with the name that errors call it by."""
+"""The texts and files sent under one form name, each with the name that errors call it by."""
 
 MOST_SHOWN_BYTES = 1 << 19
-"""A browser is slow to edit a longer text."""
+"""The longest text shown in a box. A browser is slow to edit a longer one."""
 
 _TAINT = re.compile(r"(?P<key>[^=:]+)(?:=(?P<value>[^:]*))?:(?P<effect>\w+)")
 
 
 class TooLong(Exception):
-    """The value cannot be put back into its box."""
+    """Raised when a value is too long to show in its text box."""
 
 
 @dataclass(frozen=True)
 class Field:
-    """One word or name."""
+    """A form field for one word or name, and the base of the other field types."""
 
     path: str
     """Where its value goes in the request, or in the row: `resources.cpu`."""
@@ -54,6 +54,8 @@ class Field:
 
 
 class Number(Field):
+    """A field for an integer or a decimal number."""
+
     widget = "number"
 
     def read(self, parts: Parts) -> int | float:
@@ -64,6 +66,8 @@ class Number(Field):
 
 
 class Names(Field):
+    """A field for a list of names, separated by commas or spaces."""
+
     def read(self, parts: Parts) -> list[str]:
         return super().read(parts).replace(",", " ").split()  # type: ignore[no-any-return]
 
@@ -73,6 +77,8 @@ class Names(Field):
 
 @dataclass(frozen=True)
 class Pairs(Field):
+    """A field for `key=value` pairs, separated by commas."""
+
     besides: tuple[str, ...] = ()
     """Keys that have fields of their own."""
 
@@ -80,10 +86,12 @@ class Pairs(Field):
         return values.selector([super().read(parts).rstrip(",")])
 
     def write(self, value: dict[str, Any]) -> list[str]:
-        return [", ".join(f"{key}={each}" for key, each in value.items() if key not in self.besides)]
+        return [", ".join(f"{key}={text}" for key, text in value.items() if key not in self.besides)]
 
 
 class Shares(Field):
+    """A field for utilisation by resource, such as `cpu=80%`."""
+
     def read(self, parts: Parts) -> dict[str, float]:
         return values.utilization([super().read(parts)])
 
@@ -92,6 +100,8 @@ class Shares(Field):
 
 
 class Taints(Names):
+    """A field for a list of taints, each written as `KEY=VALUE:EFFECT`."""
+
     def read(self, parts: Parts) -> list[Any]:
         taints = []
         for text in super().read(parts):
@@ -101,12 +111,12 @@ class Taints(Names):
         return taints
 
     def write(self, value: Sequence[Any]) -> list[str]:
-        return super().write([f"{each['key']}={each.get('value') or ''}:{each['effect']}" for each in value])
+        return super().write([f"{taint['key']}={taint.get('value') or ''}:{taint['effect']}" for taint in value])
 
 
 @dataclass(frozen=True)
 class Choice(Field):
-    """The first option stands for leaving the field out."""
+    """A drop-down list. Its first option leaves the field out of the request."""
 
     options: Callable[[], Iterable[tuple[str, str]]] = tuple
 
@@ -127,7 +137,7 @@ class Switch(Choice):
 
 
 class Presets(Choice):
-    """Schedulers to compare, each labelled with its own name."""
+    """A set of checkboxes for the scheduler presets to compare. Each preset is labelled with its own name."""
 
     widget = "checkboxes"
 
@@ -140,7 +150,7 @@ class Presets(Choice):
 
 
 class Manifests(Field):
-    """A box for Kubernetes objects."""
+    """A text box for Kubernetes objects."""
 
     widget = "code"
     style = Style.MANIFESTS
@@ -157,7 +167,7 @@ class Manifests(Field):
 
 
 class Document(Manifests):
-    """A box for one value in JSON or YAML."""
+    """A text box for one value in JSON or YAML."""
 
     style = Style.DOCUMENT
 
@@ -166,7 +176,7 @@ class Document(Manifests):
 
 
 class Configuration(Document):
-    """A KubeSchedulerConfiguration."""
+    """A text box for a KubeSchedulerConfiguration."""
 
     def write(self, value: Any) -> list[str]:
         if isinstance(value, str):
@@ -175,7 +185,7 @@ class Configuration(Document):
 
 
 class LabelledConfigurations(Document):
-    """A mapping from labels to KubeSchedulerConfigurations."""
+    """A text box for a mapping from labels to KubeSchedulerConfigurations."""
 
     def write(self, value: dict[str, Any]) -> list[str]:
         own = {label: scheduler for label, scheduler in value.items() if scheduler != label}
@@ -184,18 +194,20 @@ class LabelledConfigurations(Document):
 
 @dataclass(frozen=True)
 class Rows:
-    """A list of objects, such as the node groups."""
+    """A repeatable row of fields for a list of objects, such as the node groups."""
 
     path: str
     noun: str
     fields: Sequence[Field]
     more: Sequence[Field] = ()
-    """Folded away until they are wanted."""
+    """The fields that are collapsed until the user opens them."""
     more_title: str = ""
 
 
 @dataclass(frozen=True)
 class Section:
+    """A part of a form, with a title. The fields in `more` are collapsed at first."""
+
     title: str
     fields: Sequence[Field] = ()
     hint: str = ""

@@ -1,4 +1,4 @@
-"""A form as it is filled in: from a browser's post or an earlier request, to a request, and with its errors."""
+"""Fills a form from a browser's post or an earlier request, builds a request from it, and holds its errors."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -20,6 +20,8 @@ UPLOAD_AGAIN = "This is too long to show here. Choose its file again."
 
 @dataclass
 class Input:
+    """One field of a filled-in form, with what was sent for it, its parsed value and its error."""
+
     field: Field
     key: str
     """Its name in the HTML form."""
@@ -34,7 +36,7 @@ class Input:
 
     @property
     def text(self) -> str:
-        """A browser cannot be made to choose a file again, so one that is short enough comes back as text."""
+        """Return the text for the box. A short upload is included, since a page cannot preselect a file."""
         shown = [data.decode("utf-8-sig", "replace") for source, data in self.parts if self._can_show(source, data)]
         return "\n---\n".join(shown)
 
@@ -63,7 +65,7 @@ class Input:
         self.parts = [(self.key, text.encode()) for text in texts if text]
 
     def complaint(self, path: str, problem: str) -> str:
-        """Names the field by its label, and anything within it by its path."""
+        """Return an error message that names the field by its label, and anything within it by its path."""
         if self.field.widget == "checkboxes" and problem.startswith("is missing"):
             return "Choose some, or give configurations of your own."
         within = re.sub(r"^containers\[\d+\]", "containers", path).removeprefix(self.field.path).lstrip(".")
@@ -75,7 +77,7 @@ class Input:
 
 @dataclass
 class Inputs:
-    """Those of a section, or of one of its rows."""
+    """The inputs of a section, or of one of its rows."""
 
     main: list[Input]
     more: list[Input]
@@ -86,33 +88,39 @@ class Inputs:
 
     @property
     def unfolded(self) -> bool:
-        return any(each.in_use for each in self.more)
+        return any(control.in_use for control in self.more)
 
     @property
     def blank(self) -> bool:
-        return not any(each.parts for each in self if each.field.widget != "select")
+        return not any(control.parts for control in self if control.field.widget != "select")
 
     def values(self) -> Json:
         whole: Json = {}
-        for each in self:
-            if each.value is not None:
-                *steps, last = each.field.path.split(".")
+        for control in self:
+            if control.value is not None:
+                *steps, last = control.field.path.split(".")
                 holder = whole
                 for step in steps:
                     holder = holder.setdefault(step, {})
-                both = isinstance(holder.get(last), dict) and isinstance(each.value, dict)
-                holder[last] = holder[last] | each.value if both else each.value
+                both = isinstance(holder.get(last), dict) and isinstance(control.value, dict)
+                holder[last] = holder[last] | control.value if both else control.value
         return whole
 
     def at(self, path: str) -> Input | None:
-        """The input that an error's field most nearly names. Of two for one path, the one whose value was used."""
+        """Return the input that best matches an error's field path. Of two with one path, prefer the one in use."""
         path = re.sub(r"\[\d+\]", "", path)
-        named = [each for each in self if f"{path}.".startswith(f"{each.field.path}.")]
-        return max(named, key=lambda each: (len(each.field.path), bool(each.parts) and each in self.more), default=None)
+        named = [control for control in self if f"{path}.".startswith(f"{control.field.path}.")]
+        return max(
+            named,
+            key=lambda control: (len(control.field.path), bool(control.parts) and control in self.more),
+            default=None,
+        )
 
 
 @dataclass
 class Block:
+    """One section of a filled-in form, with its inputs and rows."""
+
     section: Section
     inputs: Inputs
     rows: list[Inputs] = field(default_factory=list)
@@ -126,7 +134,7 @@ class Block:
 
     @property
     def entries(self) -> list[list[Inputs]]:
-        """The rows of each entry in the request's list. That is one, except for a workload's several containers."""
+        """Return the rows of each entry in the request's list: one row, or one for each container of a workload."""
         entries: dict[object, list[Inputs]] = {}
         for index, row in enumerate(self.rows):
             values = row.values()
@@ -136,6 +144,8 @@ class Block:
 
 
 class Form:
+    """The form of one question, with its values and errors."""
+
     def __init__(self, kind: str, sent: bodies.Fields | None = None) -> None:
         self.kind = kind
         self.error = ""
@@ -143,32 +153,34 @@ class Form:
 
     @property
     def inputs(self) -> list[Input]:
-        return [each for block in self.blocks for inputs in (block.inputs, *block.rows) for each in inputs]
+        return [control for block in self.blocks for inputs in (block.inputs, *block.rows) for control in inputs]
 
     @property
     def has_errors(self) -> bool:
         holders = [inputs for block in self.blocks for inputs in (block.inputs, *block.rows)]
-        return bool(self.error or any(each.error for each in holders) or any(each.error for each in self.inputs))
+        return bool(
+            self.error or any(holder.error for holder in holders) or any(control.error for control in self.inputs)
+        )
 
     def input(self, key: str) -> Input:
-        return next(each for each in self.inputs if each.key == key)
+        return next(control for control in self.inputs if control.key == key)
 
     def fill(self, request: Json) -> None:
-        """Takes whatever this kind has a field for."""
+        """Fill the inputs from a request, ignoring the fields that this form lacks."""
         for block in self.blocks:
-            for each in block.inputs:
-                each.write(request)
+            for control in block.inputs:
+                control.write(request)
             if rows := block.section.rows:
                 items = [row for item in request.get(rows.path) or () for row in _by_container(item)]
                 block.rows = [_row(rows, str(index), {}) for index in range(len(items))]
                 for row, item in zip(block.rows, items, strict=True):
-                    for each in row:
-                        each.write(item)
+                    for control in row:
+                        control.write(item)
 
     def request(self) -> Json:
-        """Look at `has_errors` afterwards."""
-        for each in self.inputs:
-            each.read()
+        """Parse the inputs and return the request. The caller must check `has_errors` afterwards."""
+        for control in self.inputs:
+            control.read()
         request: Json = {"kind": self.kind}
         for block in self.blocks:
             request |= block.inputs.values()
@@ -177,7 +189,7 @@ class Form:
         return request
 
     def blame(self, error: InputError) -> None:
-        """Puts the simulator's complaint beside what it is about."""
+        """Attach the simulator's error to the input or row that caused it, or else to the form."""
         place, message = self._place_of(error)
         (place or self).error = message
 
@@ -191,19 +203,19 @@ class Form:
         if subject != "request":
             return self._holder_of(subject), str(error)
         for block in self.blocks:
-            if each := block.inputs.at(path):
-                return each, each.complaint(path, problem)
+            if control := block.inputs.at(path):
+                return control, control.complaint(path, problem)
             if block.section.rows and block.section.rows.path == path:
                 return block.inputs, f"{block.section.title}: {problem}"
         # What the question is about stands in the section after the cluster's.
         return (None, str(error)) if path else (self.blocks[1].inputs, f"The question: {problem}")
 
     def _holder_of(self, subject: str) -> Input | None:
-        """The box in which this object was written."""
-        boxes = [each for each in self.inputs if each.field.widget == "code"]
-        for each in sorted(boxes, key=lambda each: each.key != "apps"):
-            if subject.lower().startswith(each.field.path.removesuffix("s")) or _holds(each.value, subject):
-                return each
+        """Return the text box that holds the object that `subject` names."""
+        boxes = [control for control in self.inputs if control.field.widget == "code"]
+        for box in sorted(boxes, key=lambda candidate: candidate.key != "apps"):
+            if subject.lower().startswith(box.field.path.removesuffix("s")) or _holds(box.value, subject):
+                return box
         return None
 
 
@@ -224,16 +236,16 @@ def _row(rows: Rows, index: str, sent: bodies.Fields) -> Inputs:
 
 
 def _inputs(fields: Sequence[Field], prefix: str, sent: bodies.Fields) -> list[Input]:
-    keyed = ((each, prefix + each.name) for each in fields)
+    keyed = ((form_field, prefix + form_field.name) for form_field in fields)
     # An empty box was left out. An empty file is a mistake, and is read so that it is reported.
     return [
-        Input(each, key, [(source, data) for source, data in sent.get(key, ()) if data.strip() or source != key])
-        for each, key in keyed
+        Input(form_field, key, [(source, data) for source, data in sent.get(key, ()) if data.strip() or source != key])
+        for form_field, key in keyed
     ]
 
 
 def _by_container(item: Json) -> list[Json]:
-    """A row holds one container."""
+    """Split a workload into one row for each container."""
     return [item | {"containers": container} for container in item.get("containers") or [None]]
 
 
@@ -242,7 +254,7 @@ def _entry(rows: list[Json]) -> Json:
 
 
 def _row_named(block: Block, subject: str, path: str) -> tuple[Inputs, str] | None:
-    """The row that an error is about, and the path within it."""
+    """Return the row that an error is about, and the path within it."""
     rows = block.section.rows
     indexed = re.match(rf"{rows.path}\[(\d+)\]\.?(.*)", path, re.DOTALL) if rows else None
     if indexed and int(indexed[1]) < len(block.entries):
@@ -257,19 +269,19 @@ def _row_named(block: Block, subject: str, path: str) -> tuple[Inputs, str] | No
 
 
 def _holds(manifests: Any, subject: str) -> bool:
-    """The simulator may have added the namespace."""
+    """Return True if a manifest has the subject's kind and name. The simulator may add a namespace, so ignore that."""
 
     def kind_and_name(words: str) -> tuple[str, str]:
         steps = re.split("[ /]", words)
         return steps[0], steps[-1]
 
     wanted = kind_and_name(subject)
-    return isinstance(manifests, list) and any(kind_and_name(describe(each)) == wanted for each in manifests)
+    return isinstance(manifests, list) and any(kind_and_name(describe(manifest)) == wanted for manifest in manifests)
 
 
 def _in_row(row: Inputs, path: str, problem: str) -> tuple[Input | Inputs, str]:
-    if (missing := re.fullmatch(r'needs the field "(\w+)"\.', problem)) and (each := row.at(missing[1])):
-        return each, f"{each.field.label}: is missing."
-    if each := row.at(path):
-        return each, each.complaint(path, problem)
+    if (missing := re.fullmatch(r'needs the field "(\w+)"\.', problem)) and (control := row.at(missing[1])):
+        return control, f"{control.field.label}: is missing."
+    if control := row.at(path):
+        return control, control.complaint(path, problem)
     return row, f"{path or 'This row'}: {problem}"

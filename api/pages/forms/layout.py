@@ -1,4 +1,4 @@
-"""The sections of each question's form. A field that no section here has gets the input that follows from its type."""
+"""Lays out each question's form. A request field that no section lists gets an input derived from its type."""
 
 from collections.abc import Callable
 

@@ -1,4 +1,4 @@
-"""The form, at its question's own URL."""
+"""Serves a question's form at the question's own URL."""
 
 from collections.abc import Callable
 from functools import wraps
@@ -25,7 +25,7 @@ ViewFunction = Callable[[HttpRequest], HttpResponseBase]
 
 
 def with_form(kind: str, ask: ViewFunction) -> ViewFunction:
-    """Gives a browser the form, and reads what it posts to `?form`. All else goes to the API's view."""
+    """Wrap the API view `ask`, so that a browser's GET and a POST to `?form` go to the form instead."""
     form = FormView.as_view(kind=kind)
 
     @wraps(ask)
@@ -42,6 +42,8 @@ def with_form(kind: str, ask: ViewFunction) -> ViewFunction:
 
 
 class FormView(View):
+    """The view that shows a question's form, and submits what is posted as a job."""
+
     renderer_classes = [PageRenderer]
     kind = ""
 

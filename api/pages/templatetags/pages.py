@@ -1,4 +1,4 @@
-"""Numbers, times and states, as the pages word them."""
+"""Defines the template filters that format numbers, times and statuses."""
 
 import re
 from datetime import datetime
@@ -52,13 +52,13 @@ def gauge(meter: Meter) -> gauges.Gauge:
 
 @register.filter
 def short(resource: str) -> str:
-    """Without its vendor's domain."""
+    """Return a resource's name without its vendor's domain."""
     return resource.rpartition("/")[2]
 
 
 @register.filter
 def spaced(plugin: str) -> str:
-    """Lets a plugin's name break between its words, in a narrow column."""
+    """Let a plugin's name wrap between its words, in a narrow column."""
     return format_html_join(mark_safe("<wbr>"), "{}", ((word,) for word in re.split(r"(?<=[a-z])(?=[A-Z])", plugin)))
 
 
@@ -84,7 +84,7 @@ def tone(status: str) -> str:
 
 @register.filter
 def pairs(mapping: dict[str, Any] | None) -> list[tuple[str, Any]]:
-    """`mapping.items` would find a user's key of that name first."""
+    """Return a mapping's items. In a template, `mapping.items` would find a user's key named "items" first."""
     return list((mapping or {}).items())
 
 
