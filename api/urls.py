@@ -11,7 +11,7 @@ from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerView
 
 from api.logins import Login
 from api.pages.forms.view import with_form
-from api.views import clusters, home, jobs, probes, questions
+from api.views import clusters, home, jobs, probes, questions, reads
 from simulator.schema.questions import QUESTIONS
 
 _SCHEMA_RENDERERS = [OpenApiJsonRenderer2, OpenApiJsonRenderer, OpenApiYamlRenderer2, OpenApiYamlRenderer]
@@ -30,6 +30,7 @@ v1 = [
     path("clusters/<str:name>/", clusters.ClusterDetail.as_view(), name="cluster"),
     path("clusters/<str:name>/nodes/", clusters.ClusterNodes.as_view(), name="cluster-nodes"),
     path("clusters/<str:name>/nodes/<str:node>/", clusters.ClusterNode.as_view(), name="cluster-node"),
+    path("reads/", reads.Reads.as_view(), name="reads"),
     path("schema/", SpectacularAPIView.as_view(renderer_classes=_SCHEMA_RENDERERS), name="schema"),
     path("docs/", SpectacularSwaggerView.as_view(), name="docs"),
 ]

@@ -5,8 +5,9 @@ free-form, so they are kept by key: see `_ANNOTATIONS`, and a plugin's `reads_an
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from copy import copy
+from dataclasses import dataclass
 from fnmatch import translate
 from functools import cache, lru_cache
 from typing import Any
@@ -45,21 +46,43 @@ _COPY_ANNOTATIONS = (
     "objectset.rio.cattle.io/applied",
 )
 
-_name_only = only(
-    apiVersion=None,
-    kind=None,
-    metadata=only(**dict.fromkeys(("name", "generateName", "namespace", "resourceVersion", "creationTimestamp"))),
-)
+
+@dataclass(frozen=True)
+class Keys:
+    """The patterns, such as `a.io/*`, of the free-form keys that plugins read. None stands for all keys."""
+
+    annotations: tuple[str, ...] | None
+    annotation_keys: tuple[str, ...]
+    """The annotations of which only the presence is read."""
+    parameters: tuple[str, ...] | None
 
 
-def scrub(manifest: Manifest, *, for_remote_service: bool = False) -> Manifest:
-    """Return what may be stored of an object. Every question gives the same answer on it as on the whole.
+@cache
+def keys_read_here() -> Keys:
+    """Return the keys that kubefit and the plugins on this machine read."""
 
-    A remote service may have plugins that this machine lacks, so it is sent all annotations, and scrubs them itself.
-    """
-    if view := view_of(manifest):
+    def read(declared_by: Callable[[type[Plugin]], tuple[str, ...] | None], *own: str) -> tuple[str, ...] | None:
+        if any(declared_by(plugin) is None for plugin in installed_plugins()):
+            return None
+        return tuple(sorted({*own, *(key for plugin in all_plugins().values() for key in declared_by(plugin) or ())}))
+
+    return Keys(
+        read(lambda plugin: plugin.reads_annotations, *_ANNOTATIONS),
+        read(lambda plugin: plugin.reads_annotation_keys) or (),
+        read(lambda plugin: plugin.reads_parameters),
+    )
+
+
+def scrub(manifest: Manifest) -> Manifest:
+    """Return what may be stored of an object. Every question gives the same answer on it as on the whole."""
+    return scrub_to(manifest, view_of(manifest), keys_read_here())
+
+
+def scrub_to(manifest: Manifest, view: type[ApiObject] | None, keys: Keys) -> Manifest:
+    """Return what this view and these keys read of an object. Without a view, that is only what names it."""
+    if view:
         names = {key: manifest[key] for key in ("apiVersion", "kind") if key in manifest}
-        kept: Manifest = names | _projection(view, for_remote_service)(manifest)
+        kept: Manifest = names | _projection(view, keys)(manifest)
     else:
         kept = _name_only(manifest)
         if sign := sign_of_pods(manifest):
@@ -81,18 +104,27 @@ def scrub_scheduler(config: Any) -> Any:
     return only(apiVersion=None, kind=None, profiles=each(profile), extenders=each(extender))(without_nulls(config))
 
 
+def _plain(value: Any) -> Any:
+    """Return a name or a timestamp as it is. No view will refuse a mapping or a list in its place, so that goes."""
+    return bool(value) if isinstance(value, dict | list) else value
+
+
+_NAMES = ("name", "generateName", "namespace", "resourceVersion", "creationTimestamp")
+_name_only = only(apiVersion=_plain, kind=None, metadata=only(**dict.fromkeys(_NAMES, _plain)))
+
+
 @cache
-def _projection(view: type[ApiObject], for_remote_service: bool) -> Projection:
-    plugins = all_plugins().values()
-    if for_remote_service or any(plugin.reads_annotations is None for plugin in installed_plugins()):
-        annotations = _entries(_COPY_ANNOTATIONS, keep=False)
-    else:
-        annotations = _entries([*_ANNOTATIONS, *(key for one in plugins for key in one.reads_annotations or ())])
-    parameters = _entries([key for plugin in plugins for key in plugin.reads_parameters])
-    overrides = (("annotations", annotations), ("parameters", parameters), ("volumeAttributes", parameters))
+def _projection(view: type[ApiObject], keys: Keys) -> Projection:
+    parameters = _entries(keys.parameters)
+    overrides = (
+        (Metadata, "annotations", _entries(keys.annotations, keys.annotation_keys)),
+        (volumes.StorageClass, "parameters", parameters),
+        (volumes.CSISource, "volumeAttributes", parameters),
+    )
     if view is workloads.CronJob:
         job = only(spec=projection_of(workloads.WorkloadSpec, overrides))
-        return only(metadata=projection_of(Metadata, overrides), spec=only(suspend=None, jobTemplate=job))
+        spec = only(suspend=lambda value: value is True, jobTemplate=job)
+        return only(metadata=projection_of(Metadata, overrides), spec=spec)
     project = projection_of(view, overrides)
     if view is workloads.ReplicationController:
         return lambda manifest: _with_own_selector(project(manifest), manifest)
@@ -106,21 +138,28 @@ def _with_own_selector(kept: Manifest, manifest: Manifest) -> Manifest:
     return kept
 
 
-def _entries(patterns: Iterable[str], keep: bool = True) -> Projection:
-    """The projection that keeps, or drops, the entries of a mapping whose keys match a pattern such as `a.io/*`."""
-    matches = lru_cache(4096)(re.compile("|".join(map(translate, patterns)) or "(?!)").match)
+def _entries(read: Iterable[str] | None, noted: Iterable[str] = ()) -> Projection:
+    """Return the projection that keeps the entries whose keys are `read`, and empties those that are `noted`."""
+    is_read, is_noted = _matcher(read or ()), _matcher(noted)
 
     def project(entries: Any) -> Any:
         if not isinstance(entries, dict):
             return entries
-        # An entry that is not text stays, so that it is refused as Kubernetes would refuse it.
-        return {
-            key: value
-            for key, value in entries.items()
-            if not (isinstance(key, str) and isinstance(value, str | None)) or bool(matches(key)) == keep
-        }
+        kept = {}
+        for key, value in entries.items():
+            # An entry that is not text stays, so that it is refused as Kubernetes would refuse it.
+            is_text = isinstance(key, str) and isinstance(value, str | None)
+            if not is_text or (key not in _COPY_ANNOTATIONS if read is None else is_read(key)):
+                kept[key] = value
+            elif is_noted(key):
+                kept[key] = value and ""
+        return kept
 
     return project
+
+
+def _matcher(patterns: Iterable[str]) -> Callable[[str], object]:
+    return lru_cache(4096)(re.compile("|".join(map(translate, patterns)) or "(?!)").match)
 
 
 def _copy_path(source: Any, target: Any, path: Path, leaf: Any) -> None:

@@ -1,6 +1,9 @@
+from pathlib import Path
+
 import pytest
 
 from tests.support.needs import need
+from tests.support.plugins import install_plugin
 
 
 @pytest.fixture(scope="session")
@@ -37,3 +40,14 @@ def api(transactional_db):
     from tests.support.in_process import Api
 
     return Api()
+
+
+@pytest.fixture(scope="session")
+def racks_service(tmp_path_factory):
+    """A service with a plugin that this process lacks."""
+    from tests.support.service import Service
+
+    folder = tmp_path_factory.mktemp("racks")
+    path = install_plugin(Path(__file__).parent / "support/racks_plugin", folder)["PYTHONPATH"]
+    with Service(folder, "--workers=1", env={"PYTHONPATH": f"{path}:{Path(__file__).parents[1]}"}) as running:
+        yield running

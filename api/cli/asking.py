@@ -14,6 +14,7 @@ from api.cli import files, live, values
 from api.cli.failures import DOES_NOT_FIT, exit_codes
 from api.cli.output.formats import FORMATS, print_report
 from api.cli.progress import Progress
+from api.cli.remote import Service
 from api.cli.values import Json
 from api.fields import text_fields
 from scheduling.errors import InputError
@@ -152,7 +153,9 @@ def _with_snapshot(request: Json, options: Options) -> Json:
     # Later objects replace earlier ones, so files can amend a live cluster.
     snapshot = read_manifests(request.get("snapshot"), "snapshot") + files.manifests_in(options.snapshot)
     if is_live:
-        with live.connected(options.kubeconfig, options.context, for_remote_service=bool(options.server)) as api:
+        with live.connected(
+            options.kubeconfig, options.context, service=Service(options.server) if options.server else None
+        ) as api:
             snapshot = live.snapshot_of(api) + snapshot
     return request | {"snapshot": snapshot} if snapshot else request
 
@@ -160,16 +163,7 @@ def _with_snapshot(request: Json, options: Options) -> Json:
 def _answer(request: Json, options: Options) -> tuple[Json, str | None]:
     with Progress("Scheduling") as progress:
         if options.server:
-            from api.cli.remote import Service
-            from simulator.scrubbing import scrub
-
-            # The service would drop secrets too, but they need not leave this machine.
-            scrubbed = {
-                name: [scrub(manifest, for_remote_service=True) for manifest in request[name]]
-                for name in ("snapshot", "apps")
-                if request.get(name)
-            }
-            return Service(options.server).ask(request | scrubbed, progress.update)
+            return Service(options.server).ask(request, progress.update)
         from simulator.emulators import prepare
 
         return prepare(request).answer(progress.update), None

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from api.cli.failures import Failure
 from api.cli.progress import Progress
+from api.cli.remote import Service
 from simulator.manifests import Manifest
 
 if TYPE_CHECKING:
@@ -16,12 +17,18 @@ TIMEOUT_SECONDS = 30
 
 @contextmanager
 def connected(
-    kubeconfig: str | None, context: str | None, timeout: float = TIMEOUT_SECONDS, *, for_remote_service: bool
+    kubeconfig: str | None, context: str | None, timeout: float = TIMEOUT_SECONDS, *, service: Service | None
 ) -> Iterator["KubernetesClient"]:
+    """Yield a client of the cluster that keeps what `service` reads, or without one what this machine reads."""
     from workers.sync import KubernetesClient, SyncError
 
     try:
-        yield KubernetesClient(kubeconfig, context, timeout, for_remote_service=for_remote_service)
+        if service:
+            yield KubernetesClient(
+                kubeconfig, context, timeout, kinds=service.scrubber.kinds(), scrub=service.scrubber.scrub
+            )
+        else:
+            yield KubernetesClient(kubeconfig, context, timeout)
     except SyncError as error:
         raise Failure(str(error)) from None
 

@@ -6,8 +6,9 @@ import time
 import uuid
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cached_property
 from http.client import HTTPException
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.error import HTTPError
 from urllib.parse import quote, urlsplit
 from urllib.request import Request, urlopen
@@ -16,6 +17,9 @@ import msgspec
 
 from api.cli.failures import Failure
 from simulator.manifests import Manifest
+
+if TYPE_CHECKING:
+    from api.cli.remote_scrubbing import RemoteScrubber
 
 Json = dict[str, Any]
 
@@ -29,6 +33,10 @@ _UNFINISHED = ("queuing", "processing")
 
 class _Unavailable(Failure):
     """The same call may work in a moment."""
+
+
+class _NotFound(Failure):
+    """The service has no such route or object."""
 
 
 class Service:
@@ -48,11 +56,27 @@ class Service:
         if not (self._token.isascii() and self._token.isprintable()):
             raise Failure("KUBEFIT_TOKEN holds characters that no token has.")
 
+    def reads(self) -> Json | None:
+        """Return what the service's plugins read, or None from a release that does not say."""
+        try:
+            return self._call_patiently("GET", "reads/")
+        except _NotFound:
+            return None
+
+    @cached_property
+    def scrubber(self) -> "RemoteScrubber":
+        """The scrubber for what the service read when it was first asked."""
+        from api.cli.remote_scrubbing import RemoteScrubber
+
+        return RemoteScrubber(self.reads())
+
     def put_cluster(self, name: str, manifests: list[Manifest]) -> None:
         self._call("PUT", f"clusters/{quote(name, safe='')}/", {"apiVersion": "v1", "kind": "List", "items": manifests})
 
     def ask(self, request: Json, progress: Callable[[int, int], None]) -> tuple[Json, str | None]:
         """The report, as `simulate` would give it, and when the stored cluster's snapshot was taken."""
+        if request.get("snapshot") or request.get("apps"):
+            request = self.scrubber.scrub_request(request)
         once = {"Idempotency-Key": str(uuid.uuid4())}
         job = self._call_patiently("POST", f"{request['kind']}/?wait={_POLL_SECONDS}", request, once)
         route = f"jobs/{quote(job['id'])}/"
@@ -128,4 +152,6 @@ class Service:
             message = f"{self.url} answered {error.code} {error.reason}."
         if error.code == 401 and not self._token:
             message += " Set KUBEFIT_TOKEN."
+        if error.code == 404:
+            return _NotFound(message)
         return _Unavailable(message) if error.code in _BUSY else Failure(message)

@@ -27,6 +27,15 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
+_OLD_SERVICE = (
+    "The service is too old to say what its plugins read. If it has a plugin that this machine lacks, "
+    "the kinds and storage parameters that only that plugin reads are left out."
+)
+
+
+class _ReadsChanged(Exception):
+    """The service has other plugins than those that the cluster was read for."""
+
 
 class _Destination(NamedTuple):
     name: str
@@ -76,21 +85,26 @@ def sync(
     if not name and (server or not output):
         raise click.UsageError("Give the NAME to store the cluster under, or -o FILE.")
     with exit_codes():
-        destinations = _destinations(name or "", server, output)
-        with live.connected(kubeconfig, context, timeout, for_remote_service=bool(server)) as api:
-            if watch:
-                _keep_current(destinations, api, interval)
-            else:
-                click.echo(_send(live.snapshot_of(api), destinations), err=True)
+        while True:
+            service = Service(server) if server else None
+            destinations = _destinations(name or "", service, output)
+            with suppress(_ReadsChanged), live.connected(kubeconfig, context, timeout, service=service) as api:
+                if service and service.scrubber.told is None:
+                    click.echo(_OLD_SERVICE, err=True)
+                if watch:
+                    _keep_current(destinations, api, interval)
+                else:
+                    click.echo(_send(live.snapshot_of(api), destinations), err=True)
+                return
+            click.echo("The service's plugins have changed, so the cluster is read again.", err=True)
 
 
-def _destinations(name: str, server: str | None, output: str | None) -> list[_Destination]:
+def _destinations(name: str, service: Service | None, output: str | None) -> list[_Destination]:
     destinations = []
     if output:
         destinations.append(_Destination("standard output" if output == "-" else output, partial(_write, output)))
-    if server:
-        service = Service(server)
-        destinations.append(_Destination(f"cluster {name} at {service.url}", partial(service.put_cluster, name)))
+    if service:
+        destinations.append(_Destination(f"cluster {name} at {service.url}", partial(_put, service, name)))
     return destinations or [_Destination(f"cluster {name}", partial(_store, name))]
 
 
@@ -124,6 +138,12 @@ def _send(manifests: list[Manifest], destinations: list[_Destination]) -> str:
     forbidden = f" Forbidden, and so left out: {', '.join(info['forbidden'])}." if info["forbidden"] else ""
     failed = f" The API server failed to list: {', '.join(info['failed'])}." if info["failed"] else ""
     return f"Copied {what} to {' and '.join(destination.name for destination in destinations)}.{forbidden}{failed}"
+
+
+def _put(service: Service, name: str, manifests: list[Manifest]) -> None:
+    if service.reads() != service.scrubber.told:
+        raise _ReadsChanged
+    service.put_cluster(name, manifests)
 
 
 def _write(output: str, manifests: list[Manifest]) -> None:

@@ -12,6 +12,7 @@ class PowerBudget(Plugin):
 
     name = "PowerBudget"
     reads_annotations = ("example.com/watts",)
+    reads_parameters = ()
 
     def applies(self, cycle):
         return watts(cycle.pod.annotations) > 0

@@ -76,8 +76,10 @@ class Plugin:
 
     While a plugin from another package leaves this as None, all annotations are stored.
     """
-    reads_parameters: ClassVar[tuple[str, ...]] = ()
-    """The same, of StorageClasses' parameters and CSI volumes' attributes."""
+    reads_annotation_keys: ClassVar[tuple[str, ...]] = ()
+    """The keys of further annotations of which it only notes the presence. They are stored with empty values."""
+    reads_parameters: ClassVar[tuple[str, ...] | None] = None
+    """As `reads_annotations`, for StorageClasses' parameters and CSI volumes' attributes."""
     sizing: ClassVar[Sizing] = Sizing.ANYWHERE
     only_places: ClassVar[bool] = False
     """Whether it only decides where a pod goes, and has no say when a running pod is resized in place."""

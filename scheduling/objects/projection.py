@@ -9,14 +9,14 @@ from msgspec import inspect
 Projection = Callable[[Any], Any]
 """Returns the part of a value that is read. A value of the wrong type is returned whole, for the reader to refuse."""
 
-Overrides = tuple[tuple[str, Projection], ...]
-"""Projections that replace the view's own for every field of a name, at any depth."""
+Overrides = tuple[tuple[type, str, Projection], ...]
+"""Projections that replace a view's own, each for one field of one struct and its subclasses, at any depth."""
 
 
 @cache
 def projection_of(view: type, overrides: Overrides = ()) -> Projection:
     """Return the projection onto a view's fields."""
-    return _compile(inspect.type_info(view), dict(overrides)) or whole
+    return _compile(inspect.type_info(view), overrides) or whole
 
 
 def whole(value: Any) -> Any:
@@ -43,11 +43,12 @@ def _each_value(project: Projection) -> Projection:
     return lambda items: {key: project(item) for key, item in items.items()} if isinstance(items, dict) else items
 
 
-def _compile(shape: inspect.Type, overrides: dict[str, Projection]) -> Projection | None:
+def _compile(shape: inspect.Type, overrides: Overrides) -> Projection | None:
     """None stands for `whole`, which saves a call for each plain field."""
     match shape:
-        case inspect.StructType(fields=fields):
-            return only(**{f.encode_name: overrides.get(f.encode_name) or _compile(f.type, overrides) for f in fields})
+        case inspect.StructType(cls=struct, fields=fields):
+            replaced = {name: project for owner, name, project in overrides if issubclass(struct, owner)}
+            return only(**{f.encode_name: replaced.get(f.encode_name) or _compile(f.type, overrides) for f in fields})
         case inspect.UnionType(types=alternatives):
             return next(filter(None, (_compile(alternative, overrides) for alternative in alternatives)), None)
         case inspect.CollectionType(item_type=item):

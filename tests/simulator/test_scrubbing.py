@@ -52,6 +52,10 @@ HOLDING_SECRETS = {
         "PersistentVolume", "a", spec={"mountOptions": [SECRET], "csi": {"volumeAttributes": {"a": SECRET}}}
     ),
     "a class": manifest("StorageClass", "a", parameters={"restuserkey": SECRET}, mountOptions=[SECRET]),
+    "Koordinator's unread annotations": pod(annotations={"gang.scheduling.koordinator.sh/name": SECRET}),
+    "a mapping for a timestamp": manifest("Secret", "a", metadata={"creationTimestamp": {"a": SECRET}}),
+    "a list for a version": manifest("Secret", "a", metadata={"resourceVersion": [SECRET]}),
+    "text for suspend": manifest("CronJob", "a", spec={"suspend": SECRET, "jobTemplate": {"spec": RUN}}),
     "managedFields": manifest("Service", "a", metadata={"managedFields": [{"fieldsV1": {SECRET: {}}}]}),
 }
 
@@ -139,7 +143,7 @@ def test_a_schedulers_secrets_are_dropped_and_its_answer_stays():
     assert_same_answer([node("a"), node("b")], [deployment(replicas=2, cpu=1)], scheduler=scheduler)
 
 
-def test_a_remote_service_is_sent_every_annotation_but_copies_of_the_object():
-    annotations = {"example.com/watts": "1", "kubectl.kubernetes.io/last-applied-configuration": SECRET}
-    sent = scrub(pod(annotations=annotations), for_remote_service=True)
-    assert sent["metadata"]["annotations"] == {"example.com/watts": "1"}
+def test_an_unread_annotation_of_koordinator_keeps_its_key():
+    assert scrub(node(annotations={"a.koordinator.sh/b": SECRET}))["metadata"]["annotations"] == {
+        "a.koordinator.sh/b": ""
+    }

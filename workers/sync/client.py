@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from http import HTTPStatus
@@ -12,6 +12,7 @@ import msgspec
 import urllib3
 
 from scheduling.objects.kinds import KindSpec
+from simulator.kinds import served_kinds
 from simulator.manifests import Manifest
 from simulator.scrubbing import scrub
 from workers.sync.errors import SyncError
@@ -34,7 +35,10 @@ class Listing(NamedTuple):
 
 
 class KubernetesClient:
-    """A read-only connection that threads may share. `timeout` is how many seconds the server may stay silent."""
+    """A read-only connection that threads may share. `timeout` is how many seconds the server may stay silent.
+
+    `kinds` are those that a snapshot has, by default the ones that this machine reads.
+    """
 
     def __init__(
         self,
@@ -42,12 +46,14 @@ class KubernetesClient:
         context: str | None = None,
         timeout: float = 30,
         page_size: int = 500,
-        for_remote_service: bool = False,
+        kinds: Sequence[KindSpec] = (),
+        scrub: Callable[[Manifest], Manifest] = scrub,
     ) -> None:
         self._login = kubeconfig, context
         self._timeout = timeout
         self._page_size = page_size
-        self._for_remote_service = for_remote_service
+        self.kinds = kinds or served_kinds()
+        self._scrub = scrub
         self._renewing = threading.Lock()
         self._session = Session(find_access(kubeconfig, context))
 
@@ -148,7 +154,7 @@ class KubernetesClient:
 
     def _storable(self, item: Manifest, resource: KindSpec) -> Manifest:
         manifest = {"apiVersion": resource.api_version, "kind": resource.kind} | item
-        return scrub(manifest, for_remote_service=self._for_remote_service)
+        return self._scrub(manifest)
 
 
 def _path(resource: KindSpec) -> str:

@@ -8,7 +8,6 @@ from datetime import UTC, datetime
 from http import HTTPStatus
 
 from scheduling.objects.kinds import KindSpec
-from simulator.kinds import served_kinds
 from simulator.manifests import Manifest
 from workers.sync.client import KubernetesClient, Listing
 from workers.sync.errors import SyncError
@@ -31,9 +30,7 @@ class Mirror:
     def __init__(self, api: KubernetesClient, recheck: float = 60) -> None:
         self._changed, self._stopped = threading.Event(), threading.Event()
         outages = _Outages()
-        self._kinds = [
-            _Kind(api, resource, recheck, self._changed, self._stopped, outages) for resource in served_kinds()
-        ]
+        self._kinds = [_Kind(api, resource, recheck, self._changed, self._stopped, outages) for resource in api.kinds]
 
     def __enter__(self) -> "Mirror":
         for kind in self._kinds:

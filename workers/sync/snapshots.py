@@ -6,7 +6,6 @@ from http import HTTPStatus
 from typing import Literal
 
 from scheduling.objects.kinds import KindSpec
-from simulator.kinds import served_kinds
 from simulator.manifests import Manifest
 from workers.sync.client import KubernetesClient, Listing
 from workers.sync.errors import SyncError
@@ -18,7 +17,7 @@ def take_snapshot(api: KubernetesClient, on_kind: Callable[[str], object] = lamb
     """The cluster's objects, scrubbed, and a SnapshotInfo. It is all of them or a SyncError, never a part."""
     taken_at = datetime.now(UTC)
     found: dict[str, Iterable[Manifest] | Missing] = {}
-    for resource in served_kinds():
+    for resource in api.kinds:
         on_kind(resource.kind)
         listing = fetch(api, resource)
         found[resource.kind] = listing.objects if isinstance(listing, Listing) else listing

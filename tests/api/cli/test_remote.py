@@ -80,7 +80,7 @@ def scripted(monkeypatch):
 def test_a_busy_service_is_asked_again_and_a_stopped_job_is_an_error(kubefit, scripted, monkeypatch):
     monkeypatch.setenv("KUBEFIT_TOKEN", "letmein")
     stopped = QUEUED | {"status": "stopped", "report": None, "error": "out of time"}
-    scripted.answers = [(429, {"detail": "full"}), (202, QUEUED), (502, None), (200, stopped)]
+    scripted.answers = [(404, None), (429, {"detail": "full"}), (202, QUEUED), (502, None), (200, stopped)]
     result = kubefit(f"apps {SHOP} --server {scripted.url} --cluster a")
     assert (result.exit_code, result.stderr) == (2, "Error: job 1 stopped without an answer: out of time\n")
     assert {headers["Authorization"] for _, _, headers in scripted.calls} == {"Bearer letmein"}
@@ -92,6 +92,14 @@ def test_the_token_does_not_follow_a_redirect(kubefit, scripted, monkeypatch):
     scripted.answers = [(302, None), (200, {})]
     assert "redirects to" in kubefit(f"apps {SHOP} --server {scripted.url} --cluster a").stderr
     assert [headers["Authorization"] for _, _, headers in scripted.calls] == ["Bearer letmein", None]
+
+
+def test_an_older_service_is_not_asked_about_a_plugin_that_is_not_here(kubefit, scripted):
+    scripted.answers = [(404, None)]
+    scheduler = "profiles: [{plugins: {multiPoint: {enabled: [{name: Racks}]}}}]"
+    result = kubefit(f"apps {SHOP} --server {scripted.url} --cluster a --scheduler -", scheduler)
+    assert result.exit_code == 2
+    assert "too old to say what its plugin Racks reads" in result.stderr
 
 
 def test_an_interrupt_stops_the_job(scripted):

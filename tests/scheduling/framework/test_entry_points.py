@@ -37,6 +37,20 @@ def test_a_plugin_from_another_package_filters_scores_and_preempts(tmp_path):
     assert report["complete"]
 
 
+@pytest.mark.parametrize(
+    ("project", "kept"),
+    [
+        pytest.param(EXAMPLE, [], id="it says that it reads none"),
+        pytest.param(ROOT / "tests/releases/97b39c3/plugin", ["tier"], id="it does not say"),
+    ],
+)
+def test_the_parameters_that_a_plugin_may_read_are_stored(tmp_path, project, kept):
+    storage_class = {"kind": "StorageClass", "metadata": {"name": "a"}, "parameters": {"tier": "gold"}}
+    code = f"from simulator.scrubbing import scrub; print(*scrub({storage_class})['parameters'])"
+    environment = os.environ | install_plugin(project, tmp_path)
+    assert subprocess.check_output([sys.executable, "-c", code], env=environment, text=True).split() == kept
+
+
 def test_the_docs_show_that_plugin():
     assert (EXAMPLE / "kubefit_power.py").read_text() in (ROOT / "docs" / "plugins.md").read_text()
 

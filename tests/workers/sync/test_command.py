@@ -8,6 +8,7 @@ from pathlib import Path
 from click.testing import CliRunner
 
 from api.cli import main
+from api.cli.remote import Service
 from simulator.manifests import read_manifests
 from tests.support.backends import until
 
@@ -40,6 +41,17 @@ def test_a_forbidden_kind_and_the_age_reach_a_services_reports(live, service):
     assert job["status"] == "succeed"
     assert "ResourceQuota" in json.dumps(job["report"]["warnings"])
     assert datetime.fromisoformat(job["snapshotAt"]) < datetime.fromisoformat(job["createdAt"])
+
+
+def test_a_kind_that_only_the_service_reads_is_fetched_even_if_its_plugin_came_later(live, racks_service, monkeypatch):
+    live.install(Service(racks_service.url).scrubber.kinds()[-1], "v1")
+    reads, earlier = Service.reads, [Service(racks_service.url).reads() | {"kinds": []}]
+    monkeypatch.setattr(Service, "reads", lambda service: earlier.pop() if earlier else reads(service))
+    synced = kubefit("sync", "racks", "--kubeconfig", live.plane.kubeconfig, "--server", racks_service.url)
+    assert (synced.exit_code, "plugins have changed" in synced.stderr) == (0, True)
+    scheduler = {"profiles": [{"plugins": {"multiPoint": {"enabled": [{"name": "Racks"}]}}}]}
+    job = racks_service.ask("apps", cluster="racks", apps=Path(SHOP).read_text(), scheduler=scheduler)
+    assert "closed rack" in json.dumps(job["report"])
 
 
 def test_watch_keeps_a_stored_cluster_current_until_it_is_told_to_stop(live, service):

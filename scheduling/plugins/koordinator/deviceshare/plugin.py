@@ -37,7 +37,8 @@ class DeviceShare(Plugin, VendorReport, Detection, InputChecks, PodLifecycle, Cl
     name = names.DEVICE_SHARE
     Args = DeviceShareArgs
     kinds = (KindSpec(Device, names.API_VERSION, "devices", custom=True),)
-    reads_annotations = (names.ANY_KEY,)
+    reads_annotations = (names.DEVICE_HINT, names.JOINT_ALLOCATE, names.DEVICE_ALLOCATED)
+    reads_annotation_keys = (names.ANY_KEY,)
     writes = (names.DEVICE_ALLOCATED,)
     old_names = names.OLD_NAMES
     effort = 4

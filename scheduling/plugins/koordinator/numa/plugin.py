@@ -38,7 +38,18 @@ class NodeNUMAResource(Plugin, VendorReport, Detection, InputChecks, PodLifecycl
     name = names.NODE_NUMA_RESOURCE
     Args = NodeNUMAResourceArgs
     kinds = (KindSpec(NodeResourceTopology, "topology.node.k8s.io/v1alpha1", "noderesourcetopologies", custom=True),)
-    reads_annotations = (names.ANY_KEY,)
+    reads_annotations = (
+        names.RESOURCE_SPEC,
+        names.NUMA_SPEC,
+        names.RESOURCE_STATUS,
+        names.AMPLIFICATION,
+        names.CPU_TOPOLOGY,
+        names.POD_CPU_ALLOCS,
+        names.NODE_RESERVATION,
+        names.SYSTEM_QOS,
+        names.KUBELET_POLICY,
+    )
+    reads_annotation_keys = (names.ANY_KEY,)
     writes = (names.RESOURCE_STATUS,)
     amends = (names.RESOURCE_SPEC,)
     allocates_cpu_and_memory = True

@@ -70,7 +70,8 @@ _POLICY_CONFLICT = Rejection.final(
 class ReservationPlugin(Plugin, VendorReport, Detection, InputChecks, PodLifecycle, ClusterLoading):
     name = names.RESERVATION
     kinds = (KindSpec(Reservation, names.API_VERSION, "reservations", custom=True), *detection.KINDS)
-    reads_annotations = (names.ANY_KEY,)
+    reads_annotations = (names.RESERVATION_AFFINITY, names.RESERVATION_ALLOCATED)
+    reads_annotation_keys = (names.ANY_KEY,)
     writes = (names.RESERVATION_ALLOCATED,)
     allocates_cpu_and_memory = True
     waits_for_pods = True

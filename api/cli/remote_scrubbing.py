@@ -1,0 +1,87 @@
+"""Scrubs manifests on this machine for a service, which may have other plugins."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import msgspec
+
+from api.cli.failures import Failure
+from api.reads import Reads, reads_here
+from scheduling.objects.kinds import KindSpec
+from scheduling.plugins.registry import all_plugins
+from simulator.catalog.objects import api_group, view_of
+from simulator.kinds import served_kinds
+from simulator.manifests import Manifest, describe
+from simulator.scrubbing import keys_read_here, scrub_to
+from simulator.simulation.request import read_scheduler
+
+_WAY_OUT = "If you trust that plugin, install the same version on this machine."
+_PROCESS_FIELDS = ("env", "command", "args")
+
+
+class RemoteScrubber:
+    """Cuts manifests down to what a service reads. `told` is its answer at reads/, or None if it has no such route.
+
+    The service would drop secrets too, but they need not leave this machine. Where it asks for what usually holds
+    them, this is a Failure, because sending less than it reads could turn a "no" into a "fits".
+    """
+
+    def __init__(self, told: dict[str, Any] | None) -> None:
+        self.told = told
+        self._keys = replace(keys_read_here(), annotations=None)
+        self._foreign_kinds: dict[str, KindSpec] = {}
+        if told is not None:
+            try:
+                reads = msgspec.convert(told, Reads)
+                self._foreign_kinds = {kind.kind: kind.spec() for kind in reads.kinds if kind not in reads_here().kinds}
+            except ValueError as error:
+                raise Failure(f"what the service says that it reads is not understood: {error}") from None
+            self._keys = reads.keys
+
+    def kinds(self) -> list[KindSpec]:
+        """Return the kinds to fetch from a live cluster."""
+        foreign = [_unless_secret(spec) for spec in self._foreign_kinds.values() if spec.plural]
+        return [*(spec for spec in served_kinds() if spec.kind not in self._foreign_kinds), *foreign]
+
+    def scrub(self, manifest: Manifest) -> Manifest:
+        spec = self._foreign_kinds.get(manifest["kind"])
+        if not (spec and spec.is_served_in(api_group(manifest))):
+            return scrub_to(manifest, view_of(manifest), self._keys)
+        kept = scrub_to(manifest, _unless_secret(spec).view, self._keys)
+        for field in _PROCESS_FIELDS:
+            if any(isinstance(value, list) for value in _values_of(field, kept)):
+                raise Failure(f"{describe(manifest)}: a plugin of the service reads its {field}. {_WAY_OUT}")
+        return kept
+
+    def scrub_request(self, request: dict[str, Any]) -> dict[str, Any]:
+        """Return the request with its snapshot and apps scrubbed."""
+        if self.told is None and (unknown := sorted(_enabled_plugins(request) - all_plugins().keys())):
+            raise Failure(
+                f"the service is too old to say what its plugin {unknown[0]} reads. "
+                "Upgrade the service, or install that plugin on this machine."
+            )
+        return request | {name: [*map(self.scrub, request[name])] for name in ("snapshot", "apps") if request.get(name)}
+
+
+def _unless_secret(spec: KindSpec) -> KindSpec:
+    if spec.kind in ("Secret", "ConfigMap") or spec.plural in ("secrets", "configmaps"):
+        raise Failure(f"a plugin of the service reads each {spec.kind}, which may hold secrets. {_WAY_OUT}")
+    return spec
+
+
+def _enabled_plugins(request: dict[str, Any]) -> set[str]:
+    compared = request.get("schedulers")
+    choices: list[Any] = [request.get("scheduler"), *(compared.values() if isinstance(compared, dict) else ())]
+    enabled = [*_values_of("enabled", [*map(read_scheduler, choices)])]
+    return set(map(str, _values_of("name", enabled)))
+
+
+def _values_of(field: str, data: Any) -> Iterator[Any]:
+    """Yield the values of the fields of this name, at any depth."""
+    if isinstance(data, dict):
+        if field in data:
+            yield data[field]
+        data = [*data.values()]
+    for part in data if isinstance(data, list) else ():
+        yield from _values_of(field, part)
