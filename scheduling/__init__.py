@@ -1,1 +1,1 @@
-"""One pod, one node: the scheduler itself."""
+"""The scheduler, which chooses a node for one pod at a time."""

@@ -1,4 +1,4 @@
-"""Names for the arrays that hold one value a node."""
+"""Type aliases for the arrays that hold one value per node."""
 
 import numpy as np
 from numpy.typing import NDArray

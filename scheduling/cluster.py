@@ -1,4 +1,4 @@
-"""The state that scheduling reads and changes, by column."""
+"""The cluster state that scheduling reads and changes, stored as arrays over nodes."""
 
 import copy
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -34,7 +34,7 @@ class Ledger:
     """
 
     watches: ClassVar[tuple[type[ApiObject], ...]] = ()
-    """A change to an object of these kinds drops the ledger."""
+    """The kinds of object whose change makes the cluster drop this ledger."""
 
     def __init__(self, cluster: "Cluster") -> None:
         pass
@@ -49,22 +49,24 @@ class Ledger:
         pass
 
     def fork(self) -> Self:
-        """A copy that changes on its own. The default suits a ledger that never changes."""
+        """Return an independent copy. The default suits a ledger that never changes."""
         return self
 
 
 class Cluster:
+    """The nodes, bound pods and other objects of a simulated cluster."""
+
     def __init__(self, nodes: Sequence[Node] = (), objects: Iterable[ApiObject] = ()) -> None:
         self.nodes = NodeTable(nodes)
         self.objects = ObjectStore(objects)
         self.present: Mask = self.nodes.everywhere()
         """False for a node that was removed. It keeps its position, and nothing may count it."""
         self.requested: Ints = np.zeros_like(self.nodes.allocatable)
-        """Rows as in `nodes.allocatable`."""
+        """The sum of the bound pods' requests, with the rows of `nodes.allocatable`."""
         self.pods_on: list[tuple[Pod, ...]] = [()] * len(self.nodes)
         self._groups = PodGroups()
         self.version = 0
-        """Grows by one with every change."""
+        """A counter that grows by one with every change."""
         self._ledgers: dict[type[Ledger], Any] = {}
         self._following: list[Ledger] = []
         self._overlaps: dict[int, Overlap] = {}
@@ -87,7 +89,7 @@ class Cluster:
         return found
 
     def prepare_like(self, fork: "Cluster") -> None:
-        """Build the ledgers that a fork had to, so that later forks inherit them."""
+        """Build the ledgers that `fork` had to build, so that later forks inherit them."""
         for kind in fork._ledgers.keys() - self._ledgers.keys():
             self.ledger(kind)
 
@@ -103,7 +105,7 @@ class Cluster:
         return ((pod, node) for node, pods in enumerate(self.pods_on) for pod in pods)
 
     def count_pods(self, selector: Selector, namespace: str | None, where: Callable[[PodGroup], bool]) -> NodeCounts:
-        """How many bound pods on each node match, in this namespace or in all."""
+        """Count the matching bound pods on each node, in `namespace` or, if it is None, in all."""
         by_ordinal = not ORDINAL_LABELS.isdisjoint([requirement.key for requirement in selector.requirements])
         groups = self.ledger(_GroupsByOrdinal).groups if by_ordinal else self._groups
         return groups.by_node(selector, namespace, where)
@@ -139,7 +141,7 @@ class Cluster:
         """Add an object, or replace the one of its kind, namespace and name."""
         self.objects.put(item)
         self.version += 1
-        self._keep_ledgers({kind: each for kind, each in self._ledgers.items() if type(item) not in kind.watches})
+        self._keep_ledgers({kind: ledger for kind, ledger in self._ledgers.items() if type(item) not in kind.watches})
         for ledger in self._ledgers.values():
             ledger.put(item)
 
@@ -165,7 +167,7 @@ class Cluster:
         self._keep_ledgers({})
 
     def remove_node(self, node: int) -> tuple[Pod, ...]:
-        """Returns the pods that went with it."""
+        """Remove a node, and return the pods that were on it."""
         pods = self.pods_on[node]
         for pod in pods:
             self.remove_pod(pod)
@@ -178,12 +180,12 @@ class Cluster:
         self._following = [ledger for kind, ledger in ledgers.items() if kind.add_pod is not Ledger.add_pod]
 
     def _recount_overlap(self, node: int) -> None:
-        for row, lent in self._overlaps.pop(node, {}).items():
-            self.requested[row, node] += lent
+        for row, shared in self._overlaps.pop(node, {}).items():
+            self.requested[row, node] += shared
         if (overlap := overlap_among(self.pods_on[node], self.nodes)) is not None:
             self._overlaps[node] = overlap
-            for row, lent in overlap.items():
-                self.requested[row, node] -= lent
+            for row, shared in overlap.items():
+                self.requested[row, node] -= shared
 
     def _count(self, pod: Pod, node: int, sign: int) -> None:
         template, terminating, cells, charges, group = self._last
@@ -211,7 +213,7 @@ class Cluster:
 
 
 class _GroupsByOrdinal(Ledger):
-    """For the rare selector that tells a StatefulSet's pods apart. To all others they are one group."""
+    """Pod groups for the rare selector that tells a StatefulSet's pods apart. Other selectors see them as one group."""
 
     def __init__(self, cluster: Cluster) -> None:
         self.groups = PodGroups()

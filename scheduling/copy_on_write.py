@@ -1,4 +1,4 @@
-"""The container that makes forks cheap."""
+"""A copy-on-write container, which makes forks cheap."""
 
 import copy
 from collections.abc import Callable, Hashable
@@ -9,12 +9,12 @@ V = TypeVar("V")
 
 
 class CopyOnWrite(Generic[K, V]):
-    """Lists or dicts by key. A fork shares each with its parent until either side edits it."""
+    """A mapping to lists or dicts. A fork shares each value with its parent until either side edits it."""
 
     def __init__(self, empty: Callable[[], V]) -> None:
         self._empty = empty
         self.shared: dict[K, V] = {}
-        """For reading only."""
+        """All values by key. Callers must not change them."""
         self._owned: dict[K, V] = {}
 
     def read(self, key: K) -> V:

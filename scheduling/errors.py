@@ -19,7 +19,7 @@ class LimitExceeded(InputError):
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
-    """A sentence to append to an error, with its leading space, or nothing if no choice is near."""
+    """Return a suggestion to append to an error, with its leading space, or "" if no choice is close."""
     by_lowercase = {choice.lower(): choice for choice in choices}
     nearest = get_close_matches(word.lower(), by_lowercase, n=1)
     return f' Did you mean "{by_lowercase[nearest[0]]}"?' if nearest else ""

@@ -70,12 +70,12 @@ def kernel(signature: str) -> Callable[[F], F]:
 
 def warm() -> None:
     """Compile the kernels of all modules imported so far, or load them from Numba's cache."""
-    for each in _Kernel.registered:
-        if each.run == each.interpret:
-            each.compile()
+    for registered in _Kernel.registered:
+        if registered.run == registered.interpret:
+            registered.compile()
 
 
 def expect(pods: int, nodes: int) -> None:
-    """Skip the interpreted start where the work ahead is known to outweigh it."""
+    """Compile kernels on first use if this many pods and nodes are known to make that worthwhile."""
     if pods * nodes > _VISITS_WORTH_COMPILING:
         _Kernel.seconds_interpreted = math.inf

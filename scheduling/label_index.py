@@ -1,4 +1,4 @@
-"""Finding pods by selector, and selectors by pod, without trying them all."""
+"""Indexes that find pods by selector, and selectors by pod, without trying them all."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Generic, NamedTuple, Self, TypeVar
@@ -25,6 +25,8 @@ def bump(counts: dict[T, int], key: T, change: int) -> None:
 
 
 class PodGroup(NamedTuple):
+    """The bound pods that have the same namespace and labels, and are all terminating or all not."""
+
     namespace: str
     labels: Mapping[str, str]
     terminating: bool
@@ -32,7 +34,7 @@ class PodGroup(NamedTuple):
 
 
 class PodGroups:
-    """Bound pods with the same namespace and labels are one group, so a selector is matched once for them all."""
+    """An index of bound pods by group, so that a selector is matched once for all pods with the same labels."""
 
     def __init__(self) -> None:
         self._counts: CopyOnWrite[_GroupKey, NodeCounts] = CopyOnWrite(dict)
@@ -44,7 +46,7 @@ class PodGroups:
         return twin
 
     def counts_for(self, identity: Identity, terminating: bool) -> NodeCounts:
-        """The counts of a pod's group, to be changed until the next fork."""
+        """Return the counts by node of a pod's group. The caller may change them until the next fork."""
         key = identity, terminating
         if key not in self._counts.shared:
             namespace, labels = identity
@@ -77,7 +79,7 @@ class PodGroups:
 
 
 class SelectorIndex(Generic[T]):
-    """Things that hold a selector, filed under a label that any pod they select must have."""
+    """An index of items that have a selector, keyed by a label that every pod they select must have."""
 
     def __init__(self, entries: Iterable[tuple[str, Selector, T]] = ()) -> None:
         self._filed: CopyOnWrite[tuple[str, Label | None], list[tuple[Selector, T]]] = CopyOnWrite(list)
@@ -90,14 +92,14 @@ class SelectorIndex(Generic[T]):
         return twin
 
     def add(self, scope: str, selector: Selector, item: T) -> None:
-        """`scope` is usually the namespace. A look-up sees only its own."""
+        """Index an item under `scope`, which is usually its namespace. A look-up sees only one scope."""
         choices: list[list[Label | None]] = [
             [(requirement.key, value) for value in set(requirement.values)]
             for requirement in selector.requirements
             if requirement.operator == "In"
         ]
         emptiest = min(
-            choices, key=lambda labels: sum(len(self._filed.read((scope, each))) for each in labels), default=[None]
+            choices, key=lambda labels: sum(len(self._filed.read((scope, label))) for label in labels), default=[None]
         )
         for label in emptiest:
             self._filed.edit((scope, label)).append((selector, item))

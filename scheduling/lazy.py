@@ -7,7 +7,7 @@ T = TypeVar("T")
 
 
 class lazy(Generic[T]):
-    """Like `functools.cached_property`, without the lock that makes its first use slow before Python 3.12."""
+    """A `functools.cached_property` without the lock that makes its first use slow before Python 3.12."""
 
     def __init__(self, compute: Callable[[Any], T]) -> None:
         self._compute = compute

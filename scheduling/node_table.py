@@ -1,4 +1,4 @@
-"""What never changes about a cluster's nodes, by column. Forks share it."""
+"""Stores what never changes about a cluster's nodes, as arrays that forks share."""
 
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from functools import cached_property
@@ -23,7 +23,7 @@ MISSING = 0
 
 
 class LabelColumn:
-    """One label over all nodes, as codes. The nodes that share a code are a topology domain."""
+    """One label's values on all nodes, as integer codes. The nodes that share a code are a topology domain."""
 
     def __init__(self, values: Iterable[str | None]) -> None:
         self.code_of: dict[str | None, int] = {None: MISSING}
@@ -47,7 +47,7 @@ class LabelColumn:
         return accepted.take(self.codes)
 
     def domain_totals(self, by_node: Mapping[int, int], among: Mask | None = None) -> Ints:
-        """Amounts by node, summed into an array by code."""
+        """Sum amounts by node into an array indexed by domain code."""
         totals = np.zeros(self.size, dtype=np.int64)
         if by_node:
             nodes, amounts = as_arrays(by_node)
@@ -60,7 +60,7 @@ def as_arrays(by_node: Mapping[int, int]) -> tuple[Ints, Ints]:
 
 
 class NodeTable:
-    """Nodes are known by their position here, which adding more never changes."""
+    """The names, labels, taints and allocatable of all nodes. Adding nodes never changes a node's position."""
 
     def __init__(self, nodes: Sequence[Node], earlier: "NodeTable | None" = None) -> None:
         kept = earlier.nodes if earlier else ()
@@ -90,11 +90,11 @@ class NodeTable:
         return self.nodes[index]
 
     def row(self, resource: str) -> int:
-        """Resources that no node offers share one row, whose allocatable is zero."""
+        """Return the resource's row. Resources that no node has share one row, whose allocatable is zero."""
         return self.rows.get(resource, UNOFFERED_ROW)
 
     def derived(self, build: "Callable[[NodeTable, *Arguments], T]", *arguments: *Arguments) -> T:
-        """A plugin's own view of the nodes, built on first use."""
+        """Return `build(self, *arguments)`, computed on first use. Plugins cache data about the nodes this way."""
         key = build, arguments
         if key not in self._derived:
             self._derived[key] = build(self, *arguments)
@@ -140,14 +140,14 @@ class NodeTable:
         return mask
 
     def selected_by(self, template: PodTemplate) -> Mask:
-        """The nodes that pass the pod's nodeSelector and its required node affinity."""
+        """Return the nodes that pass the pod's nodeSelector and its required node affinity."""
         mask = self.with_labels(Selector.of(template.spec.node_selector))
         if (required := template.spec.affinity.node_affinity.required) is not None:
             mask &= self.matching(required)
         return mask
 
     def untolerated_taints(self, tolerations: tuple[Toleration, ...], *, hard: bool) -> dict[Taint, Ints]:
-        """The nodes under each taint that is not tolerated. Hard ones are NoSchedule and NoExecute."""
+        """Return the nodes that have each untolerated taint. Hard taints are NoSchedule and NoExecute."""
         if not self._tainted:
             return {}
         taints = (taint for taint in self._tainted if taint.is_hard == hard)
@@ -161,7 +161,7 @@ class NodeTable:
 
     @cached_property
     def capacity(self) -> Floats:
-        """`allocatable`, for the scores that divide by it."""
+        """`allocatable` as floats, for the scores that divide by it."""
         return self.allocatable.astype(np.float64)
 
     @cached_property

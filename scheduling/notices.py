@@ -1,4 +1,4 @@
-"""Remarks about the input, which reports list under `warnings` and `unmodelled`."""
+"""Notices about the input, which reports list under `warnings` and `unmodelled`."""
 
 from typing import NamedTuple
 
@@ -6,7 +6,7 @@ from scheduling.objects.base import ObjectRef
 
 
 class Notice(NamedTuple):
-    """A remark about one object, or about a part of the request such as `snapshot`."""
+    """A message about one object, or about a part of the request such as `snapshot`."""
 
     about: ObjectRef | str
     message: str

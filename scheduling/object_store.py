@@ -1,4 +1,4 @@
-"""A cluster's objects other than nodes and pods."""
+"""Stores a cluster's objects other than nodes and pods."""
 
 from collections.abc import Iterable
 from typing import Any, Self, TypeVar
@@ -10,10 +10,12 @@ A = TypeVar("A", bound=ApiObject)
 
 
 class ObjectStore:
+    """API objects, indexed by kind, namespace and name."""
+
     def __init__(self, objects: Iterable[ApiObject] = ()) -> None:
         self._by_kind: CopyOnWrite[type[ApiObject], dict[tuple[str, str], Any]] = CopyOnWrite(dict)
-        for each in objects:
-            self.put(each)
+        for item in objects:
+            self.put(item)
 
     def fork(self) -> Self:
         twin = type(self)()
@@ -31,7 +33,7 @@ class ObjectStore:
         return found
 
     def all(self, kind: type[A]) -> list[A]:
-        """In the order given. Subclasses are kinds of their own."""
+        """Return the objects of exactly this kind, in the order in which they were added."""
         return list(self._by_kind.read(kind).values())
 
     def has(self, kind: type[ApiObject]) -> bool:

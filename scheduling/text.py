@@ -1,4 +1,4 @@
-"""Numbers, lists and users' values, as messages, tables and pages word them."""
+"""Formats numbers, lists and users' values for messages, tables and pages."""
 
 from collections.abc import Iterable
 
@@ -30,7 +30,7 @@ _BYTE_UNITS = ("", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei")
 
 
 def printable(text: str) -> str:
-    """Names and messages come from users' files, and must not be able to send commands to a terminal."""
+    """Escape unprintable characters, so that text from users' files cannot send commands to a terminal."""
     if text.isprintable():
         return text
     return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)
@@ -41,7 +41,7 @@ def number(value: float) -> str:
 
 
 def rounded_amount(resource: str, value: int) -> str:
-    """A report's millicores, bytes or count, in Kubernetes' units."""
+    """Return a report's millicores, bytes or count, rounded and in Kubernetes' units."""
     if resource == "cpu":
         return f"{value}m" if 0 < value < 1000 else number(round(value / 1000, 2))
     if not is_bytes(resource):
@@ -55,7 +55,7 @@ def percent(part: float, whole: float) -> str:
 
 
 def exact_amount(resource: str, counted: int) -> str:
-    """An amount for a sentence: exact where that is short, and otherwise to two decimals."""
+    """Return an amount for a sentence: exact where that is short, and otherwise to two decimals."""
     if resource == CPU:
         return f"{counted}m" if counted % 1000 else str(counted // 1000)
     if not is_bytes(resource):

@@ -1,4 +1,4 @@
-"""Reading a KubeSchedulerConfiguration into profiles, by upstream's rules for merging it with the defaults."""
+"""Reads a KubeSchedulerConfiguration into profiles, merging it with the defaults by upstream's rules."""
 
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -21,11 +21,15 @@ FindPlugin = Callable[[str], type[Plugin] | None]
 
 
 class Entry(Strict, frozen=True):
+    """A plugin's name and weight in an `enabled` or `disabled` list."""
+
     name: str
     weight: Annotated[int, msgspec.Meta(ge=0)] = 0
 
 
 class PluginSet(Strict, frozen=True):
+    """The plugins that a profile enables and disables at one extension point."""
+
     enabled: tuple[Entry, ...] = ()
     disabled: tuple[Entry, ...] = ()
 
@@ -34,11 +38,15 @@ class PluginSet(Strict, frozen=True):
 
 
 class PluginConfig(Strict, frozen=True):
+    """An entry of a profile's `pluginConfig`."""
+
     name: str
     args: dict[str, Any] = {}
 
 
 class ProfileConfig(Strict, frozen=True):
+    """An entry of a KubeSchedulerConfiguration's `profiles`."""
+
     scheduler_name: str = DEFAULT_SCHEDULER
     plugins: dict[str, PluginSet] = {}
     plugin_config: tuple[PluginConfig, ...] = ()
@@ -46,10 +54,14 @@ class ProfileConfig(Strict, frozen=True):
 
 
 class Extender(View, frozen=True):
+    """A scheduler extender, of which only the URL is read."""
+
     url_prefix: str = ""
 
 
 class SchedulerConfig(Strict, frozen=True):
+    """A KubeSchedulerConfiguration."""
+
     api_version: str = ""
     kind: str = "KubeSchedulerConfiguration"
     profiles: tuple[ProfileConfig, ...] = ()
@@ -74,13 +86,15 @@ def read_profiles(data: Mapping[str, Any], defaults: Sequence[Entry], find: Find
         raise InputError(f'must be KubeSchedulerConfiguration, not "{config.kind}".', object=_OBJECT, field="kind")
     profiles: dict[str, Profile] = {}
     unknown: dict[str, None] = {}
-    for index, each in enumerate(config.profiles or (ProfileConfig(),)):
-        reader = _ProfileReader(each, f"profiles[{index}]", defaults, find)
-        if each.scheduler_name in profiles:
-            raise reader.error(f'"{each.scheduler_name}" names two profiles.', "schedulerName")
-        profiles[each.scheduler_name] = reader.profile()
+    for index, written in enumerate(config.profiles or (ProfileConfig(),)):
+        reader = _ProfileReader(written, f"profiles[{index}]", defaults, find)
+        if written.scheduler_name in profiles:
+            raise reader.error(f'"{written.scheduler_name}" names two profiles.', "schedulerName")
+        profiles[written.scheduler_name] = reader.profile()
         unknown |= reader.unknown
-    extenders = tuple(without_login(each.url_prefix) or str(index) for index, each in enumerate(config.extenders))
+    extenders = tuple(
+        without_login(extender.url_prefix) or str(index) for index, extender in enumerate(config.extenders)
+    )
     return Profiles(profiles, tuple(unknown), extenders)
 
 
@@ -114,7 +128,7 @@ class _ProfileReader:
         return self._config.plugins.get(point, PluginSet())
 
     def _plugins_at(self, point: str) -> tuple[Plugin, ...]:
-        """Those that the point names again come first, then multiPoint's, then the point's own."""
+        """Return the point's plugins: first those that it and multiPoint both name, then multiPoint's, then its own."""
         own = self._set(point)
         named = [entry.name for entry in own.enabled]
         shared = [entry.name for entry in self._multi_point if not own.disables(entry.name)]
@@ -125,7 +139,7 @@ class _ProfileReader:
     def _instance(self, kind: type[Plugin]) -> Plugin:
         if kind.name not in self._instances:
             configs = enumerate(self._config.plugin_config)
-            index, written = next(((i, each.args) for i, each in configs if each.name == kind.name), (0, {}))
+            index, written = next(((i, config.args) for i, config in configs if config.name == kind.name), (0, {}))
             args = {key: value for key, value in written.items() if key not in ("apiVersion", "kind")}
             field = f"{self._field}.pluginConfig[{index}].args"
             self._instances[kind.name] = kind(
@@ -135,6 +149,6 @@ class _ProfileReader:
 
 
 def _merged(defaults: Sequence[Entry], custom: PluginSet) -> list[Entry]:
-    """A default plugin that is enabled again keeps its place and takes the new weight."""
+    """Merge `custom` into the defaults. A default that is enabled again keeps its place and takes the new weight."""
     kept = {entry.name: entry for entry in defaults if not custom.disables(entry.name)}
     return list((kept | {entry.name: entry for entry in custom.enabled}).values())

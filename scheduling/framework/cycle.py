@@ -1,4 +1,4 @@
-"""One scheduling cycle, which goes on to serve the pod's replicas."""
+"""Runs one scheduling cycle, and reuses it for the pod's replicas."""
 
 from collections.abc import Callable, Iterable, Iterator
 from random import Random
@@ -19,7 +19,7 @@ T = TypeVar("T")
 
 
 class Rejected(NamedTuple):
-    """Nodes whose first rejection is the same."""
+    """The nodes that one filter was the first to reject, all for the same reason."""
 
     plugin: Plugin
     filter: Filter
@@ -28,7 +28,7 @@ class Rejected(NamedTuple):
 
 
 class Cycle:
-    """Filters and scorers are built once, and then told of each replica that is placed."""
+    """The filters and scorers for one pod. They are built once, and then told of each replica that is placed."""
 
     def __init__(self, cluster: Cluster, profile: Profile, pod: Pod, random: Random) -> None:
         self.pod = pod
@@ -44,7 +44,7 @@ class Cycle:
                 self.cluster = view
         self._version = cluster.version
         self._states: dict[Callable[[Cycle], Any], Any] = {}
-        self._at = profile.without(tuple([plugin for plugin in profile.choosy if not plugin.applies(self)]))
+        self._at = profile.without(tuple([plugin for plugin in profile.conditional if not plugin.applies(self)]))
         self.has_binders = bool(self._at["reserve"] or self._at["preBind"] or self._at["bind"])
         self.filters: list[tuple[Plugin, Filter]] = []
         self.refusal: Rejection | None = self._pre_filter()
@@ -53,11 +53,11 @@ class Cycle:
             self.filters += [(plugin, made) for plugin in self._at["filter"] if (made := plugin.filter(self))]
         self._changing: list[Filter] = []
         self._allowed = cluster.present
-        for _, each in self.filters:
-            if type(each) is FixedFilter:
-                self._allowed = self._allowed > each.rejected
+        for _, node_filter in self.filters:
+            if type(node_filter) is FixedFilter:
+                self._allowed = self._allowed > node_filter.rejected
             else:
-                self._changing.append(each)
+                self._changing.append(node_filter)
         self.feasible: Mask = self._allowed
         self.feasible_count = 0
         self._combine_filters()
@@ -65,11 +65,11 @@ class Cycle:
         self._placed: tuple[Pod, int] | None = None
 
     def at(self, point: str) -> tuple[Plugin, ...]:
-        """The plugins that have a say at this point of this cycle."""
+        """Return the plugins that run at this extension point in this cycle."""
         return self._at[point]
 
     def state(self, build: "Callable[[Cycle], T]") -> T:
-        """What plugins work out once and need at several points. `build` is its own key, so the type is known."""
+        """Return `build(self)`, computed once per cycle. Plugins share state this way, keyed by the typed function."""
         if build not in self._states:
             self._states[build] = build(self)
         found: T = self._states[build]
@@ -96,14 +96,14 @@ class Cycle:
         return True
 
     def placed(self, pod: Pod, node: int, released: int) -> None:
-        """Filters and scorers hear of it only if a replica follows."""
+        """Record a placement. Filters and scorers are told of it only if a replica follows."""
         self._version += 1 + released
         self._placed = pod, node
         if self.cluster is not self.real:
             self.real.prepare_like(self.cluster)
 
     def best_node(self, tie_order: Ints | None = None) -> int:
-        """Ties go to a random node or, with `tie_order`, to the one that is lowest there."""
+        """Return the top-scoring node. Ties go to a random node or, with `tie_order`, to the one lowest in it."""
         if self.feasible_count == 1:
             return int(self.feasible.argmax())
         board = self._board = self._board or _ScoreBoard(self)
@@ -117,7 +117,7 @@ class Cycle:
         return int(ties[tie_order[ties].argmin()])
 
     def weighted_scores(self) -> dict[str, Ints]:
-        """By plugin, the scores behind the last `best_node`. A lone feasible node was not scored."""
+        """Return each plugin's scores in the last `best_node`. There are none if only one node was feasible."""
         if not self._board or self.feasible_count == 1:
             return {}
         nothing = np.zeros(len(self.feasible), dtype=np.int64)
@@ -125,29 +125,29 @@ class Cycle:
 
     def rejected(self) -> Iterator[Rejected]:
         left = self.cluster.present & ~self.feasible
-        for plugin, each in self.filters:
-            nodes = np.flatnonzero(left & each.rejected)
+        for plugin, node_filter in self.filters:
+            nodes = np.flatnonzero(left & node_filter.rejected)
             if len(nodes):
                 left[nodes] = False
-                for rejection, members in each.rejections(nodes):
-                    yield Rejected(plugin, each, rejection, members)
+                for rejection, members in node_filter.rejections(nodes):
+                    yield Rejected(plugin, node_filter, rejection, members)
 
     def _catch_up(self, filters: Iterable[Filter], scorers: Iterable[Scorer]) -> bool:
-        """Tell these of the last placement. Returns whether a filter's verdict may have changed."""
+        """Tell the filters and scorers of the last placement. Return whether a filter's result may have changed."""
         if self._placed is None:
             return False
         (pod, node), self._placed = self._placed, None
         if self.cluster is not self.real:
             self.cluster.add_pod(pod, node)
         changed = False
-        for each in filters:
-            changed |= each.add_pod(pod, node)
+        for node_filter in filters:
+            changed |= node_filter.add_pod(pod, node)
         for scorer in scorers:
             scorer.add_pod(pod, node)
         return changed
 
     def _resize(self, pod: Pod, sized: list[Plugin]) -> None:
-        """Ask the plugins that read a pod's size afresh. The others need only catch up."""
+        """Switch to a pod of another size. Only the plugins in `sized` are run again, and the others catch up."""
         self.pod, self.template = pod, pod.template
         kept = []
         for index, (plugin, old) in enumerate(self.filters):
@@ -173,14 +173,14 @@ class Cycle:
 
     def _combine_filters(self) -> None:
         feasible = self._allowed
-        for each in self._changing:
-            feasible = feasible > each.rejected  # "and not", in one pass
+        for node_filter in self._changing:
+            feasible = feasible > node_filter.rejected  # "and not", in one pass
         self.feasible = feasible
         self.feasible_count = int(np.count_nonzero(feasible))
 
 
 class _ScoreBoard:
-    """A row of scores for each plugin that tells nodes apart."""
+    """The scores of a cycle, with a row for each plugin whose score varies by node."""
 
     def __init__(self, cycle: Cycle) -> None:
         self.by_plugin: dict[str, Scores | int] = {}
@@ -207,7 +207,7 @@ class _ScoreBoard:
                 self.to_refresh.append((scorer, row))
 
     def resize(self, cycle: Cycle, sized: list[Plugin]) -> bool:
-        """False if a plugin skips either pod, so that the rows may not suit."""
+        """Score the `sized` plugins again. Return False if one skips the old or the new pod, which changes the rows."""
         for plugin in cycle.at("score"):
             if plugin in sized:
                 scorer, index = cast("Scorer | None", plugin.score(cycle)), self._row_of.get(plugin.name)

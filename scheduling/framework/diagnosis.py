@@ -1,4 +1,4 @@
-"""Putting a cycle's outcome into words: the real scheduler's, and plain ones."""
+"""Explains a cycle's outcome, both in kube-scheduler's words and in plain ones."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -17,12 +17,12 @@ _NODE = "{node}"
 
 @dataclass(frozen=True)
 class Failure:
-    """Why a pod has no node."""
+    """The reasons why a pod could not be scheduled."""
 
     message: str
     """The FailedScheduling text."""
     causes: tuple[Cause, ...]
-    """Those of the nodes that came nearest are first."""
+    """The causes in plain words. Those of the nodes that passed the most filters come first."""
     reasons: dict[str, int] = field(default_factory=dict)
     """How many nodes gave each reason."""
     plugins: frozenset[str] = frozenset()
@@ -30,7 +30,7 @@ class Failure:
     waits_for_pods: bool = False
     """Whether another pod's arrival could cure it."""
     nodes_could_help: bool = True
-    """False where the pod never got as far as the filters."""
+    """Whether the pod reached the filters, so that more nodes might help."""
 
     @classmethod
     def before_filters(cls, message: str, cause: Cause) -> "Failure":
@@ -39,6 +39,8 @@ class Failure:
 
 @dataclass(frozen=True)
 class Explanation:
+    """The feasible nodes with their scores by plugin, and the reasons why each other node was rejected."""
+
     feasible: list[str]
     reasons: dict[str, list[str]]
     scores: dict[str, dict[str, int]]
@@ -56,7 +58,7 @@ def count_reasons(groups: Iterable[tuple[Rejection, Ints]], names: Sequence[str]
 
 
 def unavailable(total: int, counts: Counter[str]) -> str:
-    """Upstream sorts the entries as strings, so "10 …" comes before "2 …"."""
+    """Return the "0/N nodes are available" message. Upstream sorts entries as strings, so "10 …" precedes "2 …"."""
     return f"0/{total} nodes are available: {', '.join(sorted(f'{n} {reason}' for reason, n in counts.items()))}."
 
 
@@ -79,7 +81,7 @@ def diagnose(cycle: Cycle, post_filter: Sequence[str]) -> Failure:
 
 
 def causes_among(cycle: Cycle, nodes: Mask) -> tuple[Cause, ...]:
-    """Why these nodes, and no others, were rejected."""
+    """Return the causes for which these nodes were rejected, ignoring all other nodes."""
     groups = (group._replace(nodes=group.nodes[nodes[group.nodes]]) for group in cycle.rejected())
     return _causes([group for group in groups if len(group.nodes)])
 
@@ -105,16 +107,16 @@ def explain(cycle: Cycle) -> Explanation:
 
 
 def plain_cause(plugin: str, rejection: Rejection, node_count: int) -> Cause:
-    """For a rejection that has no plain words of its own."""
+    """Return a generic cause for a rejection that has none of its own."""
     reason = "; ".join(rejection.reasons).replace(_NODE, "NODE")
     return Cause(f"is turned away by {plugin} ({reason})", f"{plugin} rejects {counted(node_count, 'node')}: {reason}.")
 
 
 def _causes(groups: list[Rejected]) -> tuple[Cause, ...]:
     causes: list[Cause] = []
-    for each, members in groupby(reversed(groups), key=lambda group: group.filter):
+    for node_filter, members in groupby(reversed(groups), key=lambda group: group.filter):
         own = sorted(members, key=lambda group: -len(group.nodes))
-        causes += each.causes([(group.rejection, group.nodes) for group in own]) or [
+        causes += node_filter.causes([(group.rejection, group.nodes) for group in own]) or [
             plain_cause(group.plugin.name, group.rejection, len(group.nodes)) for group in own[:3]
         ]
     return tuple(dict.fromkeys(causes))

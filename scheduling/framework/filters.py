@@ -1,4 +1,4 @@
-"""A plugin's verdict on all nodes, for one pod and the replicas that follow it."""
+"""Filters, which say which nodes reject a pod and the replicas that follow it."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
@@ -15,16 +15,18 @@ class Cause(NamedTuple):
     """A rejection in plain words."""
 
     brief: str
-    """Follows the workload's name in a summary: ``is short of cpu``."""
+    """The phrase that follows the workload's name in a summary, such as ``is short of cpu``."""
     detail: str
-    """Whole sentences."""
+    """The explanation in whole sentences."""
     goes_without_saying: bool = False
-    """A summary leaves it out if there is any other cause."""
+    """Whether a summary leaves it out when there is any other cause."""
 
 
 class Rejection(NamedTuple):
+    """A plugin's reasons for rejecting a node or a pod."""
+
     reasons: tuple[str, ...]
-    """In the real scheduler's words. ``{node}`` stands for the node's name."""
+    """The reasons in the real scheduler's words. ``{node}`` stands for the node's name."""
     resolvable: bool
     """Whether evicting pods could help. False is upstream's UnschedulableAndUnresolvable."""
     cause: Cause | None = None
@@ -42,45 +44,47 @@ Groups = Iterable[tuple[Rejection, Ints]]
 
 
 class PreemptionDryRun(ABC):
-    """One filter's verdict on one node, while preemption takes pods off it and puts them back."""
+    """One filter's result on one node, while preemption removes pods from it and adds them back."""
 
     monotonic = False
     """Whether taking off more pods can never turn a pass into a rejection."""
 
     @abstractmethod
     def remove_pods(self, pods: Sequence[Pod]) -> None:
-        """The RemovePod extension point."""
+        """Remove the pods from the node, as the RemovePod extension point does."""
 
     @abstractmethod
     def add_pod(self, pod: Pod) -> None:
-        """The AddPod extension point."""
+        """Add the pod to the node, as the AddPod extension point does."""
 
     @abstractmethod
     def rejection(self) -> Rejection | None: ...
 
 
 class Filter(ABC):
+    """A plugin's filter result for all nodes, kept current as replicas are placed."""
+
     rejected: Mask
 
     @abstractmethod
     def add_pod(self, pod: Pod, node: int) -> bool:
-        """A replica was placed, and the cluster has it already. Update `rejected`, and say if it may have changed."""
+        """Update `rejected` for a replica that the cluster already has. Return whether it may have changed."""
 
     @abstractmethod
     def rejections(self, nodes: Ints) -> Groups:
-        """Sort these rejected nodes by why. Called only when someone needs the words."""
+        """Group these rejected nodes by reason. This is called only when a message is needed."""
 
     def trial(self, node: int) -> PreemptionDryRun | None:
-        """None where evicting pods from the node cannot change the verdict on it."""
+        """Return a dry run of preemption on the node, or None if evicting pods cannot change the result."""
         return None
 
     def causes(self, groups: Sequence[tuple[Rejection, Ints]]) -> list[Cause]:
-        """Plain words for what `rejections` gave. With none, the reasons are quoted as they are."""
+        """Return plain words for the groups from `rejections`. If there are none, the reasons are quoted."""
         return [rejection.cause for rejection, _ in groups if rejection.cause]
 
 
 class FixedFilter(Filter):
-    """A verdict that depends on the nodes alone, not on their pods. A node gets the first rejection that covers it."""
+    """A filter that depends on the nodes alone, not on their pods. A node gets the first rejection that covers it."""
 
     def __init__(self, *verdicts: tuple[Mask, Rejection], cause: Callable[[Ints], Cause] | None = None) -> None:
         self._verdicts = verdicts
@@ -120,7 +124,7 @@ NodeCheck = Callable[[int, Sequence[Pod]], Rejection | None]
 
 
 class NodeFilter(Filter):
-    """A verdict that a plain function gives from one node and the pods on it.
+    """A filter that calls a function with one node and the pods on it.
 
     Pass `suspects` where an index can name the only nodes that might be rejected at the start.
     """
@@ -147,7 +151,7 @@ class NodeFilter(Filter):
 
 
 class PodListDryRun(PreemptionDryRun):
-    """Asks afresh about the pods that are left."""
+    """A dry run that calls `check` with the pods that are left on the node."""
 
     def __init__(self, pods: Sequence[Pod], check: Callable[[Sequence[Pod]], Rejection | None]) -> None:
         self._pods = list(pods)

@@ -19,7 +19,7 @@ NodeCheck = Callable[[int, Evicted], Rejection | None]
 
 
 class LazyFilter(Filter):
-    """Starts from `rejected`, and asks for a node's verdict when it changes or someone needs the words."""
+    """A filter that starts from `rejected`, and checks a node only when it changes or a message is needed."""
 
     def __init__(self, cluster: Cluster, rejected: Mask, verdict: NodeCheck) -> None:
         self.rejected = rejected
@@ -48,7 +48,7 @@ class LazyScorer(Scorer):
         normalize: Normalize | None = None,
         scores_of: Callable[[Mask], Ints] | None = None,
     ) -> None:
-        """`scores_of` is a quicker way to score many nodes at once."""
+        """`scores_of` is an optional faster way to score many nodes at once."""
         self._raw, self._unknown, self._normalize = raw, unknown, normalize
         self._score_of, self._scores_of = score_of, scores_of
 

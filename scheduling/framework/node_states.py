@@ -1,4 +1,4 @@
-"""For plugins whose rule is plain Python over one node's state.
+"""Caches the results of plugins whose rule is plain Python over one node's state.
 
 A cluster has few distinct states, so an answer is remembered by the state and the request, and worked out once.
 """
@@ -25,7 +25,7 @@ _MOST_QUESTIONS = 4096
 
 
 class NodeStates(Ledger, ABC, Generic[S]):
-    """Each node's state as a code. Nodes in equal states share one, and so do forks."""
+    """A ledger that gives each distinct node state a code. Forks share the codes."""
 
     def __init__(self, cluster: Cluster) -> None:
         self.states: list[S] = []
@@ -36,10 +36,10 @@ class NodeStates(Ledger, ABC, Generic[S]):
 
     @abstractmethod
     def state_of(self, cluster: Cluster, node: int, pods: Sequence[Pod]) -> S:
-        """The node's state with these pods on it. Leave its name out, or no two nodes will be equal."""
+        """Return the node's state with these pods on it. Leave its name out, or no two nodes will be equal."""
 
     def concerns(self, pod: Pod) -> bool:
-        """Whether this pod can be part of a state."""
+        """Return whether this pod can affect a node's state."""
         return True
 
     def add_pod(self, pod: Pod, node: int) -> None:
@@ -70,14 +70,14 @@ class NodeStates(Ledger, ABC, Generic[S]):
         return self.states[int(self.codes(cluster)[node])]
 
     def ask(self, cluster: Cluster, question: Hashable, answer: Callable[[S], T]) -> "Answers[S, T]":
-        """`question` must hold all that `answer` depends on besides the state: which rule, the request, the args."""
+        """Return `answer`, cached under `question`, which must hold the rule, request and args that it depends on."""
         if len(self._answers) >= _MOST_QUESTIONS:
             self._answers.clear()
         return Answers(self, cluster, answer, self._answers.setdefault(question, {}))
 
 
 class Answers(Generic[S, T]):
-    """One question, put to any node of a cluster."""
+    """The results of one function of node state, computed on demand for any node of a cluster."""
 
     def __init__(self, states: NodeStates[S], cluster: Cluster, answer: Callable[[S], T], known: dict[int, T]) -> None:
         self.states, self.cluster = states, cluster
@@ -104,7 +104,7 @@ class Answers(Generic[S, T]):
         return LazyScorer(raw, unknown, self.at, normalize, partial(self.column, int))
 
     def column(self, value: Callable[[T], int], nodes: Mask | None = None) -> Ints:
-        """`value` of the answer on each of these nodes, or on all."""
+        """Return `value` of the answer for each of `nodes`, or for all nodes."""
         codes = self.states.codes(self.cluster)
         distinct, positions = np.unique(codes if nodes is None else codes[nodes], return_inverse=True)
         return np.array([value(self._of(code)) for code in distinct.tolist()], dtype=np.int64)[positions]

@@ -1,4 +1,4 @@
-"""The dry run of preemption: on one node, the fewest and least important pods that must go."""
+"""Selects preemption victims on one node: the fewest and least important pods that must go."""
 
 import copy
 from bisect import bisect_right
@@ -15,11 +15,11 @@ from scheduling.objects.pod import Pod
 
 _NO_POD = 2**31
 NOT_STARTED = "~"
-"""Sorts after every timestamp. Upstream takes a missing start time to be now."""
+"""The start time of a pod that has none. It sorts last, since upstream takes a missing start time to be now."""
 
 
 class Evictable(Ledger):
-    """Each node's pods in order of importance, and the lowest priority among them."""
+    """A ledger of each node's pods in order of importance, with the lowest priority among them."""
 
     def __init__(self, cluster: Cluster) -> None:
         self._pods: list[list[Pod]] = [[]] * len(cluster.nodes)
@@ -47,7 +47,7 @@ class Evictable(Ledger):
         return self._lowest
 
     def below(self, priority: int, cluster: Cluster, node: int) -> list[Pod]:
-        """The most important first."""
+        """Return the node's pods of lower priority than `priority`, the most important first."""
         if node in self._unsorted or node in self._stale:
             self._pods[node] = sorted((pod for pod in cluster.pods_on[node] if not pod.placeholder), key=importance)
             self._unsorted.discard(node)
@@ -56,13 +56,15 @@ class Evictable(Ledger):
 
 
 class Victims(NamedTuple):
+    """The pods that preemption would evict from one node."""
+
     pods: list[Pod]
     violations: int
     """How many of them break a disruption budget."""
 
 
 def importance(pod: Pod) -> tuple[int, str]:
-    """Sorts the most important first."""
+    """Return a sort key that puts the most important pod first."""
     return -pod.template.priority, pod.start_time or NOT_STARTED
 
 
@@ -78,42 +80,42 @@ def select_victims(cycle: Cycle, node: int, violating: Callable[[Sequence[Pod]],
     lower = cycle.cluster.ledger(Evictable).below(cycle.template.priority, cycle.cluster, node)
     if protected := violating(lower):
         lower = protected + [pod for pod in lower if pod not in protected]
-    trials = [trial for _, each in cycle.filters if (trial := each.trial(node) or _standing_verdict(each, node))]
+    dry_runs = [run for _, made in cycle.filters if (run := made.trial(node) or _standing_verdict(made, node))]
     # Where fewer pods never turn a pass into a rejection, those that would all go back need not come off at all.
-    step = 2 if all(trial.monotonic for trial in trials) else len(lower)
+    step = 2 if all(run.monotonic for run in dry_runs) else len(lower)
     staying = len(lower)
     while True:
         leaving = lower[max(0, staying - step) : staying]
         staying, step = staying - len(leaving), step * 2
-        for trial in trials:
-            trial.remove_pods(leaving)
-        if not (rejection := _first_rejection(trials)):
+        for run in dry_runs:
+            run.remove_pods(leaving)
+        if not (rejection := _first_rejection(dry_runs)):
             break
         if not staying:
             return rejection
-    victims = [pod for pod in lower[staying:] if not _put_back(pod, trials)]
+    victims = [pod for pod in lower[staying:] if not _put_back(pod, dry_runs)]
     return Victims(victims, sum(pod in protected for pod in victims) if protected else 0)
 
 
-def _standing_verdict(each: Filter, node: int) -> PreemptionDryRun | None:
-    if not each.rejected[node]:
+def _standing_verdict(node_filter: Filter, node: int) -> PreemptionDryRun | None:
+    if not node_filter.rejected[node]:
         return None
-    rejection, _ = next(iter(each.rejections(np.array([node], dtype=np.int64))))
+    rejection, _ = next(iter(node_filter.rejections(np.array([node], dtype=np.int64))))
     return PodListDryRun((), lambda _: rejection)
 
 
-def _first_rejection(trials: Sequence[PreemptionDryRun]) -> Rejection | None:
-    for trial in trials:
-        if rejection := trial.rejection():
+def _first_rejection(dry_runs: Sequence[PreemptionDryRun]) -> Rejection | None:
+    for run in dry_runs:
+        if rejection := run.rejection():
             return rejection
     return None
 
 
-def _put_back(pod: Pod, trials: Sequence[PreemptionDryRun]) -> bool:
-    for trial in trials:
-        trial.add_pod(pod)
-    if _first_rejection(trials) is None:
+def _put_back(pod: Pod, dry_runs: Sequence[PreemptionDryRun]) -> bool:
+    for run in dry_runs:
+        run.add_pod(pod)
+    if _first_rejection(dry_runs) is None:
         return True
-    for trial in trials:
-        trial.remove_pods((pod,))
+    for run in dry_runs:
+        run.remove_pods((pod,))
     return False

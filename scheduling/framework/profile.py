@@ -26,14 +26,16 @@ def overrides(plugin: type[Plugin], method: str) -> bool:
 
 @dataclass(frozen=True, eq=False)
 class Profile:
+    """One scheduler profile, with its plugin instances and their score weights."""
+
     name: str
     at: dict[str, tuple[Plugin, ...]]
-    """By the point's name in a KubeSchedulerConfiguration."""
+    """The plugins of each extension point, keyed by its name in a KubeSchedulerConfiguration."""
     weights: dict[str, int]
     _reduced: dict[tuple[Plugin, ...], dict[str, tuple[Plugin, ...]]] = field(default_factory=dict)
 
     def without(self, idle: tuple[Plugin, ...]) -> dict[str, tuple[Plugin, ...]]:
-        """`at`, less these plugins."""
+        """Return `at` without these plugins."""
         if idle not in self._reduced:
             self._reduced[idle] = {
                 point: tuple(plugin for plugin in plugins if plugin not in idle) for point, plugins in self.at.items()
@@ -55,14 +57,14 @@ class Profile:
         return sized if all(plugin.sizing is Sizing.FILTER_AND_SCORE for plugin in sized) else None
 
     @cached_property
-    def choosy(self) -> list[Plugin]:
+    def conditional(self) -> list[Plugin]:
         """The plugins that apply to some cycles only."""
         return [plugin for plugin in self.plugins.values() if overrides(type(plugin), "applies")]
 
 
 @dataclass(frozen=True, eq=False)
 class Profiles:
-    """A whole scheduler."""
+    """All the profiles of one scheduler."""
 
     by_name: dict[str, Profile]
     unknown_plugins: tuple[str, ...] = ()

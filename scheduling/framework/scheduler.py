@@ -1,4 +1,4 @@
-"""Scheduling one pod after another on a cluster."""
+"""Schedules one pod after another on a cluster."""
 
 from collections.abc import Sequence
 from random import Random
@@ -23,21 +23,23 @@ _NO_NODES = Failure(
 
 
 class Outcome(msgspec.Struct, gc=False):
+    """The result of one attempt to schedule a pod."""
+
     pod: Pod
-    """As bound, if it was."""
+    """The pod, with its node set if it was bound."""
     failure: Failure | None = None
     annotations: dict[str, str] | None = None
-    """What plugins wrote on it."""
+    """The annotations that plugins wrote on the pod."""
     victims: Sequence[Pod] = ()
     explanation: Explanation | None = None
     released: Sequence[Pod] = ()
-    """Placeholders that it used up. They have left their node."""
+    """The placeholders that the pod used up. They have been removed from their node."""
     stored: Sequence[tuple[ApiObject, ApiObject | None]] = ()
     """The objects that its binding stored, each with the one that it replaced."""
 
 
 class Scheduler:
-    """Changes the cluster that it is given, so give it a fork."""
+    """A scheduler for one cluster. It changes that cluster, so give it a fork."""
 
     def __init__(self, cluster: Cluster, profiles: Profiles, seed: int = 0, *, fixed_ties: bool = False) -> None:
         self.cluster = cluster
@@ -48,14 +50,14 @@ class Scheduler:
         self._failed: tuple[tuple[PodTemplate, Cycle, int, bool], Failure] | None = None
 
     def fork(self, cluster: Cluster) -> "Scheduler":
-        """A scheduler for a fork of the cluster, whose ties will fall as this one's would."""
+        """Return a scheduler for a fork of the cluster, which breaks ties as this one would."""
         twin = Scheduler(cluster, self.profiles)
         twin._random.setstate(self._random.getstate())
         twin._tie_order = self._tie_order
         return twin
 
     def sort_key(self, pod: Pod) -> int:
-        """All profiles share one queue, so the default one orders it."""
+        """Return the pod's place in the queue. All profiles share one queue, which the default profile orders."""
         sorters = self.profiles.default.at["queueSort"]
         return sorters[0].sort_key(pod) if sorters else 0
 
@@ -81,7 +83,7 @@ class Scheduler:
         return outcome
 
     def fits(self, pod: Pod) -> bool:
-        """Whether some node passes the filters. It finds no words for a refusal, and `schedule` reuses its work."""
+        """Return whether some node passes the filters. This builds no message, and `schedule` reuses its work."""
         return not self._kept_out(pod) and self._cycle_for(pod).feasible_count > 0
 
     def schedule_on(self, pod: Pod, node_name: str) -> Outcome | None:
@@ -117,7 +119,7 @@ class Scheduler:
         return self._tie_order
 
     def _schedule_pinned(self, pod: Pod, preempt: bool, explained: bool) -> Outcome:
-        """Pinning only narrows the nodes, so one cycle serves a whole DaemonSet until words or victims are needed.
+        """Schedule a DaemonSet's pod. All of them share one cycle, until a message or preemption is needed.
 
         Spread constraints are the exception: they count only the nodes that the pod may go to.
         """
@@ -148,7 +150,7 @@ class Scheduler:
         return outcome
 
     def _post_filter(self, cycle: Cycle) -> Nomination | list[str]:
-        """A node to make room on, or else what the plugins had to say."""
+        """Return the node to preempt on, or else the PostFilter plugins' reasons."""
         reasons: list[str] = []
         for plugin in cycle.at("postFilter"):
             result = plugin.post_filter(cycle)
@@ -180,7 +182,7 @@ class Scheduler:
 
 
 def _run_binders(cycle: Cycle, binding: Binding) -> Failure | None:
-    """Reserve, PreBind and Bind. As upstream, a pod that fails here is not tried on another node."""
+    """Run Reserve, PreBind and Bind. As upstream, a pod that fails here is not tried on another node."""
     steps = [("Reserve", plugin, plugin.reserve) for plugin in cycle.at("reserve")]
     steps += [("PreBind", plugin, plugin.pre_bind) for plugin in cycle.at("preBind")]
     for point, plugin, step in steps:

@@ -1,4 +1,4 @@
-"""A plugin's scores for all nodes, for one pod and the replicas that follow it."""
+"""Scorers, which score all nodes for a pod and the replicas that follow it."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -16,6 +16,8 @@ Normalize = Callable[[Ints, Mask], Ints]
 
 
 class Scorer(ABC):
+    """A plugin's scores for all nodes, kept current as replicas are placed."""
+
     stays_current = False
     """Whether one call of `score` is enough, as `add_pod` sees to the rest and the feasible set does not matter."""
 
@@ -29,11 +31,11 @@ class Scorer(ABC):
 
     @abstractmethod
     def add_pod(self, pod: Pod, node: int) -> None:
-        """A replica was placed, and the cluster has it already."""
+        """Update the scores for a replica that the cluster already has."""
 
 
 class FixedScorer(Scorer):
-    """Raw scores that depend on the nodes alone, never on their pods."""
+    """A scorer whose raw scores depend on the nodes alone, never on their pods."""
 
     def __init__(self, raw: Ints, normalize: Normalize | None = None) -> None:
         self._raw = raw
@@ -51,7 +53,7 @@ class FixedScorer(Scorer):
 
 
 class LocalScorer(Scorer):
-    """Scores that need no normalising, and that a placement changes on its own node only."""
+    """A scorer that needs no normalising, and for which a placement changes only that node's score."""
 
     stays_current = True
 
@@ -69,7 +71,7 @@ class LocalScorer(Scorer):
 
 
 def by_highest(raw: Ints, feasible: Mask) -> Ints:
-    """Upstream's DefaultNormalizeScore: the highest gets 100."""
+    """Scale the scores so that the highest is 100, as upstream's DefaultNormalizeScore does."""
     highest = int((raw * feasible).max(initial=0))
     return MAX_SCORE * raw // highest if highest else np.zeros_like(raw)
 
@@ -79,7 +81,7 @@ def by_highest_reversed(raw: Ints, feasible: Mask) -> Ints:
 
 
 def by_range(raw: Ints, feasible: Mask) -> Ints:
-    """The lowest gets 0 and the highest 100, in integers. If they are equal, all get 0."""
+    """Scale the scores in integers so that the lowest is 0 and the highest 100. If they are equal, all get 0."""
     among = raw[feasible]
     lowest, highest = int(among.min()), int(among.max())
     return (raw - lowest) * MAX_SCORE // (highest - lowest) if highest > lowest else np.zeros_like(raw)

@@ -1,4 +1,4 @@
-"""Adding up the scores, and choosing among the nodes that tie for the top."""
+"""Adds up the scores, and chooses among the nodes that tie for the top."""
 
 import numpy as np
 
@@ -10,7 +10,7 @@ _BLOCK = 128
 
 @kernel("int64(int32[:, ::1], int32[::1], boolean[::1], int32[::1], float64)")
 def select_node(scores: Scores, weights: Scores, feasible: Mask, totals: Scores, draw: float) -> int:
-    """Of the top nodes, the one at the fraction `draw`. `totals` gets 1 plus each node's total, or 0 if infeasible."""
+    """Return the top node at the fraction `draw` of the ties. `totals` gets 1 plus each total, or 0 if infeasible."""
     count = len(totals)
     for node in range(count):
         totals[node] = 1

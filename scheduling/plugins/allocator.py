@@ -1,4 +1,4 @@
-"""The life of an allocation, for plugins that choose devices on the node that a pod gets."""
+"""The base class and helpers for plugins that allocate devices on the node that a pod gets."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterable, Mapping
@@ -14,11 +14,11 @@ A = TypeVar("A", bound=Hashable)
 
 
 class Allocator(Plugin, PodLifecycle, ABC, Generic[A]):
-    """Reserve chooses, Unreserve takes that back, and PreBind writes it where the real plugin would."""
+    """A plugin that allocates in Reserve, undoes that in Unreserve, and writes the result in PreBind."""
 
     @abstractmethod
     def allocate(self, cycle: Cycle, node: int) -> A | Rejection | None:
-        """What the pod would get on this node. None if it asks for nothing."""
+        """Return what the pod would get on this node, or None if it asks for nothing."""
 
     @abstractmethod
     def write(self, cycle: Cycle, binding: Binding, allocation: A) -> None: ...
@@ -40,14 +40,14 @@ class Allocator(Plugin, PodLifecycle, ABC, Generic[A]):
 
 
 def pod_annotations(item: ApiObject | Pod) -> Mapping[str, str]:
-    """A pod's own, or those that a workload gives its pods."""
+    """Return a pod's annotations, or those that a workload gives its pods."""
     if isinstance(item, Pod):
         return item.annotations
     return item.spec.template.metadata.annotations if isinstance(item, Workload) else {}
 
 
 def misplaced(item: ApiObject | Pod, keys: Iterable[str]) -> str | None:
-    """A warning, if a workload has on itself an annotation that is meant for its pods."""
+    """Return a warning if a workload has on itself an annotation that is meant for its pods."""
     if isinstance(item, Workload):
         for key in keys:
             if key in item.metadata.annotations and key not in pod_annotations(item):
@@ -56,5 +56,5 @@ def misplaced(item: ApiObject | Pod, keys: Iterable[str]) -> str | None:
 
 
 def occupancy(total: int, used: int, holders: Iterable[str]) -> dict[str, Any]:
-    """What reports say of every device."""
+    """Return the fields that reports give for every device."""
     return {"total": total, "used": used, "free": max(0, total - used), "holders": sorted(set(holders))}

@@ -20,6 +20,8 @@ from scheduling.plugins import reasons
 
 
 class DefaultPreemptionArgs(Strict, frozen=True):
+    """The args of DefaultPreemption."""
+
     min_candidate_nodes_percentage: Annotated[int, msgspec.Meta(ge=0, le=100)] = 10
     min_candidate_nodes_absolute: Count = 100
 
@@ -29,6 +31,8 @@ class DefaultPreemptionArgs(Strict, frozen=True):
 
 
 class DefaultPreemption(Plugin):
+    """Kubernetes' PostFilter plugin for preemption."""
+
     name = "DefaultPreemption"
     sizing = Sizing.NOWHERE
     Args = DefaultPreemptionArgs
@@ -57,11 +61,11 @@ class DefaultPreemption(Plugin):
     def _dry_run(
         self, cycle: Cycle, nodes: list[int], curable_count: int
     ) -> tuple[dict[int, Victims], dict[Rejection, list[int]]]:
-        """From a random node on, until there are enough candidates and one of them breaks no budget."""
+        """Try nodes from a random one on, until there are enough candidates and one of them breaks no budget."""
         share = curable_count * self.args.min_candidate_nodes_percentage // 100
         enough = max(share, self.args.min_candidate_nodes_absolute)
         offset = cycle.random.randrange(len(nodes)) if nodes else 0
-        budgets = cycle.cluster.ledger(Budgets)
+        budgets = cycle.cluster.ledger(BudgetIndex)
         candidates: dict[int, Victims] = {}
         failures: dict[Rejection, list[int]] = {}
         within_budgets = False
@@ -77,11 +81,13 @@ class DefaultPreemption(Plugin):
         return candidates, failures
 
 
-class Budgets(Ledger):
+class BudgetIndex(Ledger):
+    """A ledger that finds the PodDisruptionBudgets that select a pod."""
+
     watches = (PodDisruptionBudget,)
 
     def __init__(self, cluster: Cluster) -> None:
-        selectors = ((each, each.spec.selector) for each in cluster.objects.all(PodDisruptionBudget))
+        selectors = ((budget, budget.spec.selector) for budget in cluster.objects.all(PodDisruptionBudget))
         # To the scheduler an empty selector selects nothing, unlike to the eviction API.
         entries = [
             (budget.namespace, selector, budget)
@@ -92,7 +98,7 @@ class Budgets(Ledger):
         self._of_group: dict[object, list[PodDisruptionBudget]] = {}
 
     def violating(self, pods: Sequence[Pod]) -> list[Pod]:
-        """Those that would take a budget below zero, if all were evicted in this order."""
+        """Return the pods that would take a budget below zero, if all were evicted in this order."""
         if self._index is None:
             return []
         spent: dict[ObjectRef, int] = {}

@@ -6,6 +6,8 @@ from scheduling.plugins import reasons
 
 
 class DynamicResources(Plugin):
+    """Kubernetes' plugin for dynamic resource allocation, of which only the PostFilter message is reproduced."""
+
     name = "DynamicResources"
     sizing = Sizing.NOWHERE
 

@@ -12,6 +12,8 @@ from scheduling.objects.pod import Pod
 
 
 class Holders(Ledger, ABC):
+    """A ledger of the nodes on which pods hold each thing that `held_by` names."""
+
     def __init__(self, cluster: Cluster) -> None:
         self.counts: CopyOnWrite[Hashable, NodeCounts] = CopyOnWrite(dict)
         for pod, node in cluster.bound_pods():

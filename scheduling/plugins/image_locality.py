@@ -13,6 +13,8 @@ _MOST_PER_CONTAINER = 1000 * 2**20
 
 
 class ImageLocality(Plugin):
+    """Kubernetes' plugin that scores nodes by the images that they have."""
+
     name = "ImageLocality"
     sizing = Sizing.NOWHERE
 
@@ -33,7 +35,7 @@ class ImageLocality(Plugin):
 
 
 def _images(nodes: NodeTable) -> dict[str, tuple[int, Ints]]:
-    """By name, an image's size and its nodes. As upstream, the first node to list it gives the size."""
+    """Return each image's size and nodes, by name. As upstream, the first node to list it gives the size."""
     sizes: dict[str, int] = {}
     holders: dict[str, list[int]] = {}
     for position, node in enumerate(nodes.nodes):

@@ -1,4 +1,4 @@
-"""A pod's nodeSelector and node affinity, and any that the profile adds to them."""
+"""Applies a pod's nodeSelector and node affinity, and any affinity that the profile adds."""
 
 from functools import partial
 
@@ -18,10 +18,14 @@ from scheduling.text import counted, listed
 
 
 class NodeAffinityArgs(Strict, frozen=True):
+    """The args of NodeAffinity."""
+
     added_affinity: NodeAffinityRules = NodeAffinityRules()
 
 
 class NodeAffinity(Plugin):
+    """Kubernetes' plugin for nodeSelector and node affinity."""
+
     name = "NodeAffinity"
     only_places = True
     sizing = Sizing.NOWHERE
@@ -62,7 +66,7 @@ class NodeAffinity(Plugin):
 
 
 def named_nodes(required: NodeSelector | None) -> set[str] | None:
-    """The only nodes that can match, where every term asks for nodes by name."""
+    """Return the only nodes that can match if every term asks for nodes by name, and otherwise None."""
     if required is None or not required.node_selector_terms:
         return None
     names: set[str] = set()

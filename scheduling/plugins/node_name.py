@@ -6,6 +6,8 @@ from scheduling.plugins import reasons
 
 
 class NodeName(Plugin):
+    """Kubernetes' plugin for `spec.nodeName`."""
+
     name = "NodeName"
     only_places = True
     sizing = Sizing.NOWHERE

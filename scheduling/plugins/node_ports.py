@@ -10,6 +10,8 @@ from scheduling.plugins.holders import Holders
 
 
 class NodePorts(Plugin):
+    """Kubernetes' plugin for host ports."""
+
     name = "NodePorts"
     sizing = Sizing.NOWHERE
 

@@ -14,6 +14,8 @@ CORDON = Taint("node.kubernetes.io/unschedulable", "NoSchedule")
 
 
 class NodeUnschedulable(Plugin):
+    """Kubernetes' plugin for `spec.unschedulable`."""
+
     name = "NodeUnschedulable"
     only_places = True
     sizing = Sizing.NOWHERE

@@ -26,7 +26,7 @@ WANTS_BOARD = "superedge.io/device-board"
 BOUND_BOARD = "superedge.io/pod-bind-board"
 POLICY = "superedge.io/pod-bind-orin-policy"
 SOCS = "superedge.io/device-orin"
-"""In reports, the slots of all boards together."""
+"""The name under which reports count the slots of all boards together."""
 
 _NUMBER = re.compile(r"[+-]?[0-9]{1,18}")
 _BOARD = re.compile(rf"{re.escape(WANTS_BOARD)}-({_NUMBER.pattern})")
@@ -37,19 +37,25 @@ Slots = frozenset[int]
 
 
 class Board(NamedTuple):
+    """An Orin board's number, and a set of its SoC slots."""
+
     number: int
     slots: Slots
 
 
 Boards = tuple[Board, ...]
-"""By rising number."""
+"""A node's boards, by rising number."""
 
 
 class OrinBoardArgs(Strict, frozen=True):
+    """The args of OrinBoard."""
+
     policy: Literal["binpack", "spread"] = "binpack"
 
 
 class FreeSlots(NodeStates[Boards]):
+    """The ledger of the free slots on every node's boards."""
+
     def concerns(self, pod: Pod) -> bool:
         return BOUND_BOARD in pod.annotations
 
@@ -63,6 +69,8 @@ class FreeSlots(NodeStates[Boards]):
 
 
 class OrinBoard(Allocator[int], VendorReport, Detection, InputChecks):
+    """The plugin that stands for SuperEdge's Orin scheduler extender."""
+
     name = "OrinBoard"
     Args = OrinBoardArgs
     args: OrinBoardArgs
@@ -161,14 +169,14 @@ class OrinBoard(Allocator[int], VendorReport, Detection, InputChecks):
 
 
 def _decimal_maps(node: Node) -> Iterator[tuple[str, int, str]]:
-    """Each board's resource, number and digits."""
+    """Yield each board's resource name, number and digits."""
     for name, quantity in (node.status.capacity or node.allocatable).items():
         if WANTS_BOARD in name and (match := _BOARD.fullmatch(name)):
             yield name, int(match[1]), str(quantity.value)
 
 
 def _boards(nodes: NodeTable) -> dict[int, Boards]:
-    """Of the nodes that have any. Read from the right, a decimal map's digits stand for the slots 1, 2, 3 and so on."""
+    """Return the boards of the nodes that have any. From the right, a board's digits stand for the slots 1, 2, 3..."""
     fitted: dict[int, dict[int, Slots]] = {}
     for position, node in enumerate(nodes.nodes):
         for _, number, digits in _decimal_maps(node):
@@ -191,7 +199,7 @@ def _slots_asked(pod: Pod) -> Slots:
 
 
 def _holdings(pods: Sequence[Pod]) -> Iterator[tuple[Pod, Board]]:
-    """Upstream frees a pod's slots as soon as it is being deleted."""
+    """Yield the slots that each pod holds. Upstream frees them as soon as the pod is being deleted."""
     for pod in pods:
         number = pod.annotations.get(BOUND_BOARD)
         if number and _NUMBER.fullmatch(number) and not pod.terminating and _wants_board(pod):
@@ -217,6 +225,6 @@ def _raw_score(spread: bool, free: Boards) -> int:
 
 
 def _as_extender(raw: Ints, feasible: Mask) -> Ints:
-    """An extender answers from 0 to 10, and kube-scheduler multiplies that by 10."""
+    """Normalise as for an extender, which scores from 0 to 10. kube-scheduler multiplies that by 10."""
     top = int(raw[feasible].max())
     return 10 * raw // top * 10 if top else raw

@@ -12,10 +12,10 @@ from scheduling.plugins.registry import DEFAULT_PROFILE, all_plugins
 
 
 class Preset(NamedTuple):
-    """The default profile, and more."""
+    """A named scheduler, given as its additions to the default profile."""
 
     plugins: Mapping[str, int] = {}
-    """Weights by name, in order."""
+    """The weights of the added plugins by name, in order."""
     args: Mapping[str, Mapping[str, Any]] = {}
     scheduler_names: tuple[str, ...] = ()
     """What pods call this scheduler, beside the default name."""
@@ -40,7 +40,7 @@ PRESETS = {
 
 
 def profiles_for(scheduler: str | Mapping[str, Any]) -> Profiles:
-    """From a preset's name, or a KubeSchedulerConfiguration."""
+    """Return the profiles for a preset's name or a KubeSchedulerConfiguration."""
     if not isinstance(scheduler, str):
         return read_profiles(scheduler, DEFAULT_PROFILE, all_plugins().get)
     if scheduler not in PRESETS:
@@ -50,7 +50,7 @@ def profiles_for(scheduler: str | Mapping[str, Any]) -> Profiles:
 
 
 def default_profiles_with(needed: Iterable[str]) -> Profiles:
-    """The default profile with these plugins turned on, as their presets have them."""
+    """Return the default profile with these plugins turned on, as their presets have them."""
     names = set(needed)
     plugins: dict[str, int] = {}
     scheduler_names: list[str] = []
@@ -63,7 +63,7 @@ def default_profiles_with(needed: Iterable[str]) -> Profiles:
 
 
 def turned_on_with(plugin: str) -> str:
-    """What `default_profiles_with` turns on for this plugin, in words."""
+    """Return, in words, what `default_profiles_with` turns on for this plugin."""
     for name, preset in PRESETS.items():
         if preset.inseparable and plugin in preset.plugins:
             return f"the preset {name} ({', '.join(preset.plugins)})"

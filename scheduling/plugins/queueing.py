@@ -1,4 +1,4 @@
-"""The plugins at either end of a cycle."""
+"""The plugins that gate, sort and bind pods."""
 
 from scheduling.framework import Cause, Plugin, Rejection
 from scheduling.framework.plugin import Sizing
@@ -8,6 +8,8 @@ from scheduling.text import listed
 
 
 class SchedulingGates(Plugin):
+    """Kubernetes' PreEnqueue plugin, which holds back pods that have scheduling gates."""
+
     name = "SchedulingGates"
     sizing = Sizing.NOWHERE
 
@@ -20,6 +22,8 @@ class SchedulingGates(Plugin):
 
 
 class PrioritySort(Plugin):
+    """Kubernetes' QueueSort plugin, which puts pods of higher priority first."""
+
     name = "PrioritySort"
     sizing = Sizing.NOWHERE
 
@@ -28,7 +32,7 @@ class PrioritySort(Plugin):
 
 
 class DefaultBinder(Plugin):
-    """The framework applies every binding itself. This is here so that a configuration can name it."""
+    """A plugin that does nothing, so that a configuration can name it. The framework applies bindings itself."""
 
     name = "DefaultBinder"
     sizing = Sizing.NOWHERE

@@ -1,4 +1,4 @@
-"""The default plugins' words in Kubernetes v1.34.3. They change between patch releases, so they stand together."""
+"""The default plugins' messages in Kubernetes v1.34.3. They are kept together as they change between patch releases."""
 
 UNSCHEDULABLE = "node(s) were unschedulable"
 NODE_NAME = "node(s) didn't match the requested node name"
@@ -21,7 +21,6 @@ POD_ANTI_AFFINITY = "node(s) didn't match pod anti-affinity rules"
 EXISTING_ANTI_AFFINITY = "node(s) didn't satisfy existing pods anti-affinity rules"
 
 CLAIM_NOT_FOUND = 'persistentvolumeclaim "{}" not found'
-EPHEMERAL_CLAIM_NOT_FOUND = 'waiting for ephemeral volume controller to create the persistentvolumeclaim "{}"'
 CLAIM_LOST = 'persistentvolumeclaim "{}" bound to non-existent persistentvolume "{}"'
 CLAIM_DELETED = 'persistentvolumeclaim "{}" is being deleted'
 CLAIM_UNBOUND = "pod has unbound immediate PersistentVolumeClaims"

@@ -1,4 +1,4 @@
-"""Every plugin that a configuration can name."""
+"""Lists every plugin that a configuration can name."""
 
 from functools import cache
 from importlib.metadata import entry_points
@@ -74,7 +74,7 @@ _VENDORS: tuple[type[Plugin], ...] = (
 
 @cache
 def installed_plugins() -> tuple[type[Plugin], ...]:
-    """The plugins that other packages register."""
+    """Return the plugins that other packages register."""
     return tuple(entry.load() for entry in entry_points(group=ENTRY_POINT_GROUP))
 
 

@@ -1,4 +1,4 @@
-"""open-simulator's score, which prefers the node that a pod takes the largest bite of: the smallest that holds it."""
+"""Scores nodes as open-simulator does, preferring the smallest node that holds the pod."""
 
 import numpy as np
 
@@ -12,7 +12,7 @@ _MOST_ASKED = 2**49  # so that a raw score, normalised, fits 64 bits
 
 
 class Simon(Plugin):
-    """Upstream's also binds the pods that no other plugin has, which the framework does here."""
+    """open-simulator's score plugin. Upstream's also binds pods, which the framework does here."""
 
     name = "Simon"
 
@@ -21,6 +21,8 @@ class Simon(Plugin):
 
 
 class SimonScorer(Scorer):
+    """The scorer of Simon, which Open-Gpu-Share uses too."""
+
     def __init__(self, cycle: Cycle) -> None:
         self._arguments = *cycle.cluster.nodes.derived(_sizes), cycle.state(_terms)
         self._scored_for: Mask | None = None
@@ -31,7 +33,7 @@ class SimonScorer(Scorer):
             self._scored_for = feasible
 
     def add_pod(self, pod: Pod, node: int) -> None:
-        """The pods on a node play no part."""
+        """Do nothing, since the pods on a node do not affect its score."""
 
 
 def _terms(cycle: Cycle) -> Ints:
@@ -40,14 +42,14 @@ def _terms(cycle: Cycle) -> Ints:
 
 
 def _sizes(nodes: NodeTable) -> tuple[Ints, Ints]:
-    """The distinct columns of `allocatable`, a row each, and which of them each node has."""
+    """Return the distinct node sizes in `allocatable`, a row each, and which of them each node has."""
     sizes, size_of_node = np.unique(nodes.allocatable.T, axis=0, return_inverse=True)
     return np.ascontiguousarray(sizes), size_of_node.astype(np.int64).ravel()
 
 
 @kernel("void(int64[:, ::1], int64[::1], int64[:, ::1], boolean[::1], int32[::1])")
 def _score(sizes: Ints, size_of_node: Ints, terms: Ints, feasible: Mask, out: Scores) -> None:
-    """The greatest request / (allocatable - request), spread from 0 to 100. `terms` is the rows, over the requests."""
+    """Score the greatest request / (allocatable - request), scaled to 0-100. `terms` is the rows, over the requests."""
     wanted = np.zeros(len(sizes), dtype=np.bool_)
     for node in range(len(out)):
         wanted[size_of_node[node]] |= feasible[node]

@@ -17,6 +17,8 @@ _CONTROL_PLANE = ("node-role.kubernetes.io/control-plane", "node-role.kubernetes
 
 
 class TaintToleration(Plugin):
+    """Kubernetes' plugin for taints and tolerations."""
+
     name = "TaintToleration"
     only_places = True
     sizing = Sizing.NOWHERE

@@ -7,7 +7,7 @@ from scheduling.cluster import Cluster
 from scheduling.objects.pod import Pod
 from scheduling.plugins.gpu_policies.device_share import device_share_demand, device_share_gpus
 from scheduling.plugins.gpu_policies.fragmentation import Gpus, PodType, free_cpu, thinned
-from scheduling.plugins.open_gpu_share.cards import Layout
+from scheduling.plugins.open_gpu_share.cards import GpuLayout
 from simulator.schema.report import GpuFigures
 
 
@@ -16,7 +16,7 @@ def gpu_figures(cluster: Cluster, pods: Iterable[Pod]) -> GpuFigures | None:
 
     Only pods that use GPUs count. The others would make all idle GPU look stranded, even on an empty cluster.
     """
-    sources = [Gpus.of(cluster)] if cluster.nodes.derived(Layout).resources else []
+    sources = [Gpus.of(cluster)] if cluster.nodes.derived(GpuLayout).resources else []
     if listed := device_share_gpus(cluster):
         sources.insert(0, listed)  # A node with a Device advertises the same cards as nvidia.com/gpu.
     if not any(source.cards.any() for source in sources):

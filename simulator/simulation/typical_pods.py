@@ -8,7 +8,7 @@ from scheduling.object_store import ObjectStore
 from scheduling.objects.pod import Pod
 from scheduling.objects.workloads import Workload
 from scheduling.plugins.gpu_policies.fragmentation import PodType, TypicalPods
-from scheduling.plugins.open_gpu_share.cards import Layout
+from scheduling.plugins.open_gpu_share.cards import GpuLayout
 from simulator.admission import Admission
 from simulator.kinds import traits_of
 from simulator.replica_template import sample_pod
@@ -18,7 +18,7 @@ from simulator.snapshot import Snapshot
 def typical_pods(snapshot: Snapshot, wanted: Iterable[Workload | Pod], objects: ObjectStore) -> TypicalPods:
     """Return the mix of the cluster's and the question's pods, without DaemonSets and pods on nodes without GPUs."""
     admission, cluster = Admission(objects), snapshot.state.cluster
-    cards = dict(zip(cluster.nodes.names, cluster.nodes.derived(Layout).cards.tolist(), strict=True))
+    cards = dict(zip(cluster.nodes.names, cluster.nodes.derived(GpuLayout).cards.tolist(), strict=True))
 
     def sampled(source: Workload | Pod) -> tuple[PodType, int]:
         pod = source if isinstance(source, Pod) else sample_pod(source, objects)

@@ -1,4 +1,4 @@
-"""The policies that FGD was measured against. Each takes the tightest card, but for Random."""
+"""The policies that FGD was measured against. All but Random take the tightest card."""
 
 import copy
 from abc import ABC, abstractmethod
@@ -14,7 +14,7 @@ from scheduling.framework.scorers import MAX_SCORE, by_range
 from scheduling.objects.pod import Pod
 from scheduling.plugins.gpu_policies.fragmentation import PodType, free_cpu
 from scheduling.plugins.open_gpu_share import CardPolicy
-from scheduling.plugins.open_gpu_share.cards import NEVER, Cards, Layout
+from scheduling.plugins.open_gpu_share.cards import NEVER, Cards, GpuLayout
 from scheduling.plugins.open_gpu_share.demand import WHOLE_CARD, GpuDemand, gpu_demand
 
 # The published formulas divide by the trace's largest node, whatever the size of the one being scored.
@@ -23,7 +23,7 @@ _GPU_SCALE = 8_000
 
 
 class _Formula(CardPolicy, ABC):
-    """A score that a few array operations give for all nodes."""
+    """A policy whose score is a few array operations over all nodes."""
 
     ignores_cpu_pods = False
 
@@ -50,7 +50,7 @@ class _Recomputed(Scorer):
 
 
 class BestFit(_Formula):
-    """Prefers the node with the least cpu and GPU left."""
+    """The policy that prefers the node with the least cpu and GPU left."""
 
     name = "BestFit"
 
@@ -61,7 +61,7 @@ class BestFit(_Formula):
 
 
 class DotProd(_Formula):
-    """Prefers the smallest product of what is free and what is asked for."""
+    """The policy that prefers the smallest dot product of what is free and what is asked for."""
 
     name = "DotProd"
 
@@ -73,7 +73,7 @@ class DotProd(_Formula):
 
 
 class GpuPacking(_Formula):
-    """Prefers a card that is in use, then a node that is, then the smallest node that is not."""
+    """The policy that prefers a card that is in use, then a node that is, then the smallest node that is not."""
 
     name = "GpuPacking"
     ignores_cpu_pods = True
@@ -92,7 +92,7 @@ class GpuPacking(_Formula):
 
 
 class GpuClustering(_Formula):
-    """Prefers nodes whose GPU pods are all of this pod's class: sharing, or so many whole cards."""
+    """The policy that prefers nodes whose GPU pods are all of this pod's class: sharing, or so many whole cards."""
 
     name = "GpuClustering"
     ignores_cpu_pods = True
@@ -108,6 +108,8 @@ class GpuClustering(_Formula):
 
 
 class Random(_Formula):
+    """The policy that picks a random feasible node, and a random card with room."""
+
     name = "Random"
 
     def scores(self, cycle: Cycle, pod: PodType, feasible: Mask) -> Ints:
@@ -120,7 +122,7 @@ class Random(_Formula):
 
 
 class _Classes(Ledger):
-    """How many GPU pods of each class every node has."""
+    """A ledger of how many GPU pods of each class every node has."""
 
     def __init__(self, cluster: Cluster) -> None:
         self._all: Ints = np.zeros(len(cluster.nodes), dtype=np.int64)
@@ -136,11 +138,11 @@ class _Classes(Ledger):
 
     def fork(self) -> Self:
         twin = copy.copy(self)
-        twin._all, twin._by_class = self._all.copy(), {each: pods.copy() for each, pods in self._by_class.items()}
+        twin._all, twin._by_class = self._all.copy(), {cards: pods.copy() for cards, pods in self._by_class.items()}
         return twin
 
     def beside(self, demand: GpuDemand) -> tuple[Ints, Ints]:
-        """The pods of its class, and of others."""
+        """Return each node's number of pods of the demand's class, and of other classes."""
         alike = self._of_class(demand)
         return alike, self._all - alike
 
@@ -157,8 +159,8 @@ class _Classes(Ledger):
 
 
 def _thousandths(cluster: Cluster, demand: GpuDemand | None) -> tuple[Floats, Floats | int]:
-    """By node, what is idle and what the demand takes. A share of memory depends on the size of the card."""
-    layout = cluster.nodes.derived(Layout)
+    """Return each node's idle thousandths of a card, and those that the demand takes, which vary with card memory."""
+    layout = cluster.nodes.derived(GpuLayout)
     idle = cluster.ledger(Cards).total_free / layout.sizes
     if demand is None or not demand.memory:
         return idle, demand.milli * demand.slices if demand else 0

@@ -1,4 +1,4 @@
-"""Koordinator's GPUs in the terms of the fragmentation measure, so that reports can count them too."""
+"""Converts Koordinator's GPUs to the terms of the fragmentation measure, so that reports can count them too."""
 
 import numpy as np
 
@@ -19,7 +19,7 @@ _PER_PERCENT = WHOLE_CARD // WHOLE
 
 
 def device_share_demand(pod: Pod) -> GpuDemand | None:
-    """A share is the greater of its cores and its memory."""
+    """Return the pod's DeviceShare GPUs as a demand. A share is the greater of its cores and its memory."""
     request = request_of(pod)
     asked = request.amounts.get(GPU) if isinstance(request, DeviceRequest) else None
     if not asked:
@@ -30,7 +30,7 @@ def device_share_demand(pod: Pod) -> GpuDemand | None:
 
 
 def device_share_gpus(cluster: Cluster) -> Gpus | None:
-    """The healthy cards of the nodes that have a Device, in thousandths."""
+    """Return the healthy cards of the nodes that have a Device, in thousandths."""
     if not cluster.objects.has(Device):
         return None
     rows = [_cards_of(cluster, node) for node in range(len(cluster.nodes))]
@@ -53,7 +53,7 @@ def _need(demand: GpuDemand, card_memory: int) -> int:
 
 
 def _cards_of(cluster: Cluster, node: int) -> tuple[list[int], int]:
-    """What is free on each, and the memory of the largest."""
+    """Return what is free on each of the node's cards, and the memory of the largest."""
     state = cluster.ledger(DeviceStates).at(cluster, node)
     cards = [card for card in state.inventory.cards.get(GPU, ()) if card.total] if state.inventory else []
     if not cards:

@@ -28,16 +28,22 @@ _SEEN, _SCORE, _CARD = range(3)
 
 
 class TypicalPod(Strict, frozen=True):
+    """An entry of FGD's `typicalPods`."""
+
     requests: ResourceList = {}
     annotations: Labels = {}
     weight: Annotated[float, msgspec.Meta(gt=0, le=1e12)] = 1
 
 
 class FgdArgs(Strict, frozen=True):
+    """The args of FGD."""
+
     typical_pods: tuple[TypicalPod, ...] = ()
 
 
 class Fgd(CardPolicy):
+    """The fragmentation gradient descent policy."""
+
     name = "FGD"
     Args = FgdArgs
     args: FgdArgs
@@ -46,8 +52,8 @@ class Fgd(CardPolicy):
         super().__init__(args)
         mix: dict[PodType, float] = {}
         for index, typical in enumerate(args.typical_pods):
-            each = _type_of(typical, f"FGD's typicalPods[{index}]")
-            mix[each] = mix.get(each, 0) + typical.weight
+            pod_type = _type_of(typical, f"FGD's typicalPods[{index}]")
+            mix[pod_type] = mix.get(pod_type, 0) + typical.weight
         self._mix = thinned(mix)
 
     def score(self, cycle: Cycle) -> Scorer:
@@ -61,19 +67,19 @@ class Fgd(CardPolicy):
 
 
 class _Types(NamedTuple):
-    """A mix by column. Types that use no GPU count only in the total."""
+    """A mix of pod types as arrays. Types that use no GPU count only in the total."""
 
     needs: Ints
-    """By fitting and type."""
+    """The units that one slice takes, by kind of node and pod type."""
     shapes: Ints
-    """By type: cpu, slices, and whether they stack."""
+    """Each type's cpu, its number of slices, and whether they may share a card."""
     weights: Floats
     total: float
 
     @classmethod
     def of(cls, mix: Mix, cards: Cards) -> "_Types":
-        types = [(each.cpu, each.gpu, weight) for each, weight in mix.items() if each.gpu]
-        needs = [[fitting.need(gpu) for _, gpu, _ in types] for fitting in cards.layout.fittings]
+        types = [(pod.cpu, pod.gpu, weight) for pod, weight in mix.items() if pod.gpu]
+        needs = [[kind.need(gpu) for _, gpu, _ in types] for kind in cards.layout.kinds]
         return cls(
             np.array(needs, dtype=np.int64),
             np.array([(cpu, gpu.slices, gpu.stacks) for cpu, gpu, _ in types], dtype=np.int64).reshape(-1, 3),
@@ -89,7 +95,7 @@ class _Descent(Scorer):
         cards, gpu = cluster.ledger(Cards), pod.gpu
         layout = cards.layout
         self._known: Ints = np.zeros((3, len(stamps)), dtype=np.int64)
-        needs = np.array([each.need(gpu) if gpu else NEVER for each in layout.fittings], dtype=np.int64)
+        needs = np.array([gpus.need(gpu) if gpu else NEVER for gpus in layout.kinds], dtype=np.int64)
         shape = np.array((pod.cpu, gpu.slices if gpu else 0, bool(gpu and gpu.stacks)), dtype=np.int64)
         nodes = cards.free, cluster.nodes.allocatable[CPU_ROW], cluster.requested[CPU_ROW], layout.codes, layout.sizes
         self._arguments = *nodes, *types, needs, shape, stamps, self._known
@@ -109,7 +115,7 @@ class _Descent(Scorer):
 
 
 class _Descents(Ledger):
-    """Keeps scores from one cycle to the next, since a trace's pods come in few types but in no order."""
+    """A ledger that keeps scores from one cycle to the next, since a trace's pods come in few types but in no order."""
 
     watches = (TypicalPods,)
 
@@ -141,7 +147,7 @@ class _Descents(Ledger):
 
 
 def _incoming(cycle: Cycle) -> PodType:
-    """Without its models, which decide where it may go and not what it does there."""
+    """Return the pod's type without its GPU models, which decide where it may go and not what it takes there."""
     pod = PodType.of(cycle.pod)
     return PodType(pod.cpu, pod.gpu._replace(models="")) if pod.gpu and pod.gpu.models else pod
 
@@ -163,7 +169,7 @@ def _descend(  # noqa: C901 - a kernel cannot call another, so its parts are nes
     free: Ints,
     allocatable: Ints,
     requested: Ints,
-    fittings: Ints,
+    kinds: Ints,
     sizes: Ints,
     type_needs: Ints,
     type_shapes: Ints,
@@ -177,25 +183,25 @@ def _descend(  # noqa: C901 - a kernel cannot call another, so its parts are nes
     start: int,
     stop: int,
 ) -> None:
-    """Fragmentation is idle less usable, so its fall is what the pod takes, less the usable GPU that is lost."""
+    """Score nodes by the fall in fragmentation (idle less usable): what the pod takes, less the usable GPU lost."""
     width = free.shape[1]
     after = np.empty(width, dtype=np.int64)
 
-    def usable(fitting: int, cpu: int) -> float:
+    def usable(kind: int, cpu: int) -> float:
         worth = 0.0
-        for each in range(len(weights)):
-            need, slices = type_needs[fitting, each], type_shapes[each, 1]
-            if need != NEVER and type_shapes[each, 0] <= cpu:
+        for pod_type in range(len(weights)):
+            need, slices = type_needs[kind, pod_type], type_shapes[pod_type, 1]
+            if need != NEVER and type_shapes[pod_type, 0] <= cpu:
                 units = room = 0
                 for card in range(width):
                     units += after[card] * (after[card] >= need)
                     room += after[card] >= need
-                if 0 < room < slices and type_shapes[each, 2]:
+                if 0 < room < slices and type_shapes[pod_type, 2]:
                     room = 0
                     for card in range(width):
                         room += after[card] // need
                 if room >= slices:
-                    worth += weights[each] * units
+                    worth += weights[pod_type] * units
         return worth
 
     def scored(node: int, taken: int, lost: float) -> int:
@@ -203,14 +209,14 @@ def _descend(  # noqa: C901 - a kernel cannot call another, so its parts are nes
         fall = (taken - lost / total_weight) / sizes[node] + 1e-7
         return int(100 * (1 / (1 + math.exp(min(-fall / 1000, 50.0)))))
 
-    # By fitting, the node with the most free cpu so far. Empty nodes are all like it, and take its score.
+    # For each kind of node, the one with the most free cpu so far. Empty nodes are all like it, and take its score.
     emptiest = np.full(len(pod_needs), -1, dtype=np.int64)
     for node in range(start, stop):
         if not feasible[node] or known[_SEEN, node] == stamps[node]:
             continue
-        fitting, cpu = fittings[node], allocatable[node] - requested[node]
-        need, slices, cpu_after = pod_needs[fitting], pod_shape[1], cpu - pod_shape[0]
-        twin = emptiest[fitting]
+        kind, cpu = kinds[node], allocatable[node] - requested[node]
+        need, slices, cpu_after = pod_needs[kind], pod_shape[1], cpu - pod_shape[0]
+        twin = emptiest[kind]
         alike = twin >= 0 and allocatable[twin] - requested[twin] == cpu
         for card in range(width):
             after[card] = free[node, card]
@@ -220,8 +226,8 @@ def _descend(  # noqa: C901 - a kernel cannot call another, so its parts are nes
             known[_SCORE, node], known[_CARD, node] = known[_SCORE, twin], known[_CARD, twin]
             continue
         if twin < 0 or cpu > allocatable[twin] - requested[twin]:
-            emptiest[fitting] = node
-        before = usable(fitting, cpu)
+            emptiest[kind] = node
+        before = usable(kind, cpu)
         best = chosen = -1
         if slices == 1:
             for card in range(width):
@@ -230,7 +236,7 @@ def _descend(  # noqa: C901 - a kernel cannot call another, so its parts are nes
                     repeats = repeats or after[earlier] == after[card]
                 if after[card] >= need and not repeats:
                     after[card] -= need
-                    score = scored(node, need, before - usable(fitting, cpu_after))
+                    score = scored(node, need, before - usable(kind, cpu_after))
                     after[card] += need
                     if score > best:
                         best, chosen = score, card
@@ -241,5 +247,5 @@ def _descend(  # noqa: C901 - a kernel cannot call another, so its parts are nes
                 after[card] -= here * need
                 taken += here * need
                 slices -= here
-            best = scored(node, taken, before - usable(fitting, cpu_after))
+            best = scored(node, taken, before - usable(kind, cpu_after))
         known[_SCORE, node], known[_CARD, node] = best, chosen

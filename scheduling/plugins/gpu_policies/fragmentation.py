@@ -1,4 +1,4 @@
-"""How much idle GPU a workload cannot use: the measure of "Beware of Fragmentation" (USENIX ATC 2023)."""
+"""Measures how much idle GPU a workload cannot use, as "Beware of Fragmentation" (USENIX ATC 2023) defines it."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
@@ -20,6 +20,8 @@ _SAMPLED_TYPES = 64
 
 
 class PodType(NamedTuple):
+    """A pod's cpu request and GPU demand, which are all that the fragmentation measure reads."""
+
     cpu: int
     gpu: GpuDemand | None
 
@@ -46,26 +48,26 @@ class TypicalPods(ApiObject, frozen=True):
 
     @classmethod
     def among(cls, types: Iterable[tuple[PodType, int]]) -> "TypicalPods":
-        """The commonest types that cover 95% of these pods. Of equally common ones, the largest come first."""
+        """Return the commonest types that cover 95% of these pods. Of equally common ones, the largest come first."""
         counts: Counter[PodType] = Counter()
-        for each, count in types:
-            counts[each] += count
+        for pod_type, count in types:
+            counts[pod_type] += count
         kept: dict[PodType, float] = {}
         covered, total = 0, counts.total()
-        for each in sorted(counts, key=lambda each: (counts[each], each.size), reverse=True):
+        for pod_type in sorted(counts, key=lambda pod_type: (counts[pod_type], pod_type.size), reverse=True):
             if 100 * covered >= _COVERED_PERCENT * total:
                 break
-            kept[each] = counts[each]
-            covered += counts[each]
+            kept[pod_type] = counts[pod_type]
+            covered += counts[pod_type]
         return cls(mix=dict(thinned(kept)))
 
 
 def thinned(mix: Mix) -> Mix:
-    """Where nearly every pod is a type of its own, an even sample by size stands for them, to bound the work."""
+    """Return the mix or, if it has too many types, an even sample of them by size, which bounds the work."""
     if len(mix) <= _MOST_TYPES:
         return mix
-    types = sorted(mix, key=lambda each: (each.gpu.slices if each.gpu else 0, each.size[1:], each.cpu))
-    ends = np.cumsum([mix[each] for each in types])
+    types = sorted(mix, key=lambda pod: (pod.gpu.slices if pod.gpu else 0, pod.size[1:], pod.cpu))
+    ends = np.cumsum([mix[pod] for pod in types])
     picks = np.searchsorted(ends, (np.arange(_SAMPLED_TYPES) + 0.5) * ends[-1] / _SAMPLED_TYPES)
     return Counter(types[pick] for pick in picks.tolist())
 
@@ -81,9 +83,9 @@ class Gpus(NamedTuple):
     sizes: Ints
     """The units in a thousandth of a card."""
     free: Ints
-    """Units, by node and card."""
+    """The free units by node and card."""
     needs: Callable[[GpuDemand], Ints]
-    """The units that one slice takes."""
+    """A function that returns the units that one slice of a demand takes on each node."""
 
     @classmethod
     def of(cls, cluster: Cluster) -> "Gpus":
@@ -91,21 +93,21 @@ class Gpus(NamedTuple):
         return cls(cards.layout.cards, cards.layout.sizes, cards.free, cards.layout.needs)
 
     def idle(self) -> Floats:
-        """In cards."""
+        """Return each node's idle GPU, in cards."""
         cards: Floats = self.free.sum(axis=1) / (self.sizes * WHOLE_CARD)
         return cards
 
     def stranded(self, mix: Mix, cpu: Ints) -> Floats:
-        """The idle cards that a pod drawn from the mix could not use, where this much cpu is free."""
+        """Return the idle cards that a pod drawn from the mix could not use, given each node's free cpu."""
         idle, total = self.free.sum(axis=1), sum(mix.values())
-        usable = {demand: self._usable(demand) for demand in {each.gpu for each in mix} if demand}
+        usable = {demand: self._usable(demand) for demand in {pod.gpu for pod in mix} if demand}
         lost = np.zeros(len(cpu))
-        for each, weight in mix.items():
-            lost += weight / total * (idle - usable[each.gpu] * (cpu >= each.cpu) if each.gpu else idle)
+        for pod, weight in mix.items():
+            lost += weight / total * (idle - usable[pod.gpu] * (cpu >= pod.cpu) if pod.gpu else idle)
         return lost / (self.sizes * WHOLE_CARD)
 
     def _usable(self, demand: GpuDemand) -> Ints:
-        """The free units on the cards that hold a slice, provided that the node holds all the slices."""
+        """Return the free units on the cards that hold a slice, provided that the node holds all the slices."""
         needs = self.needs(demand)
         units: Ints = (self.free * (self.free >= needs[:, None])).sum(axis=1)
         return units if demand.slices == 1 else units * (slices_that_fit(self.free, needs, demand) >= demand.slices)

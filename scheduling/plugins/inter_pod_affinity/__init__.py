@@ -9,15 +9,19 @@ from scheduling.framework.plugin import Sizing
 from scheduling.objects.base import Strict
 from scheduling.plugins.inter_pod_affinity.filtering import AffinityFilter
 from scheduling.plugins.inter_pod_affinity.scoring import AffinityScorer
-from scheduling.plugins.inter_pod_affinity.terms import Neighbourhood, Rule, TermsInForce
+from scheduling.plugins.inter_pod_affinity.terms import AffinityState, BoundTerms, Rule
 
 
 class InterPodAffinityArgs(Strict, frozen=True):
+    """The args of InterPodAffinity."""
+
     hard_pod_affinity_weight: Annotated[int, msgspec.Meta(ge=0, le=100)] = 1
     ignore_preferred_terms_of_existing_pods: bool = False
 
 
 class InterPodAffinity(Plugin):
+    """Kubernetes' plugin for pod affinity and anti-affinity."""
+
     name = "InterPodAffinity"
     only_places = True
     sizing = Sizing.NOWHERE
@@ -26,17 +30,17 @@ class InterPodAffinity(Plugin):
     waits_for_pods = True
 
     def applies(self, cycle: Cycle) -> bool:
-        return cycle.template.has_pod_affinity or bool(cycle.cluster.ledger(TermsInForce).counts.shared)
+        return cycle.template.has_pod_affinity or bool(cycle.cluster.ledger(BoundTerms).counts.shared)
 
     def filter(self, cycle: Cycle) -> Filter | None:
-        around = cycle.state(Neighbourhood)
+        around = cycle.state(AffinityState)
         binding = any(term.rule is not Rule.PREFERRED for term in around.own) or any(
             term.rule is Rule.ANTI_AFFINITY for term in around.theirs
         )
         return AffinityFilter(around) if binding else None
 
     def score(self, cycle: Cycle) -> Scorer | None:
-        around = cycle.state(Neighbourhood)
+        around = cycle.state(AffinityState)
         prefers = any(term.rule is Rule.PREFERRED for term in around.own)
         if not prefers and self.args.ignore_preferred_terms_of_existing_pods:
             return None

@@ -1,4 +1,4 @@
-"""Required affinity and anti-affinity, the incoming pod's and the bound pods'."""
+"""Filters nodes by required affinity and anti-affinity, both the incoming pod's and the bound pods'."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -12,12 +12,12 @@ from scheduling.label_index import NodeCounts
 from scheduling.node_table import MISSING, LabelColumn
 from scheduling.objects.pod import Pod, PodTemplate
 from scheduling.plugins import reasons
-from scheduling.plugins.inter_pod_affinity.terms import Neighbourhood, Rule, Term
+from scheduling.plugins.inter_pod_affinity.terms import AffinityState, Rule, Term
 
 
 @dataclass(eq=False)
 class _Presence:
-    """For one term, how many of the pods that matter to it each domain has."""
+    """The number of pods in each topology domain that count for one term."""
 
     column: LabelColumn
     counts: Ints
@@ -42,7 +42,9 @@ class _Presence:
 
 
 class AffinityFilter(Filter):
-    def __init__(self, around: Neighbourhood) -> None:
+    """The filter of InterPodAffinity."""
+
+    def __init__(self, around: AffinityState) -> None:
         self._around = around
         self._wanted_terms = [term for term in around.own if term.rule is Rule.AFFINITY]
         # A bound pod counts only if it matches all the affinity terms at once.
@@ -65,7 +67,7 @@ class AffinityFilter(Filter):
         self._combine()
 
     def counted_in(self, template: PodTemplate) -> list[_Presence]:
-        """The counts that a pod of this template adds to."""
+        """Return the counts that a pod of this template adds to."""
         if template not in self._effects:
             ours, theirs = set(self._around.own_matching(template)), self._around.theirs_matching(template)
             self._effects[template] = [
@@ -93,11 +95,11 @@ class AffinityFilter(Filter):
 
     def _verdicts(self) -> Iterator[tuple[Mask, Rejection]]:
         # The first of a group of pods that want each other has to be able to go somewhere.
-        first_of_its_kind = self.wants_itself and not any(each.occupied.any() for each in self.wanted)
-        for each in self.wanted:
-            yield ~(each.column.has_key if first_of_its_kind else each.occupied), each.rejection
-        for each in self.forbidden:
-            yield each.occupied, each.rejection
+        first_of_its_kind = self.wants_itself and not any(presence.occupied.any() for presence in self.wanted)
+        for presence in self.wanted:
+            yield ~(presence.column.has_key if first_of_its_kind else presence.occupied), presence.rejection
+        for presence in self.forbidden:
+            yield presence.occupied, presence.rejection
 
     def _combine(self) -> None:
         self.rejected = self._around.cluster.nodes.nowhere()
@@ -109,9 +111,11 @@ class _AffinityDryRun(PreemptionDryRun):
     def __init__(self, whole: AffinityFilter, node: int) -> None:
         self._whole = whole
         self.monotonic = not whole.wanted
-        codes = {each: each.column.code_list[node] for each in (*whole.wanted, *whole.forbidden)}
-        self._here = {each: int(each.counts[code]) for each, code in codes.items() if code != MISSING}
-        self._elsewhere = any(np.count_nonzero(each.counts) > bool(self._here.get(each)) for each in whole.wanted)
+        codes = {presence: presence.column.code_list[node] for presence in (*whole.wanted, *whole.forbidden)}
+        self._here = {presence: int(presence.counts[code]) for presence, code in codes.items() if code != MISSING}
+        self._elsewhere = any(
+            np.count_nonzero(presence.counts) > bool(self._here.get(presence)) for presence in whole.wanted
+        )
 
     def remove_pods(self, pods: Sequence[Pod]) -> None:
         for pod in pods:
@@ -123,15 +127,15 @@ class _AffinityDryRun(PreemptionDryRun):
     def rejection(self) -> Rejection | None:
         whole, here = self._whole, self._here
         first_of_its_kind = whole.wants_itself and not self._elsewhere and not any(map(here.get, whole.wanted))
-        for each in whole.wanted:
-            if each not in here or not (here[each] or first_of_its_kind):
-                return each.rejection
-        return next((each.rejection for each in whole.forbidden if here.get(each)), None)
+        for presence in whole.wanted:
+            if presence not in here or not (here[presence] or first_of_its_kind):
+                return presence.rejection
+        return next((presence.rejection for presence in whole.forbidden if here.get(presence)), None)
 
     def _count(self, pod: Pod, change: int) -> None:
-        for each in self._whole.counted_in(pod.template):
-            if each in self._here:
-                self._here[each] += change
+        for presence in self._whole.counted_in(pod.template):
+            if presence in self._here:
+                self._here[presence] += change
 
 
 def _needs(term: Term) -> Rejection:

@@ -1,4 +1,4 @@
-"""Preferred affinity and anti-affinity, which count both ways."""
+"""Scores nodes by preferred affinity and anti-affinity, both the incoming pod's and the bound pods'."""
 
 import numpy as np
 
@@ -7,13 +7,15 @@ from scheduling.framework import Scorer
 from scheduling.kernels import kernel
 from scheduling.node_table import MISSING, LabelColumn
 from scheduling.objects.pod import Pod, PodTemplate
-from scheduling.plugins.inter_pod_affinity.terms import Neighbourhood, Rule, Term
+from scheduling.plugins.inter_pod_affinity.terms import AffinityState, Rule, Term
 
 _LARGEST = 2**31 - 1
 
 
 class AffinityScorer(Scorer):
-    def __init__(self, around: Neighbourhood, hard_weight: int) -> None:
+    """The scorer of InterPodAffinity."""
+
+    def __init__(self, around: AffinityState, hard_weight: int) -> None:
         self._around, self._hard_weight = around, hard_weight
         nodes = around.cluster.nodes
         credits = [(term, around.pods_matching([term])) for term in around.own if term.rule is Rule.PREFERRED]

@@ -1,4 +1,4 @@
-"""Affinity terms, and the pods and terms that bear on one incoming pod."""
+"""Compiles affinity terms, and finds the pods and terms that bear on one incoming pod."""
 
 import copy
 from collections.abc import Sequence
@@ -18,18 +18,22 @@ from scheduling.objects.selectors import Requirement, Selector
 
 
 class Rule(Enum):
+    """The kind of a term: required affinity, required anti-affinity, or preferred."""
+
     AFFINITY = auto()
     ANTI_AFFINITY = auto()
     PREFERRED = auto()
 
 
 class Term(NamedTuple):
+    """A compiled term of pod affinity or anti-affinity."""
+
     rule: Rule
     weight: int
-    """Of a preferred term. Negative for anti-affinity."""
+    """The weight of a preferred term, which is negative for anti-affinity."""
     key: str
     selector: Selector | None
-    """None selects nothing."""
+    """The label selector. None selects nothing."""
     namespaces: frozenset[str]
     namespace_selector: Selector | None
 
@@ -62,8 +66,8 @@ def terms_of(template: PodTemplate) -> tuple[Term, ...]:
         terms = _known_terms[template] = (
             *(_term(template, Rule.AFFINITY, 0, term) for term in towards.required),
             *(_term(template, Rule.ANTI_AFFINITY, 0, term) for term in away.required),
-            *(_term(template, Rule.PREFERRED, each.weight, each.pod_affinity_term) for each in towards.preferred),
-            *(_term(template, Rule.PREFERRED, -each.weight, each.pod_affinity_term) for each in away.preferred),
+            *(_term(template, Rule.PREFERRED, term.weight, term.pod_affinity_term) for term in towards.preferred),
+            *(_term(template, Rule.PREFERRED, -term.weight, term.pod_affinity_term) for term in away.preferred),
         )
     return terms
 
@@ -80,8 +84,8 @@ def _term(owner: PodTemplate, rule: Rule, weight: int, written: PodAffinityTerm)
     return Term(rule, weight, written.topology_key, selector, frozenset(namespaces), namespace_selector)
 
 
-class TermsInForce(Ledger):
-    """The terms of bound pods: each distinct one once, with the nodes where pods hold it."""
+class BoundTerms(Ledger):
+    """A ledger of the bound pods' distinct terms, each with the nodes where pods have it."""
 
     def __init__(self, cluster: Cluster) -> None:
         self.counts: CopyOnWrite[Term, NodeCounts] = CopyOnWrite(dict)
@@ -116,13 +120,13 @@ class TermsInForce(Ledger):
         return self.counts.edit(term)
 
 
-class Neighbourhood:
-    """What is around the incoming pod at the start of its cycle."""
+class AffinityState:
+    """The cycle state with the incoming pod's terms, and the bound pods and terms that they interact with."""
 
     def __init__(self, cycle: Cycle) -> None:
         self.cluster, self.template = cycle.cluster, cycle.template
         self.own = terms_of(cycle.template)
-        self._in_force = cycle.cluster.ledger(TermsInForce)
+        self._in_force = cycle.cluster.ledger(BoundTerms)
 
     @property
     def theirs(self) -> dict[Term, NodeCounts]:
@@ -135,14 +139,14 @@ class Neighbourhood:
         }
 
     def pods_matching(self, terms: Sequence[Term]) -> NodeCounts:
-        """Bound pods that match all of these terms of the incoming pod."""
+        """Count by node the bound pods that match all of these terms of the incoming pod."""
         selectors = [term.selector for term in terms if term.selector is not None]
         if len(selectors) < len(terms):
             return {}
         objects, first = self.cluster.objects, terms[0]
         only = next(iter(first.namespaces)) if len(first.namespaces) == 1 and not first.namespace_selector else None
         return self.cluster.count_pods(
-            reduce(lambda total, each: total.narrowed(each.requirements), selectors),
+            reduce(lambda total, selector: total.narrowed(selector.requirements), selectors),
             only,
             lambda group: all(term.covers(group.namespace, objects, incoming=True) for term in terms),
         )

@@ -1,4 +1,4 @@
-"""Amounts that add up, and their spelling."""
+"""Adds up resource amounts, and formats them as quantities."""
 
 from collections.abc import Hashable, Iterable, Mapping
 from functools import lru_cache
@@ -11,7 +11,7 @@ K = TypeVar("K", bound=Hashable)
 
 
 class Counts(dict[K, int]):
-    """Never changed once made, so it can be part of a node's state."""
+    """A hashable dict of amounts. It is never changed once made, so it can be part of a node's state."""
 
     __slots__ = ()
 
@@ -27,7 +27,7 @@ class Counts(dict[K, int]):
         return Counts.total((self, other)) if other else self
 
     def __sub__(self, other: Mapping[K, int]) -> "Counts[K]":
-        """Keeps its own keys, and stops at zero."""
+        """Subtract `other` from this dict's own keys, stopping at zero."""
         return Counts({key: max(0, count - other.get(key, 0)) for key, count in self.items()}) if other else self
 
     def __hash__(self) -> int:  # type: ignore[override]
@@ -44,15 +44,15 @@ def as_quantities(amounts: Mapping[str, int]) -> dict[str, str]:
 
 
 def asks_in_binary(spec: PodSpec, resource: str) -> bool:
-    """Whether the pod's total is written with Ki, Mi and so on. A sum follows its first term that is not zero."""
+    """Return whether the pod's total is written with Ki, Mi and so on. A sum follows its first non-zero term."""
     nothing = Quantity(0)
-    terms = [each.resources.requests.get(resource, nothing) for each in spec.containers]
+    terms = [container.resources.requests.get(resource, nothing) for container in spec.containers]
     peak = max(
-        (each.resources.requests.get(resource, nothing) for each in spec.init_containers),
-        key=lambda each: each.milli,
+        (container.resources.requests.get(resource, nothing) for container in spec.init_containers),
+        key=lambda term: term.milli,
         default=nothing,
     )
-    if peak.milli > sum(each.milli for each in terms):
+    if peak.milli > sum(term.milli for term in terms):
         terms = [peak]
     terms = [spec.resources.requests.get(resource, nothing), *terms, spec.overhead.get(resource, nothing)]
-    return next((each.binary for each in terms if each.milli), False)
+    return next((term.binary for term in terms if term.milli), False)

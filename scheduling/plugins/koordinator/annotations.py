@@ -1,4 +1,4 @@
-"""JSON in annotations. Koordinator never refuses an object over one: it ignores it, or leaves the pod unplaced."""
+"""Reads JSON annotations. Koordinator refuses no object for a bad one: it ignores it or leaves the pod pending."""
 
 from collections.abc import Iterable
 from typing import Any, NamedTuple, TypeVar
@@ -13,16 +13,18 @@ T = TypeVar("T")
 
 
 class Unreadable(NamedTuple):
+    """The reason why an annotation could not be read."""
+
     problem: str
 
     def rejection(self, key: str, prefix: str) -> Rejection:
-        """For a pod that asks for something in this annotation."""
+        """Return the rejection of a pod whose annotation `key` is unreadable."""
         cause = Cause("has a malformed annotation", f"Its annotation {key} cannot be read: {self.problem.rstrip('.')}.")
         return Rejection.final(f"{prefix}, err: {self.problem}", cause)
 
 
 def read(text: str | None, view: type[T], default: T) -> T | Unreadable:
-    """`default` stands for an annotation that is absent, empty or null."""
+    """Decode an annotation, or return `default` if it is absent, empty or null."""
     try:
         data = msgspec.json.decode(text) if text else None
         return default if data is None else decode(data, view)
@@ -31,7 +33,7 @@ def read(text: str | None, view: type[T], default: T) -> T | Unreadable:
 
 
 def read_or(text: str | None, view: type[T], default: T) -> T:
-    """For an annotation that counts as absent if it cannot be read."""
+    """Decode an annotation, or return `default` if it is absent or cannot be read."""
     found = read(text, view, default)
     return default if isinstance(found, Unreadable) else found
 
@@ -42,7 +44,7 @@ def problem_in(text: str | None, view: Any) -> str | None:
 
 
 def warning(problems: Iterable[tuple[str, str | None]], consequence: str) -> str | None:
-    """Of the annotations, by key, that have a problem."""
+    """Return one warning for the (annotation key, problem) pairs that have a problem, or None."""
     said = [f"Its annotation {key} cannot be read: {problem.rstrip('.')}." for key, problem in problems if problem]
     return " ".join((*said, consequence)) if said else None
 

@@ -1,4 +1,4 @@
-"""Sets of CPUs and of NUMA nodes are integers, with bit n set for member n."""
+"""Helpers for sets of CPUs and of NUMA nodes, which are integers with bit n set for member n."""
 
 from collections.abc import Iterable
 from functools import lru_cache
@@ -13,7 +13,7 @@ def bits(members: Iterable[int]) -> int:
 
 
 def members(mask: int) -> list[int]:
-    """Ascending."""
+    """Return the members in ascending order."""
     found = []
     while mask:
         lowest = mask & -mask
@@ -28,6 +28,6 @@ def lowest_member(mask: int) -> int:
 
 @lru_cache(maxsize=64)
 def subsets(mask: int) -> tuple[int, ...]:
-    """All but the empty one: by size, then in lexicographic order."""
+    """Return all non-empty subsets, by size and then in lexicographic order."""
     ids = members(mask)
     return tuple(bits(chosen) for size in range(1, len(ids) + 1) for chosen in combinations(ids, size))

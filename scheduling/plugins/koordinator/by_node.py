@@ -18,7 +18,7 @@ _MOST_COLUMNS = 512
 
 
 class TabulatedStates(NodeStates[S]):
-    """Node states, with numbers about them kept as columns. Only nodes whose state changed are looked at again."""
+    """Node states with cached tables of numbers about them. A row is recomputed only when its node's state changes."""
 
     def __init__(self, cluster: Cluster) -> None:
         super().__init__(cluster)
@@ -27,7 +27,7 @@ class TabulatedStates(NodeStates[S]):
     def table(
         self, cluster: Cluster, key: Hashable, row_of: Callable[[int], Sequence[int]], width: int, nodes: Ints
     ) -> Ints:
-        """A row for each of `nodes`. `key` must hold all that `row_of(node)` depends on besides the node's state."""
+        """Return a row for each of `nodes`. `key` must hold all that `row_of` depends on besides the node's state."""
         codes = self.codes(cluster)
         if key not in self._tables:
             if len(self._tables) >= _MOST_COLUMNS:
@@ -45,7 +45,7 @@ class TabulatedStates(NodeStates[S]):
 
 
 class UntilChanged(Generic[T]):
-    """An answer for each node, kept for as long as the node has the same pods."""
+    """A cache of one result per node, which is kept for as long as the node has the same pods."""
 
     def __init__(self, cluster: Cluster, answer: Callable[[int], T]) -> None:
         self._pods_on, self._answer = cluster.pods_on, answer

@@ -1,4 +1,4 @@
-"""Whether the input comes from a cluster that runs Koordinator."""
+"""Detects whether the input comes from a cluster that runs Koordinator."""
 
 from collections.abc import Iterable
 
@@ -13,15 +13,17 @@ from scheduling.plugins.koordinator.reservation.objects import Reservation
 
 
 class NodeMetric(ApiObject, frozen=True):
+    """A Koordinator NodeMetric."""
+
     namespaced = False
 
 
 class NodeSLO(NodeMetric, frozen=True):
-    pass
+    """A Koordinator NodeSLO."""
 
 
 class ClusterColocationProfile(ApiObject, frozen=True):
-    """Has Koordinator's webhook rewrite the pods that it selects."""
+    """A Koordinator ClusterColocationProfile, which makes its webhook rewrite the pods that it selects."""
 
     namespaced = False
 
@@ -31,7 +33,7 @@ KINDS = (
     KindSpec(NodeSLO, "slo.koordinator.sh/v1alpha1"),
     KindSpec(ClusterColocationProfile, "config.koordinator.sh/v1alpha1"),
 )
-"""Only their presence is read."""
+"""The kinds of which only the presence is read."""
 
 
 def pod_shows_koordinator(pod: Pod) -> bool:
@@ -44,7 +46,7 @@ def pod_shows_koordinator(pod: Pod) -> bool:
 
 
 def cluster_shows_koordinator(cluster: Cluster) -> bool:
-    """A bare NodeResourceTopology is no sign, since other schedulers use that kind too."""
+    """Return whether the cluster runs Koordinator. A bare NodeResourceTopology does not count: others use it too."""
     objects = cluster.objects
     return (
         objects.has(Device)
@@ -52,7 +54,7 @@ def cluster_shows_koordinator(cluster: Cluster) -> bool:
         or any(objects.has(kind.view) for kind in KINDS)
         or _any_of_koordinator(cluster.nodes.rows)
         or any(_any_of_koordinator((*node.labels, *node.metadata.annotations)) for node in cluster.nodes.nodes)
-        or any(_any_of_koordinator(each.metadata.annotations) for each in objects.all(NodeResourceTopology))
+        or any(_any_of_koordinator(report.metadata.annotations) for report in objects.all(NodeResourceTopology))
     )
 
 

@@ -50,14 +50,14 @@ def cells(node: Json) -> Iterator[Device]:
 
 
 def reservations(node: Json) -> Iterator[Device]:
-    for each in node.get("reservations", ()):
-        meters = _meters(_counts(each["allocatable"]), _counts(each["allocated"]))
+    for reservation in node.get("reservations", ()):
+        meters = _meters(_counts(reservation["allocatable"]), _counts(reservation["allocated"]))
         yield Device(
             "Reservations",
-            each["name"],
-            "for one pod" if each["allocateOnce"] else "",
+            reservation["name"],
+            "for one pod" if reservation["allocateOnce"] else "",
             meters,
-            (*map(Holder, each["pods"]),),
+            (*map(Holder, reservation["pods"]),),
         )
 
 
@@ -90,4 +90,4 @@ def _counts(quantities: dict[str, str]) -> dict[str, int]:
 
 
 def _share(by_cell: list[Json] | None, cell: int) -> dict[str, int]:
-    return next((_counts(each.get("resources") or {}) for each in by_cell or () if each["node"] == cell), {})
+    return next((_counts(entry.get("resources") or {}) for entry in by_cell or () if entry["node"] == cell), {})

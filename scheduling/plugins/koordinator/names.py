@@ -1,4 +1,4 @@
-"""Koordinator's plugins, resources, labels and annotations by name."""
+"""The names of Koordinator's plugins, resources, labels and annotations."""
 
 DOMAIN = "koordinator.sh"
 ANY_KEY = f"*{DOMAIN}/*"

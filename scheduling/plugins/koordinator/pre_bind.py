@@ -4,6 +4,6 @@ from scheduling.framework import Plugin
 
 
 class DefaultPreBind(Plugin):
-    """The framework applies every annotation itself. This is here so that a configuration can name it."""
+    """A plugin that does nothing, so that a configuration can name it. The framework applies annotations itself."""
 
     name = "DefaultPreBind"

@@ -14,6 +14,8 @@ MOST_ALLOCATED = "MostAllocated"
 
 
 class Weighted(Strict, frozen=True):
+    """A resource and its weight in a scoring strategy."""
+
     name: str
     weight: int = 0
 
@@ -22,12 +24,14 @@ class Weighted(Strict, frozen=True):
             raise ValueError(f"resource weight of {self.name} not in valid range (0, 100]")
 
 
-class Strategy(Strict, frozen=True):
+class AllocationStrategy(Strict, frozen=True):
+    """The `scoringStrategy` in the args of DeviceShare or NodeNUMAResource."""
+
     type: str = ""
     resources: tuple[Weighted, ...] = ()
 
     @classmethod
-    def least_allocated(cls, *names: str) -> "Strategy":
+    def least_allocated(cls, *names: str) -> "AllocationStrategy":
         return cls(LEAST_ALLOCATED, tuple(Weighted(name, 1) for name in names))
 
     @property
@@ -40,7 +44,7 @@ class Strategy(Strict, frozen=True):
 
 
 def fullness_score(terms: Iterable[tuple[int, int, int]], *, packs: bool) -> int:
-    """Each term is a weight, a capacity, and how much of it would be used. Those with no capacity do not count."""
+    """Return the weighted mean score of (weight, capacity, used) terms. Terms with no capacity do not count."""
     total = weights = 0
     for weight, capacity, used in terms:
         if capacity:
@@ -51,7 +55,7 @@ def fullness_score(terms: Iterable[tuple[int, int, int]], *, packs: bool) -> int
 
 
 def fullness_scores(terms: Iterable[tuple[int, Ints, Ints]], shape: Any, *, packs: bool) -> Ints:
-    """`fullness_score` over arrays of this shape."""
+    """Compute `fullness_score` over arrays of this shape."""
     total, weights = np.zeros(shape, dtype=np.int64), np.zeros(shape, dtype=np.int64)
     for weight, capacity, used in terms:
         used = np.minimum(used, capacity)

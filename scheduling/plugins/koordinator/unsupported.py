@@ -1,4 +1,4 @@
-"""Rules of Koordinator that are recognised and not applied. Each could turn a "fits" into a "no"."""
+"""Warns of Koordinator rules that are recognised but not applied. Each could keep a pod from fitting."""
 
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -42,14 +42,19 @@ def _own(pod: Pod) -> Iterator[tuple[str, str]]:
 
 
 def _through_reservations(pod: Pod, objects: ObjectStore) -> Iterator[tuple[str, str]]:
-    for each in objects.all(Reservation):
-        spec = each.spec
-        found = [*_among(each.metadata.annotations)]
+    for reservation in objects.all(Reservation):
+        spec = reservation.spec
+        found = [*_among(reservation.metadata.annotations)]
         found += [
             (field, _LATER) for field, on in (("taints", spec.taints), ("preAllocation", spec.pre_allocation)) if on
         ]
-        if found and not each.is_finished and not pod.placeholder and any(owner.matches(pod) for owner in spec.owners):
-            yield from ((f"reservation {each.name} has {what}. That", why) for what, why in found)
+        if (
+            found
+            and not reservation.is_finished
+            and not pod.placeholder
+            and any(owner.matches(pod) for owner in spec.owners)
+        ):
+            yield from ((f"reservation {reservation.name} has {what}. That", why) for what, why in found)
 
 
 def _among(keys: Iterable[str]) -> Iterator[tuple[str, str]]:

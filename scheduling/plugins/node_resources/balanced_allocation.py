@@ -16,10 +16,14 @@ _SIGNATURE = "void(float64[:, ::1], int64[:, ::1], int64[::1], int64, int64, int
 
 
 class BalancedAllocationArgs(Strict, frozen=True):
+    """The args of NodeResourcesBalancedAllocation."""
+
     resources: tuple[WeightedResource, ...] = ()
 
 
 class NodeResourcesBalancedAllocation(Plugin):
+    """Kubernetes' plugin that scores how evenly a node's resources would be used."""
+
     name = "NodeResourcesBalancedAllocation"
     sizing = Sizing.FILTER_AND_SCORE
     Args = BalancedAllocationArgs
@@ -28,8 +32,8 @@ class NodeResourcesBalancedAllocation(Plugin):
     def score(self, cycle: Cycle) -> Scorer | None:
         requests, nodes = cycle.template.requests, cycle.cluster.nodes
         terms: list[int] = []
-        for each in scored_resources(self.args.resources, requests):
-            terms += nodes.row(each.name), requests.get(each.name, 0)
+        for resource in scored_resources(self.args.resources, requests):
+            terms += nodes.row(resource.name), requests.get(resource.name, 0)
         # Pods that ask for nothing would all go to the one best balanced node, and never change it.
         if not any(terms[1::2]):
             return None
@@ -39,7 +43,7 @@ class NodeResourcesBalancedAllocation(Plugin):
 
 @kernel(_SIGNATURE)
 def _score_two(capacity: Floats, requested: Ints, terms: Ints, start: int, stop: int, out: Scores) -> None:
-    """`terms` has a row and a request for each resource. A node that lacks one of the two is in balance."""
+    """Score two resources, each with a row and a request in `terms`. A node that lacks one of them is in balance."""
     sizes, held, asked = capacity[terms[0], start:stop], requested[terms[0], start:stop], float(terms[1])
     other_sizes, other_held, other_asked = (
         capacity[terms[2], start:stop],

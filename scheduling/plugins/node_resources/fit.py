@@ -1,4 +1,4 @@
-"""Whether a pod's requests fit a node, and how full they would leave it."""
+"""Checks whether a pod's requests fit a node, and scores how full they would leave it."""
 
 import numpy as np
 
@@ -19,12 +19,16 @@ _NON_ZERO_ROWS = {CPU_ROW: NON_ZERO_CPU_ROW, MEMORY_ROW: NON_ZERO_MEMORY_ROW}
 
 
 class NodeResourcesFitArgs(Strict, frozen=True):
+    """The args of NodeResourcesFit."""
+
     ignored_resources: tuple[str, ...] = ()
     ignored_resource_groups: tuple[str, ...] = ()
     scoring_strategy: ScoringStrategy = ScoringStrategy()
 
 
 class NodeResourcesFit(Plugin):
+    """Kubernetes' plugin for resource requests."""
+
     name = "NodeResourcesFit"
     sizing = Sizing.FILTER_AND_SCORE
     Args = NodeResourcesFitArgs
@@ -51,9 +55,9 @@ class NodeResourcesFit(Plugin):
     def score(self, cycle: Cycle) -> Scorer:
         requests, strategy, nodes = cycle.template.scoring_requests, self.args.scoring_strategy, cycle.cluster.nodes
         terms: list[int] = []
-        for each in scored_resources(strategy.resources, requests):
-            row = nodes.row(each.name)
-            terms += row, _NON_ZERO_ROWS.get(row, row), requests.get(each.name, 0), each.weight or 1
+        for resource in scored_resources(strategy.resources, requests):
+            row = nodes.row(resource.name)
+            terms += row, _NON_ZERO_ROWS.get(row, row), requests.get(resource.name, 0), resource.weight or 1
         table = np.array(terms, dtype=np.int64)
         return LocalScorer(
             _score, nodes.capacity, cycle.cluster.requested, table, _STRATEGIES[strategy.type], self._shape
@@ -64,7 +68,7 @@ class NodeResourcesFit(Plugin):
 def _score(
     capacity: Floats, requested: Ints, terms: Ints, strategy: int, shape: Scores, first: int, last: int, out: Scores
 ) -> None:
-    """`terms` has four numbers for each resource: its rows in the two tables, the request and the weight.
+    """Score nodes. `terms` has four numbers per resource: its rows in the two tables, the request and the weight.
 
     Upstream divides integers. Truncating a float division gives the same below 2**53 / 100, or 81 TiB on one node, and
     can use vector instructions.

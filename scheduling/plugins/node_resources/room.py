@@ -1,4 +1,4 @@
-"""NodeResourcesFit's filter."""
+"""Rejects the nodes that have too little of a requested resource free."""
 
 from collections.abc import Sequence
 from functools import lru_cache, partial
@@ -24,8 +24,10 @@ def _reason(resource: str) -> str:
 
 
 class RoomFilter(Filter):
+    """The filter of NodeResourcesFit."""
+
     def __init__(self, cluster: Cluster, asked: Amounts) -> None:
-        """`asked` starts with the one pod slot."""
+        """The first entry of `asked` must be the one pod slot."""
         self._asked = asked
         self._allocatable, self._requested = cluster.nodes.allocatable, cluster.requested
         self._rows = list(map(cluster.nodes.row, asked))
@@ -118,7 +120,7 @@ def _short_of(resources: tuple[str, ...], *short: bool) -> Rejection:
 
 @kernel("boolean(int64[:, ::1], int64[:, ::1], int64[::1], boolean[::1], int64, int64)")
 def _reject(allocatable: Ints, requested: Ints, table: Ints, rejected: Mask, start: int, stop: int) -> bool:
-    """`table` is the rows and then the amounts asked. Returns whether the node at `start` is rejected."""
+    """Mark the nodes that lack room, and return whether `start` does. `table` is the rows, then the amounts asked."""
     out, terms = rejected[start:stop], len(table) // 2
     for term in range(terms):
         row, asked = table[term], table[terms + term]

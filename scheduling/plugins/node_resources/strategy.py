@@ -1,4 +1,4 @@
-"""Which resources a resource score looks at, and how it values their use."""
+"""The args that say which resources a resource score looks at, and how it values their use."""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -11,6 +11,8 @@ from scheduling.objects.quantity import CPU, EPHEMERAL_STORAGE, MEMORY, Amounts
 
 
 class WeightedResource(Strict, frozen=True):
+    """A resource and its weight in a score."""
+
     name: str
     weight: Annotated[int, msgspec.Meta(ge=0, le=100)] = 1
 
@@ -19,11 +21,15 @@ CPU_AND_MEMORY = (WeightedResource(CPU), WeightedResource(MEMORY))
 
 
 class ShapePoint(Strict, frozen=True):
+    """A point of the RequestedToCapacityRatio curve."""
+
     utilization: Annotated[int, msgspec.Meta(ge=0, le=100)] = 0
     score: Annotated[int, msgspec.Meta(ge=0, le=10)] = 0
 
 
 class Shape(Strict, frozen=True):
+    """The `requestedToCapacityRatio` of a scoring strategy."""
+
     shape: tuple[ShapePoint, ...] = ()
 
     def __post_init__(self) -> None:
@@ -31,7 +37,7 @@ class Shape(Strict, frozen=True):
             raise ValueError("the utilization values of shape must rise.")
 
     def score_at(self, utilization: int) -> int:
-        """Flat beyond the ends, and a straight line between points."""
+        """Return the score on the curve, which is straight between points and flat beyond the ends."""
         if utilization <= self.shape[0].utilization:
             return self.shape[0].score * 10
         for left, right in pairwise(self.shape):
@@ -42,6 +48,8 @@ class Shape(Strict, frozen=True):
 
 
 class ScoringStrategy(Strict, frozen=True):
+    """The `scoringStrategy` of NodeResourcesFit."""
+
     type: Literal["LeastAllocated", "MostAllocated", "RequestedToCapacityRatio"] = "LeastAllocated"
     resources: tuple[WeightedResource, ...] = ()
     requested_to_capacity_ratio: Shape = Shape()
@@ -52,7 +60,11 @@ class ScoringStrategy(Strict, frozen=True):
 
 
 def scored_resources(resources: tuple[WeightedResource, ...], requests: Amounts) -> Sequence[WeightedResource]:
-    """Extended resources and hugepages count only for pods that ask for them. The pod count never does."""
+    """Return the resources to score. Extended ones and hugepages count only if requested, and the pod count never."""
     if not resources:
         return CPU_AND_MEMORY
-    return [each for each in resources if each.name in (CPU, MEMORY, EPHEMERAL_STORAGE) or requests.get(each.name)]
+    return [
+        resource
+        for resource in resources
+        if resource.name in (CPU, MEMORY, EPHEMERAL_STORAGE) or requests.get(resource.name)
+    ]

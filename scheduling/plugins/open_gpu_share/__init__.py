@@ -15,7 +15,7 @@ from scheduling.objects.pod import Pod
 from scheduling.objects.quantity import Amounts
 from scheduling.plugins.allocator import Allocator, misplaced, occupancy, pod_annotations
 from scheduling.plugins.devices import Detection, InputChecks, Usage, VendorReport
-from scheduling.plugins.open_gpu_share.cards import Cards, Fitting, Layout, choose_cards, held
+from scheduling.plugins.open_gpu_share.cards import Cards, GpuLayout, NodeGpus, choose_cards, held
 from scheduling.plugins.open_gpu_share.demand import (
     ALIYUN_COUNT,
     ALIYUN_INDEX,
@@ -43,14 +43,16 @@ _UNITS = {MEMORY: "bytes", MILLI: "thousandths", ALIYUN_MEMORY: ALIYUN_MEMORY}
 
 
 class CardPolicy(Plugin):
-    """A score plugin that also has a say in which card a pod gets."""
+    """A score plugin that also chooses which card a pod gets."""
 
     def choose_card(self, cycle: Cycle, node: int, free: Sequence[int], need: int) -> int | None:
-        """For a pod of one slice, which some card has room for. None takes the tightest."""
+        """Choose the card for a pod of one slice, which some card has room for. None means the tightest fit."""
         return None
 
 
 class OpenGpuShare(Allocator[tuple[int, ...]], VendorReport, Detection, InputChecks):
+    """open-simulator's plugin for GPU sharing, which also stands for the Aliyun gpushare extender."""
+
     name = "Open-Gpu-Share"
     reads_annotations = ("alibabacloud.com/gpu-*", "ALIYUN_COM_GPU_MEM_*")
     writes = (INDEX, ALIYUN_INDEX, _ALIYUN_REQUEST, _ALIYUN_SIZE, _ALIYUN_ASSIGNED, *_TIMESTAMPS)
@@ -60,8 +62,8 @@ class OpenGpuShare(Allocator[tuple[int, ...]], VendorReport, Detection, InputChe
         return CardFilter(cycle.cluster, *asked) if asked else None
 
     def score(self, cycle: Cycle) -> Scorer | None:
-        """Simon's, for every pod. The Aliyun extender has no score, so its clusters get none."""
-        offered = cycle.cluster.nodes.derived(Layout).resources
+        """Score every pod as Simon does. The Aliyun extender has no score, so its clusters get none."""
+        offered = cycle.cluster.nodes.derived(GpuLayout).resources
         return None if ALIYUN_MEMORY in offered and MEMORY not in offered else SimonScorer(cycle)
 
     def allocate(self, cycle: Cycle, node: int) -> tuple[int, ...] | Rejection | None:
@@ -84,7 +86,7 @@ class OpenGpuShare(Allocator[tuple[int, ...]], VendorReport, Detection, InputChe
             binding.annotations |= {
                 ALIYUN_INDEX: str(allocation[0]),
                 _ALIYUN_REQUEST: str(asked[0].memory),
-                _ALIYUN_SIZE: str(cycle.cluster.nodes.derived(Layout).sizes[binding.node]),
+                _ALIYUN_SIZE: str(cycle.cluster.nodes.derived(GpuLayout).sizes[binding.node]),
                 _ALIYUN_ASSIGNED: "false",
             }
         else:
@@ -97,7 +99,7 @@ class OpenGpuShare(Allocator[tuple[int, ...]], VendorReport, Detection, InputChe
     @classmethod
     def validate(cls, item: ApiObject | Pod) -> str | None:
         if isinstance(item, Node):
-            Fitting.of(item)
+            NodeGpus.of(item)
         elif isinstance(item, Pod):
             shared_demand(item)
         written = pod_annotations(item)
@@ -107,27 +109,29 @@ class OpenGpuShare(Allocator[tuple[int, ...]], VendorReport, Detection, InputChe
 
     @classmethod
     def cluster_notices(cls, cluster: Cluster, enabled: bool) -> Iterator[Notice]:
-        for node, fitting in enumerate(cluster.nodes.derived(Layout).of_node if enabled else ()):
-            if fitting.is_shared:
+        for node, node_gpus in enumerate(cluster.nodes.derived(GpuLayout).of_node if enabled else ()):
+            if node_gpus.is_shared:
                 ref = cluster.nodes[node].ref
-                if lost := [pod.key for pod in cluster.pods_on[node] if shared_demand(pod) and not held(pod, fitting)]:
+                if lost := [
+                    pod.key for pod in cluster.pods_on[node] if shared_demand(pod) and not held(pod, node_gpus)
+                ]:
                     yield Notice(ref, f"No annotation says which of its cards {listed(lost)} got, so none is charged.")
                 if min(cluster.ledger(Cards).balances[node]) < 0:
                     yield Notice(ref, "Its pods' annotations claim more of a GPU card than the card has.")
 
     @classmethod
     def usage(cls, cluster: Cluster) -> dict[str, Usage]:
-        """A count of cards is used by those that are not wholly free."""
-        layout = cluster.nodes.derived(Layout)
+        """Return the GPU usage by resource. In a count of cards, a card is used unless it is wholly free."""
+        layout = cluster.nodes.derived(GpuLayout)
         if layout.resources.issubset(UNSHARED):
             return {}
-        ledger, sizes, fittings = cluster.ledger(Cards), layout.sizes, layout.fittings
+        ledger, sizes, kinds = cluster.ledger(Cards), layout.sizes, layout.kinds
         whole = sizes * WHOLE_CARD
         used = layout.cards * whole - ledger.total_free
         touched = layout.cards - (ledger.free == whole[:, None]).sum(axis=1)
-        shared = layout.column(each.is_shared for each in fittings)
-        aliyun = layout.column(each.resource == ALIYUN_MEMORY for each in fittings)
-        in_bytes = layout.column(each.resource == MEMORY for each in fittings)
+        shared = layout.column(gpus.is_shared for gpus in kinds)
+        aliyun = layout.column(gpus.resource == ALIYUN_MEMORY for gpus in kinds)
+        in_bytes = layout.column(gpus.resource == MEMORY for gpus in kinds)
         usage = {
             COUNT: Usage(layout.cards * (shared - aliyun), touched * (shared - aliyun)),
             ALIYUN_COUNT: Usage(layout.cards * aliyun, touched * aliyun),
@@ -147,25 +151,25 @@ class OpenGpuShare(Allocator[tuple[int, ...]], VendorReport, Detection, InputChe
         if demand is None or demand.resource == ALIYUN_MEMORY:
             return {}
         slices = len(cards_named(pod, demand)) or max(0, demand.slices)
-        return {name: each * slices for name, each in ((MEMORY, demand.memory), (MILLI, demand.milli)) if each}
+        return {name: amount * slices for name, amount in ((MEMORY, demand.memory), (MILLI, demand.milli)) if amount}
 
     @classmethod
     def describe(cls, cluster: Cluster, node: int) -> dict[str, Any]:
-        fitting = cluster.nodes.derived(Layout).of_node[node]
-        if not fitting.is_shared:
+        node_gpus = cluster.nodes.derived(GpuLayout).of_node[node]
+        if not node_gpus.is_shared:
             return {}
-        holders: list[list[str]] = [[] for _ in range(fitting.cards)]
-        used = [0] * fitting.cards
+        holders: list[list[str]] = [[] for _ in range(node_gpus.cards)]
+        used = [0] * node_gpus.cards
         for pod in cluster.pods_on[node]:
-            for card, units in held(pod, fitting):
+            for card, units in held(pod, node_gpus):
                 holders[card].append(pod.key)
                 used[card] += units
-        total, scale = (WHOLE_CARD, 1) if fitting.resource == MILLI else (fitting.size, WHOLE_CARD)
-        about = {"model": fitting.model, "unit": _UNITS[fitting.resource]}
+        total, scale = (WHOLE_CARD, 1) if node_gpus.resource == MILLI else (node_gpus.size, WHOLE_CARD)
+        about = {"model": node_gpus.model, "unit": _UNITS[node_gpus.resource]}
         return {
             "cards": [
                 {"index": card, **about, **occupancy(total, used[card] // scale, holders[card])}
-                for card in range(fitting.cards)
+                for card in range(node_gpus.cards)
             ]
         }
 
@@ -178,7 +182,7 @@ class OpenGpuShare(Allocator[tuple[int, ...]], VendorReport, Detection, InputChe
 
 
 def _asked(cycle: Cycle) -> tuple[GpuDemand, tuple[int, ...]] | None:
-    """The demand, and the cards that the user chose for it. The Aliyun extender honours no such choice."""
+    """Return the demand, and the cards that the user chose for it. The Aliyun extender honours no such choice."""
     demand = shared_demand(cycle.pod)
     if demand is None:
         return None
@@ -186,6 +190,6 @@ def _asked(cycle: Cycle) -> tuple[GpuDemand, tuple[int, ...]] | None:
 
 
 def _policy(cycle: Cycle) -> CardPolicy | None:
-    """Of several, the one with the greatest weight."""
+    """Return the profile's card policy or, of several, the one with the greatest weight."""
     policies = [plugin for plugin in cycle.profile.at["score"] if isinstance(plugin, CardPolicy)]
     return max(policies, key=lambda plugin: cycle.profile.weights[plugin.name]) if policies else None

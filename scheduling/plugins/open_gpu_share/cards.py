@@ -1,4 +1,4 @@
-"""Every node's cards, and what is free on each.
+"""Tracks every node's GPU cards, and what is free on each.
 
 A card of size S has 1000 * S units, so that a byte and a thousandth of the card are both whole numbers of units. Pods
 that ask in either way can then share it with no rounding.
@@ -41,21 +41,21 @@ _MOST_REMEMBERED = 1024
 _RESOURCES = frozenset({COUNT, ALIYUN_COUNT, *UNSHARED})
 
 
-class Fitting(NamedTuple):
+class NodeGpus(NamedTuple):
     """The GPUs of one node."""
 
     resource: str = ""
-    """What it offers them as. Empty if it has none."""
+    """The resource that the node advertises them as, or empty if it has none."""
     cards: int = 0
     size: int = 1
-    """Of one card's memory. 1 where the node does not say."""
+    """One card's memory, or 1 where the node does not say."""
     model: str | None = None
 
     @classmethod
-    def of(cls, node: Node) -> "Fitting":
+    def of(cls, node: Node) -> "NodeGpus":
         if _RESOURCES.isdisjoint(node.status.capacity) and _RESOURCES.isdisjoint(node.status.allocatable):
             return _NO_GPUS
-        offered = {name: each.value for name, each in (node.status.allocatable | node.status.capacity).items()}
+        offered = {name: quantity.value for name, quantity in (node.status.allocatable | node.status.capacity).items()}
         model = node.labels.get(MODEL)
         for count, memory in ((COUNT, MEMORY), (ALIYUN_COUNT, ALIYUN_MEMORY)):
             if cards := offered.get(count):
@@ -76,80 +76,80 @@ class Fitting(NamedTuple):
 
     @property
     def units(self) -> list[int]:
-        """Of each empty card. Unshared cards cannot be told apart, so they are one pool."""
+        """The units of each empty card. Unshared cards cannot be told apart, so they are one pool."""
         whole = WHOLE_CARD * self.size
         return [whole] * self.cards if self.is_shared else [whole * self.cards]
 
-    def speaks(self, demand: GpuDemand) -> bool:
+    def serves(self, demand: GpuDemand) -> bool:
         return self.is_shared if demand.resource == MILLI else demand.resource == self.resource
 
     def slice_units(self, demand: GpuDemand) -> int:
         return max(demand.milli * self.size, min(demand.memory, _LARGEST + 1) * WHOLE_CARD)
 
     def need(self, demand: GpuDemand) -> int:
-        """The units that one slice takes here, or NEVER."""
+        """Return the units that one slice takes here, or NEVER."""
         wanted = not demand.models or self.model in demand.models.split("|")
-        return self.slice_units(demand) if wanted and demand.slices > 0 and self.speaks(demand) else NEVER
+        return self.slice_units(demand) if wanted and demand.slices > 0 and self.serves(demand) else NEVER
 
 
-_NO_GPUS = Fitting()
+_NO_GPUS = NodeGpus()
 
 
-class Layout:
-    """The fittings of all nodes. Get it by `nodes.derived(Layout)`."""
+class GpuLayout:
+    """The GPUs of all nodes. Get it with `nodes.derived(GpuLayout)`."""
 
     def __init__(self, nodes: NodeTable) -> None:
-        self.of_node = [Fitting.of(node) for node in nodes.nodes]
-        code_of: dict[Fitting, int] = {}
-        self.codes: Ints = np.array([code_of.setdefault(each, len(code_of)) for each in self.of_node], dtype=np.int64)
-        self.fittings = list(code_of)
-        self.resources = {each.resource for each in self.fittings if each.cards}
-        self.cards = self.column(each.cards for each in self.fittings)
-        self.sizes = self.column(each.size for each in self.fittings)
+        self.of_node = [NodeGpus.of(node) for node in nodes.nodes]
+        code_of: dict[NodeGpus, int] = {}
+        self.codes: Ints = np.array([code_of.setdefault(gpus, len(code_of)) for gpus in self.of_node], dtype=np.int64)
+        self.kinds = list(code_of)
+        self.resources = {gpus.resource for gpus in self.kinds if gpus.cards}
+        self.cards = self.column(gpus.cards for gpus in self.kinds)
+        self.sizes = self.column(gpus.size for gpus in self.kinds)
         self._needs: dict[GpuDemand, Ints] = {}
 
-    def column(self, by_fitting: Iterable[int]) -> Ints:
-        return np.fromiter(by_fitting, dtype=np.int64).take(self.codes)
+    def column(self, by_kind: Iterable[int]) -> Ints:
+        return np.fromiter(by_kind, dtype=np.int64).take(self.codes)
 
     def needs(self, demand: GpuDemand) -> Ints:
-        """`Fitting.need` by node. For reading only."""
+        """Return `NodeGpus.need` for each node. Callers must not change the array."""
         found = self._needs.get(demand)
         if found is None:
             if len(self._needs) >= _MOST_REMEMBERED:
                 self._needs.clear()
-            found = self._needs[demand] = self.column([each.need(demand) for each in self.fittings])
+            found = self._needs[demand] = self.column([gpus.need(demand) for gpus in self.kinds])
         return found
 
 
-def held(pod: Pod, fitting: Fitting) -> list[tuple[int, int]]:
-    """The cards that a bound pod takes units of, and how many. Cards that the node lacks are passed over."""
-    demand = gpu_demand(pod) if fitting.cards else None
-    if demand is None or not fitting.speaks(demand):
+def held(pod: Pod, node_gpus: NodeGpus) -> list[tuple[int, int]]:
+    """Return the cards that a bound pod uses, with the units of each. Cards that the node lacks are skipped."""
+    demand = gpu_demand(pod) if node_gpus.cards else None
+    if demand is None or not node_gpus.serves(demand):
         return []
-    units = fitting.slice_units(demand)
+    units = node_gpus.slice_units(demand)
     if demand.resource in UNSHARED:
         return [(0, units * demand.slices)]
-    return [(card, units) for card in cards_named(pod, demand) if card < fitting.cards]
+    return [(card, units) for card in cards_named(pod, demand) if card < node_gpus.cards]
 
 
-def free_beside(pods: Iterable[Pod], fitting: Fitting) -> list[int]:
-    free = fitting.units
+def free_beside(pods: Iterable[Pod], node_gpus: NodeGpus) -> list[int]:
+    free = node_gpus.units
     for pod in pods:
-        for card, units in held(pod, fitting):
+        for card, units in held(pod, node_gpus):
             free[card] -= units
     return free
 
 
 class Cards(Ledger):
-    """Free units, by column. An overbooked card has none."""
+    """A ledger of the free units on every card. An overbooked card has none."""
 
     def __init__(self, cluster: Cluster) -> None:
-        self.layout = layout = cluster.nodes.derived(Layout)
-        self.balances = [free_beside(pods, each) for pods, each in zip(cluster.pods_on, layout.of_node, strict=True)]
-        """By node and card, and negative where overbooked. A node's list is replaced, never changed."""
+        self.layout = layout = cluster.nodes.derived(GpuLayout)
+        self.balances = [free_beside(pods, gpus) for pods, gpus in zip(cluster.pods_on, layout.of_node, strict=True)]
+        """The free units by node and card, negative where overbooked. A node's list is replaced, never changed."""
         self.free: Ints = np.zeros((len(self.balances), max(map(len, self.balances), default=1)), dtype=np.int64)
         for node, balance in enumerate(self.balances):
-            self.free[node, : len(balance)] = [max(0, each) for each in balance]
+            self.free[node, : len(balance)] = [max(0, units) for units in balance]
         self.most_free: Ints = self.free.max(axis=1)
         self.total_free: Ints = self.free.sum(axis=1)
 
@@ -176,7 +176,7 @@ class Cards(Ledger):
 
 
 def slices_that_fit(free: Ints, needs: Ints, demand: GpuDemand) -> Ints:
-    """By node, how many of the demand's slices fit."""
+    """Return how many of the demand's slices fit on each node."""
     counts = np.empty_like(needs)
     _count_slices(free, needs, demand.slices, demand.slices if demand.stacks else 1, counts)
     return counts
@@ -197,7 +197,7 @@ def _count_slices(free: Ints, needs: Ints, slices: int, most_a_card: int, counts
 
 
 def choose_cards(free: Sequence[int], need: int, demand: GpuDemand, preset: Sequence[int] = ()) -> tuple[int, ...]:
-    """One slice takes the tightest card, and several take cards in order. Empty if they do not fit."""
+    """Return a card per slice, or () if they do not fit. One slice takes the tightest card, and several go in order."""
     if preset:
         fits = all(card < len(free) and free[card] >= need * times for card, times in Counter(preset).items())
         return tuple(preset) if fits else ()

@@ -1,4 +1,4 @@
-"""What a pod asks of GPUs, in each spelling, and which cards its annotations name."""
+"""Reads a pod's GPU demand in each supported notation, and the cards that its annotations name."""
 
 import re
 from functools import lru_cache
@@ -28,15 +28,15 @@ _INDEX_LIST = re.compile(r"[0-9]{1,9}(-[0-9]{1,9})*")
 
 
 class GpuDemand(NamedTuple):
-    """So many slices, each within one card."""
+    """A pod's demand for a number of GPU slices, each of which lies within one card."""
 
     resource: str
-    """Which spelling it is in, and so which nodes can serve it."""
+    """The resource that it is expressed in, which decides the nodes that can serve it."""
     slices: int
     milli: int = 0
     memory: int = 0
     models: str = ""
-    """As written: names joined by ``|``. Empty for any."""
+    """The accepted GPU models, joined by ``|``, or empty for any."""
 
     @property
     def stacks(self) -> bool:
@@ -51,7 +51,7 @@ class GpuDemand(NamedTuple):
 
 
 def shared_demand(pod: Pod) -> GpuDemand | None:
-    """What it asks of Open-Gpu-Share."""
+    """Return what the pod asks of Open-Gpu-Share, if anything."""
     written = pod.annotations
     if MEMORY in written or MILLI in written:
         try:
@@ -69,7 +69,7 @@ def shared_demand(pod: Pod) -> GpuDemand | None:
 
 
 def gpu_demand(pod: Pod) -> GpuDemand | None:
-    """Shared, or else unshared."""
+    """Return the pod's demand for shared GPUs or, if it has none, for whole ones."""
     if demand := shared_demand(pod):
         return demand
     for resource in UNSHARED:
@@ -79,7 +79,7 @@ def gpu_demand(pod: Pod) -> GpuDemand | None:
 
 
 def cards_named(pod: Pod, demand: GpuDemand) -> tuple[int, ...]:
-    """A card for each slice, or nothing if its annotation is absent or malformed."""
+    """Return the card of each slice from the pod's annotation, or () if that is absent or malformed."""
     return _indices(pod.annotations.get(ALIYUN_INDEX if demand.resource == ALIYUN_MEMORY else INDEX, ""))
 
 

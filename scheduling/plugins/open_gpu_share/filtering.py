@@ -1,4 +1,4 @@
-"""Which nodes have cards with room for a pod's slices."""
+"""Finds the nodes whose cards have room for a pod's slices."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -18,6 +18,8 @@ _NO_ROOM = Rejection.curable("Node:{node}")
 
 
 class CardFilter(Filter):
+    """The filter of Open-Gpu-Share."""
+
     def __init__(self, cluster: Cluster, demand: GpuDemand, preset: tuple[int, ...]) -> None:
         self._pods_on, self._demand, self._preset = cluster.pods_on, demand, preset
         self._cards = cards = cluster.ledger(Cards)
@@ -39,8 +41,8 @@ class CardFilter(Filter):
         return [(_NO_ROOM, nodes)]
 
     def trial(self, node: int) -> PreemptionDryRun:
-        fitting = self._cards.layout.of_node[node]
-        return PodListDryRun(self._pods_on[node], lambda pods: self._verdict(node, free_beside(pods, fitting)))
+        node_gpus = self._cards.layout.of_node[node]
+        return PodListDryRun(self._pods_on[node], lambda pods: self._verdict(node, free_beside(pods, node_gpus)))
 
     def causes(self, groups: Sequence[tuple[Rejection, Ints]]) -> list[Cause]:
         demand, layout = self._demand, self._cards.layout
@@ -49,7 +51,7 @@ class CardFilter(Filter):
             return [Cause("asks for no GPU cards", f"Its annotation {COUNT} is {demand.slices}, which fits no node.")]
         if len(suitable := nodes[self._needs[nodes] != NEVER]):
             return [Cause("is short of GPU", f"Each pod asks for {demand}{self._shortfall(suitable)}.")]
-        if any(layout.of_node[node].speaks(demand) for node in nodes.tolist()):
+        if any(layout.of_node[node].serves(demand) for node in nodes.tolist()):
             models = listed(dict.fromkeys(demand.models.split("|")))
             detail = f"It accepts only the GPU models {models}, which none of the remaining nodes has."
             return [Cause("finds no GPU of the model it wants", detail)]

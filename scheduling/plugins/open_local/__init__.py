@@ -1,4 +1,4 @@
-"""Hands out a node's LVM volume groups by the byte, and its disks whole."""
+"""Allocates a node's LVM volume groups by the byte, and its disks whole."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
@@ -43,6 +43,8 @@ class _Asked(NamedTuple):
 
 
 class OpenLocal(Allocator[Shares], VendorReport, Detection, InputChecks, ClusterLoading):
+    """The Open-Local plugin for node-local storage."""
+
     name = ledger.NAME
     kinds = (KindSpec(NodeLocalStorage, "csi.aliyun.com/v1alpha1", "nodelocalstorages", custom=True),)
     reads_annotations = (NODE_STORAGE, POD_STORAGE)
@@ -65,7 +67,7 @@ class OpenLocal(Allocator[Shares], VendorReport, Detection, InputChecks, Cluster
         return cycle.state(_placements).at(node)
 
     def write(self, cycle: Cycle, binding: Binding, allocation: Shares) -> None:
-        """Nothing goes on the pod. A claim's volume outlives it, so that moves from its holdings to the node's."""
+        """Move the shares of claims from the pod to the node, since their volumes outlive it. No annotation is set."""
         if claims := cycle.state(_asked).claims:
             stock, name = ledger.stock_of(cycle.cluster, binding.node), cycle.cluster.nodes.names[binding.node]
             made = ((claim, (share,)) for claim, share in zip(claims, allocation, strict=False))
@@ -75,7 +77,7 @@ class OpenLocal(Allocator[Shares], VendorReport, Detection, InputChecks, Cluster
     @classmethod
     def demand(cls, pod: Pod) -> str | None:
         entries = demand.entries_of(pod)
-        return _WANTS if entries and any(each.kind in KINDS for each in entries) else None
+        return _WANTS if entries and any(entry.kind in KINDS for entry in entries) else None
 
     @classmethod
     def local_data(cls, pod: Pod) -> str | None:
@@ -100,7 +102,7 @@ class OpenLocal(Allocator[Shares], VendorReport, Detection, InputChecks, Cluster
         written = pod_annotations(item)
         if POD_STORAGE in written:
             entries = demand.entries_in(written[POD_STORAGE], item.title)
-            if unknown := [f'"{each.kind[:40]}"' for each in entries if each.kind not in KINDS]:
+            if unknown := [f'"{entry.kind[:40]}"' for entry in entries if entry.kind not in KINDS]:
                 return f"Its local volumes of kind {listed(unknown)} are skipped. The kinds are {listed(KINDS)}."
         return misplaced(item, (POD_STORAGE,))
 
@@ -121,8 +123,8 @@ class OpenLocal(Allocator[Shares], VendorReport, Detection, InputChecks, Cluster
             return annotations
         written = msgspec.json.decode(annotations[NODE_STORAGE])
         wiped = {
-            "vgs": [each | {"requested": "0"} for each in written.get("vgs") or () if each],
-            "devices": [each | {"isAllocated": "false"} for each in written.get("devices") or () if each],
+            "vgs": [group | {"requested": "0"} for group in written.get("vgs") or () if group],
+            "devices": [disk | {"isAllocated": "false"} for disk in written.get("devices") or () if disk],
         }
         return {**annotations, NODE_STORAGE: msgspec.json.encode(wiped).decode()}
 
@@ -131,7 +133,7 @@ class OpenLocal(Allocator[Shares], VendorReport, Detection, InputChecks, Cluster
         if enabled and not cluster.objects.has(PersistentVolume):
             for custom in cluster.objects.all(NodeLocalStorage):
                 groups = custom.status.node_storage_info.volume_groups
-                if any(each.available and each.available.milli < each.allocatable.milli for each in groups):
+                if any(group.available and group.available.milli < group.allocatable.milli for group in groups):
                     problem = "Its volume groups are in use, but count as empty: the snapshot has no PersistentVolumes."
                     yield Notice(custom.ref, f"{problem} {how_to_fetch('pv')}")
 
@@ -148,11 +150,13 @@ class OpenLocal(Allocator[Shares], VendorReport, Detection, InputChecks, Cluster
 
     @classmethod
     def amounts(cls, pod: Pod) -> Amounts:
-        entries = [each for each in demand.entries_of(pod) if each.kind in KINDS]
+        entries = [entry for entry in demand.entries_of(pod) if entry.kind in KINDS]
         if not entries:
             return {}
-        sizes = [each.size.value for each in entries if demand.is_lvm(each)]
-        return {name: each for name, each in ((LVM_BYTES, sum(sizes)), (DISKS, len(entries) - len(sizes))) if each}
+        sizes = [entry.size.value for entry in entries if demand.is_lvm(entry)]
+        return {
+            name: amount for name, amount in ((LVM_BYTES, sum(sizes)), (DISKS, len(entries) - len(sizes))) if amount
+        }
 
     @classmethod
     def describe(cls, cluster: Cluster, node: int) -> dict[str, Any]:
@@ -198,9 +202,9 @@ def _placements(cycle: Cycle) -> Answers[Storage | None, Shares | Rejection]:
 
 
 def _totals(storage: Storage | None) -> tuple[int, int, int, int]:
-    """Bytes of groups and bytes used, then disks and disks used."""
+    """Return the volume groups' total and used bytes, then the total and used number of disks."""
     pairs = list(zip(storage.stores, storage.used, strict=True)) if storage else []
     groups = [(store.capacity, used) for store, used in pairs if store.medium == LVM]
     disks = [bool(used) for store, used in pairs if store.medium != LVM]
-    capacity, taken = (min(sum(each[column] for each in groups), MAX_AMOUNT) for column in (0, 1))
+    capacity, taken = (min(sum(group[column] for group in groups), MAX_AMOUNT) for column in (0, 1))
     return capacity, taken, len(disks), sum(disks)

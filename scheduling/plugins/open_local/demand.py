@@ -1,4 +1,4 @@
-"""The local volumes that a pod asks for, by its annotation or by claims."""
+"""Reads the local volumes that a pod asks for, by its annotation or by claims."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
@@ -28,15 +28,17 @@ _KIND_OF_CLASS = {"open-local-lvm": "LVM", "yoda-lvm-default": "LVM"} | {
 
 
 class LocalVolume(NamedTuple):
+    """One local volume that a pod needs."""
+
     size: int
     medium: str
-    """``lvm``, or that of the whole disk it takes."""
+    """Either ``lvm``, or the medium of the whole disk that it takes."""
     group: str = ""
     """The volume group that it must come from, if any."""
 
 
 def entries_of(pod: Pod) -> tuple[VolumeEntry, ...]:
-    """All of its annotation's entries, also those of a kind that is skipped."""
+    """Return all entries of the pod's annotation, including those of a kind that is skipped."""
     text = pod.annotations.get(POD_STORAGE)
     return () if text is None else entries_in(text, pod.title)
 
@@ -49,7 +51,7 @@ def entries_in(text: str, title: str) -> tuple[VolumeEntry, ...]:
 
 
 def own_entries(pod: Pod, objects: ObjectStore) -> Sequence[VolumeEntry]:
-    """Its annotation's or, if it has none, those of its StatefulSet's claim templates that have no claim."""
+    """Return the annotation's entries or, without one, those of its StatefulSet's templates that have no claim."""
     kind, _, name = pod.workload
     owner = objects.get(StatefulSet, name, pod.namespace) if kind == "StatefulSet" else None
     if owner is None or POD_STORAGE in pod.annotations:
@@ -63,12 +65,12 @@ def own_entries(pod: Pod, objects: ObjectStore) -> Sequence[VolumeEntry]:
 
 
 def annotation_of(entries: Iterable[VolumeEntry]) -> str:
-    volumes = [{"size": str(each.size.value), "kind": each.kind, "scName": each.sc_name} for each in entries]
+    volumes = [{"size": str(entry.size.value), "kind": entry.kind, "scName": entry.sc_name} for entry in entries]
     return msgspec.json.encode({"volumes": volumes}).decode()
 
 
 def entry_for(claim: PersistentVolumeClaim, objects: ObjectStore) -> VolumeEntry | None:
-    """None if its class is not Open-Local's, by name or by provisioner."""
+    """Return the claim as an entry, or None if its class is not Open-Local's by name or by provisioner."""
     kind = _KIND_OF_CLASS.get(claim.class_name)
     found = objects.get(StorageClass, claim.class_name)
     if kind is None and found and found.provisioner in PROVISIONERS:
@@ -82,7 +84,7 @@ def entry_for(claim: PersistentVolumeClaim, objects: ObjectStore) -> VolumeEntry
 
 
 def unbound_claims(pod: Pod, objects: ObjectStore) -> Iterator[tuple[PersistentVolumeClaim, VolumeEntry]]:
-    """Its local claims that have no volume yet."""
+    """Yield the pod's local claims that have no volume yet."""
     for name in dict.fromkeys(pod.claim_names):
         claim = objects.get(PersistentVolumeClaim, name, pod.namespace)
         if claim and not claim.spec.volume_name and (entry := entry_for(claim, objects)):
@@ -94,7 +96,7 @@ def is_lvm(entry: VolumeEntry) -> bool:
 
 
 def resolved(entries: Iterable[VolumeEntry], objects: ObjectStore) -> tuple[LocalVolume, ...]:
-    """With what their classes say. Where a class is missing or names no medium, the entry's kind decides."""
+    """Turn entries into volumes by their StorageClass. If that is missing or names no medium, the kind decides."""
     volumes = []
     for entry in entries:
         if entry.kind in KINDS:
@@ -104,7 +106,7 @@ def resolved(entries: Iterable[VolumeEntry], objects: ObjectStore) -> tuple[Loca
                 volumes.append(LocalVolume(entry.size.value, LVM, parameters.get("vgName", "")))
             else:
                 media = parameters.get("mediaType"), entry.kind.lower(), _KIND_OF_CLASS.get(entry.sc_name, "").lower()
-                volumes.append(LocalVolume(entry.size.value, next(each for each in media if each in MEDIA)))
+                volumes.append(LocalVolume(entry.size.value, next(medium for medium in media if medium in MEDIA)))
     return tuple(volumes)
 
 

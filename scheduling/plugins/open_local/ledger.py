@@ -1,4 +1,4 @@
-"""What each node's volume groups and disks hold.
+"""Tracks what each node's volume groups and disks hold.
 
 A node's annotation gives totals that include its running pods, and does not say which pod has what. That is worked out
 once, when the snapshot is read, so that evicting such a pod can give its volumes back.
@@ -20,7 +20,7 @@ from scheduling.objects.pod import Pod
 from scheduling.objects.volumes import PersistentVolume, StorageClass
 from scheduling.plugins.open_local.demand import LVM, LocalVolume, own_entries, resolved
 from scheduling.plugins.open_local.objects import NODE_STORAGE, PROVISIONERS, NodeLocalStorage, NodeStorage
-from scheduling.plugins.open_local.placement import Share, Shares, Storage, Store
+from scheduling.plugins.open_local.placement import Shares, Storage, Store, VolumeShare
 
 NAME = "Open-Local"
 
@@ -28,12 +28,12 @@ Holder = tuple[str, Shares]
 
 
 class Stock(ApiObject, frozen=True):
-    """Named after a node: who holds its storage, beside the pods placed since the snapshot."""
+    """An internal object that records who holds one node's storage, apart from the pods placed since the snapshot."""
 
     namespaced = False
 
     running: dict[str, Shares] = {}
-    """By pod, its part of what the annotation counts."""
+    """Each running pod's part of what the node's annotation counts."""
     volumes: tuple[Holder, ...] = ()
     """PersistentVolumes, which outlive their pods."""
 
@@ -42,6 +42,8 @@ _NO_STOCK = Stock()
 
 
 class Storages(NodeStates[Storage | None]):
+    """The ledger of every node's local storage."""
+
     watches = (NodeLocalStorage,)
 
     def __init__(self, cluster: Cluster) -> None:
@@ -81,10 +83,10 @@ def has_storage(cluster: Cluster) -> bool:
 
 
 def declared_storage(cluster: Cluster) -> dict[int, Storage]:
-    """Of the nodes that have any. An annotation wins over a NodeLocalStorage."""
+    """Return the storage of the nodes that have any. An annotation wins over a NodeLocalStorage."""
     position = cluster.nodes.position
     custom = {
-        position[each.name]: _usable(each) for each in cluster.objects.all(NodeLocalStorage) if each.name in position
+        position[item.name]: _usable(item) for item in cluster.objects.all(NodeLocalStorage) if item.name in position
     }
     return custom | cluster.nodes.derived(_annotated_nodes)
 
@@ -118,12 +120,12 @@ def _annotated_nodes(nodes: NodeTable) -> dict[int, Storage]:
 @lru_cache(maxsize=4096)
 def _parsed(text: str) -> Storage:
     written = decode_annotation(text, NodeStorage, object="", key=NODE_STORAGE)
-    stores = [Store(each.name, LVM, each.capacity.value) for each in written.vgs]
+    stores = [Store(group.name, LVM, group.capacity.value) for group in written.vgs]
     stores += [
-        Store(each.name or each.device, each.media_type.lower(), each.capacity.value) for each in written.devices
+        Store(disk.name or disk.device, disk.media_type.lower(), disk.capacity.value) for disk in written.devices
     ]
-    used = [each.requested.value for each in written.vgs]
-    used += [int(each.is_allocated in ("true", True)) for each in written.devices]
+    used = [group.requested.value for group in written.vgs]
+    used += [int(disk.is_allocated in ("true", True)) for disk in written.devices]
     return Storage(tuple(stores), tuple(used))
 
 
@@ -143,18 +145,18 @@ def _usable(custom: NodeLocalStorage) -> Storage:
 
 
 def _running(cluster: Cluster, node: int, storage: Storage) -> Iterator[Holder]:
-    """Each volume, from the largest down, is matched to the least that is in use, unexplained, and large enough."""
+    """Attribute used space to running pods. Each volume, largest first, takes the smallest unexplained use it fits."""
     unexplained = [
         used if store.medium == LVM else store.capacity * used
         for store, used in zip(storage.stores, storage.used, strict=True)
     ]
-    found: dict[str, list[Share]] = {}
+    found: dict[str, list[VolumeShare]] = {}
     volumes = [
         (pod.key, volume)
         for pod in cluster.pods_on[node]
         for volume in resolved(own_entries(pod, cluster.objects), cluster.objects)
     ]
-    for key, (size, medium, group) in sorted(volumes, key=lambda each: (not each[1].group, -each[1].size)):
+    for key, (size, medium, group) in sorted(volumes, key=lambda pair: (not pair[1].group, -pair[1].size)):
         stores = [
             index
             for index in storage.of_medium(medium)
@@ -163,7 +165,7 @@ def _running(cluster: Cluster, node: int, storage: Storage) -> Iterator[Holder]:
         if stores:
             store = min(stores, key=unexplained.__getitem__)
             unexplained[store] = unexplained[store] - size if medium == LVM else 0
-            found.setdefault(key, []).append(Share(store, size if medium == LVM else 1))
+            found.setdefault(key, []).append(VolumeShare(store, size if medium == LVM else 1))
     return ((key, tuple(shares)) for key, shares in found.items())
 
 
@@ -178,10 +180,10 @@ def _local_volumes(cluster: Cluster) -> dict[int, list[PersistentVolume]]:
 
 
 def _provisioned(cluster: Cluster, volumes: list[PersistentVolume], storage: Storage) -> Iterator[Holder]:
-    """A volume's attributes name its group or disk. One that does not say takes the first that would have held it."""
+    """Yield each volume's group or disk, from its attributes or else the first that would have held it."""
     index_of = {store.name: index for index, store in enumerate(storage.stores)}
     described = [(volume, *_whereabouts(cluster, volume)) for volume in volumes]
-    for volume, name, (size, medium, _) in sorted(described, key=lambda each: not each[1]):
+    for volume, name, (size, medium, _) in sorted(described, key=lambda entry: not entry[1]):
         roomy = (
             index
             for index, (store, used) in enumerate(zip(storage.stores, storage.used, strict=True))
@@ -190,7 +192,7 @@ def _provisioned(cluster: Cluster, volumes: list[PersistentVolume], storage: Sto
         )
         store = index_of.get(name) if name else next(roomy, None)
         if store is not None:
-            share = Share(store, size if storage.stores[store].medium == LVM else 1)
+            share = VolumeShare(store, size if storage.stores[store].medium == LVM else 1)
             storage, claim = storage.charged([share]), volume.spec.claim_ref
             yield f"PersistentVolumeClaim/{claim.namespace}/{claim.name}" if claim else str(volume.ref), (share,)
 

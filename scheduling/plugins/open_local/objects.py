@@ -1,4 +1,4 @@
-"""Open-Local's annotations and its custom kind, as they are written."""
+"""Views of Open-Local's annotations and of its NodeLocalStorage kind."""
 
 from typing import Literal
 
@@ -13,12 +13,16 @@ _NOTHING = Quantity(0)
 
 
 class GroupEntry(View, frozen=True):
+    """A volume group in the node's annotation."""
+
     name: str
     capacity: Quantity
     requested: Quantity = _NOTHING
 
 
 class DiskEntry(View, frozen=True):
+    """A disk in the node's annotation."""
+
     capacity: Quantity
     media_type: str
     name: str = ""
@@ -27,60 +31,76 @@ class DiskEntry(View, frozen=True):
 
 
 class NodeStorage(View, frozen=True):
-    """The node's annotation."""
+    """A node's `simon/node-local-storage` annotation."""
 
     vgs: tuple[GroupEntry, ...] = ()
     devices: tuple[DiskEntry, ...] = ()
 
 
 class VolumeEntry(View, frozen=True):
+    """A volume in the pod's annotation."""
+
     size: Quantity
     kind: str = ""
     sc_name: str = ""
 
 
 class PodStorage(View, frozen=True):
-    """The pod's annotation."""
+    """A pod's `simon/pod-local-storage` annotation."""
 
     volumes: tuple[VolumeEntry, ...] = ()
 
 
 class GroupInfo(View, frozen=True):
+    """A volume group in a NodeLocalStorage."""
+
     name: str
     allocatable: Quantity = _NOTHING
     available: Quantity | None = None
 
 
-class DeviceInfo(View, frozen=True):
+class DiskInfo(View, frozen=True):
+    """A disk in a NodeLocalStorage."""
+
     name: str
     media_type: str = ""
     total: Quantity = _NOTHING
 
 
 class MountPointInfo(View, frozen=True):
+    """A mount point in a NodeLocalStorage."""
+
     name: str
     device: str = ""
     total: Quantity = _NOTHING
 
 
 class StorageInfo(View, frozen=True):
+    """The `nodeStorageInfo` of a NodeLocalStorage: all the storage that the node has."""
+
     volume_groups: tuple[GroupInfo, ...] = ()
-    device_info: tuple[DeviceInfo, ...] = ()
+    device_info: tuple[DiskInfo, ...] = ()
     mount_points: tuple[MountPointInfo, ...] = ()
 
 
 class UsableNames(View, frozen=True):
+    """The `filteredStorageInfo` of a NodeLocalStorage: the names of the storage that may be used."""
+
     volume_groups: tuple[str, ...] = ()
     devices: tuple[str, ...] = ()
     mount_points: tuple[str, ...] = ()
 
 
 class LocalStorageStatus(View, frozen=True):
+    """The status of a NodeLocalStorage."""
+
     node_storage_info: StorageInfo = StorageInfo()
     filtered_storage_info: UsableNames = UsableNames()
 
 
 class NodeLocalStorage(ApiObject, frozen=True):
+    """An Open-Local NodeLocalStorage."""
+
     namespaced = False
     per_node = True
 

@@ -1,4 +1,4 @@
-"""Where a pod's volumes go on one node, and how that scores."""
+"""Places a pod's volumes on one node's storage, and scores the result."""
 
 from collections.abc import Iterable, Sequence
 from fractions import Fraction
@@ -19,8 +19,8 @@ class Store(NamedTuple):
     capacity: int
 
 
-class Share(NamedTuple):
-    """One volume's place."""
+class VolumeShare(NamedTuple):
+    """The part of a volume group or disk that one volume takes."""
 
     store: int
     taken: int
@@ -28,13 +28,13 @@ class Share(NamedTuple):
 
 
 class Storage(NamedTuple):
-    """A node's state."""
+    """One node's volume groups and disks, and their use."""
 
     stores: tuple[Store, ...]
     used: tuple[int, ...]
-    """Bytes of a group, and volumes on a disk."""
+    """The bytes used of each group, and the number of volumes on each disk."""
 
-    def charged(self, shares: Iterable[Share], sign: int = 1) -> "Storage":
+    def charged(self, shares: Iterable[VolumeShare], sign: int = 1) -> "Storage":
         used = list(self.used)
         for store, taken in shares:
             used[store] += sign * taken
@@ -44,8 +44,8 @@ class Storage(NamedTuple):
         return [index for index, store in enumerate(self.stores) if store.medium == medium]
 
 
-Shares = tuple[Share, ...]
-"""In the order of the pod's volumes."""
+Shares = tuple[VolumeShare, ...]
+"""A pod's shares, in the order of its volumes."""
 
 _NO_STORAGE = Rejection.final(
     "node(s) had no local storage",
@@ -59,7 +59,7 @@ _NO_STORAGE = Rejection.final(
 def place(volumes: Sequence[LocalVolume], storage: Storage | None) -> Shares | Rejection:
     if storage is None:
         return _NO_STORAGE
-    shares: dict[int, Share] = {}
+    shares: dict[int, VolumeShare] = {}
     rejection = _place_in_groups(volumes, storage, shares)
     for medium in MEDIA:
         rejection = rejection or _place_on_disks(volumes, medium, storage, shares)
@@ -67,7 +67,7 @@ def place(volumes: Sequence[LocalVolume], storage: Storage | None) -> Shares | R
 
 
 def raw_score(volumes: Sequence[LocalVolume], storage: Storage | None) -> int:
-    """Up to 10 for how much of its groups the pod takes, and up to 10 for how well it fills its disks."""
+    """Score up to 10 for how much of its groups the pod takes, and up to 10 for how well it fills its disks."""
     shares = place(volumes, storage)
     if storage is None or isinstance(shares, Rejection):
         return 0
@@ -80,11 +80,13 @@ def raw_score(volumes: Sequence[LocalVolume], storage: Storage | None) -> int:
     return sum(10 * sum(parts) // len(parts) for parts in (groups, disks) if parts)
 
 
-def _place_in_groups(volumes: Sequence[LocalVolume], storage: Storage, shares: dict[int, Share]) -> Rejection | None:
-    """Those that name a group go first. The others each take the group with the least room that holds them."""
+def _place_in_groups(
+    volumes: Sequence[LocalVolume], storage: Storage, shares: dict[int, VolumeShare]
+) -> Rejection | None:
+    """Place the LVM volumes, first those that name a group. The others take the tightest group that holds them."""
     free = {index: storage.stores[index].capacity - storage.used[index] for index in storage.of_medium(LVM)}
     wanted = [(index, volume) for index, volume in enumerate(volumes) if volume.medium == LVM]
-    for index, (size, _, name) in sorted(wanted, key=lambda each: not each[1].group):
+    for index, (size, _, name) in sorted(wanted, key=lambda pair: not pair[1].group):
         groups = [group for group in free if name in ("", storage.stores[group].name)]
         if not groups:
             what = f"the volume group {name}" if name else "a volume group"
@@ -95,17 +97,17 @@ def _place_in_groups(volumes: Sequence[LocalVolume], storage: Storage, shares: d
             roomiest = max(groups, key=free.__getitem__)
             capacity = storage.stores[roomiest].capacity
             figures = f"requested {_size(size)}, used {_size(capacity - free[roomiest])}, capacity {_size(capacity)}"
-            detail = f"Each pod asks for {_sizes(each for _, each in wanted)} of LVM storage, more than is free."
+            detail = f"Each pod asks for {_sizes(volume for _, volume in wanted)} of LVM storage, more than is free."
             return Rejection.curable(f"Insufficient LVM storage, {figures}", Cause("is short of LVM storage", detail))
-        shares[index] = Share(min(roomy, key=free.__getitem__), size)
+        shares[index] = VolumeShare(min(roomy, key=free.__getitem__), size)
         free[shares[index].store] -= size
     return None
 
 
 def _place_on_disks(
-    volumes: Sequence[LocalVolume], medium: str, storage: Storage, shares: dict[int, Share]
+    volumes: Sequence[LocalVolume], medium: str, storage: Storage, shares: dict[int, VolumeShare]
 ) -> Rejection | None:
-    """From the smallest volume up, each takes the smallest free disk that holds it."""
+    """Give each volume, from the smallest up, the smallest free disk that holds it."""
     wanted = sorted((volume.size, index) for index, volume in enumerate(volumes) if volume.medium == medium)
     free = sorted((storage.stores[disk].capacity, disk) for disk in storage.of_medium(medium) if not storage.used[disk])
     rising = iter(free)
@@ -118,7 +120,7 @@ def _place_on_disks(
             detail = f"Each pod needs a whole {medium.upper()} for each of its volumes ({sizes}), and too few are free."
             cause = Cause(f"is short of {medium.upper()} disks", detail)
             return Rejection.curable(f"Insufficient Device storage, {figures}", cause)
-        shares[index] = Share(disk, 1)
+        shares[index] = VolumeShare(disk, 1)
     return None
 
 

@@ -15,6 +15,8 @@ SYSTEM_DEFAULTS = (SpreadConstraint(3, HOSTNAME, "ScheduleAnyway"), SpreadConstr
 
 
 class PodTopologySpreadArgs(Strict, frozen=True):
+    """The args of PodTopologySpread."""
+
     defaulting_type: Literal["System", "List"] = "System"
     default_constraints: tuple[SpreadConstraint, ...] = ()
 
@@ -28,6 +30,8 @@ class PodTopologySpreadArgs(Strict, frozen=True):
 
 
 class PodTopologySpread(Plugin):
+    """Kubernetes' plugin for topology spread constraints."""
+
     name = "PodTopologySpread"
     only_places = True
     sizing = Sizing.NOWHERE

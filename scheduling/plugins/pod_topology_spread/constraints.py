@@ -1,4 +1,4 @@
-"""Which constraints bind a pod, and which pods and nodes count for each."""
+"""Finds the spread constraints that apply to a pod, and the pods and nodes that count for each."""
 
 from dataclasses import dataclass
 
@@ -21,10 +21,12 @@ _SPREADING_OWNERS: dict[tuple[str, str], type[Workload]] = {
 
 @dataclass
 class Constraint:
+    """One spread constraint, resolved against the cluster for one pod template."""
+
     rule: SpreadConstraint
     column: LabelColumn
     selector: Selector | None
-    """None selects nothing."""
+    """The label selector. None selects nothing."""
     template: PodTemplate
     counted: Mask
     """The nodes whose pods count towards their domain."""
@@ -41,7 +43,7 @@ class Constraint:
         return same_namespace and self.selector is not None and self.selector.matches(template.labels)
 
     def counts(self, template: PodTemplate) -> bool:
-        """An empty selector matches the incoming pod, and yet counts none."""
+        """Return whether such a pod is counted. An empty selector matches the incoming pod, and yet counts none."""
         return self.selects(template) and self.selector is not None and bool(self.selector.requirements)
 
     def by_domain(self) -> Ints:
@@ -81,9 +83,11 @@ def _own_selector(rule: SpreadConstraint, template: PodTemplate) -> Selector | N
 
 
 def _default_selector(cluster: Cluster, template: PodTemplate) -> Selector:
-    """What the pod's Services and its controller all select."""
+    """Return the selector for default constraints: that of the pod's Services and its controller combined."""
     services = cluster.ledger(_Services).index.selecting(template.namespace, template.labels)
-    selector = Selector(tuple(dict.fromkeys(requirement for each in services for requirement in each.requirements)))
+    selector = Selector(
+        tuple(dict.fromkeys(requirement for service in services for requirement in service.requirements))
+    )
     owner = template.controller
     kind = _SPREADING_OWNERS.get((owner.api_version, owner.kind)) if owner else None
     controller = cluster.objects.get(kind, owner.name, template.namespace) if owner and kind else None
@@ -109,5 +113,9 @@ class _Services(Ledger):
     watches = (Service,)
 
     def __init__(self, cluster: Cluster) -> None:
-        selectors = ((each.namespace, Selector.of(each.spec.selector or {})) for each in cluster.objects.all(Service))
-        self.index = SelectorIndex((namespace, each, each) for namespace, each in selectors if each.requirements)
+        selectors = (
+            (service.namespace, Selector.of(service.spec.selector or {})) for service in cluster.objects.all(Service)
+        )
+        self.index = SelectorIndex(
+            (namespace, selector, selector) for namespace, selector in selectors if selector.requirements
+        )

@@ -1,4 +1,4 @@
-"""Hard spread constraints: no domain may get more than maxSkew ahead of the emptiest."""
+"""Filters nodes by hard spread constraints: no domain may get more than maxSkew ahead of the emptiest."""
 
 from collections.abc import Sequence
 
@@ -43,7 +43,7 @@ class _Domains:
         return True
 
     def _skewed(self) -> Mask:
-        """Replicas take the zones in turn, so the same few sets of full ones come round again."""
+        """Return the nodes that would break maxSkew. Masks are cached, since the same sets of full zones recur."""
         full = self.counts > self.lowest() + self.headroom
         if len(full) > _FEW_DOMAINS:
             return full.take(self.constraint.column.codes)
@@ -68,23 +68,25 @@ class _Domains:
 
 
 class SpreadFilter(Filter):
+    """The filter of PodTopologySpread."""
+
     def __init__(self, constraints: list[Constraint]) -> None:
         self._domains = [_Domains(constraint) for constraint in constraints]
-        self._unlabelled = np.logical_or.reduce([each.unlabelled for each in self._domains])
+        self._unlabelled = np.logical_or.reduce([domains.unlabelled for domains in self._domains])
         self._combine()
 
     def add_pod(self, pod: Pod, node: int) -> bool:
-        changed = [each.add_pod(pod, node) for each in self._domains]
+        changed = [domains.add_pod(pod, node) for domains in self._domains]
         self._combine()
         return any(changed)
 
     def rejections(self, nodes: Ints) -> Groups:
         verdicts = (
             verdict
-            for each in self._domains
+            for domains in self._domains
             for verdict in (
-                (each.unlabelled, _UNLABELLED._replace(cause=each.unlabelled_cause())),
-                (each.skewed, _SKEWED._replace(cause=each.skew_cause())),
+                (domains.unlabelled, _UNLABELLED._replace(cause=domains.unlabelled_cause())),
+                (domains.skewed, _SKEWED._replace(cause=domains.skew_cause())),
             )
         )
         return first_rejections(nodes, verdicts)
@@ -94,19 +96,20 @@ class SpreadFilter(Filter):
 
     def _combine(self) -> None:
         self.rejected = self._unlabelled
-        for each in self._domains:
-            self.rejected = self.rejected | each.skewed
+        for domains in self._domains:
+            self.rejected = self.rejected | domains.skewed
 
 
 class _SpreadDryRun(PreemptionDryRun):
-    """Only the node's own domains change. If one sinks below the lowest, its skew is 0, which passes either way."""
+    """A dry run on the node's own domains. One that sinks below the lowest has a skew of 0, which passes either way."""
 
     monotonic = True
 
     def __init__(self, domains: list[_Domains], node: int) -> None:
         self._domains, self._node = domains, node
         self._excess = [
-            int(each.counts[each.constraint.column.code_list[node]]) - each.lowest() - each.headroom for each in domains
+            int(spread.counts[spread.constraint.column.code_list[node]]) - spread.lowest() - spread.headroom
+            for spread in domains
         ]
 
     def remove_pods(self, pods: Sequence[Pod]) -> None:
@@ -116,8 +119,8 @@ class _SpreadDryRun(PreemptionDryRun):
         self._count((pod,), 1)
 
     def rejection(self) -> Rejection | None:
-        for each, excess in zip(self._domains, self._excess, strict=True):
-            if each.unlabelled[self._node]:
+        for domains, excess in zip(self._domains, self._excess, strict=True):
+            if domains.unlabelled[self._node]:
                 return _UNLABELLED
             if excess > 0:
                 return _SKEWED
@@ -125,6 +128,6 @@ class _SpreadDryRun(PreemptionDryRun):
 
     def _count(self, pods: Sequence[Pod], change: int) -> None:
         # Upstream asks only the selector here, so it also takes off terminating pods, which it never counted.
-        for index, each in enumerate(self._domains):
-            if each.constraint.counted[self._node]:
-                self._excess[index] += change * sum(each.constraint.selects(pod.template) for pod in pods)
+        for index, domains in enumerate(self._domains):
+            if domains.constraint.counted[self._node]:
+                self._excess[index] += change * sum(domains.constraint.selects(pod.template) for pod in pods)

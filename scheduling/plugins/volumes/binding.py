@@ -19,17 +19,27 @@ from scheduling.objects.volumes import (
 )
 from scheduling.plugins import reasons
 from scheduling.plugins.volumes.claims import PodClaims, VolumePlugin, volume_gone
-from scheduling.plugins.volumes.matching import NO_VOLUME, Choice, OpenVolumes, bind, provision, reach, topology_at
+from scheduling.plugins.volumes.matching import (
+    NO_VOLUME,
+    OpenVolumes,
+    VolumeChoice,
+    bind,
+    provision,
+    reach,
+    topology_at,
+)
 from scheduling.text import exact_amount, listed
 
 _NONE = -1
 
 
 class VolumeBindingArgs(View, frozen=True):
-    """`bindTimeoutSeconds` decides nothing, and `shape` needs a feature gate that is off in 1.34."""
+    """The args of VolumeBinding. `bindTimeoutSeconds` decides nothing, and `shape` needs a gate that is off in 1.34."""
 
 
 class VolumeBinding(VolumePlugin):
+    """Kubernetes' plugin that matches a pod's claims with volumes."""
+
     name = "VolumeBinding"
     only_places = True
     Args = VolumeBindingArgs
@@ -42,12 +52,12 @@ class VolumeBinding(VolumePlugin):
 
     def filter(self, cycle: Cycle) -> Filter | None:
         # Binding a claim changes the cluster's objects, which ends the cycle. So within one, nothing here changes.
-        faults = [*_bound_faults(cycle), *cycle.state(_Plan).faults()]
+        faults = [*_bound_faults(cycle), *cycle.state(_ClaimBindings).faults()]
         faults = [(mask, rejection) for mask, rejection in faults if mask.any()]
         return FixedFilter(*_combinations(faults)) if faults else None
 
     def reserve(self, cycle: Cycle, binding: Binding) -> None:
-        plan = cycle.state(_Plan)
+        plan = cycle.state(_ClaimBindings)
         for claim in plan.waiting:
             binding.objects += bind(claim, plan.volume_for(claim, binding.node))
 
@@ -95,7 +105,7 @@ def _bound_faults(cycle: Cycle) -> list[tuple[Mask, Rejection]]:
 
 
 def _combinations(faults: list[tuple[Mask, Rejection]]) -> list[tuple[Mask, Rejection]]:
-    """A node gives all of its reasons at once, so list each set of them, the fullest first."""
+    """Return every combination of the faults, the largest first, since a node reports all of its reasons at once."""
     sets = [
         [fault for fault, has in zip(faults, picks, strict=True) if has]
         for picks in product((1, 0), repeat=len(faults))
@@ -109,15 +119,15 @@ def _combinations(faults: list[tuple[Mask, Rejection]]) -> list[tuple[Mask, Reje
     ]
 
 
-class _Plan:
-    """On every node, which volume each waiting claim would take, or whether one could be made for it."""
+class _ClaimBindings:
+    """The volume that each waiting claim would take on every node, or whether one could be provisioned for it."""
 
     def __init__(self, cycle: Cycle) -> None:
         self._cluster = cluster = cycle.cluster
         self.waiting = sorted(
-            (each for each in cycle.state(PodClaims).found if not each.is_bound), key=lambda c: c.size
+            (claim for claim in cycle.state(PodClaims).found if not claim.is_bound), key=lambda c: c.size
         )
-        self._choices: dict[str, Choice] = {}
+        self._choices: dict[str, VolumeChoice] = {}
         self._selected = cluster.nodes.everywhere()
         for claim in self.waiting:
             if (selected := claim.metadata.annotations.get(SELECTED_NODE)) is not None:
@@ -138,7 +148,7 @@ class _Plan:
         no_volume, no_storage = ~self._selected, nodes.nowhere()
         blamed: dict[str, None] = {}
         # Claims that are already being provisioned come first. On each node, the first claim to fail decides.
-        for claim in sorted(self.waiting, key=lambda each: SELECTED_NODE not in each.metadata.annotations):
+        for claim in sorted(self.waiting, key=lambda waiting: SELECTED_NODE not in waiting.metadata.annotations):
             undecided = ~no_volume & ~no_storage
             if choice := self._choices.get(claim.name):
                 undecided &= choice.by_node == NO_VOLUME
@@ -164,17 +174,17 @@ class _Plan:
 
 
 class _Capacities(Ledger):
-    """By class, the largest volume that its driver says it can make for each node."""
+    """A ledger of the largest volume that each StorageClass's driver can provision for each node."""
 
     watches = (CSIStorageCapacity,)
 
     def __init__(self, cluster: Cluster) -> None:
         self._largest: dict[str, Ints] = {}
-        for each in cluster.objects.all(CSIStorageCapacity):
-            size = each.maximum_volume_size or each.capacity
-            if size and each.node_topology:
-                largest = self._largest.setdefault(each.storage_class_name, np.full(len(cluster.nodes), _NONE))
-                covered = cluster.nodes.with_labels(each.node_topology.compiled())
+        for capacity in cluster.objects.all(CSIStorageCapacity):
+            size = capacity.maximum_volume_size or capacity.capacity
+            if size and capacity.node_topology:
+                largest = self._largest.setdefault(capacity.storage_class_name, np.full(len(cluster.nodes), _NONE))
+                covered = cluster.nodes.with_labels(capacity.node_topology.compiled())
                 largest[covered] = np.maximum(largest[covered], size.value)
 
     def covers(self, cluster: Cluster, claim: PersistentVolumeClaim) -> Mask:

@@ -1,4 +1,4 @@
-"""A pod's claims, and the refusals that come from claims that cannot be used."""
+"""Looks up a pod's claims for the volume plugins, and rejects the pod if one cannot be used."""
 
 from collections.abc import Hashable, Iterable
 
@@ -11,6 +11,8 @@ from scheduling.plugins.holders import Holders
 
 
 class VolumePlugin(Plugin):
+    """The base of the volume plugins, which skip pods without volumes."""
+
     sizing = Sizing.NOWHERE
 
     def applies(self, cycle: Cycle) -> bool:
@@ -21,6 +23,8 @@ class VolumePlugin(Plugin):
 
 
 class PodClaims:
+    """The cycle state with the pod's claims: those that were found, and the names of those that are missing."""
+
     def __init__(self, cycle: Cycle) -> None:
         objects, namespace = cycle.cluster.objects, cycle.template.namespace
         by_name = {name: objects.get(PersistentVolumeClaim, name, namespace) for name in cycle.pod.claim_names}
@@ -42,5 +46,7 @@ def volume_gone(claim: PersistentVolumeClaim) -> Cause:
 
 
 class ClaimHolders(Holders):
+    """A ledger of the nodes on which each claim is in use."""
+
     def held_by(self, pod: Pod) -> Iterable[Hashable]:
         return [(pod.namespace, name) for name in pod.claim_names] if pod.template.spec.volumes else ()

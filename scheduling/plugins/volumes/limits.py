@@ -22,6 +22,8 @@ Attachment = tuple[str, str]
 
 
 class NodeVolumeLimits(VolumePlugin):
+    """Kubernetes' plugin for CSI attach limits."""
+
     name = "NodeVolumeLimits"
     only_places = True
 
@@ -64,12 +66,12 @@ class _Attachments(Ledger):
     def __init__(self, cluster: Cluster) -> None:
         nodes, objects = cluster.nodes, cluster.objects
         self.limits: dict[str, Ints] = {}
-        for each in objects.all(CSINode):
-            for driver in each.spec.drivers:
-                if driver.allocatable.count is not None and each.name in nodes.position:
+        for csi_node in objects.all(CSINode):
+            for driver in csi_node.spec.drivers:
+                if driver.allocatable.count is not None and csi_node.name in nodes.position:
                     if driver.name not in self.limits:
                         self.limits[driver.name] = np.full(len(nodes), _NO_LIMIT, dtype=np.int64)
-                    self.limits[driver.name][nodes.position[each.name]] = driver.allocatable.count
+                    self.limits[driver.name][nodes.position[csi_node.name]] = driver.allocatable.count
         self._lingering: dict[int | None, set[Attachment]] = {}
         for attachment in objects.all(VolumeAttachment):
             volume = objects.get(PersistentVolume, attachment.spec.source.persistent_volume_name)
@@ -84,7 +86,7 @@ class _Attachments(Ledger):
         return self._lingering.get(node, set()).union(*of_pods)
 
     def at_most(self, cluster: Cluster) -> Ints:
-        """Each node's attachments of all drivers together."""
+        """Return each node's number of attachments, of all drivers together."""
         while self._stale:
             node = self._stale.pop()
             self._counts[node] = len(self.on(node, cluster.pods_on[node], cluster.objects))

@@ -1,4 +1,4 @@
-"""Finding or making a volume for a claim, as the scheduler and the volume controller both do."""
+"""Finds or provisions a volume for a claim, as the scheduler and the volume controller both do."""
 
 import copy
 from bisect import bisect_left
@@ -31,21 +31,21 @@ from scheduling.objects.volumes import (
 
 NO_VOLUME = -1
 _PROVISIONED = "pvc/"
-"""No real volume's name can begin with this."""
+"""The prefix of simulated volumes' names. No real volume's name can begin with it."""
 
 
-class Choice(NamedTuple):
-    """What a claim would take on each node: a position in `volumes`, or NO_VOLUME."""
+class VolumeChoice(NamedTuple):
+    """The volume that a claim would take on each node, as a position in `volumes` or NO_VOLUME."""
 
     volumes: Sequence[PersistentVolume]
     by_node: Ints
 
 
-class _Stock:
+class _UnclaimedVolumes:
     """The unclaimed volumes of a class, smallest first. Local volumes come in thousands, so they are held by column."""
 
     def __init__(self, volumes: Iterable[PersistentVolume], nodes: NodeTable) -> None:
-        self.volumes = sorted(volumes, key=lambda each: each.size)
+        self.volumes = sorted(volumes, key=lambda volume: volume.size)
         self.position = {volume.name: index for index, volume in enumerate(self.volumes)}
         self._sizes = [volume.size for volume in self.volumes]
         self._nodes = nodes
@@ -61,7 +61,7 @@ class _Stock:
         return suited
 
     def smallest_by_node(self, candidates: Ints, taken: Sequence[Ints]) -> Ints:
-        """Each of `taken` rules out one volume on each node."""
+        """Return the smallest candidate that each node can reach. Each of `taken` rules out one volume per node."""
         area_of, areas, nodes = self._areas
         none = len(self.volumes)
         best = np.full(len(self._nodes), none, dtype=np.int64)
@@ -78,7 +78,7 @@ class _Stock:
 
     @cached_property
     def _areas(self) -> tuple[Ints, Ints, Ints]:
-        """Volumes with the same node affinity share an area. Each volume's area, and the pairs of area and node."""
+        """Each volume's area, and the pairs of area and node. Volumes with the same node affinity share an area."""
         samples = {volume.spec.node_affinity: volume for volume in self.volumes}
         numbers = {affinity: number for number, affinity in enumerate(samples)}
         reached = [np.flatnonzero(reach(volume, self._nodes)) for volume in samples.values()]
@@ -87,13 +87,13 @@ class _Stock:
 
 
 class OpenVolumes(Ledger):
-    """The volumes that an unbound claim might get: unclaimed ones by class, and reserved ones by their claim."""
+    """A ledger of the volumes that an unbound claim might get: unclaimed ones by class, and reserved ones by claim."""
 
     def __init__(self, cluster: Cluster) -> None:
         self._nodes = cluster.nodes
         self._filed: CopyOnWrite[str | tuple[str, str], dict[str, PersistentVolume]] = CopyOnWrite(dict)
-        self._stocks: dict[str, tuple[_Stock, Mask]] = {}
-        """By class, with the volumes that are still unclaimed."""
+        self._stocks: dict[str, tuple[_UnclaimedVolumes, Mask]] = {}
+        """The unclaimed volumes by class, each with a mask of those that are still unclaimed."""
         for volume in cluster.objects.all(PersistentVolume):
             self.put(volume)
 
@@ -115,27 +115,29 @@ class OpenVolumes(Ledger):
         return twin
 
     def best(self, claim: PersistentVolumeClaim) -> PersistentVolume | None:
-        """Wherever it is. A volume that is reserved for the claim leaves it no other choice."""
+        """Return the best volume on any node. A volume that is reserved for the claim is its only choice."""
         if own := self._reserved_for(claim):
             return own
         stock, candidates = self._candidates(claim)
         return stock.volumes[candidates[0]] if len(candidates) else None
 
-    def choice(self, claim: PersistentVolumeClaim, earlier: Iterable[Choice]) -> Choice | None:
-        """On each node, the best volume that none of the pod's `earlier` choices has taken there."""
+    def choice(self, claim: PersistentVolumeClaim, earlier: Iterable[VolumeChoice]) -> VolumeChoice | None:
+        """Return the best volume on each node that none of the pod's `earlier` choices has taken there."""
         if own := self._reserved_for(claim):
-            return Choice([own], np.where(reach(own, self._nodes), 0, NO_VOLUME))
+            return VolumeChoice([own], np.where(reach(own, self._nodes), 0, NO_VOLUME))
         stock, candidates = self._candidates(claim)
-        taken = [each.by_node for each in earlier if each.volumes is stock.volumes]
-        return Choice(stock.volumes, stock.smallest_by_node(candidates, taken)) if len(candidates) else None
+        taken = [choice.by_node for choice in earlier if choice.volumes is stock.volumes]
+        return VolumeChoice(stock.volumes, stock.smallest_by_node(candidates, taken)) if len(candidates) else None
 
     def _reserved_for(self, claim: PersistentVolumeClaim) -> PersistentVolume | None:
         reserved = self._filed.read((claim.namespace, claim.name)).values()
-        return next((each for each in reserved if _could_hold(each, claim) and _is_reserved_for(each, claim)), None)
+        return next(
+            (volume for volume in reserved if _could_hold(volume, claim) and _is_reserved_for(volume, claim)), None
+        )
 
-    def _candidates(self, claim: PersistentVolumeClaim) -> tuple[_Stock, Ints]:
+    def _candidates(self, claim: PersistentVolumeClaim) -> tuple[_UnclaimedVolumes, Ints]:
         if claim.class_name not in self._stocks:
-            stock = _Stock(self._filed.read(claim.class_name).values(), self._nodes)
+            stock = _UnclaimedVolumes(self._filed.read(claim.class_name).values(), self._nodes)
             self._stocks[claim.class_name] = stock, np.ones(len(stock.volumes), dtype=np.bool_)
         stock, unclaimed = self._stocks[claim.class_name]
         return stock, np.flatnonzero(unclaimed & stock.suiting(claim))
@@ -154,7 +156,7 @@ def _is_reserved_for(volume: PersistentVolume, claim: PersistentVolumeClaim) -> 
 
 
 def _suits(volume: PersistentVolume, claim: PersistentVolumeClaim) -> bool:
-    """In all but class and size."""
+    """Return whether the volume suits the claim in everything but class and size."""
     selector = claim.spec.selector
     return (
         _is_usable(volume, claim)
@@ -170,7 +172,7 @@ def reach(volume: PersistentVolume, nodes: NodeTable) -> Mask:
 
 
 def bind(claim: PersistentVolumeClaim, volume: PersistentVolume) -> list[ApiObject]:
-    """Both objects as the volume controller leaves them."""
+    """Return the volume and the claim as the volume controller leaves them once they are bound."""
     owner = ClaimReference(claim.namespace, claim.name, claim.metadata.uid)
     metadata = replace(claim.metadata, annotations=claim.metadata.annotations | {BIND_COMPLETED: "yes"})
     return [
@@ -195,12 +197,12 @@ def provision(
 
 
 def is_provisioned(claim: PersistentVolumeClaim) -> bool:
-    """Whether its volume was made here, and is not one of the snapshot's."""
+    """Return whether the claim's volume was provisioned by the simulation, and is not one of the snapshot's."""
     return claim.spec.volume_name.startswith(_PROVISIONED)
 
 
 def topology_at(cluster: Cluster, node: int, storage_class: StorageClass) -> NodeSelector | None:
-    """Where a volume made for this node can be reached from.
+    """Return the nodes from which a volume that is provisioned for this node can be reached.
 
     The driver's topology keys say so. Without them, a provisioner with "local" in its name is taken to stay on the
     node, and any other in the node's zone.

@@ -19,6 +19,8 @@ _DISK_IN_USE = Rejection.curable(
 
 
 class VolumeRestrictions(VolumePlugin):
+    """Kubernetes' plugin for disk conflicts and ReadWriteOncePod claims."""
+
     name = "VolumeRestrictions"
     only_places = True
 
@@ -27,14 +29,16 @@ class VolumeRestrictions(VolumePlugin):
 
     def filter(self, cycle: Cycle) -> Filter | None:
         disks = _disks(cycle.template.spec.volumes)
-        exclusive = [each.name for each in cycle.state(PodClaims).found if "ReadWriteOncePod" in each.spec.access_modes]
+        exclusive = [
+            claim.name for claim in cycle.state(PodClaims).found if "ReadWriteOncePod" in claim.spec.access_modes
+        ]
         if not disks and not exclusive:
             return None
         return _Restrictions(cycle.cluster, disks, {(cycle.template.namespace, name) for name in exclusive})
 
 
 def _disks(volumes: Iterable[Volume]) -> list[tuple[Hashable, bool]]:
-    """Each inline disk's identity, and whether it is mounted so that others may read it too."""
+    """Return each inline disk's identity, and whether it is mounted so that others may read it too."""
     disks: list[tuple[Hashable, bool]] = []
     for volume in volumes:
         if disk := volume.gce_persistent_disk:
@@ -54,7 +58,7 @@ class _DiskHolders(Holders):
 
 
 class _Restrictions(Filter):
-    """A disk clashes on its own node. A ReadWriteOncePod claim that is in use anywhere closes every node."""
+    """The filter. A disk conflicts on its own node, and a ReadWriteOncePod claim in use rejects every node."""
 
     def __init__(self, cluster: Cluster, disks: list[tuple[Hashable, bool]], exclusive: set[tuple[str, str]]) -> None:
         self._cluster, self._disks, self._exclusive = cluster, disks, exclusive

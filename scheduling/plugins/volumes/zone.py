@@ -13,6 +13,8 @@ _CURRENT_KEY = {BETA_ZONE: ZONE, BETA_REGION: REGION, ZONE: ZONE, REGION: REGION
 
 
 class VolumeZone(VolumePlugin):
+    """Kubernetes' plugin for the zone and region labels of volumes."""
+
     name = "VolumeZone"
     only_places = True
 
@@ -27,7 +29,7 @@ class VolumeZone(VolumePlugin):
     def filter(self, cycle: Cycle) -> Filter | None:
         cluster = cycle.cluster
         volumes = (
-            cluster.objects.get(PersistentVolume, each.spec.volume_name) for each in cycle.state(PodClaims).found
+            cluster.objects.get(PersistentVolume, claim.spec.volume_name) for claim in cycle.state(PodClaims).found
         )
         verdicts = [
             _verdict(cluster.nodes, volume, key, values)
@@ -47,7 +49,7 @@ def _verdict(nodes: NodeTable, volume: PersistentVolume, key: str, values: tuple
 
 
 def _zoned(nodes: NodeTable) -> Mask:
-    """A node with no zone or region at all is taken to be in a cluster that has only one."""
+    """Return the nodes with a zone or region label. One with neither is taken to be in a single-zone cluster."""
     mask = nodes.nowhere()
     for key in _CURRENT_KEY:
         mask |= nodes.label(key).has_key

@@ -12,7 +12,7 @@ from scheduling.objects.node import HOSTNAME, ZONE
 from scheduling.objects.pod import Pod
 from scheduling.objects.selectors import Selector
 from scheduling.plugins.inter_pod_affinity import InterPodAffinity
-from scheduling.plugins.inter_pod_affinity.terms import Rule, TermsInForce, terms_of
+from scheduling.plugins.inter_pod_affinity.terms import BoundTerms, Rule, terms_of
 from scheduling.plugins.node_resources.fit import NodeResourcesFit
 from scheduling.plugins.pod_topology_spread import PodTopologySpread
 from scheduling.plugins.pod_topology_spread.constraints import Constraint, constraints_of
@@ -43,7 +43,7 @@ class FeasibleNodes:
         }
         self._wide_bans = [
             term
-            for term in {*incoming, *dry_run.plane.cluster.ledger(TermsInForce).counts.shared}
+            for term in {*incoming, *dry_run.plane.cluster.ledger(BoundTerms).counts.shared}
             if term.rule is Rule.ANTI_AFFINITY and term.key != HOSTNAME
         ]
 

@@ -1,1 +1,1 @@
-"""Whole and shared GPUs, RDMA NICs and FPGAs, as Koordinator v1.4.1 hands them out."""
+"""Allocates whole and shared GPUs, RDMA NICs and FPGAs as Koordinator v1.4.1 does."""

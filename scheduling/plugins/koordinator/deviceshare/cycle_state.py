@@ -1,4 +1,4 @@
-"""Every node's offer of devices in one cycle."""
+"""Gives each node's device allocator for the pod of one cycle."""
 
 from collections.abc import Callable, Hashable, Sequence
 
@@ -14,20 +14,24 @@ from scheduling.plugins.koordinator.deviceshare.node_allocator import Entitlemen
 from scheduling.plugins.koordinator.deviceshare.request import DeviceRequest, request_of
 from scheduling.plugins.koordinator.deviceshare.state import DeviceState, DeviceStates
 from scheduling.plugins.koordinator.reservation.matching import Matches
-from scheduling.plugins.koordinator.strategy import Strategy
+from scheduling.plugins.koordinator.strategy import AllocationStrategy
 
 
 class DeviceShareArgs(Strict, frozen=True):
-    scoring_strategy: Strategy = Strategy.least_allocated(names.GPU_MEMORY_RATIO, names.RDMA, names.FPGA)
+    """The args of DeviceShare."""
+
+    scoring_strategy: AllocationStrategy = AllocationStrategy.least_allocated(
+        names.GPU_MEMORY_RATIO, names.RDMA, names.FPGA
+    )
     allocator: str = ""
-    """Ignored, as upstream."""
+    """This is ignored, as it is upstream."""
 
     def __post_init__(self) -> None:
         self.scoring_strategy.check("scoring strategy")
 
 
 class DeviceShareState:
-    """A cycle's state. It is idle for a pod that asks for no device, and where the profile lacks DeviceShare."""
+    """The cycle state of DeviceShare. It is idle if the pod asks for no device or the profile lacks the plugin."""
 
     def __init__(self, cycle: Cycle) -> None:
         plugin = cycle.profile.plugins.get(names.DEVICE_SHARE)
@@ -40,25 +44,25 @@ class DeviceShareState:
             self._plain = self._answers(Entitlement())
 
     def on(self, node: int, evicted: Evicted = NOBODY) -> NodeDeviceAllocator | None:
-        return None if self.idle else self.offer(node, evicted)
+        return None if self.idle else self.allocator(node, evicted)
 
-    def offer(self, node: int, evicted: Evicted = NOBODY) -> NodeDeviceAllocator:
+    def allocator(self, node: int, evicted: Evicted = NOBODY) -> NodeDeviceAllocator:
         answers = self._plain
         if matching := self._matches.on(node):
-            restricted = frozenset(each.name for each in matching if each.restricted)
-            entitled = Entitlement(frozenset(each.name for each in matching), restricted, self._matches.demanded)
+            restricted = frozenset(match.name for match in matching if match.restricted)
+            entitled = Entitlement(frozenset(match.name for match in matching), restricted, self._matches.demanded)
             answers = self._answers(entitled)
         return answers.without(node, evicted)
 
     def table(
         self, key: Hashable, row_of: Callable[[NodeDeviceAllocator], Sequence[int]], width: int, nodes: Ints
     ) -> Ints:
-        """A row for each of these nodes, as if the pod matched no reservation there."""
+        """Return a row for each of these nodes, as if the pod matched no reservation there."""
         question = key, self._request, self._strategy
         return self._states.table(self._cluster, question, lambda node: row_of(self._plain.at(node)), width, nodes)
 
     def column(self, key: Hashable, value: Callable[[NodeDeviceAllocator, int], int], masks: Ints, nodes: Ints) -> Ints:
-        """`value` of each of these nodes' offer under its own mask, and 0 for other nodes."""
+        """Return `value` of each of these nodes' allocator under the node's mask, and 0 for other nodes."""
         column = np.zeros(len(masks), dtype=np.int64)
         while len(nodes):
             alike = masks[nodes] == masks[nodes[0]]
@@ -67,7 +71,7 @@ class DeviceShareState:
         return column
 
     def _under(self, key: Hashable, value: Callable[[NodeDeviceAllocator, int], int], mask: int, nodes: Ints) -> Ints:
-        return self.table((key, mask), lambda offer: (value(offer, mask),), 1, nodes)[:, 0]
+        return self.table((key, mask), lambda allocator: (value(allocator, mask),), 1, nodes)[:, 0]
 
     def _answers(self, entitled: Entitlement) -> Answers[DeviceState, NodeDeviceAllocator]:
         request, strategy = self._request, self._strategy

@@ -1,4 +1,4 @@
-"""The annotation that records which devices a pod holds."""
+"""Reads and writes the annotation that records which devices a pod holds."""
 
 from collections.abc import Sequence
 from functools import lru_cache
@@ -14,7 +14,7 @@ from scheduling.plugins.koordinator.deviceshare.objects import Card, VirtualFunc
 Slot = tuple[str, int]
 """A device by type and minor."""
 Shares = Counts[tuple[str, int, str]]
-"""By type, minor and resource."""
+"""Amounts by device type, minor and resource."""
 TakenFunctions = frozenset[tuple[str, int, str]]
 """Virtual functions by their device's type and minor, and their own busID."""
 
@@ -23,19 +23,21 @@ class _Extension(View, frozen=True):
     vfs: tuple[VirtualFunction, ...] = ()
 
 
-class _Entry(View, frozen=True, omit_defaults=False):
+class _Allocated(View, frozen=True, omit_defaults=False):
     minor: Int32 = 0
     resources: ResourceList = {}
 
 
-class _EntryWithFunctions(_Entry, frozen=True):
+class _AllocatedWithFunctions(_Allocated, frozen=True):
     extension: _Extension = _Extension()
 
 
-_Written = dict[str, tuple[_EntryWithFunctions, ...]]
+_Written = dict[str, tuple[_AllocatedWithFunctions, ...]]
 
 
-class Holding(NamedTuple):
+class DeviceHolding(NamedTuple):
+    """The device shares and virtual functions that one bound pod holds."""
+
     shares: Shares
     functions: TakenFunctions
 
@@ -51,14 +53,14 @@ class Grant(NamedTuple):
 Allocation = tuple[Grant, ...]
 
 
-def holding_of(pod: Pod) -> Holding | None:
-    """What the annotation says, whatever the pod requests. With broken JSON it holds nothing."""
+def holding_of(pod: Pod) -> DeviceHolding | None:
+    """Return what the pod's annotation says it holds, whatever it requests, or None if the JSON is broken."""
     text = pod.annotations.get(names.DEVICE_ALLOCATED)
     return _holding(text) if text else None
 
 
 @lru_cache(maxsize=16384)
-def _holding(text: str) -> Holding | None:
+def _holding(text: str) -> DeviceHolding | None:
     by_type = annotations.read_or(text, _Written, {})
     entries = [(kind, entry) for kind, listed in by_type.items() for entry in listed]
     shares = Counts.total(
@@ -67,7 +69,7 @@ def _holding(text: str) -> Holding | None:
         for name, count in amounts(with_current_names(entry.resources, names.OLD_NAMES)).items()
     )
     functions = frozenset((kind, entry.minor, vf.bus) for kind, entry in entries for vf in entry.extension.vfs)
-    return Holding(shares, functions) if by_type else None
+    return DeviceHolding(shares, functions) if by_type else None
 
 
 def unreadable_holding(pod: Pod) -> str | None:
@@ -81,15 +83,15 @@ def slots_in(shares: Shares) -> frozenset[Slot]:
 
 
 def annotation_for(allocation: Sequence[Grant], *, binary_memory: bool) -> str:
-    by_type: dict[str, list[_Entry]] = {}
+    by_type: dict[str, list[_Allocated]] = {}
     for card, share, function in sorted(allocation, key=lambda grant: grant.card.type):
         resources = {
             name: Quantity(count * 1000, binary=binary_memory and name == names.GPU_MEMORY)
             for name, count in sorted(share.items())
         }
         by_type.setdefault(card.type, []).append(
-            _EntryWithFunctions(card.minor, resources, _Extension((function,)))
+            _AllocatedWithFunctions(card.minor, resources, _Extension((function,)))
             if function
-            else _Entry(card.minor, resources)
+            else _Allocated(card.minor, resources)
         )
     return annotations.written(by_type)

@@ -1,4 +1,4 @@
-"""What one node's devices can do for one pod, from the node itself or through a reservation."""
+"""Allocates one node's devices to one pod, from the node itself or through a reservation."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -12,7 +12,7 @@ from scheduling.plugins.koordinator.deviceshare.picking import Picker
 from scheduling.plugins.koordinator.deviceshare.request import DeviceRequest
 from scheduling.plugins.koordinator.deviceshare.state import DeviceState, Reserved
 from scheduling.plugins.koordinator.deviceshare.view import View, in_zones, viewer_of
-from scheduling.plugins.koordinator.strategy import Strategy
+from scheduling.plugins.koordinator.strategy import AllocationStrategy
 from scheduling.plugins.koordinator.topology_manager import Hint, Hints
 
 _NO_RESERVATION = Rejection.curable(
@@ -30,9 +30,11 @@ class Entitlement(NamedTuple):
 
 
 class NodeDeviceAllocator:
-    """Nodes in the same state share one. Every `mask` confines the pod to those NUMA nodes, or to none if it is 0."""
+    """The allocator for one request on any node in one state. A non-zero `mask` confines it to those NUMA nodes."""
 
-    def __init__(self, state: DeviceState, request: DeviceRequest, strategy: Strategy, entitled: Entitlement) -> None:
+    def __init__(
+        self, state: DeviceState, request: DeviceRequest, strategy: AllocationStrategy, entitled: Entitlement
+    ) -> None:
         self._state, self._request, self._entitled = state, request, entitled
         self.unchecked = state.inventory is None
         """As upstream, a node with no Device takes any pod, and gives it nothing."""
@@ -41,14 +43,14 @@ class NodeDeviceAllocator:
         self._refusal, self._wants = None if self.unchecked else viewer.refusal, viewer.wants
         self._picker = Picker(request, viewer.wants, inventory.switches)
         self._matching: Mapping[str, Reserved] = {
-            each.name: each for each in state.reserved if each.name in entitled.matching
+            held.name: held for held in state.reserved if held.name in entitled.matching
         }
         self._views: dict[str | None, View] = {}
         self._from_node: dict[int, Allocation | Rejection] = {}
         self._hints: Hints | None = None
 
     def rejection(self, mask: int, *, enforce_affinity: bool = True) -> Rejection | None:
-        """The filter."""
+        """Run the filter, and return the rejection if the pod's devices cannot be allocated."""
         if self._matching and not self._refusal:
             if any(self.through(name, mask) is not None for name in self._matching):
                 return None
@@ -65,7 +67,7 @@ class NodeDeviceAllocator:
         return self._from_node[mask]
 
     def through(self, name: str | None, mask: int) -> Allocation | None:
-        """None if that fails, or if no matching reservation of this name holds devices."""
+        """Allocate through a reservation. Return None if that fails, or if it is no matching holder of devices."""
         if self._refusal or name is None or name not in self._matching:
             return None
         restricted = name in self._entitled.restricted
@@ -83,13 +85,13 @@ class NodeDeviceAllocator:
         return self._viewer.node_score(in_zones(view, mask))
 
     def annotation(self, allocation: Allocation) -> str:
-        """A pod that asks for bytes of one card keeps its own family of suffixes."""
+        """Return the allocation's annotation. A pod that asks for bytes of one card keeps its own kind of suffix."""
         own = names.GPU_MEMORY in self._request.amounts.get(GPU, ()) and self._wants[GPU].number == 1
         return annotation_for(allocation, binary_memory=self._request.binary_memory or not own)
 
     @property
     def hints(self) -> Hints:
-        """Empty where there is no preference."""
+        """The topology hints, which are empty where there is no preference."""
         if self._hints is None:
             large = self._viewer.large_enough
             hints = tuple(
@@ -101,20 +103,24 @@ class NodeDeviceAllocator:
         return self._hints
 
     def _view(self, through: str | None) -> View:
-        """A reservation and its pods are both counted as used, so one of the two is given back."""
+        """Return the free devices. A reservation and its pods both count as used, so one of the two is given back."""
         if through not in self._views:
             state, matching = self._state, self._matching
-            back = [each.held - each.left for each in state.reserved if each.name not in matching]
+            back = [reserved.held - reserved.left for reserved in state.reserved if reserved.name not in matching]
             if through is None:
-                back += [each.held for each in matching.values()]
+                back += [reserved.held for reserved in matching.values()]
             else:
-                back += [*(each.taken for each in matching.values()), matching[through].left, matching[through].freed]
+                back += [
+                    *(reserved.taken for reserved in matching.values()),
+                    matching[through].left,
+                    matching[through].freed,
+                ]
             used = state.used - Counts.total(back) if back else state.used
             self._views[through] = self._viewer.view(used, state.functions)
         return self._views[through]
 
     def _restricted_view(self, name: str) -> View:
-        """Only what is left of the reservation. As upstream, a type that is used up escapes while another is not."""
+        """Limit the view to the reservation's rest. As upstream, a used-up type is unlimited while another remains."""
         reserved = self._matching[name]
         own = slots_in(reserved.held)
         left = Counts({key: n for key, n in (reserved.left + reserved.freed).items() if n and key[:2] in own})

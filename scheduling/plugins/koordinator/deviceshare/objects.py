@@ -1,4 +1,4 @@
-"""The Device kind, and the inventory that is read from one."""
+"""The view of Koordinator's Device kind, and the inventory that is read from one."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ TYPES = (GPU, "rdma", "fpga")
 """In the order in which they are allocated, and so reported."""
 
 
-class Switch(View, frozen=True, order=True):
+class PcieSwitch(View, frozen=True, order=True):
     """A PCIe switch, which is all of a device's topology that is used."""
 
     socket: Int32 = msgspec.field(default=0, name="socketID")
@@ -29,22 +29,28 @@ class Switch(View, frozen=True, order=True):
 
 
 class VirtualFunction(View, frozen=True):
+    """An SR-IOV virtual function of a device."""
+
     minor: Int32 = 0
     bus: str = msgspec.field(default="", name="busID")
 
 
 class VirtualFunctionGroup(View, frozen=True):
+    """An entry of a device's `vfGroups`."""
+
     labels: Labels = {}
     vfs: tuple[VirtualFunction, ...] = ()
 
 
 class DeviceInfo(View, frozen=True):
+    """An entry of a Device's `devices`."""
+
     type: str
     minor: Count
     health: bool = False
     labels: Labels = {}
     resources: ResourceList = {}
-    topology: Switch | None = None
+    topology: PcieSwitch | None = None
     vf_groups: tuple[VirtualFunctionGroup, ...] = ()
 
     def __post_init__(self) -> None:
@@ -57,14 +63,18 @@ class DeviceInfo(View, frozen=True):
 
 
 class DeviceSpec(View, frozen=True):
+    """The spec of a Device."""
+
     devices: tuple[DeviceInfo, ...] = ()
 
     def __post_init__(self) -> None:
-        if len({each.topology.zone for each in self.devices if each.topology}) > MOST_ZONES:
+        if len({device.topology.zone for device in self.devices if device.topology}) > MOST_ZONES:
             raise ValueError(f"its devices are on more NUMA nodes than the limit of {MOST_ZONES}.")
 
 
 class Device(ApiObject, frozen=True):
+    """A Koordinator Device, which lists the devices of the node that it is named after."""
+
     namespaced = False
     per_node = True
 
@@ -77,9 +87,9 @@ class Card(NamedTuple):
     type: str
     minor: int
     total: Amounts
-    """Empty if it is unhealthy."""
+    """Its resources, which are empty if it is unhealthy."""
     labels: Labels
-    switch: Switch | None
+    switch: PcieSwitch | None
     zone_bit: int
     """Its NUMA node as a mask, or 0 if it has none."""
     vf_groups: tuple[VirtualFunctionGroup, ...]
@@ -94,8 +104,8 @@ class Inventory:
     """A node's devices. Nodes that are alike share one."""
 
     cards: Mapping[str, tuple[Card, ...]]
-    """By type, lowest minor first."""
-    switches: tuple[Switch, ...] = ()
+    """The devices by type, lowest minor first."""
+    switches: tuple[PcieSwitch, ...] = ()
     zones: int = 0
 
 
@@ -108,11 +118,11 @@ def inventory_of(device: Device) -> Inventory:
 
 @lru_cache(maxsize=8192)
 def _inventory(spec: bytes) -> Inventory:
-    entries = {(each.type, each.minor): each for each in decode(msgspec.json.decode(spec), DeviceSpec).devices}
+    entries = {(info.type, info.minor): info for info in decode(msgspec.json.decode(spec), DeviceSpec).devices}
     cards: dict[str, tuple[Card, ...]] = {}
-    for (kind, minor), each in sorted(entries.items()):
-        zone_bit = 1 << each.topology.zone if each.topology and each.topology.zone >= 0 else 0
-        card = Card(kind, minor, each.total, each.labels, each.topology, zone_bit, each.vf_groups)
+    for (kind, minor), info in sorted(entries.items()):
+        zone_bit = 1 << info.topology.zone if info.topology and info.topology.zone >= 0 else 0
+        card = Card(kind, minor, info.total, info.labels, info.topology, zone_bit, info.vf_groups)
         cards[kind] = (*cards.get(kind, ()), card)
-    switches = sorted({each.topology for each in entries.values() if each.topology})
-    return Inventory(cards, tuple(switches), bits(each.zone for each in switches if each.zone >= 0))
+    switches = sorted({info.topology for info in entries.values() if info.topology})
+    return Inventory(cards, tuple(switches), bits(switch.zone for switch in switches if switch.zone >= 0))

@@ -1,4 +1,4 @@
-"""Choosing devices from a view: each type alone, or several types near one another."""
+"""Chooses devices from a view: each type alone, or several types near one another."""
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from scheduling.framework import Cause, Rejection
 from scheduling.plugins.koordinator.deviceshare.holdings import Allocation, Grant, Slot
-from scheduling.plugins.koordinator.deviceshare.objects import Switch
+from scheduling.plugins.koordinator.deviceshare.objects import PcieSwitch
 from scheduling.plugins.koordinator.deviceshare.request import DeviceRequest
-from scheduling.plugins.koordinator.deviceshare.view import Seen, View
+from scheduling.plugins.koordinator.deviceshare.view import Candidate, View
 from scheduling.plugins.koordinator.deviceshare.wants import Wants
 
 _APART = Cause(
@@ -20,9 +20,11 @@ _RULES_VIOLATED = Rejection.curable("node(s) Device Joint-Allocate rules violati
 
 
 class Picker(NamedTuple):
+    """The rules by which devices are chosen for one request."""
+
     request: DeviceRequest
     wants: Wants
-    switches: Sequence[Switch]
+    switches: Sequence[PcieSwitch]
     reserved: frozenset[Slot] = frozenset()
     """The devices of the reservation that the pod allocates through. They go first."""
     restricted: bool = False
@@ -42,17 +44,17 @@ class Picker(NamedTuple):
         return allocation
 
     def _pick(self, view: View, kind: str, need: int, most: int, near: Collection[str]) -> Allocation:
-        """From `need` to `most` devices, or none. Those whose pcieID is in `near` go first."""
-        usable = [each.grant for each in view[kind] if each.grant]
+        """Pick from `need` to `most` devices, or none. Those whose pcieID is in `near` go first."""
+        usable = [seen.grant for seen in view[kind] if seen.grant]
         if self.reserved and (own := {minor for held, minor in self.reserved if held == kind}):
-            usable = [each for each in usable if each.card.minor in own or not self.restricted]
-            usable.sort(key=lambda each: each.card.minor not in own)
+            usable = [grant for grant in usable if grant.card.minor in own or not self.restricted]
+            usable.sort(key=lambda grant: grant.card.minor not in own)
         elif near:
-            usable.sort(key=lambda each: each.card.pcie not in near)
+            usable.sort(key=lambda grant: grant.card.pcie not in near)
         return tuple(usable[:most]) if len(usable) >= need else ()
 
     def _joint(self, view: View) -> Allocation | Rejection:
-        """Nothing, where the types may as well be allocated one by one."""
+        """Allocate the joint types together. The result is empty if they may as well be allocated one by one."""
         primary, *others = self.request.joint
         for scope, near in self._scopes(view):
             if allocation := self._attempt(scope, near):
@@ -62,15 +64,15 @@ class Picker(NamedTuple):
         return _RULES_NOT_MET if self.request.same_pcie else ()
 
     def _scopes(self, view: View) -> Iterator[tuple[View, set[str]]]:
-        """Each switch, each NUMA node, then the whole node. As upstream, only the last type makes a switch good."""
-        good = {each.card.switch for each in view[self.request.joint[-1]] if each.has_share and each.card.switch}
-        for switch in sorted(self.switches, key=lambda each: each not in good):
+        """Yield each switch, each NUMA node, then the node. As upstream, only the last type decides which go first."""
+        good = {seen.card.switch for seen in view[self.request.joint[-1]] if seen.has_share and seen.card.switch}
+        for switch in sorted(self.switches, key=lambda switch: switch not in good):
             yield _cut(view, switch.__eq__), {switch.pcie}
-        good_in = Counter(each.zone for each in good)
-        for zone in sorted({each.zone for each in self.switches}, key=lambda zone: (-good_in[zone], zone)):
-            inside = {each for each in self.switches if each.zone == zone}
-            yield _cut(view, inside.__contains__), {each.pcie for each in good & inside}
-        yield view, {each.pcie for each in good}
+        good_in = Counter(switch.zone for switch in good)
+        for zone in sorted({switch.zone for switch in self.switches}, key=lambda zone: (-good_in[zone], zone)):
+            inside = {switch for switch in self.switches if switch.zone == zone}
+            yield _cut(view, inside.__contains__), {switch.pcie for switch in good & inside}
+        yield view, {switch.pcie for switch in good}
 
     def _attempt(self, view: View, near: set[str]) -> Allocation:
         primary, *others = self.request.joint
@@ -88,7 +90,7 @@ class Picker(NamedTuple):
         return allocation
 
 
-def _cut(view: View, keeps: Callable[[Switch], bool]) -> dict[str, list[Seen]]:
+def _cut(view: View, keeps: Callable[[PcieSwitch], bool]) -> dict[str, list[Candidate]]:
     return {kind: [e for e in seen if e.card.switch and keeps(e.card.switch)] for kind, seen in view.items()}
 
 

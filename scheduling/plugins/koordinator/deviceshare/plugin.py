@@ -34,6 +34,8 @@ from scheduling.text import listed
 
 
 class DeviceShare(Plugin, VendorReport, Detection, InputChecks, PodLifecycle, ClusterLoading):
+    """Koordinator's plugin for GPUs, RDMA NICs and FPGAs."""
+
     name = names.DEVICE_SHARE
     Args = DeviceShareArgs
     kinds = (KindSpec(Device, names.API_VERSION, "devices", custom=True),)
@@ -50,47 +52,55 @@ class DeviceShare(Plugin, VendorReport, Detection, InputChecks, PodLifecycle, Cl
         return cycle.state(DeviceShareState).refusal
 
     def filter(self, cycle: Cycle) -> Filter:
-        cluster, offers, admissions = cycle.real, cycle.state(DeviceShareState), cycle.state(Admissions)
-        if offers.refusal:
-            return FixedFilter((cluster.nodes.everywhere(), offers.refusal))
+        cluster, devices_state, admissions = cycle.real, cycle.state(DeviceShareState), cycle.state(Admissions)
+        if devices_state.refusal:
+            return FixedFilter((cluster.nodes.everywhere(), devices_state.refusal))
 
         def verdict(node: int, evicted: Evicted) -> Rejection | None:
-            return offers.offer(node, evicted).rejection(admissions.mask_on(node, evicted))
+            return devices_state.allocator(node, evicted).rejection(admissions.mask_on(node, evicted))
 
         # The topology manager has tried the allocation wherever it chose a mask. It answers for the nodes that it
         # rejected too, unless this filter comes first and so has to find its own words.
         unchecked = admissions.masks == 0
         if admissions.precedes(self.name):
             unchecked &= ~admissions.rejected
-        fails = offers.column("fails", _fails, admissions.masks, np.flatnonzero(unchecked))
+        fails = devices_state.column("fails", _fails, admissions.masks, np.flatnonzero(unchecked))
         for node in cycle.state(Matches).nodes:
             fails[node] = verdict(node, NOBODY) is not None
         return LazyFilter(cluster, fails.astype(np.bool_), verdict)
 
     def score(self, cycle: Cycle) -> Scorer | None:
-        offers, admissions, nominees = cycle.state(DeviceShareState), cycle.state(Admissions), cycle.state(Nominees)
-        if offers.idle:
+        devices_state, admissions, nominees = (
+            cycle.state(DeviceShareState),
+            cycle.state(Admissions),
+            cycle.state(Nominees),
+        )
+        if devices_state.idle:
             return None
 
         def score_of(node: int) -> int:
             nominee = nominees.on(node)
-            return offers.offer(node).score(admissions.mask_on(node), nominee.name if nominee else None)
+            return devices_state.allocator(node).score(admissions.mask_on(node), nominee.name if nominee else None)
 
         known = cycle.feasible & admissions.unchanged()
         known[cycle.state(Matches).nodes] = False
-        raw = offers.column("score", NodeDeviceAllocator.score, admissions.masks, np.flatnonzero(known))
+        raw = devices_state.column("score", NodeDeviceAllocator.score, admissions.masks, np.flatnonzero(known))
         return LazyScorer(raw, ~known, score_of, by_highest)
 
     def reserve(self, cycle: Cycle, binding: Binding) -> Rejection | None:
-        node, offers = binding.node, cycle.state(DeviceShareState)
-        if offers.refusal:
-            return offers.refusal
-        offer, mask, nominee = offers.offer(node), cycle.state(Admissions).mask_on(node), cycle.state(Nominees).on(node)
-        allocation = offer.through(nominee.name if nominee else None, mask) or offer.from_node(mask)
+        node, devices_state = binding.node, cycle.state(DeviceShareState)
+        if devices_state.refusal:
+            return devices_state.refusal
+        allocator, mask, nominee = (
+            devices_state.allocator(node),
+            cycle.state(Admissions).mask_on(node),
+            cycle.state(Nominees).on(node),
+        )
+        allocation = allocator.through(nominee.name if nominee else None, mask) or allocator.from_node(mask)
         if isinstance(allocation, Rejection):
             return allocation
         if allocation:
-            binding.annotations[names.DEVICE_ALLOCATED] = offer.annotation(allocation)
+            binding.annotations[names.DEVICE_ALLOCATED] = allocator.annotation(allocation)
         return None
 
     def unreserve(self, cycle: Cycle, binding: Binding) -> None:
@@ -140,5 +150,5 @@ class DeviceShare(Plugin, VendorReport, Detection, InputChecks, PodLifecycle, Cl
         return drawing.devices(described)
 
 
-def _fails(offer: NodeDeviceAllocator, mask: int) -> bool:
-    return offer.rejection(mask) is not None
+def _fails(allocator: NodeDeviceAllocator, mask: int) -> bool:
+    return allocator.rejection(mask) is not None

@@ -1,4 +1,4 @@
-"""What a pod asks of DeviceShare, whatever the node."""
+"""Reads what a pod asks of DeviceShare, independent of any node."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ from scheduling.plugins.koordinator.annotations import Unreadable
 from scheduling.plugins.koordinator.deviceshare.objects import GPU, TYPES
 
 WHOLE = 100
-"""One device, in the resources that are percentages."""
+"""The amount that means one whole device, in the resources that are percentages."""
 APPLY_FOR_ALL = "ApplyForAll"
 
 TYPE_OF = {
@@ -46,6 +46,8 @@ class _WrittenJoint(View, frozen=True):
 
 
 class DeviceHint(NamedTuple):
+    """A pod's `device-allocate-hint` for one device type."""
+
     selector: Selector | None = None
     vf_selector: Selector | None = None
     strategy: str = ""
@@ -54,12 +56,12 @@ class DeviceHint(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class DeviceRequest:
-    """Pods that ask for the same share one."""
+    """The devices that a pod asks for. Pods that ask for the same share one instance."""
 
     amounts: Mapping[str, Amounts]
-    """By type, in the order of `TYPES`. GPUs are in cores, memory and ratio, however the pod spelled them."""
+    """The amounts by type, in the order of `TYPES`. GPUs are in cores, memory and ratio, however the pod asked."""
     hints: Mapping[str, DeviceHint]
-    """For every type in `amounts`."""
+    """The hint for every type in `amounts`."""
     joint: tuple[str, ...]
     """The types to allocate together. The first is the primary."""
     same_pcie: bool
@@ -71,7 +73,7 @@ def device_requests(pod: Pod) -> Counts[str]:
 
 
 def request_of(pod: Pod) -> DeviceRequest | Rejection | None:
-    """None for a pod that asks for no device. Its annotations are then not read."""
+    """Return the pod's request, or None if it asks for no device, in which case its annotations are not read."""
     asked = device_requests(pod)
     if not asked:
         return None
@@ -81,7 +83,7 @@ def request_of(pod: Pod) -> DeviceRequest | Rejection | None:
 
 
 def check_hints(pod: Pod) -> None:
-    """A null hint crashes the real scheduler, so there is no answer to predict."""
+    """Raise if a hint is null, which would crash the real scheduler."""
     text = pod.annotations.get(names.DEVICE_HINT, "")
     if "null" in text:
         for kind, hint in annotations.read_or(text, dict[str, Any], {}).items():
@@ -110,7 +112,7 @@ def _request(
 
 
 def _invalid(asked: Amounts) -> Rejection | None:
-    """Of one type's resources."""
+    """Return a rejection if these requests for one device type are invalid."""
     for name, count in asked.items():
         if name in _PERCENTAGES and count > WHOLE and count % WHOLE:
             detail = f"{name} is a percentage of one device, so above 100 it must be a multiple of 100, not {count}."

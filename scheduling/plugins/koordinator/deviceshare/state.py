@@ -1,4 +1,4 @@
-"""A node's devices, and what its pods and reservations hold of them."""
+"""Tracks a node's devices, and what its pods and reservations hold of them."""
 
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -10,7 +10,7 @@ from scheduling.plugins.koordinator.amounts import Counts
 from scheduling.plugins.koordinator.by_node import TabulatedStates
 from scheduling.plugins.koordinator.deviceshare.holdings import Shares, TakenFunctions, holding_of, slots_in
 from scheduling.plugins.koordinator.deviceshare.objects import NO_DEVICES, Device, Inventory, inventory_of
-from scheduling.plugins.koordinator.reservation.reserve_pods import Standing, standing_among
+from scheduling.plugins.koordinator.reservation.reserve_pods import ActiveReservation, active_among
 
 
 class Reserved(NamedTuple):
@@ -29,20 +29,24 @@ class Reserved(NamedTuple):
 
 
 class DeviceState(NamedTuple):
+    """One node's devices and their use."""
+
     inventory: Inventory | None
-    """None for a node that DeviceShare has never heard of, and lets every pod onto."""
+    """The devices, or None for a node that DeviceShare does not know, and so lets every pod onto."""
     used: Shares
-    """A reservation and its pods are both in it."""
+    """The shares in use. It counts both a reservation and the pods inside it."""
     functions: TakenFunctions
     reserved: tuple[Reserved, ...]
-    """By name."""
+    """The reservations that hold devices, sorted by name."""
 
     @property
     def counted_once(self) -> Shares:
-        return self.used - Counts.total(each.held - each.left for each in self.reserved)
+        return self.used - Counts.total(reserved.held - reserved.left for reserved in self.reserved)
 
 
 class DeviceStates(TabulatedStates[DeviceState]):
+    """The ledger of every node's `DeviceState`."""
+
     watches = (Device,)
 
     def __init__(self, cluster: Cluster) -> None:
@@ -54,27 +58,31 @@ class DeviceStates(TabulatedStates[DeviceState]):
         return names.DEVICE_ALLOCATED in pod.annotations
 
     def state_of(self, cluster: Cluster, node: int, pods: Sequence[Pod]) -> DeviceState:
-        """Pods of the node that are not among `pods` are being preempted. A reservation keeps what its own free."""
+        """Return the state with the node's other pods preempted. A reservation keeps what its own victims free."""
         everyone = cluster.pods_on[node]
-        standing = [each for _, each in sorted(standing_among(everyone).items())]
-        evicted = {each.name: [pod for pod in each.assigned if pod not in pods] for each in standing}
+        active = [reservation for _, reservation in sorted(active_among(everyone).items())]
+        evicted = {reservation.name: [pod for pod in reservation.assigned if pod not in pods] for reservation in active}
         holdings = [holding for pod in pods if (holding := holding_of(pod))]
-        used = Counts.total(each.shares for each in holdings)
+        used = Counts.total(held.shares for held in holdings)
         for victims in evicted.values():
             used += _shares_of(victims)
         return DeviceState(
             self._inventories[node] or (NO_DEVICES if any(map(holding_of, everyone)) else None),
             used,
-            frozenset().union(*(each.functions for each in holdings)),
-            tuple(reserved for each in standing if (reserved := _reserved(each, evicted[each.name])).held),
+            frozenset().union(*(held.functions for held in holdings)),
+            tuple(
+                reserved
+                for reservation in active
+                if (reserved := _reserved(reservation, evicted[reservation.name])).held
+            ),
         )
 
 
-def _reserved(standing: Standing, evicted: Sequence[Pod]) -> Reserved:
-    held = _shares_of([standing.pod])
+def _reserved(active: ActiveReservation, evicted: Sequence[Pod]) -> Reserved:
+    held = _shares_of([active.pod])
     slots = slots_in(held)
-    taken = Counts({key: count for key, count in _shares_of(standing.assigned).items() if key[:2] in slots})
-    return Reserved(standing.name, held, taken, _shares_of(evicted))
+    taken = Counts({key: count for key, count in _shares_of(active.assigned).items() if key[:2] in slots})
+    return Reserved(active.name, held, taken, _shares_of(evicted))
 
 
 def _shares_of(pods: Iterable[Pod]) -> Shares:

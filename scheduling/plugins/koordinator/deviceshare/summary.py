@@ -1,4 +1,4 @@
-"""What the devices hold, for people: upstream's NodeDeviceSummary, utilisation and warnings."""
+"""Reports what the devices hold: upstream's NodeDeviceSummary, utilisation and warnings."""
 
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
@@ -50,7 +50,7 @@ def node_summary(cluster: Cluster, node: int) -> dict[str, Any] | None:
 
 
 def device_usage(cluster: Cluster) -> dict[str, Usage]:
-    """Kubernetes counts each name alone. Here what pods hold under any name counts against the cards' own resources."""
+    """Return usage of the devices' own resources, whichever name pods asked by. Kubernetes counts each name alone."""
     if not cluster.objects.has(Device):
         return {}
     states = cluster.ledger(DeviceStates)
@@ -59,7 +59,7 @@ def device_usage(cluster: Cluster) -> dict[str, Usage]:
         state = states.at(cluster, node)
         total = _total(state.inventory) if state.inventory else Counts()
         sums = _by_resource(total), _by_resource(total - (total - state.counted_once))
-        return [min(each.get(name, 0), MAX_AMOUNT) for name in _REPORTED for each in sums]
+        return [min(amounts.get(name, 0), MAX_AMOUNT) for name in _REPORTED for amounts in sums]
 
     table = states.table(cluster, device_usage, row_of, 2 * len(_REPORTED), np.arange(len(cluster.nodes)))
     usage = {}
@@ -71,7 +71,7 @@ def device_usage(cluster: Cluster) -> dict[str, Usage]:
 
 
 def blind_spots(cluster: Cluster) -> Iterator[Notice]:
-    """Where Koordinator gives out devices without knowing that they are taken, or without looking."""
+    """Warn where Koordinator would allocate devices that it does not know are taken, or would not check them at all."""
     unrecorded: dict[ObjectRef, list[str]] = {}
     for pod, _ in cluster.bound_pods():
         if not TYPE_OF.keys().isdisjoint(pod.template.requests) and device_requests(pod) and not holding_of(pod):
@@ -119,7 +119,7 @@ def _by_resource(shares: Shares) -> Mapping[str, int]:
 
 
 def _detail(shares: Shares, inventory: Inventory | None = None) -> _Detail:
-    """With an inventory, every device is listed, even one with nothing."""
+    """Return the shares by type and minor. With an inventory, every device is listed, even one with nothing."""
     detail: _Detail = {}
     if inventory:
         detail = {kind: {str(card.minor): {} for card in cards} for kind, cards in inventory.cards.items()}

@@ -1,4 +1,4 @@
-"""A node's devices as one pod sees them: how much of each is free, and how it scores."""
+"""Computes how much of each of a node's devices is free for one pod, and how each scores."""
 
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
@@ -11,29 +11,31 @@ from scheduling.plugins.koordinator.deviceshare.holdings import Grant, Shares, T
 from scheduling.plugins.koordinator.deviceshare.objects import Card, Inventory, VirtualFunction
 from scheduling.plugins.koordinator.deviceshare.request import DeviceRequest
 from scheduling.plugins.koordinator.deviceshare.wants import Want, Wants, wants_on
-from scheduling.plugins.koordinator.strategy import Strategy, fullness_score
+from scheduling.plugins.koordinator.strategy import AllocationStrategy, fullness_score
 
 _MOST_REMEMBERED = 4096
 
 
-class Seen(NamedTuple):
+class Candidate(NamedTuple):
+    """One device with what is free on it, as a candidate for one request."""
+
     rank: tuple[int, int]
-    """Sorts the highest score first, then the lowest minor."""
+    """A sort key that puts the highest score first, then the lowest minor."""
     card: Card
     free: Amounts
     has_share: bool
     grant: Grant | None
-    """What it would give. None if it lacks the share, or a virtual function that the pod asks for."""
+    """What the pod would get of it, or None if it lacks the share or a virtual function that the pod asks for."""
 
 
-View = Mapping[str, Sequence[Seen]]
-"""By requested type, in order of rank."""
+View = Mapping[str, Sequence[Candidate]]
+"""The candidate devices by requested type, in order of rank."""
 
 
 class Viewer:
-    """One request, on all nodes with the same inventory. Their states differ, but a single device has few."""
+    """Builds views for one request on all nodes with the same inventory, and caches each device's few states."""
 
-    def __init__(self, inventory: Inventory, request: DeviceRequest, strategy: Strategy) -> None:
+    def __init__(self, inventory: Inventory, request: DeviceRequest, strategy: AllocationStrategy) -> None:
         found = wants_on(inventory, request)
         self.refusal = found if isinstance(found, Rejection) else None
         self.wants: Wants = {} if isinstance(found, Rejection) else found
@@ -44,7 +46,7 @@ class Viewer:
             kind: [(card, [(kind, card.minor, name) for name in card.total | want.share]) for card in want.cards]
             for kind, want in self.wants.items()
         }
-        self._known: dict[tuple[object, ...], Seen] = {}
+        self._known: dict[tuple[object, ...], Candidate] = {}
 
     def view(self, used: Shares, taken: TakenFunctions) -> View:
         view, known = {}, self._known
@@ -59,8 +61,8 @@ class Viewer:
             view[kind] = sorted(seen)
         return view
 
-    def view_within(self, kind: str, allowance: Shares, taken: TakenFunctions) -> list[Seen]:
-        """Only the devices in `allowance`, with no more free than it says."""
+    def view_within(self, kind: str, allowance: Shares, taken: TakenFunctions) -> list[Candidate]:
+        """Return only the devices in `allowance`, each with no more free than it allows."""
         want, slots, seen = self.wants[kind], slots_in(allowance), []
         for card in want.cards:
             if (kind, card.minor) in slots:
@@ -69,25 +71,25 @@ class Viewer:
         return sorted(seen)
 
     def node_score(self, view: View) -> int:
-        """As upstream, the share is added once, however many devices the pod needs."""
-        return sum([self._score(kind, [(each.card, each.free) for each in seen]) for kind, seen in view.items()])
+        """Return the node's score. As upstream, the share is added once, however many devices the pod needs."""
+        return sum([self._score(kind, [(device.card, device.free) for device in seen]) for kind, seen in view.items()])
 
     def _score(self, kind: str, devices: Sequence[tuple[Card, Amounts]]) -> int:
         terms, share = [], self.wants[kind].share
-        for each in self._strategy.resources:
-            name, total, unused = each.name, 0, 0
+        for resource in self._strategy.resources:
+            name, total, unused = resource.name, 0, 0
             for card, free in devices:
                 if name in card.total:
                     total, unused = total + card.total[name], unused + free[name]
-            terms.append((each.weight, total, total - unused + share.get(name, 0)))
+            terms.append((resource.weight, total, total - unused + share.get(name, 0)))
         return fullness_score(terms, packs=self._strategy.packs)
 
-    def _see(self, card: Card, free: Amounts, function: VirtualFunction | None) -> Seen:
+    def _see(self, card: Card, free: Amounts, function: VirtualFunction | None) -> Candidate:
         want = self.wants[card.type]
         has_share = any(free.values()) and all(free.get(name, count) >= count for name, count in want.share.items())
         gives = has_share and (function or want.hint.vf_selector is None)
         rank = -self._score(card.type, [(card, free)]), card.minor
-        return Seen(rank, card, free, has_share, Grant(card, want.share, function) if gives else None)
+        return Candidate(rank, card, free, has_share, Grant(card, want.share, function) if gives else None)
 
     def _is_large_enough(self, inventory: Inventory, mask: int) -> bool:
         return not self.refusal and all(
@@ -102,11 +104,11 @@ viewer_of = lru_cache(maxsize=16384)(Viewer)
 def in_zones(view: View, mask: int) -> View:
     if not mask:
         return view
-    return {kind: [each for each in seen if each.card.zone_bit & mask] for kind, seen in view.items()}
+    return {kind: [device for device in seen if device.card.zone_bit & mask] for kind, seen in view.items()}
 
 
 def _free(card: Card, want: Want, used: Shares) -> Amounts:
-    """A resource that the device does not list is left out, and so never compared, until some pod holds it there."""
+    """Return what is free on the device. A resource that it does not list is left out until some pod holds it there."""
     kind, minor = card.type, card.minor
     free = {name: max(0, total - used.get((kind, minor, name), 0)) for name, total in card.total.items()}
     return {name: 0 for name in want.share if (kind, minor, name) in used} | free
@@ -116,6 +118,6 @@ def _function(card: Card, want: Want, taken: TakenFunctions) -> VirtualFunction 
     selector = want.hint.vf_selector
     if selector is None:
         return None
-    offered = (each for group in card.vf_groups if selector.matches(group.labels) for each in group.vfs)
-    untaken = (each for each in offered if (card.type, card.minor, each.bus) not in taken)
-    return min(untaken, key=lambda each: each.bus, default=None)
+    offered = (vf for group in card.vf_groups if selector.matches(group.labels) for vf in group.vfs)
+    untaken = (vf for vf in offered if (card.type, card.minor, vf.bus) not in taken)
+    return min(untaken, key=lambda vf: vf.bus, default=None)

@@ -1,4 +1,4 @@
-"""How many devices a request comes to on one node, and the share of each."""
+"""Computes how many devices a request needs on one node, and the share of each."""
 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -17,20 +17,22 @@ _NO_HEALTHY_GPU = Rejection.final(
 
 
 class Want(NamedTuple):
+    """How many devices of one type a pod needs on a node, and how much of each."""
+
     cards: tuple[Card, ...]
-    """Those that the hint's selector allows."""
+    """The devices that the hint's selector allows."""
     number: int
     share: Amounts
     hint: DeviceHint
     shortage: Rejection
-    """For when too few have the share free."""
+    """The rejection to give if too few devices have the share free."""
 
 
 Wants = Mapping[str, Want]
 
 
 def wants_on(inventory: Inventory, request: DeviceRequest) -> Wants | Rejection:
-    """A rejection here is one that no eviction would cure."""
+    """Return what the request needs of each type, or a rejection that no eviction would cure."""
     wants = {}
     for kind, asked in request.amounts.items():
         cards, hint = inventory.cards.get(kind, ()), request.hints[kind]
@@ -51,7 +53,7 @@ def wants_on(inventory: Inventory, request: DeviceRequest) -> Wants | Rejection:
 
 
 def _gpu_share(cards: Sequence[Card], asked: Amounts) -> tuple[int, Amounts]:
-    """The ratio alone decides how many cards."""
+    """Return the number of cards and the share of each. The memory ratio alone decides the number."""
     size = next(card.total[names.GPU_MEMORY] for card in cards if card.total)
     if names.GPU_MEMORY in asked:
         memory = asked[names.GPU_MEMORY]

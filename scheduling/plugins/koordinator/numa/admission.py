@@ -1,4 +1,4 @@
-"""Every node's verdict from NodeNUMAResource and the topology manager in one cycle."""
+"""Decides, for one cycle, which nodes NodeNUMAResource and the topology manager admit a pod to."""
 
 from functools import partial
 from operator import is_
@@ -21,9 +21,9 @@ from scheduling.plugins.koordinator.topology_manager import ANY
 
 
 class Admissions:
-    """A cycle's state. It admits the pod everywhere with no mask if the profile lacks NodeNUMAResource.
+    """The cycle state with each node's NUMA mask or rejection. Without NodeNUMAResource, all admit with no mask.
 
-    The arrays speak of the nodes as they were when the cycle began, and the methods of the nodes as they are.
+    The arrays describe the nodes as they were when the cycle began, and the methods describe them as they are.
     """
 
     def __init__(self, cycle: Cycle) -> None:
@@ -33,16 +33,16 @@ class Admissions:
         found = request_of(cycle.pod, plugin.args) if plugin else None
         self.refusal = found if isinstance(found, Rejection) else None
         self.request = found if isinstance(found, NumaRequest) else None
-        self._filters = [each.name for each in cycle.profile.at["filter"]]
+        self._filters = [enabled.name for enabled in cycle.profile.at["filter"]]
         self.rejected: Mask = real.nodes.nowhere()
         self.masks: Ints = np.zeros(len(real.nodes), dtype=np.int64)
         if self.request is None:
             return
-        self._offers = cycle.state(DeviceShareState)
-        self._offer_first = names.DEVICE_SHARE in self._filters and not self.precedes(names.DEVICE_SHARE)
+        self._devices_state = cycle.state(DeviceShareState)
+        self._devices_first = names.DEVICE_SHARE in self._filters and not self.precedes(names.DEVICE_SHARE)
         self._fittings = real.ledger(NumaStates).ask(real, self.request, partial(Fitting, request=self.request))
         self._verdicts = UntilChanged(real, partial(self._verdict, evicted=NOBODY))
-        self.vectorized_fit = vectorized_fit = VectorizedNumaFit(real, seen, self.request, self._offers)
+        self.vectorized_fit = vectorized_fit = VectorizedNumaFit(real, seen, self.request, self._devices_state)
         vectorized_fit.open[cycle.state(Matches).nodes] = True
         vectorized_fit.misaligned &= ~vectorized_fit.open
         self.rejected, self.masks = vectorized_fit.rejected, vectorized_fit.masks
@@ -52,11 +52,11 @@ class Admissions:
         self.masks[self.rejected] = ANY
 
     def precedes(self, other: str) -> bool:
-        """Whether NodeNUMAResource filters before the plugin of this name does."""
+        """Return whether NodeNUMAResource filters before the plugin of this name does."""
         return names.NODE_NUMA_RESOURCE in self._filters[: self._filters.index(other)]
 
     def unchanged(self) -> Mask:
-        """The nodes for which the arrays still hold."""
+        """Return the nodes whose pods have not changed, so that the arrays still hold for them."""
         if self._real.version == self._version:
             return self._real.nodes.everywhere()
         return np.array(list(map(is_, self._pods_at_start, self._real.pods_on)), dtype=np.bool_)
@@ -70,7 +70,7 @@ class Admissions:
     def _verdict(self, node: int, evicted: Evicted) -> int | Rejection:
         """As upstream, preemption frees devices and the node's own cpu, but no pinned CPU and no zone's share."""
         room_of = partial(self.room, node, evicted)
-        return self.fitting(node).admit(room_of, self._offers.on(node, evicted), self._offer_first)
+        return self.fitting(node).admit(room_of, self._devices_state.on(node, evicted), self._devices_first)
 
     def rejection(self, node: int, evicted: Evicted) -> Rejection | None:
         verdict = self.verdict(node, evicted)
@@ -88,11 +88,13 @@ class Admissions:
 
 
 class AdmissionFilter(LazyFilter):
+    """The filter of NodeNUMAResource."""
+
     def __init__(self, cycle: Cycle) -> None:
         self._admissions = admissions = cycle.state(Admissions)
         super().__init__(cycle.real, admissions.rejected.copy(), admissions.rejection)
 
     def rejections(self, nodes: Ints) -> Groups:
-        """On a full cluster most are misaligned, and the vectorized_fit knows those already."""
+        """Group the nodes by reason. On a full cluster most are misaligned, which `vectorized_fit` already knows."""
         known = self._admissions.vectorized_fit.misaligned
         return grouped(nodes, lambda node: MISALIGNED if known[node] else self._admissions.rejection(node, NOBODY))

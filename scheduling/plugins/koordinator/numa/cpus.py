@@ -1,4 +1,4 @@
-"""CPU lists, and how a node's logical CPUs sit in cores, zones and sockets."""
+"""Parses CPU lists, and describes how a node's logical CPUs sit in cores, zones and sockets."""
 
 import re
 from collections.abc import Iterable
@@ -20,7 +20,7 @@ _RANGE = re.compile(r"([0-9]{1,4})(?:-([0-9]{1,4}))?")
 
 
 def parse_cpus(text: str) -> int | None:
-    """``0-3,8``. None if it is anything else."""
+    """Return the bit set for a list such as ``0-3,8``, or None if the text is not one."""
     cpus = 0
     for part in text.split(",") if text else ():
         match = _RANGE.fullmatch(part)
@@ -52,14 +52,16 @@ class _Reported(View, frozen=True):
 
 
 class Cpu(NamedTuple):
+    """The core, zone and socket of one logical CPU."""
+
     core: int
-    """Unique over the node."""
+    """A core number that is unique across the node's sockets."""
     zone: int
     socket: int
 
 
 class CpuTopology:
-    """It is valid if it has a CPU."""
+    """A node's logical CPUs, grouped by core, zone and socket. It is valid if it has at least one."""
 
     def __init__(self, cpus: dict[int, Cpu]) -> None:
         self.cpus = cpus
@@ -77,7 +79,7 @@ class CpuTopology:
         return self.cpus[lowest_member(cpus)]
 
     def whole_cores(self, pool: int) -> list[int]:
-        """In core order, the cores that have a full count of threads in the pool."""
+        """Return the cores that have all their threads in the pool, in core order."""
         return [part for core in self.cores.values() if (part := core & pool) and part.bit_count() == self.threads]
 
     def cores_touching(self, cpus: int) -> int:
@@ -90,7 +92,7 @@ class CpuTopology:
 @lru_cache(maxsize=256)
 def topology_from(text: str | None) -> CpuTopology:
     detail = annotations.read_or(text, _Reported, _Reported()).detail
-    return CpuTopology({each.id: Cpu(each.socket << 16 | each.core, each.node, each.socket) for each in detail})
+    return CpuTopology({cpu.id: Cpu(cpu.socket << 16 | cpu.core, cpu.node, cpu.socket) for cpu in detail})
 
 
 @lru_cache(maxsize=256)
@@ -100,7 +102,7 @@ def problem_in_topology(text: str | None) -> str | None:
 
 @lru_cache(maxsize=65536)
 def narrowed(topology: CpuTopology, pool: int, policy: str) -> int:
-    """The CPUs that a required policy can use: whole cores, or one CPU of each core even if its sibling is held."""
+    """Return the CPUs that a required policy can use: whole cores, or one CPU per core even if its sibling is held."""
     if policy == FULL_PCPUS:
         return sum(topology.whole_cores(pool))
     return sum(part & -part for core in topology.cores.values() if (part := core & pool))
@@ -112,7 +114,7 @@ def keeps_policy(topology: CpuTopology, cpus: int, policy: str) -> bool:
 
 
 def _sets(pairs: Iterable[tuple[int, int]]) -> dict[int, int]:
-    """CPU sets by key, lowest key first."""
+    """Group (key, CPU) pairs into bit sets, lowest key first."""
     sets: dict[int, int] = {}
     for key, cpu in sorted(pairs):
         sets[key] = sets.get(key, 0) | 1 << cpu

@@ -1,4 +1,4 @@
-"""One pod on one node: whether it is admitted, the CPUs and shares that it gets, and the node's score."""
+"""Computes whether one node admits one pod, the CPUs and zone shares that the pod gets, and the node's score."""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -11,7 +11,7 @@ from scheduling.plugins.koordinator.deviceshare.node_allocator import NodeDevice
 from scheduling.plugins.koordinator.numa.cpus import FULL_PCPUS, keeps_policy
 from scheduling.plugins.koordinator.numa.hints import hints_for
 from scheduling.plugins.koordinator.numa.layout import amplified
-from scheduling.plugins.koordinator.numa.picking import Taste, pick_cpus
+from scheduling.plugins.koordinator.numa.picking import CpuPreference, pick_cpus
 from scheduling.plugins.koordinator.numa.request import NumaRequest
 from scheduling.plugins.koordinator.numa.shares import Share, divide
 from scheduling.plugins.koordinator.numa.state import ByZone, NumaState
@@ -38,26 +38,28 @@ _AMPLIFIED_CPU = Rejection.curable(
 
 
 RoomOf = Callable[[str], tuple[int, int]]
-"""The node's allocatable and requested amounts of a resource."""
+"""A function that returns the node's allocatable and requested amounts of a resource."""
 
 
-class Placement(NamedTuple):
+class NumaAllocation(NamedTuple):
+    """The cpuset and the zone shares that a pod gets."""
+
     cpus: int
     shares: tuple[Share, ...]
 
 
 class Fitting:
-    """Nodes in the same state share one. `back` is the CPUs that the pod's reservation gives back."""
+    """How one request fits any node in one state. `back` is always the CPUs that the pod's reservation gives back."""
 
     def __init__(self, state: NumaState, request: NumaRequest) -> None:
         self.state, self._request, self._layout = state, request, state.layout
         self.terms = terms = terms_for(request, state.layout.rules)
         self._narrowed_for = terms.policy if terms.hard else ""
         self._admitted: dict[tuple[NodeDeviceAllocator | None, bool], int | Rejection] = {}
-        self._placements: dict[tuple[int, int], Placement | Rejection] = {}
+        self._placements: dict[tuple[int, int], NumaAllocation | Rejection] = {}
 
-    def admit(self, room_of: RoomOf, offer: NodeDeviceAllocator | None, offer_first: bool) -> int | Rejection:
-        """The filter: the pod's mask, or why not."""
+    def admit(self, room_of: RoomOf, allocator: NodeDeviceAllocator | None, devices_first: bool) -> int | Rejection:
+        """Run the filter, and return the pod's NUMA mask or the rejection."""
         terms = self.terms
         if refusal := terms.early_refusal or self._amplified_shortage(room_of) or terms.late_refusal:
             return refusal
@@ -65,11 +67,11 @@ class Fitting:
             # As upstream, a policy that is only preferred is not checked until Reserve, where it is too late.
             found = self.place(ANY) if terms.bind and terms.hard else None
             return found if isinstance(found, Rejection) else ANY
-        if (offer, offer_first) not in self._admitted:
-            self._admitted[offer, offer_first] = self._align(offer, offer_first)
-        return self._admitted[offer, offer_first]
+        if (allocator, devices_first) not in self._admitted:
+            self._admitted[allocator, devices_first] = self._align(allocator, devices_first)
+        return self._admitted[allocator, devices_first]
 
-    def place(self, mask: int, back: int = 0) -> Placement | Rejection:
+    def place(self, mask: int, back: int = 0) -> NumaAllocation | Rejection:
         if (mask, back) not in self._placements:
             self._placements[mask, back] = self._place(mask, back)
         return self._placements[mask, back]
@@ -111,16 +113,16 @@ class Fitting:
             used += amplified(pinned, ratio) - pinned
         return _AMPLIFIED_CPU if (amplified(asked, ratio) if self.terms.bind else asked) > allocatable - used else None
 
-    def _align(self, offer: NodeDeviceAllocator | None, offer_first: bool) -> int | Rejection:
-        """The topology manager: merge both plugins' hints, then have each try to allocate under the result."""
-        order = -1 if offer_first else 1
-        providers = [self._hints(), offer.hints if offer else {}][::order]
+    def _align(self, allocator: NodeDeviceAllocator | None, devices_first: bool) -> int | Rejection:
+        """Do as the topology manager does: merge both plugins' hints, then have each allocate under the result."""
+        order = -1 if devices_first else 1
+        providers = [self._hints(), allocator.hints if allocator else {}][::order]
         exclusivity = self.state.exclusivity if self._request.keeps_apart else Exclusivity()
         mask = choose_mask(self.terms.numa_policy, self._layout.rules.zones, providers, exclusivity)
         if mask is None:
             return MISALIGNED
-        trials = [self.place(mask), offer.rejection(mask) if offer else None][::order]
-        return next((each for each in trials if isinstance(each, Rejection)), mask)
+        results = [self.place(mask), allocator.rejection(mask) if allocator else None][::order]
+        return next((result for result in results if isinstance(result, Rejection)), mask)
 
     def _hints(self) -> Hints:
         if self.terms.hard and not self._layout.rules.threads:
@@ -128,7 +130,7 @@ class Fitting:
         return hints_for(self._layout, self._free(0), self.terms, packs=self._request.args.numa_scoring_strategy.packs)
 
     def _free(self, back: int) -> ByZone:
-        """A required policy can use only some of a zone's free CPUs. As upstream, that cap is not amplified."""
+        """Return what is free by zone. A required policy caps cpu at the CPUs it can use, unamplified as upstream."""
         free = self.state.free(back)
         if self.terms.hard:
             pool, cpus_in = self.state.pool(self._narrowed_for, back), self._layout.topology.zones
@@ -137,7 +139,7 @@ class Fitting:
                     amounts[CPU] = min(amounts[CPU], 1000 * (pool & cpus_in.get(zone, 0)).bit_count())
         return free
 
-    def _place(self, mask: int, back: int) -> Placement | Rejection:
+    def _place(self, mask: int, back: int) -> NumaAllocation | Rejection:
         terms, threads = self.terms, self._layout.rules.threads
         if not threads and (terms.bind or (terms.hard and mask)):
             return INVALID_TOPOLOGY
@@ -146,7 +148,7 @@ class Fitting:
         if isinstance(shares, Rejection):
             return shares
         cpus = self._cpuset(shares, back) if terms.bind else 0
-        return cpus if isinstance(cpus, Rejection) else Placement(cpus, shares)
+        return cpus if isinstance(cpus, Rejection) else NumaAllocation(cpus, shares)
 
     def _cpuset(self, shares: Sequence[Share], back: int) -> int | Rejection:
         terms, topology = self.terms, self._layout.topology
@@ -161,12 +163,12 @@ class Fitting:
         return cpus
 
     def _pick(self, pool: int, need: int, back: int) -> int:
-        """Up to `need` CPUs, from the reservation's first."""
+        """Pick up to `need` CPUs, taking the reservation's first."""
         strategy, exclusive = self._layout.strategy, self._request.exclusive_policy
         packs = strategy == MOST_ALLOCATED if strategy else self._request.args.numa_scoring_strategy.packs
-        taste = Taste(self.terms.policy, packs, exclusive, self.state.rivals(exclusive, back))
+        preference = CpuPreference(self.terms.policy, packs, exclusive, self.state.rivals(exclusive, back))
         cpus = 0
         for part in (pool & back, pool & ~back):
             if count := min(need - cpus.bit_count(), part.bit_count()):
-                cpus |= pick_cpus(self._layout.topology, part, count, taste)
+                cpus |= pick_cpus(self._layout.topology, part, count, preference)
         return cpus

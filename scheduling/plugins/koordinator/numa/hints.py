@@ -1,4 +1,4 @@
-"""The sets of zones that have room for a pod."""
+"""Computes topology hints: the sets of zones that have room for a pod."""
 
 from collections.abc import Iterable, Mapping
 
@@ -27,7 +27,7 @@ def hints_for(layout: Layout, free: Mapping[int, Counts[str]], terms: Terms, *, 
         frees = [free[zone] for zone in zones]
         score = _score(_summed([layout.totals[zone] for zone in zones]), _summed(frees), terms, packs)
         for group, found in zip(groups, fitting, strict=True):
-            if all(_has_room([each.get(name, 0) for each in frees], charge[name], name in listed) for name in group):
+            if all(_has_room([room.get(name, 0) for room in frees], charge[name], name in listed) for name in group):
                 found.append((mask, score))
     hints: dict[str, tuple[Hint, ...]] = {}
     for group, found in zip(groups, fitting, strict=True):
@@ -38,7 +38,7 @@ def hints_for(layout: Layout, free: Mapping[int, Counts[str]], terms: Terms, *, 
 
 
 def _has_room(frees: Iterable[int], asked: int, listed: bool) -> bool:
-    """A zone with none of a resource left spoils every mask that it is in."""
+    """Return whether the zones have enough together. If any has none of a listed resource left, they do not."""
     return sum(frees) >= asked and (all(frees) or not listed)
 
 

@@ -1,4 +1,4 @@
-"""What a Node and its NodeResourceTopology say, whatever runs there."""
+"""Reads a node's fixed NUMA layout from its Node and its NodeResourceTopology."""
 
 import math
 from collections.abc import Mapping
@@ -36,6 +36,8 @@ _NODE_LABELS = (names.CPU_BIND_POLICY, names.NUMA_POLICY, names.NUMA_STRATEGY)
 
 
 class KubeletPolicy(View, frozen=True):
+    """The kubelet's CPU manager policy, as Koordinator's agent reports it."""
+
     policy: str = ""
     options: dict[str, str] = {}
     reserved_cpus: str = msgspec.field(default="", name="reservedCPUs")
@@ -67,33 +69,33 @@ _ANNOTATIONS = (names.CPU_TOPOLOGY, *_SETTINGS)
 
 
 class Rules(NamedTuple):
-    """All that decides how a node treats a request, as opposed to whether it has room. A cluster has few."""
+    """The settings that decide how a node treats a request, apart from its free room. A cluster has few sets."""
 
     bind_policy: str
     numa_policy: str
     reported: bool
     """Whether it has a NodeResourceTopology."""
     threads: int
-    """A core. 0 where the topology is not valid."""
+    """The threads per core, or 0 where the topology is not valid."""
     cores_lie_in_zones: bool
     zones: int
     listed: tuple[str, ...]
     """The resources that some zone lists, sorted."""
     cpu_ratio: float
     node_cpu_ratio: float | None
-    """As the Node alone has it. None if that cannot be read."""
+    """The cpu amplification ratio on the Node itself, or None if it cannot be read."""
 
 
 @dataclass(frozen=True, eq=False)
 class Layout:
-    """Nodes that are alike share one."""
+    """A node's rules, CPU topology and zone totals. Nodes that are alike share one instance."""
 
     rules: Rules
     topology: CpuTopology
     reserved: int
     strategy: str
     totals: Mapping[int, Counts[str]]
-    """By zone, lowest first. Amplified."""
+    """The amplified totals by zone, lowest zone first."""
     binary: frozenset[tuple[int, str]]
     """The totals that are written with Ki, Mi and so on."""
     ratios: Mapping[str, float]
@@ -101,12 +103,12 @@ class Layout:
 
 
 def amplified(value: int, ratio: float) -> int:
-    """In doubles, as upstream: 3000 at 1.1 is 3301."""
+    """Multiply by the ratio in doubles and round up, as upstream does: 3000 at 1.1 is 3301."""
     return math.ceil(value * ratio) if ratio > 1 else value
 
 
 def numa_policy_from(text: str, *, object: str, field: str) -> str:
-    """Any other text crashes the real scheduler, so there is no answer to predict."""
+    """Return the NUMA policy, or raise for unknown text, which would crash the real scheduler."""
     if text not in ("", "None", *POLICIES):
         problem = f'"{text[:40]}" is not one of {", ".join(POLICIES)}.{did_you_mean(text, POLICIES)}'
         raise InputError(problem, object=object, field=field)
@@ -120,7 +122,7 @@ def layout_of(node: Node, report: NodeResourceTopology | None) -> Layout:
         settings |= {key: text for key, text in report.metadata.annotations.items() if key in _ANNOTATIONS}
         policy = next(filter(None, map(REPORTED_POLICIES.get, report.topology_policies)), "")
         zones = {
-            number: tuple((each.name, each.allocatable.milli, each.allocatable.binary) for each in zone.resources)
+            number: tuple((entry.name, entry.allocatable.milli, entry.allocatable.binary) for entry in zone.resources)
             for zone in report.zones
             if (number := zone.id) is not None
         }
@@ -186,7 +188,7 @@ def _reserved(settings: Mapping[str, str]) -> int:
 
 
 def _reserved_lists(settings: Mapping[str, str]) -> dict[str, list[str]]:
-    """By annotation."""
+    """Return the lists of reserved CPUs, by the annotation that they come from."""
     kubelet = annotations.read_or(settings.get(names.KUBELET_POLICY), KubeletPolicy, KubeletPolicy())
     node = annotations.read_or(settings.get(names.NODE_RESERVATION), _NodeReservation, _NodeReservation())
     system = annotations.read_or(settings.get(names.SYSTEM_QOS), _SystemQos, _SystemQos())

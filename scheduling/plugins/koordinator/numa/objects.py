@@ -1,4 +1,4 @@
-"""The NodeResourceTopology kind."""
+"""The view of the NodeResourceTopology kind."""
 
 import re
 
@@ -8,11 +8,15 @@ from scheduling.plugins.koordinator.topology_manager import HIGHEST_ZONE, MOST_Z
 
 
 class ZoneResource(View, frozen=True):
+    """A resource of one zone."""
+
     name: str = ""
     allocatable: Quantity = Quantity(0)
 
 
-class Zone(View, frozen=True):
+class TopologyZone(View, frozen=True):
+    """An entry of a NodeResourceTopology's `zones`."""
+
     name: str = ""
     type: str = ""
     resources: tuple[ZoneResource, ...] = ()
@@ -23,17 +27,19 @@ class Zone(View, frozen=True):
 
     @property
     def id(self) -> int | None:
-        """None for a zone that is not a NUMA node."""
+        """The NUMA node's number, or None for a zone that is not a NUMA node."""
         match = re.fullmatch(r"node-([0-9]{1,9})", self.name)
         return int(match[1]) if match and self.type == "Node" else None
 
 
 class NodeResourceTopology(ApiObject, frozen=True):
+    """A topology.node.k8s.io NodeResourceTopology."""
+
     namespaced = False
     per_node = True
 
     topology_policies: tuple[str, ...] = ()
-    zones: tuple[Zone, ...] = ()
+    zones: tuple[TopologyZone, ...] = ()
 
     def __post_init__(self) -> None:
         if len(self.zones) > MOST_ZONES and sum(zone.id is not None for zone in self.zones) > MOST_ZONES:

@@ -1,4 +1,4 @@
-"""Choosing a number of CPUs from a pool: compactly as whole cores, or spread over cores."""
+"""Chooses a number of CPUs from a pool: compactly as whole cores, or spread over cores."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -12,8 +12,8 @@ PCPU_LEVEL = "PCPULevel"
 NUMA_NODE_LEVEL = "NUMANodeLevel"
 
 
-class Taste(NamedTuple):
-    """How a pod likes its CPUs."""
+class CpuPreference(NamedTuple):
+    """The policies by which a pod's CPUs are chosen."""
 
     policy: str
     packs: bool
@@ -24,14 +24,14 @@ class Taste(NamedTuple):
 
 
 @lru_cache(maxsize=65536)
-def pick_cpus(topology: CpuTopology, pool: int, need: int, taste: Taste) -> int:
-    """The pool must have enough."""
-    picker = _Picker(topology, pool, need, taste)
-    if taste.policy == FULL_PCPUS or topology.threads == 1:
+def pick_cpus(topology: CpuTopology, pool: int, need: int, preference: CpuPreference) -> int:
+    """Return `need` CPUs from the pool, which must have that many."""
+    picker = _Picker(topology, pool, need, preference)
+    if preference.policy == FULL_PCPUS or topology.threads == 1:
         picker.whole_cores_of_one_zone()
         picker.whole_cores_of_one_socket()
         picker.whole_cores_of_several_sockets()
-    if taste.policy != FULL_PCPUS:
+    if preference.policy != FULL_PCPUS:
         picker.spread_over_one_zone()
         picker.spread_over_one_socket()
     picker.whatever_is_left()
@@ -39,10 +39,10 @@ def pick_cpus(topology: CpuTopology, pool: int, need: int, taste: Taste) -> int:
 
 
 class _Picker:
-    """Each step does nothing once the need is met. A step with two passes keeps away from rivals only in the first."""
+    """The steps of choosing CPUs. Each stops once the need is met, and avoids `rivals` only in its first pass."""
 
-    def __init__(self, topology: CpuTopology, pool: int, need: int, taste: Taste) -> None:
-        self._topology, self._pool, self._need, self._taste = topology, pool, need, taste
+    def __init__(self, topology: CpuTopology, pool: int, need: int, preference: CpuPreference) -> None:
+        self._topology, self._pool, self._need, self._preference = topology, pool, need, preference
         self.result = 0
 
     def whole_cores_of_one_zone(self) -> None:
@@ -88,7 +88,7 @@ class _Picker:
                 self._take(self._spread(self._by_nearness(pool)))
 
     def _by_nearness(self, pool: int) -> list[int]:
-        """Core by core, starting with the sockets that the result is already on."""
+        """Order the pool core by core, starting with the sockets that the result is already on."""
         topology = self._topology
 
         def rank(cpus: list[int]) -> tuple[int, ...]:
@@ -108,7 +108,7 @@ class _Picker:
         return sorted(self._whole_core_lists(self._pool, "socket").values(), key=lambda cpus: self._rank(len(cpus)))
 
     def _spread(self, cpus: list[int], *, one_a_core: bool = False) -> list[int]:
-        """The first CPU of each core, then the second of each, and so on."""
+        """Order the CPUs as the first of each core, then the second of each, and so on."""
         seen: Counter[int] = Counter()
         turn = {}
         for cpu in cpus:
@@ -120,19 +120,19 @@ class _Picker:
         return cpus if len(cpus) <= self._topology.threads else sorted(cpus, key=turn.__getitem__)
 
     def _rank(self, count: int) -> int:
-        return count if self._taste.packs else -count
+        return count if self._preference.packs else -count
 
     def _socket_rank(self, cpus: Sequence[int], pool: int) -> int:
         socket = self._topology.sockets[self._topology.cpus[cpus[0]].socket]
         return self._rank((pool & socket).bit_count())
 
     def _rival_cores(self) -> int:
-        avoids = self._taste.exclusive_policy == PCPU_LEVEL
-        return self._topology.cores_touching(self._taste.rivals | self.result) if avoids else 0
+        avoids = self._preference.exclusive_policy == PCPU_LEVEL
+        return self._topology.cores_touching(self._preference.rivals | self.result) if avoids else 0
 
     def _rival_zones(self) -> int:
-        avoids = self._taste.exclusive_policy == NUMA_NODE_LEVEL
-        return self._topology.zones_touching(self._taste.rivals | self.result) if avoids else 0
+        avoids = self._preference.exclusive_policy == NUMA_NODE_LEVEL
+        return self._topology.zones_touching(self._preference.rivals | self.result) if avoids else 0
 
     def _take_from_first(self, lists: Iterable[list[int]]) -> None:
         self._take(next((cpus for cpus in lists if len(cpus) >= self._need), []))

@@ -20,7 +20,7 @@ from scheduling.plugins.koordinator.amounts import asks_in_binary
 from scheduling.plugins.koordinator.numa import summary
 from scheduling.plugins.koordinator.numa.admission import AdmissionFilter, Admissions
 from scheduling.plugins.koordinator.numa.cpus import format_cpus
-from scheduling.plugins.koordinator.numa.fitting import Placement
+from scheduling.plugins.koordinator.numa.fitting import NumaAllocation
 from scheduling.plugins.koordinator.numa.layout import (
     Layout,
     numa_policy_from,
@@ -35,6 +35,8 @@ from scheduling.plugins.koordinator.reservation.reserve_pods import ref_of
 
 
 class NodeNUMAResource(Plugin, VendorReport, Detection, InputChecks, PodLifecycle, ClusterLoading):
+    """Koordinator's plugin for cpusets and NUMA alignment."""
+
     name = names.NODE_NUMA_RESOURCE
     Args = NodeNUMAResourceArgs
     kinds = (KindSpec(NodeResourceTopology, "topology.node.k8s.io/v1alpha1", "noderesourcetopologies", custom=True),)
@@ -149,7 +151,7 @@ class NodeNUMAResource(Plugin, VendorReport, Detection, InputChecks, PodLifecycl
 
 
 def _given_back(cycle: Cycle, node: int) -> int:
-    """The CPUs of the pod's reservation that no other pod has. As upstream, the filter comes too early to see them."""
+    """Return the unused CPUs of the pod's reservation. As upstream, the filter runs too early to see them."""
     request = cycle.state(Admissions).request
     nominee = cycle.state(Nominees).on(node) if request and request.eligible else None
     if nominee is None or (reserved := holding_of(nominee.pod)) is None:
@@ -160,7 +162,7 @@ def _given_back(cycle: Cycle, node: int) -> int:
     return cpus
 
 
-def _status(placement: Placement, pod: Pod, layout: Layout) -> ResourceStatus:
+def _status(placement: NumaAllocation, pod: Pod, layout: Layout) -> ResourceStatus:
     zones: dict[int, ResourceList] = {}
     for zone, name, amount, is_all_that_was_free in placement.shares:
         if name == CPU:
@@ -169,4 +171,4 @@ def _status(placement: Placement, pod: Pod, layout: Layout) -> ResourceStatus:
             binary = (zone, name) in layout.binary if is_all_that_was_free else asks_in_binary(pod.template.spec, name)
             quantity = Quantity(amount * 1000, binary=binary)
         zones.setdefault(zone, {})[name] = quantity
-    return ResourceStatus(format_cpus(placement.cpus), tuple(ZoneShare(*each) for each in zones.items()))
+    return ResourceStatus(format_cpus(placement.cpus), tuple(ZoneShare(*entry) for entry in zones.items()))

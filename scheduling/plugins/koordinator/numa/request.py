@@ -1,4 +1,4 @@
-"""What a pod asks of NodeNUMAResource, whatever the node."""
+"""Reads what a pod asks of NodeNUMAResource, independent of any node."""
 
 from dataclasses import dataclass
 from functools import lru_cache
@@ -15,7 +15,7 @@ from scheduling.plugins.koordinator.amounts import Counts
 from scheduling.plugins.koordinator.annotations import Unreadable
 from scheduling.plugins.koordinator.numa.cpus import FULL_PCPUS, SPREAD_BY_PCPUS
 from scheduling.plugins.koordinator.numa.layout import numa_policy_from
-from scheduling.plugins.koordinator.strategy import Strategy
+from scheduling.plugins.koordinator.strategy import AllocationStrategy
 
 _DEFAULT = "Default"
 _LESSER_CLASSES = {"koord-mid": range(7000, 8000), "koord-batch": range(5000, 6000), "koord-free": range(3000, 4000)}
@@ -27,9 +27,11 @@ NOT_WHOLE = Rejection.final(
 
 
 class NodeNUMAResourceArgs(Strict, frozen=True):
+    """The args of NodeNUMAResource."""
+
     default_bind_policy: str = msgspec.field(default=FULL_PCPUS, name="defaultCPUBindPolicy")
-    scoring_strategy: Strategy = Strategy.least_allocated(CPU, MEMORY)
-    numa_scoring_strategy: Strategy = Strategy.least_allocated(CPU, MEMORY)
+    scoring_strategy: AllocationStrategy = AllocationStrategy.least_allocated(CPU, MEMORY)
+    numa_scoring_strategy: AllocationStrategy = AllocationStrategy.least_allocated(CPU, MEMORY)
     """As upstream, only its type is used."""
 
     def __post_init__(self) -> None:
@@ -40,12 +42,14 @@ class NodeNUMAResourceArgs(Strict, frozen=True):
 
 
 class ResourceSpec(View, frozen=True):
+    """A pod's `resource-spec` annotation, with its CPU bind policies."""
+
     required: str = msgspec.field(default="", name="requiredCPUBindPolicy")
     preferred: str = msgspec.field(default="", name="preferredCPUBindPolicy")
     exclusive: str = msgspec.field(default="", name="preferredCPUExclusivePolicy")
 
     def settled(self, policy: str, *, hard: bool) -> "ResourceSpec":
-        """With the policy that was applied filled in, for the node's agent to read."""
+        """Return the spec with the applied policy filled in, for the node's agent to read."""
         required = policy if hard and self.required in ("", _DEFAULT) else self.required
         unsaid = self.preferred == _DEFAULT or not (required or self.preferred)
         return replace(self, required=required, preferred=policy if unsaid else self.preferred)
@@ -58,17 +62,17 @@ class _NumaSpec(View, frozen=True):
 
 @dataclass(frozen=True, eq=False)
 class NumaRequest:
-    """Pods that ask for the same share one."""
+    """A pod's requests with its CPU and NUMA policies. Pods that ask for the same share one instance."""
 
     amounts: Counts[str]
     written: ResourceSpec
     eligible: bool
     policy: str
-    """Empty for a pod that does not itself want a cpuset."""
+    """The CPU bind policy, or empty for a pod that does not itself ask for a cpuset."""
     required: bool
     numa_policy: str
     keeps_apart: bool
-    """Whether it minds the topology manager's `Exclusivity`."""
+    """Whether the topology manager's `Exclusivity` applies to the pod."""
     args: NodeNUMAResourceArgs
 
     @property
@@ -81,7 +85,7 @@ class NumaRequest:
 
 
 def may_have_cpuset(template: PodTemplate) -> bool:
-    """Upstream's AllowUseCPUSet: LSE and LSR pods, unless their class is below koord-prod."""
+    """Return True for LSE and LSR pods unless their class is below koord-prod, as upstream's AllowUseCPUSet does."""
     if template.labels.get(names.QOS_CLASS) not in ("LSE", "LSR"):
         return False
     if names.PRIORITY_CLASS in template.labels:
@@ -96,7 +100,7 @@ def numa_policy_of(pod: Pod) -> str:
 
 
 def request_of(pod: Pod, args: NodeNUMAResourceArgs) -> NumaRequest | Rejection | None:
-    """None for a pod that asks for nothing at all."""
+    """Return the pod's request, a rejection if it is invalid, or None if the pod requests nothing."""
     texts = pod.annotations.get(names.RESOURCE_SPEC), pod.annotations.get(names.NUMA_SPEC)
     return _request(Counts(pod.template.requests), may_have_cpuset(pod.template), *texts, numa_policy_of(pod), args)
 

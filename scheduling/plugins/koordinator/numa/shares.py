@@ -1,4 +1,4 @@
-"""Dividing a pod's requests among the zones of its mask."""
+"""Divides a pod's requests among the zones of its mask."""
 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -9,20 +9,22 @@ from scheduling.text import listed
 
 
 class Share(NamedTuple):
+    """The amount of one resource that a pod takes from one zone."""
+
     zone: int
     resource: str
     amount: int
     is_all_that_was_free: bool
-    """It is then written as the zone writes its amounts, and otherwise as the pod does."""
+    """If True, the amount is written with the zone's kind of suffix, and otherwise with the pod's."""
 
 
 def divide(
     requests: Amounts, zones: Sequence[int], free: Mapping[int, Amounts], cpu_step: int
 ) -> tuple[Share, ...] | Rejection:
-    """Evenly, in one round. Shares of cpu are multiples of `cpu_step` millicores, unless a zone has less."""
+    """Divide evenly, in one round. Shares of cpu are multiples of `cpu_step` millicores, unless a zone has less."""
     shares, short = [], []
     for name, left in sorted(requests.items()):
-        if not any(name in each for each in free.values()):
+        if not any(name in amounts for amounts in free.values()):
             continue
         step = cpu_step if name == CPU else 1
         for done, zone in enumerate(_in_turn(zones, name, free)):
@@ -41,7 +43,7 @@ def divide(
 
 
 def _in_turn(zones: Sequence[int], resource: str, free: Mapping[int, Amounts]) -> list[int]:
-    """Meant to be the least free first. Upstream compares the zones that are numbered as the positions, though."""
+    """Order the zones as upstream does: it means least free first, but looks them up by position, not by number."""
 
     def free_in(zone: int) -> int:
         return free[zone].get(resource, 0) if zone in free else 0

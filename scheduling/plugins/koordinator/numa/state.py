@@ -1,4 +1,4 @@
-"""What a node's pods hold of its CPUs and zones."""
+"""Tracks what a node's pods hold of its CPUs and zones."""
 
 from collections.abc import Sequence
 from functools import lru_cache
@@ -28,25 +28,31 @@ ByZone = dict[int, Counts[str]]
 
 
 class ZoneShare(View, frozen=True, omit_defaults=False):
+    """An entry of `numaNodeResources` in the `resource-status` annotation."""
+
     node: Count = 0
     resources: ResourceList = {}
 
 
 class ResourceStatus(View, frozen=True):
+    """A pod's `resource-status` annotation, with the cpuset and zone shares that it was given."""
+
     cpuset: str = ""
     zones: tuple[ZoneShare, ...] = msgspec.field(default=(), name="numaNodeResources")
 
 
 class Holding(NamedTuple):
+    """The CPUs and zone shares that one bound pod holds."""
+
     cpus: int
     exclusive_policy: str
     written: tuple[ZoneShare, ...]
     charges: Counts[tuple[int, str]]
-    """By zone and resource. Every zone with an entry has cpu, if only 0."""
+    """The amounts by zone and resource. Every zone with an entry has cpu, if only 0."""
 
 
 def holding_of(pod: Pod) -> Holding | None:
-    """What the annotation says, whatever the pod's class. If a part cannot be read, it holds nothing."""
+    """Return what the pod's annotation says it holds, whatever its class, or None if any part is unreadable."""
     text = pod.annotations.get(names.RESOURCE_STATUS)
     return _holding(text, pod.annotations.get(names.RESOURCE_SPEC)) if text else None
 
@@ -78,22 +84,22 @@ def unreadable_holding(pod: Pod) -> str | None:
 
 
 def holders_among(pods: Sequence[Pod]) -> list[tuple[Pod, Holding]]:
-    """The last one marks a CPU that several hold, and a reservation is older than its pods."""
+    """Return the pods with holdings, reservations first, since the last holder of a CPU sets its exclusive policy."""
     return [(pod, held) for pod in sorted(pods, key=lambda pod: not pod.placeholder) if (held := holding_of(pod))]
 
 
 class NumaState(NamedTuple):
-    """`back` is always the CPUs that a reservation gives back to the pod in question. Each loses one holder."""
+    """What is held on one node. `back` is always the CPUs that a reservation gives back, which each lose one holder."""
 
     layout: Layout
     once: int = 0
     """The CPUs that have a holder."""
     twice: int = 0
-    """Those that have more than one, as a reservation's do when its pods use them."""
+    """The CPUs that have more than one holder, as a reservation's do when its pods use them."""
     core_rivals: int = 0
-    """Those marked PCPULevel."""
+    """The CPUs that are held with the exclusive policy PCPULevel."""
     zone_rivals: int = 0
-    """Those marked NUMANodeLevel."""
+    """The CPUs that are held with the exclusive policy NUMANodeLevel."""
     exclusivity: Exclusivity = Exclusivity()
     charges: Counts[tuple[int, str]] = Counts()
 
@@ -110,7 +116,7 @@ class NumaState(NamedTuple):
         return marked & self.held(back)
 
     def used(self, back: int = 0) -> ByZone:
-        """Pinned CPUs are charged at the amplified rate."""
+        """Return what is used in each zone. Pinned CPUs are charged at the amplified rate."""
         ratio, cpus_in = self.layout.rules.cpu_ratio, self.layout.topology.zones
         used: ByZone = {zone: Counts() for zone in self.layout.totals}
         for (zone, name), count in self.charges.items():
@@ -122,7 +128,7 @@ class NumaState(NamedTuple):
         return used
 
     def free(self, back: int = 0) -> ByZone:
-        """It has the resources that either the zone or a pod's share of it names."""
+        """Return what is free in each zone, of every resource that the zone or a pod's share of it names."""
         totals = self.layout.totals
         return {
             zone: Counts({name: max(0, totals[zone].get(name, 0) - used.get(name, 0)) for name in totals[zone] | used})
@@ -131,6 +137,8 @@ class NumaState(NamedTuple):
 
 
 class NumaStates(TabulatedStates[NumaState]):
+    """The ledger of every node's `NumaState`."""
+
     watches = (NodeResourceTopology,)
 
     def __init__(self, cluster: Cluster) -> None:
@@ -139,7 +147,7 @@ class NumaStates(TabulatedStates[NumaState]):
         nodes: dict[Rules, list[int]] = {}
         for node, layout in enumerate(self.layouts):
             nodes.setdefault(layout.rules, []).append(node)
-        self.by_rules: dict[Rules, Ints] = {rules: np.array(each, dtype=np.int64) for rules, each in nodes.items()}
+        self.by_rules: dict[Rules, Ints] = {rules: np.array(alike, dtype=np.int64) for rules, alike in nodes.items()}
 
     def concerns(self, pod: Pod) -> bool:
         return names.RESOURCE_STATUS in pod.annotations

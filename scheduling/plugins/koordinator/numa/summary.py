@@ -1,4 +1,4 @@
-"""A node's CPUs and zones, for people: upstream's NodeResponse, utilisation and warnings."""
+"""Reports a node's CPUs and zones: upstream's NodeResponse, utilisation and warnings."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -38,7 +38,7 @@ def node_response(cluster: Cluster, node: int) -> _Json | None:
     holders = holders_among(cluster.pods_on[node])
     refs = Counter(cpu for _, held in holders for cpu in members(held.cpus & topology.everything))
     marks = {cpu: held.exclusive_policy for _, held in holders for cpu in members(held.cpus)}
-    holders.sort(key=lambda each: (each[0].namespace, each[0].name))
+    holders.sort(key=lambda holder: (holder[0].namespace, holder[0].name))
     return {
         "name": cluster.nodes.names[node],
         "cpuTopology": {
@@ -63,7 +63,7 @@ def node_response(cluster: Cluster, node: int) -> _Json | None:
 
 
 def cpu_usage(cluster: Cluster) -> dict[str, Usage]:
-    """Of the CPUs that are not reserved, how many are in a cpuset."""
+    """Return how many CPUs each node has that are not reserved, and how many of those are in a cpuset."""
     if not cluster.objects.has(NodeResourceTopology):
         return {}
     states = cluster.ledger(NumaStates)
@@ -78,10 +78,10 @@ def cpu_usage(cluster: Cluster) -> dict[str, Usage]:
 
 
 def unheeded_kubelets(cluster: Cluster, *, plugin_is_on: bool) -> Iterator[Notice]:
-    """A kubelet refuses a pod that it cannot align, whether or not the scheduler saw that coming."""
+    """Warn of kubelets whose topology policy the scheduler ignores, since they refuse pods that they cannot align."""
     nodes: dict[str, list[str]] = {}
     for report in cluster.objects.all(NodeResourceTopology):
-        strict = (each for each in report.topology_policies if each.startswith(("SingleNUMANode", "Restricted")))
+        strict = (name for name in report.topology_policies if name.startswith(("SingleNUMANode", "Restricted")))
         policy, node = next(strict, None), cluster.nodes.position.get(report.name)
         if policy is None or node is None:
             continue

@@ -1,4 +1,4 @@
-"""What a request comes to under a node's rules, before any room is counted."""
+"""Combines a pod's request with a node's rules, before any free room is counted."""
 
 from functools import lru_cache
 from typing import NamedTuple
@@ -45,20 +45,22 @@ _NO_ZONES = Rejection.final(
 
 
 class Terms(NamedTuple):
+    """The policies and amounts that apply to one request under one node's rules."""
+
     bind: bool
     """Whether the pod gets a cpuset."""
     need: int
-    """How many CPUs that has."""
+    """The number of CPUs in that cpuset."""
     policy: str
     hard: bool
-    """Whether the policy is a must."""
+    """Whether the bind policy is required, not just preferred."""
     numa_policy: str
     charge: Counts[str]
     """The requests, with pinned CPUs amplified."""
     scored: tuple[tuple[str, int], ...]
     """The resources that count in scores, with their weights."""
     early_refusal: Rejection | None
-    """Comes before the test of amplified cpu."""
+    """A rejection that is checked before amplified cpu is. `late_refusal` is checked after."""
     late_refusal: Rejection | None
 
 
@@ -71,9 +73,9 @@ def terms_for(request: NumaRequest, rules: Rules) -> Terms:
     numa_policy = request.numa_policy or rules.numa_policy
     charge = Counts(request.amounts | {CPU: amplified(cpu, rules.cpu_ratio)}) if bind else request.amounts
     scored = tuple(
-        (each.name, each.weight)
-        for each in request.args.scoring_strategy.resources
-        if each.name in (CPU, MEMORY, EPHEMERAL_STORAGE) or charge.get(each.name)
+        (resource.name, resource.weight)
+        for resource in request.args.scoring_strategy.resources
+        if resource.name in (CPU, MEMORY, EPHEMERAL_STORAGE) or charge.get(resource.name)
     )
     late = _bind_refusal(request, rules, whole_cores=hard and policy == FULL_PCPUS) if bind else None
     if numa_policy and not late:

@@ -1,4 +1,4 @@
-"""The common cases of `Fitting` for all nodes at once: no NUMA policy, or a pod that one zone can hold.
+"""Computes the common cases of `Fitting` for all nodes at once: no NUMA policy, or a pod that one zone can hold.
 
 Pods of varied sizes leave every node in a state of its own, and then no verdict can be remembered for another. What
 these cases leave open goes to `Fitting`, which is the rule itself. A test holds the two to the same answers.
@@ -27,10 +27,10 @@ _LARGEST = 2**55
 
 
 class _Facts(NamedTuple):
-    """Columns over nodes with the same rules. Those by zone have a row for each zone."""
+    """Arrays over the nodes that have the same rules. The per-zone arrays have a row for each zone."""
 
     odd: Ints
-    """Not 0 where the state is beyond these cases."""
+    """Non-zero for a node whose state these cases do not cover."""
     pinned: Ints
     shared_zones: Ints
     pool: Ints
@@ -43,7 +43,7 @@ class _Facts(NamedTuple):
         layout, pool, used = state.layout, state.pool(narrowed_for), state.used()
         listed = layout.rules.listed
         amounts = [
-            each.get(name, 0) for name in listed for by_zone in (layout.totals, used) for each in by_zone.values()
+            zone.get(name, 0) for name in listed for by_zone in (layout.totals, used) for zone in by_zone.values()
         ]
         if max(amounts, default=0) > _LARGEST or any(name not in listed for _, name in state.charges):
             return [1] + [0] * (3 + len(used) + len(amounts))
@@ -63,22 +63,24 @@ class _Facts(NamedTuple):
         return cls(table[0], table[1], table[2], table[3], by_zone[0], total, used)
 
 
-def _outlook(offer: NodeDeviceAllocator) -> tuple[int, bool, bool, bool]:
-    """The single zones that serve, and whether there is a preferred wider hint, any hint, and a list of hints."""
-    if offer.unchecked:
+def _hint_summary(allocator: NodeDeviceAllocator) -> tuple[int, bool, bool, bool]:
+    """Return the single zones that fit, and whether there is a preferred wider hint, any hint, and a hint list."""
+    if allocator.unchecked:
         return -1, True, True, True
-    hints = next(iter(offer.hints.values()), ())
+    hints = next(iter(allocator.hints.values()), ())
     singles = bits(hint.mask.bit_length() - 1 for hint in hints if hint.mask.bit_count() == 1)
     wider = any(hint.preferred and hint.mask.bit_count() > 1 for hint in hints)
-    return singles, wider, bool(hints), bool(offer.hints)
+    return singles, wider, bool(hints), bool(allocator.hints)
 
 
 class VectorizedNumaFit:
-    def __init__(self, real: Cluster, seen: Cluster, request: NumaRequest, offers: DeviceShareState) -> None:
-        """`seen` lacks the reserve pods that the pod matches. What is said of their nodes does not hold."""
-        self._real, self._seen, self._request, self._offers = real, seen, request, offers
+    """The NUMA rejections, masks and scores of one request on all nodes that the common cases cover."""
+
+    def __init__(self, real: Cluster, seen: Cluster, request: NumaRequest, devices_state: DeviceShareState) -> None:
+        """`seen` lacks the reserve pods that the pod matches, so the results do not hold for their nodes."""
+        self._real, self._seen, self._request, self._devices_state = real, seen, request, devices_state
         self.open: Mask = real.nodes.nowhere()
-        """The nodes of which nothing is known."""
+        """The nodes that the common cases leave undecided."""
         self.rejected: Mask = real.nodes.nowhere()
         self.misaligned: Mask = real.nodes.nowhere()
         """Rejected nodes that the topology manager is known to have refused."""
@@ -89,11 +91,11 @@ class VectorizedNumaFit:
             if terms.early_refusal or terms.late_refusal:
                 self.rejected[nodes] = True
             elif _is_common(terms, rules):
-                self._survey(rules, terms, nodes)
+                self._fit_nodes(rules, terms, nodes)
             else:
                 self.open[nodes] = True
 
-    def _survey(self, rules: Rules, terms: Terms, nodes: Ints) -> None:
+    def _fit_nodes(self, rules: Rules, terms: Terms, nodes: Ints) -> None:
         facts = _Facts.of(self._real, rules, terms.policy if terms.hard else "", nodes)
         if terms.numa_policy:
             self._in_one_zone(rules, terms, facts, nodes)
@@ -120,12 +122,12 @@ class VectorizedNumaFit:
         self.scores[nodes] = fullness_scores(parts, len(nodes), packs=self._request.args.scoring_strategy.packs)
 
     def _in_one_zone(self, rules: Rules, terms: Terms, facts: _Facts, nodes: Ints) -> None:
-        """A single zone that every plugin can use beats all wider masks. Of several, the first best one wins."""
+        """Choose one zone per node. A zone that every plugin can use beats all wider masks, and the first best wins."""
         zone_bits = np.array([[1 << zone] for zone in members(rules.zones)], dtype=np.int64)
         free = {name: np.maximum(0, total - facts.used[name]) for name, total in facts.total.items()}
         if terms.hard and CPU in free:
             free[CPU] = np.minimum(free[CPU], 1000 * facts.pool_by_zone)
-        singles, wider, hinted, listing = self._outlooks(nodes)
+        singles, wider, hinted, listing = self._hint_summaries(nodes)
         usable = singles & zone_bits != 0
         for name in free.keys() & terms.charge.keys():
             usable &= free[name] >= max(1, terms.charge[name])
@@ -150,10 +152,10 @@ class VectorizedNumaFit:
         parts = [(weight, facts.total[name][chosen], used[name] + asked) for name, weight, asked in scored]
         self.scores[nodes] = fullness_scores(parts, len(nodes), packs=self._request.args.scoring_strategy.packs)
 
-    def _outlooks(self, nodes: Ints) -> Ints:
-        if self._offers.idle:
+    def _hint_summaries(self, nodes: Ints) -> Ints:
+        if self._devices_state.idle:
             return np.full((4, len(nodes)), -1, dtype=np.int64)
-        return self._offers.table(_outlook, _outlook, 4, nodes).T
+        return self._devices_state.table(_hint_summary, _hint_summary, 4, nodes).T
 
 
 def _is_common(terms: Terms, rules: Rules) -> bool:

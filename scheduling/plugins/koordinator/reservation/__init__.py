@@ -1,1 +1,1 @@
-"""Room that is held for pods yet to come, as in Koordinator v1.4.1."""
+"""Reservations, which hold room for future pods, as in Koordinator v1.4.1."""

@@ -1,4 +1,4 @@
-"""Which reservations a pod may use."""
+"""Finds the reservations that a pod may use."""
 
 import copy
 from functools import lru_cache
@@ -14,7 +14,7 @@ from scheduling.plugins.koordinator.reservation.reserve_pods import is_available
 
 
 class Available(Ledger):
-    """The reserve pods of available reservations, each with its node."""
+    """A ledger of the reserve pods of available reservations, each with its node."""
 
     def __init__(self, cluster: Cluster) -> None:
         self.nodes = {pod: node for pod, node in cluster.bound_pods() if pod.placeholder and is_available(pod)}
@@ -25,7 +25,7 @@ class Available(Ledger):
 
     def remove_pod(self, pod: Pod, node: int) -> None:
         if pod in self.nodes:
-            self.nodes = {each: place for each, place in self.nodes.items() if each is not pod}
+            self.nodes = {other: place for other, place in self.nodes.items() if other is not pod}
 
     def fork(self) -> Self:
         return copy.copy(self)
@@ -46,7 +46,7 @@ def _affinity(text: str) -> ReservationAffinity | Unreadable:
 
 
 def matching_reserve_pods(cluster: Cluster, pod: Pod) -> dict[Pod, int]:
-    """A reservation never uses another."""
+    """Return the reserve pods that `pod` may use, with their nodes. A reservation never uses another."""
     affinity = affinity_of(pod)
     if pod.placeholder or isinstance(affinity, Unreadable):
         return {}
@@ -65,13 +65,13 @@ def _is_open_to(reservation: Reservation, pod: Pod) -> bool:
 
 
 def tells_replicas_apart(cluster: Cluster, pod: Pod) -> bool:
-    """Whether some reservation is for one pod of this namespace, by name or uid."""
-    owners = (owner.object for each in available_in(cluster) for owner in reservation_of(cluster, each).spec.owners)
+    """Return whether some reservation is for one pod of this namespace, by name or uid."""
+    owners = (owner.object for held in available_in(cluster) for owner in reservation_of(cluster, held).spec.owners)
     return any(owner and (owner.name or owner.uid) and owner.namespace in ("", pod.namespace) for owner in owners)
 
 
 class Matches:
-    """A cycle's state. It is empty where the profile lacks the Reservation plugin."""
+    """The cycle state with the reservations that the pod may use. It is empty without the Reservation plugin."""
 
     def __init__(self, cycle: Cycle) -> None:
         self._cluster = cycle.real
@@ -80,13 +80,13 @@ class Matches:
         """Whether the pod must have a reservation."""
         found = matching_reserve_pods(cycle.real, cycle.pod) if enabled and cycle.cluster is not cycle.real else {}
         self._pods: dict[int, list[Pod]] = {}
-        for pod in sorted(found, key=lambda each: each.name):
+        for pod in sorted(found, key=lambda match: match.name):
             self._pods.setdefault(found[pod], []).append(pod)
         self.nodes = list(self._pods)
-        """Those that had a match when the cycle began."""
+        """The nodes that had a match when the cycle began."""
 
     def on(self, node: int) -> list[Reservation]:
-        """In the order of their names, and without those that replicas have used up."""
+        """Return the node's matching reservations in name order, without those that replicas have used up."""
         if node not in self._pods:
             return []
         return [reservation_of(self._cluster, pod) for pod in self._pods[node] if pod in self._cluster.pods_on[node]]

@@ -1,4 +1,4 @@
-"""The Reservation kind, and the annotations that tie a pod to one."""
+"""Views of the Reservation kind, and of the annotations that tie a pod to one."""
 
 import re
 from datetime import datetime
@@ -18,7 +18,7 @@ _DURATION_TERM = r"([0-9]{1,18}(?:\.[0-9]{0,18})?)(h|ms|m|s|us|µs|ns)"
 
 
 def seconds_at(timestamp: str | None) -> float | None:
-    """None for anything but a time with its offset, which alone means the same everywhere."""
+    """Return a timestamp in seconds, or None unless it is a time with a UTC offset, without which it is ambiguous."""
     try:
         moment = datetime.fromisoformat(timestamp or "")
     except ValueError:
@@ -27,11 +27,13 @@ def seconds_at(timestamp: str | None) -> float | None:
 
 
 def _agree(*pairs: tuple[object, object]) -> bool:
-    """Each pair is what an owner asks for, if it does, and what the pod has."""
+    """Return whether, in each pair, the value that an owner asks for is unset or equals the pod's."""
     return all(wanted in ("", None) or wanted == actual for wanted, actual in pairs)
 
 
 class ObjectOwner(View, frozen=True):
+    """The `object` of a reservation's owner, which names a pod."""
+
     uid: str = ""
     name: str = ""
     namespace: str = ""
@@ -44,6 +46,8 @@ class ObjectOwner(View, frozen=True):
 
 
 class ControllerOwner(ObjectOwner, frozen=True):
+    """The `controller` of a reservation's owner, which matches a pod's owner references."""
+
     kind: str = ""
     controller: bool | None = None
 
@@ -61,6 +65,8 @@ class ControllerOwner(ObjectOwner, frozen=True):
 
 
 class Owner(View, frozen=True):
+    """An entry of a Reservation's `owners`."""
+
     object: ObjectOwner | None = None
     controller: ControllerOwner | None = None
     label_selector: LabelSelector | None = None
@@ -76,6 +82,8 @@ class Owner(View, frozen=True):
 
 
 class ReservationSpec(View, frozen=True):
+    """The spec of a Reservation."""
+
     template: PodTemplateSpec = PodTemplateSpec()
     owners: tuple[Owner, ...] = ()
     ttl: str | Literal[0] = "24h"
@@ -95,12 +103,16 @@ class ReservationSpec(View, frozen=True):
 
 
 class ReservationStatus(View, frozen=True):
+    """The status of a Reservation."""
+
     phase: Literal["", "Pending", "Available", "Waiting", "Succeeded", "Failed"] = ""
     node_name: str = ""
     allocatable: ResourceList = {}
 
 
 class Reservation(ApiObject, frozen=True):
+    """A Koordinator Reservation."""
+
     namespaced = False
 
     spec: ReservationSpec = ReservationSpec()
@@ -116,12 +128,12 @@ class Reservation(ApiObject, frozen=True):
 
     @property
     def order(self) -> int | None:
-        """Lower goes first."""
+        """The value of its `reservation-order` label, if it has one. Lower goes first."""
         label = self.metadata.labels.get(names.RESERVATION_ORDER, "")
         return (int(label) or None) if re.fullmatch(r"[+-]?[0-9]{1,18}", label) else None
 
     def has_expired_by(self, now: float) -> bool:
-        """A ttl of zero is for ever, whatever `expires` says."""
+        """Return whether it has expired by `now`. With a ttl of zero it never does, whatever `expires` says."""
         ttl = sum(float(count) * _SECONDS[unit] for count, unit in re.findall(_DURATION_TERM, str(self.spec.ttl)))
         created, end = seconds_at(self.metadata.creation_timestamp), seconds_at(self.spec.expires)
         if end is None and created is not None:
@@ -130,10 +142,14 @@ class Reservation(ApiObject, frozen=True):
 
 
 class SelectorTerms(View, frozen=True):
+    """The required terms of a reservation affinity."""
+
     reservation_selector_terms: tuple[NodeSelectorTerm, ...] = ()
 
 
 class ReservationAffinity(View, frozen=True):
+    """A pod's `reservation-affinity` annotation."""
+
     reservation_selector: Labels = {}
     required: SelectorTerms | None = msgspec.field(default=None, name="requiredDuringSchedulingIgnoredDuringExecution")
 

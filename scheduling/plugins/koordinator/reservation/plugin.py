@@ -30,14 +30,14 @@ from scheduling.plugins.koordinator.reservation.nomination import Nominees
 from scheduling.plugins.koordinator.reservation.objects import Reservation
 from scheduling.plugins.koordinator.reservation.reserve_pods import (
     Assignment,
+    active_among,
     is_available,
     is_reserve_pod,
     overdue,
     reservation_of,
     reserve_pods,
-    standing_among,
 )
-from scheduling.plugins.koordinator.reservation.room import Room, fill
+from scheduling.plugins.koordinator.reservation.room import NodeRoom, fill
 
 _FIRST_IN_ORDER = 1000
 """The raw score of the node that has the lowest order label."""
@@ -68,6 +68,8 @@ _POLICY_CONFLICT = Rejection.final(
 
 
 class ReservationPlugin(Plugin, VendorReport, Detection, InputChecks, PodLifecycle, ClusterLoading):
+    """Koordinator's Reservation plugin."""
+
     name = names.RESERVATION
     kinds = (KindSpec(Reservation, names.API_VERSION, "reservations", custom=True), *detection.KINDS)
     reads_annotations = (names.RESERVATION_AFFINITY, names.RESERVATION_ALLOCATED)
@@ -77,7 +79,7 @@ class ReservationPlugin(Plugin, VendorReport, Detection, InputChecks, PodLifecyc
     waits_for_pods = True
 
     def transform(self, cluster: Cluster, pod: Pod) -> Cluster | None:
-        """Every plugin sees the nodes without the reservations that the pod may use."""
+        """Return a fork without the reservations that the pod may use, which every plugin then sees."""
         matching = matching_reserve_pods(cluster, pod)
         if not matching:
             return None
@@ -110,14 +112,14 @@ class ReservationPlugin(Plugin, VendorReport, Detection, InputChecks, PodLifecyc
         def verdict(node: int, evicted: Evicted) -> Rejection | None:
             matching = matches.on(node)
             if matches.demanded:
-                room = Room(cluster, node, matching, evicted)
-                suits = any(room.suits(each, requests) for each in matching)
+                room = NodeRoom(cluster, node, matching, evicted)
+                suits = any(room.suits(match, requests) for match in matching)
                 return None if suits else _NONE_SUITS if matching else _NO_MATCH
             if matching or not evicted:
                 return None
             # What a victim frees inside someone else's reservation is no use to this pod.
-            room = Room(cluster, node, (), evicted)
-            return _VICTIMS_FREE_TOO_LITTLE if room.standing and not room.fits_outside(requests) else None
+            room = NodeRoom(cluster, node, (), evicted)
+            return _VICTIMS_FREE_TOO_LITTLE if room.active and not room.fits_outside(requests) else None
 
         rejected = cluster.nodes.nowhere()
         if matches.demanded:
@@ -131,10 +133,10 @@ class ReservationPlugin(Plugin, VendorReport, Detection, InputChecks, PodLifecyc
             return 0
         nominees, requests = cycle.state(Nominees), cycle.template.requests
         in_order = sorted(
-            (each.order, node_names[node], node, each.name)
+            (match.order, node_names[node], node, match.name)
             for node in matches.nodes
-            for each in matches.on(node)
-            if each.order
+            for match in matches.on(node)
+            if match.order
         )
 
         def score_of(node: int) -> int:
@@ -143,7 +145,7 @@ class ReservationPlugin(Plugin, VendorReport, Detection, InputChecks, PodLifecyc
 
         def normalize(raw: Ints, feasible: Mask) -> Ints:
             for _, _, node, name in in_order:
-                if feasible[node] and any(each.name == name for each in matches.on(node)):
+                if feasible[node] and any(match.name == name for match in matches.on(node)):
                     raw = raw.copy()
                     raw[node] = _FIRST_IN_ORDER
                     break
@@ -159,7 +161,9 @@ class ReservationPlugin(Plugin, VendorReport, Detection, InputChecks, PodLifecyc
             if reservation_of(cycle.real, nominee.pod).spec.allocate_once and nominee.pod not in binding.released:
                 binding.released.append(nominee.pod)
                 matches = cycle.state(Matches)
-                if not any(each.name != nominee.name for node in reversed(matches.nodes) for each in matches.on(node)):
+                if not any(
+                    match.name != nominee.name for node in reversed(matches.nodes) for match in matches.on(node)
+                ):
                     cycle.reusable = False  # With no match left, PreFilter has another answer.
 
     # Koordinator's sample profile leaves this plugin out of `reserve`, and its pods are assigned all the same.
@@ -175,7 +179,7 @@ class ReservationPlugin(Plugin, VendorReport, Detection, InputChecks, PodLifecyc
             return "reserved room"
         return "a Koordinator reservation" if pod.annotations.get(names.RESERVATION_AFFINITY) else None
 
-    # The three plugins are turned on together, so one of them looks for the signs of all.
+    # The three plugins are turned on together, so one of them detects Koordinator for all.
     @classmethod
     def is_expected(cls, cluster: Cluster, pods: Sequence[Pod]) -> bool:
         return detection.cluster_shows_koordinator(cluster) or any(map(detection.pod_shows_koordinator, pods))
@@ -205,13 +209,13 @@ class ReservationPlugin(Plugin, VendorReport, Detection, InputChecks, PodLifecyc
         reservations = [
             {
                 "name": name,
-                "allocatePolicy": (spec := reservation_of(cluster, each.pod).spec).allocate_policy,
+                "allocatePolicy": (spec := reservation_of(cluster, active.pod).spec).allocate_policy,
                 "allocateOnce": spec.allocate_once,
-                "allocatable": as_quantities(each.allocatable),
-                "allocated": as_quantities(each.allocated),
-                "pods": sorted(pod.key for pod in each.assigned),
+                "allocatable": as_quantities(active.allocatable),
+                "allocated": as_quantities(active.allocated),
+                "pods": sorted(pod.key for pod in active.assigned),
             }
-            for name, each in sorted(standing_among(cluster.pods_on[node]).items())
+            for name, active in sorted(active_among(cluster.pods_on[node]).items())
         ]
         return {"reservations": reservations} if reservations else {}
 

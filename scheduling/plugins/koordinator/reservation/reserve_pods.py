@@ -1,4 +1,4 @@
-"""The pod that stands for a reservation on its node, and the pods that are assigned to it."""
+"""Builds the placeholder pod of each reservation, and finds the pods that are assigned to it."""
 
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
@@ -24,7 +24,7 @@ class Assignment(View, frozen=True, omit_defaults=False):
     uid: str = ""
 
     def covers(self, pod: Pod) -> bool:
-        """By uid, or by name for a reservation that was written without one."""
+        """Return whether the pod is assigned to this reservation: by uid, or by name if the reservation has none."""
         text = pod.annotations.get(names.RESERVATION_ALLOCATED)
         if not text or pod.placeholder:
             return False
@@ -37,8 +37,8 @@ def _assignment(text: str) -> Assignment:
     return annotations.read_or(text, Assignment, Assignment())
 
 
-class Standing(NamedTuple):
-    """An available reservation on its node."""
+class ActiveReservation(NamedTuple):
+    """An available reservation's placeholder, with the pods that are assigned to it."""
 
     pod: Pod
     assigned: tuple[Pod, ...]
@@ -66,19 +66,19 @@ def is_reserve_pod(pod: Pod) -> bool:
 
 
 def ref_of(pod: Pod) -> ObjectRef:
-    """The object that a warning about the pod's annotations should name."""
+    """Return the object that a warning about the pod's annotations should name."""
     return pod.workload if pod.placeholder else pod.ref
 
 
 def is_available(pod: Pod) -> bool:
-    """Of a bound pod: whether it stands for a reservation that owners can use."""
+    """Return whether this bound pod is the placeholder of a reservation that owners can use."""
     return pod.reserved_for is not None and is_reserve_pod(pod)
 
 
-def standing_among(pods: Sequence[Pod]) -> dict[str, Standing]:
-    """The available reservations among one node's pods, by name."""
+def active_among(pods: Sequence[Pod]) -> dict[str, ActiveReservation]:
+    """Return the available reservations among one node's pods, by name."""
     return {
-        pod.name: Standing(pod, tuple(filter(pod.reserved_for, pods)))
+        pod.name: ActiveReservation(pod, tuple(filter(pod.reserved_for, pods)))
         for pod in pods
         if pod.reserved_for and is_reserve_pod(pod)
     }
@@ -91,8 +91,8 @@ def reservation_of(cluster: Cluster, reserve_pod: Pod) -> Reservation:
 
 
 def reserve_pods(cluster: Cluster) -> Iterator[Pod]:
-    """Of the reservations that hold something, or will once they are scheduled."""
-    expired = {each.name for each in overdue(cluster)}
+    """Yield the placeholders of the reservations that hold something, or will once they are scheduled."""
+    expired = {late.name for late in overdue(cluster)}
     for reservation in _unfinished(cluster):
         pod = _reserve_pod(reservation)
         node = cluster.nodes.position.get(pod.node)
@@ -102,18 +102,18 @@ def reserve_pods(cluster: Cluster) -> Iterator[Pod]:
 
 
 def overdue(cluster: Cluster) -> list[Reservation]:
-    """Those that had expired by the latest time in the input, though their phase does not say so yet."""
+    """Return the reservations that had expired by the latest time in the input, though their phase does not say so."""
     reservations = _unfinished(cluster)
     if not reservations:
         return []
     times = {item.metadata.creation_timestamp for item in (*cluster.nodes.nodes, *cluster.objects.all(Reservation))}
     times.update(pod.start_time for pod, _ in cluster.bound_pods())
     now = max(filter(None, map(seconds_at, times)), default=None)
-    return [each for each in reservations if now is not None and each.has_expired_by(now)]
+    return [reservation for reservation in reservations if now is not None and reservation.has_expired_by(now)]
 
 
 def _unfinished(cluster: Cluster) -> list[Reservation]:
-    return [each for each in cluster.objects.all(Reservation) if not each.is_finished]
+    return [reservation for reservation in cluster.objects.all(Reservation) if not reservation.is_finished]
 
 
 def _reserve_pod(reservation: Reservation) -> Pod:
@@ -136,7 +136,7 @@ def _reserve_pod(reservation: Reservation) -> Pod:
 
 
 def _spec(written: PodSpec, allocatable: ResourceList) -> PodSpec:
-    """It asks for `allocatable` if there is any. A nodeName is left to the Reservation filter."""
+    """Return a placeholder's spec, which requests `allocatable` if there is any. The filter handles nodeName."""
 
     def sized(container: Container) -> Container:
         own = {} if allocatable else container.resources.limits | container.resources.requests

@@ -1,4 +1,4 @@
-"""Whether one node has room for a pod, in one of its reservations or outside them."""
+"""Checks whether one node has room for a pod, in one of its reservations or outside them."""
 
 from collections.abc import Mapping, Sequence
 
@@ -8,34 +8,34 @@ from scheduling.framework.scorers import MAX_SCORE
 from scheduling.objects.quantity import CPU, EPHEMERAL_STORAGE, MEMORY, PODS, Amounts
 from scheduling.plugins.koordinator.amounts import Counts
 from scheduling.plugins.koordinator.reservation.objects import Reservation
-from scheduling.plugins.koordinator.reservation.reserve_pods import Standing, standing_among
+from scheduling.plugins.koordinator.reservation.reserve_pods import ActiveReservation, active_among
 
 
-class Room:
-    """What an evicted pod frees goes back to its reservation if it has one, and otherwise to the node."""
+class NodeRoom:
+    """The free resources of one node and its reservations. An evicted pod's go to its reservation, if it has one."""
 
     def __init__(self, cluster: Cluster, node: int, matching: Sequence[Reservation], evicted: Evicted = NOBODY) -> None:
         """`cluster` has all its reserve pods, each charged only for what remains of it."""
         self._cluster, self._node, self._evicted = cluster, node, evicted
-        self.standing = standing_among(cluster.pods_on[node])
-        self._matching = [self.standing[each.name] for each in matching if each.name in self.standing]
-        assigned = {pod for each in self.standing.values() for pod in each.assigned}
+        self.active = active_among(cluster.pods_on[node])
+        self._matching = [self.active[match.name] for match in matching if match.name in self.active]
+        assigned = {pod for reserved in self.active.values() for pod in reserved.assigned}
         self._freed = Counts.total(pod.template.requests for pod in evicted - assigned)
 
     def fits_outside(self, requests: Amounts) -> bool:
         return self._fits(requests, self._freed)
 
     def suits(self, reservation: Reservation, requests: Amounts) -> bool:
-        standing = self.standing.get(reservation.name)
-        if standing is None or standing.allocatable.keys().isdisjoint(requests):
+        active = self.active.get(reservation.name)
+        if active is None or active.allocatable.keys().isdisjoint(requests):
             return False
-        freed_inside = Counts.total(pod.template.requests for pod in self._evicted.intersection(standing.assigned))
+        freed_inside = Counts.total(pod.template.requests for pod in self._evicted.intersection(active.assigned))
         # A matching reservation counts whole, and its pods do not. That differs from the cluster's own count only by
         # what they take beyond it.
-        overflow = Counts.total(each.allocated - each.allocatable for each in self._matching)
-        if not self._fits(requests, Counts.total((self._freed, freed_inside, standing.remaining, overflow))):
+        overflow = Counts.total(reserved.allocated - reserved.allocatable for reserved in self._matching)
+        if not self._fits(requests, Counts.total((self._freed, freed_inside, active.remaining, overflow))):
             return False
-        left = standing.allocatable - (standing.allocated - freed_inside)
+        left = active.allocatable - (active.allocated - freed_inside)
         return not reservation.restricted or all(requests.get(name, 0) <= count for name, count in left.items())
 
     def _fits(self, requests: Amounts, given_back: Mapping[str, int]) -> bool:
@@ -51,12 +51,12 @@ class Room:
         return int(cluster.allocatable_of(resource)[self._node] - cluster.requested_of(resource)[self._node])
 
 
-def fill(standing: Standing, requests: Amounts) -> int:
-    """How full the pod would leave the reservation, from 0 to 100. A resource that overflows counts as 0."""
-    after = standing.allocated + requests
+def fill(active: ActiveReservation, requests: Amounts) -> int:
+    """Return how full the pod would leave the reservation, from 0 to 100. A resource that overflows counts as 0."""
+    after = active.allocated + requests
     terms = [
         MAX_SCORE * after.get(name, 0) // capacity if after.get(name, 0) <= capacity else 0
-        for name, capacity in standing.allocatable.items()
+        for name, capacity in active.allocatable.items()
         if capacity
     ]
     return sum(terms) // len(terms) if terms else 0
