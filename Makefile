@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: run test test-deployments lint conformance bench faults lock
+.PHONY: run test test-deployments lint conformance conformance-whole bench faults lock
 
 run: $(INSTALLED)
 	KUBEFIT_DATA_DIR="$${KUBEFIT_DATA_DIR:-.data}" $(BIN)/kubefit serve --example
@@ -21,6 +21,9 @@ lint: $(INSTALLED)
 
 conformance: $(INSTALLED)
 	$(BIN)/python -m tests.conformance.fresh $(ARGS)
+
+conformance-whole: $(INSTALLED)
+	$(BIN)/python -m tests.conformance.whole $(ARGS)
 
 bench: $(INSTALLED)
 	$(BIN)/python -m benchmarks $(ARGS)

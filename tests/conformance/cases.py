@@ -9,7 +9,13 @@ from typing import Any
 Json = dict[str, Any]
 
 SUFFIX = ".jsonl.gz"
-SUITES = {path.name.removesuffix(SUFFIX): path for path in sorted(Path(__file__).parent.glob(f"suites/*{SUFFIX}"))}
+
+
+def suites_in(folder: Path) -> dict[str, Path]:
+    return {path.name.removesuffix(SUFFIX): path for path in sorted(folder.glob(f"*{SUFFIX}"))}
+
+
+SUITES = suites_in(Path(__file__).parent / "suites")
 
 
 def read_cases(path: Path) -> list[Json]:

@@ -60,8 +60,8 @@ def find_binary(name: str) -> str:
     return path
 
 
-def has_binaries() -> bool:
-    return all(shutil.which(name, path=os.environ.get("KUBE_BIN") or None) for name in BINARIES)
+def has_binaries(names: Sequence[str] = BINARIES) -> bool:
+    return all(shutil.which(name, path=os.environ.get("KUBE_BIN") or None) for name in names)
 
 
 @cache

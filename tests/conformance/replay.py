@@ -15,10 +15,10 @@ from tests.conformance.compare import disagreements
 SHOWN_PER_SUITE = 3
 
 
-def suite_path(name: str) -> Path:
-    if name not in SUITES and not Path(name).is_file():
-        raise argparse.ArgumentTypeError(f"{name} is neither a file nor one of {', '.join(SUITES)}")
-    return SUITES.get(name, Path(name))
+def suite_path(name: str, suites: dict[str, Path] = SUITES) -> Path:
+    if name not in suites and not Path(name).is_file():
+        raise argparse.ArgumentTypeError(f"{name} is neither a file nor one of {', '.join(suites)}")
+    return suites.get(name, Path(name))
 
 
 def main() -> int:

@@ -18,11 +18,15 @@ class Store:
         self.objects: dict[tuple[str, str], Json] = {}  # as the case wrote them
         self._resources: dict[str, list[Json]] = {}
 
-    def collection(self, obj: Json) -> str:
+    def resource(self, obj: Json) -> tuple[str, Json]:
+        """Return the path of the object's API group, and what discovery says about its kind."""
         root = "/api/v1" if obj["apiVersion"] == "v1" else f"/apis/{obj['apiVersion']}"
         if root not in self._resources:
             self._resources[root] = self.plane.request("GET", root)["resources"]
-        resource = next(r for r in self._resources[root] if r["kind"] == obj["kind"] and "/" not in r["name"])
+        return root, next(r for r in self._resources[root] if r["kind"] == obj["kind"] and "/" not in r["name"])
+
+    def collection(self, obj: Json) -> str:
+        root, resource = self.resource(obj)
         scope = f"/namespaces/{obj['metadata'].get('namespace', 'default')}" if resource["namespaced"] else ""
         return f"{root}{scope}/{resource['name']}"
 
