@@ -1,4 +1,4 @@
-"""The simulator's only access to the plugins' optional protocols, which scheduling/plugins/devices.py defines."""
+"""The simulator's only access to the plugins' optional protocols, which scheduling/framework/devices.py defines."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace as replace_template
@@ -9,14 +9,7 @@ import msgspec
 import numpy as np
 
 from scheduling.cluster import Cluster
-from scheduling.notices import Notice
-from scheduling.object_store import ObjectStore
-from scheduling.objects.base import ApiObject
-from scheduling.objects.devices import Device
-from scheduling.objects.pod import Pod
-from scheduling.objects.quantity import CPU, MEMORY, PODS, Amounts
-from scheduling.objects.volumes import PersistentVolumeClaim
-from scheduling.plugins.devices import (
+from scheduling.framework.devices import (
     ClusterLoading,
     Detection,
     DeviceInventory,
@@ -26,6 +19,13 @@ from scheduling.plugins.devices import (
     VendorReport,
     unmet_demand,
 )
+from scheduling.notices import Notice
+from scheduling.object_store import ObjectStore
+from scheduling.objects.base import ApiObject
+from scheduling.objects.devices import Device
+from scheduling.objects.pod import Pod
+from scheduling.objects.quantity import CPU, MEMORY, PODS, Amounts
+from scheduling.objects.volumes import PersistentVolumeClaim
 from scheduling.plugins.registry import all_plugins
 
 P = TypeVar("P")

@@ -1,13 +1,13 @@
 import numpy as np
 
-from scheduling.framework import FixedScorer, NodeFilter, Plugin, Rejection
+from scheduling.framework import Device, DeviceInventory, FixedScorer, Holder, Meter, NodeFilter, Plugin, Rejection
 
 
 def watts(annotations):
     return int(annotations.get("example.com/watts", 0))
 
 
-class PowerBudget(Plugin):
+class PowerBudget(Plugin, DeviceInventory):
     """Keeps the pods on a node within its power budget, and prefers nodes on green power."""
 
     name = "PowerBudget"
@@ -28,3 +28,10 @@ class PowerBudget(Plugin):
     def score(self, cycle):
         green = cycle.cluster.nodes.label("example.com/green-power").has_key
         return FixedScorer(np.where(green, 100, 0))
+
+    @classmethod
+    def devices(cls, cluster, node):
+        if budget := watts(cluster.nodes[node].metadata.annotations):
+            drawn = {pod.name: watts(pod.annotations) for pod in cluster.pods_on[node]}
+            holders = tuple(Holder(name, f"{amount} W") for name, amount in drawn.items() if amount)
+            yield Device("Power", "supply", meters=(Meter("watts", sum(drawn.values()), budget),), holders=holders)

@@ -5,10 +5,10 @@ from collections.abc import Hashable, Iterable, Mapping
 from typing import Any, Generic, TypeVar
 
 from scheduling.framework import Binding, Cycle, Plugin, Rejection
+from scheduling.framework.devices import PodLifecycle
 from scheduling.objects.base import ApiObject
 from scheduling.objects.pod import Pod
 from scheduling.objects.workloads import Workload
-from scheduling.plugins.devices import PodLifecycle
 
 A = TypeVar("A", bound=Hashable)
 

@@ -10,6 +10,7 @@ import numpy as np
 from scheduling.arrays import Ints, Mask
 from scheduling.cluster import Cluster
 from scheduling.framework import Binding, Cause, Cycle, Filter, FixedFilter, Rejection, Scorer
+from scheduling.framework.devices import Detection, InputChecks, Usage, VendorReport
 from scheduling.framework.node_states import Answers, NodeStates
 from scheduling.node_table import NodeTable
 from scheduling.notices import Notice
@@ -19,7 +20,6 @@ from scheduling.objects.node import Node
 from scheduling.objects.pod import Pod
 from scheduling.objects.quantity import Amounts
 from scheduling.plugins.allocator import Allocator, occupancy
-from scheduling.plugins.devices import Detection, InputChecks, Usage, VendorReport
 from scheduling.text import listed
 
 WANTS_BOARD = "superedge.io/device-board"

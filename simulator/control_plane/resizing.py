@@ -9,11 +9,11 @@ import numpy as np
 from msgspec.structs import replace
 
 from scheduling.framework import Cycle
+from scheduling.framework.devices import Detection, PodLifecycle
 from scheduling.framework.profile import Profile, Profiles
 from scheduling.framework.scheduler import Outcome, Scheduler
 from scheduling.objects.pod import Pod
 from scheduling.objects.quantity import CPU, MEMORY
-from scheduling.plugins.devices import Detection, PodLifecycle
 from simulator import devices
 from simulator.api_server import ApiServer
 from simulator.devices import amounts_of, plugins_with

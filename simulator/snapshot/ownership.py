@@ -55,7 +55,8 @@ class Owners:
         """Return True if a workload that selects these pods could own them, though no chain of owners says so."""
         traits, owner = traits_of(workload.kind), _first_owner(template.owners)
         if owner is not None:
-            return owner.kind == workload.kind or (owner.kind == "ReplicaSet" and traits.owns_replica_sets)
+            is_misnamed = owner.kind == workload.kind and template not in self.live
+            return is_misnamed or (owner.kind == "ReplicaSet" and traits.owns_replica_sets)
         if not traits.owns_replica_sets or traits.revision_label in template.labels:
             return True
         # A Deployment adopts no bare pod, since its ReplicaSets select by hash too. But a pod that was written by

@@ -1,14 +1,18 @@
 """The OpenAPI schema is true, and nothing that it suggests makes the service fail."""
 
+import json
+
 import pytest
 import schemathesis
 from hypothesis import HealthCheck, Phase, given, settings
+from jsonschema import Draft202012Validator
 from schemathesis.checks import not_a_server_error
 from schemathesis.specs.openapi import checks
 
 from api.wsgi import application
 from simulator.schema.questions import QUESTIONS
-from tests.builders import node
+from tests.builders import ask, node, running
+from tests.builders import deployment as web
 from tests.support.load import deployment
 
 CHECKS = [
@@ -59,3 +63,32 @@ def _fuzz(operation, mode, existing):
         case.call_and_validate(checks=CHECKS)
 
     fuzz()
+
+
+def closed(shape):
+    """The schema, where no object may have a field that it does not list."""
+    if isinstance(shape, list):
+        return [closed(part) for part in shape]
+    if not isinstance(shape, dict):
+        return shape
+    ending = {"additionalProperties": False} if shape.get("type") == "object" and "properties" in shape else {}
+    return {key: closed(part) for key, part in shape.items()} | ending
+
+
+@pytest.mark.parametrize("kind", QUESTIONS)
+def test_every_field_of_a_report_is_in_the_schema(schema, kind):
+    size = {"resources": {"requests": {"cpu": "9"}}}
+    own = {
+        "horizontal": {"workloads": [{"name": "web", "replicas": 9}], "apps": None},
+        "vertical": {"workloads": [{"name": "web", "containers": [size]}], "apps": None},
+        "prediction": {"nodeGroups": [{"name": "more", "like": "n1", "nodesPerSwitch": 2}]},
+        "drain": {"nodes": ["n1"]},
+        "compare": {"schedulers": {"now": "default", "packed": "binpack"}},
+    }
+    cluster = [node("n1", more={"nvidia.com/gpu": "1"}), *running(web(replicas=1, cpu=1), "n1")]
+    fields = {"apps": web(replicas=3, cpu=3), "explain": True, "trials": 2} | own.get(kind, {})
+    report = json.loads(json.dumps(ask(kind, cluster, **fields)))
+    components = closed(schema.raw_schema["components"])
+    validator = Draft202012Validator({"$ref": "#/components/schemas/Report", "components": components})
+    validator.validate(report)
+    assert not validator.is_valid(report | {"undeclared": 1})

@@ -7,6 +7,7 @@ import numpy as np
 
 from scheduling.cluster import Cluster
 from scheduling.framework import Binding, Cycle, Filter, Plugin, Rejection, Scorer
+from scheduling.framework.devices import Detection, InputChecks, Usage, VendorReport
 from scheduling.notices import Notice
 from scheduling.objects.base import ApiObject
 from scheduling.objects.devices import Device, Holder, Meter
@@ -14,7 +15,6 @@ from scheduling.objects.node import Node
 from scheduling.objects.pod import Pod
 from scheduling.objects.quantity import Amounts
 from scheduling.plugins.allocator import Allocator, misplaced, occupancy, pod_annotations
-from scheduling.plugins.devices import Detection, InputChecks, Usage, VendorReport
 from scheduling.plugins.open_gpu_share.cards import Cards, GpuLayout, NodeGpus, choose_cards, held
 from scheduling.plugins.open_gpu_share.demand import (
     ALIYUN_COUNT,

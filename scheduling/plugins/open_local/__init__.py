@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from scheduling.cluster import Cluster
 from scheduling.framework import Binding, Cycle, Filter, Rejection, Scorer
+from scheduling.framework.devices import ClusterLoading, Detection, InputChecks, Usage, VendorReport, unmet_demand
 from scheduling.framework.node_states import Answers
 from scheduling.framework.scorers import by_range
 from scheduling.notices import Notice, how_to_fetch
@@ -22,7 +23,6 @@ from scheduling.objects.pod import Pod
 from scheduling.objects.quantity import MAX_AMOUNT, Amounts
 from scheduling.objects.volumes import PersistentVolume, PersistentVolumeClaim
 from scheduling.plugins.allocator import Allocator, misplaced, occupancy, pod_annotations
-from scheduling.plugins.devices import ClusterLoading, Detection, InputChecks, Usage, VendorReport, unmet_demand
 from scheduling.plugins.open_local import demand, ledger
 from scheduling.plugins.open_local.demand import KINDS, LVM, LocalVolume
 from scheduling.plugins.open_local.ledger import Storages

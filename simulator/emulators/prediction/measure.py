@@ -8,12 +8,12 @@ import numpy as np
 
 from scheduling.arrays import Floats
 from scheduling.cluster import Cluster
+from scheduling.framework.devices import DeviceInventory
 from scheduling.framework.profile import Profiles
 from scheduling.objects.node import HOSTNAME
 from scheduling.objects.pod import Pod
 from scheduling.objects.quantity import PODS
 from scheduling.objects.volumes import CSINode
-from scheduling.plugins.devices import DeviceInventory
 from scheduling.plugins.inter_pod_affinity import InterPodAffinity
 from scheduling.plugins.inter_pod_affinity.terms import Rule, terms_of
 from scheduling.plugins.node_ports import NodePorts

@@ -4,10 +4,13 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
-from tests.builders import deployment, node, pod
+from scheduling.plugins.image_locality import ImageLocality
+from tests.builders import deploy, deployment, node, pod
 from tests.support.plugins import install_plugin
+from tests.support.service import Service
 
 ROOT = Path(__file__).parents[3]
 EXAMPLE = ROOT / "examples" / "plugin"
@@ -35,6 +38,16 @@ def test_a_plugin_from_another_package_filters_scores_and_preempts(tmp_path):
     assert [each["pod"] for each in report["preempted"]] == ["default/filler"]
     assert report["workloads"][0]["reasons"] == {"node(s) had too little power": 2}
     assert report["complete"]
+    [supply] = report["nodes"][0]["devices"]
+    assert (supply["meters"][0]["used"], [holder["part"] for holder in supply["holders"]]) == (200, ["100 W"] * 2)
+
+
+def test_its_devices_are_drawn_on_a_nodes_page(tmp_path):
+    cluster = [node(annotations={"example.com/watts": "250"}), pod(on="n1", annotations={"example.com/watts": "100"})]
+    with Service(tmp_path, "--workers=0", env=install_plugin(EXAMPLE, tmp_path)) as service:
+        service.put("clusters/prod/", json=cluster)
+        page = service.get("clusters/prod/nodes/n1/", headers={"Accept": "text/html"}).text
+    assert [words for words in ("Power", "supply", "100 W") if words not in page] == []
 
 
 @pytest.mark.parametrize(
@@ -68,3 +81,9 @@ def test_the_annotations_that_a_plugin_may_read_are_stored(tmp_path, project, ke
     code = f"from simulator.scrubbing import scrub; print(*{scrubbed}['metadata']['annotations'])"
     environment = os.environ | install_plugin(project, tmp_path)
     assert subprocess.check_output([sys.executable, "-c", code], env=environment, text=True).split() == kept
+
+
+def test_a_constant_score_may_be_a_numpy_integer(monkeypatch):
+    monkeypatch.setattr(ImageLocality, "score", lambda self, cycle: np.int64(7))
+    [explanation] = deploy([node("n1"), node("n2")], pod(), explain=True)["explanations"]
+    assert explanation["scores"]["n1"]["ImageLocality"] == 7

@@ -7,6 +7,7 @@ import numpy as np
 
 from scheduling.cluster import Cluster
 from scheduling.framework import Binding, Cycle, Filter, FixedFilter, Plugin, Rejection, Scorer
+from scheduling.framework.devices import ClusterLoading, Detection, InputChecks, PodLifecycle, Usage, VendorReport
 from scheduling.framework.lazy_nodes import NOBODY, Evicted, LazyFilter, LazyScorer
 from scheduling.framework.scorers import by_highest
 from scheduling.notices import Notice
@@ -14,7 +15,6 @@ from scheduling.object_store import ObjectStore
 from scheduling.objects import devices
 from scheduling.objects.kinds import KindSpec
 from scheduling.objects.pod import Pod
-from scheduling.plugins.devices import ClusterLoading, Detection, InputChecks, PodLifecycle, Usage, VendorReport
 from scheduling.plugins.koordinator import drawing, names
 from scheduling.plugins.koordinator.deviceshare import summary
 from scheduling.plugins.koordinator.deviceshare.cycle_state import DeviceShareArgs, DeviceShareState

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from scheduling.cluster import Cluster
+from scheduling.framework.devices import Usage
 from scheduling.notices import Notice
 from scheduling.objects.base import ObjectRef
 from scheduling.objects.node import Node
 from scheduling.objects.quantity import MAX_AMOUNT
-from scheduling.plugins.devices import Usage
 from scheduling.plugins.koordinator import names
 from scheduling.plugins.koordinator.amounts import Counts, as_quantities, spelled
 from scheduling.plugins.koordinator.deviceshare.holdings import Shares, holding_of, unreadable_holding

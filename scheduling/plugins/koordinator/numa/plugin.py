@@ -6,6 +6,7 @@ from typing import Any
 
 from scheduling.cluster import Cluster
 from scheduling.framework import Binding, Cycle, Filter, FixedFilter, Plugin, Rejection, Scorer
+from scheduling.framework.devices import ClusterLoading, Detection, InputChecks, PodLifecycle, Usage, VendorReport
 from scheduling.framework.lazy_nodes import NOBODY, LazyScorer
 from scheduling.notices import Notice
 from scheduling.objects import devices
@@ -14,7 +15,6 @@ from scheduling.objects.kinds import KindSpec
 from scheduling.objects.node import Node
 from scheduling.objects.pod import Pod
 from scheduling.objects.quantity import CPU, Quantity, ResourceList
-from scheduling.plugins.devices import ClusterLoading, Detection, InputChecks, PodLifecycle, Usage, VendorReport
 from scheduling.plugins.koordinator import annotations, drawing, names
 from scheduling.plugins.koordinator.amounts import asks_in_binary
 from scheduling.plugins.koordinator.numa import summary

@@ -8,10 +8,10 @@ import msgspec
 import numpy as np
 
 from scheduling.cluster import Cluster
+from scheduling.framework.devices import Usage
 from scheduling.notices import Notice
 from scheduling.objects.pod import Pod
 from scheduling.objects.quantity import Amounts
-from scheduling.plugins.devices import Usage
 from scheduling.plugins.koordinator import names
 from scheduling.plugins.koordinator.amounts import as_quantities
 from scheduling.plugins.koordinator.bits import members

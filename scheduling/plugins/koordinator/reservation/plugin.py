@@ -8,6 +8,7 @@ import numpy as np
 from scheduling.arrays import Ints, Mask
 from scheduling.cluster import Cluster
 from scheduling.framework import Binding, Cause, Cycle, Filter, FixedFilter, Plugin, Rejection, Scorer
+from scheduling.framework.devices import ClusterLoading, Detection, InputChecks, PodLifecycle, VendorReport
 from scheduling.framework.lazy_nodes import NOBODY, Evicted, LazyFilter, LazyScorer
 from scheduling.framework.scorers import by_highest
 from scheduling.notices import Notice
@@ -15,7 +16,6 @@ from scheduling.object_store import ObjectStore
 from scheduling.objects import devices
 from scheduling.objects.kinds import KindSpec
 from scheduling.objects.pod import Pod
-from scheduling.plugins.devices import ClusterLoading, Detection, InputChecks, PodLifecycle, VendorReport
 from scheduling.plugins.koordinator import annotations, detection, drawing, names, unsupported
 from scheduling.plugins.koordinator.amounts import as_quantities
 from scheduling.plugins.koordinator.annotations import Unreadable
