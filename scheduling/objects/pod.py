@@ -162,6 +162,8 @@ class Pod(msgspec.Struct, frozen=True, eq=False, gc=False):
     uid: str = ""
     start_time: str | None = None
     terminating: bool = False
+    unready: bool = False
+    """Whether the snapshot shows it on a node and not ready. A pod that is placed in a run is ready at once."""
     placeholder: bool = False
     """Whether it only holds room for another object, such as a reservation. Preemption never evicts it."""
     holdings: Mapping[str, Hashable] | None = None

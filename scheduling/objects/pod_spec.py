@@ -150,6 +150,14 @@ class PodStatus(View, frozen=True):
     container_statuses: tuple[ContainerStatus, ...] = ()
     init_container_statuses: tuple[ContainerStatus, ...] = ()
 
+    @property
+    def is_unready(self) -> bool:
+        """A pod that was written by hand has no conditions, and counts as ready."""
+        for condition in self.conditions:
+            if condition.type == "Ready":
+                return not condition.holds
+        return self.phase == "Pending"
+
 
 class PodManifest(ApiObject, frozen=True):
     """A whole Pod object. The engine works on the lighter `Pod` that is made from it."""

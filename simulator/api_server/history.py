@@ -27,6 +27,8 @@ class History:
     explained: dict[str, Outcome] = field(default_factory=dict)
     """The first scheduling attempt of each explained pod."""
     warnings: dict[Notice, None] = field(default_factory=dict)
+    refusals: dict[ObjectRef, str] = field(default_factory=dict)
+    """The objects among the apps that the API server would not store, with its message."""
     unmodelled: dict[Notice, bool] = field(default_factory=dict)
     """Each value says whether the notice came up after the cluster had settled."""
 

@@ -61,4 +61,5 @@ class PodReader:
             uid=metadata.uid,
             start_time=status.start_time,
             terminating=terminating,
+            unready=bool(spec.node_name) and status.is_unready,
         )

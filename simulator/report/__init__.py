@@ -53,6 +53,7 @@ def write_report(context: SimulationContext[Request], result: Result) -> Report:
         nodes=nodes,
         gpu=gpu_figures(plane.cluster, pods),
         explanations=[*map(_explanation, history.explained.values())],
+        refused=remarks(Notice(ref, message) for ref, message in history.refusals.items()),
         unmodelled=remarks([*left_out, *history.unmodelled]),
         warnings=remarks([*context.warnings(profiles), *history.warnings, *_unexplained(plane)]),
     )

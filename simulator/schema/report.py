@@ -210,6 +210,8 @@ class Report(Part, kw_only=True):
     explanations: list[Explanation]
     more_explanations: int | None = None
     """In a job's report, how many more its `explanations` route has."""
+    refused: list[Remark] | UnsetType = UNSET
+    """What the API server would not store, in its words."""
     unmodelled: list[Remark]
     warnings: list[Remark]
     timings: Timings | None = None

@@ -118,6 +118,8 @@ class Result:
 
     @property
     def fits(self) -> bool:
+        if self.plane.history.refusals:
+            return False
         return not self.shortfall if self.decided_fit is None else self.decided_fit
 
 

@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from api.cli.remote import Failure, Service
+from api.cli.failures import Failure
+from api.cli.remote import Service
 from api.cli.remote_scrubbing import RemoteScrubber
 from tests.builders import manifest, node, pod
 
