@@ -12,6 +12,7 @@ from scheduling.notices import Notice
 from scheduling.objects.base import DEFAULT_NAMESPACE, ApiObject, Metadata, ObjectRef
 from scheduling.objects.node import Node
 from scheduling.objects.pod import Pod, PodTemplate
+from scheduling.objects.workloads import Workload
 from simulator import devices, limits
 from simulator.catalog.custom import CustomWorkload, custom_workload
 from simulator.catalog.objects import read_object, view_of
@@ -34,6 +35,8 @@ class Catalog:
     """The templates of pods that have been through an API server."""
     node_manifests: dict[ObjectRef, Manifest] = field(default_factory=dict)
     """Nodes, and the objects that are named after them."""
+    manifests: dict[ObjectRef, Manifest] = field(default_factory=dict)
+    """Workloads and pods without an owner, which an apply is compared with."""
     warnings: list[Notice] = field(default_factory=list)
     passed_over: Counter[str] = field(default_factory=Counter)
     repeated: list[ObjectRef] = field(default_factory=list)
@@ -57,6 +60,7 @@ class Catalog:
             self.entries | other.entries,
             self.admitted | other.admitted,
             self.node_manifests | other.node_manifests,
+            self.manifests | other.manifests,
             self.warnings + other.warnings,
             self.passed_over + other.passed_over,
         )._within_limits()
@@ -87,6 +91,8 @@ class Catalog:
             self.warnings += [Notice(key, warning) for warning in devices.validate(entry)]
         if view is Node or view.per_node:
             self.node_manifests[key] = manifest
+        elif isinstance(item, Workload) or (pods.reads(item) and not item.metadata.owner_references):
+            self.manifests[key] = manifest
         for message in misspellings(manifest):
             self.warnings.append(Notice(key, message))
 
