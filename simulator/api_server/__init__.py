@@ -257,19 +257,6 @@ class ApiServer:
         self.members.edit(old.workload)[old.name] = new
         self.departures += bool(old.node)
 
-    def successor(self, pod: Pod) -> Pod | None:
-        """Return the pod that its controller makes in its place. It keeps the name, so that a report can follow it."""
-        traits = traits_of(pod.workload.kind)
-        keeps_its_place = traits.has_ordinals or traits.one_per_node
-        if pod.workload.kind == "Pod" or pod.placeholder or (pod.terminating and not keeps_its_place):
-            return None
-        template = workload.spec.template if (workload := self.snapshot.owners.workloads.get(pod.workload)) else None
-        fresh = devices.without_allocations(pod, template.metadata.annotations if template else None)
-        if template and template.spec.node_name:
-            fresh = replace(fresh, template=fresh.template.with_spec(node_name=template.spec.node_name))
-        is_tied = traits.one_per_node or (traits.has_ordinals and devices.local_data(pod))
-        return replace(fresh, only_node=pod.node) if is_tied else fresh
-
     def _replace_on_node(self, old: Pod, new: Pod) -> None:
         if (node := self.cluster.nodes.position.get(old.node)) is not None:
             self.cluster.remove_pod(old)

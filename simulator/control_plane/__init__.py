@@ -28,6 +28,7 @@ from simulator.api_server import ApiServer
 from simulator.api_server.history import History, Preemption
 from simulator.control_plane.arrival import in_arrival_order
 from simulator.control_plane.resizing import resize_on_node, without_placement_rules
+from simulator.control_plane.successors import successor_of
 from simulator.control_plane.unmodelled import notices_about
 from simulator.controllers import controller_for
 from simulator.controllers.controller import Controller, ReconcileMode
@@ -360,7 +361,7 @@ class ControlPlane:
             self._attempts.pop(workload, None)
 
     def _succeed(self, pod: Pod) -> bool:
-        successor = self.server.successor(pod)
+        successor = successor_of(self.server, pod)
         if successor is not None:
             self.server.create(successor, admitted_before=True)
             self._successors.append(successor)

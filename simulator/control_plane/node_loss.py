@@ -12,6 +12,7 @@ from simulator import devices
 from simulator.api_server import ApiServer
 from simulator.api_server.history import Preemption
 from simulator.control_plane import ControlPlane
+from simulator.control_plane.successors import successor_of
 from simulator.kinds import traits_of
 
 
@@ -71,7 +72,7 @@ def movable(pods: Iterable[Pod]) -> list[Pod]:
 def make_again(plane: ControlPlane, evicted: list[Pod]) -> Loss:
     server = plane.server
     earlier_preemptions = len(server.history.preemptions)
-    successors = {pod: made for pod in evicted if (made := server.successor(pod) or _by_hand(pod))}
+    successors = {pod: made for pod in evicted if (made := successor_of(server, pod) or _by_hand(pod))}
     for pod, made in successors.items():
         if pod.workload in server.alterations:
             successors[pod] = replace(made, template=server.altered(made.template, pod.workload))

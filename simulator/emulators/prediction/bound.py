@@ -35,7 +35,7 @@ class Floor(NamedTuple):
     counts: Counts | None
 
 
-class FailedPlan(NamedTuple):
+class NodeLoss(NamedTuple):
     """A set of nodes whose loss a plan must survive."""
 
     existing: Sequence[int] = ()
@@ -126,20 +126,20 @@ class Bound:
                 program.require({earlier: 1, later: -1}, least=0)
             program.require({turns[0]: 1, turns[-1]: -1}, most=1)
 
-    def _failures(self, survive: str | None) -> Iterator[FailedPlan]:
+    def _failures(self, survive: str | None) -> Iterator[NodeLoss]:
         demand, existing = self._demand, self._demand.dry_run.existing
         if survive == "zone":
             zones = [node.zone for node in demand.cluster.nodes.nodes]
             for zone in filter(None, dict.fromkeys(zones)):
                 members = [node for node, node_zone in enumerate(zones) if node_zone == zone]
-                yield FailedPlan([node for node in members if node < existing], [n for n in members if n >= existing])
+                yield NodeLoss([node for node in members if node < existing], [n for n in members if n >= existing])
         elif survive == "node":
             # Any node would do for a bound. The largest make it tight.
             for row in demand.cluster.nodes.allocatable[:2] if existing else ():
-                yield FailedPlan([int(row[:existing].argmax())])
-            yield from (FailedPlan(one_of=demand.dry_run.sample_positions(group)[0]) for group in self._options.groups)
+                yield NodeLoss([int(row[:existing].argmax())])
+            yield from (NodeLoss(one_of=demand.dry_run.sample_positions(group)[0]) for group in self._options.groups)
 
-    def _hold(self, failure: FailedPlan | None) -> None:
+    def _hold(self, failure: NodeLoss | None) -> None:
         """Require that every pod is assigned to a pool that has room for it."""
         program, pools = self._program, self._pools
         added = self._added if failure is None else self._left_after(failure)
@@ -168,7 +168,7 @@ class Bound:
             self._keep_within_room(pool, into, added)
         self._cover_totals(failure, added)
 
-    def _left_after(self, failure: FailedPlan) -> dict[int, int]:
+    def _left_after(self, failure: NodeLoss) -> dict[int, int]:
         added = {sample: variable for sample, variable in self._added.items() if sample not in failure.samples}
         if failure.one_of is not None:
             program, before = self._program, added[failure.one_of]
@@ -197,7 +197,7 @@ class Bound:
                 else:
                     self._program.require({**terms, added[pool.sample]: -room}, most=0)
 
-    def _cover_totals(self, failure: FailedPlan | None, added: Mapping[int, int]) -> None:
+    def _cover_totals(self, failure: NodeLoss | None, added: Mapping[int, int]) -> None:
         """Require enough room in total, at exact pod sizes and with the pods that a failure displaces."""
         demand = self._demand
         totals = demand.displaced_from(failure.existing) if failure else Counter()

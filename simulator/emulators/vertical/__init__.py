@@ -20,6 +20,7 @@ from simulator import devices
 from simulator.api_server import ApiServer
 from simulator.control_plane import ControlPlane, Progress
 from simulator.control_plane.node_loss import goes_with_its_node
+from simulator.control_plane.successors import successor_of
 from simulator.controllers import controller_for
 from simulator.controllers.controller import BarePodController, Controller, ReconcileMode
 from simulator.controllers.daemon_set import node_of
@@ -240,7 +241,7 @@ def _resizes(server: ApiServer, ref: ObjectRef, plan: _Plan, pods: list[Pod]) ->
     templates: dict[PodTemplate, PodTemplate] = {}
     resizes = []
     for pod in pods:
-        fresh = server.successor(pod) or devices.without_allocations(pod)
+        fresh = successor_of(server, pod) or devices.without_allocations(pod)
         if pod.template not in templates:
             spec = _sized(server, ref, plan, fresh.template.spec)
             templates[pod.template] = server.admit(replace_template(fresh.template, spec=spec), ref)
