@@ -17,6 +17,7 @@ x-kubefit: &kubefit
     # These are passed on only if set in .env or in the shell.
     KUBEFIT_PUBLIC_URL:
     KUBEFIT_ALLOWED_HOSTS:
+    KUBEFIT_TRUSTED_PROXIES:
     KUBEFIT_ANONYMOUS_ACCESS:
     KUBEFIT_RETENTION_DAYS:
     KUBEFIT_JOB_SECONDS:

@@ -1,6 +1,7 @@
 """Who may enter, and what they may do. This is middleware, so that no route can forget it."""
 
 import ipaddress
+import re
 from collections.abc import Callable
 from urllib.parse import urlsplit
 
@@ -27,13 +28,21 @@ PERMISSIONS = {"change-clusters": CHANGE_CLUSTERS, "manage-jobs": MANAGE_JOBS}
 
 _PROBES = ("/healthz", "/readyz")
 _INTERNAL_DOMAINS = (".localhost", ".svc", ".cluster.local")
+_WITH_PORT = re.compile(r"^(\[.*\]|[^:]*):[0-9]+$")
 LOGIN_PATHS = ("/auth/login/", "/auth/logout/")
 
 
 def client_address(request: HttpRequest) -> str:
-    """The address that a request came from. Behind a declared proxy, that is the one which the proxy saw."""
-    forwarded = request.META.get("HTTP_X_FORWARDED_FOR", "") if settings.PUBLIC_URL.netloc else ""
-    return str(_address(forwarded.rpartition(",")[2].strip()) or request.META.get("REMOTE_ADDR", ""))
+    """Return the address that a request came from. Only trusted proxies are believed about whom they forward."""
+    client = _address(request.META.get("REMOTE_ADDR", ""))
+    # Each proxy appends its peer, so whatever stands before the first untrusted address may be made up.
+    for hop in reversed(request.META.get("HTTP_X_FORWARDED_FOR", "").split(",")):
+        if not (client and any(client in network for network in settings.TRUSTED_PROXIES)):
+            break
+        if not (forwarded := _address(_WITH_PORT.sub(r"\1", hop.strip()))):
+            break
+        client = forwarded
+    return str(client or "")
 
 
 def is_open(request: HttpRequest) -> bool:
@@ -126,7 +135,7 @@ def require_login(get_response: Handler) -> Handler:
 
 
 class Authentication(SessionAuthentication):
-    """Hands DRF the user that the middleware found, and checks the CSRF token of a browser's login."""
+    """DRF's authentication, which takes the user that the middleware found and checks a browser's CSRF token."""
 
     def enforce_csrf(self, request: Request) -> None:
         super().enforce_csrf(request._request)  # type: ignore[arg-type]

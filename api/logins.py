@@ -1,13 +1,14 @@
 """The browser's login form, which slows down and logs the guessing of passwords."""
 
-import hashlib
 import logging
 from datetime import timedelta
 from typing import Any
 
+from django.contrib.auth.models import User
 from django.contrib.auth.views import LoginView
 from django.http import HttpRequest, HttpResponse
 from django.utils import timezone
+from django.utils.crypto import salted_hmac
 
 from api import access
 from simulator.store.models import FailedLogin
@@ -29,19 +30,26 @@ class Login(LoginView):
         form = self.get_form()
         name = str(form.fields["username"].to_python(request.POST.get("username")))
         address = access.client_address(request)
+        # Keyed, because a plain hash of a password typed as the name could be guessed from a copy of the database.
+        digest = salted_hmac(__name__, name, algorithm="sha256").hexdigest()
         # Recorded before the password is checked, so that guesses which arrive together count against each other.
-        attempt = FailedLogin.objects.create(user=hashlib.sha256(name.encode()).hexdigest(), address=address)
+        attempt = FailedLogin.objects.create(user=digest, address=address)
         if _is_over_a_limit(attempt):
             attempt.delete()
-            log.warning("refused a login as %r from %s: too many wrong passwords", name[:150], address)
+            log.warning("refused a login as %s from %s: too many wrong passwords", _for_the_log(name), address)
             refusal = f"There have been too many wrong passwords. Try again in {_WINDOW_MINUTES} minutes."
             context = self.get_context_data(form=self.get_form_class()(request), refusal=refusal)
             return self.render_to_response(context, status=429, headers={"Retry-After": str(_WINDOW_MINUTES * 60)})
         if not form.is_valid():
-            log.warning("failed login as %r from %s", name[:150], address)
+            log.warning("failed login as %s from %s", _for_the_log(name), address)
             return self.form_invalid(form)
         FailedLogin.objects.filter(user=attempt.user, address=address).delete()
         return self.form_valid(form)
+
+
+def _for_the_log(name: str) -> str:
+    """Return a user's name in quotes. Any other text is left out, since it is often a password in the wrong field."""
+    return repr(name) if name.isprintable() and User.objects.filter(username=name).exists() else "an unknown user"
 
 
 def _is_over_a_limit(attempt: FailedLogin) -> bool:

@@ -64,6 +64,14 @@ def _public(name: str) -> SplitResult:
     return url
 
 
+def _networks(name: str, default: str) -> list[ipaddress.IPv4Network | ipaddress.IPv6Network]:
+    text = os.environ.get(name) or default
+    try:
+        return [ipaddress.ip_network(part.strip(), strict=False) for part in text.split(",") if part.strip()]
+    except ValueError:
+        raise ImproperlyConfigured(f'{name} must list addresses or networks (10.0.0.0/8), not "{text}".') from None
+
+
 def _is_loopback(host: str) -> bool:
     try:
         return ipaddress.ip_address(host.strip("[]")).is_loopback
@@ -106,6 +114,7 @@ LEASE_SECONDS = _number("KUBEFIT_LEASE_SECONDS", 15, least=1)
 SHUTDOWN_SECONDS = _number("KUBEFIT_SHUTDOWN_SECONDS", 10)
 MAX_QUEUED_JOBS = int(_number("KUBEFIT_MAX_QUEUED_JOBS", 10_000, least=1))
 MAX_WAITERS = int(_number("KUBEFIT_MAX_WAITERS", 256))
+MAX_WAITERS_PER_USER = int(_number("KUBEFIT_MAX_WAITERS_PER_USER", math.ceil(MAX_WAITERS / 4)))
 RETENTION_DAYS = _number("KUBEFIT_RETENTION_DAYS", 30)
 CACHE_MB = _number("KUBEFIT_CACHE_MB", 512)
 CLIENT_SECONDS = _number("KUBEFIT_CLIENT_SECONDS", 60, least=1)
@@ -132,6 +141,7 @@ ANONYMOUS_ACCESS = _choice(
     "KUBEFIT_ANONYMOUS_ACCESS", "local" if LOCAL_ONLY else "none", "none", "local", "kubesim", "all"
 )
 PUBLIC_URL = _public_url
+TRUSTED_PROXIES = _networks("KUBEFIT_TRUSTED_PROXIES", "127.0.0.0/8,::1")
 HOST_NAMES = [".localhost", "127.0.0.1", "[::1]", HOST, *_names] if LOCAL_ONLY or _names else []
 # api.access checks the Host, since a list of names cannot say "any IP address".
 ALLOWED_HOSTS = ["*"]
@@ -158,6 +168,7 @@ SESSION_COOKIE_NAME = "kubefit_session"
 SESSION_COOKIE_PATH = CSRF_COOKIE_PATH = f"{_public_url.path}/"
 LOGIN_URL = "rest_framework:login"
 LOGIN_REDIRECT_URL = LOGOUT_REDIRECT_URL = "home"
+PASSWORD_HASHERS = ["api.passwords.Hasher"]
 AUTH_PASSWORD_VALIDATORS = [
     {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator", "OPTIONS": {"min_length": 12}},
     {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
@@ -187,6 +198,7 @@ MIDDLEWARE = [
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "api.access.require_login",
+    "api.middleware.limit_logins",
     "api.middleware.whole_body",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",

@@ -3,6 +3,7 @@
 import logging
 import os
 import ssl
+import threading
 import time
 import zlib
 from typing import Any
@@ -29,6 +30,8 @@ for _name in _FOREIGN_SETTINGS.split():
 
 _URGENT, _NORMAL = 0, 3
 _PAUSE_AFTER_FAILURE = 2.0
+_STATE_LASTS_SECONDS = 1.0
+_STATE_PATIENCE_SECONDS = 0.25
 
 
 def _transport() -> dict[str, Any]:
@@ -132,3 +135,32 @@ def depth() -> int | None:
     except Exception as error:
         log.debug("the broker is out of reach: %s", error)
         return None
+
+
+class _State:
+    """Whether the broker answered when it was last asked. One thread asks it, however many want to know."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._is_up: bool | None = None
+        self._answered = threading.Event()
+        self._asked_at = self._expires_at = 0.0
+
+    def is_up(self) -> bool:
+        """Return whether the broker answers. If it is slow to, return what it did the time before."""
+        with self._lock:
+            if time.monotonic() >= self._expires_at:
+                self._answered, self._asked_at, self._expires_at = threading.Event(), time.monotonic(), float("inf")
+                threading.Thread(target=self._ask, args=(self._answered,), name="broker", daemon=True).start()
+            answered, patience = self._answered, self._asked_at + _STATE_PATIENCE_SECONDS - time.monotonic()
+        answered.wait(None if self._is_up is None else patience)
+        return bool(self._is_up)
+
+    def _ask(self, answered: threading.Event) -> None:
+        is_up = depth() is not None
+        with self._lock:
+            self._is_up, self._expires_at = is_up, time.monotonic() + _STATE_LASTS_SECONDS
+        answered.set()
+
+
+is_up = _State().is_up

@@ -20,6 +20,7 @@ _QUICKEST, _SLOWEST = 0.008, 0.1
 @dataclass(eq=False)
 class _Waiter:
     job_id: UUID
+    user_id: int | None
     hung_up: threading.Event | None
     since: float = field(default_factory=time.monotonic)
     woken: threading.Event = field(default_factory=threading.Event)
@@ -32,17 +33,18 @@ _watching = False
 _closing = False
 
 
-def wait(job: Job, seconds: float, hung_up: threading.Event | None = None) -> Job:
+def wait(job: Job, seconds: float, hung_up: threading.Event | None = None, *, user_id: int | None) -> Job:
     """The job once it has ended, or as it is when the time is up. Raises Job.DoesNotExist if it is deleted.
 
-    It returns at once past MAX_WAITERS, and gives up its place as soon as `hung_up` says that its client has gone.
+    It returns at once if there is no place for this user, and gives up its place as soon as `hung_up` says that its
+    client has gone.
     """
     global _watching
     if job.finished or seconds <= 0:
         return job
-    waiter = _Waiter(job.pk, hung_up)
+    waiter = _Waiter(job.pk, user_id, hung_up)
     with _lock:
-        if _closing or len(_waiters) >= settings.MAX_WAITERS:
+        if _closing or not _has_place(user_id):
             return job
         _waiters.add(waiter)
         _arrived.set()
@@ -65,6 +67,14 @@ def release_all() -> None:
     """Ends every wait, now and from now on, because the server is shutting down."""
     global _closing
     _closing = True
+
+
+def _has_place(user_id: int | None) -> bool:
+    if len(_waiters) >= settings.MAX_WAITERS:
+        return False
+    if user_id is None and settings.ANONYMOUS_ACCESS in ("local", "all"):
+        return True  # Nobody needs to log in here, so these clients are all the users that there are.
+    return bool(sum(waiter.user_id == user_id for waiter in _waiters) < settings.MAX_WAITERS_PER_USER)
 
 
 def _watch() -> None:

@@ -21,7 +21,7 @@ _PROCESS_FIELDS = ("env", "command", "args")
 
 
 class RemoteScrubber:
-    """Cuts manifests down to what a service reads. `told` is its answer at reads/, or None if it has no such route.
+    """A scrubber that keeps what a service reads. `told` is its answer at reads/, or None if it has no such route.
 
     The service would drop secrets too, but they need not leave this machine. Where it asks for what usually holds
     them, this is a Failure, because sending less than it reads could turn a "no" into a "fits".

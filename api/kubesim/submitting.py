@@ -37,7 +37,7 @@ def submit(question: str, kind: str, body: Apps, owner: User | None) -> Job:
 
 def answered(job: Job, hung_up: threading.Event | None) -> Job:
     """Wait for the job's answer or raise a 503. The deprecated routes need this, since their clients cannot poll."""
-    job = waiting.wait(job, settings.JOB_SECONDS, hung_up)
+    job = waiting.wait(job, settings.JOB_SECONDS, hung_up, user_id=job.owner_id)
     if not job.finished:
         jobs.stop(job)
         raise Problem(503, "The service is too busy to wait for this job. Try again.", headers={"Retry-After": "5"})

@@ -37,7 +37,7 @@ def explanation(request: Request, data: Json, id: UUID) -> Page:
         rerun = explaining.explain(job, name, access.user_of(request), again=again)
         if again:
             raise Redirect(explanation_url(id, name))
-        rerun = waiting.wait(rerun, _PATIENCE_SECONDS)
+        rerun = waiting.wait(rerun, _PATIENCE_SECONDS, user_id=request.user.pk)
         if not rerun.answered:
             return Page("explanation", context | {"rerun": rerun, "may_manage": access.may_manage(request, rerun)})
         # A search may have been cut short by the clock, or the job may date from an earlier release.

@@ -63,7 +63,7 @@ class JobDetail(View):
 
     @extend_schema(parameters=[schema.WAIT], responses=JobSerializer)
     def get(self, request: Request, id: UUID) -> Response:
-        job = waiting.wait(get_job(id), reading.read_wait(request), reading.hung_up(request))
+        job = waiting.wait(get_job(id), reading.read_wait(request), reading.hung_up(request), user_id=request.user.pk)
         return Response(JobSerializer(job, context={"request": request}).data)
 
     @extend_schema(description="Deletes the job and its report, stopping it if need be.", responses={204: None})

@@ -15,7 +15,7 @@ from prometheus_client.registry import Collector
 
 from api import problems
 from simulator.schema.questions import QUESTIONS
-from simulator.store import health
+from simulator.store import database, health
 from simulator.store.models import UNFINISHED, Cluster, Job, Status, Tally
 from workers import broker, claims, sweeper
 
@@ -34,7 +34,7 @@ def readyz(request: HttpRequest) -> HttpResponse:
     except DatabaseError:
         workers = None
     ready = all(checks.values())
-    body = {"status": "ok" if ready else "unavailable", **checks, "broker": broker.depth() is not None}
+    body = {"status": "ok" if ready else "unavailable", **checks, "broker": _broker_is_up()}
     return JsonResponse(body | {"workers": workers}, status=200 if ready else 503)
 
 
@@ -44,6 +44,11 @@ def metrics(request: HttpRequest) -> HttpResponse:
         return HttpResponse(generate_latest(_Metrics()), content_type=CONTENT_TYPE_PLAIN_0_0_4)
     except DatabaseError as error:
         return problems.respond(request, error)
+
+
+def _broker_is_up() -> bool:
+    database.release_connection()
+    return broker.is_up()
 
 
 class _Metrics(Collector):
@@ -60,7 +65,7 @@ def _present() -> Iterator[Metric]:
     yield GaugeMetricFamily("kubefit_queue_depth", "Jobs waiting for a worker.", queuing)
     yield GaugeMetricFamily("kubefit_queue_age_seconds", "Age of the oldest of them.", (now - oldest).total_seconds())
     yield GaugeMetricFamily("kubefit_jobs_processing", "Jobs being run.", found.get(Status.PROCESSING, (0, now))[0])
-    yield GaugeMetricFamily("kubefit_broker_up", "1 if the broker answers, else 0.", broker.depth() is not None)
+    yield GaugeMetricFamily("kubefit_broker_up", "1 if the broker answers, else 0.", _broker_is_up())
     yield GaugeMetricFamily("kubefit_workers", "Live processes that run jobs.", sweeper.live_workers().count())
     ages = GaugeMetricFamily("kubefit_snapshot_age_seconds", "Age of each cluster's snapshot.", labels=["cluster"])
     for name, taken in Cluster.objects.values_list("name", "snapshot_at"):

@@ -45,7 +45,7 @@ class Ask(View):
             owner=access.user_of(request),
             idempotency_key=request.META.get("HTTP_IDEMPOTENCY_KEY"),
         )
-        job = waiting.wait(job, wait, reading.hung_up(request))
+        job = waiting.wait(job, wait, reading.hung_up(request), user_id=request.user.pk)
         return Response(
             JobSerializer(job, context={"request": request}).data,
             200 if wait and job.finished else 202,

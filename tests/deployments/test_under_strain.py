@@ -49,4 +49,4 @@ def test_clients_that_never_read_hold_no_database_connection_and_are_cut_off(tmp
 
         [web] = psutil.Process(service.process.pid).children()
         ports = {reader.getsockname()[1] for reader in readers}
-        until(lambda: ports.isdisjoint(each.raddr.port for each in web.net_connections() if each.raddr), "the cut")
+        until(lambda: ports.isdisjoint(link.raddr.port for link in web.net_connections() if link.raddr), "the cut")

@@ -35,8 +35,8 @@ def _ready(rig, status):
 
 
 def _ready_without_a_broker(rig):
-    response = rig.service.get("/readyz")
-    assert (response.status_code, response.json()["broker"]) == (200, False)
+    until(lambda: not rig.service.get("/readyz").json()["broker"], "/readyz to miss the broker")
+    assert rig.service.get("/readyz").status_code == 200
 
 
 def kill_a_child(rig, outage):

@@ -1,16 +1,16 @@
 """Tokens from a kubeconfig's `auth-provider`: OpenID Connect, and the command of the older `gcp` provider."""
 
 import base64
+import fcntl
 import os
 import subprocess
-import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from functools import reduce
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 from urllib.parse import quote_plus
 
 import msgspec
@@ -25,6 +25,7 @@ from workers.sync.kubeconfig import Access, read_document
 
 _MARGIN_SECONDS = 10
 _TIMEOUT_SECONDS = 30
+_LOCK_SECONDS = 5
 
 
 def provider_token(access: Access) -> tuple[str, float]:
@@ -44,11 +45,12 @@ def _id_token(access: Access) -> tuple[str, float]:
     # Read again, since kubectl may have renewed the tokens, and the provider may honour a refresh token only once.
     token = _provider_config(read_document(access.user_file), access).get("id-token", "")
     if _expiry(token) <= time.time():
-        with _locked(access.user_file):
+        with _locked(access.user_file) as file:
             document = read_document(access.user_file)
             config = _provider_config(document, access)
-            config |= _refreshed(config, access)
-            _save(document, access.user_file.resolve())
+            if _expiry(config.get("id-token", "")) <= time.time():  # Whoever had the lock may have renewed it.
+                config |= _refreshed(config, access)
+                _overwrite(file, write_yaml(document))
         token = config["id-token"]
     return token, _expiry(token)
 
@@ -103,24 +105,48 @@ def _refreshed(config: dict[str, str], access: Access) -> dict[str, str]:
 
 
 @contextmanager
-def _locked(kubeconfig: Path) -> Iterator[None]:
-    """Takes kubectl's own lock. It is taken before the refresh token is spent, in case the new one cannot be saved."""
-    lock = kubeconfig.with_name(f"{kubeconfig.name}.lock")
+def _locked(kubeconfig: Path) -> Iterator[IO[bytes]]:
+    """Yield the kubeconfig, locked and open for writing, so that no refresh token is spent and its successor lost."""
     try:
-        lock.touch(exist_ok=False)
+        with kubeconfig.open("r+b") as file:
+            with suppress(OSError):  # Some network file systems have no such locks.
+                fcntl.flock(file, fcntl.LOCK_EX)
+            with _kubectls_lock(kubeconfig.with_name(f"{kubeconfig.name}.lock")):
+                yield file
     except OSError as error:
-        raise SyncError(f"the id-token has expired, and a new one cannot be saved: {lock}: {error.strerror}") from None
+        where = error.filename or kubeconfig
+        raise SyncError(f"the id-token has expired, and a new one cannot be saved: {where}: {error.strerror}") from None
+
+
+@contextmanager
+def _kubectls_lock(lock: Path) -> Iterator[None]:
+    deadline, is_ours = time.monotonic() + _LOCK_SECONDS, False
+    while not is_ours:
+        try:
+            lock.touch(exist_ok=False)
+            is_ours = True
+        except FileExistsError:
+            if time.monotonic() > deadline:
+                raise
+            time.sleep(0.05)
+        except OSError:
+            break  # The file may be mounted into a read-only folder, where kubectl cannot lock or save it either.
     try:
         yield
     finally:
-        lock.unlink(missing_ok=True)
+        if is_ours:
+            lock.unlink(missing_ok=True)
 
 
-def _save(document: Any, path: Path) -> None:
-    with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as draft:
-        draft.write(write_yaml(document))
-    os.chmod(draft.name, path.stat().st_mode)
-    os.replace(draft.name, path)
+def _overwrite(file: IO[bytes], content: bytes) -> None:
+    """Write in place, because a bind-mounted file cannot be replaced."""
+    # It grows by blank lines first, so that a full disk leaves the old content valid.
+    file.write(b"\n" * (len(content) - file.seek(0, os.SEEK_END)))
+    file.flush()
+    file.seek(0)
+    file.write(content)
+    file.truncate()
+    file.flush()
 
 
 def _gcp_token(config: dict[str, str]) -> tuple[str, float]:

@@ -86,7 +86,7 @@ class KubernetesClient:
             page = self._get_json(_path(resource), query)
             if "items" not in page or "metadata" not in page:
                 raise SyncError(f"{self._session.server} does not answer as a Kubernetes API server does.")
-            objects += [self._storable(item, resource) for item in page["items"] or ()]
+            objects += [self._storable(listed, resource) for listed in page["items"] or ()]
             if not page["metadata"].get("continue"):
                 return Listing(resource, objects, page["metadata"].get("resourceVersion", ""))
             query["continue"] = page["metadata"]["continue"]

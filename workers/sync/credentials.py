@@ -49,7 +49,7 @@ class _ExecCredential(View, frozen=True):
 
 
 class Login:
-    """Keeps one user's credential for all threads, and gets another only once it has expired."""
+    """One user's credential, which all threads share and which is renewed only once it has expired."""
 
     def __init__(self, access: Access) -> None:
         self._access = access
@@ -130,7 +130,7 @@ def _run_plugin(access: Access, plugin: Exec) -> Credential:
         output = subprocess.check_output(
             [plugin.command, *plugin.args],
             stdin=None if interactive else subprocess.DEVNULL,
-            env=os.environ | {each.name: each.value for each in plugin.env} | {"KUBERNETES_EXEC_INFO": info},
+            env=os.environ | {entry.name: entry.value for entry in plugin.env} | {"KUBERNETES_EXEC_INFO": info},
         )
         status = msgspec.convert(without_nulls(read_documents(output, name)[0]), _ExecCredential).status
     except OSError as error:
@@ -157,5 +157,5 @@ def _cluster_info(access: Access) -> dict[str, Any]:
         "proxy-url": cluster.proxy_url,
         "disable-compression": cluster.disable_compression,
     }
-    config = next((each.extension for each in cluster.extensions if each.name == _EXEC_EXTENSION), None)
+    config = next((entry.extension for entry in cluster.extensions if entry.name == _EXEC_EXTENSION), None)
     return {key: value for key, value in info.items() if value} | {"config": config}

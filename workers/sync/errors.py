@@ -2,7 +2,7 @@
 
 
 class SyncError(Exception):
-    """The cluster could not be read. `status` is the API server's answer, or None if there was none."""
+    """A failure to read the cluster. `status` is the API server's answer, or None if there was none."""
 
     def __init__(self, message: str, status: int | None = None) -> None:
         super().__init__(message)

@@ -26,11 +26,15 @@ class _Section(msgspec.Struct, frozen=True, rename="kebab"):
 
 
 class Extension(_Section, frozen=True):
+    """A named piece of a cluster's entry that is meant for another program, such as a credential plugin."""
+
     name: str = ""
     extension: Any = None
 
 
 class Cluster(_Section, frozen=True):
+    """A kubeconfig's cluster: where the API server is, and how to trust it."""
+
     server: str = ""
     tls_server_name: str = ""
     insecure_skip_tls_verify: bool = False
@@ -42,11 +46,15 @@ class Cluster(_Section, frozen=True):
 
 
 class Variable(View, frozen=True):
+    """An environment variable of a credential plugin."""
+
     name: str
     value: str = ""
 
 
 class Exec(View, frozen=True):
+    """A credential plugin: the command that prints a user's token or certificate."""
+
     command: str
     api_version: str = "client.authentication.k8s.io/v1beta1"
     args: tuple[str, ...] = ()
@@ -57,11 +65,15 @@ class Exec(View, frozen=True):
 
 
 class AuthProvider(_Section, frozen=True):
+    """A user's `auth-provider`, with its settings and the tokens that it has saved."""
+
     name: str
     config: dict[str, str] = {}
 
 
 class User(_Section, frozen=True):
+    """A kubeconfig's user: the credentials, and whom to impersonate."""
+
     token: str = ""
     token_file: str = msgspec.field(default="", name="tokenFile")
     username: str = ""

@@ -22,8 +22,9 @@ _REFRESH_SECONDS = 300
 
 
 class Mirror:
-    """Entering reads the whole cluster, or raises SyncError. From then on, every failure is logged and outlasted.
+    """A copy of a cluster that is kept current by watching it.
 
+    Entering reads the whole cluster, or raises SyncError. From then on, every failure is logged and outlasted.
     A kind that is forbidden, absent or cannot be watched is listed again every `recheck` seconds.
     """
 

@@ -10,7 +10,7 @@ import urllib3
 from scheduling.errors import InputError
 from workers.sync import transport
 from workers.sync.credentials import Login, pem
-from workers.sync.kubeconfig import Access
+from workers.sync.kubeconfig import Access, User
 
 # client-go, too, asks again ten times when the server is busy, and waits as long as Retry-After says.
 _RETRIES = urllib3.Retry(
@@ -33,8 +33,10 @@ class Session:
     def __init__(self, access: Access) -> None:
         self.server = _server_url(access)
         """Without any login, so that messages may show it."""
-        self._access, self._login = access, Login(access)
         self._headers = _impersonation(access) | {"Accept": "application/json", "User-Agent": "kubefit"}
+        if not self.server.startswith("https://"):
+            access = access._replace(user=User())  # As kubectl does, so that no credential travels in the clear.
+        self._access, self._login = access, Login(access)
         self._lock = threading.Lock()
         self._pools: dict[bytes, urllib3.PoolManager] = {}
 
@@ -60,10 +62,18 @@ class Session:
                 cluster = self._access.cluster
                 data, path = cluster.certificate_authority_data, cluster.certificate_authority
                 authority = pem(self._access, data, path, "certificate-authority")
-                tls = transport.tls_context(authority, certificate_and_key, insecure=cluster.insecure_skip_tls_verify)
+                own = _certificate_files(self._access.user) or certificate_and_key
+                tls = transport.tls_context(authority, own, insecure=cluster.insecure_skip_tls_verify)
                 pool = transport.pool_for(self.server, tls, cluster.proxy_url, cluster.tls_server_name)
                 self._pools = {certificate_and_key: pool}
             return self._pools[certificate_and_key]
+
+
+def _certificate_files(user: User) -> tuple[str, str] | None:
+    """Return the paths of the client's certificate and key, if both come from files."""
+    if user.client_certificate and user.client_key and not (user.client_certificate_data or user.client_key_data):
+        return user.client_certificate, user.client_key
+    return None
 
 
 def _server_url(access: Access) -> str:

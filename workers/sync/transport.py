@@ -5,6 +5,8 @@ import os
 import re
 import ssl
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
@@ -16,8 +18,13 @@ _CONNECTIONS = 64  # A watch for every kind.
 _PEM_CERTIFICATE = re.compile(rb"-----BEGIN CERTIFICATE-----.*?-----END CERTIFICATE-----", re.DOTALL)
 
 
-def tls_context(authority: bytes, certificate_and_key: bytes = b"", *, insecure: bool = False) -> ssl.SSLContext:
-    """Return the context that trusts this CA, or else the system's, and presents the client's certificate."""
+def tls_context(
+    authority: bytes, certificate_and_key: bytes | tuple[str, str] = b"", *, insecure: bool = False
+) -> ssl.SSLContext:
+    """Return the context that trusts this CA, or else the system's, and presents the client's certificate.
+
+    The certificate and its key are PEM, or the paths of their two files.
+    """
     # Python's default context is stricter than Go from 3.13 on, and refuses the CAs of older EKS clusters.
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN  # Go trusts an intermediate CA that it is given.
@@ -32,12 +39,29 @@ def tls_context(authority: bytes, certificate_and_key: bytes = b"", *, insecure:
         raise SyncError("the kubeconfig's certificate authority is not a PEM certificate.") from None
     if certificate_and_key:
         try:
-            with tempfile.NamedTemporaryFile(buffering=0) as file:  # Python takes a key from nowhere else.
-                file.write(certificate_and_key)
-                context.load_cert_chain(file.name, password="")
+            if isinstance(certificate_and_key, tuple):
+                context.load_cert_chain(*certificate_and_key, password="")
+            else:
+                with _as_file(certificate_and_key) as path:  # Python takes a key from nowhere else.
+                    context.load_cert_chain(path, password="")
         except ssl.SSLError:
             raise SyncError("the kubeconfig's client certificate and key are not a matching PEM pair.") from None
+        except OSError as error:
+            raise SyncError(f"the kubeconfig's client certificate cannot be loaded: {error.strerror}") from None
     return context
+
+
+@contextmanager
+def _as_file(content: bytes) -> Iterator[str]:
+    """Yield the path of a file with this content. On Linux it is in memory, and needs no writable folder."""
+    if hasattr(os, "memfd_create") and os.path.isdir("/proc/self/fd"):
+        with open(os.memfd_create("client-certificate"), "wb", buffering=0) as memory:
+            memory.write(content)
+            yield f"/proc/self/fd/{memory.fileno()}"
+    else:
+        with tempfile.NamedTemporaryFile(buffering=0) as file:
+            file.write(content)
+            yield file.name
 
 
 def pool_for(url: str, tls: ssl.SSLContext, proxy_url: str = "", server_name: str = "") -> urllib3.PoolManager:

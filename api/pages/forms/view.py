@@ -73,7 +73,8 @@ class FormView(View):
             form.error = str(error)
             return Response({"form": form}, 429)
         # Most jobs end within the second, and their page is then drawn only once.
-        return HttpResponseRedirect(reverse("job", args=[waiting.wait(job, 1).pk]), status=303)
+        waiting.wait(job, 1, user_id=job.owner_id)
+        return HttpResponseRedirect(reverse("job", args=[job.pk]), status=303)
 
 
 def _fill_from_job(form: Form, job_id: str) -> None:

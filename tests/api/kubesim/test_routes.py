@@ -56,7 +56,7 @@ def switches(listing):
 @pytest.fixture
 def instant_worker(monkeypatch):
     """The deprecated routes wait for their job, and in this process nobody else would run it."""
-    monkeypatch.setattr(submitting.waiting, "wait", lambda job, *_: work() or Job.objects.get(pk=job.pk))
+    monkeypatch.setattr(submitting.waiting, "wait", lambda job, *_, **user: work() or Job.objects.get(pk=job.pk))
 
 
 def test_version(api):

@@ -26,6 +26,7 @@ def test_each_installation_makes_up_its_own_secret_key_and_keeps_it(tmp_path):
     [
         ("KUBEFIT_JOB_SECONDS", "soon"),
         ("KUBEFIT_MAX_NODES", "many"),
+        ("KUBEFIT_TRUSTED_PROXIES", "ingress"),
         ("DATABASE_URL", "mysql://db/kubefit"),
         ("REDIS_URL", "sentinel://a:26379;sentinel://b:26379"),
         ("KUBEFIT_PUBLIC_URL", "https://kubefit.example/?a=b"),

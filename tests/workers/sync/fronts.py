@@ -48,6 +48,14 @@ class Quiet(BaseHTTPRequestHandler):
         self.wfile.write(json.dumps(body).encode())
 
 
+class EmptyCluster(Quiet):
+    """Notes each request's Authorization header, and has no objects."""
+
+    def do_GET(self):
+        self.server.seen.append(self.headers.get("Authorization"))
+        self.answer(200, {"metadata": {}, "items": []})
+
+
 class HttpProxy(Quiet):
     def do_CONNECT(self):
         login = base64.b64decode(self.headers.get("Proxy-Authorization", "").removeprefix("Basic ")).decode()

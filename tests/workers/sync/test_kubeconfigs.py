@@ -19,7 +19,10 @@ from simulator.kinds import all_kinds
 from simulator.manifests import read_documents
 from tests.builders import pod
 from tests.conformance.control_plane import find_binary
+from tests.support import disks
 from tests.support.backends import free_port, until
+from tests.support.needs import need
+from tests.support.service import KUBEFIT
 from tests.workers.sync import fronts
 from tests.workers.sync.fronts import serving
 from workers.sync import KubernetesClient, Mirror, SyncError, take_snapshot, transport
@@ -117,7 +120,7 @@ def test_no_python_is_stricter_about_a_ca_than_go():
     assert not transport.tls_context(trustme.CA().cert_pem.bytes()).verify_flags & ssl.VERIFY_X509_STRICT
 
 
-def test_client_certificates_in_the_file_or_from_a_plugin(live, write, plugin, tmp_path):
+def test_client_certificates_need_no_temporary_directory(live, write, plugin, tmp_path, monkeypatch):
     authority, tls = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     authority.issue_cert("127.0.0.1").configure_cert(tls)
     authority.configure_trust(tls)
@@ -125,6 +128,8 @@ def test_client_certificates_in_the_file_or_from_a_plugin(live, write, plugin, t
     tls.verify_mode, own = ssl.CERT_REQUIRED, authority.issue_cert("ada")
     certificate, key = own.cert_chain_pems[0].bytes(), own.private_key_pem.bytes()
     (tmp_path / "key.pem").write_bytes(key)
+    if sys.platform == "linux":
+        monkeypatch.setattr("tempfile.tempdir", str(tmp_path / "missing"))
     with serving(fronts.Front, tls, plane=live.plane, fault=lambda path: None) as front:
         cluster = {"server": f"https://127.0.0.1:{front.server_port}", "certificate_authority": "ca.pem"}
         user = {"client-certificate-data": base64.b64encode(certificate).decode(), "client-key": "key.pem"}
@@ -132,6 +137,17 @@ def test_client_certificates_in_the_file_or_from_a_plugin(live, write, plugin, t
         assert_both_connect(
             write(plugin(clientCertificateData=certificate.decode(), clientKeyData=key.decode()), **cluster)
         )
+        (tmp_path / "own.pem").write_bytes(certificate)
+        monkeypatch.delattr(os, "memfd_create", raising=False)
+        assert_both_connect(write({"client-certificate": "own.pem", "client-key": "key.pem"}, **cluster))
+
+
+def test_a_server_without_tls_gets_no_credential(write, plugin, tmp_path):
+    with serving(fronts.EmptyCluster) as server:
+        for user in ({"token": "hunter2"}, {"username": "ada", "password": "hunter2"}, plugin(token="hunter2")):
+            kubeconfig = write(user, server=f"http://127.0.0.1:{server.server_port}")
+            assert nodes(KubernetesClient(kubeconfig)) == kubectl(kubeconfig) == 0
+    assert (set(server.seen), (tmp_path / "runs").exists()) == ({None}, False)
 
 
 def test_empty_and_missing_files_in_kubeconfig_are_passed_over(write, tmp_path, monkeypatch):
@@ -255,6 +271,38 @@ def test_a_rotated_refresh_token_is_saved_so_that_kubectl_can_go_on(live, write,
     assert provider.seen == ["first"]
 
 
+@pytest.fixture
+def provider(live, write):
+    """An OpenID provider, and a kubeconfig whose id-token has to be renewed by it."""
+    with serving(fronts.OpenIdProvider, id_token=live.account()[1]) as server:
+        config = {"idp-issuer-url": f"http://127.0.0.1:{server.server_port}", "refresh-token": "first"}
+        server.kubeconfig = write({"auth-provider": {"name": "oidc", "config": config}})
+        yield server
+
+
+def test_syncs_that_start_together_refresh_once_and_save_in_place(provider):
+    inode = os.stat(provider.kubeconfig).st_ino
+    with ThreadPoolExecutor(8) as pool:
+        assert set(pool.map(nodes, [KubernetesClient(provider.kubeconfig) for _ in range(8)])) == {7}
+    assert (provider.seen, os.stat(provider.kubeconfig).st_ino) == (["first"], inode)
+
+
+@pytest.mark.parametrize(
+    ("mode", "exit_code", "spent"),
+    [pytest.param("rw", 0, ["first"], id="it is saved"), pytest.param("ro", 2, [], id="it is not spent")],
+)
+def test_a_refresh_token_in_a_file_that_is_mounted_into_a_read_only_folder(provider, tmp_path, mode, exit_code, spent):
+    need(disks.can_mount(), "mount namespaces (unshare)")
+    (tmp_path / "folder").mkdir()
+    (tmp_path / "folder/config").touch()
+    mounts = f"mount --bind -o ro folder folder && mount --bind -o {mode} config folder/config"
+    sync = [KUBEFIT, "sync", "--kubeconfig", "folder/config", "-o", "snapshot.json"]
+    command = ["unshare", "--map-root-user", "--mount", "sh", "-c", f'{mounts} && exec "$@"', "sh", *sync]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert (done.returncode, provider.seen) == (exit_code, spent), done.stderr
+    assert ("first+" in (tmp_path / "config").read_text()) is bool(spent)
+
+
 def test_the_command_of_the_gcp_provider(live, write, tmp_path):
     (tmp_path / "output").write_text(
         json.dumps({"credential": {"token": live.plane.token, "ends": "2999-01-01T00:00:00Z"}})
@@ -291,7 +339,7 @@ def test_a_refused_watch_goes_on_where_it_was_without_listing_again(live, front)
     with Mirror(KubernetesClient(front.kubeconfig)) as mirror:
         live.store.create(late := pod("late", namespace="default"))
         try:
-            until(lambda: any(each["metadata"]["name"] == "late" for each in mirror.snapshot()), "the pod")
+            until(lambda: any(found["metadata"]["name"] == "late" for found in mirror.snapshot()), "the pod")
         finally:
             live.store.delete(late)
     assert (asked("limit"), asked("watch")) == (1, 13)
@@ -302,7 +350,7 @@ def test_a_custom_kind_that_fails_is_left_out_and_named_but_a_built_in_one_is_fa
     snapshot = take_snapshot(KubernetesClient(front.kubeconfig))
     assert snapshot[-1]["failed"] == ["VerticalPodAutoscaler"]
     warnings = simulate({"kind": "apps", "snapshot": snapshot, "apps": pod()})["warnings"]
-    assert any("failed to list VerticalPodAutoscaler" in each["message"] for each in warnings)
+    assert any("failed to list VerticalPodAutoscaler" in warning["message"] for warning in warnings)
     front.fault = lambda path: path.startswith("/api/v1/pods") and 500
     with pytest.raises(SyncError, match="pods answered 500"):
         take_snapshot(KubernetesClient(front.kubeconfig))
