@@ -30,6 +30,7 @@ from simulator.manifests.spelling import Path, misspelt_paths
 _ANNOTATIONS = (
     MIRROR_ANNOTATION,
     node.NODE_GROUP,
+    workloads.TEMPLATE_GENERATION,
     volumes.BETA_CLASS,
     volumes.BIND_COMPLETED,
     volumes.SELECTED_NODE,

@@ -33,6 +33,8 @@ class ContainerPolicy(View, frozen=True):
     """YAML reads an unquoted Off as false."""
     controlled_resources: tuple[str, ...] | None = None
     controlled_values: str = "RequestsAndLimits"
+    min_allowed: ResourceList = {}
+    max_allowed: ResourceList = {}
 
 
 class ResourcePolicy(View, frozen=True):
@@ -41,10 +43,18 @@ class ResourcePolicy(View, frozen=True):
     container_policies: tuple[ContainerPolicy, ...] = ()
 
 
+class UpdatePolicy(View, frozen=True):
+    """The `updatePolicy` of a VerticalPodAutoscaler."""
+
+    update_mode: str | bool = "Recreate"
+    """YAML reads an unquoted Off as false."""
+
+
 class VerticalSpec(View, frozen=True):
     """The spec of a VerticalPodAutoscaler."""
 
     target_ref: Target = Target()
+    update_policy: UpdatePolicy = UpdatePolicy()
     resource_policy: ResourcePolicy = ResourcePolicy()
 
 
@@ -72,6 +82,10 @@ class VerticalPodAutoscaler(ApiObject, frozen=True):
 
     spec: VerticalSpec = VerticalSpec()
     status: VerticalStatus = VerticalStatus()
+
+    @property
+    def sizes_new_pods(self) -> bool:
+        return self.spec.update_policy.update_mode not in ("Off", False)
 
     def policy_for(self, container: str) -> ContainerPolicy:
         policies = {policy.container_name: policy for policy in self.spec.resource_policy.container_policies}

@@ -8,6 +8,7 @@ from scheduling.objects.pod_spec import PodTemplateSpec
 from scheduling.objects.selectors import LabelSelector, Selector
 from scheduling.objects.volumes import ClaimTemplate
 
+TEMPLATE_GENERATION = "deprecated.daemonset.template.generation"
 _JOB_ENDINGS = ("Complete", "Failed", "SuccessCriteriaMet", "FailureTarget")
 """The conditions that end a Job. The last two are set first, while its pods are being stopped."""
 
@@ -71,6 +72,17 @@ class WorkloadStatus(View, frozen=True):
 
     succeeded: Count = 0
     conditions: tuple[Condition, ...] = ()
+    replicas: Count = 0
+    updated_replicas: Count = 0
+    current_number_scheduled: Count = 0
+    updated_number_scheduled: Count = 0
+    update_revision: str = ""
+
+    @property
+    def is_rolled_out(self) -> bool:
+        """Whether it says that every pod was made from the present template."""
+        updated = self.updated_replicas or self.updated_number_scheduled
+        return 0 < updated == (self.replicas or self.current_number_scheduled)
 
 
 class Workload(ApiObject, frozen=True):

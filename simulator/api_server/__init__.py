@@ -3,7 +3,6 @@
 import copy
 import weakref
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import replace as replace_template
 from functools import partial
 from itertools import islice
 from typing import Self
@@ -19,14 +18,15 @@ from scheduling.objects.pod import Pod, PodTemplate
 from scheduling.objects.requests import pod_limits
 from scheduling.objects.volumes import PersistentVolume, PersistentVolumeClaim, StorageClass
 from scheduling.objects.workloads import StatefulSet, Workload
-from scheduling.text import listed
 from simulator import devices
 from simulator.admission import Admission, Refusal
 from simulator.admission.claims import bind_at_once, claim_from, with_default_class
 from simulator.admission.quota import PodsIn, Quotas
-from simulator.admission.sidecars import injection_switch, with_injected
+from simulator.admission.sidecars import injection_switch
+from simulator.api_server.extended_resources import with_resource_tolerations
 from simulator.api_server.history import History
 from simulator.api_server.pod_names import PodNames
+from simulator.api_server.siblings import Siblings
 from simulator.kinds import traits_of
 from simulator.replica_template import ReplicaTemplate, replica_template_of, revision_of
 from simulator.snapshot import Snapshot
@@ -105,29 +105,23 @@ class ApiServer:
                 self.history.warn(claim.ref, refusal.cause.detail)
 
     def replica_template(self, workload: Workload, *, new_revision: bool) -> ReplicaTemplate:
-        """Return the template of the workload's next pods before admission, with its running pods' sidecars."""
+        """Return the template of the workload's next pods before admission, with what webhooks would add."""
         # They are taken from the snapshot, since a rollout may delete them all before it makes its first pod.
-        running = [pod for pod in self.snapshot.membership.pods_of(workload, running=not new_revision) if pod.node]
-        newest = max(running, key=lambda pod: pod.start_time or "", default=None)
+        pods = self.snapshot.membership.pods_of(workload, running=not new_revision)
+        newest = max((pod for pod in pods if pod.node), key=lambda pod: pod.start_time or "", default=None)
         sibling = newest or next(iter(self.pods_of(workload.ref).values()), None)
         revision = revision_of(sibling) if sibling and not new_revision else self._fresh("revision")
         replica = replica_template_of(workload, self.cluster.objects, revision)
         if replica.replica_set:
             self.cluster.put(replica.replica_set)
-        if newest is None:
+        siblings = Siblings(self.snapshot, workload, pods)
+        if not siblings:
             self._warn_of_injection(workload.ref, replica)
-            return replica
-        declared = self.snapshot.owners.workloads.get(workload.ref, workload).spec.template.spec
-        spec, injected = with_injected(replica.template.spec, declared, newest.template.spec)
-        if injected:
-            message = (
-                f"Its running pods have containers that its template lacks ({listed(injected)}). New pods get them too."
-            )
-            self.history.warn(workload.ref, message)
-        return replica._replace(template=replace_template(replica.template, spec=spec))
+        return siblings.applied_to(replica, self.cluster.objects, self.admission, self.history)
 
     def admit(self, template: PodTemplate, workload: ObjectRef) -> PodTemplate:
         admitted = self.admission.admit(template)
+        admitted = with_resource_tolerations(admitted, workload, self.snapshot, self.cluster, self.history)
         for warning in self.admission.pod_warnings(admitted):
             self.history.warn(workload, warning)
         return self.altered(admitted, workload)

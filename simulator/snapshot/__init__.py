@@ -25,6 +25,7 @@ from simulator.kinds import traits_of
 from simulator.manifests import Manifest
 from simulator.replica_template import sample_pod
 from simulator.snapshot.completeness import completeness_warnings
+from simulator.snapshot.extended_resources import tolerates_extended_resources
 from simulator.snapshot.ownership import Membership, Owners
 
 Members = CopyOnWrite[ObjectRef, dict[str, Pod]]
@@ -75,6 +76,16 @@ class Snapshot:
         return objects
 
     @cached_property
+    def admission(self) -> Admission:
+        return Admission(self.objects)
+
+    @cached_property
+    def tolerates_extended_resources(self) -> bool | None:
+        """Return whether the API server runs ExtendedResourceToleration, or None if nothing shows it."""
+        pods = {pod.template for pod in self.catalog.all(Pod)}
+        return tolerates_extended_resources(self.catalog, self.owners, pods)
+
+    @cached_property
     def owners(self) -> Owners:
         return Owners(self.catalog.all(Workload), self.catalog.admitted)
 
@@ -85,7 +96,7 @@ class Snapshot:
         cluster = Cluster(list(self.nodes.values()))
         cluster.objects = self.objects.fork()
         state = State(cluster, Members(dict), [])
-        admission = Admission(self.objects)
+        admission = self.admission
         known: dict[PodTemplate, tuple[PodTemplate, ObjectRef | None]] = {}
         for pod in self.catalog.all(Pod):
             written = pod.template

@@ -7,10 +7,10 @@ from msgspec.structs import replace
 
 from scheduling.objects.autoscalers import VerticalPodAutoscaler
 from scheduling.objects.pod_spec import DEFAULT_SCHEDULER, Affinity, Container, PodSpec
-from scheduling.objects.quantity import Quantity, ResourceList, is_extended
-from scheduling.objects.requests import aggregate
+from scheduling.objects.quantity import is_extended
 from scheduling.objects.volumes import Resources
-from simulator.admission.sidecars import with_injected
+from simulator.admission.autoscaling import with_recommendation, with_resources
+from simulator.admission.mutations import with_injected
 from simulator.schema.request import NewResources
 
 Warn = Callable[[str], None]
@@ -40,7 +40,7 @@ class FromFigures:
     declared: PodSpec
 
     def __call__(self, spec: PodSpec, warn: Warn) -> PodSpec:
-        return _with_resources(spec, lambda container: self._resources(container, warn))
+        return with_resources(spec, lambda container: self._resources(container, warn))
 
     def _resources(self, container: Container, warn: Warn) -> Resources:
         new, old = self.by_container.get(container.name), container.resources
@@ -72,29 +72,12 @@ class FromFigures:
 
 @dataclass(frozen=True)
 class FromAutoscaler:
-    """A step that applies a VPA's target. Limits keep their ratio to requests unless its policy says not to."""
+    """A step that applies a VPA's target."""
 
     autoscaler: VerticalPodAutoscaler
 
     def __call__(self, spec: PodSpec, warn: Warn) -> PodSpec:
-        return _with_resources(spec, self._resources)
-
-    def _resources(self, container: Container) -> Resources:
-        recommended = self.autoscaler.status.recommendation.container_recommendations
-        target = next((entry.target for entry in recommended if entry.container_name == container.name), {})
-        policy, old = self.autoscaler.policy_for(container.name), container.resources
-        if policy.mode in ("Off", False):
-            return old
-        requests, limits = dict(old.requests), dict(old.limits)
-        for name, wanted in target.items():
-            if policy.controlled_resources is not None and name not in policy.controlled_resources:
-                continue
-            requests[name] = wanted
-            if name in limits and policy.controlled_values == "RequestsOnly":
-                requests[name] = min(wanted, limits[name], key=_milli)
-            elif name in limits:
-                limits[name] = _in_proportion(limits[name], old.requests.get(name, limits[name]), wanted)
-        return Resources(requests, limits)
+        return with_recommendation(spec, self.autoscaler)
 
 
 def with_rules_of(spec: PodSpec, template: PodSpec) -> PodSpec:
@@ -125,31 +108,3 @@ def other_changes(written: PodSpec, current: PodSpec) -> list[str]:
 
     now = settings(current)
     return [name for name, value in settings(written).items() if value and value != now.get(name)]
-
-
-def _milli(quantity: Quantity) -> int:
-    return quantity.milli
-
-
-def _in_proportion(limit: Quantity, request: Quantity, wanted: Quantity) -> Quantity:
-    return Quantity(-(-limit.milli * wanted.milli // request.milli), binary=limit.binary) if request.milli else wanted
-
-
-def _with_resources(spec: PodSpec, resources_of: Callable[[Container], Resources]) -> PodSpec:
-    spec = replace(
-        spec,
-        containers=tuple(replace(container, resources=resources_of(container)) for container in spec.containers),
-        init_containers=tuple(
-            replace(container, resources=resources_of(container)) for container in spec.init_containers
-        ),
-    )
-    # Figures for the pod as a whole may not be less than its containers' sum.
-    summed = aggregate(spec, lambda container: container.resources.requests)
-
-    def covering(own: ResourceList) -> ResourceList:
-        return {
-            name: Quantity(max(quantity.milli, summed.get(name, 0)), binary=quantity.binary)
-            for name, quantity in own.items()
-        }
-
-    return replace(spec, resources=Resources(covering(spec.resources.requests), covering(spec.resources.limits)))
