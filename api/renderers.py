@@ -14,7 +14,7 @@ from rest_framework.renderers import BaseRenderer
 from rest_framework.request import Request
 
 from scheduling.errors import InputError
-from simulator.schema.report import NodeSummary, Placement, Utilization
+from simulator.schema.report import NodeSummary, Placement
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
@@ -63,16 +63,18 @@ def placements_csv(placements: Iterable[Placement]) -> str:
 
 def nodes_csv(nodes: Sequence[NodeSummary]) -> str:
     resources = dict.fromkeys(resource for node in nodes for resource in node.utilization)
-    amounts = Utilization.__struct_fields__
+    amounts = ("allocatable", "before", "after")
+    columns = [(f"{resource}.{amount}", resource, amount) for resource in resources for amount in amounts]
+    if any(use.allocatable_before is not None for node in nodes for use in node.utilization.values()):
+        # These come last, so that every other column has the same place in all reports.
+        columns += [(f"{resource}.allocatableBefore", resource, "had") for resource in resources]
 
     def row(node: NodeSummary) -> Iterator[Any]:
         yield from (node.name, node.zone, node.group)
-        for resource in resources:
-            yield from astuple(node.utilization[resource]) if resource in node.utilization else [None] * len(amounts)
+        for _, resource, amount in columns:
+            yield getattr(node.utilization[resource], amount) if resource in node.utilization else None
 
-    return _table(
-        ["name", "zone", "group", *(f"{one}.{amount}" for one in resources for amount in amounts)], map(row, nodes)
-    )
+    return _table(["name", "zone", "group", *(heading for heading, _, _ in columns)], map(row, nodes))
 
 
 def _table(columns: list[str], rows: Iterable[Iterable[Any]]) -> str:

@@ -9,7 +9,6 @@ from urllib.parse import quote
 
 from django.utils.html import format_html_join
 from django.utils.safestring import SafeString
-from msgspec.structs import astuple
 from rest_framework.request import Request
 
 from api.pages.page import Json
@@ -41,14 +40,15 @@ class Gauge(NamedTuple):
     allocatable: int
     before: int
     after: int
+    had: int
 
     @classmethod
     def of(cls, resource: str, use: Utilization) -> "Gauge":
-        return cls(resource, use.allocatable, use.before, use.after)
+        return cls(resource, use.allocatable, use.before, use.after, use.had)
 
     @property
     def was(self) -> int:
-        return percent(self.before, self.allocatable)
+        return percent(self.before, self.had)
 
     @property
     def now(self) -> int:
@@ -91,11 +91,11 @@ def summary_of(node: Json) -> NodeSummary:
 
 def totals(nodes: Iterable[NodeSummary]) -> dict[str, Utilization]:
     """Return a cluster's utilisation, from that of its nodes."""
-    uses: dict[str, list[Utilization]] = {}
+    uses: dict[str, list[tuple[int, ...]]] = {}
     for node in nodes:
         for resource, use in node.utilization.items():
-            uses.setdefault(resource, []).append(use)
-    return {resource: Utilization(*map(sum, zip(*map(astuple, own), strict=True))) for resource, own in uses.items()}
+            uses.setdefault(resource, []).append((use.allocatable, use.before, use.after, use.had))
+    return {resource: Utilization.of(*map(sum, zip(*own, strict=True))) for resource, own in uses.items()}
 
 
 def in_natural_order(name: str) -> list[str | int]:

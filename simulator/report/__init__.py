@@ -3,23 +3,20 @@
 from itertools import groupby
 from operator import attrgetter
 
-from scheduling.cluster import Cluster
 from scheduling.framework.scheduler import Outcome
 from scheduling.notices import Notice
 from simulator.api_server.history import Preemption
 from simulator.control_plane import ControlPlane, names_of
-from simulator.devices import ResourceUse, describe_nodes, usage_of
 from simulator.report.gpus import gpu_figures
 from simulator.report.storage_capacity import overdrawn_storage
 from simulator.report.summary import summarise
+from simulator.report.utilization import utilization_of
 from simulator.schema.report import (
     Explanation,
     PendingPod,
     Placement,
     PreemptedPod,
     Report,
-    ReportNode,
-    Utilization,
     WorkloadReport,
     remarks,
 )
@@ -28,7 +25,6 @@ from simulator.simulation.context import SimulationContext
 from simulator.simulation.result import Result, WorkloadResult, resize_counts
 
 _NO_ANNOTATIONS: dict[str, str] = {}
-_NODE_FIELDS = dict(zip(ReportNode.__struct_encode_fields__, ReportNode.__struct_fields__, strict=True))
 
 
 def write_report(context: SimulationContext[Request], result: Result) -> Report:
@@ -37,7 +33,7 @@ def write_report(context: SimulationContext[Request], result: Result) -> Report:
     # A pod that was only placed while the cluster settled takes its room either way.
     met = [notice for notice, asked_about in history.unmodelled.items() if asked_about or result.includes_pending]
     left_out = context.unmodelled(profiles) + met + overdrawn_storage(plane.server)
-    utilization, nodes = _utilization(result.before, plane.cluster)
+    utilization, nodes = utilization_of(context, result)
     pods = (pod for members in plane.server.members.shared.values() for pod in members.values())
     return context.spec.report(
         fits=result.fits,
@@ -77,6 +73,7 @@ def _workload(workload: WorkloadResult) -> WorkloadReport:
         requests_before=workload.requests_before,
         vertical=None if workload.resized is None else resize_counts(workload.resized),
         advice=workload.advice,
+        no_advice=workload.no_advice,
     )
 
 
@@ -104,29 +101,6 @@ def _pending(result: Result) -> list[PendingPod]:
         if attempt.pod.workload not in asked_about or attempt.pod.key in result.stuck_before
         if attempt.pod.key not in displaced
     ]
-
-
-def _utilization(before: Cluster, after: Cluster) -> tuple[dict[str, Utilization], list[ReportNode]]:
-    earlier, later = usage_of(before), usage_of(after)
-    nothing = [0] * len(after.nodes)
-    columns = {
-        name: (use.allocatable, earlier.get(name, ResourceUse(nothing, nothing)).requested, use.requested)
-        for name, use in later.items()
-    }
-    described = describe_nodes(after)
-
-    def report_node(position: int) -> ReportNode:
-        node = after.nodes[position]
-        utilization = {
-            name: Utilization(allocatable[position], was[position], now[position])
-            for name, (allocatable, was, now) in columns.items()
-            if allocatable[position] or now[position]
-        }
-        devices = {_NODE_FIELDS[key]: value for key, value in described.get(position, {}).items()}
-        return ReportNode(node.name, node.zone, node.group, utilization, **devices)
-
-    totals = {name: Utilization(*map(sum, column)) for name, column in columns.items()}
-    return totals, [*map(report_node, after.node_positions())]
 
 
 def _explanation(outcome: Outcome) -> Explanation:

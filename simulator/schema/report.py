@@ -94,6 +94,8 @@ class WorkloadReport(Part):
     requests_before: Amounts | None = None
     vertical: ResizeCounts | None = None
     advice: list[Advice] | None = None
+    no_advice: str | None = None
+    """Where `advice` is empty, a sentence that says what was tried."""
 
     @property
     def ref(self) -> ObjectRef:
@@ -135,6 +137,17 @@ class Utilization(Part):
     allocatable: int
     before: int
     after: int
+    allocatable_before: int | None = None
+    """What was allocatable before nodes were added or removed, if that differs."""
+
+    @classmethod
+    def of(cls, allocatable: int, before: int, after: int, allocatable_before: int) -> "Utilization":
+        return cls(allocatable, before, after, None if allocatable_before == allocatable else allocatable_before)
+
+    @property
+    def had(self) -> int:
+        """The allocatable amount of which `before` is a share."""
+        return self.allocatable if self.allocatable_before is None else self.allocatable_before
 
 
 class NodeSummary(Part):

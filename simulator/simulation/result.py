@@ -40,6 +40,7 @@ class WorkloadResult:
     requests_before: Amounts | None = None
     resized: list[ResizedPod] | None = None
     advice: list[Advice] | None = None
+    no_advice: str | None = None
 
     @classmethod
     def of(cls, controller: Controller, plane: ControlPlane) -> "WorkloadResult":

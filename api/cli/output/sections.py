@@ -50,7 +50,7 @@ def _workload_row(workload: WorkloadReport) -> Row:
 
 def _why_not(workload: WorkloadReport) -> Note:
     advice = (entry.message for entry in workload.advice or ())
-    lines = dict.fromkeys([workload.cause, workload.message, *advice])
+    lines = dict.fromkeys([workload.cause, workload.message, *advice, workload.no_advice])
     return Note(workload.ref.key, [line for line in lines if line])
 
 
@@ -74,8 +74,12 @@ def _utilization(utilization: dict[str, Utilization], verbose: bool) -> Table:
     for resource, use in utilization.items():
         total, before, after = use.allocatable, use.before, use.after
         if verbose or before or after or (total and resource in _ALWAYS_SHOWN):
-            shares = [f"{rounded_amount(resource, used)} {f'({percent(used, total)})':>6}" for used in (before, after)]
-            rows.append(Row([resource, *shares, rounded_amount(resource, total)]))
+            shares = [
+                f"{rounded_amount(resource, used)} {f'({percent(used, whole)})':>6}"
+                for used, whole in ((before, use.had), (after, total))
+            ]
+            had = "" if use.had == total else f"{rounded_amount(resource, use.had)} to "
+            rows.append(Row([resource, *shares, had + rounded_amount(resource, total)]))
     return Table("Requested", ["Resource", ">Before", ">After", ">Allocatable"], rows)
 
 

@@ -47,7 +47,7 @@ def requests(amounts: dict[str, int] | None) -> str:
 
 @register.filter
 def gauge(meter: Meter) -> gauges.Gauge:
-    return gauges.Gauge(meter.resource, meter.total, meter.used, meter.used)
+    return gauges.Gauge(meter.resource, meter.total, meter.used, meter.used, meter.total)
 
 
 @register.filter

@@ -10,6 +10,8 @@ from simulator.simulation.advice.runner import AdviceRunner, OutOfWork, Repeatab
 from simulator.simulation.result import Result, WorkloadResult
 
 _MOST_WORKLOADS = 3
+_NONE_FOUND = "No advice was found: neither smaller requests nor lifting one rule would make it fit."
+_NONE_FOUND_YET = "No advice was found among the changes that there was time to try."
 
 
 def advise(
@@ -27,6 +29,8 @@ def advise(
             for find in (lifted_rules, smaller_requests):
                 for entry in find(runner):
                     advice.append(entry)  # What was found before the work ran out is kept.
+            workload.no_advice = None if advice else _NONE_FOUND
         except OutOfWork:
+            workload.no_advice = None if advice else _NONE_FOUND_YET
             result.plane.history.warn(workload.ref, "It is too large to try every change that might help.")
         advice.sort(key=lambda entry: isinstance(entry, RuleAdvice))

@@ -1,17 +1,20 @@
-"""The largest cpu or memory request at which a workload would fit."""
+"""Finds the largest requests of cpu, memory or ephemeral storage at which a workload would fit."""
 
 from collections.abc import Iterator, Mapping
+from itertools import combinations
 
 from msgspec.structs import astuple, replace
 
 from scheduling.objects.pod import PodTemplate
+from scheduling.objects.policies import LimitRange
 from scheduling.objects.quantity import CPU, MEMORY, Amounts, amounts, quantity_of
 from scheduling.objects.volumes import Resources
 from scheduling.text import listed
 from simulator.schema.report import Advice, RequestAdvice, SmallerRequest
 from simulator.simulation.advice.runner import AdviceRunner
 
-_STEPS = {CPU: 1, MEMORY: 2**20}
+_STORAGE = "ephemeral-storage"
+_STEPS = {CPU: 1, MEMORY: 2**20, _STORAGE: 2**20}
 
 
 def smaller_requests(runner: AdviceRunner) -> Iterator[Advice]:
@@ -21,17 +24,29 @@ def smaller_requests(runner: AdviceRunner) -> Iterator[Advice]:
         amounts(resources.requests)
         for resources in (spec.resources, *(container.resources for container in spec.all_containers))
     ]
-    now = {name: max(requests.get(name, 0) for requests in stated) for name in _STEPS if name in words}
+    now = {name: asked for name in _STEPS if (asked := max(requests.get(name, 0) for requests in stated))}
+    lacking = [name for name in now if name in words]
     found = False
-    for name in now:
+    for name in lacking:
         if largest := _largest(runner, name, now[name], {}):
             found = True
             yield _advice(runner, now, {name: largest})
-    if not found and len(now) == len(_STEPS):
-        # It is too large in both. Find the most cpu with memory out of the way, and then the memory to go with it.
-        cpu = _largest(runner, CPU, now[CPU], {MEMORY: _STEPS[MEMORY]})
-        if cpu and (memory := _largest(runner, MEMORY, now[MEMORY], {CPU: cpu})):
-            yield _advice(runner, now, {CPU: cpu, MEMORY: memory})
+    # The failure need not name both: memory may run out only once enough pods have their cpu.
+    for first, second in () if found else combinations(now, 2):
+        if first in lacking or second in lacking:
+            # Find the most of one with the other out of the way, and then as much of the other as goes with it.
+            most = _largest(runner, first, now[first], {second: _least(runner, second)})
+            if most and (rest := _largest(runner, second, now[second], {first: most})):
+                yield _advice(runner, now, {first: most, second: rest})
+                return
+
+
+def _least(runner: AdviceRunner, resource: str) -> int:
+    """Return the smallest request that the namespace's LimitRanges allow, in whole steps."""
+    ranges = runner.cluster.objects.all(LimitRange)
+    rules = (rule for policy in ranges if policy.namespace == runner.template.namespace for rule in policy.spec.limits)
+    least = max((amounts(rule.min).get(resource, 0) for rule in rules), default=0)
+    return max(1, -(-least // _STEPS[resource])) * _STEPS[resource]
 
 
 def _largest(runner: AdviceRunner, resource: str, now: int, others: Amounts) -> int | None:
@@ -42,9 +57,10 @@ def _largest(runner: AdviceRunner, resource: str, now: int, others: Amounts) -> 
         return runner.fits(lambda template: _capped(template, others | {resource: steps * step}))
 
     too_many = -(-now // step)
-    # Strides grow as they go down. A LimitRange's minimum makes the smallest size no test of whether any helps.
-    for enough in sorted({too_many * 3 // 4, too_many // 2, too_many // 4, too_many // 16, 1}, reverse=True):
-        if 0 < enough < too_many:
+    least = _least(runner, resource) // step
+    # Strides grow as they go down. A LimitRange's ratio makes the smallest size no test of whether any helps.
+    for enough in sorted({too_many * 3 // 4, too_many // 2, too_many // 4, too_many // 16, least}, reverse=True):
+        if least <= enough < too_many:
             if fits(enough):
                 break
             too_many = enough
@@ -84,7 +100,8 @@ def _advice(runner: AdviceRunner, now: Amounts, caps: Amounts) -> Advice:
         if any(amounts(container.resources.requests).get(name, 0) > cap for name, cap in caps.items())
     ]
     sizes = listed(
-        f"a {name} request of {quantity_of(name, cap)} (now {quantity_of(name, now[name])})"
+        f"{'an' if name == _STORAGE else 'a'} {name} request of {quantity_of(name, cap)} "
+        f"(now {quantity_of(name, now[name])})"
         for name, cap in caps.items()
     )
     where = f" in {'each of ' if len(changed) > 1 else ''}{listed(changed)}" if changed and len(containers) > 1 else ""

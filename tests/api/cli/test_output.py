@@ -187,3 +187,14 @@ def test_a_long_run_shows_a_bar_on_a_terminal(monkeypatch):
                 seen += shown.read(4096)
         monkeypatch.undo()
     assert b"1,200 of 5,000" in seen
+
+
+@pytest.mark.parametrize("output", ["text", "markdown"])
+def test_added_nodes_do_not_change_the_share_before(kubefit, output):
+    line = f"apps --snapshot examples/cluster.yaml -f examples/shop.yaml -o {output} --node-group big,cpu=64,memory=1Ti"
+    [row] = [row for row in kubefit(line).stdout.splitlines() if "37.42 to 101.42" in row]
+    assert "36%" in row
+
+
+def test_it_is_printed_that_no_advice_was_found(kubefit):
+    assert "No advice was found" in kubefit("apps -f examples/shop.yaml --node-group g,cpu=64,memory=1Ti,pods=1").stdout

@@ -215,3 +215,30 @@ def test_dearer_pods_use_up_the_work_sooner(monkeypatch, apps, has_advice):
     monkeypatch.setattr(runner, "_WORK", 1000)
     report = deploy([node(f"n{index}") for index in range(20)], apps)
     assert (bool(advice(report)), warned(report, "too large")) == (has_advice, not has_advice)
+
+
+FLOOR = manifest("LimitRange", "floor", spec={"limits": [{"type": "Container", "min": {"memory": "300Mi"}}]})
+DISK = "ephemeral-storage"
+
+
+@pytest.mark.parametrize(
+    ("policies", "size", "wanted"),
+    [
+        pytest.param([], {"cpu": 3, "memory": "4Gi"}, {"cpu": 500, "memory": 2**31}, id="memory runs out next"),
+        pytest.param([FLOOR], {"cpu": 3, "memory": "4Gi"}, {"cpu": 500, "memory": 2**31}, id="above a minimum"),
+        pytest.param([], {"cpu": 1, "memory": "9Gi"}, {"cpu": 500, "memory": 2**31}, id="cpu runs out next"),
+        pytest.param([], {"cpu": 3, "more": {DISK: "2Gi"}}, {"cpu": 500, DISK: 2**30}, id="storage runs out next"),
+        pytest.param([], {"more": {DISK: "2Gi"}}, {DISK: 2**30}, id="storage alone"),
+    ],
+)
+def test_a_resource_that_the_failure_does_not_name_shrinks_too(policies, size, wanted):
+    report = deploy([node(more={DISK: "8Gi"}), *policies], deployment("web", 8, **size))
+    [found] = advice(report)
+    assert {part["resource"]: part["to"] for part in (found, found.get("also")) if part} == wanted
+    assert "noAdvice" not in report["workloads"][0]
+
+
+def test_the_report_says_that_no_advice_was_found():
+    [workload] = deploy([node(pods=2)], deployment("web", 3, cpu=1))["workloads"]
+    assert workload["advice"] == []
+    assert workload["noAdvice"].startswith("No advice was found")

@@ -44,7 +44,12 @@ def test_pods_move_to_the_nodes_that_are_left():
     assert nodes_by_pod(report) == {"web-old-0": "n2", "web-old-1": "n2"}
     assert report["summary"] == "Without n1, 2 pods move and none is left without a node."
     assert [each["name"] for each in report["nodes"]] == ["n2"]
-    assert report["utilization"]["cpu"] == {"allocatable": 4000, "before": 3000, "after": 3000}
+    assert report["utilization"]["cpu"] == {
+        "allocatable": 4000,
+        "before": 3000,
+        "after": 3000,
+        "allocatableBefore": 8000,
+    }
 
 
 def test_pods_without_room_are_counted_and_explained():

@@ -1,0 +1,52 @@
+"""Compares what pods request, of the cluster and of each node, before and after a question's change."""
+
+from scheduling.cluster import Cluster
+from simulator.devices import ResourceUse, describe_nodes, usage_of
+from simulator.schema.report import ReportNode, Utilization
+from simulator.schema.request import Request
+from simulator.simulation.context import SimulationContext
+from simulator.simulation.result import Result
+
+_NODE_FIELDS = dict(zip(ReportNode.__struct_encode_fields__, ReportNode.__struct_fields__, strict=True))
+
+
+def utilization_of(
+    context: SimulationContext[Request], result: Result
+) -> tuple[dict[str, Utilization], list[ReportNode]]:
+    """Return the cluster's utilization by resource, and the nodes that remain, each with its own."""
+    after = result.plane.cluster
+    # Where the snapshot has no nodes, the node groups are the cluster.
+    own_nodes = len(context.snapshot.nodes) or len(after.nodes)
+    earlier = usage_of(_before(context, result, own_nodes))
+
+    def on_own_nodes(amounts: list[int]) -> list[int]:
+        # Added nodes come after the snapshot's.
+        return (amounts[:own_nodes] + [0] * len(after.nodes))[: len(after.nodes)]
+
+    columns = {}
+    for name, now in usage_of(after).items():
+        was = earlier.get(name, ResourceUse([], []))
+        columns[name] = now.allocatable, on_own_nodes(was.requested), now.requested, on_own_nodes(was.allocatable)
+    described = describe_nodes(after)
+
+    def report_node(position: int) -> ReportNode:
+        node = after.nodes[position]
+        utilization = {
+            name: Utilization.of(allocatable[position], was[position], now[position], had[position])
+            for name, (allocatable, was, now, had) in columns.items()
+            if allocatable[position] or now[position]
+        }
+        devices = {_NODE_FIELDS[key]: value for key, value in described.get(position, {}).items()}
+        return ReportNode(node.name, node.zone, node.group, utilization, **devices)
+
+    totals = {name: Utilization.of(*map(sum, column)) for name, column in columns.items()}
+    return totals, [*map(report_node, after.node_positions())]
+
+
+def _before(context: SimulationContext[Request], result: Result, own_nodes: int) -> Cluster:
+    """Return a settled cluster whose own nodes hold what they would if no node were added."""
+    before, settings = result.before, result.plane.settings
+    added = (position for position in before.node_positions() if position >= own_nodes)
+    if any(not pod.only_node for position in added for pod in before.pods_on[position]):
+        return context.settled(settings.seed, counts={}, profiles=settings.profiles).cluster
+    return before
