@@ -12,23 +12,29 @@ from fnmatch import translate
 from functools import cache, lru_cache
 from typing import Any
 
+import msgspec
+from msgspec.structs import replace
+
 from scheduling.framework import Plugin
 from scheduling.framework.configuration import without_login
 from scheduling.objects import node, volumes, workloads
 from scheduling.objects.base import ApiObject, Metadata
 from scheduling.objects.decoding import without_nulls
-from scheduling.objects.pod import MIRROR_ANNOTATION
+from scheduling.objects.pod import DELETION_COST, MIRROR_ANNOTATION
+from scheduling.objects.pod_spec import PodManifest
 from scheduling.objects.projection import Projection, each, only, projection_of
 from scheduling.plugins.registry import all_plugins, installed_plugins
 from simulator.admission import NAMESPACE_SELECTORS
 from simulator.admission.sidecars import SWITCHES
 from simulator.catalog.custom import sign_of_pods
+from simulator.catalog.digests import LAST_APPLIED, RECORD, applied_of
 from simulator.catalog.objects import view_of
 from simulator.manifests import Manifest
 from simulator.manifests.spelling import Path, misspelt_paths
 
 _ANNOTATIONS = (
     MIRROR_ANNOTATION,
+    DELETION_COST,
     node.NODE_GROUP,
     workloads.TEMPLATE_GENERATION,
     volumes.BETA_CLASS,
@@ -40,7 +46,7 @@ _ANNOTATIONS = (
 )
 # Deployment tools keep a copy of the whole object in these, so they are dropped even where all others are kept.
 _COPY_ANNOTATIONS = (
-    "kubectl.kubernetes.io/last-applied-configuration",
+    LAST_APPLIED,
     "banzaicloud.com/last-applied",
     "kapp.k14s.io/original",
     "kapp.k14s.io/original-diff",
@@ -84,6 +90,8 @@ def scrub_to(manifest: Manifest, view: type[ApiObject] | None, keys: Keys) -> Ma
     if view:
         names = {key: manifest[key] for key in ("apiVersion", "kind") if key in manifest}
         kept: Manifest = names | _projection(view, keys)(manifest)
+        if _can_be_updated(manifest, view):
+            _record_apply(manifest, kept, _projection(view, keys))
     else:
         kept = _name_only(manifest)
         if sign := sign_of_pods(manifest):
@@ -91,6 +99,27 @@ def scrub_to(manifest: Manifest, view: type[ApiObject] | None, keys: Keys) -> Ma
     for path in misspelt_paths(manifest):
         _copy_path(manifest, kept, path, None)  # The warning needs the field's name, but not its value.
     return kept
+
+
+def _can_be_updated(manifest: Manifest, view: type[ApiObject]) -> bool:
+    """Return True for a workload, and for a pod that is being applied or that kubectl once applied."""
+    metadata = manifest.get("metadata")
+    if not isinstance(metadata, dict) or not isinstance(annotations := metadata.get("annotations") or {}, dict):
+        return False
+    if view is PodManifest:
+        spec = manifest.get("spec")
+        is_running = metadata.get("resourceVersion") or (isinstance(spec, dict) and "nodeName" in spec)
+        return not is_running or LAST_APPLIED in annotations or RECORD in annotations
+    return issubclass(view, workloads.Workload) and view is not workloads.CronJob
+
+
+def _record_apply(manifest: Manifest, kept: Manifest, project: Projection) -> None:
+    """Keep what a later apply is compared with: digests of the whole template, and the read part of the last apply."""
+    applied = applied_of(manifest)
+    if applied.last_spec is not None:
+        applied = replace(applied, last_spec=project({"spec": applied.last_spec})["spec"])
+    annotations = (kept["metadata"].get("annotations") or {}) | {RECORD: msgspec.json.encode(applied).decode()}
+    kept["metadata"] = kept["metadata"] | {"annotations": annotations}
 
 
 def scrub_scheduler(config: Any) -> Any:

@@ -81,7 +81,7 @@ def _read(fetch: Callable[[], tuple[Iterable[Manifest], int]]) -> tuple[Snapshot
     try:
         manifests, size = fetch()
         database.release_connection()
-        snapshot = Snapshot.read(manifests)
+        snapshot = Snapshot.read(manifests, scrubbed=True)
         if size >= LARGE_BYTES:
             gc.freeze()
         return snapshot, size

@@ -1,6 +1,6 @@
 """Views of the autoscalers, which change a workload's replica count or its pods' requests."""
 
-from scheduling.objects.base import ApiObject, Count, View
+from scheduling.objects.base import ApiObject, Count, ObjectRef, View
 from scheduling.objects.quantity import ResourceList
 
 
@@ -23,6 +23,40 @@ class HorizontalPodAutoscaler(ApiObject, frozen=True):
     """An autoscaling HorizontalPodAutoscaler."""
 
     spec: HorizontalSpec = HorizontalSpec()
+
+    @property
+    def target(self) -> ObjectRef:
+        return ObjectRef(self.spec.scale_target_ref.kind, self.namespace, self.spec.scale_target_ref.name)
+
+    @property
+    def bounds(self) -> tuple[int, int | None]:
+        return self.spec.min_replicas, self.spec.max_replicas
+
+
+class ScaledObjectSpec(View, frozen=True):
+    """The spec of a ScaledObject."""
+
+    scale_target_ref: Target = Target()
+    min_replica_count: Count = 0
+    max_replica_count: Count = 100
+
+
+class ScaledObject(ApiObject, frozen=True):
+    """A KEDA ScaledObject, which autoscales a workload as an HPA does."""
+
+    spec: ScaledObjectSpec = ScaledObjectSpec()
+
+    @property
+    def target(self) -> ObjectRef:
+        target = self.spec.scale_target_ref
+        return ObjectRef(target.kind or "Deployment", self.namespace, target.name)
+
+    @property
+    def bounds(self) -> tuple[int, int | None]:
+        return self.spec.min_replica_count, self.spec.max_replica_count
+
+
+Autoscaler = HorizontalPodAutoscaler | ScaledObject
 
 
 class ContainerPolicy(View, frozen=True):

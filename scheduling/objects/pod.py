@@ -19,7 +19,9 @@ ANY_ADDRESS = "0.0.0.0"
 MIRROR_ANNOTATION = "kubernetes.io/config.mirror"
 POD_NAME_LABEL = "statefulset.kubernetes.io/pod-name"
 POD_INDEX_LABEL = "apps.kubernetes.io/pod-index"
-ORDINAL_LABELS = frozenset({POD_NAME_LABEL, POD_INDEX_LABEL, "batch.kubernetes.io/job-completion-index"})
+JOB_INDEX_LABEL = "batch.kubernetes.io/job-completion-index"
+ORDINAL_LABELS = frozenset({POD_NAME_LABEL, POD_INDEX_LABEL, JOB_INDEX_LABEL})
+DELETION_COST = "controller.kubernetes.io/pod-deletion-cost"
 
 Identity = tuple[str, frozenset[tuple[str, str]]]
 

@@ -279,6 +279,7 @@ class CSIDriverSpec(View, frozen=True):
     """The spec of a CSIDriver."""
 
     storage_capacity: bool = False
+    attach_required: bool = True
 
 
 class CSIDriver(ApiObject, frozen=True):

@@ -62,7 +62,9 @@ class WorkloadSpec(View, frozen=True):
     pod_management_policy: Literal["OrderedReady", "Parallel"] = "OrderedReady"
     ordinals: Ordinals = Ordinals()
     volume_claim_templates: tuple[ClaimTemplate, ...] = ()
+    service_name: str = ""
     parallelism: Count = 1
+    completion_mode: Literal["NonIndexed", "Indexed"] = "NonIndexed"
     completions: Count | None = None
     suspend: bool = False
 
@@ -72,17 +74,23 @@ class WorkloadStatus(View, frozen=True):
 
     succeeded: Count = 0
     conditions: tuple[Condition, ...] = ()
+    observed_generation: int = 0
     replicas: Count = 0
     updated_replicas: Count = 0
     current_number_scheduled: Count = 0
     updated_number_scheduled: Count = 0
+    current_revision: str = ""
     update_revision: str = ""
+
+    @property
+    def updated(self) -> int:
+        """Return how many pods have the workload's present template."""
+        return self.updated_replicas or self.updated_number_scheduled
 
     @property
     def is_rolled_out(self) -> bool:
         """Whether it says that every pod was made from the present template."""
-        updated = self.updated_replicas or self.updated_number_scheduled
-        return 0 < updated == (self.replicas or self.current_number_scheduled)
+        return 0 < self.updated == (self.replicas or self.current_number_scheduled)
 
 
 class Workload(ApiObject, frozen=True):

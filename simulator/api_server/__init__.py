@@ -13,11 +13,11 @@ from scheduling.framework.diagnosis import Failure
 from scheduling.framework.scheduler import Outcome
 from scheduling.notices import how_to_fetch
 from scheduling.object_store import ObjectStore
-from scheduling.objects.base import ApiObject, Namespace, ObjectRef
+from scheduling.objects.base import ApiObject, Metadata, Namespace, ObjectRef
 from scheduling.objects.pod import Pod, PodTemplate
 from scheduling.objects.requests import pod_limits
 from scheduling.objects.volumes import PersistentVolume, PersistentVolumeClaim, StorageClass
-from scheduling.objects.workloads import StatefulSet, Workload
+from scheduling.objects.workloads import ReplicaSet, StatefulSet, Workload
 from simulator import devices
 from simulator.admission import Admission, Refusal
 from simulator.admission.claims import bind_at_once, claim_from, with_default_class
@@ -104,13 +104,15 @@ class ApiServer:
             if refusal := self.create_claim(claim, claim.ref):
                 self.history.warn(claim.ref, refusal.cause.detail)
 
-    def replica_template(self, workload: Workload, *, new_revision: bool) -> ReplicaTemplate:
+    def replica_template(
+        self, workload: Workload, *, new_revision: bool, revision: str | None = None
+    ) -> ReplicaTemplate:
         """Return the template of the workload's next pods before admission, with what webhooks would add."""
         # They are taken from the snapshot, since a rollout may delete them all before it makes its first pod.
         pods = self.snapshot.membership.pods_of(workload, running=not new_revision)
         newest = max((pod for pod in pods if pod.node), key=lambda pod: pod.start_time or "", default=None)
         sibling = newest or next(iter(self.pods_of(workload.ref).values()), None)
-        revision = revision_of(sibling) if sibling and not new_revision else self._fresh("revision")
+        revision = revision or (revision_of(sibling) if sibling and not new_revision else self._fresh("revision"))
         replica = replica_template_of(workload, self.cluster.objects, revision)
         if replica.replica_set:
             self.cluster.put(replica.replica_set)
@@ -137,6 +139,18 @@ class ApiServer:
         taken = self.cluster.objects.get(StatefulSet, workload.name, workload.namespace)
         stem = f"{workload.name}-{workload.kind.lower()}" if taken else workload.name
         return self.create_series(workload.ref, stem, replica, count)
+
+    def create_replica_set(self, owner: Workload) -> bool:
+        """Count a Deployment's new ReplicaSet against the quotas. If they refuse it, `refused` says why."""
+        replica_set = ReplicaSet(Metadata(f"{owner.name}-new", namespace=owner.namespace))
+        if refusal := self.quotas.charge_workload(replica_set):
+            self.refuse(owner.ref, f'replicasets.apps "{replica_set.name}"', refusal)
+        return refusal is None
+
+    def was_on_its_node(self, pod: Pod) -> bool:
+        """Return True if the snapshot has this pod on the node where it is now."""
+        known = self.snapshot.catalog.entries.get(pod.ref)
+        return isinstance(known, Pod) and known.node == pod.node
 
     def create_series(self, ref: ObjectRef, stem: str, replica: ReplicaTemplate, count: int) -> list[Pod]:
         """Create up to `count` pods from one admitted template, stopping at the first that is refused."""

@@ -15,6 +15,7 @@ from scheduling.objects.pod import Pod, PodTemplate
 from scheduling.objects.workloads import Workload
 from simulator import devices, limits
 from simulator.catalog.custom import CustomWorkload, custom_workload
+from simulator.catalog.digests import RECORD
 from simulator.catalog.objects import read_object, view_of
 from simulator.catalog.old_names import renamed
 from simulator.catalog.pods import PodReader
@@ -43,13 +44,15 @@ class Catalog:
     """The objects that one reading met more than once."""
 
     @classmethod
-    def read(cls, manifests: Iterable[Manifest], namespace: str = DEFAULT_NAMESPACE) -> "Catalog":
+    def read(
+        cls, manifests: Iterable[Manifest], namespace: str = DEFAULT_NAMESPACE, *, scrubbed: bool = False
+    ) -> "Catalog":
         """Read manifests, with `namespace` as the default. A later object replaces an earlier one of the same name."""
         catalog = cls()
         pods = PodReader(catalog.admitted)
         for manifest in manifests:
             try:
-                catalog._add(manifest, namespace, pods)
+                catalog._add(manifest, namespace, pods, scrubbed)
             except UnicodeEncodeError:  # Text is checked as it is read, but the library may be handed objects.
                 problem = "holds half of a surrogate pair, which is not text."
                 raise InputError(problem, object=describe(manifest)) from None
@@ -72,7 +75,7 @@ class Catalog:
     def counts(self) -> Counter[str]:
         return Counter(kind for kind, _, _ in self.entries) + self.passed_over
 
-    def _add(self, manifest: Manifest, namespace: str, pods: PodReader) -> None:
+    def _add(self, manifest: Manifest, namespace: str, pods: PodReader, scrubbed: bool) -> None:
         view = view_of(manifest)
         if view is None:
             if custom := custom_workload(manifest, namespace):
@@ -92,7 +95,8 @@ class Catalog:
         if view is Node or view.per_node:
             self.node_manifests[key] = manifest
         elif isinstance(item, Workload) or (pods.reads(item) and not item.metadata.owner_references):
-            self.manifests[key] = manifest
+            # Without its record, a scrubbed object would pass for one that never had an env.
+            self.manifests |= {key: manifest} if not scrubbed or RECORD in item.metadata.annotations else {}
         for message in misspellings(manifest):
             self.warnings.append(Notice(key, message))
 

@@ -7,21 +7,21 @@ from msgspec.structs import replace
 
 from scheduling.objects.workloads import Workload
 from simulator.api_server import ApiServer
+from simulator.api_server.updates import Update
 from simulator.controllers.controller import ReconcileMode, WorkloadController
 from simulator.kinds import traits_of
 
 
-def controller_for(server: ApiServer, workload: Workload, mode: ReconcileMode) -> WorkloadController:
+def controller_for(
+    server: ApiServer, workload: Workload, mode: ReconcileMode, update: Update | None = None
+) -> WorkloadController:
     """Return the workload's controller. A workload that leaves `replicas` out keeps the count that it has."""
     traits = traits_of(workload.kind)
     if mode is not ReconcileMode.FILL:
         server.adopt_orphans(workload, running=mode is ReconcileMode.SCALE)
         if workload.spec.replicas is None and traits.scalable:
             workload = with_replicas(workload, live_replicas(server, workload))
-    if mode is ReconcileMode.ROLL and _changes_selector(server, workload):
-        message = "Its selector differs from the live one, and cannot be changed. It would have to be deleted first."
-        server.history.warn(workload.ref, message)
-    return _controller_class(traits.controller)(server, workload, mode)
+    return _controller_class(traits.controller)(server, workload, mode, update or Update(workload))
 
 
 def with_replicas(workload: Workload, replicas: int) -> Workload:
@@ -40,11 +40,3 @@ def live_replicas(server: ApiServer, workload: Workload) -> int:
 def _controller_class(name: str) -> type[WorkloadController]:
     found: type[WorkloadController] = resolve_name(name)
     return found
-
-
-def _changes_selector(server: ApiServer, workload: Workload) -> bool:
-    """Return True if an immutable selector changes. Core and batch selectors are mutable or generated."""
-    known = server.snapshot.owners.workloads.get(workload.ref)
-    if known is None or traits_of(workload.kind).group in ("", "batch"):
-        return False
-    return set(known.selector.requirements) != set(workload.selector.requirements)

@@ -1,19 +1,24 @@
 """The controllers' base classes, and the controllers of bare pods and placeholders."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Collection
 from dataclasses import replace as replace_template
 from enum import Enum, auto
 from functools import cached_property
 
 from msgspec.structs import replace
 
+from scheduling.framework import Cause
+from scheduling.framework.diagnosis import Failure
 from scheduling.objects.base import ObjectRef
 from scheduling.objects.pod import Pod
 from scheduling.objects.workloads import Workload
 from scheduling.text import counted
 from simulator import devices
 from simulator.api_server import ApiServer
-from simulator.replica_template import ReplicaTemplate, sample_pod
+from simulator.api_server.updates import Update, unchanged
+from simulator.kinds import traits_of
+from simulator.replica_template import ReplicaTemplate, revision_of, sample_pod
 
 
 class ReconcileMode(Enum):
@@ -24,7 +29,7 @@ class ReconcileMode(Enum):
     SCALE = auto()
     """Reach the count. Pods that exist stay as they are."""
     ROLL = auto()
-    """Reach the count, with every pod made from the template as it is now."""
+    """Reach the count, and replace the pods of other revisions as far as the workload's strategy does."""
 
 
 class Controller(ABC):
@@ -56,9 +61,14 @@ class Controller(ABC):
         """Estimate how many pods are still to be created, for showing progress."""
         return self.desired if self.peak else max(0, self.desired - len(self.server.pods_of(self.ref)))
 
-    def is_waiting(self, name: str) -> bool:
+    def obstacle(self) -> Failure | None:
+        """Return what keeps it from its count, where that is neither the scheduler nor admission."""
+        return None
+
+    def is_available(self, name: str) -> bool:
+        """Return True if the pod runs and is ready. One that is terminating will be, once it is made again."""
         pod = self.server.pods_of(self.ref).get(name)
-        return pod is not None and not pod.node
+        return pod is not None and bool(pod.node) and (not pod.unready or pod.terminating)
 
     def delete(self, name: str) -> None:
         if pod := self.server.pods_of(self.ref).get(name):
@@ -73,16 +83,19 @@ class WorkloadController(Controller):
     waits_for_terminating = False
     """Whether a terminating pod keeps its place until it is gone, and is then made again from the template."""
 
-    def __init__(self, server: ApiServer, workload: Workload, mode: ReconcileMode) -> None:
+    def __init__(self, server: ApiServer, workload: Workload, mode: ReconcileMode, update: Update) -> None:
         super().__init__(server)
-        self.workload, self.mode, self.ref = workload, mode, workload.ref
+        self.workload, self.mode, self.ref, self.update = workload, mode, workload.ref, update
         self.desired = workload.replicas
         self.outdated: dict[str, None] = {}
         """The names of the pods that a rollout has yet to replace."""
-        pods = server.pods_of(self.ref).values() if mode is ReconcileMode.ROLL else ()
-        if existing := [pod for pod in pods if self.waits_for_terminating or not pod.terminating]:
-            self.outdated = dict.fromkeys(pod.name for pod in existing)
-            self.peak = len(existing)
+        if mode is ReconcileMode.ROLL and (traits_of(workload.kind).revision_label or update.restarts):
+            pods = server.pods_of(self.ref).values()
+            existing = [pod for pod in pods if self.waits_for_terminating or not pod.terminating]
+            self.outdated = dict.fromkeys(
+                pod.name for pod in existing if update.is_new_revision or revision_of(pod) != update.revision
+            )
+            self.peak = len(existing) if self.outdated else None
 
     @cached_property
     def replica(self) -> ReplicaTemplate:
@@ -94,7 +107,24 @@ class WorkloadController(Controller):
         return replace(pod, template=self.server.admission.admit(pod.template))
 
     def draft(self) -> ReplicaTemplate:
-        return self.server.replica_template(self.workload, new_revision=self.mode is ReconcileMode.ROLL)
+        snapshot, update = self.server.snapshot, self.update
+        if self.mode is not ReconcileMode.ROLL and (live := snapshot.owners.workloads.get(self.ref)):
+            update = unchanged(snapshot, live)
+        is_new = self.mode is ReconcileMode.ROLL and update.is_new_revision
+        return self.server.replica_template(self.workload, new_revision=is_new, revision=update.revision)
+
+    def old_replica(self, revision: str | None) -> ReplicaTemplate | None:
+        """Return the admitted template of an earlier revision, if the snapshot has it or one of its pods."""
+        server, spec = self.server, self.workload.spec
+        if template := self.update.old_templates.get(revision):
+            earlier = replace(self.workload, spec=replace(spec, template=template))
+            draft = server.replica_template(earlier, new_revision=False, revision=revision)
+            return draft._replace(template=server.admission.admit(draft.template))
+        sibling = next((pod for pod in server.pods_of(self.ref).values() if revision_of(pod) == revision), None)
+        if sibling is None:
+            return None
+        fresh = devices.without_allocations(sibling)
+        return ReplicaTemplate(fresh.template, fresh.annotations, spec.volume_claim_templates)
 
     def counted(self) -> list[Pod]:
         return [pod for pod in super().counted() if pod.name not in self.outdated]
@@ -103,12 +133,24 @@ class WorkloadController(Controller):
         self.outdated.pop(name, None)
         super().delete(name)
 
-    def mention_kept(self, count: int, why: str) -> None:
-        if count:
-            message = f"Under {why} it keeps {counted(count, 'old pod')}, so the new template is not tried there."
+    def keep_old(self, names: Collection[str], why: str) -> None:
+        """Count these outdated pods as the workload's own, since its strategy does not replace them."""
+        if names:
+            message = f"{why} it keeps {counted(len(names), 'old pod')}, so the new template is not tried there."
             self.server.history.warn(self.ref, message)
+            self.outdated = {name: None for name in self.outdated if name not in names}
 
-    def note_peak(self) -> None:
+    def obstacle(self) -> Failure | None:
+        """Return the failure of a workload that waits for one of its pods to become ready, if one is not."""
+        name = next((pod.name for pod in self.server.pods_of(self.ref).values() if pod.unready), None)
+        if name is None:
+            return None
+        cause = Cause(
+            f"waits for {name} to be ready", f"Its pod {name} is not ready, and it goes no further until then."
+        )
+        return Failure.before_filters(f"waiting for pod {name} to be running and ready", cause)
+
+    def record_peak(self) -> None:
         if self.peak is not None:
             self.peak = max(self.peak, len(self.server.pods_of(self.ref)))
 
@@ -149,6 +191,20 @@ class BarePodController(Controller):
         workload = snapshot.owners.of(known) if isinstance(known, Pod) else self.ref
         if namesake := self.server.pods_of(workload).get(pod.name):
             self.server.delete(namesake)
+
+
+class KeptPodController(Controller):
+    """The controller of an applied Pod that the cluster already has, and that stays as it is."""
+
+    def __init__(self, server: ApiServer, pod: Pod) -> None:
+        super().__init__(server)
+        self.ref, self.desired, self._pod = pod.ref, 1, pod
+
+    def reconcile(self) -> list[Pod]:
+        return []
+
+    def sample(self) -> Pod:
+        return self._pod
 
 
 class PlaceholderController(Controller):

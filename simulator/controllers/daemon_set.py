@@ -11,6 +11,7 @@ from scheduling.objects.pod import Pod, PodTemplate
 from scheduling.objects.workloads import Workload, scaled
 from scheduling.plugins.node_affinity import named_nodes
 from simulator.api_server import ApiServer
+from simulator.api_server.updates import Update
 from simulator.controllers.controller import ReconcileMode, WorkloadController
 from simulator.replica_template import ReplicaTemplate, sample_pod
 
@@ -48,29 +49,40 @@ class DaemonSetController(WorkloadController):
 
     waits_for_terminating = True
 
-    def __init__(self, server: ApiServer, workload: Workload, mode: ReconcileMode) -> None:
-        super().__init__(server, workload, mode)
+    def __init__(self, server: ApiServer, workload: Workload, mode: ReconcileMode, update: Update) -> None:
+        super().__init__(server, workload, mode, update)
         cluster = server.cluster
         suitable = daemon_nodes(sample_pod(workload, cluster.objects).template, cluster.nodes) & cluster.present
         self._nodes = dict.fromkeys(cluster.nodes.names[node] for node in np.flatnonzero(suitable).tolist())
         self.desired = len(self._nodes)
         if mode is ReconcileMode.ROLL and not self._nodes:
             server.history.warn(self.ref, "No node's labels and taints admit it, so it has no pods.")
-        self._existing = {node_of(pod): pod.name for pod in server.pods_of(self.ref).values()}
+        self._existing: dict[str, str] = {}
+        """By node, its pod. Where a surge has left two, this is the old one."""
+        self._under_way: dict[str, str] = {}
+        """By node, the new pod that is not available yet, and so counts against maxSurge or maxUnavailable."""
+        for pod in sorted(server.pods_of(self.ref).values(), key=lambda pod: pod.name not in self.outdated):
+            if self._existing.setdefault(node_of(pod), pod.name) in self.outdated and pod.name not in self.outdated:
+                self._under_way[node_of(pod)] = pod.name
         self._bare = deque(node for node in self._nodes if node not in self._existing)
         strategy = workload.spec.update_strategy
         if strategy.type == "OnDelete":
-            self.mention_kept(len(self.outdated), "OnDelete")
-            self.outdated = {}
+            self.keep_old(self.outdated, "Under OnDelete")
         rolling = strategy.rolling_update
         self._surge = scaled(rolling.max_surge or 0, self.desired, round_up=True)
         unavailable = scaled(
             1 if rolling.max_unavailable is None else rolling.max_unavailable, self.desired, round_up=True
         )
         self._at_once = self._surge or unavailable or 1
-        self._to_replace = deque(node for node in self._nodes if self._existing.get(node) in self.outdated)
-        self._under_way: dict[str, str] = {}
-        """By node, the new pod that has yet to be bound there."""
+        old = [
+            node for node in self._nodes if self._existing.get(node) in self.outdated and node not in self._under_way
+        ]
+        self._broken = deque(node for node in old if not self.is_available(self._existing[node]))
+        """The nodes whose old pod is not available, and so is replaced at once."""
+        self._to_replace = deque(node for node in old if self.is_available(self._existing[node]))
+        if self.outdated and not self._surge:
+            current = ((node, name) for node, name in self._existing.items() if name not in self.outdated)
+            self._under_way |= {node: name for node, name in current if node in self._nodes}
 
     def draft(self) -> ReplicaTemplate:
         draft = super().draft()
@@ -86,25 +98,31 @@ class DaemonSetController(WorkloadController):
                 self.delete(self._existing.pop(node))
         created = []
         while self._bare and (pod := self._create(self._bare[0])):
-            self._existing[self._bare.popleft()] = pod.name
+            node = self._bare.popleft()
+            self._existing[node] = pod.name
+            if self.outdated and not self._surge:
+                self._under_way[node] = pod.name
             created.append(pod)
         return created + self._replace_some()
 
     def _replace_some(self) -> list[Pod]:
         for node, name in list(self._under_way.items()):
-            if not self.is_waiting(name):
-                self.delete(self._existing[node])
+            if self.is_available(name):
+                if self._existing[node] != name:
+                    self.delete(self._existing[node])
                 self._existing[node] = self._under_way.pop(node)
         created = []
-        while self._to_replace and len(self._under_way) < self._at_once:
-            node = self._to_replace[0]
-            if not self._surge or self.is_waiting(self._existing[node]):
+        without_pod = 0 if self._surge else len(self._bare)
+        while self._broken or (self._to_replace and len(self._under_way) + without_pod < self._at_once):
+            queue = self._broken or self._to_replace
+            node = queue[0]
+            if not self._surge or queue is self._broken:
                 self.delete(self._existing[node])
             if not (pod := self._create(node)):
                 break
-            self._under_way[self._to_replace.popleft()] = pod.name
+            self._under_way[queue.popleft()] = pod.name
             created.append(pod)
-        self.note_peak()
+        self.record_peak()
         return created
 
     def _create(self, node: str) -> Pod | None:

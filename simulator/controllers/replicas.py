@@ -1,83 +1,84 @@
 """Workloads whose pods are interchangeable: Deployments, ReplicaSets, ReplicationControllers and Jobs."""
 
-from collections import Counter, deque
+from itertools import count, islice
 
-from scheduling.framework.preemption import NOT_STARTED
-from scheduling.objects.pod import Pod
-from scheduling.objects.workloads import Workload, scaled
+from scheduling.framework import Cause
+from scheduling.framework.diagnosis import Failure
+from scheduling.objects.pod import JOB_INDEX_LABEL, Pod
+from scheduling.objects.pod_spec import PodSpec
+from scheduling.objects.workloads import Workload
 from simulator.api_server import ApiServer
+from simulator.api_server.updates import Update
+from simulator.controllers.attachments import attached_elsewhere, multi_attach
 from simulator.controllers.controller import ReconcileMode, WorkloadController
+from simulator.controllers.replica_set import PodSet
+from simulator.controllers.rollout import Rollout
 from simulator.kinds import traits_of
 
 
 class ReplicaController(WorkloadController):
-    """The controller that scales and rolls out a workload whose pods are interchangeable."""
+    """The controller of a workload that wants a number of alike pods."""
 
-    def __init__(self, server: ApiServer, workload: Workload, mode: ReconcileMode) -> None:
-        super().__init__(server, workload, mode)
-        self._current = len(self.counted())
-        self._waiting: deque[str] = deque()
-        self._surge, self._unavailable = _rollout_room(workload, len(self.outdated))
-        if mode is ReconcileMode.ROLL and workload.spec.paused:
-            server.history.warn(self.ref, "It is paused. The answer is for when it is resumed.")
-        if self.outdated:
-            pods = server.pods_of(self.ref)
-            # Last to go first: a dict gives up its last key at once, but its first ever more slowly.
-            going = _first_to_go([pods[name] for name in self.outdated])
-            self.outdated = dict.fromkeys(pod.name for pod in reversed(going))
+    def __init__(self, server: ApiServer, workload: Workload, mode: ReconcileMode, update: Update) -> None:
+        super().__init__(server, workload, mode, update)
+        self._pods = PodSet(self, super().counted(), self._create)
+        needs_replica_set = (
+            mode is ReconcileMode.ROLL and traits_of(workload.kind).owns_replica_sets and update.is_new_revision
+        )
+        self._is_paused = mode is ReconcileMode.ROLL and workload.spec.paused
+        is_held = self._is_paused or (needs_replica_set and not server.create_replica_set(workload))
+        self._rollout = Rollout(self, self._pods, is_held=is_held) if self.outdated else None
+        if self._rollout is None and not (is_held and needs_replica_set):
+            self._pods.wanted = max(self.desired, self._pods.wanted if mode is ReconcileMode.FILL else 0)
+        if self._is_paused:
+            self.keep_old(self.outdated, "While it is paused")
+            self.peak = None
+        self._unattached: dict[str, str] = {}
 
     def reconcile(self) -> list[Pod]:
-        if self.mode is ReconcileMode.SCALE and self._current > self.desired:
-            for pod in _first_to_go(self.counted())[: self._current - self.desired]:
-                self.delete(pod.name)
-            self._current = self.desired
-        created = self._grow()
-        if self.outdated:
-            self._retire()
-            created += self._grow()
+        if self._rollout is None:
+            return self._pods.sync()
+        self._unattached = attached_elsewhere(self.server, self.workload)
+        created = self._rollout.step()
+        if self._is_paused:
+            self.outdated = {}
         return created
 
-    def _grow(self) -> list[Pod]:
-        room = self.desired + self._surge - len(self.outdated) if self.outdated else self.desired
-        lacking = min(self.desired, room) - self._current
-        if lacking <= 0:
-            return []
-        created = self.server.create_replicas(self.workload, self.replica, lacking)
-        self._current += len(created)
-        if self.outdated:
-            self._waiting += [pod.name for pod in created]
-        self.note_peak()
-        return created
+    def is_available(self, name: str) -> bool:
+        return super().is_available(name) and name not in self._unattached
 
-    def _retire(self) -> None:
-        """Delete as many old pods as maxUnavailable allows, counting new ones only once they have a node."""
-        allowance = len(self.outdated) + self._current - (self.desired - self._unavailable)
-        # They mostly get their nodes in order, so all are looked at only when the rollout would otherwise stop.
-        while self._waiting and not self.is_waiting(self._waiting[0]):
-            self._waiting.popleft()
-        if len(self._waiting) >= allowance:
-            self._waiting = deque(filter(self.is_waiting, self._waiting))
-        for _ in range(min(allowance - len(self._waiting), len(self.outdated))):
-            self.delete(self.outdated.popitem()[0])
+    def counted(self) -> list[Pod]:
+        unattached = attached_elsewhere(self.server, self.workload) if self.mode is not ReconcileMode.FILL else {}
+        return [pod for pod in super().counted() if pod.name not in unattached] if unattached else super().counted()
+
+    def obstacle(self) -> Failure | None:
+        if unattached := attached_elsewhere(self.server, self.workload):
+            return multi_attach(next(iter(unattached.values())))
+        if self._is_paused:
+            cause = Cause("is paused", "It is paused, so it makes no pods from this template until it is resumed.")
+            return Failure.before_filters("deployment is paused", cause)
+        return super().obstacle()
+
+    def _create(self, number: int) -> list[Pod]:
+        server, workload, replica = self.server, self.workload, self.replica
+        if workload.spec.completion_mode != "Indexed" or not _selects_by_index(replica.template.spec):
+            return server.create_replicas(workload, replica, number)
+        taken = {pod.template.labels.get(JOB_INDEX_LABEL) for pod in server.pods_of(self.ref).values()}
+        indexes = islice((index for index in map(str, count()) if index not in taken), number)
+        templates = (replica.template.with_labels({JOB_INDEX_LABEL: index}) for index in indexes)
+        return [
+            pod
+            for template in templates
+            for pod in server.create_replicas(workload, replica._replace(template=template), 1)
+        ]
 
 
-def _rollout_room(workload: Workload, existing: int) -> tuple[int, int]:
-    """Return maxSurge and maxUnavailable. Kinds with no strategy have their pods replaced one at a time."""
-    if not traits_of(workload.kind).owns_replica_sets:
-        return 0, 1
-    strategy, replicas = workload.spec.strategy, workload.replicas
-    if strategy.type == "Recreate":
-        return -replicas, replicas + existing
-    written = strategy.rolling_update
-    surge = scaled("25%" if written.max_surge is None else written.max_surge, replicas, round_up=True)
-    unavailable = scaled(
-        "25%" if written.max_unavailable is None else written.max_unavailable, replicas, round_up=False
+def _selects_by_index(spec: PodSpec) -> bool:
+    """Return True if a rule reads a Job pod's index. Otherwise the pods share one template, which is far quicker."""
+    rules = spec.affinity.pod_affinity, spec.affinity.pod_anti_affinity
+    terms = [term for own in rules for term in (*own.required, *(term.pod_affinity_term for term in own.preferred))]
+    keys = [key for term in terms for key in (*term.match_label_keys, *term.mismatch_label_keys)]
+    return JOB_INDEX_LABEL in (
+        *keys,
+        *(key for rule in spec.topology_spread_constraints for key in rule.match_label_keys),
     )
-    return (surge, unavailable) if surge or unavailable else (0, 1)
-
-
-def _first_to_go(pods: list[Pod]) -> list[Pod]:
-    """Sort pods in a ReplicaSet's order of deletion: unbound first, then on crowded nodes, then newest."""
-    newest_first = sorted(pods, key=lambda pod: pod.start_time or NOT_STARTED)[::-1]
-    crowd = Counter(pod.node for pod in pods)
-    return sorted(newest_first, key=lambda pod: (bool(pod.node), -crowd[pod.node]))

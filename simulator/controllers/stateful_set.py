@@ -1,6 +1,7 @@
 """StatefulSets: pods with ordinals and claims of their own, made in order and replaced from the last."""
 
 from dataclasses import replace as replace_template
+from functools import cached_property
 from itertools import count
 
 from msgspec.structs import replace
@@ -12,8 +13,9 @@ from scheduling.objects.volumes import ClaimSource, PersistentVolumeClaim, Volum
 from scheduling.objects.workloads import Workload
 from simulator.admission.claims import claim_from
 from simulator.api_server import ApiServer
+from simulator.api_server.updates import Update
 from simulator.controllers.controller import ReconcileMode, WorkloadController
-from simulator.replica_template import with_device_claims
+from simulator.replica_template import ReplicaTemplate, revision_of, with_device_claims
 
 
 class StatefulSetController(WorkloadController):
@@ -21,71 +23,100 @@ class StatefulSetController(WorkloadController):
 
     waits_for_terminating = True
 
-    def __init__(self, server: ApiServer, workload: Workload, mode: ReconcileMode) -> None:
-        super().__init__(server, workload, mode)
+    def __init__(self, server: ApiServer, workload: Workload, mode: ReconcileMode, update: Update) -> None:
+        super().__init__(server, workload, mode, update)
         spec = workload.spec
         self._wanted = range(spec.ordinals.start, spec.ordinals.start + self.desired)
         self._ordered = spec.pod_management_policy == "OrderedReady"
         self._names = self._existing_names()
         self._had_pod = set(self._names)
+        self._condemned = {self._names.pop(n) for n in list(self._names) if n not in self._wanted}
+        """The pods whose ordinals are outside the wanted ones."""
         self._next = self._wanted.start
-        """All lower ordinals have a pod."""
-        self._replaced: str | None = None
+        """All lower ordinals have a pod, which is available if the pods are ordered."""
+        self._to_update = self._wanted.stop - 1
+        """All higher ordinals have an available pod of the new revision."""
         strategy = spec.update_strategy
-        kept = (
-            self._wanted.stop if strategy.type == "OnDelete" else self._wanted.start + strategy.rolling_update.partition
-        )
-        self._to_replace = [n for n in sorted(self._names) if n >= kept and self._names[n] in self.outdated]
-        self.mention_kept(
-            sum(n < kept and n in self._wanted and name in self.outdated for n, name in self._names.items()),
-            "OnDelete" if strategy.type == "OnDelete" else "its partition",
-        )
-        self.outdated = dict.fromkeys(self._names[ordinal] for ordinal in self._to_replace)
-        if self._ordered and any(map(self.is_waiting, self.outdated)):
-            message = "A pod with no node holds up its rollout until it is deleted by hand. The answer assumes that."
-            server.history.warn(self.ref, message)
+        self._on_delete = strategy.type == "OnDelete"
+        self._partition = self._wanted.start + (0 if self._on_delete else strategy.rolling_update.partition)
+        kept = {name for n, name in self._names.items() if self._on_delete or n < self._partition}
+        self.keep_old(kept & set(self.outdated), "Under OnDelete" if self._on_delete else "Under its partition")
+        for ordinal, name in list(self._names.items()):
+            if name in self.outdated and server.pods_of(self.ref)[name].terminating:
+                self.delete(self._names.pop(ordinal))
+        if self._ordered and any(not server.pods_of(self.ref)[name].node for name in self.outdated):
+            server.history.warn(self.ref, "An old pod with no node holds up its rollout until it is deleted by hand.")
 
     def counted(self) -> list[Pod]:
-        return [pod for pod in self.server.pods_of(self.ref).values() if pod.name not in self.outdated]
+        pods = self.server.pods_of(self.ref).values()
+        return [pod for pod in pods if pod.name not in self.outdated and pod.name not in self._condemned]
 
     def reconcile(self) -> list[Pod]:
-        if self.mode is not ReconcileMode.FILL and self._next == self._wanted.start:
-            for ordinal, name in list(self._names.items()):
-                # An old pod with no node would hold up all that follow it, so it is replaced first.
-                if ordinal not in self._wanted or (name in self.outdated and self.is_waiting(name)):
-                    self.delete(self._names.pop(ordinal))
+        if not self._ordered:
+            self._delete_condemned()
         created = self._grow()
-        return created if created or self._next in self._wanted else self._replace_one()
+        if self._next in self._wanted:
+            if self._condemned and self.mode is not ReconcileMode.FILL:
+                self.peak = self.peak or len(self.server.pods_of(self.ref))
+            return created
+        self._delete_condemned()
+        return created + self._replace_one()
 
     def _grow(self) -> list[Pod]:
         created = []
         while self._next in self._wanted:
-            if self._ordered and self.is_waiting(self._names.get(self._next - 1, "")):
-                break
             if self._next not in self._names:
                 if not (pod := self.create(self._next)):
                     break
                 created.append(pod)
+            if self._ordered and not self._has_started(self._names[self._next]):
+                break
             self._next += 1
-        self.note_peak()
+        self.record_peak()
         return created
 
+    def _has_started(self, name: str) -> bool:
+        if self.mode is not ReconcileMode.FILL:
+            return self.is_available(name)
+        # While the cluster settles, a pod that is not ready may only be starting, and those after it need their room.
+        pod = self.server.pods_of(self.ref).get(name)
+        return pod is not None and bool(pod.node)
+
+    def _delete_condemned(self) -> None:
+        while self._condemned and self.mode is not ReconcileMode.FILL:
+            self.delete(self._condemned.pop())
+
     def _replace_one(self) -> list[Pod]:
-        while self._to_replace and self._names.get(self._to_replace[-1]) not in self.outdated:
-            self._to_replace.pop()
-        if not self._to_replace or self.is_waiting(self._replaced or self._names[self._wanted[-1]]):
-            return []
-        ordinal = self._to_replace.pop()
-        self.delete(self._names.pop(ordinal))
-        pod = self.create(ordinal)
-        if pod is None:
-            self._next = ordinal
-            return []
-        self._replaced = pod.name
-        return [pod]
+        while self.outdated and self._to_update >= self._partition:
+            name = self._names[self._to_update]
+            if name in self.outdated:
+                self.delete(self._names.pop(self._to_update))
+                if pod := self.create(self._to_update):
+                    return [pod]
+                self._next = self._to_update
+            if not self.is_available(name):
+                break
+            self._to_update -= 1
+        return []
+
+    @cached_property
+    def _replica_below_partition(self) -> ReplicaTemplate:
+        """Return the template of the revision that the rollout started from."""
+        pods = self.server.pods_of(self.ref)
+        lowest = pods.get(self._names[min(self._names)]) if self._names else None
+        revision = self.workload.status.current_revision or (lowest and revision_of(lowest))
+        is_current = self.mode is ReconcileMode.ROLL and not self.update.is_new_revision
+        if is_current and revision == self.update.revision:
+            return self.replica
+        return self.old_replica(revision or None) or self.replica
 
     def create(self, ordinal: int) -> Pod | None:
-        replica, name = self.replica, f"{self.workload.name}-{ordinal}"
+        replica = (
+            self._replica_below_partition
+            if self._wanted.start <= ordinal < self._partition and self.mode is not ReconcileMode.FILL
+            else self.replica
+        )
+        name = f"{self.workload.name}-{ordinal}"
         namespace, objects = self.workload.namespace, self.server.cluster.objects
         if self.server.bare_pod(namespace, name):
             cause = Cause(f"finds the name {name} taken", f"A pod {name} exists, and is not one of its own.")

@@ -4,6 +4,7 @@ from typing import TypeVar
 
 from scheduling.objects.base import ObjectRef
 from simulator.control_plane import ControlPlane
+from simulator.schema.questions import AppsRequest
 from simulator.schema.request import Request
 from simulator.simulation.change import Change, roll_out
 from simulator.simulation.context import SimulationContext
@@ -21,4 +22,5 @@ class Apps(Change[R]):
         context.apps.check()
 
     def apply(self, plane: ControlPlane, only: ObjectRef | None = None) -> list[WorkloadResult]:
-        return roll_out(self.context.apps, plane, only)
+        request = self.context.request
+        return roll_out(self.context.apps, plane, only, restart=isinstance(request, AppsRequest) and request.restart)

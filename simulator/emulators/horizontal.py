@@ -1,14 +1,16 @@
 """Answers whether workloads can run a given number of replicas."""
 
 from scheduling.errors import InputError
-from scheduling.notices import Notice
-from scheduling.objects.autoscalers import HorizontalPodAutoscaler
+from scheduling.objects.autoscalers import Autoscaler, HorizontalPodAutoscaler, ScaledObject, Target
 from scheduling.objects.base import ObjectRef
 from scheduling.objects.pod import Pod
 from scheduling.objects.workloads import Workload
-from scheduling.text import listed, shown
+from scheduling.text import listed
+from simulator.api_server import ApiServer
+from simulator.api_server.updates import unchanged
 from simulator.control_plane import ControlPlane
 from simulator.controllers import controller_for, with_replicas
+from simulator.controllers.autoscalers import autoscalers_in, within_bounds
 from simulator.controllers.controller import Controller, ReconcileMode
 from simulator.kinds import WORKLOAD_KINDS, traits_of
 from simulator.schema.questions import ScalingRequest
@@ -18,8 +20,6 @@ from simulator.simulation.context import SimulationContext
 from simulator.simulation.result import WorkloadResult
 from simulator.simulation.targets import Targets, completed, outgrown
 
-_KEDA = "ScaledObject"
-
 
 class Horizontal(Change[ScalingRequest]):
     """The question that scales workloads to new replica counts."""
@@ -27,12 +27,6 @@ class Horizontal(Change[ScalingRequest]):
     def __init__(self, context: SimulationContext[ScalingRequest]) -> None:
         super().__init__(context)
         self._targets = targets = Targets(context, (kind for kind in WORKLOAD_KINDS if kind.scalable))
-        self._unread_autoscalers = [
-            Notice(
-                f"{_KEDA}/{namespace}/{name}", "KEDA's autoscalers are not read. Give its maxReplicaCount in workloads."
-            )
-            for namespace, name in _scaled_objects(context)
-        ]
         counts = self._counts()
         if not counts:
             targets.require_in_cluster(list(targets.written.values()))
@@ -46,8 +40,7 @@ class Horizontal(Change[ScalingRequest]):
 
     def apply(self, plane: ControlPlane, only: ObjectRef | None = None) -> list[WorkloadResult]:
         server = plane.server
-        for notice in self._unread_autoscalers:
-            plane.history.leave_out(notice.about, notice.message)
+        autoscalers = autoscalers_in(server.cluster.objects)
         controllers: list[Controller] = []
         for workload in self.workloads.values() if only is None else filter(None, [self.workloads.get(only)]):
             server.adopt_orphans(workload)
@@ -58,7 +51,11 @@ class Horizontal(Change[ScalingRequest]):
                     f"Its template asks for more {listed(more)} than the pods that it has, which stay as they are."
                 )
                 server.history.warn(workload.ref, f"{message} Ask `apps` about a rollout.")
-            controllers.append(controller_for(server, workload, ReconcileMode.SCALE))
+            autoscaler = autoscalers.get(workload.ref)
+            if autoscaler and (bounded := within_bounds(workload.replicas, autoscaler)) != workload.replicas:
+                message = f"Its {autoscaler.kind} {autoscaler.name} would set it back to {bounded}."
+                server.history.warn(workload.ref, message)
+            controllers.append(self._controller(server, workload))
         controllers += self.context.apps.bare_pod_controllers(server, only).values()
         existing = {controller: controller.counted() for controller in controllers}
         # Those that shrink go first, so that the quota they free is there for the others.
@@ -68,15 +65,25 @@ class Horizontal(Change[ScalingRequest]):
             result.current = sum(bool(pod.node) for pod in pods)
         return workloads
 
+    def _controller(self, server: ApiServer, workload: Workload) -> Controller:
+        """Return the controller that scales a workload. A rollout that is under way goes on at the new count."""
+        live = server.snapshot.owners.workloads.get(workload.ref)
+        if live and live.spec.template is workload.spec.template:
+            return controller_for(server, workload, ReconcileMode.ROLL, unchanged(server.snapshot, live))
+        return controller_for(server, workload, ReconcileMode.SCALE)
+
     def _counts(self) -> dict[ObjectRef, tuple[Workload, int]]:
         """Return the counts that override a manifest's `replicas`. An entry of `workloads` wins over an HPA."""
         counts: dict[ObjectRef, tuple[Workload, int]] = {}
-        for autoscaler in self.context.apps.catalog.all(HorizontalPodAutoscaler):
-            workload = self._targets.of_autoscaler(autoscaler, autoscaler.spec.scale_target_ref, "spec.scaleTargetRef")
-            if autoscaler.spec.max_replicas is None:
+        catalog = self.context.apps.catalog
+        autoscalers: list[Autoscaler] = [*catalog.all(HorizontalPodAutoscaler), *catalog.all(ScaledObject)]
+        for autoscaler in autoscalers:
+            target = Target(autoscaler.target.kind, autoscaler.target.name)
+            workload = self._targets.of_autoscaler(autoscaler, target, "spec.scaleTargetRef")
+            if (most := autoscaler.bounds[1]) is None:
                 raise InputError("is missing.", object=autoscaler.title, field="spec.maxReplicas")
             _, other = counts.get(workload.ref, (workload, 0))
-            counts[workload.ref] = workload, max(other, autoscaler.spec.max_replicas)
+            counts[workload.ref] = workload, max(other, most)
         for field, change in self._targets.listed():
             workload = self._targets.of_entry(change, field)
             if change.containers:
@@ -96,12 +103,3 @@ class Horizontal(Change[ScalingRequest]):
             if any(pod.claim_names for pod in pods):
                 problem = "is not in the snapshot, and its pods do not tell which claims a new one needs. Add it."
                 raise InputError(problem, object=workload.title)
-
-
-def _scaled_objects(context: SimulationContext[ScalingRequest]) -> list[tuple[str, str]]:
-    """Return the namespaces and names of the apps' KEDA ScaledObjects, which other questions ignore."""
-    found = (manifest.get("metadata") or {} for manifest in context.request.apps if manifest["kind"] == _KEDA)
-    return [
-        (shown(metadata.get("namespace") or context.request.namespace), shown(metadata.get("name"), 253))
-        for metadata in found
-    ]

@@ -109,6 +109,7 @@ BUILT_IN_KINDS = (
     KindSpec(volumes.CSIStorageCapacity, _STORAGE, "csistoragecapacities"),
     KindSpec(volumes.VolumeAttachment, _STORAGE, "volumeattachments"),
     KindSpec(autoscalers.VerticalPodAutoscaler, "autoscaling.k8s.io/v1", "verticalpodautoscalers", custom=True),
+    KindSpec(autoscalers.ScaledObject, "keda.sh/v1alpha1", "scaledobjects", custom=True),
     KindSpec(SnapshotInfo, "kubefit.io/v1"),
 )
 

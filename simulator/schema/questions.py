@@ -56,6 +56,12 @@ class QuestionSpec:
         return msgspec.convert({key: data[key] for key in data if key not in ("placements", "nodes")}, self.report)
 
 
+class AppsRequest(Request, frozen=True):
+    """A request to apply manifests."""
+
+    restart: Annotated[bool, Meta(description="Also roll the workloads that have not changed.")] = False
+
+
 class ScalingRequest(Request, frozen=True):
     """A request to scale workloads out or up."""
 
@@ -205,6 +211,7 @@ _SPECS = (
         "Deploy",
         "Would applying these manifests get every pod a node?",
         runner="simulator.emulators.apps:Apps",
+        request=AppsRequest,
     ),
     QuestionSpec(
         "horizontal",

@@ -1,5 +1,6 @@
 """The `apps` of a request: what `kubectl apply` would be given."""
 
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 
 from msgspec.structs import replace
@@ -8,18 +9,28 @@ from scheduling.cluster import Cluster
 from scheduling.errors import InputError, LimitExceeded
 from scheduling.notices import Notice
 from scheduling.object_store import ObjectStore
-from scheduling.objects.autoscalers import HorizontalPodAutoscaler
+from scheduling.objects.autoscalers import Autoscaler
 from scheduling.objects.base import ApiObject, ObjectRef
 from scheduling.objects.node import Node
 from scheduling.objects.pod import Pod
 from scheduling.objects.pod_spec import PodSpec
 from scheduling.objects.workloads import Job, Workload
+from scheduling.text import counted
 from simulator import devices, limits
 from simulator.api_server import ApiServer
+from simulator.api_server.immutable import POD_IS_FIXED, invalid
+from simulator.api_server.updates import Update, changes_pod, unchanged, update_of
 from simulator.catalog import Catalog
 from simulator.catalog.custom import CustomWorkload
-from simulator.controllers import controller_for
-from simulator.controllers.controller import BarePodController, Controller, PlaceholderController, ReconcileMode
+from simulator.controllers import controller_for, with_replicas
+from simulator.controllers.autoscalers import autoscalers_in, within_bounds
+from simulator.controllers.controller import (
+    BarePodController,
+    Controller,
+    KeptPodController,
+    PlaceholderController,
+    ReconcileMode,
+)
 from simulator.kinds import traits_of
 from simulator.manifests import Manifest
 from simulator.replica_template import sample_pod
@@ -43,6 +54,7 @@ class Application:
             or (isinstance(entry, Workload) and entry.ref in owners.workloads and not _is_run_of(entry, owners))
         ]
         """The workloads and pods to place, in the order given. What they own is not listed again."""
+        self._updates: dict[tuple[ObjectRef, bool], Update] = {}
         self.unmodelled = [custom.notice for custom in catalog.all(CustomWorkload)]
         ignored = "A Node among the apps is passed over. Put it in the snapshot, or in a node group."
         self.warnings = catalog.warnings + [Notice(node.ref, ignored) for node in catalog.all(Node)]
@@ -52,7 +64,7 @@ class Application:
         check_pod_count(sum(source.replicas for source in self.wanted if isinstance(source, Workload)), self.wanted)
 
     def require_something(self) -> None:
-        if not self.wanted and not self.unmodelled:
+        if not self.wanted and not self.unmodelled and not autoscalers_in(self.as_cluster.objects):
             kinds = ", ".join(sorted(self.catalog.counts()))
             found = f"has only {kinds}, and so" if kinds else "has"
             raise InputError(f"{found} nothing to place. Give pods, or workloads that make them.", field="apps")
@@ -72,25 +84,69 @@ class Application:
             for source in self.wanted
         ]
 
-    def controllers(self, server: ApiServer, only: ObjectRef | None = None) -> list[Controller]:
-        """Return the controllers of everything in `wanted`, or of the one workload that `only` names."""
+    def controllers(
+        self, server: ApiServer, only: ObjectRef | None = None, *, restart: bool = False
+    ) -> list[Controller]:
+        """Return the controllers that act on the apply, or only the one for the workload that `only` names."""
         # Pods of their own go first, to take their names before a workload can.
-        lone = self.bare_pod_controllers(server, only)
-        controllers: list[Controller] = [
-            lone[source] if isinstance(source, Pod) else controller_for(server, source, ReconcileMode.ROLL)
-            for source in self._wanted(only)
+        lone = self.bare_pod_controllers(server, only, restart=restart)
+        autoscalers = autoscalers_in(server.cluster.objects)
+        wanted: list[Workload | Pod] = [*self._wanted(only), *self._scaled_only(server, autoscalers, only)]
+        return [
+            lone[source] if isinstance(source, Pod) else self._controller(server, source, autoscalers, restart)
+            for source in wanted
         ]
-        self._mention_autoscalers(server, {controller.ref: controller.desired for controller in controllers})
-        return controllers
 
-    def bare_pod_controllers(self, server: ApiServer, only: ObjectRef | None = None) -> dict[Pod, Controller]:
-        return {
-            source: PlaceholderController(server, source)
-            if source.placeholder
-            else BarePodController(server, source, admitted=source.template in self.catalog.admitted)
-            for source in self._wanted(only)
-            if isinstance(source, Pod)
-        }
+    def bare_pod_controllers(
+        self, server: ApiServer, only: ObjectRef | None = None, *, restart: bool = False
+    ) -> dict[Pod, Controller]:
+        return {pod: self._pod_controller(server, pod, restart) for pod in self._wanted(only) if isinstance(pod, Pod)}
+
+    def _controller(
+        self, server: ApiServer, given: Workload, autoscalers: Mapping[ObjectRef, Autoscaler], restart: bool
+    ) -> Controller:
+        ref, snapshot = given.ref, server.snapshot
+        live = snapshot.owners.workloads.get(ref)
+        if live and (given is live or ref in server.history.refusals):
+            update = unchanged(snapshot, live)
+        else:
+            if (ref, restart) not in self._updates:
+                self._updates[ref, restart] = update_of(
+                    snapshot, given, self.catalog.manifests.get(ref), restart=restart
+                )
+            update = self._updates[ref, restart]
+        if update.refusal:
+            server.history.refusals[ref] = update.refusal
+        workload = update.workload
+        if (autoscaler := autoscalers.get(ref)) and traits_of(ref.kind).scalable:
+            stated = snapshot.replicas_of(workload) if workload.spec.replicas is None else workload.spec.replicas
+            replicas = within_bounds(1 if stated is None else stated, autoscaler)
+            if replicas != (1 if stated is None else stated):
+                check_pod_count(replicas, [workload := with_replicas(workload, replicas)])
+                server.history.warn(
+                    ref, f"Its {autoscaler.kind} {autoscaler.name} sets it to {counted(replicas, 'replica')}."
+                )
+        return controller_for(server, workload, ReconcileMode.ROLL, update)
+
+    def _scaled_only(
+        self, server: ApiServer, autoscalers: Mapping[ObjectRef, Autoscaler], only: ObjectRef | None
+    ) -> Iterator[Workload]:
+        """Yield the cluster's workloads that are not among the apps, but that an autoscaler among them scales."""
+        for ref in autoscalers_in(self.as_cluster.objects):
+            live = server.snapshot.owners.workloads.get(ref)
+            if live and ref not in self._by_ref and only in (None, ref) and traits_of(ref.kind).scalable:
+                yield live
+
+    def _pod_controller(self, server: ApiServer, pod: Pod, restart: bool) -> Controller:
+        if pod.placeholder:
+            return PlaceholderController(server, pod)
+        is_copied, live = pod.template in self.catalog.admitted, server.bare_pod(pod.namespace, pod.name)
+        if live and not (is_copied or restart or live.terminating):
+            changes = changes_pod(server.snapshot, live, pod, self.catalog.manifests.get(pod.ref))
+            if changes or pod.node not in ("", live.node):
+                server.history.refusals[pod.ref] = invalid("Pod", pod.name, POD_IS_FIXED)
+            return KeptPodController(server, live)
+        return BarePodController(server, pod, admitted=is_copied)
 
     def _wanted(self, only: ObjectRef | None) -> list[Workload | Pod]:
         return self.wanted if only is None else [self._by_ref[only]] if only in self._by_ref else []
@@ -98,16 +154,6 @@ class Application:
     @cached_property
     def _by_ref(self) -> dict[ObjectRef, Workload | Pod]:
         return {_ref(source) if isinstance(source, Pod) else source.ref: source for source in self.wanted}
-
-    def _mention_autoscalers(self, server: ApiServer, desired: dict[ObjectRef, int]) -> None:
-        for autoscaler in server.cluster.objects.all(HorizontalPodAutoscaler):
-            target, least = autoscaler.spec.scale_target_ref, autoscaler.spec.min_replicas
-            ref = ObjectRef(target.kind, autoscaler.namespace, target.name)
-            if 0 < desired.get(ref, 0) < least:
-                message = (
-                    f"Its autoscaler {autoscaler.name} will raise it to {least} replicas. Ask `horizontal` about that."
-                )
-                server.history.warn(ref, message)
 
 
 def check_pod_count(total: int, workloads: "list[Workload | Pod] | list[Workload]") -> None:

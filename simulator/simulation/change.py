@@ -53,7 +53,9 @@ def deploy(apps: Application, plane: ControlPlane) -> Result:
     return Result(plane, before, roll_out(apps, plane))
 
 
-def roll_out(apps: Application, plane: ControlPlane, only: ObjectRef | None = None) -> list[WorkloadResult]:
-    controllers = apps.controllers(plane.server, only)
+def roll_out(
+    apps: Application, plane: ControlPlane, only: ObjectRef | None = None, *, restart: bool = False
+) -> list[WorkloadResult]:
+    controllers = apps.controllers(plane.server, only, restart=restart)
     plane.run(controllers)
     return [WorkloadResult.of(controller, plane) for controller in controllers]

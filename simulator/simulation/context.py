@@ -17,6 +17,7 @@ from scheduling.plugins.presets import default_profiles_with, profiles_for, turn
 from scheduling.text import listed
 from simulator.catalog import Catalog
 from simulator.control_plane import ControlPlane, Progress, Settings
+from simulator.controllers.autoscalers import autoscalers_in
 from simulator.devices import node_group_notices, plugins_wanted_by
 from simulator.node_groups import NodeSource, add_objects, check_node_count, objects_of
 from simulator.schema.questions import QUESTIONS
@@ -87,6 +88,7 @@ class SimulationContext(Generic[R]):
         notices = [*self.snapshot.notices, *self.apps.warnings]
         notices += [notice for source in self.groups.values() for notice in source.warnings]
         notices += self._warnings_about_new_nodes()
+        notices += self._warnings_about_peaks() if self.spec.chooses_node_counts else ()
         if self._chosen is None and profiles is self.profiles:
             reasons: dict[str, Notice] = {}
             for name, why in sorted(self.wanted_plugins.items(), key=lambda item: item[1].about == "snapshot"):
@@ -111,6 +113,15 @@ class SimulationContext(Generic[R]):
         ]
         unserved = [notice for notice in self.snapshot.plugin_notices(_plugins_of(profiles)) if notice.unmodelled]
         return [*self.apps.unmodelled, *self.snapshot.unmodelled, *plugins, *extenders, *unserved]
+
+    def _warnings_about_peaks(self) -> Iterator[Notice]:
+        """Yield a warning for each autoscaler of the apps, since nodes that are bought should hold its peak too."""
+        given = {item.ref for item in self.apps.objects}
+        for target, autoscaler in autoscalers_in(self._objects()).items():
+            least, most = autoscaler.bounds
+            if most and most > least and not given.isdisjoint((target, autoscaler.ref)):
+                message = f"It may scale {target.key} to {most} replicas. That maximum is not counted."
+                yield Notice(autoscaler.ref, f"{message} To plan for it, give the workload that many replicas.")
 
     def _warnings_about_new_nodes(self) -> Iterator[Notice]:
         snapshot = self.snapshot

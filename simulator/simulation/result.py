@@ -48,7 +48,7 @@ class WorkloadResult:
         result = cls(controller.ref, controller.desired, Counter([pod.node for pod in pods if pod.node]))
         result.sample = pods[-1] if pods else controller.sample()
         if result.missing:
-            result.failure = plane.failure_of(controller.ref)
+            result.failure = plane.failure_of(controller.ref) or controller.obstacle()
             if waiting := plane.waiting(controller.ref):
                 result.blame(waiting[0])
         if len(result.on_nodes) > 1:

@@ -49,8 +49,8 @@ class Snapshot:
 
     @classmethod
     @rare_collections()
-    def read(cls, manifests: Iterable[Manifest]) -> "Snapshot":
-        return cls(Catalog.read(manifests))
+    def read(cls, manifests: Iterable[Manifest], *, scrubbed: bool = False) -> "Snapshot":
+        return cls(Catalog.read(manifests, scrubbed=scrubbed))
 
     def overlaid(self, manifests: list[Manifest]) -> "Snapshot":
         return Snapshot(self.catalog | Catalog.read(manifests)) if manifests else self

@@ -27,11 +27,14 @@ class Owners:
         for workload in self.workloads.values():
             self._index(workload)
         self._parent: dict[ObjectRef, ObjectRef] = {}
+        self.replica_sets: dict[ObjectRef, list[ReplicaSet]] = {}
         for ref, replica_set in everything.items():
             if isinstance(replica_set, ReplicaSet):
                 self._parent[ref] = self._owner_of_replica_set(replica_set) or ref
                 if self._parent[ref] == ref:
                     self._index(replica_set)
+                else:
+                    self.replica_sets.setdefault(self._parent[ref], []).append(replica_set)
         # Settling goes through them in the order given.
         self.workloads = {ref: workload for ref, workload in everything.items() if self._parent.get(ref, ref) == ref}
 

@@ -25,7 +25,7 @@ def rolling(surge, unavailable):
 
 def roll(cpu, old, new, *more):
     """The old workload runs all its replicas on one node of this size."""
-    report = deploy([node(cpu=cpu), *running(old, *["n1"] * old["spec"].get("replicas", 1)), *more], new)
+    report = deploy([node(cpu=cpu), *running(old, *["n1"] * old["spec"].get("replicas", 1)), *more], new, restart=True)
     return report, report["workloads"][0]
 
 
@@ -170,14 +170,8 @@ def test_a_rollout_that_would_not_start_is_mentioned(kind, spec, words):
 
 def test_a_stateful_set_is_held_up_by_its_pending_pod():
     report = deploy([node(), *running(stateful_set(cpu=9), None)], stateful_set(cpu=1))
-    assert report["fits"]
+    assert not report["fits"]
     assert warned(report, "deleted by hand")
-
-
-def test_a_selector_cannot_be_changed():
-    narrower = deployment(labels={"tier": "a"}, spec={"selector": {"matchLabels": {"app": "web", "tier": "a"}}})
-    assert warned(roll(4, deployment(), narrower)[0], "selector differs")
-    assert not warned(roll(4, narrower, narrower)[0], "selector differs")
 
 
 def test_a_sidecar_is_learnt_although_the_old_pods_go_first():
@@ -201,8 +195,8 @@ def test_a_stateful_set_cannot_take_the_name_of_another_pod():
 
 def test_a_large_surge_is_not_tried_again_for_each_pod_that_leaves():
     web = deployment(replicas=100, cpu=1, spec=rolling("100%", 0))
-    result = prepare(
-        {"kind": "apps", "snapshot": [node(cpu=101), *running(web, *["n1"] * 100)], "apps": web}
-    ).question.run(0, None)
+    request = {"kind": "apps", "snapshot": [node(cpu=101), *running(web, *["n1"] * 100)], "apps": web, "restart": True}
+    result = prepare(request).question.run(0, None)
+    assert result.workloads[0].rollout.peak == 200
     assert result.fits
     assert result.plane.tried <= 300

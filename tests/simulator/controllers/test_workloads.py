@@ -186,8 +186,8 @@ def test_a_pod_that_is_already_stuck_is_listed_apart():
     assert report["pending"][0]["message"].startswith("0/1 nodes are available: 1 node(s) didn't match")
 
 
-def test_a_pod_replaces_its_namesake():
-    report = deploy([node(), pod("p", 3, on="n1")], pod("p", 4))
+def test_under_restart_a_pod_replaces_its_namesake():
+    report = deploy([node(), pod("p", 3, on="n1")], pod("p", 4), restart=True)
     assert report["utilization"]["cpu"] == {"allocatable": 4000, "before": 3000, "after": 4000}
 
 

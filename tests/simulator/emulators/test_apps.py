@@ -44,6 +44,7 @@ def test_a_whole_report():
         "utilization": utilization,
         "nodes": [{"name": "n1", "zone": "a", "group": None, "utilization": utilization}],
         "explanations": [],
+        "refused": [],
         "unmodelled": [],
         "warnings": [],
     }

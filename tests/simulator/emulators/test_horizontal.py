@@ -149,10 +149,3 @@ def test_a_larger_template_is_pointed_out_since_applying_it_would_roll_the_old_p
 def test_of_two_autoscalers_the_higher_counts():
     report = ask("horizontal", CLUSTER, [autoscaler(most=9), autoscaler(most=3) | {"metadata": {"name": "other"}}])
     assert counts(report) == [("web", 2, 8, 9)]
-
-
-def test_an_autoscaler_that_is_not_read_makes_the_answer_incomplete():
-    spec = {"scaleTargetRef": {"name": "web"}, "maxReplicaCount": 50}
-    keda = manifest("ScaledObject", "web", spec=spec) | {"apiVersion": "keda.sh/v1alpha1"}
-    report = ask("horizontal", CLUSTER, [WEB, keda])
-    assert (report["complete"], report["unmodelled"][0]["object"]) == (False, "ScaledObject/default/web")

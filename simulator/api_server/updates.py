@@ -1,0 +1,169 @@
+"""What `kubectl apply` does to a workload or a pod that the cluster already has."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from scheduling.objects.base import ObjectRef
+from scheduling.objects.pod import Pod
+from scheduling.objects.pod_spec import PodSpec, PodTemplateSpec
+from scheduling.objects.workloads import Workload
+from simulator.api_server.immutable import immutable_change
+from simulator.catalog.digests import RECORD, Applied, applied_of, contains, without_defaults
+from simulator.catalog.objects import read_object
+from simulator.catalog.old_names import renamed
+from simulator.kinds import SnapshotInfo, traits_of
+from simulator.manifests import Manifest
+from simulator.replica_template import revision_of
+from simulator.snapshot import Snapshot
+
+# The lists that a strategic merge patch merges by a key. It replaces all others whole.
+_MERGE_KEYS = {
+    "containers": "name",
+    "initContainers": "name",
+    "ports": "containerPort",
+    "resourceClaims": "name",
+    "schedulingGates": "name",
+    "topologySpreadConstraints": "topologyKey",
+    "volumes": "name",
+}
+_FIRST = "first"
+"""The revision label for a workload of which the snapshot has no pods."""
+_SET_BY_COMMANDS = ("replicas", "paused", "suspend")
+
+
+@dataclass(frozen=True)
+class Update:
+    """A workload as the API server has it after an apply, and how its template relates to its pods."""
+
+    workload: Workload
+    is_new_revision: bool = True
+    """Whether none of its pods has its template."""
+    revision: str | None = None
+    """Otherwise, the revision label of those that do."""
+    old_templates: Mapping[str | None, PodTemplateSpec] = field(default_factory=dict)
+    """The templates of its other revisions, where the snapshot has them."""
+    restarts: bool = False
+    refusal: str | None = None
+    """Why the API server refuses the apply. `workload` is then the live one."""
+
+
+def update_of(snapshot: Snapshot, workload: Workload, manifest: Manifest | None, *, restart: bool = False) -> Update:
+    """Return what applying a workload's manifest does. With `restart`, it rolls even if it has not changed."""
+    live = snapshot.owners.workloads.get(workload.ref)
+    traits = traits_of(workload.kind)
+    if live is None or manifest is None or traits.runs_on_schedule:
+        return Update(workload, restarts=restart)
+    before, now = _applied(snapshot, live.ref), applied_of(manifest)
+    merged = _merged(live, snapshot.catalog.manifests[live.ref], before, manifest) if before else workload
+    looks_alike = _read_part(merged.spec.template) == _read_part(live.spec.template)
+    is_unchanged = looks_alike and (before.is_unchanged_by(now) if before else not traits.revision_label)
+    if restart and traits.runs_to_completion:  # A Job runs again only if it is deleted and made anew.
+        return Update(workload, restarts=True)
+    merged = replace(merged, status=live.status)
+    if refusal := immutable_change(live, merged, template_changes=not is_unchanged):
+        return unchanged(snapshot, live, refusal=refusal)
+    current = unchanged(snapshot, live)
+    if is_unchanged and not restart:
+        return Update(merged, current.is_new_revision, current.revision, current.old_templates)
+    templates = dict(current.old_templates)
+    if not current.is_new_revision:
+        templates[current.revision] = live.spec.template
+    earlier = None if restart else _revision_with(snapshot, merged, now)
+    return Update(merged, earlier is None, earlier, templates, restart)
+
+
+def unchanged(snapshot: Snapshot, live: Workload, *, refusal: str | None = None) -> Update:
+    """Return the update that leaves a live workload as it is. A rollout that is under way goes on."""
+    label, replica_sets = traits_of(live.kind).revision_label, snapshot.owners.replica_sets.get(live.ref, ())
+    templates = {one.spec.template.metadata.labels.get(label): one.spec.template for one in replica_sets}
+    own = _applied(snapshot, live.ref) if replica_sets else None
+    pods, status = snapshot.membership.pods_of(live), live.status
+    if revision := status.update_revision or (own and _revision_with(snapshot, live, own)):
+        return Update(live, False, revision, templates, refusal=refusal)
+    if pods and label and status.observed_generation and not status.updated:
+        return Update(live, True, None, templates, refusal=refusal)
+    images = [container.image for container in live.spec.template.spec.containers]
+
+    def likelihood(pod: Pod) -> tuple[bool, bool, str]:
+        has_images = [container.image for container in pod.template.spec.containers[: len(images)]] == images
+        return has_images, not pod.node, pod.start_time or ""
+
+    return Update(live, False, revision_of(max(pods, key=likelihood)) if pods else _FIRST, templates, refusal=refusal)
+
+
+def changes_pod(snapshot: Snapshot, live: Pod, applied: Pod, manifest: Manifest | None) -> bool:
+    """Return True if an apply changes a part of a pod that is fixed once the pod exists."""
+    before = _applied(snapshot, live.ref)
+    if before and before.digest and manifest and before.digest != applied_of(manifest).digest:
+        return True
+
+    def fixed(spec: PodSpec) -> Any:
+        containers = {
+            name: tuple(replace(container, image="") for container in getattr(spec, name))
+            for name in ("containers", "init_containers")
+        }
+        spec = replace(spec, tolerations=(), node_volumes=(), active_deadline_seconds=None, **containers)
+        return _read_part(PodTemplateSpec(spec=spec))
+
+    return not contains(fixed(live.template.spec), fixed(applied.template.spec))
+
+
+def _applied(snapshot: Snapshot, ref: ObjectRef) -> Applied | None:
+    """Return how an object was applied, or None if it was scrubbed without a record of that."""
+    manifest = snapshot.catalog.manifests.get(ref)
+    if manifest is None or (
+        snapshot.objects.has(SnapshotInfo) and RECORD not in (manifest["metadata"].get("annotations") or ())
+    ):
+        return None
+    return applied_of(manifest)
+
+
+def _revision_with(snapshot: Snapshot, workload: Workload, applied: Applied) -> str | None:
+    """Return the revision label of the workload's ReplicaSet that has this very template, if there is one."""
+    for replica_set in snapshot.owners.replica_sets.get(workload.ref, ()):
+        own, template = _applied(snapshot, replica_set.ref), replica_set.spec.template
+        if own and own.digest == applied.digest and _read_part(template) == _read_part(workload.spec.template):
+            return template.metadata.labels.get(traits_of(workload.kind).revision_label)
+    return None
+
+
+def _read_part(template: PodTemplateSpec) -> Any:
+    """Return the labels and spec that kubefit reads, in a form that can be compared."""
+    spec = msgspec.to_builtins(template.spec, enc_hook=str)
+    return without_defaults({"labels": template.metadata.labels, "spec": spec})
+
+
+def _merged(live: Workload, stored: Manifest, before: Applied, manifest: Manifest) -> Workload:
+    spec, last = stored.get("spec") or {}, before.last_spec
+    if last is None:
+        # Helm keeps its last manifest elsewhere. All is taken to be from it but what kubectl's own commands set.
+        last = {key: value for key, value in spec.items() if key not in _SET_BY_COMMANDS}
+    merged = _three_way(spec, last, manifest.get("spec") or {})
+    if "replicas" in last and traits_of(live.kind).scalable:
+        merged.setdefault("replicas", 1)
+    workload = renamed(read_object(manifest | {"spec": merged}, type(live), live.namespace))
+    assert isinstance(workload, Workload)
+    return replace(live, spec=workload.spec)
+
+
+def _three_way(live: Any, last: Any, new: Any, name: str = "") -> Any:
+    """Return `new`, with the parts of `live` that were not in the `last` apply either, and so are someone else's."""
+    if isinstance(new, dict) and isinstance(live, dict):
+        last = last if isinstance(last, dict) else {}
+        own = {key: _three_way(live.get(key), last.get(key), new[key], key) for key in new if new[key] is not None}
+        return {key: value for key, value in live.items() if key not in last and key not in new} | own
+    if not (isinstance(new, list) and isinstance(live, list) and name in _MERGE_KEYS):
+        return new
+
+    def by_key(items: Any) -> dict[str, Any]:
+        items = items if isinstance(items, list) else []
+        return {str(item.get(_MERGE_KEYS[name])): item for item in items if isinstance(item, dict)}
+
+    stored, earlier, given = by_key(live), by_key(last), by_key(new)
+    if name in ("containers", "initContainers") and len(given) == len(new):
+        new = [_three_way(stored.get(key), earlier.get(key), item) for key, item in given.items()]
+    return new + [item for key, item in stored.items() if key not in earlier and key not in given]
