@@ -1,12 +1,13 @@
 """Serializes jobs and clusters for API responses."""
 
-from typing import Any
+from typing import Any, get_args
 
 from django.urls import reverse
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
 from api.schema import COUNTS, REMARKS, nullable, ref
+from simulator.schema.report import Verdict
 from simulator.store import reports
 from simulator.store.models import Cluster, Job, Status
 
@@ -28,6 +29,7 @@ class JobListingSerializer(serializers.Serializer[Job]):
     owner = serializers.CharField(allow_null=True)
     snapshotAt = serializers.DateTimeField(source="snapshot_at", allow_null=True)
     status = serializers.ChoiceField(Status.values)
+    verdict = serializers.ChoiceField(get_args(Verdict), allow_null=True)
     progress = ProgressSerializer(source="*")
     createdAt = serializers.DateTimeField(source="created_at")
     startedAt = serializers.DateTimeField(source="started_at", allow_null=True)

@@ -24,9 +24,9 @@ from scheduling.objects.pod import DELETION_COST, MIRROR_ANNOTATION
 from scheduling.objects.pod_spec import PodManifest
 from scheduling.objects.projection import Projection, each, only, projection_of
 from scheduling.plugins.registry import all_plugins, installed_plugins
-from simulator.admission import NAMESPACE_SELECTORS
-from simulator.admission.sidecars import SWITCHES
-from simulator.catalog.custom import sign_of_pods
+from simulator.admission.foreign_rules import FOREIGN_KEYS
+from simulator.admission.injectors import INJECTOR_KEYS
+from simulator.catalog.custom import fields_read
 from simulator.catalog.digests import LAST_APPLIED, RECORD, applied_of
 from simulator.catalog.objects import view_of
 from simulator.manifests import Manifest
@@ -41,8 +41,8 @@ _ANNOTATIONS = (
     volumes.BIND_COMPLETED,
     volumes.SELECTED_NODE,
     *volumes.DEFAULT_CLASS,
-    *NAMESPACE_SELECTORS,
-    *SWITCHES,
+    *FOREIGN_KEYS,
+    *INJECTOR_KEYS,
 )
 # Deployment tools keep a copy of the whole object in these, so they are dropped even where all others are kept.
 _COPY_ANNOTATIONS = (
@@ -86,18 +86,16 @@ def scrub(manifest: Manifest) -> Manifest:
 
 
 def scrub_to(manifest: Manifest, view: type[ApiObject] | None, keys: Keys) -> Manifest:
-    """Return what this view and these keys read of an object. Without a view, that is only what names it."""
+    """Return what this view and these keys read of an object. Without a view, that is little more than its names."""
     if view:
         names = {key: manifest[key] for key in ("apiVersion", "kind") if key in manifest}
         kept: Manifest = names | _projection(view, keys)(manifest)
         if _can_be_updated(manifest, view):
             _record_apply(manifest, kept, _projection(view, keys))
     else:
-        kept = _name_only(manifest)
-        if sign := sign_of_pods(manifest):
-            _copy_path(manifest, kept, sign, 1)
+        kept = _name_only(manifest) | fields_read(manifest)
     for path in misspelt_paths(manifest):
-        _copy_path(manifest, kept, path, None)  # The warning needs the field's name, but not its value.
+        _copy_path(manifest, kept, path)  # The warning needs the field's name, but not its value.
     return kept
 
 
@@ -192,8 +190,8 @@ def _matcher(patterns: Iterable[str]) -> Callable[[str], object]:
     return lru_cache(4096)(re.compile("|".join(map(translate, patterns)) or "(?!)").match)
 
 
-def _copy_path(source: Any, target: Any, path: Path, leaf: Any) -> None:
-    """Make `path` lead to `leaf` in `target`, through the same mappings and lists as in `source`."""
+def _copy_path(source: Any, target: Any, path: Path) -> None:
+    """Make `path` lead to None in `target`, through the same mappings and lists as in `source`."""
     *steps, last = path
     for step in steps:
         source = source[step]
@@ -203,4 +201,4 @@ def _copy_path(source: Any, target: Any, path: Path, leaf: Any) -> None:
         elif not present:
             target[step] = [{} for _ in source] if isinstance(source, list) else {}
         target = target[step]
-    target[last] = leaf
+    target[last] = None

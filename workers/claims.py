@@ -59,7 +59,9 @@ def finish(job: Job, report: dict[str, Any], total: int) -> bool:
     status = Status.SUCCEED if report["fits"] else Status.FAILED
     row = reports.to_row(job.pk, report)
     summary = packing.storable(report["summary"])
-    return end(job, {"claim": job.claim}, status, row, summary=summary, done=total, total=total)
+    return end(
+        job, {"claim": job.claim}, status, row, verdict=report["verdict"], summary=summary, done=total, total=total
+    )
 
 
 def give_up(job: Job, error: str) -> bool:

@@ -20,7 +20,7 @@ from api.fields import text_fields
 from scheduling.errors import InputError
 from simulator.manifests import read_manifests
 from simulator.schema.questions import QuestionSpec
-from simulator.schema.report import Report
+from simulator.schema.report import Report, with_verdicts
 
 _ALL_PODS = "*"
 
@@ -45,6 +45,7 @@ class Options:
     output: str
     verbose: bool
     strict: bool
+    allow: tuple[str, ...]
     scheduler: str | None = None
 
 
@@ -77,7 +78,8 @@ _OPTIONS = [
     ),
     _option("-o", "--output", type=click.Choice(FORMATS), default="text", help="[default: text]"),
     _option("-v", "--verbose", is_flag=True, help="Add requirements and pods by node, and shorten no list."),
-    _option("--strict", is_flag=True, help="Also exit with 1 if anything is unmodelled."),
+    _option("--strict", is_flag=True, help="Also exit with 1 if the verdict is unknown."),
+    _option("--allow", metavar="KIND[/NAMESPACE/NAME]", multiple=True, help="Let this be unmodelled in a yes."),
 ]
 
 
@@ -97,7 +99,7 @@ def question_command(spec: QuestionSpec, own_fields: Callable[..., Json], gives:
             data, snapshot_at = _answer(_request(spec.name, options, own | own_fields(options, **given)), options)
             report = spec.read_report(data)
             _print(data, report, snapshot_at, options)
-        sys.exit(0 if report.fits and not (options.strict and _is_incomplete(report)) else DOES_NOT_FIT)
+        sys.exit(0 if report.verdict == "yes" or (report.fits and not options.strict) else DOES_NOT_FIT)
 
     help_text = f"{spec.summary}\n\n{cleandoc(own_fields.__doc__ or '')}"
     command = click.command(spec.name, help=help_text, no_args_is_help=True)(run)
@@ -117,7 +119,7 @@ def _check(options: Options) -> None:
 
 
 def _request(kind: str, options: Options, own: Json) -> Json:
-    """Build the request. Flags replace a file's settings, and add to its manifests, node groups and workloads."""
+    """Build the request. Flags replace a file's settings, and add to its lists of objects and to `allow`."""
     request = files.request_in(options.filename)
     if request.setdefault("kind", kind) != kind:
         raise InputError(f'the request asks "{request["kind"]}", but the command asks "{kind}".', field="kind")
@@ -130,12 +132,13 @@ def _request(kind: str, options: Options, own: Json) -> Json:
         "tieBreak": options.tie_break,
         "order": options.order,
         "trials": options.trials,
+        "allow": [entry.strip() for text in options.allow for entry in text.split(",")],
         "explain": _explained(options.explain, options.namespace or request.get("namespace") or "default"),
     }
     for name, value in flags.items():
         if value in (None, [], {}):
             continue
-        adds = name in ("apps", "nodeGroups", "workloads") and isinstance(request.get(name), list)
+        adds = name in ("apps", "nodeGroups", "workloads", "allow") and isinstance(request.get(name), list)
         request[name] = request[name] + value if adds else value
     return _with_snapshot(request, options)
 
@@ -171,16 +174,12 @@ def _answer(request: Json, options: Options) -> tuple[Json, str | None]:
 
 def _print(data: Json, report: Report, snapshot_at: str | None, options: Options) -> None:
     try:
-        print_report(data, report, options.output, options.verbose)
+        print_report(with_verdicts(data), report, options.output, options.verbose)
         sys.stdout.flush()
     except BrokenPipeError:
         # `| head` has seen enough. The verdict is still the exit code.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     if snapshot_at:
         click.echo(f"The cluster is as it was at {snapshot_at}.", err=True)
-    if options.strict and report.fits and _is_incomplete(report):
-        click.echo("It fits, but something is unmodelled, so --strict fails.", err=True)
-
-
-def _is_incomplete(report: Report) -> bool:
-    return bool(report.unmodelled) or not report.complete
+    if options.strict and report.verdict == "unknown":
+        click.echo("The verdict is unknown, so --strict fails. --allow accepts what is not modelled.", err=True)

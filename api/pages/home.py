@@ -1,12 +1,13 @@
 """Builds the home page, and the lists of jobs and clusters."""
 
-from typing import Any
+from typing import Any, get_args
 
 from rest_framework.request import Request
 
 from api.pages.page import Json, Page
 from api.serializers import ClusterSerializer, JobListingSerializer
 from api.views.jobs import JobFilter, Jobs
+from simulator.schema.report import Verdict
 from simulator.store.models import Cluster, Job, Status
 
 _RECENT_JOBS = 10
@@ -43,6 +44,7 @@ def _filters(request: Request) -> Json:
     query = request.query_params
     return {
         "statuses": [(status, status in query.getlist("status")) for status in Status.values],
+        "verdicts": [(verdict, verdict in query.getlist("verdict")) for verdict in get_args(Verdict)],
         "cluster_names": Cluster.objects.values_list("name", flat=True),
         "filtered": any(query.get(name) for name in JobFilter.base_filters),
     }

@@ -50,6 +50,7 @@ def _report(request: Request, job: Job, report: Report) -> Json:
         "pods": job_lists.placement_table(request, reports.placements(job), 10),
         "preempted": listing(request, "preempted", preempted, 10, lambda row: f"{row.pod} {row.by}"),
         "pending": listing(request, "pending", report.pending, 10, lambda row: row.pod),
+        "refused": listing(request, "refused", report.refused or [], 10, _remark),
         "unmodelled": listing(request, "unmodelled", report.unmodelled, 10, _remark),
         "warnings": listing(request, "warnings", report.warnings, 10, _remark),
     } | own_section(request, job, report)

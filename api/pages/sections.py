@@ -75,7 +75,7 @@ def _compare(request: Request, job: Job, compared: CompareSection) -> Json:
     schedulers = compared.schedulers
     resources = dict.fromkeys(gauge.resource for one in schedulers for gauge in gauges.gauges(one.utilization))
     outcomes = {
-        one.name: (one.fits, one.placed, one.preempted, one.nodes_used, one.gpu, one.trials) for one in schedulers
+        one.name: (one.verdict, one.placed, one.preempted, one.nodes_used, one.gpu, one.trials) for one in schedulers
     }
     return {
         "tied": list(outcomes.values()).count(outcomes[compared.best]) > 1,

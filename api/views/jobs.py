@@ -1,6 +1,6 @@
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, get_args
 from uuid import UUID
 
 import django_filters
@@ -17,7 +17,7 @@ from api.problems import Problem
 from api.serializers import JobListingSerializer, JobSerializer
 from api.views.base import View
 from simulator.schema.questions import QUESTIONS
-from simulator.schema.report import ReportNode
+from simulator.schema.report import ReportNode, Verdict
 from simulator.store import reports
 from simulator.store.models import Job, Status
 from workers import jobs, waiting
@@ -41,6 +41,7 @@ class JobFilter(django_filters.FilterSet):  # type: ignore[misc]
     """The query parameters that filter the list of jobs."""
 
     status = django_filters.MultipleChoiceFilter(choices=Status.choices, distinct=False)
+    verdict = django_filters.MultipleChoiceFilter(choices=[(word, word) for word in get_args(Verdict)], distinct=False)
     kind = django_filters.ChoiceFilter(choices=[(kind, kind) for kind in QUESTIONS])
     cluster = django_filters.CharFilter()
 
@@ -105,13 +106,17 @@ class ReportList(View):
         return [*super().get_renderers(), renderers.CSVRenderer()]
 
     def get(self, request: Request, id: UUID) -> HttpResponseBase:
-        rows = self.rows(answered_job(id))
+        job = answered_job(id)
+        rows = self.rows(job)
         if request.accepted_renderer.format != "csv":
             return self.paged(rows, paging.Offsets())
         return HttpResponse(
             self.as_csv(rows),
             content_type="text/csv; charset=utf-8",
-            headers={"Content-Disposition": f'attachment; filename="{id}-{self.list_name}.csv"'},
+            headers={
+                "Content-Disposition": f'attachment; filename="{id}-{self.list_name}.csv"',
+                "Kubefit-Verdict": str(job.verdict),
+            },
         )
 
 

@@ -126,6 +126,7 @@ class PodSpec(View, frozen=True):
     scheduling_gates: tuple[Named, ...] = ()
     resource_claims: tuple[Named, ...] = ()
     active_deadline_seconds: int | None = None
+    os: Named = Named()
 
     @property
     def all_containers(self) -> tuple[Container, ...]:

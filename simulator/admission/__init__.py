@@ -25,8 +25,6 @@ _DEFAULT_TOLERATIONS = tuple(
     Toleration(f"node.kubernetes.io/{state}", "Exists", effect="NoExecute") for state in ("not-ready", "unreachable")
 )
 _UNSCHEDULED = Toleration(operator="Exists", effect="NoSchedule")
-NAMESPACE_SELECTORS = ("scheduler.alpha.kubernetes.io/node-selector", "openshift.io/node-selector")
-"""Annotations of admission plugins that a snapshot does not show to be on or off."""
 
 
 class Refusal(NamedTuple):
@@ -111,12 +109,6 @@ class Admission:
         if admitted.has_pod_affinity and not self._objects.has(Namespace) and _selects_namespaces_by_label(spec):
             unknown = "Its pod affinity selects namespaces by label, and the snapshot has none"
             warnings.append(f"{unknown}, so they count as unlabelled. {how_to_fetch('namespaces')}")
-        home = self._objects.get(Namespace, admitted.namespace)
-        for key in NAMESPACE_SELECTORS:
-            if home and (selector := home.metadata.annotations.get(key)):
-                warnings.append(
-                    f"Its namespace may keep its pods to nodes with {selector} ({key}). That is not applied."
-                )
         return warnings
 
     def _lacks_priority_class(self, spec: PodSpec) -> bool:

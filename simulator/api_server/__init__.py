@@ -22,7 +22,6 @@ from simulator import devices
 from simulator.admission import Admission, Refusal
 from simulator.admission.claims import bind_at_once, claim_from, with_default_class
 from simulator.admission.quota import PodsIn, Quotas
-from simulator.admission.sidecars import injection_switch
 from simulator.api_server.extended_resources import with_resource_tolerations
 from simulator.api_server.history import History
 from simulator.api_server.pod_names import PodNames
@@ -117,8 +116,6 @@ class ApiServer:
         if replica.replica_set:
             self.cluster.put(replica.replica_set)
         siblings = Siblings(self.snapshot, workload, pods)
-        if not siblings:
-            self._warn_of_injection(workload.ref, replica)
         return siblings.applied_to(replica, self.cluster.objects, self.admission, self.history)
 
     def admit(self, template: PodTemplate, workload: ObjectRef) -> PodTemplate:
@@ -295,17 +292,6 @@ class ApiServer:
     def _fresh(self, noun: str) -> str:
         self._serial += 1
         return f"{noun}{self._serial}"
-
-    def _warn_of_injection(self, workload: ObjectRef, replica: ReplicaTemplate) -> None:
-        template = replica.template
-        if switch := injection_switch(
-            self.cluster.objects, template.namespace, {**replica.annotations, **template.labels}
-        ):
-            message = (
-                f"Sidecar injection is on in the namespace {template.namespace} ({switch}), and there is no "
-                "running pod to learn the sidecar's size from. Its pods will be larger than counted here."
-            )
-            self.history.warn(workload, message)
 
     def prepare_volumes(self, pod: Pod) -> None:
         objects = self.cluster.objects

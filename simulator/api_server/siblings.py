@@ -54,9 +54,6 @@ class Siblings:
         # A pod that has not started yet was admitted last.
         self._pods = sorted(admitted, key=lambda pod: (not pod.node, pod.start_time or ""), reverse=True)
 
-    def __bool__(self) -> bool:
-        return bool(self._pods)
-
     def applied_to(
         self, replica: ReplicaTemplate, objects: ObjectStore, admission: Admission, history: History
     ) -> ReplicaTemplate:

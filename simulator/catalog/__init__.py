@@ -14,15 +14,17 @@ from scheduling.objects.node import Node
 from scheduling.objects.pod import Pod, PodTemplate
 from scheduling.objects.workloads import Workload
 from simulator import devices, limits
-from simulator.catalog.custom import CustomWorkload, custom_workload
+from simulator.catalog.custom import CustomObject, custom_object
 from simulator.catalog.digests import RECORD
-from simulator.catalog.objects import read_object, view_of
+from simulator.catalog.objects import api_group, read_object, view_of
 from simulator.catalog.old_names import renamed
 from simulator.catalog.pods import PodReader
+from simulator.catalog.roles import Role
+from simulator.kinds import all_kinds
 from simulator.manifests import Manifest, describe, misspellings
 
 T = TypeVar("T")
-Entry = ApiObject | Pod | CustomWorkload | None
+Entry = ApiObject | Pod | None
 """None is a pod that has finished."""
 
 
@@ -38,6 +40,8 @@ class Catalog:
     """Nodes, and the objects that are named after them."""
     manifests: dict[ObjectRef, Manifest] = field(default_factory=dict)
     """Workloads and pods without an owner, which an apply is compared with."""
+    custom: dict[tuple[str, ObjectRef], CustomObject] = field(default_factory=dict)
+    """The objects that have no view and may bear on pods, by API group and name."""
     warnings: list[Notice] = field(default_factory=list)
     passed_over: Counter[str] = field(default_factory=Counter)
     repeated: list[ObjectRef] = field(default_factory=list)
@@ -64,6 +68,7 @@ class Catalog:
             self.admitted | other.admitted,
             self.node_manifests | other.node_manifests,
             self.manifests | other.manifests,
+            self.custom | other.custom,
             self.warnings + other.warnings,
             self.passed_over + other.passed_over,
         )._within_limits()
@@ -78,10 +83,12 @@ class Catalog:
     def _add(self, manifest: Manifest, namespace: str, pods: PodReader, scrubbed: bool) -> None:
         view = view_of(manifest)
         if view is None:
-            if custom := custom_workload(manifest, namespace):
-                self.entries[ObjectRef(f"{custom.kind}.{custom.group}", custom.namespace, custom.name)] = custom
-            else:
-                self.passed_over[manifest["kind"]] += 1
+            kind = manifest["kind"]
+            if custom := custom_object(manifest, namespace):
+                self.custom[custom.group, custom.ref] = custom
+            # A kind that borrows a name, such as Knative's Service, is not counted with its namesake.
+            is_qualified = kind in all_kinds() or (custom and custom.role is Role.WORKLOAD)
+            self.passed_over[f"{kind}.{api_group(manifest)}" if is_qualified else kind] += 1
             self.warnings += [Notice(describe(manifest).replace(" ", "/", 1), typo) for typo in misspellings(manifest)]
             return
         item = renamed(read_object(manifest, view, namespace))

@@ -1,70 +1,113 @@
-"""Detects custom resources that would create pods. Their pod count is unknown, so they are only reported."""
+"""Reads the objects whose kinds kubefit does not simulate, as far as is needed to say whether they matter."""
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from scheduling.notices import Notice
 from scheduling.objects.base import ObjectRef
+from scheduling.objects.projection import Projection, each, only
 from scheduling.text import shown
 from simulator.catalog.objects import api_group
+from simulator.catalog.roles import CLUSTER_SCOPED, HOW_TO_RENDER, Role, role_of
+from simulator.kinds import WORKLOAD_KINDS
 from simulator.manifests import Manifest
-from simulator.manifests.spelling import Path, written
 
-_DEEPEST = 8
-_COUNTS = ("replicas", "replicaCount", "instances", "minReplicas")
-_POD_PARTS = ("containers", "container", "podTemplate", "podSpec")
+_RULES = each(only(apiGroups=None, resources=None))
+_TARGET = only(kind=None, name=None)
+_KYVERNO = only(spec=only(rules=each(only(mutate=bool, generate=bool))))
+_FIELDS_OF_KIND: dict[str, Projection] = {
+    "Gateway": only(spec=only(gatewayClassName=None)),
+    "MutatingWebhookConfiguration": only(webhooks=each(only(rules=_RULES))),
+    "MutatingAdmissionPolicy": only(spec=only(matchConstraints=only(resourceRules=_RULES))),
+    "ClusterPolicy": _KYVERNO,
+    "Policy": _KYVERNO,
+    "ClusterResourceQuota": only(spec=only(selector=only(labels=only(matchLabels=None)))),
+}
+_FIELDS_OF_SCALER = only(spec=only(targetRef=_TARGET, scaleTargetRef=_TARGET))
+
+_POD_RESOURCES = {"*", "*/*", "pods", "pods/*", *(kind.plural for kind in WORKLOAD_KINDS)}
+_POD_GROUPS = {"*", *(kind.group for kind in WORKLOAD_KINDS)}
+# A cloud's load balancer, or a proxy that runs already, serves the Gateways of these classes.
+_CLASSES_WITHOUT_PODS = ("gke-", "amazon-vpc-lattice", "azure-alb-", "cilium", "traefik", "istio-remote")
 
 
-class CustomWorkload(NamedTuple):
-    """A custom resource that appears to create pods."""
+class CustomObject(NamedTuple):
+    """An object of a kind that is not simulated, and that is not known to leave pods alone."""
 
-    kind: str
+    ref: ObjectRef
     group: str
-    namespace: str
-    name: str
-    sign: str
-    """The field which shows that it creates pods."""
+    role: Role
+    is_live: bool
+    fields: Manifest
+    """What `fields_read` keeps of it."""
+
+    def values(self, path: str) -> list[Any]:
+        """Return the values at a path such as ``spec.rules.mutate``, through any lists on the way."""
+        return list(_values(self.fields, path.split(".")))
 
     @property
-    def notice(self) -> Notice:
-        message = f"{self.kind} is a custom kind that makes pods (it has {self.sign}). They are not counted."
-        return Notice(ObjectRef(self.kind, self.namespace, self.name), message)
+    def notice(self) -> Notice | None:
+        """Return what an answer leaves out if this is among the apps, or None if that depends on the other apps."""
+        kind, message = self.ref.kind, None
+        match self.role:
+            case Role.UNKNOWN:
+                named = f"{kind} of {shown(self.group)}" if self.group else kind
+                message = f"The kind {named} is unknown here. If it makes no pods and changes none, allow it."
+            case Role.WORKLOAD:
+                message = f"{kind} is a custom kind that makes pods. They are not counted."
+            case Role.WRAPPER:
+                command = HOW_TO_RENDER[self.group, kind]
+                message = f"What it deploys is not counted. Give the output of `{command}` in its place."
+            case Role.GATEWAY if not self._has_class_without_pods():
+                message = "Its controller may deploy a proxy for it, whose pods are not counted."
+            case Role.MUTATOR if self._may_change_pods():
+                message = "It may change pods as they are created, and that is not applied."
+            case Role.SCALER:
+                message = "It changes the count or the size of a workload's pods, and that is not applied."
+        return Notice(self.ref, message, unmodelled=True) if message else None
+
+    def _has_class_without_pods(self) -> bool:
+        return any(str(name).startswith(_CLASSES_WITHOUT_PODS) for name in self.values("spec.gatewayClassName"))
+
+    def _may_change_pods(self) -> bool:
+        """Return False only if its rules are there, and show that it leaves pods and workloads alone."""
+        if self.values("spec.rules"):
+            return any(self.values("spec.rules.mutate") + self.values("spec.rules.generate"))
+        rules = self.values("webhooks.rules") + self.values("spec.matchConstraints.resourceRules")
+        return not rules or any(map(_matches_pods, rules))
 
 
-def sign_of_pods(manifest: Manifest) -> Path | None:
-    """Return the path of the field which shows that a custom object creates pods."""
-    if manifest["kind"] == "CustomResourceDefinition":  # Its schema holds the same words, and it makes no pods.
+def custom_object(manifest: Manifest, namespace: str) -> CustomObject | None:
+    """Return an object that has no view, or None if its kind is known to leave pods alone."""
+    group, kind = api_group(manifest), manifest["kind"]
+    if (role := role_of(group, kind)) is Role.NONE:
         return None
-    return _sign_of_pods(manifest.get("spec"), ("spec",), _DEEPEST)
-
-
-def custom_workload(manifest: Manifest, namespace: str) -> CustomWorkload | None:
-    if (path := sign_of_pods(manifest)) is None:
-        return None
-    sign = written(path)
     metadata = manifest.get("metadata") or {}
     name = metadata.get("name") or metadata.get("generateName") or "(no name)"
-    home = metadata.get("namespace") or namespace
-    return CustomWorkload(shown(manifest["kind"]), api_group(manifest), shown(home), shown(name, 253), shown(sign, 200))
+    home = metadata.get("namespace") or ("" if kind in CLUSTER_SCOPED else namespace)
+    is_live = bool(metadata.get("creationTimestamp") or metadata.get("resourceVersion"))
+    return CustomObject(
+        ObjectRef(shown(kind), shown(home), shown(name, 253)), group, role, is_live, fields_read(manifest)
+    )
 
 
-def _count(value: Any) -> int | None:
-    """Return a replica count, which some kinds write as a string."""
-    if isinstance(value, str) and value.isdecimal() and len(value) < 10:
-        return int(value)
-    return value if type(value) is int else None
+def fields_read(manifest: Manifest) -> Manifest:
+    """Return the fields beyond its names that are read of an object without a view. Most kinds have none."""
+    role = role_of(api_group(manifest), manifest["kind"])
+    project = _FIELDS_OF_SCALER if role is Role.SCALER else _FIELDS_OF_KIND.get(manifest["kind"])
+    return project(manifest) if project and role not in (Role.NONE, Role.UNKNOWN) else {}
 
 
-def _sign_of_pods(value: Any, path: Path, depth: int) -> Path | None:
-    if not depth or not isinstance(value, dict | list):
-        return None
-    if isinstance(value, list):
-        children = [((*path, index), item) for index, item in enumerate(value)]
-    else:
-        if own := next((key for key in _COUNTS if _count(value.get(key))), None):
-            return (*path, own)
-        # Scaled to zero, its own template makes no pods. Another part, such as a group of workers, still may.
-        idle = ("template", *_POD_PARTS) if _count(value.get("replicas")) == 0 else ()
-        if own := next((key for key in _POD_PARTS if value.get(key) and key not in idle), None):
-            return (*path, own)
-        children = [((*path, key), item) for key, item in value.items() if key not in idle]
-    return next(filter(None, (_sign_of_pods(item, where, depth - 1) for where, item in children)), None)
+def _matches_pods(rule: Any) -> bool:
+    groups, resources = ({*map(str, _values(rule, [field]))} or {"*"} for field in ("apiGroups", "resources"))
+    return bool(groups & _POD_GROUPS and resources & _POD_RESOURCES)
+
+
+def _values(value: Any, path: list[str]) -> Iterator[Any]:
+    if isinstance(value, list | tuple):
+        for member in value:
+            yield from _values(member, path)
+    elif not path:
+        yield value
+    elif isinstance(value, dict) and value.get(path[0]) is not None:
+        yield from _values(value[path[0]], path[1:])

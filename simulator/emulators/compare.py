@@ -61,7 +61,7 @@ class Compare(Apps[CompareRequest]):
         result.headline = _headline(entries, entry)
         if not result.fits and any(outcome.fits for outcome in entries):
             # Fitting under any is enough, but this answer is only as complete as the runs that fit.
-            result.decided_fit = True
+            result.decided_fit = result.headline_admits_gaps = True
             for notice in left_out_to_fit:
                 result.plane.history.leave_out(notice.about, notice.message)
         if self.context.request.scheduler is not None:
@@ -72,6 +72,7 @@ class Compare(Apps[CompareRequest]):
 def _entry(label: str, result: Result, report: Report) -> SchedulerOutcome:
     return SchedulerOutcome(
         name=label,
+        verdict=report.verdict,
         fits=report.fits,
         complete=report.complete,
         desired=sum(workload.desired for workload in report.workloads),

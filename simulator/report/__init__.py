@@ -8,6 +8,7 @@ from scheduling.notices import Notice
 from simulator.api_server.history import Preemption
 from simulator.control_plane import ControlPlane, names_of
 from simulator.report.gpus import gpu_figures
+from simulator.report.other_controllers import notices_of_other_controllers
 from simulator.report.storage_capacity import overdrawn_storage
 from simulator.report.summary import summarise
 from simulator.report.utilization import utilization_of
@@ -19,8 +20,10 @@ from simulator.schema.report import (
     Report,
     WorkloadReport,
     remarks,
+    verdict_of,
 )
 from simulator.schema.request import Request
+from simulator.simulation.allowing import is_allowed
 from simulator.simulation.context import SimulationContext
 from simulator.simulation.result import Result, WorkloadResult, resize_counts
 
@@ -33,12 +36,19 @@ def write_report(context: SimulationContext[Request], result: Result) -> Report:
     # A pod that was only placed while the cluster settled takes its room either way.
     met = [notice for notice, asked_about in history.unmodelled.items() if asked_about or result.includes_pending]
     left_out = context.unmodelled(profiles) + met + overdrawn_storage(plane.server)
+    others = list(notices_of_other_controllers(context, result))
+    left_out += [notice for notice in others if notice.unmodelled]
+    cautions = [notice for notice in others if not notice.unmodelled]
+    allow = frozenset(context.request.allow)
+    allowed = [notice for notice in left_out if is_allowed(notice, allow)]
+    gaps = [notice for notice in left_out if not is_allowed(notice, allow)]
     utilization, nodes = utilization_of(context, result)
     pods = (pod for members in plane.server.members.shared.values() for pod in members.values())
     return context.spec.report(
+        verdict=verdict_of(result.fits, not gaps),
         fits=result.fits,
-        complete=not left_out,
-        summary=summarise(result, left_out),
+        complete=not gaps,
+        summary=summarise(result, gaps, allowed),
         workloads=[*map(_workload, result.workloads)],
         section=result.section,
         trials=result.trials,
@@ -51,7 +61,7 @@ def write_report(context: SimulationContext[Request], result: Result) -> Report:
         explanations=[*map(_explanation, history.explained.values())],
         refused=remarks(Notice(ref, message) for ref, message in history.refusals.items()),
         unmodelled=remarks([*left_out, *history.unmodelled]),
-        warnings=remarks([*context.warnings(profiles), *history.warnings, *_unexplained(plane)]),
+        warnings=remarks([*context.warnings(profiles), *history.warnings, *cautions, *_unexplained(plane)]),
     )
 
 

@@ -3,16 +3,26 @@
 from collections.abc import Iterator, Sequence
 
 from scheduling.notices import Notice
-from scheduling.text import counted, listed
+from scheduling.text import counted, listed, shown
 from simulator.simulation.result import Result, WorkloadResult
 
 _MOST_WORKLOADS = 3
 _MOST_CAUSES = 3
+_LONGEST_REFUSAL = 300
 
 
-def summarise(result: Result, left_out: Sequence[Notice]) -> str:
+def summarise(result: Result, gaps: Sequence[Notice], allowed: Sequence[Notice]) -> str:
+    """Return the summary. Where the pods that were counted all fit, whatever overrules that comes first."""
     headline = result.headline or pod_count(result.workloads)
-    return " ".join([headline, *_troubles(result), *_odds(result), *_omissions(left_out)])
+    opening = [*_refusals(result)]
+    closing = [f"The answer is incomplete. Not modelled: {_subjects(gaps)}."] if gaps else []
+    if result.fits and not result.headline_admits_gaps:
+        opening, closing = closing, []
+    if opening and (result.fits or not result.shortfall):
+        headline = f"Apart from that, {headline[0].lower()}{headline[1:]}"
+    if allowed:
+        closing.append(f"Not modelled, but allowed: {_subjects(allowed)}.")
+    return " ".join([*opening, headline, *_troubles(result), *_odds(result), *closing])
 
 
 def pod_count(workloads: Sequence[WorkloadResult]) -> str:
@@ -55,6 +65,14 @@ def _odds(result: Result) -> Iterator[str]:
         yield f"It fits in {trials.fit} of {trials.run} runs{worst}."
 
 
-def _omissions(left_out: Sequence[Notice]) -> Iterator[str]:
-    if left_out:
-        yield f"The answer is incomplete. Not modelled: {listed(dict.fromkeys(n.about for n in left_out))}."
+def _refusals(result: Result) -> Iterator[str]:
+    refusals = result.plane.history.refusals
+    if len(refusals) == 1:
+        [(ref, message)] = refusals.items()
+        yield f"The API server would refuse {ref}: {shown(message, _LONGEST_REFUSAL).rstrip('.')}."
+    elif refusals:
+        yield f"The API server would refuse {listed(refusals)}."
+
+
+def _subjects(notices: Sequence[Notice]) -> str:
+    return listed(dict.fromkeys(str(notice.about) for notice in notices))

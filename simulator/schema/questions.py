@@ -13,7 +13,7 @@ from msgspec import UNSET, Meta, UnsetType, field
 
 from scheduling.objects.base import Labels
 from scheduling.objects.pod_spec import Positive
-from simulator.schema.report import GpuFigures, Part, Report, ResizeCounts, Trials, Utilization
+from simulator.schema.report import GpuFigures, Part, Report, ResizeCounts, Trials, Utilization, Verdict, with_verdicts
 from simulator.schema.request import Request, SchedulerChoice, WorkloadChange
 
 FailureDomain = Literal["node", "zone"]
@@ -53,7 +53,8 @@ class QuestionSpec:
 
     def read_report(self, data: Mapping[str, Any]) -> Report:
         """Return a report's plain data as its type, without the long lists."""
-        return msgspec.convert({key: data[key] for key in data if key not in ("placements", "nodes")}, self.report)
+        body = {key: data[key] for key in data if key not in ("placements", "nodes")}
+        return msgspec.convert(with_verdicts(body), self.report)
 
 
 class AppsRequest(Request, frozen=True):
@@ -186,6 +187,7 @@ class SchedulerOutcome(Part):
     """How the apps fared under one scheduler."""
 
     name: str
+    verdict: Verdict
     fits: bool
     complete: bool
     desired: int

@@ -4,8 +4,8 @@ Reports are stored, so a field that is added later needs a default. A field whos
 has no value.
 """
 
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Mapping
+from typing import Any, Literal
 
 import msgspec
 from msgspec import UNSET, UnsetType, field
@@ -14,6 +14,24 @@ from scheduling.notices import Notice
 from scheduling.objects.base import ObjectRef
 from scheduling.objects.devices import Device
 from scheduling.objects.quantity import Amounts
+
+Verdict = Literal["yes", "no", "unknown"]
+
+
+def verdict_of(fits: bool, complete: bool) -> Verdict:
+    return "no" if not fits else "yes" if complete else "unknown"
+
+
+def with_verdicts(report: Mapping[str, Any]) -> dict[str, Any]:
+    """Return a report's plain data with the verdicts that release 97b39c3 did not write."""
+
+    def with_verdict(answer: Mapping[str, Any]) -> dict[str, Any]:
+        return {"verdict": verdict_of(answer["fits"], answer["complete"]), **answer}
+
+    data = with_verdict(report)
+    if comparison := data.get("compare"):
+        data["compare"] = comparison | {"schedulers": [*map(with_verdict, comparison["schedulers"])]}
+    return data
 
 
 class Part(msgspec.Struct, rename="camel", omit_defaults=True, gc=False):
@@ -207,6 +225,7 @@ class Timings(Part):
 class Report(Part, kw_only=True):
     """A question's answer. A job's report leaves out `placements` and `nodes`, which have routes of their own."""
 
+    verdict: Verdict
     fits: bool
     complete: bool
     summary: str

@@ -86,3 +86,7 @@ class Request(Strict, frozen=True):
     order: Order = "given"
     trials: Positive | None = None
     explain: bool | tuple[str, ...] = False
+    allow: Annotated[
+        tuple[str, ...],
+        msgspec.Meta(description="KIND or KIND/NAMESPACE/NAME. These stay in `unmodelled`, but leave `complete` true."),
+    ] = ()

@@ -21,7 +21,6 @@ from simulator.api_server import ApiServer
 from simulator.api_server.immutable import POD_IS_FIXED, invalid
 from simulator.api_server.updates import Update, changes_pod, unchanged, update_of
 from simulator.catalog import Catalog
-from simulator.catalog.custom import CustomWorkload
 from simulator.controllers import controller_for, with_replicas
 from simulator.controllers.autoscalers import autoscalers_in, within_bounds
 from simulator.controllers.controller import (
@@ -55,7 +54,7 @@ class Application:
         ]
         """The workloads and pods to place, in the order given. What they own is not listed again."""
         self._updates: dict[tuple[ObjectRef, bool], Update] = {}
-        self.unmodelled = [custom.notice for custom in catalog.all(CustomWorkload)]
+        self.unmodelled = [notice for custom in catalog.custom.values() if (notice := custom.notice)]
         ignored = "A Node among the apps is passed over. Put it in the snapshot, or in a node group."
         self.warnings = catalog.warnings + [Notice(node.ref, ignored) for node in catalog.all(Node)]
         twice = "It is given more than once. As with kubectl apply, the last one counts."

@@ -12,6 +12,7 @@ from simulator import limits
 from simulator.manifests import read_documents, read_manifests
 from simulator.schema.questions import QUESTIONS, QuestionSpec
 from simulator.schema.request import Request, SchedulerChoice
+from simulator.simulation.allowing import check_allow
 
 _MANIFEST_FIELDS = ("snapshot", "apps")
 
@@ -28,6 +29,7 @@ def read_request(data: Mapping[str, Any]) -> Request:
         if (owners := [other.name for other in QUESTIONS.values() if name in other.own_fields]) and fields.pop(name):
             raise InputError(f"belongs to {listed(owners, None)}, not to {spec.name}.", object="request", field=name)
     request = decode(fields, spec.request, object="request")
+    check_allow(request.allow)
     if (request.trials or 1) > limits.MAX_TRIALS:
         raise LimitExceeded(f"is over the limit of {limits.MAX_TRIALS:,}.", object="request", field="trials")
     read_manifests({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": request.namespace}}, "namespace")

@@ -106,6 +106,8 @@ class Result:
     """Pods that belong under `pending` although their workload is in `workloads`."""
     start: ControlPlane | None = None
     """A fork from just before the change, for a question that can try it again."""
+    headline_admits_gaps: bool = False
+    """Whether the headline itself says that something was left out, so that it can come first."""
 
     @property
     def stranded(self) -> list[Preemption]:

@@ -19,12 +19,12 @@ from simulator import devices
 from simulator.admission import Admission
 from simulator.admission.claims import with_default_class
 from simulator.catalog import Catalog
-from simulator.catalog.custom import CustomWorkload
 from simulator.gc_tuning import rare_collections
 from simulator.kinds import traits_of
 from simulator.manifests import Manifest
 from simulator.replica_template import sample_pod
 from simulator.snapshot.completeness import completeness_warnings
+from simulator.snapshot.custom import uncounted
 from simulator.snapshot.extended_resources import tolerates_extended_resources
 from simulator.snapshot.ownership import Membership, Owners
 
@@ -61,7 +61,8 @@ class Snapshot:
 
     @cached_property
     def notices(self) -> list[Notice]:
-        return self.catalog.warnings + completeness_warnings(self.catalog)
+        warnings = [notice for notice in self._uncounted if not notice.unmodelled]
+        return self.catalog.warnings + completeness_warnings(self.catalog) + warnings
 
     @cached_property
     def nodes(self) -> dict[str, Node]:
@@ -159,16 +160,11 @@ class Snapshot:
 
     @cached_property
     def unmodelled(self) -> list[Notice]:
-        """Return notices for custom workloads that own nothing here. The others are counted through their pods."""
-        custom = list(self.catalog.all(CustomWorkload))
-        if not custom:
-            return []
-        owned = [(pod.namespace, pod.template.owners) for pod in self.catalog.all(Pod)]
-        owned += [(workload.namespace, workload.metadata.owner_references) for workload in self.catalog.all(Workload)]
-        owners = {(owner.kind, namespace, owner.name) for namespace, references in owned for owner in references}
-        return [
-            workload.notice for workload in custom if (workload.kind, workload.namespace, workload.name) not in owners
-        ]
+        return [notice for notice in self._uncounted if notice.unmodelled]
+
+    @cached_property
+    def _uncounted(self) -> list[Notice]:
+        return uncounted(self.catalog)
 
     @cached_property
     def replicas(self) -> int:

@@ -99,6 +99,7 @@ class Job(models.Model):
     fingerprint = models.CharField(max_length=64, help_text="Tells a repeat from another request with the same key.")
 
     status = models.CharField(max_length=16, choices=Status, default=Status.QUEUING)
+    verdict = models.CharField(max_length=16, null=True, help_text="That of its report.")
     done = models.BigIntegerField(default=0)
     total = models.BigIntegerField(default=0)
     summary = models.TextField(null=True)

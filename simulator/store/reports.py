@@ -9,7 +9,7 @@ from uuid import UUID
 import msgspec
 
 from simulator.schema.questions import QUESTIONS
-from simulator.schema.report import Explanation, Placement, Report
+from simulator.schema.report import Explanation, Placement, Report, with_verdicts
 from simulator.store import packing
 from simulator.store.models import Job, JobReport
 
@@ -62,11 +62,10 @@ def to_row(job_id: UUID, report: dict[str, Any]) -> JobReport:
 
 
 def body(job: Job) -> dict[str, Any] | None:
-    """Return the report as it was stored, without its long lists, or None if the job has no answer."""
+    """Return the stored report without its long lists, or None if the job has no answer."""
     if not job.answered:
         return None
-    report: dict[str, Any] = packing.unpack(*JobReport.objects.values_list("body", "format").get(pk=job.pk))
-    return report
+    return with_verdicts(packing.unpack(*_column(job, "body")))
 
 
 def read(job: Job) -> Report:

@@ -67,6 +67,9 @@ def test_its_database_opens_and_its_plugin_runs(release, tmp_path, backend):
             assert only_fields_of(old, json.loads(service.get(route).text.replace(service.url, ""))) == old, route
             assert service.get(route, headers={"Accept": "text/html"}).status_code == 200, route
         assert service.get(f"jobs/{recorded['queuing']}/?wait=60").json()["status"] == "succeed"
+        for row in service.get("jobs/").json()["results"]:
+            report = service.get(f"jobs/{row['id']}/").json()["report"]
+            assert row["verdict"] == (report and report["verdict"])
 
         assert service.post("clusters/prod/nodes/", json={"name": "spare", "like": "large-a"}).status_code == 201
         assert service.get("clusters/prod/").json()["nodeGroups"] == {"spare": 3}

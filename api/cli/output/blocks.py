@@ -3,16 +3,18 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from simulator.schema.report import Verdict
 
-class Verdict(NamedTuple):
-    """The first block of a printed report, which says whether the request fits."""
 
-    fits: bool
+class Headline(NamedTuple):
+    """The first block of a printed report, which gives its verdict."""
+
+    verdict: Verdict
     summary: str
 
     @property
     def words(self) -> str:
-        return "Fits" if self.fits else "Does not fit"
+        return {"yes": "Fits", "no": "Does not fit", "unknown": "Unknown"}[self.verdict]
 
 
 class Row(NamedTuple):
@@ -46,7 +48,7 @@ class Notes(NamedTuple):
     omitted: int = 0
 
 
-Block = Verdict | Table | Notes
+Block = Headline | Table | Notes
 
 
 def omission(count: int) -> str:

@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from api.cli.output.blocks import Block, Notes, Table, Verdict, omission
+from api.cli.output.blocks import Block, Headline, Notes, Table, omission
 from scheduling.text import printable
 
+_SIGNS = {"yes": "✅", "no": "❌", "unknown": "⚠️"}
 _MARKUP = re.compile(r"[\\`*_\[\]<>|&~#$]|^[-+]")
 # A backslash does not stop these from becoming a link, or from notifying someone. A zero-width space does.
 _AUTOLINK = re.compile(r"@|:(?=//)|www(?=\.)")
@@ -16,8 +17,8 @@ def markdown(blocks: Iterable[Block]) -> str:
 
 
 def _lines(block: Block) -> Iterator[str]:
-    if isinstance(block, Verdict):
-        yield f"### {'✅' if block.fits else '❌'} {block.words}\n\n{_escaped(block.summary)}"
+    if isinstance(block, Headline):
+        yield f"### {_SIGNS[block.verdict]} {block.words}\n\n{_escaped(block.summary)}"
         return
     yield f"#### {_escaped(block.title)}\n"
     yield from _table(block) if isinstance(block, Table) else _notes(block)

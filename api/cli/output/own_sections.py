@@ -15,14 +15,17 @@ from simulator.schema.questions import (
     Scenario,
     VerticalSection,
 )
-from simulator.schema.report import Part, Report
+from simulator.schema.report import Part, Report, verdict_of
 
 _MOST_NAMES = 3
 
 
 def blocks(report: Report, verbose: bool) -> Iterator[Table | Notes]:
-    if report.section:
-        yield from _SECTIONS.get(type(report.section), _plain)(report.section, None if verbose else _MOST_NAMES)
+    most = None if verbose else _MOST_NAMES
+    if isinstance(report.section, DrainSection):
+        yield from _drain(report.section, most, report.complete)
+    elif report.section:
+        yield from _SECTIONS.get(type(report.section), _plain)(report.section, most)
     if report.trials and report.trials.run > 1:
         runs = f"{report.trials.fit:,} of {report.trials.run:,}. The worst is shown."
         yield Notes("Trials", [Note("Runs that fit", [runs])])
@@ -70,12 +73,12 @@ def _vertical(resized: VerticalSection, most: int | None) -> Iterator[Table]:
     yield Table("Pods that cannot stay", ["Pod", "From", "To"], sorted(rows, key=lambda row: not row.failed))
 
 
-def _drain(drain: DrainSection, most: int | None) -> Iterator[Table | Notes]:
+def _drain(drain: DrainSection, most: int | None, complete: bool) -> Iterator[Table | Notes]:
     rows = [
         Row(
             [
                 scenario.name,
-                _yes(scenario.fits),
+                verdict_of(scenario.fits, complete),
                 f"{scenario.moved:,}",
                 f"{scenario.unplaced:,}",
                 listed(scenario.blocked_by, most),
@@ -109,20 +112,15 @@ def _compare(comparison: CompareSection, most: int | None) -> Iterator[Table]:
         uses = [entry.utilization[name] for name in resources]
         shares = [percent(use.after, use.allocatable) for use in uses]
         stranded = [number(round(entry.gpu.stranded, 2))] if entry.gpu else []
-        rows.append(Row([entry.name, _yes(entry.fits), *counts, *shares, *stranded], not entry.fits))
+        rows.append(Row([entry.name, entry.verdict, *counts, *shares, *stranded], not entry.fits))
     headings = ["Scheduler", "Fits", ">Placed", ">Wanted", ">Preempted", ">Nodes used", *(f">{r}" for r in resources)]
     headings += [">Stranded GPUs"] if entries[0].gpu else []
     yield Table(f"Schedulers (the rest of the report is for {comparison.best})", headings, rows)
-
-
-def _yes(fits: bool) -> str:
-    return "yes" if fits else "no"
 
 
 _SECTIONS: dict[type, Callable[[Any, int | None], Iterator[Table | Notes]]] = {
     PredictionSection: _prediction,
     CapacitySection: _capacity,
     VerticalSection: _vertical,
-    DrainSection: _drain,
     CompareSection: _compare,
 }

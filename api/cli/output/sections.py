@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from api.cli.output import own_sections
-from api.cli.output.blocks import Block, Note, Notes, Row, Table, Verdict
+from api.cli.output.blocks import Block, Headline, Note, Notes, Row, Table
 from scheduling.text import counted, listed, number, percent, rounded_amount
 from simulator.schema.report import Explanation, PreemptedPod, Remark, Report, Utilization, WorkloadReport
 
@@ -14,7 +14,7 @@ _ALWAYS_SHOWN = ("cpu", "memory", "pods")
 
 def sections(report: Report, verbose: bool) -> Iterator[Block]:
     """Yield the report's blocks. Each list puts failures first, since only --verbose shows all of it."""
-    yield Verdict(report.fits, report.summary)
+    yield Headline(report.verdict, report.summary)
     for block in _blocks(report, verbose):
         if isinstance(block, Table) and block.rows:
             kept = len(block.rows) if verbose else _MOST_ROWS
@@ -26,6 +26,7 @@ def sections(report: Report, verbose: bool) -> Iterator[Block]:
 
 def _blocks(report: Report, verbose: bool) -> Iterator[Table | Notes]:
     workloads = sorted(report.workloads, key=lambda workload: not workload.missing)
+    yield _remarks("Refused by the API server", report.refused or [])
     yield from own_sections.blocks(report, verbose)
     yield Table("Workloads", ["Workload", "Kind", ">Placed", ">Wanted", ">Nodes"], [*map(_workload_row, workloads)])
     yield Notes("Why not", [note for note in map(_why_not, workloads) if note.lines])

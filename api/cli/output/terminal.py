@@ -8,10 +8,11 @@ from rich.console import Console, RenderableType
 from rich.padding import Padding
 from rich.text import Text
 
-from api.cli.output.blocks import Block, Notes, Table, Verdict, omission
+from api.cli.output.blocks import Block, Headline, Notes, Table, omission
 from scheduling.text import printable
 
 _UNWRAPPED = 1_000_000
+_STYLES = {"yes": "bold green", "no": "bold red", "unknown": "bold yellow"}
 
 
 def print_blocks(blocks: Iterable[Block]) -> None:
@@ -28,9 +29,8 @@ def print_blocks(blocks: Iterable[Block]) -> None:
 
 
 def _parts(block: Block) -> Iterator[RenderableType]:
-    if isinstance(block, Verdict):
-        style = "bold green" if block.fits else "bold red"
-        yield Text.assemble((f"{block.words}.", style), " ", printable(block.summary))
+    if isinstance(block, Headline):
+        yield Text.assemble((f"{block.words}.", _STYLES[block.verdict]), " ", printable(block.summary))
         return
     yield Text.assemble((printable(block.title), "bold"))
     for depth, part in [(1, _table(block))] if isinstance(block, Table) else _notes(block):

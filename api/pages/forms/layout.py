@@ -107,6 +107,7 @@ _RUNS = [
         options=_options(("", "As given"), ("largest-first", "Largest first"), ("shuffled", "Shuffled")),
     ),
     Choice("tieBreak", "Ties are broken", options=_options(("", "At random"), ("fixed", "In one fixed order"))),
+    Names("allow", "Allow", "These may be unmodelled in a complete answer.", "KIND or KIND/NAMESPACE/NAME", wide=True),
 ]
 _SCHEDULER = Section(
     "Scheduler",

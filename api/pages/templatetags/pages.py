@@ -14,20 +14,26 @@ from api.pages import gauges
 from scheduling.objects.devices import Meter
 from scheduling.text import counted, listed, number, rounded_amount
 from simulator.schema.questions import QUESTIONS
+from simulator.schema.report import verdict_of
 
 register = template.Library()
 
 _STATUSES = {
     "queuing": ("Queuing", "wait"),
     "processing": ("Running", "wait"),
-    "succeed": ("Fits", "good"),
-    "failed": ("Does not fit", "bad"),
+    "succeed": ("Succeeded", "none"),
+    "failed": ("Failed", "bad"),
     "stopped": ("Stopped", "none"),
+    "yes": ("Fits", "good"),
+    "no": ("Does not fit", "bad"),
+    "unknown": ("Unknown", "warn"),
 }
+"""The words and the tone of each status and each verdict."""
 
 register.filter("number", number)
 register.filter("counted", counted)
 register.filter("listed", listed)
+register.filter("verdict_of", verdict_of)
 register.filter("percent_of", gauges.percent)
 
 

@@ -1,6 +1,19 @@
+from typing import Any
+
 import django.utils.timezone
 from django.conf import settings
 from django.db import migrations, models
+
+
+def add_verdicts(apps: Any, schema_editor: Any) -> None:
+    """Give each answered job its verdict. Its summary tells whether it is complete, so no report is unpacked."""
+    verdict = models.Case(
+        models.When(status="failed", then=models.Value("no")),
+        models.When(summary__contains="The answer is incomplete.", then=models.Value("unknown")),
+        default=models.Value("yes"),
+    )
+    jobs = apps.get_model("store", "Job").objects.using(schema_editor.connection.alias)
+    jobs.filter(status__in=("succeed", "failed")).update(verdict=verdict)
 
 
 class Migration(migrations.Migration):
@@ -40,4 +53,10 @@ class Migration(migrations.Migration):
             model_name="job",
             index=models.Index(fields=["owner", "started_at"], name="job_by_last_start"),
         ),
+        migrations.AddField(
+            model_name="job",
+            name="verdict",
+            field=models.CharField(help_text="That of its report.", max_length=16, null=True),
+        ),
+        migrations.RunPython(add_verdicts, migrations.RunPython.noop),
     ]

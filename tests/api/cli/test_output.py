@@ -2,7 +2,6 @@ import os
 import select
 import sys
 
-import msgspec
 import pytest
 from markdown_it import MarkdownIt
 
@@ -29,7 +28,7 @@ def workload(name, placed=1, **fields):
 def printed(capsys):
     def run(output="text", verbose=False, **fields):
         kind = next((name for name in fields if name in QUESTIONS), "apps")
-        print_report(EMPTY | fields, msgspec.convert(EMPTY | fields, QUESTIONS[kind].report), output, verbose)
+        print_report(EMPTY | fields, QUESTIONS[kind].read_report(EMPTY | fields), output, verbose)
         return capsys.readouterr().out
 
     return run
@@ -121,6 +120,12 @@ def test_a_drain_names_what_is_in_its_way(printed):
         "    Local volumes stay behind for a/db.",
         "    Budget/a/b: Allows none.",
     ]
+
+
+@pytest.mark.parametrize("output", ["text", "markdown"])
+def test_what_the_api_server_refuses_is_shown(printed, output):
+    text = printed(output, fits=False, refused=[{"object": "Pod/shop/a", "message": "is invalid"}])
+    assert text.index("Does not fit") < text.index("Refused by the API server") < text.index("is invalid")
 
 
 def test_a_comparison_on_gpus_shows_what_is_stranded(printed):

@@ -86,6 +86,22 @@ def test_options_override_a_request_file(report):
     assert report(f"capacity {CLUSTER} -f request.json --limit 1")["fits"]
 
 
+@pytest.mark.parametrize(
+    ("flags", "code", "opening"),
+    [
+        ("", 1, "Unknown. The answer is incomplete."),
+        ("-o markdown", 1, "### ⚠️ Unknown"),
+        ("--allow Other", 1, "Unknown."),
+        ("--allow Other,Fleet", 0, "Fits."),
+        ("--allow Other --allow Fleet/default/f", 0, "Fits."),
+        ("--allow Fleet/f", 2, ""),
+    ],
+)
+def test_a_gate_passes_only_a_yes(kubefit, flags, code, opening):
+    result = kubefit(f"apps {SHOP} -f - --strict {flags}", CUSTOM)
+    assert (result.exit_code, result.stdout[: len(opening)]) == (code, opening)
+
+
 def test_strict_fails_on_what_is_unmodelled(kubefit):
     lenient, strict = (kubefit(f"apps {SHOP} -f - {flag}", CUSTOM) for flag in ("", "--strict"))
     assert (lenient.exit_code, strict.exit_code) == (0, 1)

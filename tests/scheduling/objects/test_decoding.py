@@ -34,7 +34,6 @@ def problem_with(apps):
         (manifest("Deployment", "web", spec={}), "spec.template.spec.containers: is missing or empty."),
         (workload("Deployment", "web", labels={"app": "other"}), "do not match its selector (app=web)"),
         (pod(labels={"note": "\ud800"}), "Pod p: holds half of a surrogate pair"),
-        (manifest("Service", "web"), "apps: has only Service, and so nothing to place."),
     ],
 )
 def test_errors_name_the_object_the_field_and_the_way_out(apps, expected):

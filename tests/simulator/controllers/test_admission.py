@@ -164,7 +164,8 @@ def test_a_storage_quota_stops_a_stateful_set():
 
 def test_applying_a_namespace_again_keeps_its_labels():
     meshed = manifest("Namespace", "default", labels={"istio-injection": "enabled"})
-    assert warned(deploy([node(), meshed], [manifest("Namespace", "default"), deployment()]), "injection is on")
+    report = deploy([node(), meshed], [manifest("Namespace", "default"), deployment()])
+    assert "injection is on" in report["unmodelled"][0]["message"]
 
 
 @pytest.mark.parametrize(
@@ -191,11 +192,6 @@ def test_a_node_selector_may_not_contradict_the_runtime_class():
         'pods "p" is forbidden: conflict: runtimeClass.scheduling.nodeSelector[pool] = metal; '
         "pod.spec.nodeSelector[pool] = web"
     )
-
-
-def test_a_namespace_s_node_selector_is_mentioned():
-    home = manifest("Namespace", "default", annotations={"openshift.io/node-selector": "pool=infra"})
-    assert warned(deploy([node(), home], pod()), "pool=infra", "not applied")
 
 
 @pytest.mark.parametrize("make", [deployment, stateful_set, daemon_set])

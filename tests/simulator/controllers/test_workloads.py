@@ -204,12 +204,6 @@ def test_a_container_that_the_new_template_drops_is_not_taken_for_a_sidecar():
     assert deploy([node(), *running(before, "n1")], deployment(cpu=1))["utilization"]["cpu"]["after"] == 1000
 
 
-@pytest.mark.parametrize(("labels", "warns"), [({}, True), ({"sidecar.istio.io/inject": "false"}, False)])
-def test_injection_with_no_pod_to_learn_from(labels, warns):
-    namespace = manifest("Namespace", "default", labels={"istio-injection": "enabled"})
-    assert warned(deploy([node(), namespace], deployment(labels=labels)), "injection") is warns
-
-
 @pytest.mark.parametrize("owner", [workload("ReplicaSet", "canary-5d4f"), None])
 def test_overlapping_selectors_give_a_pod_to_the_likelier_workload(owner):
     labels = {"app": "web", "track": "canary"}
@@ -235,21 +229,6 @@ def test_a_deployment_takes_over_from_a_replica_set_that_had_to_settle():
 def test_a_job_that_is_winding_up_creates_nothing(condition):
     job = workload("Job", "etl", cpu=1) | {"status": {"conditions": [{"type": condition, "status": "True"}]}}
     assert deploy([node(), job], pod())["utilization"]["cpu"]["before"] == 0
-
-
-@pytest.mark.parametrize(
-    ("spec", "makes_pods"),
-    [
-        ({"replicas": "3"}, True),
-        ({"predictor": {"minReplicas": 1}}, True),
-        ({"size": 3, "podTemplate": {"spec": {"nodeSelector": {"disk": "ssd"}}}}, True),
-        ({"replicas": 0, "workers": {"template": {"spec": {"containers": [container()]}}}}, True),
-        ({"replicas": 0, "template": {"spec": {"containers": [container()]}}}, False),
-    ],
-)
-def test_the_signs_that_a_custom_kind_makes_pods(spec, makes_pods):
-    custom = {"apiVersion": "example.com/v1", "kind": "Fleet", "metadata": {"name": "x"}, "spec": spec}
-    assert deploy(node(), [pod(), custom])["complete"] is not makes_pods
 
 
 @pytest.mark.parametrize(

@@ -34,6 +34,7 @@ def test_a_whole_report():
     assert report == {
         "fits": True,
         "complete": True,
+        "verdict": "yes",
         "summary": "All 2 pods fit.",
         "workloads": [web | {"replicasOnNodes": {"n1": 2}, "message": None, "reasons": {}, "cause": None}],
         "placements": [

@@ -1,0 +1,33 @@
+"""The labels and annotations by which other systems hold pods back or choose their nodes."""
+
+KUEUE_QUEUE = "kueue.x-k8s.io/queue-name"
+QUEUE_KEYS = {
+    KUEUE_QUEUE: "Kueue",
+    "kueue.x-k8s.io/pod-group-name": "Kueue",
+    "scheduling.volcano.sh/queue-name": "Volcano",
+    "scheduling.volcano.sh/group-name": "Volcano",
+    "scheduling.k8s.io/group-name": "Volcano",
+    "volcano.sh/queue-name": "Volcano",
+    "yunikorn.apache.org/queue": "YuniKorn",
+    "yunikorn.apache.org/task-group-name": "YuniKorn",
+    "kai.scheduler/queue": "KAI",
+    "runai/queue": "Run:ai",
+    "scheduling.x-k8s.io/pod-group": "Coscheduling",
+}
+"""The keys on a workload or its pods that put them in a queue or a gang, and the system that reads each."""
+
+NAMESPACE_QUOTAS = (
+    "yunikorn.apache.org/namespace.quota",
+    "yunikorn.apache.org/namespace.max.cpu",
+    "yunikorn.apache.org/namespace.max.memory",
+)
+CAPSULE_TENANT = "capsule.clastix.io/tenant"
+
+NAMESPACE_SELECTORS = ("scheduler.alpha.kubernetes.io/node-selector", "openshift.io/node-selector")
+"""Annotations of admission plugins that a snapshot does not show to be on or off."""
+NAMESPACE_TOLERATIONS = (
+    "scheduler.alpha.kubernetes.io/defaultTolerations",
+    "scheduler.alpha.kubernetes.io/tolerationsWhitelist",
+)
+
+FOREIGN_KEYS = (*QUEUE_KEYS, *NAMESPACE_QUOTAS, *NAMESPACE_SELECTORS, *NAMESPACE_TOLERATIONS)
