@@ -31,7 +31,9 @@ def find_python(version):
     name = f"python{version}"
     if sys.version.startswith(f"{version}."):
         return sys.executable
-    return shutil.which(name, path=ROOT / f".tools/{name}/bin") or shutil.which(name)
+    found = shutil.which(name, path=ROOT / f".tools/{name}/bin") or shutil.which(name)
+    # A version manager's shim is on the PATH even where its version is not selected.
+    return found if found and subprocess.run([found, "-V"], capture_output=True).returncode == 0 else None
 
 
 @pytest.fixture(scope="module")
@@ -50,7 +52,8 @@ def install(wheel, home, python, options):
 
 
 @pytest.mark.parametrize(("version", "options"), INSTALLS.values(), ids=INSTALLS)
-def test_the_main_job_runs(tmp_path, wheel, postgres_and_redis, version, options):
+def test_the_main_job_runs(tmp_path, wheel, postgres_and_redis, monkeypatch, version, options):
+    monkeypatch.delenv("PYTHONPATH", raising=False)  # It could put the checkout ahead of the wheel.
     need(python := find_python(version), f"Python {version}")
     program = install(wheel, tmp_path / "venv", python, options)
     [packages] = tmp_path.glob("venv/lib/*/site-packages")

@@ -37,6 +37,9 @@ def read_only_root(writable):
 def fill(process, folder):
     """Uses up the small disk that this process has at `folder`. Deleting the file that is returned frees it."""
     ballast = Path(f"/proc/{process.pid}/root{folder}/ballast")
+    # The disk knows only the user who mounted it, so not even root can create a file there.
+    owner = ballast.parent.stat()
+    subprocess.run(["touch", ballast], user=owner.st_uid, group=owner.st_gid, check=True)
     with ballast.open("wb", buffering=0) as file, suppress(OSError):
         while True:
             file.write(bytes(1 << 20))
