@@ -12,7 +12,7 @@ from scheduling.label_index import NodeCounts, PodGroup, PodGroups, bump
 from scheduling.node_table import NON_ZERO_CPU_ROW, NON_ZERO_MEMORY_ROW, PODS_ROW, NodeTable
 from scheduling.object_store import ObjectStore
 from scheduling.objects.base import ApiObject
-from scheduling.objects.node import Node
+from scheduling.objects.node import Node, Taint
 from scheduling.objects.pod import ORDINAL_LABELS, Pod, PodTemplate
 from scheduling.objects.quantity import PODS
 from scheduling.objects.selectors import Selector
@@ -165,6 +165,11 @@ class Cluster:
         self.version += 1
         self._last = _NO_FOOTPRINT
         self._keep_ledgers({})
+
+    def taint_nodes(self, nodes: Sequence[int], taints: Sequence[Taint], *, down: bool = False) -> None:
+        """Add taints to nodes, which keep their pods. With `down`, no pod can start on them."""
+        self.nodes = self.nodes.tainted(nodes, taints, down=down)
+        self.version += 1
 
     def remove_node(self, node: int) -> tuple[Pod, ...]:
         """Remove a node, and return the pods that were on it."""

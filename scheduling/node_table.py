@@ -1,13 +1,15 @@
 """Stores what never changes about a cluster's nodes, as arrays that forks share."""
 
+import copy
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, TypeVar, TypeVarTuple
 
 import numpy as np
+from msgspec.structs import replace
 
 from scheduling.arrays import Floats, Ints, Mask, Scores
-from scheduling.objects.node import Node, Taint, Toleration, untolerated
+from scheduling.objects.node import CORDON, Node, Taint, Toleration, untolerated
 from scheduling.objects.pod import PodTemplate
 from scheduling.objects.quantity import CPU, EPHEMERAL_STORAGE, MEMORY, PODS, amount
 from scheduling.objects.selectors import NodeSelector, NodeSelectorTerm, Requirement, Selector
@@ -82,6 +84,29 @@ class NodeTable:
                 self.allocatable[self.rows[resource], index] = amount(resource, quantity.milli)
         self._columns: dict[str | None, LabelColumn] = {}
         self._derived: dict[Hashable, Any] = {}
+        self._untainted: NodeTable | None = None
+        self.down: tuple[int, ...] = earlier.down if earlier else ()
+        """The nodes on which no pod can start, whatever it tolerates."""
+
+    def tainted(self, positions: Sequence[int], taints: Sequence[Taint], *, down: bool) -> "NodeTable":
+        """Return a table in which these nodes have these taints too. The cordon's taint also cordons them."""
+        _ = self._label_keys, self.capacity  # Both are worked out once, for all such tables to share.
+        by_taint, cordoned, nodes = self._tainted.copy(), self.cordoned, list(self.nodes)
+        for position in positions:
+            spec = nodes[position].spec
+            merged = tuple(dict.fromkeys((*spec.taints, *taints)))
+            spec = replace(spec, taints=merged, unschedulable=spec.unschedulable or CORDON in taints)
+            nodes[position] = replace(nodes[position], spec=spec)
+        for taint in taints:
+            by_taint[taint] = np.array(sorted({*by_taint.get(taint, ()), *positions}), dtype=np.int64)
+        if CORDON in taints:
+            cordoned = self.nowhere() if cordoned is None else cordoned.copy()
+            cordoned[list(positions)] = True
+        twin = copy.copy(self)
+        twin.nodes, twin._tainted, twin.cordoned = tuple(nodes), by_taint, cordoned
+        twin._untainted = self._untainted or self
+        twin.down = (*self.down, *positions) if down else self.down
+        return twin
 
     def __len__(self) -> int:
         return len(self.nodes)
@@ -94,10 +119,13 @@ class NodeTable:
         return self.rows.get(resource, UNOFFERED_ROW)
 
     def derived(self, build: "Callable[[NodeTable, *Arguments], T]", *arguments: *Arguments) -> T:
-        """Return `build(self, *arguments)`, computed on first use. Plugins cache data about the nodes this way."""
+        """Return `build(self, *arguments)`, computed on first use. Plugins cache data about the nodes this way.
+
+        It does not see the taints and cordons that a drain adds.
+        """
         key = build, arguments
         if key not in self._derived:
-            self._derived[key] = build(self, *arguments)
+            self._derived[key] = build(self._untainted or self, *arguments)
         result: T = self._derived[key]
         return result
 
@@ -163,6 +191,12 @@ class NodeTable:
     def capacity(self) -> Floats:
         """`allocatable` as floats, for the scores that divide by it."""
         return self.allocatable.astype(np.float64)
+
+    @cached_property
+    def cordoned(self) -> Mask | None:
+        """The nodes with `spec.unschedulable`, or None if there are none."""
+        mask = np.array([node.spec.unschedulable for node in self.nodes], dtype=np.bool_)
+        return mask if mask.any() else None
 
     @cached_property
     def _label_keys(self) -> set[str]:

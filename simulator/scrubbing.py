@@ -20,7 +20,7 @@ from scheduling.framework.configuration import without_login
 from scheduling.objects import node, volumes, workloads
 from scheduling.objects.base import ApiObject, Metadata
 from scheduling.objects.decoding import without_nulls
-from scheduling.objects.pod import DELETION_COST, MIRROR_ANNOTATION
+from scheduling.objects.pod import DAEMON_ANNOTATION, DELETION_COST, MIRROR_ANNOTATION, VPA_ANNOTATION
 from scheduling.objects.pod_spec import PodManifest
 from scheduling.objects.projection import Projection, each, only, projection_of
 from scheduling.plugins.registry import all_plugins, installed_plugins
@@ -35,6 +35,8 @@ from simulator.manifests.spelling import Path, misspelt_paths
 _ANNOTATIONS = (
     MIRROR_ANNOTATION,
     DELETION_COST,
+    DAEMON_ANNOTATION,
+    VPA_ANNOTATION,
     node.NODE_GROUP,
     workloads.TEMPLATE_GENERATION,
     volumes.BETA_CLASS,

@@ -133,7 +133,8 @@ def drain(options: Options, nodes: tuple[str, ...], selector: tuple[str, ...]) -
     """
     \b
     kubefit drain node-3 node-4 --snapshot cluster.json
-    kubefit drain --each zone --context prod
+    kubefit drain -l pool=old --require-eviction --context prod
+    kubefit drain --each zone --mode outage --may-lose volumes --context prod
     """
     names = [name.removeprefix("node/") for name in nodes]
     return {"nodes": names, "selector": values.selector(selector)}

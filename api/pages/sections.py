@@ -66,6 +66,7 @@ def _drain(request: Request, job: Job, drain: DrainSection) -> Json:
     scenarios = drain.scenarios
     return {
         "shown": scenarios[0].name if len(scenarios) > 1 else None,
+        "mode": drain.mode,
         "fitting": sum(scenario.fits for scenario in scenarios),
         "scenarios": listing(request, "scenarios", scenarios, 10, lambda scenario: scenario.name),
     }

@@ -32,6 +32,11 @@ class Taint(View, frozen=True):
         return f"{self.key}={self.value}:{self.effect}" if self.value else f"{self.key}:{self.effect}"
 
 
+CORDON = Taint("node.kubernetes.io/unschedulable", "NoSchedule")
+NOT_READY = Taint("node.kubernetes.io/not-ready", "NoExecute")
+UNREACHABLE = Taint("node.kubernetes.io/unreachable", "NoExecute")
+
+
 class Toleration(View, frozen=True):
     """A pod's toleration of taints."""
 
@@ -39,6 +44,7 @@ class Toleration(View, frozen=True):
     operator: Literal["", "Equal", "Exists"] = ""
     value: str = ""
     effect: Literal["", "NoSchedule", "PreferNoSchedule", "NoExecute"] = ""
+    toleration_seconds: int | None = None
 
     def tolerates(self, taint: Taint) -> bool:
         return (

@@ -17,6 +17,9 @@ from scheduling.objects.selectors import NodeSelector, NodeSelectorTerm, Require
 
 ANY_ADDRESS = "0.0.0.0"
 MIRROR_ANNOTATION = "kubernetes.io/config.mirror"
+DAEMON_ANNOTATION = "cluster-autoscaler.kubernetes.io/daemonset-pod"
+VPA_ANNOTATION = "vpaUpdates"
+"""The annotation on a pod whose requests a VerticalPodAutoscaler has set."""
 POD_NAME_LABEL = "statefulset.kubernetes.io/pod-name"
 POD_INDEX_LABEL = "apps.kubernetes.io/pod-index"
 JOB_INDEX_LABEL = "batch.kubernetes.io/job-completion-index"
@@ -166,6 +169,8 @@ class Pod(msgspec.Struct, frozen=True, eq=False, gc=False):
     terminating: bool = False
     unready: bool = False
     """Whether the snapshot shows it on a node and not ready. A pod that is placed in a run is ready at once."""
+    starting: bool = False
+    """Whether the snapshot shows it on a node and still in the phase Pending."""
     placeholder: bool = False
     """Whether it only holds room for another object, such as a reservation. Preemption never evicts it."""
     holdings: Mapping[str, Hashable] | None = None

@@ -118,6 +118,7 @@ class BudgetSpec(View, frozen=True):
     selector: LabelSelector | None = None
     min_available: Count | str | None = None
     max_unavailable: Count | str | None = None
+    unhealthy_pod_eviction_policy: Literal["IfHealthyBudget", "AlwaysAllow"] = "IfHealthyBudget"
 
     def __post_init__(self) -> None:
         check_counts_or_percentages(minAvailable=self.min_available, maxUnavailable=self.max_unavailable)
@@ -128,6 +129,8 @@ class BudgetStatus(View, frozen=True):
 
     disruptions_allowed: Int32 | None = None
     """This is None in a budget that no controller has seen. The scheduler reads that as 0."""
+    current_healthy: Int32 | None = None
+    desired_healthy: Int32 | None = None
     disrupted_pods: dict[str, str] = {}
 
 

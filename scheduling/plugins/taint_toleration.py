@@ -9,10 +9,11 @@ from scheduling.arrays import Ints
 from scheduling.framework import Cause, Cycle, Filter, FixedFilter, FixedScorer, Plugin, Rejection, Scorer
 from scheduling.framework.plugin import Sizing
 from scheduling.framework.scorers import MAX_SCORE, by_highest_reversed
-from scheduling.objects.node import Taint
+from scheduling.objects.node import UNREACHABLE, Taint
 from scheduling.plugins import reasons
 from scheduling.text import counted, listed
 
+_REJECTION = Rejection.final(reasons.TAINTS)
 _CONTROL_PLANE = ("node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master")
 
 
@@ -26,10 +27,15 @@ class TaintToleration(Plugin):
     def filter(self, cycle: Cycle) -> Filter | None:
         nodes, tolerations = cycle.cluster.nodes, cycle.template.spec.tolerations
         taints = nodes.untolerated_taints(tolerations, hard=True)
+        if nodes.down and not any(taint.key == UNREACHABLE.key for taint in taints):
+            # The scheduler could bind such a pod there, but it would never start.
+            taints[UNREACHABLE] = np.array(nodes.down)
         if not taints:
             return None
-        verdict = nodes.barred_by_taints(tolerations), Rejection.final(reasons.TAINTS)
-        return FixedFilter(verdict, cause=partial(_cause, taints))
+        barred = nodes.nowhere()
+        for tainted in taints.values():
+            barred[tainted] = True
+        return FixedFilter((barred, _REJECTION), cause=partial(_cause, taints))
 
     def score(self, cycle: Cycle) -> Scorer | int:
         nodes = cycle.cluster.nodes
@@ -46,5 +52,5 @@ def _cause(taints: Mapping[Taint, Ints], rejected: Ints) -> Cause:
     found = sorted((taint for taint in counts if counts[taint]), key=lambda taint: -counts[taint])
     noun = "the taint" if len(found) == 1 else "the taints"
     where = listed((f"{taint} ({counted(counts[taint], 'node')})" for taint in found), most=5)
-    expected = all(taint.key in _CONTROL_PLANE for taint in found)
+    expected = all(taint.key in (*_CONTROL_PLANE, UNREACHABLE.key) for taint in found)
     return Cause(f"does not tolerate {noun} {listed(found)}", f"It does not tolerate {noun} {where}.", expected)

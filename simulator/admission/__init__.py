@@ -22,7 +22,8 @@ _BUILT_IN_PRIORITIES = (
     PriorityClass(Metadata("system-node-critical"), value=2_000_001_000),
 )
 _DEFAULT_TOLERATIONS = tuple(
-    Toleration(f"node.kubernetes.io/{state}", "Exists", effect="NoExecute") for state in ("not-ready", "unreachable")
+    Toleration(f"node.kubernetes.io/{state}", "Exists", effect="NoExecute", toleration_seconds=300)
+    for state in ("not-ready", "unreachable")
 )
 _UNSCHEDULED = Toleration(operator="Exists", effect="NoSchedule")
 

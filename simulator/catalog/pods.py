@@ -62,4 +62,5 @@ class PodReader:
             start_time=status.start_time,
             terminating=terminating,
             unready=bool(spec.node_name) and status.is_unready,
+            starting=bool(spec.node_name) and status.phase == "Pending",
         )

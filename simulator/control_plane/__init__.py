@@ -21,6 +21,7 @@ from scheduling.framework.diagnosis import Failure
 from scheduling.framework.profile import Profiles
 from scheduling.framework.scheduler import Outcome, Scheduler
 from scheduling.objects.base import ApiObject, ObjectRef
+from scheduling.objects.node import Taint
 from scheduling.objects.pod import Pod
 from scheduling.objects.volumes import PersistentVolumeClaim
 from scheduling.text import counted
@@ -28,7 +29,7 @@ from simulator.api_server import ApiServer
 from simulator.api_server.history import History, Preemption
 from simulator.control_plane.arrival import in_arrival_order
 from simulator.control_plane.resizing import resize_on_node, without_placement_rules
-from simulator.control_plane.successors import successor_of
+from simulator.control_plane.successors import replacement_of
 from simulator.control_plane.unmodelled import notices_about
 from simulator.controllers import controller_for
 from simulator.controllers.controller import Controller, ReconcileMode
@@ -134,6 +135,13 @@ class ControlPlane:
             # Without its node it counts as no departure. No room was freed, so pods that wait for room need no new try.
             self.server.forget(changed(pod, node=""))
         return removed
+
+    def close_nodes(self, nodes: Sequence[int], taints: Sequence[Taint], evicted: list[Pod], *, down: bool) -> None:
+        """Taint nodes, and delete these pods from them. With `down`, no pod can start there."""
+        self.cluster.taint_nodes(nodes, taints, down=down)
+        for pod in evicted:
+            self.cluster.remove_pod(pod)
+            self.server.forget(changed(pod, node=""))  # As in `remove_nodes`, this is no departure.
 
     def resize_in_place(self, current: Pod, new: Pod, *, has_new_rules: bool) -> bool:
         """Give a pod its new size on its node, if there is room. With `has_new_rules`, the node must meet those too."""
@@ -361,7 +369,7 @@ class ControlPlane:
             self._attempts.pop(workload, None)
 
     def _succeed(self, pod: Pod) -> bool:
-        successor = successor_of(self.server, pod)
+        successor = replacement_of(self.server, pod)
         if successor is not None:
             self.server.create(successor, admitted_before=True)
             self._successors.append(successor)

@@ -1,39 +1,58 @@
-"""Removes nodes from a cluster and reschedules their pods."""
+"""Takes nodes out of service and reschedules their pods."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 from typing import Literal
 
 from msgspec.structs import replace
 
 from scheduling.cluster import Cluster
-from scheduling.objects.pod import MIRROR_ANNOTATION, Pod
+from scheduling.framework import Cause
+from scheduling.framework.diagnosis import Failure
+from scheduling.notices import Notice
+from scheduling.objects.base import ObjectRef
+from scheduling.objects.node import CORDON, HOSTNAME, UNREACHABLE, Taint
+from scheduling.objects.pod import Pod
+from scheduling.plugins.pod_topology_spread import PodTopologySpread
+from scheduling.text import counted, listed
 from simulator import devices
 from simulator.api_server import ApiServer
 from simulator.api_server.history import Preemption
 from simulator.control_plane import ControlPlane
-from simulator.control_plane.successors import successor_of
+from simulator.control_plane.may_lose import MayLose
+from simulator.control_plane.staying import goes_with_its_node, outlasts_an_outage
+from simulator.control_plane.successors import ordinal_of, replacement_of, stored_workload
 from simulator.kinds import traits_of
+from simulator.schema.questions import LossMode
+
+_TAINTS = {"cordon": (CORDON,), "outage": (Taint(UNREACHABLE.key, "NoSchedule"), UNREACHABLE)}
 
 
 @dataclass
 class Loss:
-    """The result of removing some nodes and rescheduling their pods."""
+    """The result of taking some nodes out of service and rescheduling their pods."""
 
     plane: ControlPlane
     """The control plane once every pod has been tried."""
     evicted: list[Pod]
-    """The pods as they were on the lost nodes, except those that cannot move or were already terminating."""
+    """The pods as they were on the lost nodes, except those that stay there or were already terminating."""
     homes: dict[Pod, str]
     """For each pod that needed a new node, the one it got, or "" for none."""
     homeless: list[Pod]
-    """The evicted and preempted pods that are left without a node. Placeholders do not count."""
+    """The evicted and preempted pods that are left without a node. Placeholders and `excused` pods do not count."""
     victims: dict[Pod, str]
     """The same as `homes`, for the pods of other nodes that were preempted."""
+    uncreated: dict[str, Failure]
+    """By namespace and name, why a pod's replacement was never created."""
+    nodes: Sequence[int] = ()
+    excused: list[Pod] = field(default_factory=list)
+    """The pods without a node that `mayLose` allows."""
+    staying: list[Pod] = field(default_factory=list)
+    """The pods that could live elsewhere, and whose tolerations leave them on the lost nodes or bring them back."""
 
     @property
     def moved(self) -> int:
-        return sum(map(bool, self.homes.values()))
+        return sum(map(bool, self.homes.values())) - sum(pod in self.homes for pod in self.staying)
 
     @property
     def unplaced(self) -> int:
@@ -42,6 +61,40 @@ class Loss:
     @property
     def fits(self) -> bool:
         return not self.homeless
+
+    def failures(self) -> dict[str, Failure]:
+        """Return why each pod has no node, by namespace and name."""
+        return {attempt.pod.key: attempt.failure for attempt in self.plane.waiting()} | self.uncreated
+
+    def successor(self, pod: Pod) -> Pod:
+        """Return the pod that needs a node in place of a `homeless` one."""
+        return self.plane.pods_of(pod.workload).get(pod.name) or devices.without_allocations(pod)
+
+    def waiting_for_removal(self) -> list[Pod]:
+        """Return the homeless pods that only wait because the lost Nodes still count for topology spread."""
+        if self.fits or not self.plane.cluster.present[list(self.nodes)].any():
+            return []
+        failures = self.failures()
+        spread = [
+            pod for pod in self.homeless if pod.key in failures and PodTopologySpread.name in failures[pod.key].plugins
+        ]
+        if not spread:
+            return []
+        trial = self.plane.fork()
+        trial.settings, trial.progress, trial.may_preempt = trial.settings.unexplained(), None, False
+        trial.give_up_on_waiting()
+        trial.remove_nodes(self.nodes)
+        trial.run((), map(self.successor, spread))
+        return [pod for pod in spread if trial.pods_of(pod.workload)[pod.name].node]
+
+
+def spread_in_words(waiting: Sequence[Pod]) -> str:
+    """Return what to tell the user about the pods that are `waiting_for_removal`."""
+    workloads = listed(dict.fromkeys(pod.workload.key for pod in waiting))
+    return (
+        f"Only the Nodes that stay keep {counted(len(waiting), 'pod')} of {workloads} pending, since they still count "
+        "for topology spread. Delete the Nodes, or set nodeTaintsPolicy: Honor and do not tolerate their taints."
+    )
 
 
 def failure_domains(cluster: Cluster, each: Literal["node", "zone"]) -> dict[str, list[int]]:
@@ -54,30 +107,66 @@ def failure_domains(cluster: Cluster, each: Literal["node", "zone"]) -> dict[str
     return domains
 
 
-def lose(plane: ControlPlane, nodes: Iterable[int]) -> Loss:
-    """Remove the nodes all at once from a fork of `plane`, make their pods again and schedule them."""
+def lose(plane: ControlPlane, nodes: Sequence[int], mode: LossMode, may_lose: MayLose | None = None) -> Loss:
+    """Take the nodes out of service all at once in a fork of `plane`, make their pods again and schedule them."""
     plane.server.quotas.add_up()  # once, for all forks to share
     after = plane.fork()
-    loss = make_again(after, movable(after.remove_nodes(nodes)))
+    loss = make_again(after, take_out(after, nodes, mode))
     plane.cluster.prepare_like(after.server.cluster)
     plane.history.keep_unmodelled_of(after.history)
+    loss.nodes = nodes
+    names = {plane.cluster.nodes.names[node] for node in nodes}
+    if mode == "outage":
+        loss.staying = [pod for node in nodes for pod in after.cluster.pods_on[node] if not goes_with_its_node(pod)]
+    else:
+        loss.staying = [pod for pod, node in loss.homes.items() if node in names]
+    if may_lose and loss.homeless:
+        lost = plane.cluster.nodes.named(names)
+        excused = {pod: may_lose.covers(pod, plane, lost) for pod in loss.homeless}
+        loss.excused = [pod for pod in excused if excused[pod]]
+        loss.homeless = [pod for pod in excused if not excused[pod]]
     return loss
 
 
-def movable(pods: Iterable[Pod]) -> list[Pod]:
-    """Return the pods that can live on another node."""
-    return [pod for pod in pods if not goes_with_its_node(pod)]
+def leaving(plane: ControlPlane, nodes: Sequence[int], mode: LossMode) -> list[Pod]:
+    """Return the pods that would be evicted from these nodes."""
+    pods = [pod for node in nodes for pod in plane.cluster.pods_on[node] if not goes_with_its_node(pod)]
+    return [pod for pod in pods if not outlasts_an_outage(plane.server, pod)] if mode == "outage" else pods
+
+
+def take_out(plane: ControlPlane, nodes: Sequence[int], mode: LossMode) -> list[Pod]:
+    """Cordon, taint or delete the nodes, and return the pods that are evicted."""
+    evicted = leaving(plane, nodes, mode)
+    if mode == "remove":
+        plane.remove_nodes(nodes)
+    else:
+        plane.close_nodes(nodes, _TAINTS[mode], evicted, down=mode == "outage")
+    return evicted
+
+
+def outage_assumptions(evicted: Iterable[Pod]) -> list[Notice]:
+    """Return a warning for each workload whose replacements wait until the unreachable pods are force-deleted."""
+    message = (
+        "Its pods on an unreachable node stay Terminating, and {} until they are force-deleted or the node is tainted "
+        "node.kubernetes.io/out-of-service. The answer assumes that this is done."
+    )
+    reasons = {}
+    for pod in evicted:
+        if traits_of(pod.workload.kind).has_ordinals:
+            reasons[pod.workload] = "are not replaced"
+        elif any(term.topology_key != HOSTNAME for term in pod.template.spec.affinity.pod_anti_affinity.required):
+            reasons[pod.workload] = "count for anti-affinity"
+    return [Notice(ref, message.format(reason)) for ref, reason in reasons.items()]
 
 
 def make_again(plane: ControlPlane, evicted: list[Pod]) -> Loss:
     server = plane.server
     earlier_preemptions = len(server.history.preemptions)
-    successors = {pod: made for pod in evicted if (made := successor_of(server, pod) or _by_hand(pod))}
+    successors = {pod: made for pod in evicted if (made := replacement_of(server, pod) or _by_hand(pod))}
     for pod, made in successors.items():
         if pod.workload in server.alterations:
             successors[pod] = replace(made, template=server.altered(made.template, pod.workload))
-        server.create(successors[pod], admitted_before=True)
-    plane.run((), successors.values())
+    uncreated = _create_and_schedule(plane, list(successors.values()))
 
     homes = {pod: server.pods_of(pod.workload).get(pod.name, made).node for pod, made in successors.items()}
     preemptions = server.history.preemptions[earlier_preemptions:]
@@ -91,17 +180,44 @@ def make_again(plane: ControlPlane, evicted: list[Pod]) -> Loss:
             seen.add(pod.key)
             successor = server.pods_of(pod.workload).get(pod.name)
             victims[pod] = successor.node if successor else ""
-    return Loss(plane, [pod for pod in evicted if not pod.terminating], homes, homeless, victims)
+    return Loss(plane, [pod for pod in evicted if not pod.terminating], homes, homeless, victims, uncreated)
 
 
-def goes_with_its_node(pod: Pod) -> bool:
-    """Return True for DaemonSet pods, static pods and placeholders, which cannot move to another node."""
-    return (
-        pod.placeholder
-        or traits_of(pod.workload.kind).one_per_node
-        or MIRROR_ANNOTATION in pod.annotations
-        or any(owner.kind == "Node" or traits_of(owner.kind).one_per_node for owner in pod.template.owners)
-    )
+def _create_and_schedule(plane: ControlPlane, pods: list[Pod]) -> dict[str, Failure]:
+    """Create and schedule the pods as their controllers get to them. Return why the others were not created."""
+    server, uncreated = plane.server, {}
+    while True:
+        awaited = _awaited(server, pods)
+        created = []
+        for pod in (pod for pod in pods if pod not in awaited):
+            if server.create(pod, admitted_before=pod.workload.kind == "Pod"):
+                created.append(pod)
+            else:
+                uncreated[pod.key] = server.refused[pod.workload]
+        plane.run((), created)
+        if not created or not awaited:
+            break
+        pods = list(awaited)
+    for pod, name in awaited.items():
+        detail = f"Under OrderedReady, {pod.name} is not created until {name} is running and ready."
+        uncreated[pod.key] = Failure.before_filters(detail, Cause(f"waits for {name} to be ready", detail))
+    return uncreated
+
+
+def _awaited(server: ApiServer, pods: list[Pod]) -> dict[Pod, str]:
+    """Return the pods that an OrderedReady StatefulSet would not create yet, each with the pod that it waits for."""
+    by_workload: dict[ObjectRef, list[Pod]] = {}
+    for pod in pods:
+        if traits_of(pod.workload.kind).has_ordinals:
+            by_workload.setdefault(pod.workload, []).append(pod)
+    awaited: dict[Pod, str] = {}
+    for ref, missing in by_workload.items():
+        workload = stored_workload(server, missing[0])
+        if workload and workload.spec.pod_management_policy == "OrderedReady":
+            unready = [pod for pod in server.pods_of(ref).values() if not pod.node or pod.unready]
+            first = min((*missing, *unready), key=lambda pod: ordinal_of(pod) or 0)
+            awaited |= {pod: first.name for pod in missing if (ordinal_of(pod) or 0) > (ordinal_of(first) or 0)}
+    return awaited
 
 
 def _by_hand(pod: Pod) -> Pod | None:

@@ -1,15 +1,25 @@
 """Makes the pod that a controller creates in place of one that is evicted or preempted."""
 
+from dataclasses import replace as replace_template
+
 from msgspec.structs import replace
 
-from scheduling.objects.pod import Pod
+from scheduling.objects.autoscalers import VerticalPodAutoscaler
+from scheduling.objects.pod import VPA_ANNOTATION, Pod
+from scheduling.objects.pod_spec import Container, PodSpec
+from scheduling.objects.workloads import ReplicaSet, Workload
 from simulator import devices
 from simulator.api_server import ApiServer
-from simulator.kinds import traits_of
+from simulator.api_server.siblings import Siblings
+from simulator.catalog.pods import scheduling_spec
+from simulator.kinds import WORKLOAD_KINDS, traits_of
+from simulator.replica_template import ReplicaTemplate, revision_of
+
+_VIEWS = {kind.kind: kind.view for kind in WORKLOAD_KINDS}
 
 
 def successor_of(server: ApiServer, pod: Pod) -> Pod | None:
-    """Return the pod that its controller makes in its place. It keeps the name, so that a report can follow it."""
+    """Return an unbound copy of a pod that its controller would make again. It keeps the name, for reports."""
     traits = traits_of(pod.workload.kind)
     keeps_its_place = traits.has_ordinals or traits.one_per_node
     if pod.workload.kind == "Pod" or pod.placeholder or (pod.terminating and not keeps_its_place):
@@ -20,3 +30,123 @@ def successor_of(server: ApiServer, pod: Pod) -> Pod | None:
         fresh = replace(fresh, template=fresh.template.with_spec(node_name=template.spec.node_name))
     is_tied = traits.one_per_node or (traits.has_ordinals and devices.local_data(pod))
     return replace(fresh, only_node=pod.node) if is_tied else fresh
+
+
+def replacement_of(server: ApiServer, pod: Pod) -> Pod | None:
+    """Return the pod's successor, made from its controller's template where that differs from the pod."""
+    fresh = successor_of(server, pod)
+    if fresh is None or (source := newer_template(server, pod)) is None:
+        return fresh
+    old, written = fresh.template, source.spec.template
+    draft = replace_template(old, labels=old.labels | written.metadata.labels, spec=scheduling_spec(written.spec))
+    model = _sibling_of_size(server, pod, written.spec) or pod
+    siblings = Siblings(server.snapshot, stored_workload(server, pod) or source, [model])
+    replica = ReplicaTemplate(draft, {**fresh.annotations, **written.metadata.annotations})
+    replica = siblings.applied_to(replica, server.cluster.objects, server.admission, server.history)
+    spec = replica.template.spec
+    claims = {claim.metadata.name for claim in source.spec.volume_claim_templates}
+    volumes = [volume for volume in old.spec.volumes if volume.name in claims]
+    volumes += [volume for volume in spec.volumes if volume.name not in claims]
+    spec = replace(spec, volumes=tuple(volumes))
+    if spec.priority is None and spec.priority_class_name == old.spec.priority_class_name:
+        spec = replace(spec, priority=old.spec.priority)  # The snapshot may lack the class.
+    template = server.admit(replace_template(replica.template, spec=spec), pod.workload)
+    return replace(fresh, template=template, annotations=replica.annotations)
+
+
+def newer_template(server: ApiServer, pod: Pod) -> Workload | None:
+    """Return the controller that would make this pod again, if its template would give a different pod.
+
+    What a pod has beyond its template may come from a webhook, which would add it again. That is no difference.
+    """
+    source = _source_of(server, pod)
+    if source is None or not (written := source.spec.template.spec).containers:
+        return None
+    revision, latest = revision_of(pod), source.status.update_revision
+    is_stored = source is server.snapshot.owners.workloads.get(source.ref)
+    if latest and is_stored and pod.uid and revision and revision != latest:
+        return source
+    made_from_it = source.ref != pod.workload or (is_stored and bool(latest) and revision == latest)
+    if not made_from_it and not _has_rules_of(written, pod.template.spec):
+        return source
+    if _has_size_of(written, pod.template.spec) or _is_autoscaled(server, pod):
+        return None
+    # It was resized in place, or a webhook sizes all such pods. A sibling of the template's size rules out the latter.
+    return source if not made_from_it or _sibling_of_size(server, pod, written) else None
+
+
+def stored_workload(server: ApiServer, pod: Pod) -> Workload | None:
+    """Return the pod's workload as the API server has it, with any apps applied."""
+    view = _VIEWS.get(pod.workload.kind)
+    return server.cluster.objects.get(view, pod.workload.name, pod.namespace) if view else None
+
+
+def ordinal_of(pod: Pod) -> int | None:
+    stem, _, suffix = pod.name.rpartition("-")
+    return int(suffix) if stem == pod.workload.name and suffix.isdecimal() else None
+
+
+def _source_of(server: ApiServer, pod: Pod) -> Workload | None:
+    """Return the object whose template the pod's replacement comes from, if the snapshot has it."""
+    traits = traits_of(pod.workload.kind)
+    if traits.owns_replica_sets:
+        owner = pod.template.controller
+        return server.cluster.objects.get(ReplicaSet, owner.name, pod.namespace) if owner else None
+    if traits.one_per_node or traits.runs_to_completion or (workload := stored_workload(server, pod)) is None:
+        return None
+    strategy = workload.spec.update_strategy
+    if traits.has_ordinals and strategy.type != "OnDelete":
+        first_updated = workload.spec.ordinals.start + strategy.rolling_update.partition
+        if (ordinal := ordinal_of(pod)) is not None and ordinal < first_updated:
+            return None
+    return workload
+
+
+def _sibling_of_size(server: ApiServer, pod: Pod, written: PodSpec) -> Pod | None:
+    """Return a pod of the same controller and revision that has the template's size."""
+    members, origin = server.snapshot.state.members.read(pod.workload).values(), (pod.template.owners, revision_of(pod))
+    siblings = (other for other in members if (other.template.owners, revision_of(other)) == origin)
+    return next((other for other in siblings if _has_size_of(written, other.template.spec)), None)
+
+
+def _has_size_of(written: PodSpec, running: PodSpec) -> bool:
+    """Return whether the running pod has each of the template's containers, with the requests that it states."""
+    sizes = {container.name: _requests(container) for container in running.all_containers}
+    return all(
+        container.name in sizes and _requests(container).items() <= sizes[container.name].items()
+        for container in written.all_containers
+    ) and all(running.resources.requests.get(name) == amount for name, amount in written.resources.requests.items())
+
+
+def _requests(container: Container) -> dict[str, int]:
+    return {name: amount.milli for name, amount in (container.resources.limits | container.resources.requests).items()}
+
+
+def _has_rules_of(written: PodSpec, running: PodSpec) -> bool:
+    """Return whether the running pod has each of the template's rules about where it may run."""
+    wanted, present = written.affinity, running.affinity
+    # The API server merges `matchLabelKeys` into a pod's selectors, so terms are compared by their keys.
+    terms = (
+        (wanted.pod_affinity.required, present.pod_affinity.required),
+        (wanted.pod_anti_affinity.required, present.pod_anti_affinity.required),
+    )
+    spreads = [
+        {(rule.topology_key, rule.max_skew, rule.when_unsatisfiable, rule.node_taints_policy) for rule in rules}
+        for rules in (written.topology_spread_constraints, running.topology_spread_constraints)
+    ]
+    return (
+        written.node_selector.items() <= running.node_selector.items()
+        and set(written.tolerations) <= set(running.tolerations)
+        and wanted.node_affinity.required in (None, present.node_affinity.required)
+        and written.priority_class_name in ("", running.priority_class_name)
+        and all({term.topology_key for term in new} <= {term.topology_key for term in old} for new, old in terms)
+        and spreads[0] <= spreads[1]
+    )
+
+
+def _is_autoscaled(server: ApiServer, pod: Pod) -> bool:
+    return VPA_ANNOTATION in pod.annotations or any(
+        (autoscaler.spec.target_ref.kind, autoscaler.namespace, autoscaler.spec.target_ref.name) == pod.workload
+        for autoscaler in server.cluster.objects.all(VerticalPodAutoscaler)
+        if autoscaler.sizes_new_pods
+    )

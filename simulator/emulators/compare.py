@@ -7,7 +7,7 @@ from scheduling.framework.profile import Profiles
 from scheduling.notices import Notice
 from scheduling.text import counted, listed
 from simulator.control_plane import Progress
-from simulator.control_plane.node_loss import goes_with_its_node
+from simulator.control_plane.staying import goes_with_its_node
 from simulator.emulators.apps import Apps
 from simulator.report import write_report
 from simulator.schema.questions import CompareRequest, CompareSection, SchedulerOutcome

@@ -142,7 +142,7 @@ STORAGE_CLASS = _object(
     allowedTopologies=FieldTree(matchLabelExpressions=FieldTree("key values")),
 )
 CSI_NODE = _object(spec=FieldTree(drivers=FieldTree("name nodeID topologyKeys", allocatable=FieldTree("count"))))
-PDB = _object(spec=FieldTree("minAvailable maxUnavailable", other="unhealthyPodEvictionPolicy", selector=_SELECTOR))
+PDB = _object(spec=FieldTree("minAvailable maxUnavailable unhealthyPodEvictionPolicy", selector=_SELECTOR))
 PRIORITY_CLASS = _object("value globalDefault preemptionPolicy", other="description")
 RUNTIME_CLASS = _object(
     other="handler", overhead=FieldTree("podFixed"), scheduling=FieldTree("nodeSelector", tolerations=_TOLERATION)

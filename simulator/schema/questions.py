@@ -17,6 +17,11 @@ from simulator.schema.report import GpuFigures, Part, Report, ResizeCounts, Tria
 from simulator.schema.request import Request, SchedulerChoice, WorkloadChange
 
 FailureDomain = Literal["node", "zone"]
+LossMode = Literal["cordon", "outage", "remove"]
+MayLoseEntries = Annotated[
+    str | tuple[str, ...],
+    Meta(description="Pods that may be left without a node: KIND/NAMESPACE/NAME, or volumes for those tied by one."),
+]
 
 
 @dataclass(frozen=True)
@@ -92,6 +97,7 @@ class PredictionRequest(Request, frozen=True):
     survive: Annotated[FailureDomain | None, Meta(description="It must still fit after losing any one of these.")] = (
         None
     )
+    may_lose: MayLoseEntries = ()
 
 
 class PlanTotals(Part):
@@ -115,6 +121,8 @@ class PredictionSection(PlanTotals):
     nodes: dict[str, int]
     lower_bound: PlanTotals
     access: list[AccessSwitch]
+    lost_pods: list[str] = []
+    """The pods that some loss under `survive` leaves without a node, as `mayLose` allows."""
 
 
 class CapacityRequest(Request, frozen=True):
@@ -140,6 +148,12 @@ class DrainRequest(Request, frozen=True):
     nodes: tuple[str, ...] = ()
     selector: Labels | None = None
     each: Annotated[FailureDomain | None, Meta(description="Try every one in turn.")] = None
+    mode: Annotated[
+        LossMode,
+        Meta(description="cordon (the default) is kubectl drain, outage leaves them unreachable, remove deletes them."),
+    ] = "cordon"
+    may_lose: MayLoseEntries = ()
+    require_eviction: Annotated[bool, Meta(description="Do not fit if a disruption budget blocks for good.")] = False
 
 
 class BlockingBudget(Part):
@@ -169,12 +183,19 @@ class Scenario(Part):
     unplaced_pods: list[str]
     no_controller: list[str]
     local_volumes: list[LocalVolumes]
+    lost_pods: list[str] = []
+    """The pods without a node that `mayLose` allows."""
+    staying_pods: list[str] = []
+    """The pods that tolerate the cordon and come back, or that tolerate the outage and are never replaced."""
+    waiting_for_removal: list[str] = []
+    """The unplaced pods that get a node once the Nodes are deleted."""
 
 
 class DrainSection(Part):
     """Every scenario that was tried, worst first."""
 
     scenarios: list[Scenario]
+    mode: LossMode | None = None
 
 
 class CompareRequest(Request, frozen=True):

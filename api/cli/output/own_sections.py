@@ -95,6 +95,9 @@ def _drain(drain: DrainSection, most: int | None, complete: bool) -> Iterator[Ta
 def _obstacles(scenario: Scenario, most: int | None) -> Iterator[str]:
     for label, pods in (
         ("No other node takes", scenario.unplaced_pods),
+        ("The Nodes that stay count for the spread (see nodeTaintsPolicy) of", scenario.waiting_for_removal),
+        ("As mayLose allows, no node is left for", scenario.lost_pods),
+        ("Tolerations keep these nodes in use by", scenario.staying_pods),
         ("No controller would re-create", scenario.no_controller),
         ("Local volumes stay behind for", [entry.pod for entry in scenario.local_volumes]),
     ):

@@ -72,7 +72,7 @@ class Names(Field):
         return super().read(parts).replace(",", " ").split()  # type: ignore[no-any-return]
 
     def write(self, value: Sequence[str]) -> list[str]:
-        return [", ".join(value)]
+        return [value if isinstance(value, str) else ", ".join(value)]
 
 
 @dataclass(frozen=True)

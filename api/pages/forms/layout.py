@@ -150,11 +150,20 @@ _NODE_TYPES = _node_groups(
     Number("max", "At most"),
     Number("price", "Price"),
 )
+_MAY_LOSE = Names(
+    "mayLose",
+    "Pods that may be lost",
+    "KIND/NAMESPACE/NAME, or volumes for the pods that a volume ties to the lost nodes.",
+    placeholder="e.g. volumes, Deployment/shop/batch",
+    wide=True,
+)
+_MODES = _options(("", "Drained, and the Nodes stay"), ("outage", "Unreachable"), ("remove", "Drained and deleted"))
 _HEADROOM = Section(
     "Headroom",
     [
         Shares("maxUtilization", "Highest utilisation", placeholder="e.g. cpu=80%, memory=90%", wide=True),
         Choice("survive", "Survive the loss of", options=_NODE_OR_ZONE),
+        _MAY_LOSE,
     ],
     hint="Optional.",
 )
@@ -164,6 +173,9 @@ _NODES_TO_DRAIN = Section(
         Choice("each", "Try in turn", options=_options(("", "No"), ("node", "Each node"), ("zone", "Each zone"))),
         Names("nodes", "By name", placeholder="e.g. node-1, node-2", wide=True),
         Pairs("selector", "By label", placeholder="e.g. pool=spot", wide=True),
+        Choice("mode", "The nodes are", options=_MODES),
+        Switch("requireEviction", "Fail if a budget blocks", options=_options(("", "No"), ("true", "Yes"))),
+        _MAY_LOSE,
     ],
     more_title="Deploy apps as well",
     more=_apps(_ANY_MANIFESTS).fields,

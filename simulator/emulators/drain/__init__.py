@@ -11,16 +11,25 @@ from scheduling.objects.pod import Pod
 from scheduling.objects.selectors import Selector
 from scheduling.text import counted, listed
 from simulator.control_plane import ControlPlane, Progress
-from simulator.control_plane.node_loss import Loss, failure_domains, goes_with_its_node, lose
+from simulator.control_plane.may_lose import MayLose
+from simulator.control_plane.node_loss import Loss, failure_domains, lose, outage_assumptions, spread_in_words
+from simulator.control_plane.staying import goes_with_its_node
 from simulator.emulators.drain.budgets import Budgets
-from simulator.emulators.drain.cautions import has_no_controller, local_volumes, warn_of_larger_templates
+from simulator.emulators.drain.cautions import has_no_controller, local_volumes, warn_of_other_templates
 from simulator.emulators.drain.replay import Replay
-from simulator.schema.questions import DrainRequest, DrainSection, LocalVolumes, Scenario
+from simulator.schema.questions import DrainRequest, DrainSection, LocalVolumes, LossMode, Scenario
 from simulator.simulation.advice import advise
 from simulator.simulation.change import deploy
 from simulator.simulation.context import SimulationContext
 from simulator.simulation.question import Question, finishing, part_of
 from simulator.simulation.result import Result, WorkloadResult
+from simulator.simulation.zones import deal_over_zones
+
+_WHY_IT_STAYS = {
+    "cordon": "It tolerates the cordon or names its node, so its replacement comes back to a drained node.",
+    "outage": "It tolerates an unreachable node for ever, so nothing replaces it. It is down until the node returns.",
+}
+_WHY_IT_WAITS = "The lost Nodes still count for its topology spread. See nodeTaintsPolicy in its constraints."
 
 
 class Drain(Question[DrainRequest]):
@@ -29,10 +38,13 @@ class Drain(Question[DrainRequest]):
     def __init__(self, context: SimulationContext[DrainRequest]) -> None:
         super().__init__(context)
         context.apps.check()
+        request = context.request
+        self._may_lose = MayLose(request.may_lose, context.snapshot, (app.ref for app in context.apps.wanted))
+        self._notices = [*self._may_lose.warnings, *(deal_over_zones(context) if request.each == "zone" else ())]
         self._scenarios = _scenarios(context)
 
     def run(self, seed: int, progress: Progress | None) -> Result:
-        parts = len(self._scenarios) + 1
+        mode, parts = self.context.request.mode, len(self._scenarios) + 1
         applied = deploy(self.context.apps, self.context.settled(seed, part_of(progress, 0, parts)))
         plane, cluster = applied.plane, applied.plane.cluster
         positions = {name: [cluster.nodes.position[n] for n in nodes] for name, nodes in self._scenarios.items()}
@@ -49,27 +61,29 @@ class Drain(Question[DrainRequest]):
         for index, (name, nodes) in enumerate(positions.items(), 1):
             source = plane if len(positions) == 1 else unexplained
             source.progress = part_of(progress, index, parts)
-            loss = lose(source, nodes)
-            scenarios.append(_scenario(name, loss, cluster, budgets, short_already))
+            loss = lose(source, nodes, mode, self._may_lose)
+            scenarios.append(self._scenario(name, loss, cluster, budgets, short_already))
             evicted += [pod for pod in loss.evicted if pod.workload not in changed]
         scenarios.sort(key=_severity, reverse=True)
         if len(positions) > 1:
             plane.progress = finishing(progress)
             plane.history.keep_unmodelled_of(unexplained.history)
-            loss = lose(plane, positions[scenarios[0].name])
+            loss = lose(plane, positions[scenarios[0].name], mode, self._may_lose)
 
         only_moves = not short_already and all(
             node or pod.workload not in changed for pod, node in loss.victims.items()
         )
-        _warn(loss.plane, scenarios)
-        warn_of_larger_templates(loss.plane.server, evicted)
+        _warn(loss, scenarios[0], mode)
+        for notice in (*self._notices, *(outage_assumptions(loss.evicted) if mode == "outage" else ())):
+            loss.plane.history.warn(notice.about, notice.message)
+        warn_of_other_templates(loss.plane.server, evicted)
         return Result(
             loss.plane,
             cluster,
-            _workloads(loss, applied.workloads),
+            _workloads(loss, cluster, applied.workloads),
             decided_fit=all(scenario.fits for scenario in scenarios),
-            headline=self._headline(scenarios, short_already, budgets),
-            section=DrainSection(scenarios),
+            headline=self._headline(scenarios, loss, short_already, budgets),
+            section=DrainSection(scenarios, mode),
             stuck_before=_stuck(plane, applied.workloads),
             start=plane if only_moves else None,
         )
@@ -77,16 +91,43 @@ class Drain(Question[DrainRequest]):
     def solve(self, progress: Progress | None) -> Result:
         """Add advice about the pods that must move, unless the apps fall short for another reason."""
         result = super().solve(progress)
+        shown, cluster = self._scenarios[result.section.scenarios[0].name], result.plane.cluster
         if result.start is not None:
-            shown = self._scenarios[result.section.scenarios[0].name]
-            advise(Replay(result.start, shown), result, result.workloads, finishing(progress))
+            advise(
+                Replay(result.start, shown, self.context.request.mode), result, result.workloads, finishing(progress)
+            )
+        for name in shown:  # The report's nodes and utilization are those that are left to use.
+            cluster.remove_node(cluster.nodes.position[name])
         return result
 
     def badness(self, result: Result) -> tuple[int, ...]:
         scenarios: list[Scenario] = result.section.scenarios
         return sum(not scenario.fits for scenario in scenarios), scenarios[0].unplaced
 
-    def _headline(self, scenarios: list[Scenario], short_already: int, budgets: Budgets) -> str:
+    def _scenario(self, name: str, loss: Loss, before: Cluster, budgets: Budgets, short_already: int) -> Scenario:
+        request = self.context.request
+        replaced = {pod for pod, node in loss.homes.items() if node and not has_no_controller(pod)}
+        blocks = [] if request.mode == "outage" else budgets.blocking(loss.evicted, replaced)
+        blocked = request.require_eviction and any(block.lasting for block in blocks)
+        remaining = before.present.copy()
+        remaining[list(loss.nodes)] = False
+        volumes = (LocalVolumes(pod.key, local_volumes(pod, before, remaining)) for pod in loss.evicted)
+        return Scenario(
+            name=name,
+            fits=loss.fits and not short_already and not blocked,
+            moved=loss.moved,
+            unplaced=loss.unplaced + short_already,
+            blocked_by=[block.budget for block in blocks],
+            budgets=blocks,
+            unplaced_pods=[pod.key for pod in loss.homeless],
+            no_controller=[pod.key for pod in loss.evicted if has_no_controller(pod)],
+            local_volumes=[entry for entry in volumes if entry.volumes],
+            lost_pods=[pod.key for pod in loss.excused],
+            staying_pods=[pod.key for pod in loss.staying],
+            waiting_for_removal=[pod.key for pod in loss.waiting_for_removal()],
+        )
+
+    def _headline(self, scenarios: list[Scenario], shown: Loss, short_already: int, budgets: Budgets) -> str:
         domain, worst = self.context.request.each, scenarios[0]
         failing = sum(not scenario.fits for scenario in scenarios)
         outcome = f"Without {worst.name}, {_outcome(worst)}."
@@ -98,6 +139,13 @@ class Drain(Question[DrainRequest]):
             sentences = [f"{failing:,} of {counted(len(scenarios), domain)} cannot be lost.", outcome]
         else:
             sentences = [f"Any one of the {counted(len(scenarios), domain)} can be lost."]
+        if waiting := set(worst.waiting_for_removal):
+            sentences.append(spread_in_words([pod for pod in shown.homeless if pod.key in waiting]))
+        if lost := dict.fromkeys(pod for scenario in scenarios for pod in scenario.lost_pods):
+            sentences.append(f"As mayLose allows, no node is left for {listed(lost)}.")
+        if staying := [pod for scenario in scenarios for pod in scenario.staying_pods]:
+            where = "an unreachable node" if self.context.request.mode == "outage" else "a drained node"
+            sentences.append(f"Tolerations keep {listed(staying)} on {where}.")
         blocking = (block.budget for scenario in scenarios for block in scenario.budgets if block.lasting)
         if names := dict.fromkeys(budgets.refs[name].key for name in blocking):
             sentences.append(f"Eviction would be blocked by the disruption budget of {listed(names)}.")
@@ -140,68 +188,59 @@ def _chosen_nodes(context: SimulationContext[DrainRequest]) -> list[Node]:
     if request.nodes:
         return [nodes[name] for name in dict.fromkeys(request.nodes)]
     selector = Selector.of(request.selector or {})
-    chosen = [node for node in nodes.values() if selector.matches(node.labels)]
+    # Added nodes often copy the labels of the ones that they replace.
+    candidates = context.snapshot.nodes if request.selector else nodes
+    chosen = [node for node in candidates.values() if selector.matches(node.labels)]
     if request.selector and not chosen:
         raise InputError(f"no node has the labels {str(selector)[:200]}.", object="request", field="selector")
     return chosen
 
 
-def _scenario(name: str, loss: Loss, before: Cluster, budgets: Budgets, short_already: int) -> Scenario:
-    replaced = {pod for pod, node in loss.homes.items() if node and not has_no_controller(pod)}
-    blocks = budgets.blocking(loss.evicted, replaced)
-    remaining = loss.plane.cluster.present
-    return Scenario(
-        name=name,
-        fits=loss.fits and not short_already,
-        moved=loss.moved,
-        unplaced=loss.unplaced + short_already,
-        blocked_by=[block.budget for block in blocks],
-        budgets=blocks,
-        unplaced_pods=[pod.key for pod in loss.homeless],
-        no_controller=[pod.key for pod in loss.evicted if has_no_controller(pod)],
-        local_volumes=[
-            LocalVolumes(pod.key, volumes) for pod in loss.evicted if (volumes := local_volumes(pod, before, remaining))
-        ],
-    )
-
-
 def _severity(scenario: Scenario) -> tuple[int, ...]:
     lasting = sum(block.lasting for block in scenario.budgets)
-    return scenario.unplaced, lasting, len(scenario.no_controller), len(scenario.blocked_by), scenario.moved
+    cautions = len(scenario.no_controller) + len(scenario.lost_pods) + len(scenario.staying_pods)
+    return scenario.unplaced, lasting, cautions, len(scenario.blocked_by), scenario.moved
 
 
 def _outcome(scenario: Scenario) -> str:
     moved, unplaced = scenario.moved, scenario.unplaced
     moves = f"{counted(moved, 'pod')} {'moves' if moved == 1 else 'move'}"
+    if not unplaced and (scenario.lost_pods or scenario.staying_pods):
+        return moves if moved else "no pod moves"
     if not unplaced:
         return f"{moves} and none is left without a node" if moved else "no pod has to move"
     stay = f"{counted(unplaced, 'pod')} {'has' if unplaced == 1 else 'have'} no place"
     return f"{stay} and {moves}" if moved else stay
 
 
-def _workloads(loss: Loss, of_apps: list[WorkloadResult]) -> list[WorkloadResult]:
+def _workloads(loss: Loss, before: Cluster, of_apps: list[WorkloadResult]) -> list[WorkloadResult]:
     """Return the apps with all their pods, and then every other workload with the pods that had to move."""
     workloads = {workload.ref: replace(workload, on_nodes=workload.on_nodes.copy()) for workload in of_apps}
     applied = set(workloads)
-    cluster = loss.plane.cluster
     attempts = {attempt.pod.key: attempt for attempt in loss.plane.waiting()}
+    lost, excused = {before.nodes.names[node] for node in loss.nodes}, {pod.key for pod in loss.excused}
     for workload in workloads.values():
-        gone = {name: n for name, n in workload.on_nodes.items() if not cluster.present[cluster.nodes.position[name]]}
-        workload.on_nodes -= Counter(gone)
+        gone = Counter({name: count for name, count in workload.on_nodes.items() if name in lost})
+        workload.on_nodes -= gone
         if workload.sample and goes_with_its_node(workload.sample):
-            workload.desired -= sum(gone.values())
+            workload.desired -= gone.total()
+    for pod in loss.staying:
+        if pod.workload in applied and pod not in loss.homes:
+            workloads[pod.workload].on_nodes[pod.node] += 1
     victims = {pod: node for pod, node in loss.victims.items() if pod.workload in applied}
     for pod in victims:
         workloads[pod.workload].on_nodes -= Counter([pod.node])
     for pod, node in (loss.homes | victims).items():
-        if node or pod.template.priority >= 0:
+        if node or (pod.template.priority >= 0 and pod.key not in excused):
             workload = workloads.setdefault(pod.workload, WorkloadResult(pod.workload, 0, Counter(), sample=pod))
             workload.desired += pod.workload not in applied
             if node:
                 workload.on_nodes[node] += 1
             elif pod.key in attempts:
                 workload.blame(attempts[pod.key])
-        elif pod.workload in applied:  # A placeholder is there to give way.
+            else:
+                workload.failure = workload.failure or loss.uncreated.get(pod.key)
+        elif pod.workload in applied:  # A placeholder is there to give way, and `mayLose` allows the others to.
             workloads[pod.workload].desired -= 1
     return list(workloads.values())
 
@@ -211,9 +250,13 @@ def _stuck(plane: ControlPlane, of_apps: list[WorkloadResult]) -> frozenset[str]
     return frozenset(attempt.pod.key for attempt in plane.waiting() if attempt.pod.workload not in applied)
 
 
-def _warn(plane: ControlPlane, scenarios: list[Scenario]) -> None:
+def _warn(loss: Loss, shown: Scenario, mode: LossMode) -> None:
     """Warn about the scenario that is shown in full. The others name their pods in their own entries."""
-    history, shown = plane.history, scenarios[0]
+    history, waiting = loss.plane.history, set(shown.waiting_for_removal)
+    for pod in loss.staying:
+        history.warn(pod.ref, _WHY_IT_STAYS[mode])
+    for pod in (pod for pod in loss.homeless if pod.key in waiting):
+        history.warn(pod.workload, _WHY_IT_WAITS)
     for key in shown.no_controller:
         history.warn(f"Pod/{key}", "It has no controller, so nothing re-creates it. It is placed as if someone did.")
     for entry in shown.local_volumes:

@@ -1,7 +1,7 @@
 """Finds the PodDisruptionBudgets that would block or delay a drain."""
 
-from collections import Counter
 from collections.abc import Collection, Sequence
+from typing import NamedTuple
 
 from scheduling.label_index import SelectorIndex
 from scheduling.objects.base import ObjectRef
@@ -10,7 +10,16 @@ from scheduling.objects.policies import BudgetSpec, PodDisruptionBudget
 from scheduling.objects.workloads import scaled
 from scheduling.text import counted
 from simulator.api_server import ApiServer
+from simulator.kinds import traits_of
 from simulator.schema.questions import BlockingBudget
+
+
+class _Health(NamedTuple):
+    """What the eviction API reads from a budget."""
+
+    spare: int
+    """The healthy pods beyond those that must stay. It is negative if there are too few."""
+    lets_unready_go: bool
 
 
 class Budgets:
@@ -33,21 +42,22 @@ class Budgets:
             for pod in server.pods_in(namespace):
                 for ref in self._covering(pod):
                     covered[ref].append(pod)
-        self._allowed = {str(budget.ref): _allowed(budget, covered[str(budget.ref)], changed) for budget in budgets}
+        self._health = {str(budget.ref): _health(budget, covered[str(budget.ref)], changed) for budget in budgets}
 
     def blocking(self, evicted: Sequence[Pod], replaced: Collection[Pod]) -> list[BlockingBudget]:
         """Return the budgets that refuse an eviction. A `replaced` pod gives its disruption back once it runs."""
-        asked = Counter(ref for pod in evicted for ref in self._covering(pod))
-        kept = Counter(ref for pod in evicted if pod not in replaced for ref in self._covering(pod))
-        blocks = {
-            ref: _overdrawn(ref, count, self._allowed[ref], kept[ref])
-            for ref, count in asked.items()
-            if count > self._allowed[ref]
-        }
+        asked: dict[str, list[Pod]] = {}
+        blocks = {}
         for pod in evicted:
-            if len(refs := self._covering(pod)) > 1:
-                message = f"{pod.key} is under more than one budget, and the eviction API refuses such a pod."
-                blocks |= {ref: BlockingBudget(ref, message, lasting=True) for ref in refs}
+            refs = [] if pod.starting else self._covering(pod)  # No budget is asked about a pod in the phase Pending.
+            for ref in refs:
+                asked.setdefault(ref, []).append(pod)
+                if len(refs) > 1:
+                    message = f"{pod.key} is under more than one budget, and the eviction API refuses such a pod."
+                    blocks[ref] = BlockingBudget(ref, message, lasting=True)
+        for ref, pods in asked.items():
+            if ref not in blocks and (block := _block(ref, self._health[ref], pods, replaced)):
+                blocks[ref] = block
         return [blocks[ref] for ref in sorted(blocks)]
 
     def _covering(self, pod: Pod) -> list[str]:
@@ -57,25 +67,49 @@ class Budgets:
         return self._of_template[template]
 
 
-def _allowed(budget: PodDisruptionBudget, pods: list[Pod], changed: Collection[ObjectRef]) -> int:
-    stated = budget.status.disruptions_allowed
-    if stated is not None and not any(pod.workload in changed for pod in pods):
-        return max(0, stated)
+def _health(budget: PodDisruptionBudget, pods: list[Pod], changed: Collection[ObjectRef]) -> _Health:
+    spec, status = budget.spec, budget.status
     live = [pod for pod in pods if not pod.terminating]
-    return max(0, sum(bool(pod.node) for pod in live) - _must_stay(budget.spec, len(live)))
+    healthy, desired = sum(bool(pod.node) and not pod.unready for pod in live), _must_stay(spec, live)
+    spare = healthy - desired
+    if status.disruptions_allowed is not None and not any(pod.workload in changed for pod in pods):
+        healthy = healthy if status.current_healthy is None else status.current_healthy
+        desired = desired if status.desired_healthy is None else status.desired_healthy
+        spare = status.disruptions_allowed if status.disruptions_allowed > 0 else min(0, healthy - desired)
+    always = spec.unhealthy_pod_eviction_policy == "AlwaysAllow"
+    return _Health(spare, always or spare > 0 or healthy >= desired > 0)
 
 
-def _must_stay(spec: BudgetSpec, expected: int) -> int:
+def _must_stay(spec: BudgetSpec, pods: list[Pod]) -> int:
     """Return desiredHealthy as the disruption controller does: percentages round up, and the default is all pods."""
+    if isinstance(spec.min_available, int) and spec.max_unavailable is None:
+        return spec.min_available
+    # The other forms need the scale of each pod's controller. Where there is none, the budget allows nothing.
+    kinds = [traits_of(pod.workload.kind) for pod in pods if pod.workload.kind != "Pod"]
+    if not kinds or any(kind.one_per_node or kind.runs_to_completion for kind in kinds):
+        return len(pods)
     if spec.max_unavailable is not None:
-        return max(0, expected - scaled(spec.max_unavailable, expected, round_up=True))
-    return expected if spec.min_available is None else scaled(spec.min_available, expected, round_up=True)
+        return max(0, len(kinds) - scaled(spec.max_unavailable, len(kinds), round_up=True))
+    return len(pods) if spec.min_available is None else scaled(spec.min_available, len(kinds), round_up=True)
 
 
-def _overdrawn(ref: str, asked: int, allowed: int, never_replaced: int) -> BlockingBudget:
-    figures = f"It allows {counted(allowed, 'disruption')}, and the drain needs {asked:,}"
-    if not allowed:
+def _block(ref: str, health: _Health, pods: list[Pod], replaced: Collection[Pod]) -> BlockingBudget | None:
+    ready, unready = [pod for pod in pods if not pod.unready], [pod for pod in pods if pod.unready]
+    if unready and not health.lets_unready_go:
+        message = (
+            f"It has too few healthy pods to let {unready[0].key} go, which is not ready, so the drain would not end. "
+            "With unhealthyPodEvictionPolicy: AlwaysAllow, such a pod can be evicted."
+        )
+        return BlockingBudget(ref, message, lasting=True)
+    if len(ready) <= max(0, health.spare):
+        return None
+    figures = f"It allows {counted(max(0, health.spare), 'disruption')}, and the drain needs {len(ready):,}"
+    allowed = health.spare + sum(pod in replaced for pod in unready)
+    if allowed <= 0:
         return BlockingBudget(ref, f"{figures}, so it would not end.", lasting=True)
-    if never_replaced >= allowed:
+    if len(ready) > allowed and sum(pod not in replaced for pod in ready) >= allowed:
         return BlockingBudget(ref, f"{figures}. Not all pods are replaced, so it may not end.", lasting=True)
+    if health.spare <= 0:
+        message = f"{figures}. It ends only if the replacements of the pods that are not ready become ready."
+        return BlockingBudget(ref, message, lasting=False)
     return BlockingBudget(ref, f"{figures}, so it would wait for replacements to start.", lasting=False)

@@ -11,6 +11,7 @@ from scheduling.plugins.volumes.matching import reach
 from scheduling.text import listed
 from simulator import devices
 from simulator.api_server import ApiServer
+from simulator.control_plane.successors import newer_template
 from simulator.simulation.targets import outgrown
 
 
@@ -23,16 +24,18 @@ def local_volumes(pod: Pod, cluster: Cluster, remaining: Mask) -> list[str]:
     return [*pod.template.spec.node_volumes, *devices.local_data(pod), *_claims_left_behind(pod, cluster, remaining)]
 
 
-def warn_of_larger_templates(server: ApiServer, evicted: Iterable[Pod]) -> None:
-    """Warn where a template asks for more than its pods (from a VPA or an older revision). Either size may return."""
-    by_workload: dict[ObjectRef, list[Pod]] = {}
+def warn_of_other_templates(server: ApiServer, evicted: Iterable[Pod]) -> None:
+    """Warn where a pod comes back changed, and where it keeps a size that is less than its template's."""
+    by_fate: dict[tuple[ObjectRef, bool], list[Pod]] = {}
     for pod in evicted:
-        by_workload.setdefault(pod.workload, []).append(pod)
-    for ref, pods in by_workload.items():
+        by_fate.setdefault((pod.workload, newer_template(server, pod) is not None), []).append(pod)
+    for (ref, changes), pods in by_fate.items():
         workload = server.snapshot.owners.workloads.get(ref)
-        if workload and (more := outgrown(server, workload, pods)):
-            message = f"Its template asks for more {listed(more)} than its pods, which move at the size that they have."
-            server.history.warn(ref, message)
+        more = outgrown(server, workload, pods) if workload else []
+        difference = f"asks for more {listed(more)} than" if more else "differs from"
+        fate = "are made again from it" if changes else "move at the size that they have"
+        if more or changes:
+            server.history.warn(ref, f"Its template {difference} its pods, which {fate}.")
 
 
 def _claims_left_behind(pod: Pod, cluster: Cluster, remaining: Mask) -> Iterator[str]:

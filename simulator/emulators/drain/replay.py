@@ -5,22 +5,26 @@ from collections.abc import Sequence
 
 from scheduling.objects.base import ObjectRef
 from simulator.control_plane import ControlPlane
-from simulator.control_plane.node_loss import make_again, movable
+from simulator.control_plane.node_loss import leaving, make_again, take_out
+from simulator.schema.questions import LossMode
 from simulator.simulation.result import WorkloadResult
 
 
 class Replay:
     """One drain scenario, as a change that advice can apply and undo."""
 
-    def __init__(self, start: ControlPlane, nodes: Sequence[str]) -> None:
+    def __init__(self, start: ControlPlane, nodes: Sequence[str], mode: LossMode) -> None:
         cluster = start.cluster
         self._nodes = [cluster.nodes.position[name] for name in nodes]
-        self._movable = movable(pod for node in self._nodes for pod in cluster.pods_on[node])
+        self._movable = leaving(start, self._nodes, mode)
+        self._mode = mode
 
     def apply(self, plane: ControlPlane, only: ObjectRef | None = None) -> list[WorkloadResult]:
-        """Remove the nodes and re-create their pods. With `only`, the nodes are already gone."""
+        """Take the nodes out and re-create their pods. With `only`, the nodes are out already."""
         if only is None:
-            plane.remove_nodes(self._nodes)
+            take_out(plane, self._nodes, self._mode)
+        # It is no advice to tolerate the cordon and go back.
+        plane.cluster.taint_nodes(self._nodes, (), down=True)
         loss = make_again(plane, [pod for pod in self._movable if only in (None, pod.workload)])
         workloads: dict[ObjectRef, WorkloadResult] = {}
         for pod, node in loss.homes.items():

@@ -8,6 +8,7 @@ import math
 
 from scheduling.errors import InputError, did_you_mean
 from simulator.control_plane import Progress
+from simulator.control_plane.may_lose import MayLose
 from simulator.devices import usage_of
 from simulator.emulators.prediction.bound import Bound
 from simulator.emulators.prediction.demand import Demand
@@ -24,6 +25,7 @@ from simulator.schema.report import Trials
 from simulator.simulation.context import SimulationContext
 from simulator.simulation.question import Question
 from simulator.simulation.result import Result
+from simulator.simulation.zones import deal_over_zones
 
 
 class Prediction(Question[PredictionRequest]):
@@ -32,6 +34,9 @@ class Prediction(Question[PredictionRequest]):
     def __init__(self, context: SimulationContext[PredictionRequest]) -> None:
         super().__init__(context)
         context.apps.check()
+        request = context.request
+        may_lose = MayLose(request.may_lose, context.snapshot, (app.ref for app in context.apps.wanted))
+        self._notices = [*may_lose.warnings, *(deal_over_zones(context) if request.survive == "zone" else ())]
         self.options = NodeGroupOptions(context)
         _check_conditions(context)
 
@@ -66,6 +71,8 @@ class Prediction(Question[PredictionRequest]):
                 else sum(evaluator.trial(evaluation.counts, seed).holds for seed in seeds)
             )
         result = evaluation.result
+        for notice in (*self._notices, *evaluation.assumptions):
+            result.plane.history.warn(notice.about, notice.message)
         result.decided_fit, result.headline = section is not None, headline
         result.section, result.includes_pending = section, True
         if request.trials is not None:
@@ -91,11 +98,14 @@ def _section(evaluation: PlanEvaluation, options: NodeGroupOptions, bound: Bound
         cost=options.cost(counts) if options.priced else None,
         lower_bound=PlanTotals(fewest, cheapest if options.priced else None),
         access=[AccessSwitch(name, len(names), names) for name, names in switches.items()],
+        lost_pods=list(evaluation.excused),
     )
 
 
 def _check_conditions(context: SimulationContext[PredictionRequest]) -> None:
     request = context.request
+    if request.may_lose and not request.survive:
+        raise InputError("needs `survive`, which says what is lost.", object="request", field="mayLose")
     if not request.max_utilization and request.survive != "zone":
         return
     models = context.model_nodes

@@ -11,7 +11,9 @@ from scheduling.objects.base import ObjectRef
 from scheduling.objects.pod import Pod
 from scheduling.objects.quantity import PODS
 from simulator import devices
-from simulator.control_plane.node_loss import goes_with_its_node
+from simulator.control_plane.may_lose import MayLose
+from simulator.control_plane.staying import goes_with_its_node, outlasts_an_outage
+from simulator.control_plane.successors import newer_template, replacement_of
 from simulator.controllers.daemon_set import node_of
 from simulator.devices import amounts_of, usage_of
 from simulator.emulators.prediction.dry_run import DemandDryRun, is_daemon, nodes_named
@@ -44,6 +46,7 @@ class Demand:
         self, context: SimulationContext[PredictionRequest], options: NodeGroupOptions, tick: Callable[[], None]
     ) -> None:
         self._tick = tick
+        self.may_lose = MayLose(context.request.may_lose, context.snapshot, (app.ref for app in context.apps.wanted))
         self.dry_run = dry_run = self._take_dry_run(context, options)
         self._survives = context.request.survive is not None
         self.cluster = cluster = dry_run.plane.cluster.fork()
@@ -54,7 +57,8 @@ class Demand:
         for group in options.groups:
             self._present[dry_run.sample_positions(group)[: options.least[group]]] = True
         self._while_settling = dry_run.highest_priority[False]
-        displaceable = (pod for pod, _ in cluster.bound_pods() if _outlives_node(pod)) if self._survives else ()
+        bound = (pod for pod, _ in cluster.bound_pods() if not goes_with_its_node(pod)) if self._survives else ()
+        displaceable = (self._replacement(pod) for pod in bound)
         self._at_any_time = max(*dry_run.highest_priority.values(), *{pod.template.priority for pod in displaceable})
         self._doubtful_priority = _LOWEST
         self.outsized: set[str] = set()
@@ -89,12 +93,27 @@ class Demand:
 
     def displaced_from(self, nodes: Sequence[int]) -> Counter[Limit]:
         """Return what the pods on these nodes would need elsewhere if the nodes were lost."""
-        pods = (pod for node in nodes for pod in self.cluster.pods_on[node] if _outlives_node(pod))
+        pods = (pod for node in nodes for pod in self.cluster.pods_on[node] if self._needs_another_node(pod))
         total: Counter[Limit] = Counter()
-        for same in alike(pods):
+        for same in alike(map(self._replacement, pods)):
             size = self.measure.size(devices.without_allocations(same[0]), resources_only=True)
             total.update({limit: amount * len(same) for limit, amount in size.items()})
         return total
+
+    def _replacement(self, pod: Pod) -> Pod:
+        server = self.dry_run.plane.server
+        return (replacement_of(server, pod) if newer_template(server, pod) else None) or pod
+
+    def _needs_another_node(self, pod: Pod) -> bool:
+        """Return whether a plan must find the pod's replacement a node when its own is unreachable."""
+        if pod.template.priority < 0 or pod.terminating or goes_with_its_node(pod):
+            return False
+        return not self.may_lose.might_cover(pod) and not outlasts_an_outage(self.dry_run.plane.server, pod)
+
+    def _outlive_node(self, pods: list[Pod]) -> bool:
+        """Return whether all these pods need another node, and are the same pods there, when their own is lost."""
+        checked = pods if self._survives else pods[:1]
+        return all(self._needs_another_node(pod) and self._replacement(pod) is pod for pod in checked)
 
     def _take_dry_run(self, context: SimulationContext[PredictionRequest], options: NodeGroupOptions) -> DemandDryRun:
         """Do the dry run. One sample per zone stands for all of a group's nodes, unless rules name some of them."""
@@ -147,6 +166,8 @@ class Demand:
             early = priority < self._while_settling and not asked_about
             if self._may_vanish(pod):
                 gone.append(pod)
+            elif priority < self._at_any_time and (self.may_lose.names(pod) or self._replacement(pod) is not pod):
+                gone.append(pod)  # Once it is preempted, it may need less room or none.
             elif is_daemon(pod):
                 gone += [pod] if early and node < dry_run.existing else []
             elif pod.workload.kind == "Pod":
@@ -173,7 +194,7 @@ class Demand:
             elif not pod.placeholder:
                 cycle = self._feasible_nodes.cycle(pod)
                 feasible = self._shared(self._feasible_nodes.nodes(cycle, with_room=False))
-                pod_class = PodClass(self.measure.size(pod), feasible, len(same), len(same), _outlives_node(pod))
+                pod_class = PodClass(self.measure.size(pod), feasible, len(same), len(same), self._outlive_node(same))
                 by_workload.setdefault(pod.workload, []).append((pod_class, same))
                 if pod.workload not in caps and pod.template.priority >= self._at_any_time:
                     caps[pod.workload] = self._feasible_nodes.most_in_a_zone(
@@ -187,7 +208,10 @@ class Demand:
             )
             uniform &= sum(pod_class.count for pod_class, _ in parts) == count
             if uniform and all(
-                pod_class.size == first.size and pod_class.feasible is first.feasible for pod_class, _ in parts
+                pod_class.size == first.size
+                and pod_class.feasible is first.feasible
+                and pod_class.outlives_node == first.outlives_node
+                for pod_class, _ in parts
             ):
                 whole = PodClass(first.size, first.feasible, count, caps.get(workload, count), first.outlives_node)
                 self._enrol(whole, parts[0][1][0])
@@ -210,7 +234,7 @@ class Demand:
             feasible = self._feasible_nodes.nodes(self._feasible_nodes.cycle(pod), with_room=False)
             feasible |= self.cluster.nodes.named(member.node for member in same)
             size = self.measure.size(pod, resources_only=True)
-            self._enrol(PodClass(size, self._shared(feasible), len(same), len(same), _outlives_node(pod)), pod)
+            self._enrol(PodClass(size, self._shared(feasible), len(same), len(same), self._outlive_node(same)), pod)
 
     def _enrol(self, pod_class: PodClass, pod: Pod) -> None:
         self.requested.update(
@@ -229,7 +253,3 @@ class Demand:
     def _shared(self, mask: Mask) -> Mask:
         """Return one shared object for all masks that equal this one."""
         return self._masks.setdefault(np.packbits(mask).tobytes(), mask)
-
-
-def _outlives_node(pod: Pod) -> bool:
-    return pod.template.priority >= 0 and not pod.terminating and not goes_with_its_node(pod)

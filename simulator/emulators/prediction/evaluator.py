@@ -6,10 +6,11 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 
 from scheduling.framework.diagnosis import Failure
+from scheduling.notices import Notice
 from scheduling.objects.pod import Pod
 from simulator import devices
 from simulator.control_plane import ControlPlane
-from simulator.control_plane.node_loss import failure_domains, lose
+from simulator.control_plane.node_loss import Loss, failure_domains, lose, outage_assumptions
 from simulator.controllers.daemon_set import node_of
 from simulator.devices import usage_of
 from simulator.emulators.prediction.demand import Demand
@@ -55,6 +56,12 @@ class PlanEvaluation:
     """By resource, how much more is requested than `maxUtilization` allows."""
     lost: str | None = None
     """The node or zone whose loss the plan does not survive."""
+    loss: Loss | None = None
+    excused: dict[str, None] = field(default_factory=dict)
+    """The pods that some loss leaves without a node, as `mayLose` allows."""
+    staying: list[str] = field(default_factory=list)
+    """The pods that tolerate an unreachable node for ever."""
+    assumptions: dict[Notice, None] = field(default_factory=dict)
 
     @property
     def holds(self) -> bool:
@@ -169,12 +176,15 @@ class PlanEvaluator:
         load = {name: int(cluster.requested[0, nodes].sum()) for name, nodes in domains.items()}
         for name in sorted(domains, key=lambda name: -math.inf if name == self._fatal_loss else -load[name]):
             self._effort.tick()
-            loss = lose(plane, domains[name])
+            loss = lose(plane, domains[name], "outage", self._demand.may_lose)
+            evaluation.excused |= dict.fromkeys(pod.key for pod in loss.excused)
+            evaluation.staying += [pod.key for pod in loss.staying]
+            evaluation.assumptions |= dict.fromkeys(outage_assumptions(loss.evicted))
             self._effort.spend(len(loss.homes), 0)
             if not loss.fits:
-                failures = {attempt.pod.key: attempt.failure for attempt in loss.plane.waiting()}
+                evaluation.loss, failures = loss, loss.failures()
                 evaluation.unmet = [
-                    Unmet(same[0].key, len(same), failures.get(same[0].key), devices.without_allocations(same[0]))
+                    Unmet(same[0].key, len(same), failures.get(same[0].key), loss.successor(same[0]))
                     for same in alike(loss.homeless)
                 ]
                 evaluation.spares = self._spares(evaluation.counts, loss.plane, name if survive == "zone" else None)

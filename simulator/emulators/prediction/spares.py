@@ -10,6 +10,7 @@ from scheduling.framework.diagnosis import causes_among
 from scheduling.objects.pod import Pod
 from scheduling.objects.workloads import Workload
 from simulator.control_plane import ControlPlane
+from simulator.control_plane.node_loss import take_out
 from simulator.controllers import controller_for
 from simulator.controllers.controller import ReconcileMode
 from simulator.emulators.prediction.options import Counts, NodeGroupOptions
@@ -58,7 +59,9 @@ class Spares:
     def refusal(self, pod: Pod, group: int) -> tuple[Cause, ...]:
         """Return why the group's next nodes do not take the pod."""
         cycle = self._cycle(pod, group)
-        return causes_among(cycle, np.arange(len(cycle.feasible)) >= self._first)
+        spares = np.arange(len(cycle.feasible)) >= self._first
+        spares[list(cycle.cluster.nodes.down)] = False
+        return causes_among(cycle, spares)
 
     def _cycle(self, pod: Pod, group: int) -> Cycle:
         if group not in self._forks:
@@ -74,9 +77,8 @@ class Spares:
         objects = [item for index in range(start, self._last_spare(group)) for item in source.objects(index)]
         plane.register(objects)
         if self._lost_zone:
-            plane.remove_nodes(
-                n for n in range(self._first, len(cluster.nodes)) if cluster.nodes[n].zone == self._lost_zone
-            )
+            lost = [n for n in range(self._first, len(cluster.nodes)) if cluster.nodes[n].zone == self._lost_zone]
+            take_out(plane, lost, "outage")
         workloads = (*self._context.snapshot.may_lack_pods, *self._context.apps.wanted)
         for ref, workload in {
             candidate.ref: candidate

@@ -7,6 +7,7 @@ from scheduling.framework.diagnosis import Failure
 from scheduling.objects.pod import Pod
 from scheduling.text import counted, exact_amount, listed
 from simulator import limits
+from simulator.control_plane.node_loss import spread_in_words
 from simulator.devices import usage_of
 from simulator.emulators.prediction.evaluator import PlanEvaluation, Unmet
 from simulator.emulators.prediction.options import NodeGroupOptions
@@ -33,7 +34,10 @@ def plan_in_words(
     if result.workloads:
         words.append(pod_count(result.workloads))
     if request.survive:
-        words.append(f"Every pod still has a node after the loss of any one {request.survive}.")
+        but = f" but {listed(evaluation.excused)}, as mayLose allows," if evaluation.excused else ""
+        words.append(f"Every pod{but} still has a node after the loss of any one {request.survive}.")
+    if evaluation.staying:
+        words.append(f"Tolerations would keep {listed(evaluation.staying)} on an unreachable node.")
     victims = {preemption.victim.key for preemption in result.plane.history.preemptions}
     if left := [attempt.pod.key for attempt in result.plane.waiting() if attempt.pod.key not in victims]:
         words.append(f"No node group could take {counted(len(left), 'pending pod')}: {listed(left)}.")
@@ -64,6 +68,10 @@ class Obstacle:
         self._when = f"after the loss of the {request.survive} {evaluation.lost}, " if evaluation.lost else ""
 
     def __str__(self) -> str:
+        waiting = self._evaluation.loss.waiting_for_removal() if self._evaluation.loss else []
+        return f"{self._reason()} {spread_in_words(waiting)}" if waiting else self._reason()
+
+    def _reason(self) -> str:
         if not self._evaluation.unmet:
             return self._overuse()
         unmet = next((pods for pods in self._evaluation.unmet if not self._takers(pods)), self._evaluation.unmet[0])

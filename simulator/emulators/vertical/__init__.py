@@ -19,7 +19,7 @@ from scheduling.text import counted, listed
 from simulator import devices
 from simulator.api_server import ApiServer
 from simulator.control_plane import ControlPlane, Progress
-from simulator.control_plane.node_loss import goes_with_its_node
+from simulator.control_plane.staying import goes_with_its_node
 from simulator.control_plane.successors import successor_of
 from simulator.controllers import controller_for
 from simulator.controllers.controller import BarePodController, Controller, ReconcileMode

@@ -144,6 +144,11 @@ def test_a_resize_names_the_pods_that_move(kubefit):
     assert re.search(r"Pods that cannot stay\n.*\n +search/api-7xk2p +small-a +large-", text)
 
 
+def test_a_drain_can_require_eviction(report):
+    line = f"drain small-a {CLUSTER} --snapshot examples/drain/budget.yaml --may-lose volumes --require-eviction"
+    assert [report(f"{line} --mode {mode}")["fits"] for mode in ("cordon", "outage")] == [False, True]
+
+
 def test_drain_by_label_and_each_zone(report):
     assert report(f"drain {CLUSTER} -l kubernetes.io/hostname=small-b")["fits"]
     scenarios = report(f"drain {CLUSTER} --each zone")["drain"]["scenarios"]

@@ -58,6 +58,7 @@ def prod(api):
         },
         {"kind": "capacity", "limit": 7},
         {"kind": "drain", "nodes": ["n1", "n2"], "selector": {"pool": "spot"}, "each": "node"},
+        {"kind": "drain", "each": "zone", "mode": "outage", "mayLose": ["volumes"], "requireEviction": True},
         {"kind": "compare", "schedulers": {"binpack": "binpack", "now": "default", "own": CONFIGURATION}},
     ],
     ids=lambda request: request["kind"],

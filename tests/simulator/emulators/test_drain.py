@@ -57,7 +57,7 @@ def test_pods_without_room_are_counted_and_explained():
     assert (report["fits"], figures(report)) == (False, [("n1", False, 2, 1)])
     [web] = report["workloads"]
     assert (web["desired"], web["placed"], web["firstUnplaced"]) == (3, 2, "default/web-old-2")
-    assert web["message"].startswith("0/1 nodes are available: 1 Insufficient cpu.")
+    assert web["message"].startswith("0/2 nodes are available: 1 Insufficient cpu, 1 node(s) were unschedulable.")
     assert worst(report)["unplacedPods"] == ["default/web-old-2"]
     assert report["pending"] == []
 
@@ -76,12 +76,6 @@ def test_anti_affinity_holds_for_moved_pods():
     web = running(deployment("web", 2, affinity=apart), "n1", "n2")
     assert not drain([TWO, web], "n1")["fits"]
     assert nodes_by_pod(drain([TWO, node("n3"), web], "n1")) == {"web-old-0": "n3"}
-
-
-def test_a_lost_zone_is_no_longer_a_domain_to_spread_over():
-    rule = {"maxSkew": 1, "topologyKey": "topology.kubernetes.io/zone", "labelSelector": {}}
-    web = running(deployment("web", 4, topologySpreadConstraints=[rule]), "a1", "a1", "b1", "b1")
-    assert ask("drain", [node("a1", zone="a"), node("b1", zone="b"), web], each="zone")["fits"]
 
 
 def test_daemon_and_static_pods_go_with_their_node():
