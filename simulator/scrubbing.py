@@ -26,6 +26,8 @@ from scheduling.objects.projection import Projection, each, only, projection_of
 from scheduling.plugins.registry import all_plugins, installed_plugins
 from simulator.admission.foreign_rules import FOREIGN_KEYS
 from simulator.admission.injectors import INJECTOR_KEYS
+from simulator.admission.pod_security import APP_ARMOR
+from simulator.admission.reading import with_validated_fields
 from simulator.catalog.custom import fields_read
 from simulator.catalog.digests import LAST_APPLIED, RECORD, applied_of
 from simulator.catalog.objects import view_of
@@ -43,6 +45,7 @@ _ANNOTATIONS = (
     volumes.BIND_COMPLETED,
     volumes.SELECTED_NODE,
     *volumes.DEFAULT_CLASS,
+    f"{APP_ARMOR}*",
     *FOREIGN_KEYS,
     *INJECTOR_KEYS,
 )
@@ -91,7 +94,7 @@ def scrub_to(manifest: Manifest, view: type[ApiObject] | None, keys: Keys) -> Ma
     """Return what this view and these keys read of an object. Without a view, that is little more than its names."""
     if view:
         names = {key: manifest[key] for key in ("apiVersion", "kind") if key in manifest}
-        kept: Manifest = names | _projection(view, keys)(manifest)
+        kept: Manifest = with_validated_fields(names | _projection(view, keys)(manifest), manifest)
         if _can_be_updated(manifest, view):
             _record_apply(manifest, kept, _projection(view, keys))
     else:

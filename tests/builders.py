@@ -1,5 +1,6 @@
 """Small manifests for tests. Each builder writes only what it is given."""
 
+from scheduling.objects.quantity import is_extended
 from simulator.emulators import simulate
 
 HOST = "kubernetes.io/hostname"
@@ -33,6 +34,9 @@ def node(name="n1", cpu=4, memory="16Gi", pods=110, *, zone=None, labels=None, a
 
 def container(name="main", cpu=None, memory=None, *, more=None, limits=None, **fields):
     requests = _present({"cpu": cpu, "memory": memory, **(more or {})})
+    # The API server wants a limit on an extended resource or on huge pages.
+    exact = {key: amount for key, amount in (more or {}).items() if is_extended(key) or key.startswith("hugepages-")}
+    limits = exact | (limits or {}) or limits
     resources = _present({"requests": requests or None, "limits": limits})
     return {"name": name, "image": "app:1", "resources": resources, **fields}
 

@@ -34,6 +34,8 @@ class Refusal(NamedTuple):
     reason: str
     """The text that follows ``pods "NAME" is forbidden:``."""
     cause: Cause
+    is_invalid: bool = False
+    """Whether the text follows ``Pod "NAME" is invalid:`` instead."""
 
 
 class Admission:
@@ -89,6 +91,11 @@ class Admission:
                 cause = Cause(brief, f"It {brief}, which selects {key}={value}. So no pod is created.")
                 return Refusal(f"{reason}pod.spec.nodeSelector[{key}] = {own}", cause)
         return None
+
+    def priority_of(self, class_name: str) -> int:
+        """Return the priority that a pod gets from this class, or from the default one if it names none."""
+        chosen = self._priorities.get(class_name) if class_name else self._default_priority
+        return chosen.value if chosen else 0
 
     def claim_refusal(self, claim: PersistentVolumeClaim) -> Refusal | None:
         for limit_range in self._limit_ranges.get(claim.namespace, ()):

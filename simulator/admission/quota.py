@@ -1,7 +1,7 @@
 """The ResourceQuota admission plugin."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 from typing import Self
 
@@ -20,7 +20,9 @@ from scheduling.objects.workloads import (
 )
 from scheduling.text import listed
 from simulator.admission import Refusal
-from simulator.kinds import WORKLOAD_KINDS, WorkloadKind, traits_of
+from simulator.admission.counts import count_usage, usage_of
+from simulator.kinds import WORKLOAD_KINDS, traits_of
+from simulator.manifests import Manifest
 
 PodsIn = Callable[[str], Iterable[Pod]]
 
@@ -34,8 +36,9 @@ class Quotas:
     A quota's own status may show more than the snapshot's pods account for. That part stays in use.
     """
 
-    def __init__(self, objects: ObjectStore, pods_in: PodsIn) -> None:
-        self._objects, self._pods_in = objects, pods_in
+    def __init__(self, objects: ObjectStore, pods_in: PodsIn, others: Mapping[ObjectRef, Manifest]) -> None:
+        """`others` are the snapshot's objects other than pods and workloads."""
+        self._objects, self._pods_in, self._others = objects, pods_in, others
         self._by_namespace: dict[str, list[ResourceQuota]] = {}
         self._used: dict[ObjectRef, Counter[str]] = {}
         for quota in objects.all(ResourceQuota):
@@ -43,7 +46,7 @@ class Quotas:
 
     def fork(self, objects: ObjectStore, pods_in: PodsIn) -> Self:
         """Return a copy that also has any quotas that were added to `objects`."""
-        twin = type(self)(objects, pods_in)
+        twin = type(self)(objects, pods_in, self._others)
         twin._used = {ref: used.copy() for ref, used in self._used.items()}
         return twin
 
@@ -91,12 +94,27 @@ class Quotas:
                 self._used[quota.ref].subtract(_pod_usage(template))
 
     def charge_claim(self, claim: PersistentVolumeClaim) -> Refusal | None:
-        quotas = [quota for quota in self._by_namespace.get(claim.namespace, ()) if not _scopes(quota)]
-        return self._charge(quotas, _claim_usage(claim), enforce=True)
+        return self.charge_usage(claim.namespace, _claim_usage(claim))
+
+    def charge_expansion(self, claim: PersistentVolumeClaim, size: int) -> Refusal | None:
+        growth = {name: size - claim.size for name in _claim_usage(claim) if name.endswith("requests.storage")}
+        return self.charge_usage(claim.namespace, growth)
 
     def charge_workload(self, workload: Workload) -> Refusal | None:
-        quotas = [quota for quota in self._by_namespace.get(workload.namespace, ()) if not _scopes(quota)]
-        return self._charge(quotas, _workload_usage(traits_of(workload.kind)), enforce=True)
+        return self.charge_object(traits_of(workload.kind).resource, workload.namespace)
+
+    def charge_object(self, resource: str, namespace: str) -> Refusal | None:
+        """Charge a new object of a resource such as ``replicasets.apps``. Call this before the object is stored."""
+        return self.charge_usage(namespace, count_usage(resource))
+
+    def charge_usage(self, namespace: str, usage: Amounts) -> Refusal | None:
+        """Charge what is not a pod's, which only the quotas without scopes count."""
+        quotas = [quota for quota in self._by_namespace.get(namespace, ()) if not _scopes(quota)]
+        return self._charge(quotas, usage, enforce=True)
+
+    def limit(self, namespace: str) -> bool:
+        """Return True if the namespace has a quota."""
+        return namespace in self._by_namespace
 
     def _charge(self, quotas: list[ResourceQuota], usage: Amounts, enforce: bool) -> Refusal | None:
         for quota in quotas if enforce else ():
@@ -122,7 +140,7 @@ class Quotas:
 
     @cached_property
     def _stored(self) -> dict[str, Counter[str]]:
-        """Return the usage of claims and workloads by namespace. Later ones are charged before they are stored."""
+        """Return the usage of all but pods by namespace. Later objects are charged before they are stored."""
         stored: dict[str, Counter[str]] = {namespace: Counter() for namespace in self._by_namespace}
         for claim in self._objects.all(PersistentVolumeClaim):
             if claim.namespace in stored:
@@ -130,7 +148,10 @@ class Quotas:
         for kind in WORKLOAD_KINDS:
             for workload in self._objects.all(kind.view) if kind.counted_by_quotas else ():
                 if workload.namespace in stored:
-                    stored[workload.namespace].update(_workload_usage(kind))
+                    stored[workload.namespace].update(count_usage(kind.resource))
+        for ref, manifest in self._others.items():
+            if ref.namespace in stored and ref.kind != PersistentVolumeClaim.__name__:
+                stored[ref.namespace].update(usage_of(manifest))
         return stored
 
 
@@ -155,11 +176,6 @@ def _claim_usage(claim: PersistentVolumeClaim) -> Amounts:
     usage = {"persistentvolumeclaims": 1, "requests.storage": claim.size}
     of_class = {f"{claim.class_name}.storageclass.storage.k8s.io/{name}": value for name, value in usage.items()}
     return usage | of_class | {"count/persistentvolumeclaims": 1}
-
-
-def _workload_usage(kind: WorkloadKind) -> Amounts:
-    """Return one workload's usage. A core resource may be named with or without `count/`."""
-    return {f"count/{kind.resource}": 1} | ({} if kind.group else {kind.resource: 1})
 
 
 def _scopes(quota: ResourceQuota) -> list[ScopeRequirement]:

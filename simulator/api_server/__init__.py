@@ -21,6 +21,7 @@ from scheduling.objects.workloads import ReplicaSet, StatefulSet, Workload
 from simulator import devices
 from simulator.admission import Admission, Refusal
 from simulator.admission.claims import bind_at_once, claim_from, with_default_class
+from simulator.admission.pod_rules import PodRules
 from simulator.admission.quota import PodsIn, Quotas
 from simulator.api_server.extended_resources import with_resource_tolerations
 from simulator.api_server.history import History
@@ -42,7 +43,8 @@ class ApiServer:
         self.members = snapshot.state.members.fork()
         self.history = History()
         self.admission = Admission(self.cluster.objects)
-        self.quotas = Quotas(self.cluster.objects, self._pods_for_quotas())
+        self.quotas = Quotas(self.cluster.objects, self._pods_for_quotas(), snapshot.catalog.other_manifests)
+        self.pod_rules = PodRules(snapshot.catalog.manifests, {})
         self.refused: dict[ObjectRef, Failure] = {}
         """By workload, why its last pod was not created."""
         self.alterations: Mapping[ObjectRef, Callable[[PodTemplate], PodTemplate]] = {}
@@ -54,7 +56,7 @@ class ApiServer:
         self._names = PodNames(snapshot.catalog.entries)
         self._serial = 0
         self._barred: dict[ObjectRef, Failure] = {}
-        """The workloads that a quota on their kind kept out."""
+        """The new workloads and pods that the API server did not store."""
         self._by_namespace: dict[str, list[ObjectRef]] = {}
         self._indexed = 0
         """How many workloads `_by_namespace` has."""
@@ -101,7 +103,7 @@ class ApiServer:
                 self._store_workload(applied)
         for claim in claims:
             if refusal := self.create_claim(claim, claim.ref):
-                self.history.warn(claim.ref, refusal.cause.detail)
+                self.history.refusals[claim.ref] = _forbidden(f'persistentvolumeclaims "{claim.name}"', refusal).message
 
     def replica_template(
         self, workload: Workload, *, new_revision: bool, revision: str | None = None
@@ -154,7 +156,7 @@ class ApiServer:
         if self._is_barred(ref):
             return []
         template, namespace = replica.template, replica.template.namespace
-        refusal = self.admission.refusal(template)
+        refusal = self._pod_refusal(template, ref)
         allowed, refusal = (0, refusal) if refusal else self.quotas.charge_pods(template, count)
         names = self._names.take_series(namespace, stem, allowed)
         pods = [Pod(name, template, replica.annotations, ref) for name in names]
@@ -170,7 +172,7 @@ class ApiServer:
         if self._is_barred(pod.workload):
             return False
         template = pod.template
-        refusal = None if admitted_before else self.admission.refusal(template)
+        refusal = None if admitted_before else self._pod_refusal(template, pod.workload)
         refusal = refusal or self.quotas.charge_pod(template, enforce=not admitted_before)
         if refusal:
             self.refuse(pod.workload, f'pods "{pod.name}"', refusal)
@@ -182,6 +184,11 @@ class ApiServer:
 
     def refuse(self, workload: ObjectRef, what: str, refusal: Refusal) -> None:
         self.refused[workload] = _forbidden(what, refusal)
+
+    def bar(self, ref: ObjectRef, failure: Failure) -> None:
+        """Record that a new object is not stored, so that no pod is created for it."""
+        self._barred[ref] = failure
+        self.history.refusals[ref] = failure.message
 
     def admit_claim(self, claim: PersistentVolumeClaim) -> Refusal | None:
         return self.admission.claim_refusal(claim) or self.quotas.charge_claim(claim)
@@ -276,9 +283,13 @@ class ApiServer:
             or self.snapshot.membership.pods_named_after(workload.ref)
         )
         if is_new and (refusal := self.quotas.charge_workload(workload)):
-            self._barred[workload.ref] = _forbidden(f'{traits.resource} "{workload.name}"', refusal)
+            self.bar(workload.ref, _forbidden(f'{traits.resource} "{workload.name}"', refusal))
         else:
             self.cluster.put(workload)
+
+    def _pod_refusal(self, template: PodTemplate, workload: ObjectRef) -> Refusal | None:
+        refusal = self.admission.refusal(template)
+        return refusal or self.pod_rules.refusal(workload, self.cluster.objects, self.history.warn)
 
     def _is_barred(self, workload: ObjectRef) -> bool:
         if workload in self._barred:
@@ -319,4 +330,5 @@ def _merged(item: ApiObject, objects: ObjectStore) -> ApiObject:
 
 
 def _forbidden(what: str, refusal: Refusal) -> Failure:
-    return Failure.before_filters(f"{what} is forbidden: {refusal.reason}", refusal.cause)
+    lead = f"{what.replace('pods', 'Pod', 1)} is invalid" if refusal.is_invalid else f"{what} is forbidden"
+    return Failure.before_filters(f"{lead}: {refusal.reason}", refusal.cause)

@@ -42,6 +42,8 @@ class Catalog:
     """Workloads and pods without an owner, which an apply is compared with."""
     custom: dict[tuple[str, ObjectRef], CustomObject] = field(default_factory=dict)
     """The objects that have no view and may bear on pods, by API group and name."""
+    other_manifests: dict[ObjectRef, Manifest] = field(default_factory=dict)
+    """The objects that are not pods, workloads or nodes, with or without a view. Quotas count them."""
     warnings: list[Notice] = field(default_factory=list)
     passed_over: Counter[str] = field(default_factory=Counter)
     repeated: list[ObjectRef] = field(default_factory=list)
@@ -69,6 +71,7 @@ class Catalog:
             self.node_manifests | other.node_manifests,
             self.manifests | other.manifests,
             self.custom | other.custom,
+            self.other_manifests | other.other_manifests,
             self.warnings + other.warnings,
             self.passed_over + other.passed_over,
         )._within_limits()
@@ -83,6 +86,7 @@ class Catalog:
     def _add(self, manifest: Manifest, namespace: str, pods: PodReader, scrubbed: bool) -> None:
         view = view_of(manifest)
         if view is None:
+            self.other_manifests[self._ref_without_view(manifest, namespace)] = manifest
             kind = manifest["kind"]
             if custom := custom_object(manifest, namespace):
                 self.custom[custom.group, custom.ref] = custom
@@ -104,8 +108,16 @@ class Catalog:
         elif isinstance(item, Workload) or (pods.reads(item) and not item.metadata.owner_references):
             # Without its record, a scrubbed object would pass for one that never had an env.
             self.manifests |= {key: manifest} if not scrubbed or RECORD in item.metadata.annotations else {}
+        elif not pods.reads(item):
+            self.other_manifests[key] = manifest
         for message in misspellings(manifest):
             self.warnings.append(Notice(key, message))
+
+    def _ref_without_view(self, manifest: Manifest, namespace: str) -> ObjectRef:
+        kind, metadata = manifest["kind"], manifest.get("metadata") or {}
+        name = metadata.get("name") or f"{metadata.get('generateName') or ''}{len(self.other_manifests)}"
+        qualified = f"{kind}.{api_group(manifest)}" if kind in all_kinds() else kind
+        return ObjectRef(qualified, metadata.get("namespace") or namespace, name)
 
     def _generated_name(self, kind: str, namespace: str, metadata: Metadata) -> str:
         number = len(self.entries)

@@ -25,7 +25,9 @@ from scheduling.objects.node import Taint
 from scheduling.objects.pod import Pod
 from scheduling.objects.volumes import PersistentVolumeClaim
 from scheduling.text import counted
+from simulator.admission.validation import Submission
 from simulator.api_server import ApiServer
+from simulator.api_server.applying import apply_apps
 from simulator.api_server.history import History, Preemption
 from simulator.control_plane.arrival import in_arrival_order
 from simulator.control_plane.resizing import resize_on_node, without_placement_rules
@@ -120,9 +122,12 @@ class ControlPlane:
         vars(twin).pop("_kubelet", None)
         return twin
 
-    def apply(self, objects: Iterable[ApiObject]) -> None:
+    def apply(self, objects: Iterable[ApiObject], submissions: Sequence[Submission] = ()) -> None:
         """Store objects other than pods, as `kubectl apply` does. Their controllers act when they are `run`."""
-        self.server.apply(list(objects))
+        if submissions:
+            apply_apps(self.server, list(objects), submissions)
+        else:
+            self.server.apply(list(objects))
 
     def register(self, objects: Sequence[ApiObject]) -> None:
         """Store objects that no user applies: new nodes, what describes them, and records for plugins."""

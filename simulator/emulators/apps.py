@@ -21,7 +21,6 @@ class Apps(Change[R]):
         # A change to a ConfigMap alone has to pass a gate, but it gives `compare` nothing to compare.
         if context.request.kind != "apps" or not context.apps.catalog.counts():
             context.apps.require_something()
-        context.apps.check()
 
     def apply(self, plane: ControlPlane, only: ObjectRef | None = None) -> list[WorkloadResult]:
         request = self.context.request

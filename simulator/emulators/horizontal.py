@@ -14,7 +14,7 @@ from simulator.controllers.autoscalers import autoscalers_in, within_bounds
 from simulator.controllers.controller import Controller, ReconcileMode
 from simulator.kinds import WORKLOAD_KINDS, traits_of
 from simulator.schema.questions import ScalingRequest
-from simulator.simulation.application import check_pod_count, check_workload
+from simulator.simulation.application import check_pod_count, require_containers
 from simulator.simulation.change import Change
 from simulator.simulation.context import SimulationContext
 from simulator.simulation.result import WorkloadResult
@@ -43,6 +43,8 @@ class Horizontal(Change[ScalingRequest]):
         autoscalers = autoscalers_in(server.cluster.objects)
         controllers: list[Controller] = []
         for workload in self.workloads.values() if only is None else filter(None, [self.workloads.get(only)]):
+            if workload.ref in server.history.refusals:
+                workload = server.snapshot.owners.workloads.get(workload.ref, workload)
             server.adopt_orphans(workload)
             if workload.ref not in server.snapshot.owners.workloads and not server.pods_of(workload.ref):
                 server.history.warn(workload.ref, "It is not in the cluster, so all its pods are new.")
@@ -97,7 +99,7 @@ class Horizontal(Change[ScalingRequest]):
 
     def _check(self, workload: Workload) -> None:
         if workload.ref in self._targets.written:
-            check_workload(workload)
+            require_containers(workload.spec.template.spec, workload.title, "spec.template.spec")
         elif traits_of(workload.kind).has_ordinals and workload.ref not in self.context.snapshot.owners.workloads:
             pods: list[Pod] = self._targets.pods(workload)
             if any(pod.claim_names for pod in pods):

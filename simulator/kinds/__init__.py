@@ -74,7 +74,7 @@ WORKLOAD_KINDS = (
     ),
     WorkloadKind(
         workloads.ReplicaSet, "apps/v1", "replicasets", fields.REPLICA_SET,
-        short_name="rs", scalable=True, counted_by_quotas=False,
+        short_name="rs", scalable=True,
     ),
     WorkloadKind(
         workloads.ReplicationController, "v1", "replicationcontrollers", fields.REPLICATION_CONTROLLER,

@@ -138,7 +138,7 @@ PERSISTENT_VOLUME = _object(
 )
 STORAGE_CLASS = _object(
     "provisioner parameters volumeBindingMode",
-    other="allowVolumeExpansion mountOptions reclaimPolicy",
+    other="allowVolumeExpansion mountOptions reclaimPolicy parametersDigest",  # Scrubbing writes the last.
     allowedTopologies=FieldTree(matchLabelExpressions=FieldTree("key values")),
 )
 CSI_NODE = _object(spec=FieldTree(drivers=FieldTree("name nodeID topologyKeys", allocatable=FieldTree("count"))))

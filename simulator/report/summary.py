@@ -18,7 +18,7 @@ def summarise(result: Result, gaps: Sequence[Notice], allowed: Sequence[Notice])
     closing = [f"The answer is incomplete. Not modelled: {_subjects(gaps)}."] if gaps else []
     if result.fits and not result.headline_admits_gaps:
         opening, closing = closing, []
-    if opening and (result.fits or not result.shortfall):
+    if opening and (result.fits or (not result.shortfall and result.decided_fit is not False)):
         headline = f"Apart from that, {headline[0].lower()}{headline[1:]}"
     if allowed:
         closing.append(f"Not modelled, but allowed: {_subjects(allowed)}.")

@@ -17,6 +17,7 @@ from scheduling.objects.pod_spec import PodSpec
 from scheduling.objects.workloads import Job, Workload
 from scheduling.text import counted
 from simulator import devices, limits
+from simulator.admission.validation import Submission, submissions_of
 from simulator.api_server import ApiServer
 from simulator.api_server.immutable import POD_IS_FIXED, invalid
 from simulator.api_server.updates import Update, changes_pod, unchanged, update_of
@@ -39,7 +40,11 @@ from simulator.snapshot.ownership import Owners
 class Application:
     """The objects in a request's `apps`, with the workloads and pods among them that need placing."""
 
-    def __init__(self, manifests: list[Manifest], namespace: str) -> None:
+    def __init__(
+        self, manifests: list[Manifest], namespace: str, *, patches: bool = False, real_cluster: bool = False
+    ) -> None:
+        """`patches` and `real_cluster` say how strictly the apps are validated: see `submissions_of`."""
+        self._patches, self._real_cluster = patches, real_cluster
         self.catalog = catalog = Catalog.read(manifests, namespace)
         owners = Owners(catalog.all(Workload))
         self.objects = [item for item in catalog.all(ApiObject) if not isinstance(item, Node)]
@@ -68,13 +73,10 @@ class Application:
             found = f"has only {kinds}, and so" if kinds else "has"
             raise InputError(f"{found} nothing to place. Give pods, or workloads that make them.", field="apps")
 
-    def check(self) -> None:
-        """Raise InputError for apps that the API server would refuse, where going on would give a misleading answer."""
-        for source in self.wanted:
-            if isinstance(source, Workload):
-                check_workload(source)
-            elif not source.placeholder:
-                check_containers(source.template.spec, f"Pod {source.key}", "spec")
+    @cached_property
+    def submissions(self) -> list[Submission]:
+        """The objects as the API server validates them."""
+        return submissions_of(self.catalog, patches=self._patches, real_cluster=self._real_cluster)
 
     def sample_pods(self, objects: ObjectStore) -> list[Pod]:
         """Return one pod, before admission, for each workload or pod in `wanted`."""
@@ -187,22 +189,6 @@ def _is_run_of(job: Workload, owners: Owners) -> bool:
     return bool(owner and is_scheduled and (owner.kind, job.namespace, owner.name) in owners.workloads)
 
 
-def check_workload(workload: Workload) -> None:
-    spec = "spec.jobTemplate.spec" if traits_of(workload.kind).runs_on_schedule else "spec"
-    template = workload.spec.template
-    check_containers(template.spec, workload.title, f"{spec}.template.spec")
-    if not workload.selector.matches(template.metadata.labels):
-        problem = f"do not match its selector ({workload.selector}), so Kubernetes would refuse it."
-        raise InputError(problem, object=workload.title, field=f"{spec}.template.metadata.labels")
-
-
-def check_containers(spec: PodSpec, title: str, field: str) -> None:
+def require_containers(spec: PodSpec, title: str, field: str) -> None:
     if not spec.containers:
         raise InputError("is missing or empty.", object=title, field=f"{field}.containers")
-    for name, containers in (("containers", spec.containers), ("initContainers", spec.init_containers)):
-        for index, container in enumerate(containers):
-            for resource, limit in container.resources.limits.items():
-                request = container.resources.requests.get(resource, limit)
-                if request.milli > limit.milli:
-                    where = f"{field}.{name}[{index}].resources.requests.{resource}"
-                    raise InputError(f"{request} is more than its limit, {limit}.", object=title, field=where)

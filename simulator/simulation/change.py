@@ -28,7 +28,7 @@ class Change(Question[R]):
     def run(self, seed: int, progress: Progress | None, profiles: Profiles | None = None) -> Result:
         plane = self.context.settled(seed, progress, profiles=profiles)
         before = plane.cluster.fork()
-        plane.apply(self.context.apps.objects)
+        plane.apply(self.context.apps.objects, self.context.apps.submissions)
         start = plane.fork()
         return Result(plane, before, self.apply(plane), start=start)
 
@@ -49,7 +49,7 @@ def delete_new_pods(plane: ControlPlane, start: ControlPlane, workload: ObjectRe
 def deploy(apps: Application, plane: ControlPlane) -> Result:
     """Apply the apps to a settled cluster, and roll them out."""
     before = plane.cluster.fork()
-    plane.apply(apps.objects)
+    plane.apply(apps.objects, apps.submissions)
     return Result(plane, before, roll_out(apps, plane))
 
 
@@ -58,4 +58,8 @@ def roll_out(
 ) -> list[WorkloadResult]:
     controllers = apps.controllers(plane.server, only, restart=restart)
     plane.run(controllers)
+    for controller in controllers:
+        # A pod of its own is an object among the apps, and nothing tries to create it again.
+        if controller.ref.kind == "Pod" and not controller.counted() and controller.ref in plane.server.refused:
+            plane.history.refusals[controller.ref] = plane.server.refused[controller.ref].message
     return [WorkloadResult.of(controller, plane) for controller in controllers]

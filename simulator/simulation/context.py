@@ -20,7 +20,7 @@ from simulator.control_plane import ControlPlane, Progress, Settings
 from simulator.controllers.autoscalers import autoscalers_in
 from simulator.devices import node_group_notices, plugins_wanted_by
 from simulator.node_groups import NodeSource, add_objects, check_node_count, objects_of
-from simulator.schema.questions import QUESTIONS
+from simulator.schema.questions import QUESTIONS, ScalingRequest
 from simulator.schema.request import Request, SchedulerChoice
 from simulator.simulation.application import Application, check_pod_count
 from simulator.simulation.request import read_scheduler
@@ -36,7 +36,12 @@ class SimulationContext(Generic[R]):
     def __init__(self, request: R, base: Snapshot | None) -> None:
         self.request, self.spec = request, QUESTIONS[request.kind]
         self.snapshot = (base or Snapshot(Catalog())).overlaid(request.snapshot)
-        self.apps = Application(request.apps, request.namespace)
+        self.apps = Application(
+            request.apps,
+            request.namespace,
+            patches=isinstance(request, ScalingRequest),
+            real_cluster=any(node.metadata.is_live for node in self.snapshot.nodes.values()),
+        )
         self.groups = {group.name: NodeSource(group, self.snapshot.catalog) for group in request.node_groups}
         if len(self.groups) < len(request.node_groups):
             raise InputError("two groups have the same name.", object="request", field="nodeGroups")

@@ -14,6 +14,7 @@ from scheduling.objects.volumes import PersistentVolumeClaim
 from scheduling.objects.workloads import Workload
 from scheduling.text import counted
 from simulator import limits
+from simulator.api_server.applying import not_stored
 from simulator.control_plane import Attempt, ControlPlane, Progress
 from simulator.controllers.controller import PlaceholderController
 from simulator.emulators.capacity.copies import Claims, Original
@@ -50,7 +51,6 @@ class Capacity(Question[CapacityRequest]):
         super().__init__(context)
         apps = context.apps
         apps.require_something()
-        apps.check()
         idle = [app for app in apps.wanted if isinstance(app, Workload) and not traits_of(app.kind).one_per_node]
         if len(idle) == len(apps.wanted) and not any(app.replicas for app in idle) and not apps.unmodelled:
             raise InputError("make no pods, so there is nothing to count copies of.", field="apps")
@@ -60,7 +60,10 @@ class Capacity(Question[CapacityRequest]):
         plane = self.context.settled(seed, progress and (lambda done, total: progress(0, 1)))
         server, before = plane.server, plane.cluster.fork()
         plane.may_preempt = False
-        plane.apply([obj for obj in apps.objects if not isinstance(obj, PersistentVolumeClaim)])
+        plane.apply([obj for obj in apps.objects if not isinstance(obj, PersistentVolumeClaim)], apps.submissions)
+        for given in apps.submissions:
+            if given.refusal:  # Its copies are new, even if the cluster has an object of its name.
+                server.bar(given.ref, not_stored(given.refusal))
         plane.run(
             [PlaceholderController(server, app) for app in apps.wanted if isinstance(app, Pod) and app.placeholder]
         )

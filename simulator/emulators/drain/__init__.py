@@ -37,7 +37,6 @@ class Drain(Question[DrainRequest]):
 
     def __init__(self, context: SimulationContext[DrainRequest]) -> None:
         super().__init__(context)
-        context.apps.check()
         request = context.request
         self._may_lose = MayLose(request.may_lose, context.snapshot, (app.ref for app in context.apps.wanted))
         self._notices = [*self._may_lose.warnings, *(deal_over_zones(context) if request.each == "zone" else ())]

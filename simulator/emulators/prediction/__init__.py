@@ -33,7 +33,6 @@ class Prediction(Question[PredictionRequest]):
 
     def __init__(self, context: SimulationContext[PredictionRequest]) -> None:
         super().__init__(context)
-        context.apps.check()
         request = context.request
         may_lose = MayLose(request.may_lose, context.snapshot, (app.ref for app in context.apps.wanted))
         self._notices = [*may_lose.warnings, *(deal_over_zones(context) if request.survive == "zone" else ())]

@@ -83,7 +83,7 @@ class DemandDryRun:
         plane.register(objects_of(dict(zip(options.sources, samples, strict=True))))
         plane.settle()
         scheduler.settled = True
-        plane.apply(context.apps.objects)
+        plane.apply(context.apps.objects, context.apps.submissions)
         controllers = context.apps.controllers(plane.server)
         plane.run(controllers)
 
@@ -93,6 +93,7 @@ class DemandDryRun:
             controller.ref for controller in controllers if len(counted[controller.ref]) < controller.desired
         ]
         """The apps that lack pods even though the scheduler accepts all."""
+        self.refused += [ref for ref in plane.history.refusals if ref not in self.refused]
         self.wanted = [pod for pods in counted.values() for pod in pods if pod in scheduler.promised]
         """The apps' pods that need a node."""
         others = (pods for ref, pods in plane.server.members.shared.items() if ref not in counted)

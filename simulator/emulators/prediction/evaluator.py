@@ -65,7 +65,7 @@ class PlanEvaluation:
 
     @property
     def holds(self) -> bool:
-        return not self.unmet and not self.overused
+        return not self.unmet and not self.overused and not self.result.plane.history.refusals
 
 
 class PlanEvaluator:

@@ -68,6 +68,8 @@ class Obstacle:
         self._when = f"after the loss of the {request.survive} {evaluation.lost}, " if evaluation.lost else ""
 
     def __str__(self) -> str:
+        if self._evaluation.result.plane.history.refusals:
+            return "No number of nodes helps while an object is refused."
         waiting = self._evaluation.loss.waiting_for_removal() if self._evaluation.loss else []
         return f"{self._reason()} {spread_in_words(waiting)}" if waiting else self._reason()
 

@@ -37,7 +37,7 @@ from simulator.kinds import WORKLOAD_KINDS, traits_of
 from simulator.schema.questions import ResizedPod, ScalingRequest, VerticalSection
 from simulator.schema.report import ResizeCounts
 from simulator.schema.request import ContainerChange, NewResources
-from simulator.simulation.application import check_containers
+from simulator.simulation.application import require_containers
 from simulator.simulation.change import Change
 from simulator.simulation.context import SimulationContext
 from simulator.simulation.result import Result, WorkloadResult, resize_counts
@@ -110,15 +110,17 @@ class Vertical(Change[ScalingRequest]):
         return self._plans.setdefault(subject.ref, _Plan(subject, subject.spec.template.spec, declared))
 
     def _read_manifests(self) -> None:
+        invalid = {submission.ref for submission in self.context.apps.submissions if submission.refusal}
         for subject in self.context.apps.wanted:
             if isinstance(subject, Workload):
-                check_containers(subject.spec.template.spec, subject.title, "spec.template.spec")
+                require_containers(subject.spec.template.spec, subject.title, "spec.template.spec")
             elif not subject.placeholder:
-                check_containers(subject.template.spec, subject.title, "spec")
+                require_containers(subject.template.spec, subject.title, "spec")
             else:
                 continue
             plan = self._plan(subject)
-            plan.steps.append(FromManifest(plan.written, plan.declared))
+            if subject.ref not in invalid:
+                plan.steps.append(FromManifest(plan.written, plan.declared))
 
     def _read_autoscalers(self) -> None:
         for given in self.context.apps.catalog.all(VerticalPodAutoscaler):

@@ -33,6 +33,7 @@ def text(name):
 )
 def test_what_each_app_asks_for(name, desired, unmodelled):
     report = deploy([*ROOMY, *CLASSES], text(name))
+    assert report["refused"] == []
     assert sum(each["desired"] for each in report["workloads"]) == placed(report) == desired
     assert [each["object"].partition("/")[0] for each in report["unmodelled"]] == unmodelled
 

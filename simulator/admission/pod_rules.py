@@ -1,0 +1,69 @@
+"""Refuses a workload's pods for fields that the engine's pod template lacks, such as their security contexts."""
+
+from collections.abc import Callable, Mapping
+
+from scheduling.errors import InputError
+from scheduling.framework import Cause
+from scheduling.object_store import ObjectStore
+from scheduling.objects.base import Namespace, ObjectRef
+from simulator.admission import Refusal
+from simulator.admission.pod_security import Standard, standard_of, violations
+from simulator.admission.reading import pod_of, read_written
+from simulator.admission.validation.problems import joined
+from simulator.admission.validation.workloads import replica_problems
+from simulator.admission.written import WrittenPod
+from simulator.manifests import Manifest
+
+_UNKNOWN = (
+    "Its namespace enforces the restricted Pod Security standard, and the snapshot has no securityContext for it. "
+    "Its new pods are held only to the baseline."
+)
+
+
+def standard_in(objects: ObjectStore, namespace: str, mode: str) -> Standard | None:
+    home = objects.get(Namespace, namespace)
+    return standard_of(home.metadata.labels, mode) if home else None
+
+
+class PodRules:
+    """Pod Security and the validation of pods, for the workloads of a snapshot and those applied over it."""
+
+    def __init__(self, stored: Mapping[ObjectRef, Manifest], applied: Mapping[ObjectRef, WrittenPod]) -> None:
+        self._stored, self._applied = stored, applied
+        self._answers: dict[tuple[ObjectRef, Standard | None], tuple[Refusal | None, str | None]] = {}
+
+    def refusal(self, ref: ObjectRef, objects: ObjectStore, warn: Callable[[ObjectRef, str], None]) -> Refusal | None:
+        key = ref, standard_in(objects, ref.namespace, "enforce")
+        if key not in self._answers:
+            self._answers[key] = self._answer(*key)
+        refusal, warning = self._answers[key]
+        if warning:
+            warn(ref, warning)
+        return refusal
+
+    def _answer(self, ref: ObjectRef, standard: Standard | None) -> tuple[Refusal | None, str | None]:
+        pod, warning = self._applied.get(ref), None
+        if pod and (problems := list(replica_problems(ref.kind, ref.name, pod))):
+            reason = joined(problems)
+            cause = Cause("makes pods that are invalid", f"The API server refuses its pods: {reason}.")
+            return Refusal(reason, cause, is_invalid=True), None
+        if standard is None:
+            return None, None
+        checked = standard
+        if pod is None:
+            pod = self._stored_pod(ref)
+            # An API server gives every pod a securityContext, so one with none at all may have been scrubbed of it.
+            is_known = pod and (pod.spec.security_context or any(own.security_context for own in pod.spec.containers))
+            if standard.level == "restricted" and not is_known:
+                checked, warning = standard._replace(level="baseline"), _UNKNOWN
+        if not pod or not (found := violations(pod, checked)):
+            return None, warning
+        detail = f"The namespace {ref.namespace} enforces the Pod Security standard {standard}, against which it has"
+        cause = Cause(f"violates Pod Security ({standard.level})", f"{detail} {found}. More nodes would not help.")
+        return Refusal(f'violates PodSecurity "{standard}": {found}', cause), None
+
+    def _stored_pod(self, ref: ObjectRef) -> WrittenPod | None:
+        try:
+            return pod_of(read_written(self._stored[ref])) if ref in self._stored else None
+        except InputError:
+            return None

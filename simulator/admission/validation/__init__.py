@@ -1,0 +1,109 @@
+"""Validates an object among the apps as the API server of Kubernetes 1.34 does, and in its words."""
+
+from typing import NamedTuple
+
+from scheduling.errors import InputError
+from scheduling.objects.base import ApiObject, ObjectRef
+from scheduling.objects.workloads import Workload
+from simulator.admission.reading import pod_of, read_written
+from simulator.admission.validation.objects import object_problems, other_name_problems
+from simulator.admission.validation.pods import pod_problems
+from simulator.admission.validation.problems import Problem, joined, labels_problems
+from simulator.admission.validation.workloads import workload_problems
+from simulator.admission.written import WrittenObject, WrittenPod
+from simulator.catalog import Catalog
+from simulator.catalog.objects import api_group, view_of
+from simulator.kinds import all_kinds
+from simulator.manifests import Manifest
+
+_REMOVED_GROUP_VERSIONS = frozenset(
+    """extensions/v1beta1 apps/v1beta1 apps/v1beta2 batch/v1beta1 batch/v2alpha1 policy/v1beta1 autoscaling/v2beta1
+    autoscaling/v2beta2 networking.k8s.io/v1beta1 rbac.authorization.k8s.io/v1beta1 rbac.authorization.k8s.io/v1alpha1
+    apiextensions.k8s.io/v1beta1 admissionregistration.k8s.io/v1beta1 apiregistration.k8s.io/v1beta1
+    scheduling.k8s.io/v1beta1 storage.k8s.io/v1beta1 node.k8s.io/v1beta1 discovery.k8s.io/v1beta1
+    certificates.k8s.io/v1beta1 coordination.k8s.io/v1beta1 events.k8s.io/v1beta1 flowcontrol.apiserver.k8s.io/v1beta1
+    flowcontrol.apiserver.k8s.io/v1beta2 flowcontrol.apiserver.k8s.io/v1beta3""".split()  # noqa: SIM905
+)
+
+
+class Submission(NamedTuple):
+    """An object among the apps, with what the API server finds in it before it looks at the cluster."""
+
+    ref: ObjectRef
+    manifest: Manifest
+    written: WrittenObject | None = None
+    """This is None for a kind without a view, and for a patch."""
+    refusal: str | None = None
+    warnings: tuple[str, ...] = ()
+
+
+def submissions_of(catalog: Catalog, *, patches: bool, real_cluster: bool) -> list[Submission]:
+    """Validate the apps. With `patches`, a workload that lacks its selector or images only changes the live one.
+
+    On a cluster that was written by hand, and so is no `real_cluster`, a Job that omits its restartPolicy is a sketch.
+    """
+    return [
+        _submission(ref, manifest, catalog.entries.get(ref), patches, real_cluster)
+        for ref, manifest in (catalog.other_manifests | catalog.manifests).items()
+        if ref.kind != "Pod" or not manifest["metadata"].get("resourceVersion")
+    ]
+
+
+def invalid(ref: ObjectRef, manifest: Manifest, problems: list[Problem]) -> str:
+    """Return the API server's message about an object with these problems."""
+    kind = f"{ref.kind}.{api_group(manifest)}".rstrip(".")
+    return f'{kind} "{ref.name}" is invalid: {joined(problems)}'
+
+
+def _submission(ref: ObjectRef, manifest: Manifest, entry: object, patches: bool, real_cluster: bool) -> Submission:
+    warnings = _unserved_version(manifest)
+    if view_of(manifest) is None:
+        problems = list(other_name_problems(manifest))
+        return Submission(ref, manifest, None, invalid(ref, manifest, problems) if problems else None, warnings)
+    try:
+        written = read_written(manifest)
+    except InputError as error:
+        # The value is left out, since scrubbing does not keep it.
+        message = f"{ref.kind} cannot be handled as a {ref.kind}: {error.field} has a value of the wrong type"
+        return Submission(ref, manifest, None, message, warnings)
+    if ref.kind == "Pod" and written.metadata.is_live:
+        return Submission(ref, manifest)
+    problems = list(labels_problems(written.metadata.labels, "metadata.labels"))
+    if isinstance(entry, Workload):
+        problems += workload_problems(entry, written)
+    elif isinstance(written, WrittenPod):
+        problems += pod_problems(written.spec, "spec", is_template=False)
+    elif isinstance(entry, ApiObject):
+        problems += object_problems(entry, written)
+    pod = pod_of(written)
+    lacks_image = pod is not None and not all(container.image for container in pod.spec.containers)
+    lacks_selector = any(problem.field == "spec.selector" and problem.is_omission for problem in problems)
+    is_patch = patches and pod is not None and (lacks_image or lacks_selector or not pod.spec.containers)
+    if is_patch:
+        problems = [problem for problem in problems if ".resources." in problem.field and not problem.is_omission]
+    is_sketch = any(problem.in_sketches for problem in problems)
+    optional: tuple[str, ...] = (".resources.limits",) if is_sketch else ()
+    if pod and not pod.spec.restart_policy and (is_sketch or not real_cluster):
+        optional += (".restartPolicy",)
+    excused = [
+        problem
+        for problem in problems
+        if problem.in_sketches or (problem.is_omission and problem.field.endswith(optional))
+    ]
+    if excused:
+        warnings += (f"The API server would refuse it as it is written ({joined(excused)}). It is taken as a sketch.",)
+    problems = [problem for problem in problems if problem not in excused]
+    refusal = invalid(ref, manifest, problems) if problems else None
+    return Submission(ref, manifest, None if is_patch else written, refusal, warnings)
+
+
+def _unserved_version(manifest: Manifest) -> tuple[str, ...]:
+    kind, version = manifest["kind"], manifest.get("apiVersion")
+    spec = all_kinds()[kind] if view_of(manifest) else None
+    if not isinstance(version, str) or (kind, version) == ("HorizontalPodAutoscaler", "autoscaling/v1"):
+        return ()
+    is_other = spec is not None and spec.fields is not None and not spec.custom and version != spec.api_version
+    if not is_other and version not in _REMOVED_GROUP_VERSIONS:
+        return ()
+    problem = f'no matches for kind "{kind}" in version "{version[:80]}"'
+    return (f"kubectl would refuse it ({problem}). It is taken as {spec.api_version if spec else 'served'}.",)
