@@ -12,6 +12,8 @@ from simulator.catalog.roles import CLUSTER_SCOPED, HOW_TO_RENDER, Role, role_of
 from simulator.kinds import WORKLOAD_KINDS
 from simulator.manifests import Manifest
 
+MAY_CHANGE_PODS = "It may change pods as they are created, and that is not applied."
+
 _RULES = each(only(apiGroups=None, resources=None))
 _TARGET = only(kind=None, name=None)
 _KYVERNO = only(spec=only(rules=each(only(mutate=bool, generate=bool))))
@@ -61,7 +63,7 @@ class CustomObject(NamedTuple):
             case Role.GATEWAY if not self._has_class_without_pods():
                 message = "Its controller may deploy a proxy for it, whose pods are not counted."
             case Role.MUTATOR if self._may_change_pods():
-                message = "It may change pods as they are created, and that is not applied."
+                message = MAY_CHANGE_PODS
             case Role.SCALER:
                 message = "It changes the count or the size of a workload's pods, and that is not applied."
         return Notice(self.ref, message, unmodelled=True) if message else None

@@ -19,7 +19,8 @@ class Apps(Change[R]):
     def __init__(self, context: SimulationContext[R]) -> None:
         super().__init__(context)
         # A change to a ConfigMap alone has to pass a gate, but it gives `compare` nothing to compare.
-        if context.request.kind != "apps" or not context.apps.catalog.counts():
+        # Nodes alone were meant as the snapshot.
+        if context.request.kind != "apps" or context.apps.catalog.counts().keys() <= {"Node"}:
             context.apps.require_something()
 
     def apply(self, plane: ControlPlane, only: ObjectRef | None = None) -> list[WorkloadResult]:

@@ -10,7 +10,9 @@ from scheduling.objects.base import Namespace, ObjectRef
 from scheduling.objects.pod import Pod
 from scheduling.objects.workloads import Workload
 from scheduling.text import listed, shown
+from simulator.catalog.custom import MAY_CHANGE_PODS
 from simulator.catalog.roles import Role
+from simulator.kinds import traits_of
 from simulator.report import autoscaling, queues
 from simulator.report.injection import injection_notices
 from simulator.schema.request import Request
@@ -49,6 +51,9 @@ def notices_of_other_controllers(context: SimulationContext[Request], result: Re
     for scaler in custom:
         if scaler.role is Role.SCALER and scaler.notice and samples.keys() & autoscaling.scaled_by(scaler):
             yield scaler.notice
+    for ref in context.apps.catalog.entries:
+        if ref.kind == "ClusterColocationProfile":  # It has a view, but only so that Koordinator is detected.
+            yield Notice(ref, MAY_CHANGE_PODS, unmodelled=True)
     yield from _resize_notices(context, result, samples)
     if not context.spec.chooses_node_counts and any(workload.first_unplaced for workload in result.workloads):
         yield from autoscaling.node_autoscaler_warnings(snapshot, custom)
@@ -72,6 +77,8 @@ def _resize_notices(
 ) -> Iterator[Notice]:
     """Yield notices for the VPAs whose sizes are not counted. A template's new pods get a recommendation as it is."""
     snapshot, given, kind = context.snapshot, context.apps.catalog.entries, context.request.kind
+    # The result has the pods of the worst loss only, and any other pod moves in some other loss.
+    tries_every_loss = getattr(context.request, "each", None) or getattr(context.request, "survive", None)
     for autoscaler in result.plane.cluster.objects.all(VerticalPodAutoscaler):
         target, is_given = autoscaling.target_of(autoscaler), autoscaler.ref in given
         if is_given and kind == "vertical":
@@ -83,7 +90,10 @@ def _resize_notices(
             is_in_doubt = target not in samples or kind == "vertical" or (kind == "drain" and target not in given)
         else:
             is_in_doubt = is_given or target in given
-        if is_in_doubt and (pod := samples.get(target)):
+        pod = samples.get(target)
+        if pod is None and tries_every_loss and not traits_of(target.kind).one_per_node:
+            pod = next(iter(context.snapshot.state.members.read(target).values()), None)
+        if is_in_doubt and pod:
             yield from autoscaling.resize_notices(autoscaler, pod.template.spec)
         elif is_in_doubt and is_given and (running := snapshot.owners.workloads.get(target)):
             yield from autoscaling.resize_notices(autoscaler, running.spec.template.spec)

@@ -87,6 +87,7 @@ def test_apps_that_make_no_pods_fit(app):
         custom("kyverno.io/ClusterPolicy", spec={"rules": [{"mutate": {"patchStrategicMerge": {"spec": {}}}}]}),
         custom("kyverno.io/Policy"),
         custom("admissionregistration.k8s.io/MutatingAdmissionPolicy"),
+        custom("config.koordinator.sh/ClusterColocationProfile"),
         webhook("", "pods"),
         webhook("*", "*"),
     ],
@@ -104,6 +105,12 @@ def test_any_other_kind_is_listed_and_can_be_allowed(app):
 def test_a_bad_allow_is_an_error(allow):
     with pytest.raises(ValueError, match="allow"):
         deploy(node(), WEB, allow=allow)
+
+
+@pytest.mark.parametrize("apps", [[], [node("n2")]])
+def test_no_apps_or_only_nodes_are_an_error(apps):
+    with pytest.raises(ValueError, match="nothing to place"):
+        deploy(node(), apps)
 
 
 def test_a_summary_begins_with_what_is_not_known():
@@ -193,6 +200,11 @@ def test_signs_that_something_else_would_change_the_pods(snapshot, apps, expecte
 )
 def test_a_pod_that_moves_is_in_doubt_only_if_it_would_grow(others, expected):
     assert left_out([node("n2"), *running(WEB, "n1"), *others], [], "drain", nodes=["n1"]) == expected
+
+
+def test_a_vpa_counts_in_a_loss_that_is_not_the_one_shown():
+    others = running(deployment("other", 2), "n1", "n1")
+    assert left_out([node("n2"), *others, *running(WEB, "n2"), vpa(cpu="2")], [], "drain", each="node") == VPA
 
 
 @pytest.mark.parametrize(
