@@ -17,6 +17,12 @@ def _limit(name: str, default: int) -> int:
 MAX_BODY_BYTES = _limit("MAX_BODY_BYTES", 2**30)
 """A request or a file, once unpacked."""
 
+MAX_ARCHIVE_BYTES = _limit("MAX_ARCHIVE_BYTES", 8 * MAX_BODY_BYTES)
+"""All the files of an archive, once unpacked, with the logs that are skipped."""
+
+MAX_ARCHIVE_FILES = _limit("MAX_ARCHIVE_FILES", 200_000)
+"""Entries in one archive."""
+
 MAX_DEPTH = _limit("MAX_DEPTH", 100)
 """Levels of lists and mappings in one document."""
 

@@ -32,9 +32,11 @@ from simulator.catalog.custom import fields_read
 from simulator.catalog.digests import LAST_APPLIED, RECORD, applied_of
 from simulator.catalog.objects import view_of
 from simulator.manifests import Manifest
+from simulator.manifests.hooks import HOOK_ANNOTATIONS, hook_annotations
 from simulator.manifests.spelling import Path, misspelt_paths
 
 _ANNOTATIONS = (
+    *HOOK_ANNOTATIONS,
     MIRROR_ANNOTATION,
     DELETION_COST,
     DAEMON_ANNOTATION,
@@ -99,6 +101,8 @@ def scrub_to(manifest: Manifest, view: type[ApiObject] | None, keys: Keys) -> Ma
             _record_apply(manifest, kept, _projection(view, keys))
     else:
         kept = _name_only(manifest) | fields_read(manifest)
+        if hook := hook_annotations(manifest):
+            kept["metadata"] = kept["metadata"] | {"annotations": hook}
     for path in misspelt_paths(manifest):
         _copy_path(manifest, kept, path)  # The warning needs the field's name, but not its value.
     return kept

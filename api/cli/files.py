@@ -1,4 +1,4 @@
-"""Reads manifests and requests from files, folders and standard input."""
+"""Reads manifests and requests from files, folders, archives and standard input."""
 
 import os
 from collections.abc import Iterable, Iterator
@@ -6,16 +6,15 @@ from pathlib import Path
 from typing import Any
 
 import click
-import msgspec
 
+from api.cli import kustomize
 from scheduling.errors import InputError
 from simulator import limits
 from simulator.manifests import Manifest, looks_like_manifests, read_documents, read_manifests
+from simulator.manifests.folders import KUSTOMIZATION_FILES, is_kustomization, may_hold_manifests, read_folder
+from simulator.manifests.lists import read_file
 
 STDIN = "-"
-
-_SUFFIXES = tuple(suffix + packed for suffix in (".yaml", ".yml", ".json") for packed in ("", ".gz"))
-_STORAGE_ANNOTATION = "simon/node-local-storage"
 
 
 def documents_in(path: str) -> list[Any]:
@@ -36,7 +35,7 @@ def mapping_in(path: str, what: str) -> dict[str, Any]:
 def manifests_in(paths: Iterable[str]) -> list[Manifest]:
     manifests: list[Manifest] = []
     for path in paths:
-        manifests += _folder(Path(path)) if _is_folder(path) else _manifests(documents_in(path), path)
+        manifests += _folder(Path(path)) if _is_folder(path) else read_file(documents_in(path), _name(path))
     return manifests
 
 
@@ -48,7 +47,7 @@ def request_in(paths: Iterable[str]) -> dict[str, Any]:
         if _is_folder(path):
             apps += _folder(Path(path))
         elif looks_like_manifests(documents := documents_in(path)) or not isinstance(documents[0], dict):
-            apps += _manifests(documents, path)
+            apps += read_file(documents, _name(path))
         else:
             apps += read_manifests(documents[0].pop("apps", None), f"{_name(path)}: apps")
             request |= documents[0]
@@ -63,35 +62,27 @@ def _is_folder(path: str) -> bool:
     return path != STDIN and os.path.isdir(path)
 
 
-def _documents(path: str) -> list[Any]:
+def _bytes(path: str) -> bytes:
     with click.open_file(path, "rb") as file:
-        return read_documents(file.read(limits.MAX_BODY_BYTES + 1), _name(path))
+        data: bytes = file.read(limits.MAX_BODY_BYTES + 1)
+    return data
 
 
-def _manifests(documents: list[Any], path: str) -> list[Manifest]:
-    try:
-        if len(documents) == 1:
-            return read_manifests(documents[0], _name(path))
-        numbered = ((document, f"{_name(path)}: document {number}") for number, document in enumerate(documents, 1))
-        return [manifest for document, source in numbered for manifest in read_manifests(document, source)]
-    except InputError as error:
-        if str(error).startswith(_name(path)):
-            raise
-        raise InputError(str(error), object=_name(path)) from None
+def _documents(path: str) -> list[Any]:
+    if is_kustomization(Path(path).as_posix(), _bytes):
+        return [_folder(Path(path).parent)]
+    return read_documents(_bytes(path), _name(path))
 
 
 def _folder(folder: Path) -> list[Manifest]:
-    manifests: list[Manifest] = []
-    storage: dict[str, Any] = {}
-    for file in _files(folder):
-        documents = _documents(str(file))
-        if file.suffix == ".json" and _is_local_storage(documents):
-            storage[file.stem] = documents[0]
-        else:
-            manifests += _manifests(documents, str(file))
+    own_files = (folder / name for name in KUSTOMIZATION_FILES)
+    if any(file.is_file() and is_kustomization(file.as_posix(), _bytes) for file in own_files):
+        manifests = read_manifests(kustomize.build(str(folder)), str(folder))
+    else:
+        manifests = read_folder([file.as_posix() for file in _files(folder)], _bytes)
     if not manifests:
         raise InputError("holds no manifests in .yaml, .yml or .json files.", object=str(folder))
-    return [_with_storage(manifest, storage) for manifest in manifests] if storage else manifests
+    return manifests
 
 
 def _files(folder: Path) -> Iterator[Path]:
@@ -102,18 +93,5 @@ def _files(folder: Path) -> Iterator[Path]:
         if entry.is_dir():
             if not folder.resolve().is_relative_to(entry.resolve()):  # A link to a folder above would never end.
                 yield from _files(entry)
-        elif entry.name.lower().endswith(_SUFFIXES):
+        elif may_hold_manifests(entry.name):
             yield entry
-
-
-def _is_local_storage(documents: list[Any]) -> bool:
-    """Return True for open-simulator's NODE.json, which lists a node's disks beside its manifest."""
-    return len(documents) == 1 and isinstance(documents[0], dict) and {"vgs", "devices"} >= documents[0].keys() > set()
-
-
-def _with_storage(manifest: Manifest, storage: dict[str, Any]) -> Manifest:
-    if manifest["kind"] != "Node" or manifest["metadata"].get("name") not in storage:
-        return manifest
-    metadata = manifest["metadata"]
-    annotation = {_STORAGE_ANNOTATION: msgspec.json.encode(storage[metadata["name"]]).decode()}
-    return manifest | {"metadata": metadata | {"annotations": (metadata.get("annotations") or {}) | annotation}}

@@ -171,6 +171,8 @@ class Pod(msgspec.Struct, frozen=True, eq=False, gc=False):
     """Whether the snapshot shows it on a node and not ready. A pod that is placed in a run is ready at once."""
     starting: bool = False
     """Whether the snapshot shows it on a node and still in the phase Pending."""
+    fixed_size: bool = False
+    """Whether the snapshot shows it under a kubelet that cannot resize it."""
     placeholder: bool = False
     """Whether it only holds room for another object, such as a reservation. Preemption never evicts it."""
     holdings: Mapping[str, Hashable] | None = None

@@ -133,12 +133,23 @@ class PodSpec(View, frozen=True):
         return self.init_containers + self.containers
 
 
+class Running(View, frozen=True):
+    """The details of a running container, of which only the presence is read."""
+
+
+class ContainerState(View, frozen=True):
+    """A container's `state`."""
+
+    running: Running | None = None
+
+
 class ContainerStatus(View, frozen=True):
     """The status of one container."""
 
     name: str = ""
     resources: Resources | None = None
     allocated_resources: ResourceList = {}
+    state: ContainerState = ContainerState()
 
 
 class PodStatus(View, frozen=True):
@@ -150,6 +161,14 @@ class PodStatus(View, frozen=True):
     conditions: tuple[Condition, ...] = ()
     container_statuses: tuple[ContainerStatus, ...] = ()
     init_container_statuses: tuple[ContainerStatus, ...] = ()
+
+    @property
+    def lacks_resize_support(self) -> bool:
+        """A kubelet that can resize pods reports the resources of each running container."""
+        for status in self.container_statuses:
+            if status.state.running is not None:
+                return status.resources is None
+        return False
 
     @property
     def is_unready(self) -> bool:

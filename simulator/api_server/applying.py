@@ -19,6 +19,7 @@ from simulator.admission.written import WrittenObject, WrittenPod, WrittenServic
 from simulator.api_server import ApiServer
 from simulator.catalog.objects import view_of
 from simulator.kinds import traits_of
+from simulator.manifests.hooks import hook_of
 
 _NO_EXPANSION = (
     "only dynamically provisioned pvc can be resized and the storageclass that provisions the pvc must support resize"
@@ -96,6 +97,8 @@ class _Apply:
         ref = submission.ref
         if ref not in self._catalog.other_manifests or ref not in self._objects or submission.written is None:
             return None
+        if hook_of(submission.manifest):
+            return None  # A hook is deleted and created again.
         new = self._objects[ref]
         if (old := self._server.snapshot.objects.get(type(new), ref.name, ref.namespace)) is None:
             return None

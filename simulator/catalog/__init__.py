@@ -22,6 +22,7 @@ from simulator.catalog.pods import PodReader
 from simulator.catalog.roles import Role
 from simulator.kinds import all_kinds
 from simulator.manifests import Manifest, describe, misspellings
+from simulator.manifests.gaps import warning_of_gap
 
 T = TypeVar("T")
 Entry = ApiObject | Pod | None
@@ -85,6 +86,9 @@ class Catalog:
 
     def _add(self, manifest: Manifest, namespace: str, pods: PodReader, scrubbed: bool) -> None:
         view = view_of(manifest)
+        if view is None and (gap := warning_of_gap(manifest)):
+            self.warnings.append(Notice("snapshot", gap))
+            return
         if view is None:
             self.other_manifests[self._ref_without_view(manifest, namespace)] = manifest
             kind = manifest["kind"]

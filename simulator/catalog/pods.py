@@ -63,4 +63,5 @@ class PodReader:
             terminating=terminating,
             unready=bool(spec.node_name) and status.is_unready,
             starting=bool(spec.node_name) and status.phase == "Pending",
+            fixed_size=status.lacks_resize_support,
         )

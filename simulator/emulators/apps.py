@@ -6,7 +6,7 @@ from scheduling.objects.base import ObjectRef
 from simulator.control_plane import ControlPlane
 from simulator.schema.questions import AppsRequest
 from simulator.schema.request import Request
-from simulator.simulation.change import Change, roll_out
+from simulator.simulation.change import Change
 from simulator.simulation.context import SimulationContext
 from simulator.simulation.result import WorkloadResult
 
@@ -25,4 +25,4 @@ class Apps(Change[R]):
 
     def apply(self, plane: ControlPlane, only: ObjectRef | None = None) -> list[WorkloadResult]:
         request = self.context.request
-        return roll_out(self.context.apps, plane, only, restart=isinstance(request, AppsRequest) and request.restart)
+        return self.context.apps.roll_out(plane, only, restart=isinstance(request, AppsRequest) and request.restart)

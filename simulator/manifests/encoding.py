@@ -7,8 +7,9 @@ import zlib
 
 from scheduling.errors import InputError, LimitExceeded
 from simulator import limits
+from simulator.manifests.cluster_info import without_logs
 
-_GZIP_MAGIC = b"\x1f\x8b"
+GZIP_MAGIC = b"\x1f\x8b"
 _BLOCK_BYTES = 2**20
 # UTF-32's little-endian mark begins with UTF-16's, so it is tried first.
 _MARKS = (
@@ -20,25 +21,26 @@ _MARKS = (
 
 
 def to_utf8(data: bytes | str) -> bytes:
-    """Return the data as valid UTF-8 without byte order marks."""
-    if isinstance(data, bytes) and data.startswith(_GZIP_MAGIC):
-        data = _unpack(data)
+    """Return the data as valid UTF-8 without byte order marks, and without the logs of a cluster's dump."""
+    if isinstance(data, bytes) and data.startswith(GZIP_MAGIC):
+        data = gunzip(data)
     if len(data) > limits.MAX_BODY_BYTES:
         raise LimitExceeded(f"is larger than the limit of {limits.MAX_BODY_BYTES:,} bytes.")
     if isinstance(data, bytes):
         encoding = _encoding(data)
-        if encoding == "utf-8" and data.isascii():
+        if encoding == "utf-8" and (data := without_logs(data)).isascii():
             return data
         data = _decode(data, encoding)
     try:
         # Joining files leaves the mark of each at the start of a line.
-        return data.removeprefix("\ufeff").replace("\n\ufeff", "\n").encode()
+        return without_logs(data.removeprefix("\ufeff").replace("\n\ufeff", "\n").encode())
     except UnicodeEncodeError as error:
         line = error.object.count("\n", 0, error.start) + 1
         raise InputError("holds half of a surrogate pair, which is not text.", field=f"line {line}") from None
 
 
-def _unpack(data: bytes) -> bytes:
+def gunzip(data: bytes) -> bytes:
+    """Unpack the data, stopping once it is over the limit."""
     unpacked = io.BytesIO()
     try:
         with gzip.GzipFile(fileobj=io.BytesIO(data)) as file:

@@ -25,13 +25,26 @@ def read_manifests(value: Any, source: str) -> list[Manifest]:
     return reader.manifests
 
 
+def read_file(documents: list[Any], name: str) -> list[Manifest]:
+    """Return the objects in a file's documents. Every error names the file."""
+    try:
+        if len(documents) == 1:
+            return read_manifests(documents[0], name)
+        numbered = ((document, f"{name}: document {number}") for number, document in enumerate(documents, 1))
+        return [manifest for document, source in numbered for manifest in read_manifests(document, source)]
+    except InputError as error:
+        if str(error).startswith(name):
+            raise
+        raise type(error)(str(error), object=name) from None
+
+
 def looks_like_manifests(documents: list[Any]) -> bool:
     """Return True if a body's documents are bare manifests rather than one request."""
     if len(documents) != 1:
         return bool(documents)
     [document] = documents
     if isinstance(document, dict):
-        return not document.keys().isdisjoint(("apiVersion", "metadata", "items"))
+        return not document.keys().isdisjoint(("apiVersion", "metadata", "items")) or _is_kustomization(document)
     return isinstance(document, list)
 
 
@@ -81,6 +94,9 @@ class _Reader:
             raise InputError("must be a string.", object=self._source, field=_joined(path, "kind"))
         if _is_cut_short(manifest):
             raise InputError(CUT_SHORT, object=self._source, field=path)
+        if _is_kustomization(manifest):
+            problem = "is a kustomization, which must be built. Give the output of `kubectl kustomize FOLDER`."
+            raise InputError(problem, object=self._source, field=path)
         if _is_list(manifest):
             self._read_list(manifest, path, depth)
         elif manifest:
@@ -137,6 +153,17 @@ def _is_cut_short(manifest: Manifest) -> bool:
     if "items" not in manifest or "metadata" in manifest:
         return False
     return not str(manifest["kind"]).endswith("List") if "kind" in manifest else "apiVersion" in manifest
+
+
+def _is_kustomization(manifest: Manifest) -> bool:
+    """Return True for kustomize's own file, in which `apiVersion` and `kind` are optional."""
+    if manifest.keys() <= {"apiVersion", "kind"}:
+        return False
+    if version := manifest.get("apiVersion"):
+        return str(version).startswith("kustomize.config.k8s.io/")
+    if kind := manifest.get("kind"):
+        return bool(kind == "Kustomization")
+    return "metadata" not in manifest and any(isinstance(manifest.get(key), list) for key in ("resources", "bases"))
 
 
 def _is_list(manifest: Manifest) -> bool:

@@ -11,7 +11,9 @@ import msgspec
 
 from scheduling.errors import InputError, LimitExceeded
 from simulator import limits
+from simulator.manifests.cluster_info import checked_dump
 from simulator.manifests.encoding import to_utf8
+from simulator.manifests.helm_output import read_helm_output, unpack_release
 from simulator.manifests.yaml_scalars import whole_as_int
 
 CUT_SHORT = (
@@ -31,9 +33,10 @@ def read_documents(data: bytes | str, source: str) -> list[Any]:
         text = to_utf8(data)
         with _collector_paused():
             documents = _read_json(text) if _MAY_BE_JSON.match(text) else _read_block_yaml(text)
+            documents = [part for whole in documents for part in unpack_release(whole, _read_yaml) if part is not None]
+        return checked_dump(documents)
     except InputError as error:
         raise type(error)(error.problem, object=source, field=error.field) from None
-    return [document for document in documents if document is not None]
 
 
 def _read_block_yaml(text: bytes) -> list[Any]:
@@ -41,7 +44,7 @@ def _read_block_yaml(text: bytes) -> list[Any]:
 
     No closing bracket shows that such text is complete, but Go's clients end a list with `metadata`.
     """
-    documents = _read_yaml(text)
+    documents = read_helm_output(text, _read_yaml)
     if any(isinstance(document, dict) and document.keys() == {"items"} for document in documents):
         raise InputError(CUT_SHORT)
     return documents

@@ -26,7 +26,8 @@ _OS_LABELS = {_OS, "beta.kubernetes.io/os", "node.kubernetes.io/windows-build"}
 def notices_of_other_controllers(context: SimulationContext[Request], result: Result) -> Iterator[Notice]:
     snapshot, objects = context.snapshot, result.plane.cluster.objects
     custom = [*(snapshot.catalog.custom | context.apps.catalog.custom).values()]
-    applied = {source.ref: source for source in context.apps.wanted if isinstance(source, Workload)}
+    given = [source for apps in (context.apps, *context.apps.hooks) for source in apps.wanted]
+    applied = {source.ref: source for source in given if isinstance(source, Workload)}
     samples: dict[ObjectRef, Pod] = {}
     growing: dict[str, Namespace | None] = {}
     systems = _systems_other_than_linux(result)

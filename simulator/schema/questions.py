@@ -41,6 +41,8 @@ class QuestionSpec:
     """The fields that say what is asked about. A POST with no body needs one of them in its query, if there are any."""
     chooses_node_counts: bool = False
     """Whether a node group without a `count` is the question's to size. Otherwise it has one node."""
+    installs_apps: bool = True
+    """Whether the apps are installed, with their hooks. Otherwise they only describe workloads to scale or copy."""
 
     @cached_property
     def own_fields(self) -> dict[str, msgspec.structs.FieldInfo]:
@@ -82,6 +84,8 @@ class ResizedPod(Part):
     outcome: Literal["inPlace", "moved", "unplaced"]
     from_node: str | None = field(name="from")
     to_node: str | None = field(name="to")
+    reason: str | None = None
+    """Why it cannot be resized in place, however much room its node has."""
 
 
 class VerticalSection(ResizeCounts):
@@ -241,6 +245,7 @@ _SPECS = (
         "Scale out",
         "Can these workloads run this many replicas?",
         runner="simulator.emulators.horizontal:Horizontal",
+        installs_apps=False,
         request=ScalingRequest,
         subjects=("workloads", "apps"),
     ),
@@ -249,6 +254,7 @@ _SPECS = (
         "Scale up",
         "Can these pods be this size, in place or by moving?",
         runner="simulator.emulators.vertical:Vertical",
+        installs_apps=False,
         request=ScalingRequest,
         section=VerticalSection,
         subjects=("workloads", "apps"),
@@ -267,6 +273,7 @@ _SPECS = (
         "Count copies",
         "How many more copies of this pod, or of these apps, fit?",
         runner="simulator.emulators.capacity:Capacity",
+        installs_apps=False,
         request=CapacityRequest,
         section=CapacitySection,
     ),

@@ -8,8 +8,8 @@ from scheduling.objects.base import ObjectRef
 from simulator.control_plane import ControlPlane, Progress
 from simulator.schema.request import Request
 from simulator.simulation.advice import advise
-from simulator.simulation.application import Application
 from simulator.simulation.question import Question, finishing
+from simulator.simulation.release import Release
 from simulator.simulation.result import Result, WorkloadResult
 
 R = TypeVar("R", bound=Request)
@@ -46,20 +46,8 @@ def delete_new_pods(plane: ControlPlane, start: ControlPlane, workload: ObjectRe
             server.delete(pod)
 
 
-def deploy(apps: Application, plane: ControlPlane) -> Result:
+def deploy(apps: Release, plane: ControlPlane) -> Result:
     """Apply the apps to a settled cluster, and roll them out."""
     before = plane.cluster.fork()
     plane.apply(apps.objects, apps.submissions)
-    return Result(plane, before, roll_out(apps, plane))
-
-
-def roll_out(
-    apps: Application, plane: ControlPlane, only: ObjectRef | None = None, *, restart: bool = False
-) -> list[WorkloadResult]:
-    controllers = apps.controllers(plane.server, only, restart=restart)
-    plane.run(controllers)
-    for controller in controllers:
-        # A pod of its own is an object among the apps, and nothing tries to create it again.
-        if controller.ref.kind == "Pod" and not controller.counted() and controller.ref in plane.server.refused:
-            plane.history.refusals[controller.ref] = plane.server.refused[controller.ref].message
-    return [WorkloadResult.of(controller, plane) for controller in controllers]
+    return Result(plane, before, apps.roll_out(plane))

@@ -22,7 +22,8 @@ from simulator.devices import node_group_notices, plugins_wanted_by
 from simulator.node_groups import NodeSource, add_objects, check_node_count, objects_of
 from simulator.schema.questions import QUESTIONS, ScalingRequest
 from simulator.schema.request import Request, SchedulerChoice
-from simulator.simulation.application import Application, check_pod_count
+from simulator.simulation.application import check_pod_count
+from simulator.simulation.release import Release
 from simulator.simulation.request import read_scheduler
 from simulator.simulation.typical_pods import typical_pods
 from simulator.snapshot import Snapshot
@@ -36,9 +37,10 @@ class SimulationContext(Generic[R]):
     def __init__(self, request: R, base: Snapshot | None) -> None:
         self.request, self.spec = request, QUESTIONS[request.kind]
         self.snapshot = (base or Snapshot(Catalog())).overlaid(request.snapshot)
-        self.apps = Application(
+        self.apps = Release(
             request.apps,
             request.namespace,
+            installs=self.spec.installs_apps,
             patches=isinstance(request, ScalingRequest),
             real_cluster=any(node.metadata.is_live for node in self.snapshot.nodes.values()),
         )

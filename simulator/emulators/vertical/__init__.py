@@ -24,6 +24,7 @@ from simulator.control_plane.successors import successor_of
 from simulator.controllers import controller_for
 from simulator.controllers.controller import BarePodController, Controller, ReconcileMode
 from simulator.controllers.daemon_set import node_of
+from simulator.emulators.vertical.in_place import why_replaced
 from simulator.emulators.vertical.resizer import Resize, Resizer
 from simulator.emulators.vertical.sizes import (
     FromAutoscaler,
@@ -250,7 +251,9 @@ def _resizes(server: ApiServer, ref: ObjectRef, plan: _Plan, pods: list[Pod]) ->
         only_node = node_of(pod) if goes_with_its_node(pod) else fresh.only_node
         new = replace(fresh, template=templates[pod.template], only_node=only_node)
         new = replace(new, annotations={**new.annotations, **annotations}) if annotations else new
-        resizes.append(Resize(pod, new, has_new_rules))
+        resizes.append(Resize(pod, new, has_new_rules, why_replaced(pod, new, server.cluster)))
+    for reason, count in Counter(resize.why_replaced for resize in resizes if resize.why_replaced).items():
+        server.history.warn(ref, f"{counted(count, 'pod')} must be replaced to be resized: {reason}.")
     return resizes
 
 
@@ -276,9 +279,11 @@ def _workload_result(plane: ControlPlane, ref: ObjectRef, resizes: list[Resize])
             result.on_nodes[node] += 1
         elif resize.failure and result.failure is None:
             result.sample, result.first_unplaced, result.failure = resize.new, resize.new, resize.failure
-        row = ResizedPod(resize.old.key, str(ref), "unplaced", resize.old.node or None, node or None)
+        row = ResizedPod(
+            resize.old.key, str(ref), "unplaced", resize.old.node or None, node or None, resize.why_replaced
+        )
         if node:
-            row.outcome = "inPlace" if node == resize.old.node else "moved"
+            row.outcome = "inPlace" if node == resize.old.node and not resize.why_replaced else "moved"
         rows.append(row)
     if result.missing and result.failure is None:  # It was resized, and then preempted by a pod that grew later.
         result.failure = plane.failure_of(ref)

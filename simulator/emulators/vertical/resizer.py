@@ -24,6 +24,8 @@ class Resize:
     """The pod at its new size, without a node or devices."""
     has_new_rules: bool = False
     """Whether its scheduling rules change. If so, it may stay only on a node that meets them."""
+    why_replaced: str | None = None
+    """Why the API server would refuse to resize it in place."""
     done: bool = False
     failure: Failure | None = None
 
@@ -46,7 +48,8 @@ class Resizer:
         queue = [by_pod[pod] for pod in sorted(arrived, key=plane.scheduler.sort_key)]
         plane.progress = None
         for resize in sorted(queue, key=_frees_nothing):
-            self._try(resize, may_move=False)
+            # One that must be replaced to shrink goes now, so that others may grow into its room.
+            self._try(resize, may_move=bool(resize.why_replaced) and not grows(resize.old, resize.new))
         # A pod that moves leaves room behind, perhaps for one that was turned down before.
         while queue := [resize for resize in queue if not resize.done]:
             if not sum(self._try(resize, may_move=True) for resize in queue):
@@ -64,7 +67,8 @@ class Resizer:
         if refusal := self._server.resize_refusal(current, resize.new):
             resize.failure = refusal
         else:
-            resize.done = self._plane.resize_in_place(current, resize.new, has_new_rules=resize.has_new_rules)
+            if not resize.why_replaced:
+                resize.done = self._plane.resize_in_place(current, resize.new, has_new_rules=resize.has_new_rules)
             if may_move and not resize.done:
                 resize.failure = self._plane.resize_by_moving(current, resize.new)
                 resize.done = resize.failure is None

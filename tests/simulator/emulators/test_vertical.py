@@ -160,7 +160,7 @@ def test_a_pod_with_a_share_of_a_gpu(wanted, expected, used):
 
 
 def test_a_workload_that_is_not_in_the_cluster_gets_what_room_is_left():
-    report = ask("vertical", CLUSTER, [stateful_set("db", 5, cpu=1), deployment("web", 2, cpu=2)])
+    report = ask("vertical", CLUSTER, [stateful_set("db", 5, cpu=1), deployment("web", 2, cpu=2, memory="1Gi")])
     assert (report["fits"], counts(report)) == (False, (2, 0, 0))
     assert [(each["placed"], each["desired"]) for each in report["workloads"]] == [(4, 5), (2, 2)]
     assert warned(report, "db", "not in the cluster")

@@ -1,0 +1,78 @@
+"""Says why a pod cannot be resized in place, by the rules that Kubernetes 1.34 has for `pods/resize`."""
+
+from collections.abc import Iterator
+
+from scheduling.cluster import Cluster
+from scheduling.objects.pod import MIRROR_ANNOTATION, Pod
+from scheduling.objects.pod_spec import Container, PodSpec
+from scheduling.objects.quantity import CPU, MEMORY, ResourceList
+
+_RESIZABLE = (CPU, MEMORY)
+_OS_LABEL = "kubernetes.io/os"
+
+
+def why_replaced(old: Pod, new: Pod, cluster: Cluster) -> str | None:
+    """Return why the running pod must be replaced to get its new size, or None if it need not be."""
+    node = cluster.nodes.position.get(old.node)
+    if node is None or _sizes(old.template.spec) == _sizes(new.template.spec):
+        return None
+    return next(_refusals(old, new, cluster.nodes[node].metadata.labels.get(_OS_LABEL, "")), None)
+
+
+def _refusals(old: Pod, new: Pod, node_os: str) -> Iterator[str]:
+    before, after = old.template.spec, new.template.spec
+    if MIRROR_ANNOTATION in old.annotations:
+        yield "static pods cannot be resized"
+    if "windows" in (before.os.name, node_os):
+        yield "Windows pods cannot be resized"
+    if any(spec.resources.requests or spec.resources.limits for spec in (before, after)):
+        yield "pods with pod-level resources cannot be resized"
+    if (was := _qos_class(before)) != (would_be := _qos_class(after)):
+        yield f"its QoS class may not change, and would go from {was} to {would_be}"
+    if old.fixed_size:
+        yield "its node has no support for resizing"
+    if _names(before) != _names(after):
+        yield "containers may not be added, removed, renamed or reordered"
+    else:
+        yield from _container_refusals(before, after)
+
+
+def _container_refusals(before: PodSpec, after: PodSpec) -> Iterator[str]:
+    for current, wanted in zip(before.all_containers, after.all_containers, strict=True):
+        if current in before.init_containers and not current.is_sidecar and _size(current) != _size(wanted):
+            yield f"the resources of {current.name}, an init container that is no sidecar, are immutable"
+        for section, had, gets in zip(("request", "limit"), _size(current), _size(wanted), strict=True):
+            for name in sorted(had.keys() | gets.keys()):
+                if name not in _RESIZABLE and had.get(name) != gets.get(name):
+                    yield f"only cpu and memory are mutable, and {name} would change"
+                elif name not in gets:
+                    yield f"the {name} {section} of {current.name} cannot be removed"
+
+
+def _qos_class(spec: PodSpec) -> str:
+    amounts = [
+        (requests.get(name, 0), limits.get(name, 0))
+        for requests, limits in map(_size, spec.all_containers)
+        for name in _RESIZABLE
+    ]
+    if not any(request or limit for request, limit in amounts):
+        return "BestEffort"
+    return "Guaranteed" if all(limit and request == limit for request, limit in amounts) else "Burstable"
+
+
+def _names(spec: PodSpec) -> tuple[list[str], ...]:
+    return tuple([container.name for container in group] for group in (spec.init_containers, spec.containers))
+
+
+def _size(container: Container) -> tuple[dict[str, int], dict[str, int]]:
+    """Return the requests and the limits. A request that is left out equals its limit."""
+    limits = _millis(container.resources.limits)
+    return limits | _millis(container.resources.requests), limits
+
+
+def _sizes(spec: PodSpec) -> tuple[object, ...]:
+    return _millis(spec.resources.requests), _millis(spec.resources.limits), [*map(_size, spec.all_containers)]
+
+
+def _millis(resources: ResourceList) -> dict[str, int]:
+    return {name: quantity.milli for name, quantity in resources.items()}
