@@ -87,7 +87,8 @@ def _drain(drain: DrainSection, most: int | None, complete: bool) -> Iterator[Ta
         )
         for scenario in drain.scenarios
     ]
-    yield Table("Scenarios", ["Without", "Fits", ">Moved", ">Unplaced", "Eviction blocked by"], rows)
+    title = "Scenarios" if drain.mode in (None, "cordon") else f"Scenarios, in the mode {drain.mode}"
+    yield Table(title, ["Without", "Fits", ">Moved", ">Unplaced", "Eviction blocked by"], rows)
     notes = (Note(scenario.name, [*_obstacles(scenario, most)]) for scenario in drain.scenarios)
     yield Notes("In the way", [note for note in notes if note.lines])
 
@@ -95,9 +96,9 @@ def _drain(drain: DrainSection, most: int | None, complete: bool) -> Iterator[Ta
 def _obstacles(scenario: Scenario, most: int | None) -> Iterator[str]:
     for label, pods in (
         ("No other node takes", scenario.unplaced_pods),
-        ("The Nodes that stay count for the spread (see nodeTaintsPolicy) of", scenario.waiting_for_removal),
+        ("Only the Nodes that stay (see nodeTaintsPolicy) hold back", scenario.waiting_for_removal),
         ("As mayLose allows, no node is left for", scenario.lost_pods),
-        ("Tolerations keep these nodes in use by", scenario.staying_pods),
+        ("Kept there by their tolerations:", scenario.staying_pods),
         ("No controller would re-create", scenario.no_controller),
         ("Local volumes stay behind for", [entry.pod for entry in scenario.local_volumes]),
     ):

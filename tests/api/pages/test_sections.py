@@ -26,6 +26,22 @@ def test_a_drain_names_budgets_lone_pods_and_local_data(api):
     assert "Local data of default/lone: cache" in page
 
 
+def test_a_drain_names_the_pods_that_wait_stay_or_may_be_lost(api):
+    rule = {"maxSkew": 1, "topologyKey": "kubernetes.io/hostname", "labelSelector": {"matchLabels": {"app": "web"}}}
+    snapshot = [
+        node("n1", 16),
+        node("n2"),
+        *running(deployment("web", 2, topologySpreadConstraints=[rule]), "n1", "n2"),
+        *running(deployment("batch", 1, 5), "n1"),
+        *running(deployment("tolerant", 1, 5, tolerations=[{"operator": "Exists"}]), "n1"),
+    ]
+    job = api.ask("drain/", {"snapshot": snapshot, "nodes": ["n1"], "mayLose": ["Deployment/default/batch"]})
+    page = words(api, job["url"])
+    assert "Only the Nodes that stay hold back default/web-old-0" in page
+    assert "Lost, as allowed default/batch-old-0" in page
+    assert "Kept there by tolerations default/tolerant-old-0" in page
+
+
 def test_a_stuck_rollout_and_the_warnings_are_shown(api):
     snapshot = [node(cpu=2), *running(deployment("web", 1, "2"), "n1"), deployment("absent", 1)]
     job = api.ask("apps/", {"snapshot": snapshot, "apps": deployment("web", 1, "1500m")})
