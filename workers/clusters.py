@@ -68,7 +68,7 @@ def replace_snapshot(name: str, manifests: list[Manifest]) -> Cluster:
 
 
 def added_manifests(cluster: Cluster) -> list[Manifest]:
-    """Return the manifests of the simulated nodes, with their CSINode and device objects."""
+    """Return the manifests of the simulated nodes, with the objects and pods that come with them."""
     return cluster.added.manifests() if cluster.added else []
 
 
@@ -106,7 +106,7 @@ def delete_nodes(name: str, group: str | None = None) -> Cluster:
         if group not in groups.values():
             hint = did_you_mean(group, groups.values())
             raise InputError(f'no simulated node is in a group named "{group}".{hint}', field="group")
-        return [manifest for manifest in added if groups.get(_node_of(manifest)) not in (group, None)]
+        return [manifest for manifest in added if groups.get(node_of(manifest)) not in (group, None)]
 
     return change_added(name, remaining)
 
@@ -209,7 +209,7 @@ def _overview(snapshot: Snapshot, manifests: list[Manifest], added: list[Manifes
     hidden = [
         {"object": f"Node/{name}", "message": "A simulated node of the same name stands in its place."}
         for manifest in manifests
-        if manifest["kind"] == "Node" and (name := _node_of(manifest)) in groups
+        if manifest["kind"] == "Node" and (name := node_of(manifest)) in groups
     ]
     return {
         "objects": snapshot.counts,
@@ -223,7 +223,9 @@ def _groups_by_node(added: list[Manifest]) -> dict[str, str]:
     return {node["name"]: node["annotations"][GROUP_ANNOTATION] for node in nodes}
 
 
-def _node_of(manifest: Manifest) -> str:
+def node_of(manifest: Manifest) -> str:
     """Return the name of the node that a node group's object belongs to. Most objects are named after their node."""
-    spec = manifest.get("spec")
-    return str((isinstance(spec, dict) and spec.get("nodeName")) or manifest.get("metadata", {}).get("name"))
+    spec, metadata = manifest.get("spec"), manifest.get("metadata", {})
+    if manifest["kind"] == "CSIStorageCapacity":
+        return str(metadata["ownerReferences"][0]["name"])
+    return str((isinstance(spec, dict) and spec.get("nodeName")) or metadata.get("name"))

@@ -29,12 +29,16 @@ def set_count(cluster: Cluster, config: NodeConfig) -> Cluster:
         if lacking > 0:
             group = config.as_group() | {"count": lacking}
             return added + inventory.node_group_manifests(clusters.snapshot_of(current), group)
-        own = [index for index, manifest in enumerate(added) if _group_of(manifest) == GROUP]
+        own = [
+            clusters.node_of(manifest)
+            for manifest in added
+            if manifest["kind"] == "Node" and _group_of(manifest) == GROUP
+        ]
         if -lacking > len(own):
             problem = f"{wanted:,} is fewer than the {wanted - lacking - len(own):,} nodes that other node groups have."
             raise InputError(problem, object="the body", field="nodeNumber")
         surplus = set(own[len(own) + lacking :])
-        return [manifest for index, manifest in enumerate(added) if index not in surplus]
+        return [manifest for manifest in added if clusters.node_of(manifest) not in surplus]
 
     return clusters.change_added(cluster.name, changed)
 

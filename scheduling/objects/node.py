@@ -101,5 +101,14 @@ class Node(ApiObject, frozen=True):
         return self.labels.get(ZONE) or self.labels.get(BETA_ZONE)
 
     @property
+    def is_virtual(self) -> bool:
+        """Whether it stands for a serverless platform, so that its allocatable is no machine's."""
+        return (
+            self.labels.get("type") in ("virtual-kubelet", "virtual-node")
+            or self.labels.get("eks.amazonaws.com/compute-type") == "fargate"
+            or any(taint.key.startswith(("virtual-kubelet.io/", "virtual-node.")) for taint in self.spec.taints)
+        )
+
+    @property
     def group(self) -> str | None:
         return self.metadata.annotations.get(NODE_GROUP)

@@ -35,7 +35,7 @@ from simulator.control_plane.successors import replacement_of
 from simulator.control_plane.unmodelled import notices_about
 from simulator.controllers import controller_for
 from simulator.controllers.controller import Controller, ReconcileMode
-from simulator.node_groups import add_objects
+from simulator.node_groups import NodeObject, add_objects
 from simulator.schema.request import Order
 from simulator.snapshot import Snapshot
 
@@ -129,9 +129,12 @@ class ControlPlane:
         else:
             self.server.apply(list(objects))
 
-    def register(self, objects: Sequence[ApiObject]) -> None:
+    def register(self, objects: Sequence[NodeObject]) -> None:
         """Store objects that no user applies: new nodes, what describes them, and records for plugins."""
         add_objects(self.cluster, objects)
+        for pod in objects:
+            if isinstance(pod, Pod):
+                self.server.members.edit(pod.workload)[pod.name] = pod
 
     def remove_nodes(self, nodes: Iterable[int]) -> list[Pod]:
         """Delete nodes with their pods, and return those pods."""

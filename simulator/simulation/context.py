@@ -134,9 +134,10 @@ class SimulationContext(Generic[R]):
         snapshot = self.snapshot
         given = {applied.ref for applied in self.apps.objects}
         missing = [ref.key for ref in snapshot.missing_daemon_sets if ref not in given]
-        if missing and (self.groups or any(node.group for node in snapshot.nodes.values())):
-            message = f"The snapshot has pods of DaemonSets that it lacks ({listed(missing)}), so added nodes get none."
-            yield Notice("snapshot", f"{message} {how_to_fetch('daemonsets -A')}")
+        not_copies = any(source.group.like is None for source in self.groups.values())
+        if missing and (not_copies or any(node.group for node in snapshot.nodes.values())):
+            message = f"The snapshot has pods of DaemonSets that it lacks ({listed(missing)}), so added nodes get none"
+            yield Notice("snapshot", f"{message} unless they are copies of a node. {how_to_fetch('daemonsets -A')}")
         unlimited = [name for name, source in self.groups.items() if not source.has_csi_node]
         drivers = (driver for csi_node in snapshot.objects.all(CSINode) for driver in csi_node.spec.drivers)
         if unlimited and any(driver.allocatable.count is not None for driver in drivers):

@@ -9,6 +9,7 @@ from simulator.store.models import Job, Snapshot
 from tests.builders import container, node
 from tests.support.in_process import problem, work
 from tests.support.load import deployment, group
+from tests.support.node_extras import local_disks, static_pod
 from workers import clusters
 
 EMPTY_LIST = {"apiVersion": "v1", "kind": "List", "items": []}
@@ -158,3 +159,15 @@ def test_secrets_never_reach_the_database(api):
     assert b'"image":"app:1"' in stored
     assert b"extender.example" in stored
     assert b"hunter2" not in stored
+
+
+def test_a_stored_copy_of_a_node_comes_and_goes_with_its_static_pods_and_capacity(api):
+    before = api.put("clusters/prod/", [*local_disks("100Gi"), static_pod("n1")]).json()["objects"]
+    for name in ("first", "second"):
+        objects = api.post("clusters/prod/nodes/", {"name": name, "like": "n1"}).json()["objects"]
+    assert (objects["Pod"], objects["CSIStorageCapacity"]) == (3, 3)
+    assert [row["pods"] for row in api.get("clusters/prod/nodes/").json()["results"]] == [1, 1, 1]
+    clusters.delete_nodes("prod", "first")
+    assert api.get("clusters/prod/").json()["objects"]["CSIStorageCapacity"] == 2
+    clusters.delete_nodes("prod", "second")
+    assert api.get("clusters/prod/").json()["objects"] == before

@@ -63,7 +63,7 @@ class Prediction(Question[PredictionRequest]):
             evaluation, section = search.nearest, None
             assert evaluation is not None
             proven = bool(demand.dry_run.refused) or math.isinf(bound.cheapest.value)
-            headline = str(Obstacle(evaluation, options, request, proven=proven))
+            headline = str(Obstacle(evaluation, options, request, demand.headroom, proven=proven))
             fitting = (
                 0
                 if proven or len(seeds) == 1
@@ -72,6 +72,8 @@ class Prediction(Question[PredictionRequest]):
         result = evaluation.result
         for notice in (*self._notices, *evaluation.assumptions):
             result.plane.history.warn(notice.about, notice.message)
+        for message in demand.headroom.warnings(result.plane.cluster):
+            result.plane.history.warn("maxUtilization", message)
         result.decided_fit, result.headline = section is not None, headline
         result.section, result.includes_pending = section, True
         if request.trials is not None:

@@ -15,9 +15,10 @@ from simulator.control_plane.may_lose import MayLose
 from simulator.control_plane.staying import goes_with_its_node, outlasts_an_outage
 from simulator.control_plane.successors import newer_template, replacement_of
 from simulator.controllers.daemon_set import node_of
-from simulator.devices import amounts_of, usage_of
+from simulator.devices import amounts_of
 from simulator.emulators.prediction.dry_run import DemandDryRun, is_daemon, nodes_named
 from simulator.emulators.prediction.feasible_nodes import FeasibleNodes, alike
+from simulator.emulators.prediction.headroom import Headroom
 from simulator.emulators.prediction.measure import Limit, Measure, Size
 from simulator.emulators.prediction.options import NodeGroupOptions
 from simulator.kinds import traits_of
@@ -66,9 +67,14 @@ class Demand:
         self.closed = cluster.nodes.nowhere()
         """Samples that no plan can have, since a DaemonSet among the apps would not fit there."""
         self.requested: Counter[str] = Counter()
-        """The total requests of the pod classes, under the resource names that utilization uses."""
+        """By resource of `maxUtilization`, the requests of the pod classes that must go to nodes that it counts."""
+        self.headroom = Headroom(dry_run, context.request.max_utilization)
+        self._uncounted = {
+            name: ~self.headroom.counted(name, cluster.nodes) for name in context.request.max_utilization
+        }
         self._pod_classes: dict[Hashable, PodClass] = {}
         self._masks: dict[bytes, Mask] = {}
+        self._free: dict[Limit, Floats] = {}
 
         pending = self._sure_to_be_placed(dry_run.pending)
         movable = self._clear_away()
@@ -81,8 +87,7 @@ class Demand:
         self._enrol_movable(movable)
         self.pod_classes = list(self._pod_classes.values())
         self.limits = list(dict.fromkeys(limit for pod_class in self.pod_classes for limit in pod_class.size))
-        self._free: dict[Limit, Floats] = {}
-        self.usage = usage_of(cluster) if context.request.max_utilization else {}
+        self.usage = self.headroom.usage(cluster)
 
     def free(self, limit: Limit) -> Floats:
         if limit not in self._free:
@@ -237,9 +242,12 @@ class Demand:
             self._enrol(PodClass(size, self._shared(feasible), len(same), len(same), self._outlive_node(same)), pod)
 
     def _enrol(self, pod_class: PodClass, pod: Pod) -> None:
-        self.requested.update(
-            {name: amount * pod_class.count for name, amount in (amounts_of(pod) | {PODS: 1}).items()}
-        )
+        for name, uncounted in self._uncounted.items():
+            elsewhere = pod_class.feasible & uncounted
+            for limit, amount in pod_class.size.items() if elsewhere.any() else ():
+                elsewhere &= self.free(limit) >= amount
+            if not elsewhere.any():
+                self.requested[name] += (amounts_of(pod) | {PODS: 1}).get(name, 0) * pod_class.count
         key = (
             tuple(pod_class.size.items()),
             id(pod_class.feasible),

@@ -12,7 +12,6 @@ from simulator import devices
 from simulator.control_plane import ControlPlane
 from simulator.control_plane.node_loss import Loss, failure_domains, lose, outage_assumptions
 from simulator.controllers.daemon_set import node_of
-from simulator.devices import usage_of
 from simulator.emulators.prediction.demand import Demand
 from simulator.emulators.prediction.dry_run import is_daemon
 from simulator.emulators.prediction.effort import Effort
@@ -160,7 +159,7 @@ class PlanEvaluator:
 
     def _overused(self, plane: ControlPlane) -> dict[str, Fraction]:
         shares = self._context.request.max_utilization
-        usage = usage_of(plane.cluster) if shares else {}
+        usage = self._demand.headroom.usage(plane.cluster)
         excess = {
             name: sum(usage[name].requested) - Fraction(repr(share)) * sum(usage[name].allocatable)
             for name, share in shares.items()

@@ -8,8 +8,9 @@ from scheduling.objects.pod import Pod
 from scheduling.text import counted, exact_amount, listed
 from simulator import limits
 from simulator.control_plane.node_loss import spread_in_words
-from simulator.devices import usage_of
+from simulator.emulators.prediction.doubts import doubts_about
 from simulator.emulators.prediction.evaluator import PlanEvaluation, Unmet
+from simulator.emulators.prediction.headroom import Headroom
 from simulator.emulators.prediction.options import NodeGroupOptions
 from simulator.report.summary import pod_count
 from simulator.schema.questions import PredictionRequest
@@ -60,9 +61,16 @@ class Obstacle:
     """The explanation of why there is no plan, from the nearest run. If `proven`, the bound rules out all plans."""
 
     def __init__(
-        self, evaluation: PlanEvaluation, options: NodeGroupOptions, request: PredictionRequest, *, proven: bool
+        self,
+        evaluation: PlanEvaluation,
+        options: NodeGroupOptions,
+        request: PredictionRequest,
+        headroom: Headroom,
+        *,
+        proven: bool,
     ) -> None:
         self._evaluation, self._options, self._request = evaluation, options, request
+        self._headroom = headroom
         self._no_plan = "No plan exists" if proven else "The search found no plan"
         self._no_number = "No number of nodes helps" if proven else "The search found no number of nodes that helps"
         self._when = f"after the loss of the {request.survive} {evaluation.lost}, " if evaluation.lost else ""
@@ -109,14 +117,17 @@ class Obstacle:
             otherwise = "They would all be in that zone." if options.most[group] else "Its max is 0."
             by_detail.setdefault(_detail(causes) or otherwise, []).append(options.names[group])
         victim = "" if pod.key == unmet.name else f"{unmet.name} is preempted, and "
-        words = [f"{self._no_number}: {self._when}{victim}{pod.key} {briefs[0] if briefs else _brief(unmet.failure)}."]
+        plane = self._evaluation.result.plane
+        doubts = dict.fromkeys(doubt for source in options.sources for doubt in doubts_about(pod, source, plane))
+        lead = f"{self._no_plan} for the node groups as they are given" if doubts else self._no_number
+        words = [f"{lead}: {self._when}{victim}{pod.key} {briefs[0] if briefs else _brief(unmet.failure)}."]
         words += [f"On new nodes of {listed(names)}: {detail}" for detail, names in by_detail.items()]
-        return " ".join(words[: 1 + _MOST_GROUPS])
+        return " ".join([*words[: 1 + _MOST_GROUPS], *list(doubts)[:_MOST_GROUPS]])
 
     def _overuse(self) -> str:
         evaluation, options = self._evaluation, self._options
         resource = next(iter(evaluation.overused))
-        use = usage_of(evaluation.result.plane.cluster)[resource]
+        use = self._headroom.usage(evaluation.result.plane.cluster)[resource]
         requested, allocatable = (exact_amount(resource, sum(amounts)) for amounts in (use.requested, use.allocatable))
         share = self._request.max_utilization[resource]
         full = [group for group in options.groups if evaluation.counts[group] == options.most[group]]

@@ -5,37 +5,33 @@ from collections.abc import Mapping, Sequence
 from itertools import count
 
 import msgspec
+from msgspec.structs import replace
 
 from scheduling.cluster import Cluster
 from scheduling.errors import InputError, LimitExceeded, did_you_mean
-from scheduling.objects.base import ApiObject, Labels
-from scheduling.objects.node import HOSTNAME, NODE_GROUP, ZONE, Node
+from scheduling.notices import Notice
+from scheduling.objects.base import ApiObject, Labels, ObjectRef
+from scheduling.objects.node import BETA_ZONE, HOSTNAME, NODE_GROUP, ZONE, Node
+from scheduling.objects.pod import Pod
 from scheduling.objects.quantity import PODS, Quantity
+from scheduling.text import listed
 from simulator import devices, limits
 from simulator.catalog import Catalog
+from simulator.kinds import traits_of
 from simulator.manifests import Manifest, read_manifests
+from simulator.node_groups.node_pods import copies_on, pods_that_come_with, static_pods_of_all, stem_of
+from simulator.node_groups.peers import ARCH, INSTANCE_TYPE, OLD_LABELS, OS, Peers
+from simulator.node_groups.storage import Capacities, capacity_for
+from simulator.node_groups.taints import is_transient
 from simulator.schema.request import NodeGroup
 
 ACCESS_SWITCH = "accessSwitch"
 
 _NAME = re.compile(r"[a-z0-9]([-a-z0-9.]{0,54}[a-z0-9])?")
-_DEFAULT_LABELS = {"kubernetes.io/os": "linux", "kubernetes.io/arch": "amd64"}
-_PASSING_TAINTS = (
-    "node.kubernetes.io/not-ready",
-    "node.kubernetes.io/unreachable",
-    "node.kubernetes.io/unschedulable",
-    "node.kubernetes.io/memory-pressure",
-    "node.kubernetes.io/disk-pressure",
-    "node.kubernetes.io/pid-pressure",
-    "node.kubernetes.io/network-unavailable",
-    "node.kubernetes.io/out-of-service",
-    "node.cloudprovider.kubernetes.io/uninitialized",
-    "node.cloudprovider.kubernetes.io/shutdown",
-    "ToBeDeletedByClusterAutoscaler",
-    "DeletionCandidateOfClusterAutoscaler",
-    "karpenter.sh/disrupted",
-    "karpenter.sh/disruption",
-)
+_DEFAULT_LABELS = {OS: "linux", ARCH: "amd64"}
+
+NodeObject = ApiObject | Pod
+"""A new node, an object that describes it, or a pod that comes with it."""
 
 
 def check_node_count(total: int) -> None:
@@ -49,10 +45,10 @@ class NodeSource:
     def __init__(self, group: NodeGroup, cluster: Catalog) -> None:
         self.group = group
         self._check_fields()
-        self.warnings = []
+        self.warnings: list[Notice] = []
         if group.template is not None:
             source = Catalog.read(read_manifests(group.template, f"node group {group.name}: template"))
-            self.warnings = source.warnings
+            self.warnings += source.warnings
         else:
             source = cluster if group.like is not None else Catalog()
         self._model = self._model_in(source)
@@ -62,40 +58,91 @@ class NodeSource:
             if kind != "Node" and (group.like is None or name == group.like)
         ]
         self._status = self._status_of(self._model)
+        self._peers, self._capacities = Peers(cluster), Capacities(cluster)
+        self._pods = pods_that_come_with(self._model.name, source) if self._model.name else []
+        self._storage = (self._capacities if source is cluster else Capacities(source)).when_empty(self._model)
+        # A node that is still starting may not have its drivers and static pods yet.
+        if group.like is None or any(map(is_transient, self._model.spec.taints)):
+            self._complete_from_peers(cluster)
         taken = cluster.node_manifests
         self._free_numbers = (number for number in count() if ("Node", "", f"{group.name}-{number}") not in taken)
         self._numbers: list[int] = []
-        self._made: list[list[ApiObject]] = []
+        self._made: list[list[NodeObject]] = []
         self.objects(0)  # so that a bad label or annotation is an error now
 
     @property
     def has_csi_node(self) -> bool:
         return any(companion["kind"] == "CSINode" for companion in self._companions)
 
+    @property
+    def storage_classes(self) -> set[str]:
+        """Return the StorageClasses for which the group's first node has a reported capacity."""
+        labels = self.manifests(0)[0]["metadata"]["labels"]
+        capacities = (*self._capacities.covering(labels), *self._capacities.lacking(self._storage, labels))
+        return {capacity.storage_class_name for capacity in capacities}
+
+    def lacks_a_label_of_real_nodes(self, key: str) -> bool:
+        """Return whether the cluster's nodes all get this label as they join, and its value here is unknown."""
+        is_given = key in self._peers.shared_keys and (
+            self._peers.label(key).is_topology or OLD_LABELS.get(key, key) == INSTANCE_TYPE
+        )
+        return is_given and key not in self.manifests(0)[0]["metadata"]["labels"]
+
     def manifests(self, index: int) -> list[Manifest]:
-        """Return the group's node at this index, and the objects that describe it."""
+        """Return the group's node at this index, the objects that describe it, and the pods that come with it."""
         while len(self._numbers) <= index:
             self._numbers.append(next(self._free_numbers))
         number, model = self._numbers[index], self._model
         name = f"{self.group.name}-{number}"
-        taints = [taint for taint in model.spec.taints if self.group.like is None or taint.key not in _PASSING_TAINTS]
+        taints = [taint for taint in model.spec.taints if not is_transient(taint)]
+        labels = self._labels(name, number)
         node = {
             "apiVersion": "v1",
             "kind": "Node",
             "metadata": {
                 "name": name,
-                "labels": self._labels(name, number),
+                "labels": labels,
                 "annotations": devices.emptied(model.metadata.annotations) | {NODE_GROUP: self.group.name},
             },
             "spec": {"taints": msgspec.to_builtins(list(dict.fromkeys((*taints, *self.group.taints))))},
             "status": self._status,
         }
-        return [node, *(_renamed(companion, name) for companion in self._companions)]
+        return [
+            node,
+            *(_renamed(companion, name) for companion in self._companions),
+            *(capacity_for(name, labels, model) for model in self._capacities.lacking(self._storage, labels)),
+            *copies_on(node, self._pods),
+        ]
 
-    def objects(self, index: int) -> list[ApiObject]:
+    def objects(self, index: int) -> list[NodeObject]:
         while len(self._made) <= index:
-            self._made.append(list(Catalog.read(self.manifests(len(self._made))).all(ApiObject)))
+            catalog = Catalog.read(self.manifests(len(self._made)))
+            pods = (replace(pod, workload=_workload_of(pod)) for pod in catalog.all(Pod))
+            self._made.append([*catalog.all(ApiObject), *pods])
         return self._made[index]
+
+    def _complete_from_peers(self, cluster: Catalog) -> None:
+        """Add what all of the cluster's nodes have, where the group's own source says nothing."""
+        peers, assumed = self._peers, []
+        if not self._pods:
+            self._pods = static_pods_of_all(peers.nodes if peers.are_workers else [], cluster)
+            assumed += [f"the static pod {stem_of(pod)}" for pod in self._pods]
+        if peers.drivers and not self.has_csi_node:
+            spec = {"drivers": msgspec.json.decode(msgspec.json.encode(peers.drivers))}
+            self._companions.append(
+                {"apiVersion": "storage.k8s.io/v1", "kind": "CSINode", "metadata": {}, "spec": spec}
+            )
+            if any(driver.allocatable.count is not None for driver in peers.drivers):
+                assumed.append("the lowest attach limits")
+        least = {
+            name: model for name, model in self._capacities.least_of(peers.nodes).items() if name not in self._storage
+        }
+        self._storage |= least
+        lacking = self._capacities.lacking(least, self._labels(f"{self.group.name}-new", 0))
+        assumed += [f"the least capacity of {model.storage_class_name}" for model in lacking]
+        if assumed:
+            message = f"The nodes of {self.group.name} get what the cluster's nodes have: {listed(assumed, most=6)}."
+            self.warnings.append(Notice("nodeGroups", f"{message} A `template` can say otherwise."))
 
     def _error(self, problem: str, field: str | None = None) -> InputError:
         return InputError(problem, object=f"node group {self.group.name[:60]}", field=field)
@@ -145,26 +192,38 @@ class NodeSource:
 
     def _labels(self, name: str, number: int) -> Labels:
         group, model = self.group, self._model
-        zone = group.zones[number % len(group.zones)] if group.zones else group.labels.get(ZONE, model.zone)
-        renamed = {model.zone: zone, model.name: name, model.labels.get(HOSTNAME): name}
-        copied = {key: (renamed.get(value) or value) if value else value for key, value in model.labels.items()}
-        labels = _DEFAULT_LABELS | copied | group.labels | {HOSTNAME: name} | ({ZONE: zone} if zone else {})
+        stated = group.labels.get(ZONE) or group.labels.get(BETA_ZONE) or model.zone
+        zone = group.zones[number % len(group.zones)] if group.zones else stated
+        own = self._peers.labels_like(model, name, zone)
+        own |= {new: own[old] for old, new in OLD_LABELS.items() if old in own and new in (OS, ARCH) and new not in own}
+        labels = _DEFAULT_LABELS | self._peers.labels_for(name, zone) | own | group.labels
+        labels |= {HOSTNAME: name} | ({ZONE: zone} if zone else {})
+        for old, new in OLD_LABELS.items():
+            if new in labels and old not in group.labels and (old in own or old in self._peers.shared_keys):
+                labels[old] = labels[new]
         if (switch := group.switch_of(number)) is not None:
             labels[ACCESS_SWITCH] = f"{group.name}-switch-{switch}"
         return labels
 
 
-def objects_of(counts: Mapping[NodeSource, int]) -> list[ApiObject]:
+def objects_of(counts: Mapping[NodeSource, int]) -> list[NodeObject]:
     """Return the first nodes of each group, with the objects that describe them."""
     return [item for source, total in counts.items() for index in range(total) for item in source.objects(index)]
 
 
-def add_objects(cluster: Cluster, objects: Sequence[ApiObject]) -> None:
+def add_objects(cluster: Cluster, objects: Sequence[NodeObject]) -> None:
     if nodes := [item for item in objects if isinstance(item, Node)]:
         cluster.add_nodes(nodes)
     for item in objects:
-        if not isinstance(item, Node):
+        if isinstance(item, Pod):
+            cluster.add_pod(item, cluster.nodes.position[item.node])
+        elif not isinstance(item, Node):
             cluster.put(item)
+
+
+def _workload_of(pod: Pod) -> ObjectRef:
+    owner = pod.template.controller
+    return ObjectRef(owner.kind, pod.namespace, owner.name) if owner and traits_of(owner.kind).one_per_node else pod.ref
 
 
 def _renamed(companion: Manifest, name: str) -> Manifest:
