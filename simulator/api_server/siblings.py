@@ -32,7 +32,7 @@ class Match(IntEnum):
     OLDER = 0
     """The pod is of another revision, whose template the snapshot lacks."""
     UNKNOWN = 1
-    """The snapshot lacks the workload, so there is only the new template to compare with."""
+    """The snapshot lacks the workload, or its rollout may not have reached the pod."""
     LIKELY = 2
     CERTAIN = 3
 
@@ -108,7 +108,9 @@ class Siblings:
         template = self._stored.spec.template
         is_current = _is_current(self._stored, pod)
         if is_current is None:
-            return Origin(Match.LIKELY if _could_come_from(pod, template) else Match.OLDER, template)
+            if not _could_come_from(pod, template):
+                return Origin(Match.OLDER, template)
+            return Origin(Match.UNKNOWN if _may_keep_old_pods(self._stored) else Match.LIKELY, template)
         return Origin(Match.CERTAIN if is_current else Match.OLDER, template)
 
     def _without_own_claims(self, pod: Pod) -> PodSpec:
@@ -161,6 +163,13 @@ def _is_current(workload: Workload, pod: PodTemplate) -> bool | None:
     if traits.revision_label and status.is_rolled_out:
         return True
     return None
+
+
+def _may_keep_old_pods(workload: Workload) -> bool:
+    """Return whether a workload that has not said that it is rolled out shows a reason why it would not be."""
+    spec, status = workload.spec, workload.status
+    is_held = spec.paused or spec.update_strategy.type == "OnDelete" or spec.update_strategy.rolling_update.partition
+    return bool(is_held or status.replicas or status.current_number_scheduled)
 
 
 def _could_come_from(pod: PodTemplate, template: PodTemplateSpec) -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from scheduling.object_store import ObjectStore
 from scheduling.objects.pod import Pod
+from scheduling.objects.quantity import EPHEMERAL_STORAGE
 from scheduling.objects.selectors import NodeSelector
 from scheduling.objects.volumes import CSIDriver, PersistentVolume, PersistentVolumeClaim, StorageClass
 from scheduling.text import listed
@@ -18,6 +19,8 @@ def doubts_about(pod: Pod, source: NodeSource, plane: ControlPlane) -> Iterator[
     node, objects, group = node_of(source, 0), plane.cluster.objects, source.group.name
     if keys := sorted(key for key in _keys_needed(pod, objects) if source.lacks_a_label_of_real_nodes(key)):
         yield f"Real nodes of {group} would have a value for {listed(keys)}. Give it in `zones` or `labels`."
+    if pod.template.requests.get(EPHEMERAL_STORAGE) and EPHEMERAL_STORAGE not in node.allocatable:
+        yield f"Real nodes of {group} would have {EPHEMERAL_STORAGE}. Give it in `resources`."
     if plane.snapshot.tolerates_extended_resources is None:
         for taint in node.spec.taints:
             if is_for_its_resource(taint, pod.template) and not pod.template.tolerates(taint):

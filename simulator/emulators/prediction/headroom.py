@@ -10,7 +10,7 @@ from scheduling.objects.pod import Pod, PodTemplate
 from scheduling.objects.pod_spec import PodSpec
 from scheduling.objects.quantity import PODS
 from scheduling.text import listed
-from simulator.control_plane.node_loss import goes_with_its_node
+from simulator.control_plane.staying import goes_with_its_node
 from simulator.devices import ResourceUse, amounts_of, usage_of
 from simulator.emulators.prediction.dry_run import DemandDryRun
 

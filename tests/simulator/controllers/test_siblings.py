@@ -80,7 +80,10 @@ def test_new_pods_get_what_admission_gave_running_ones(stored, mutation, fitting
 @pytest.mark.parametrize("old", [case.values[0] for case in MUTATIONS], ids=[case.id for case in MUTATIONS])
 def test_what_an_older_revision_declared_is_not_learnt(stored, old):
     snapshot = stored([*NODES, deployment(replicas=1, cpu=1), revision(**old), sibling(**old)])
-    assert placed(deploy(snapshot, deployment(replicas=20, cpu=1, spec={"strategy": {"type": "Recreate"}}))) == 8
+    assert (
+        placed(deploy(snapshot, deployment(replicas=20, cpu=1, spec={"strategy": {"type": "Recreate"}}), restart=True))
+        == 8
+    )
 
 
 @pytest.mark.parametrize(
@@ -99,9 +102,23 @@ def test_what_belongs_to_one_pod_is_not_learnt(pods, fitting):
 
 @pytest.mark.parametrize(("current", "fitting"), [("old", 4), ("new", 8)])
 def test_a_stateful_set_s_status_says_which_pods_are_of_its_template(stored, current, fitting):
-    web = stateful_set("web", 1, cpu=1) | {"status": {"updateRevision": current}}
+    web = stateful_set("web", 1, cpu=1, spec={"updateStrategy": {"type": "OnDelete"}})
+    web["status"] = {"updateRevision": current}
     first = sibling("web-0", web, {"controller-revision-hash": "old"}, nodeSelector={"pool": "a"})
     assert scaled(stored([*NODES, web, first]), "StatefulSet") == fitting
+
+
+@pytest.mark.parametrize(
+    ("fields", "fitting"),
+    [
+        pytest.param({}, 4, id="nothing speaks against it"),
+        pytest.param({"status": {"replicas": 1, "updatedReplicas": 1}}, 4, id="it is rolled out"),
+        pytest.param({"status": {"replicas": 1}}, 8, id="no pod is up to date"),
+    ],
+)
+def test_without_its_replica_set_a_pod_is_compared_with_the_deployment(stored, fields, fitting):
+    web = deployment(replicas=1, cpu=1) | fields
+    assert scaled(stored([*NODES, web, sibling(nodeSelector={"pool": "a"})])) == fitting
 
 
 def test_a_pod_with_another_image_is_of_an_older_revision_but_shows_a_known_sidecar():
