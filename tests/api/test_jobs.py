@@ -12,7 +12,7 @@ from simulator.schema.questions import QUESTIONS
 from simulator.schema.report import NodeSummary
 from simulator.store import reports
 from simulator.store.models import Job, JobReport, Snapshot
-from tests.builders import node
+from tests.builders import node, pod
 from tests.support.in_process import problem, work
 from tests.support.load import deployment, group, small
 
@@ -119,6 +119,16 @@ def test_the_long_lists_are_paged_or_whole_as_csv(api):
     nodes = list(csv.DictReader(io.StringIO(api.get(url + "nodes/", Accept="text/csv").text)))
     assert [(row["name"], row["cpu.allocatable"]) for row in nodes] == [("n0", "4000"), ("n1", "4000"), ("n2", "4000")]
     assert sum(int(row["cpu.after"]) for row in nodes) == 500
+
+
+def test_pages_and_csv_give_what_was_allocatable_before_and_say_that_no_advice_was_found(api):
+    snapshot, groups = [node(pods=1), pod(cpu=1, on="n1")], [{"name": "more", "like": "n1"}]
+    url = api.ask("apps/", {"snapshot": snapshot, "apps": deployment("web", 2), "nodeGroups": groups})["url"]
+    nodes = csv.DictReader(io.StringIO(api.get(url + "nodes/?format=csv").text))
+    assert [row["cpu.allocatableBefore"] for row in nodes] == ["4000", "0"]
+    page = api.get(url, Accept="text/html").text
+    assert '<span class="percent">25%</span>' in page
+    assert "No advice was found" in page
 
 
 def test_csv_never_hands_a_spreadsheet_a_formula():

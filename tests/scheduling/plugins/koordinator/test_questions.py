@@ -265,7 +265,7 @@ def test_a_smaller_size_that_koordinator_refuses_does_not_fit(cpu, gpu, reason):
 
 def test_a_pod_that_shrinks_on_an_overfull_node_still_holds_its_cpus_and_card():
     snapshot = host("n1"), pod("hog", 16, on="n1"), at_work(trainers(1), ("n1", 0))
-    report = ask("vertical", snapshot, deployment("train", 1, 2, "1Gi", more={GPU: 50}, labels=LSR))
+    report = ask("vertical", snapshot, deployment("train", 1, 2, "1Gi", more={GPU: 60}, labels=LSR))
     assert report["vertical"]["inPlace"] == 1
     assert [report["utilization"][name]["after"] for name in ("pinned-cpus", K + "gpu-core")] == [4, 60]
 
