@@ -78,7 +78,7 @@ _OPTIONS = [
     ),
     _option("-o", "--output", type=click.Choice(FORMATS), default="text", help="[default: text]"),
     _option("-v", "--verbose", is_flag=True, help="Add requirements and pods by node, and shorten no list."),
-    _option("--strict", is_flag=True, help="Also exit with 1 if the verdict is unknown."),
+    _option("--strict", is_flag=True, help="Also exit with 1 if anything is unmodelled and not allowed."),
     _option("--allow", metavar="KIND[/NAMESPACE/NAME]", multiple=True, help="Let this be unmodelled in a yes."),
 ]
 
@@ -99,7 +99,7 @@ def question_command(spec: QuestionSpec, own_fields: Callable[..., Json], gives:
             data, snapshot_at = _answer(_request(spec.name, options, own | own_fields(options, **given)), options)
             report = spec.read_report(data)
             _print(data, report, snapshot_at, options)
-        sys.exit(0 if report.verdict == "yes" or (report.fits and not options.strict) else DOES_NOT_FIT)
+        sys.exit(0 if report.fits and not (options.strict and _leaves_out(report)) else DOES_NOT_FIT)
 
     help_text = f"{spec.summary}\n\n{cleandoc(own_fields.__doc__ or '')}"
     command = click.command(spec.name, help=help_text, no_args_is_help=True)(run)
@@ -181,5 +181,9 @@ def _print(data: Json, report: Report, snapshot_at: str | None, options: Options
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     if snapshot_at:
         click.echo(f"The cluster is as it was at {snapshot_at}.", err=True)
-    if options.strict and report.verdict == "unknown":
-        click.echo("The verdict is unknown, so --strict fails. --allow accepts what is not modelled.", err=True)
+    if options.strict and report.fits and _leaves_out(report):
+        click.echo("Something is unmodelled, so --strict fails. --allow accepts it.", err=True)
+
+
+def _leaves_out(report: Report) -> bool:
+    return not report.complete or not all(remark.allowed for remark in report.unmodelled)

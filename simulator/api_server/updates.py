@@ -32,6 +32,10 @@ _MERGE_KEYS = {
 }
 _FIRST = "first"
 """The revision label for a workload of which the snapshot has no pods."""
+_TAKEN_AS_ROLLBACK = (
+    "Its new template has the images and sizes of pods that an unfinished rollout has left, so it is taken as a "
+    "rollback, and those pods stay. If it differs from them in anything else, such as an env, ask with `restart`."
+)
 _SET_BY_COMMANDS = ("replicas", "paused", "suspend")
 
 
@@ -47,6 +51,7 @@ class Update:
     old_templates: Mapping[str | None, PodTemplateSpec] = field(default_factory=dict)
     """The templates of its other revisions, where the snapshot has them."""
     restarts: bool = False
+    warning: str | None = None
     refusal: str | None = None
     """Why the API server refuses the apply. `workload` is then the live one."""
 
@@ -71,9 +76,13 @@ def update_of(snapshot: Snapshot, workload: Workload, manifest: Manifest | None,
         return Update(merged, current.is_new_revision, current.revision, current.old_templates)
     templates = dict(current.old_templates)
     if not current.is_new_revision:
+        templates.pop(current.revision, None)  # The latest comes last.
         templates[current.revision] = live.spec.template
     earlier = None if restart else _revision_with(snapshot, merged, now)
-    return Update(merged, earlier is None, earlier, templates, restart)
+    if earlier or restart or live.ref in snapshot.owners.replica_sets:
+        return Update(merged, earlier is None, earlier, templates, restart)
+    earlier = _revision_like(snapshot, live, merged)
+    return Update(merged, earlier is None, earlier, templates, warning=earlier and _TAKEN_AS_ROLLBACK)
 
 
 def unchanged(snapshot: Snapshot, live: Workload, *, refusal: str | None = None) -> Update:
@@ -129,6 +138,19 @@ def _revision_with(snapshot: Snapshot, workload: Workload, applied: Applied) -> 
         if own and own.digest == applied.digest and _read_part(template) == _read_part(workload.spec.template):
             return template.metadata.labels.get(traits_of(workload.kind).revision_label)
     return None
+
+
+def _revision_like(snapshot: Snapshot, live: Workload, new: Workload) -> str | None:
+    """Return the revision of a pod that looks as if it was made from the new template, and not from the live one."""
+
+    def is_from(pod: Pod, workload: Workload) -> bool:
+        # Controllers and admission change these parts of a pod.
+        spec = replace(workload.spec.template.spec, tolerations=(), volumes=(), affinity=PodSpec().affinity)
+        return contains(_read_part(PodTemplateSpec(spec=pod.template.spec)), _read_part(PodTemplateSpec(spec=spec)))
+
+    by_revision = {revision_of(pod): pod for pod in snapshot.membership.pods_of(live)}
+    by_revision.pop(unchanged(snapshot, live).revision, None)
+    return next((key for key, pod in by_revision.items() if is_from(pod, new) and not is_from(pod, live)), None)
 
 
 def _read_part(template: PodTemplateSpec) -> Any:

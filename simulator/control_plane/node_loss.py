@@ -25,6 +25,10 @@ from simulator.control_plane.successors import ordinal_of, replacement_of, store
 from simulator.kinds import traits_of
 from simulator.schema.questions import LossMode
 
+_NEVER_REPLACED = (
+    "Its pods tolerate an unreachable node for ever, so one on a failed node is down until it is deleted by hand. "
+    "No room is counted for it elsewhere. Give the toleration tolerationSeconds, or name the workload in mayLose."
+)
 _TAINTS = {"cordon": (CORDON,), "outage": (Taint(UNREACHABLE.key, "NoSchedule"), UNREACHABLE)}
 
 
@@ -118,6 +122,10 @@ def lose(plane: ControlPlane, nodes: Sequence[int], mode: LossMode, may_lose: Ma
     names = {plane.cluster.nodes.names[node] for node in nodes}
     if mode == "outage":
         loss.staying = [pod for node in nodes for pod in after.cluster.pods_on[node] if not goes_with_its_node(pod)]
+        for pod in loss.staying:
+            if not (may_lose and may_lose.covers(pod, plane, plane.cluster.nodes.named(names))):
+                for history in (plane.history, after.history):
+                    history.leave_out(pod.workload, _NEVER_REPLACED)
     else:
         loss.staying = [pod for pod, node in loss.homes.items() if node in names]
     if may_lose and loss.homeless:

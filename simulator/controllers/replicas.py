@@ -27,7 +27,8 @@ class ReplicaController(WorkloadController):
         )
         self._is_paused = mode is ReconcileMode.ROLL and workload.spec.paused
         is_held = self._is_paused or (needs_replica_set and not server.create_replica_set(workload))
-        self._rollout = Rollout(self, self._pods, is_held=is_held) if self.outdated else None
+        has_old_revision = self.outdated or (is_held and needs_replica_set and update.old_templates)
+        self._rollout = Rollout(self, self._pods, is_held=is_held) if has_old_revision else None
         if self._rollout is None and not (is_held and needs_replica_set):
             self._pods.wanted = max(self.desired, self._pods.wanted if mode is ReconcileMode.FILL else 0)
         if self._is_paused:

@@ -22,6 +22,8 @@ class Rollout:
         pods = server.pods_of(controller.ref)
         for pod in sorted((pods[name] for name in controller.outdated), key=lambda pod: pod.start_time or "~"):
             by_revision.setdefault(revision_of(pod), []).append(pod)
+        if not by_revision:  # The latest ReplicaSet is scaled, although it has no pods.
+            by_revision[[*controller.update.old_templates][-1]] = []
         self._old = [PodSet(controller, own, self._creator(revision)) for revision, own in by_revision.items()]
         """The oldest comes first."""
         self._surge, self._unavailable = _room(workload, controller.desired)
@@ -65,7 +67,7 @@ class Rollout:
     def _scale(self, before: int) -> None:
         """Spread a change of count over the ReplicaSets that have pods, in proportion. That precedes the rollout."""
         workload, desired = self._controller.workload, self._controller.desired
-        active = [own for own in (*self._old, self._new) if own.wanted]
+        active = [own for own in (*self._old, self._new) if own.wanted] or self._old
         if workload.spec.strategy.type == "Recreate" and not self._is_held:
             return
         if len(active) == 1:

@@ -60,7 +60,7 @@ def write_report(context: SimulationContext[Request], result: Result) -> Report:
         gpu=gpu_figures(plane.cluster, pods),
         explanations=[*map(_explanation, history.explained.values())],
         refused=remarks(Notice(ref, message) for ref, message in history.refusals.items()),
-        unmodelled=remarks([*left_out, *history.unmodelled]),
+        unmodelled=remarks([*left_out, *history.unmodelled], lambda notice: is_allowed(notice, allow)),
         warnings=remarks([*context.warnings(profiles), *history.warnings, *cautions, *_unexplained(plane)]),
     )
 

@@ -4,7 +4,7 @@ Reports are stored, so a field that is added later needs a default. A field whos
 has no value.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Literal
 
 import msgspec
@@ -43,11 +43,14 @@ class Remark(Part):
 
     object: str
     message: str
+    allowed: bool = False
+    """Whether the request's `allow` waives it."""
 
 
-def remarks(notices: Iterable[Notice]) -> list[Remark]:
+def remarks(notices: Iterable[Notice], is_allowed: Callable[[Notice], bool] = lambda notice: False) -> list[Remark]:
     """Return notices as a report lists them, each once."""
-    return [Remark(*pair) for pair in dict.fromkeys((str(notice.about), notice.message) for notice in notices)]
+    fields = ((str(notice.about), notice.message, is_allowed(notice)) for notice in notices)
+    return [Remark(*remark) for remark in dict.fromkeys(fields)]
 
 
 class Rollout(Part):

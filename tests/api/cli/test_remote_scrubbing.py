@@ -60,4 +60,5 @@ def test_a_secret_is_not_sent_because_the_service_reads_it(kind):
 def test_an_older_service_is_sent_every_annotation_but_copies_of_the_object():
     annotations = {"example.com/watts": "1", "kubectl.kubernetes.io/last-applied-configuration": SECRET}
     sent = RemoteScrubber(None).scrub(pod(annotations=annotations))
-    assert sent["metadata"]["annotations"] == {"example.com/watts": "1"}
+    assert set(sent["metadata"]["annotations"]) == {"example.com/watts", "kubefit.io/applied"}
+    assert SECRET not in str(sent)

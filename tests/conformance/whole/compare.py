@@ -2,7 +2,7 @@
 
 import copy
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from simulator.emulators import simulate
@@ -28,10 +28,10 @@ class Replay(NamedTuple):
         return "\n    ".join([str(self), *lines])
 
 
-def replay(case: Json, seed: int = 0) -> Replay:
+def replay(case: Json, seed: int = 0, answer: Callable[[Json], Json] = simulate) -> Replay:
     request = copy.deepcopy(case["request"] | {"snapshot": case["snapshot"], "seed": seed})
     try:
-        report = simulate(request)
+        report = answer(request)
     except Exception as error:
         both_refuse = isinstance(error, ValueError) and case["expect"].get("refused")
         return Replay(case, [] if both_refuse else [f"raised {error!r}"], [str(error)])

@@ -117,6 +117,12 @@ def test_tolerating_pods(mode, tolerations, staying, unplaced):
     assert (len(scenario.get("stayingPods", [])), scenario["unplaced"], scenario["moved"]) == (staying, unplaced, 0)
 
 
+@pytest.mark.parametrize(("may_lose", "verdict"), [([], "unknown"), (["Deployment/default/web"], "yes")])
+def test_a_pod_that_is_never_replaced_is_no_yes(may_lose, verdict):
+    web = running(deployment("web", 1, 3, tolerations=[{"operator": "Exists"}]), "n1")
+    assert drain([node("n1"), node("n2"), web], mode="outage", mayLose=may_lose)["verdict"] == verdict
+
+
 @pytest.mark.parametrize(("declared", "moved"), [([], 1), ([NOT_READY, UNREACHABLE], 0)])
 def test_default_tolerations_that_were_stored_without_their_seconds_still_end(declared, moved):
     _, member = running(deployment("web", 1, tolerations=[NOT_READY, UNREACHABLE]), "n1")
