@@ -80,7 +80,6 @@ INVALID = {
     "an unknown field of the pod": in_container(env=[{"name": "A", "valueFrom": {"fieldRef": {"fieldPath": "a.b"}}}]),
     "an empty envFrom": in_container(envFrom=[{}]),
     "a mount without a volume": in_container(volumeMounts=[MOUNT]),
-    "a StatefulSet's mount without a volume": in_container(DB, volumeMounts=[MOUNT]),
     "a mount path twice": mounting(MOUNT, MOUNT),
     "an absolute subPath": mounting(MOUNT | {"subPath": "/a"}),
     "propagation without privilege": mounting(MOUNT | {"mountPropagation": "Bidirectional"}),
@@ -159,6 +158,11 @@ INVALID_AS_A_WHOLE = {
     "a mapping for env": in_container(env={"A": "b"}),
 }
 """The API server's message for these prints a whole Go value or type, which kubefit leaves out."""
+
+INVALID_ON_A_REAL_CLUSTER = {
+    "a Job without a restart policy": in_pod(JOB, restartPolicy=None),
+    "a mount that no claim template has": in_container(DB, volumeMounts=[MOUNT]),
+}
 
 VALID = {
     "a CronJob": CRON,

@@ -6,8 +6,11 @@ from simulator.admission.counts import resource_of
 from tests.builders import deploy, manifest, node, pod
 from tests.conformance.control_plane import ApiError, ControlPlane, has_binaries, wait_until
 from tests.conformance.whole.manifests import edited
-from tests.refusal_cases import INVALID, INVALID_AS_A_WHOLE, PODS, UPDATES, VALID
+from tests.refusal_cases import INVALID, INVALID_AS_A_WHOLE, INVALID_ON_A_REAL_CLUSTER, PODS, UPDATES, VALID
 from tests.support.needs import need
+
+WORDED_ALIKE = INVALID | INVALID_ON_A_REAL_CLUSTER
+REAL_NODE = edited(node(), {"metadata.resourceVersion": "1"})
 
 
 @pytest.fixture(scope="module")
@@ -33,7 +36,7 @@ def real_refusal(server, app, method="POST", path=None):
 
 
 def our_refusal(app, *snapshot, **fields):
-    report = deploy([node(), *snapshot], [pod("other", namespace="other"), app], **fields)
+    report = deploy([REAL_NODE, *snapshot], [pod("other", namespace="other"), app], **fields)
     return "".join(refused["message"] for refused in report["refused"])
 
 
@@ -45,7 +48,7 @@ def assert_same_words(ours, real):
     assert problems.removeprefix("[").removesuffix("]") in real
 
 
-@pytest.mark.parametrize("app", INVALID.values(), ids=INVALID)
+@pytest.mark.parametrize("app", WORDED_ALIKE.values(), ids=WORDED_ALIKE)
 def test_an_invalid_object_is_refused_in_the_same_words(server, app):
     assert_same_words(our_refusal(app), real_refusal(server, app))
 

@@ -15,6 +15,7 @@ from tests.refusal_cases import (
     HARDENED,
     INVALID,
     INVALID_AS_A_WHOLE,
+    INVALID_ON_A_REAL_CLUSTER,
     JOB,
     PODS,
     SERVICE,
@@ -90,9 +91,10 @@ def test_a_sketch_keeps_its_answer_with_a_warning(app, words):
     assert warned(report, words)
 
 
-def test_a_real_cluster_refuses_a_complete_job_without_a_restart_policy():
+@pytest.mark.parametrize("app", INVALID_ON_A_REAL_CLUSTER.values(), ids=INVALID_ON_A_REAL_CLUSTER)
+def test_some_faults_are_refused_only_on_a_real_cluster(app):
     real = edited(node(), {"metadata.resourceVersion": "1"})
-    assert list(refused(deploy(real, in_pod(JOB, restartPolicy=None)))) == ["Job/batch"]
+    assert (len(deploy(real, app)["refused"]), len(deploy(node(), app)["refused"])) == (1, 0)
 
 
 @pytest.mark.parametrize(

@@ -40,7 +40,7 @@ class Submission(NamedTuple):
 def submissions_of(catalog: Catalog, *, patches: bool, real_cluster: bool) -> list[Submission]:
     """Validate the apps. With `patches`, a workload that lacks its selector or images only changes the live one.
 
-    On a cluster that was written by hand, and so is no `real_cluster`, a Job that omits its restartPolicy is a sketch.
+    More is excused on a cluster that was written by hand, and so is no `real_cluster`.
     """
     return [
         _submission(ref, manifest, catalog.entries.get(ref), patches, real_cluster)
@@ -81,20 +81,28 @@ def _submission(ref: ObjectRef, manifest: Manifest, entry: object, patches: bool
     is_patch = patches and pod is not None and (lacks_image or lacks_selector or not pod.spec.containers)
     if is_patch:
         problems = [problem for problem in problems if ".resources." in problem.field and not problem.is_omission]
-    is_sketch = any(problem.in_sketches for problem in problems)
-    optional: tuple[str, ...] = (".resources.limits",) if is_sketch else ()
-    if pod and not pod.spec.restart_policy and (is_sketch or not real_cluster):
-        optional += (".restartPolicy",)
-    excused = [
-        problem
-        for problem in problems
-        if problem.in_sketches or (problem.is_omission and problem.field.endswith(optional))
-    ]
+    excused = _excused(problems, entry, pod, real_cluster)
     if excused:
         warnings += (f"The API server would refuse it as it is written ({joined(excused)}). It is taken as a sketch.",)
     problems = [problem for problem in problems if problem not in excused]
     refusal = invalid(ref, manifest, problems) if problems else None
     return Submission(ref, manifest, None if is_patch else written, refusal, warnings)
+
+
+def _excused(problems: list[Problem], entry: object, pod: WrittenPod | None, real_cluster: bool) -> list[Problem]:
+    """Return the problems that only get a warning. Some do only if the object or its cluster is a sketch anyway."""
+    is_sketch = any(problem.in_sketches for problem in problems)
+
+    def is_excused(problem: Problem) -> bool:
+        if problem.is_omission and problem.field.endswith(".resources.limits"):
+            return is_sketch
+        if pod and not pod.spec.restart_policy and problem.field.endswith(".restartPolicy"):
+            return is_sketch or not real_cluster
+        if isinstance(entry, Workload) and entry.spec.volume_claim_templates and problem.text.startswith("Not found"):
+            return not real_cluster  # Older API servers did not validate a StatefulSet's template.
+        return problem.in_sketches
+
+    return [problem for problem in problems if is_excused(problem)]
 
 
 def _unserved_version(manifest: Manifest) -> tuple[str, ...]:
