@@ -195,6 +195,13 @@ def test_pod_security_refuses_a_bare_pod_itself(name):
     assert list(refused(report)) == ([] if name in ("hardened", "on Windows") else ["Pod/p"])
 
 
+def test_pod_security_keeps_a_drained_pod_from_being_made_again():
+    snapshot = [node(), node("n2"), namespace(enforce="baseline"), *running(deployment(hostPID=True), "n1")]
+    report = ask("drain", snapshot, nodes=["n1"])
+    assert not report["fits"]
+    assert "violates PodSecurity" in json.dumps(report)
+
+
 def test_pod_security_may_only_warn():
     report = answer([namespace(warn="restricted")], WEB)
     assert report["fits"]
