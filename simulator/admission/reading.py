@@ -62,7 +62,7 @@ def _parameters_digest(manifest: Manifest) -> dict[str, str]:
 def _merged(kept: Any, more: Any) -> Any:
     if isinstance(kept, dict) and isinstance(more, dict):
         return kept | {key: _merged(kept[key], value) if key in kept else value for key, value in more.items()}
-    if isinstance(kept, list) and isinstance(more, list):
+    if isinstance(kept, list) and isinstance(more, list) and more:
         return [_merged(*pair) for pair in zip(kept, more, strict=True)]
     return kept
 

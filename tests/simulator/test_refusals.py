@@ -102,6 +102,7 @@ def test_some_faults_are_refused_only_on_a_real_cluster(app):
     [
         {"env": {"PASSWORD": "hunter2"}},
         {"env": ["PASSWORD=hunter2"]},
+        {"env": [["PASSWORD", "hunter2"]]},
         {"env": [{"name": "A", "value": {"b": "hunter2"}}]},
         {"livenessProbe": {"exec": ["login", "hunter2"]}},
         {"lifecycle": {"preStop": {"exec": {"command": ["hunter2"]}}}},
