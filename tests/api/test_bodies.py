@@ -7,6 +7,7 @@ import pytest
 import yaml
 
 from simulator import limits
+from simulator.scrubbing import scrub
 from simulator.store.models import Job
 from tests.builders import node
 from tests.support.in_process import problem
@@ -61,7 +62,7 @@ def prod(api):
 def test_ways_to_send(api, route, body, options):
     job = api.submit(route, body, **options)
     assert job["cluster"] == "prod"
-    assert Job.objects.get().request == {"kind": "apps", "apps": [APP]}
+    assert Job.objects.get().request == {"kind": "apps", "apps": [scrub(APP)]}
 
 
 def test_a_repeated_part_adds_to_the_field(api):
@@ -87,7 +88,7 @@ def test_a_repeated_part_adds_to_the_field(api):
 )
 def test_the_query_gives_each_field_its_type(api, route, fields):
     api.submit(route, REQUEST)
-    assert Job.objects.get().request == {"kind": route.split("/")[0], "apps": [APP]} | fields
+    assert Job.objects.get().request == {"kind": route.split("/")[0], "apps": [scrub(APP)]} | fields
 
 
 def test_a_query_that_says_it_all_needs_no_body(api):

@@ -111,7 +111,8 @@ def test_markup_in_names_and_labels_stays_text(page, service):
     service.put("clusters/pages-markup/", json=[odd, node("n2", zone="b")]).raise_for_status()
     apps = [deployment("fits", 2, "1"), deployment("lost", 1, "1", nodeSelector={"disk": MARKUP})]
     compared = service.ask("compare", cluster="pages-markup", apps=apps, schedulers={MARKUP: "default", "b": "binpack"})
-    drained = service.ask("drain", cluster="pages-markup", each="zone")
+    pinned = deployment(nodeSelector={"items": "x"})
+    drained = service.ask("drain", cluster="pages-markup", each="zone", apps=pinned)
     url = compared["url"]
 
     def check():

@@ -12,7 +12,7 @@ from workers import broker, claims, clusters, jobs, runner, sweeper
 
 pytestmark = pytest.mark.django_db(transaction=True)
 
-REPORT = {"fits": True, "summary": "It fits."}
+REPORT = {"verdict": "yes", "fits": True, "summary": "It fits."}
 LONG_AGO = timezone.now() - timedelta(days=31)
 
 

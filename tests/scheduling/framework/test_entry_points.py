@@ -77,7 +77,7 @@ def test_the_docs_show_that_plugin():
 )
 def test_the_annotations_that_a_plugin_may_read_are_stored(tmp_path, project, kept):
     annotations = {"example.com/watts": "1", "other": "2", "kubectl.kubernetes.io/last-applied-configuration": "3"}
-    scrubbed = f"scrub({pod(annotations=annotations)})"
+    scrubbed = f"scrub({node(annotations=annotations)})"
     code = f"from simulator.scrubbing import scrub; print(*{scrubbed}['metadata']['annotations'])"
     environment = os.environ | install_plugin(project, tmp_path)
     assert subprocess.check_output([sys.executable, "-c", code], env=environment, text=True).split() == kept

@@ -30,14 +30,24 @@ def problem_with(apps):
             manifest("CronJob", "nightly", spec={"jobTemplate": {"spec": {"parallelism": "x"}}}),
             "CronJob default/nightly: spec.jobTemplate.spec.parallelism: must be a whole number",
         ),
-        (pod(cpu=2, limits={"cpu": 1}), "resources.requests.cpu: 2 is more than its limit, 1."),
-        (manifest("Deployment", "web", spec={}), "spec.template.spec.containers: is missing or empty."),
-        (workload("Deployment", "web", labels={"app": "other"}), "do not match its selector (app=web)"),
         (pod(labels={"note": "\ud800"}), "Pod p: holds half of a surrogate pair"),
     ],
 )
 def test_errors_name_the_object_the_field_and_the_way_out(apps, expected):
     assert expected in problem_with(apps)
+
+
+@pytest.mark.parametrize(
+    ("apps", "field"),
+    [
+        (pod(cpu=2, limits={"cpu": 1}), "spec.containers[0].resources.requests"),
+        (manifest("Deployment", "web", spec={}), "spec.template.spec.containers"),
+        (workload("Deployment", "web", labels={"app": "other"}), "spec.template.metadata.labels"),
+    ],
+)
+def test_an_object_that_can_be_read_but_is_invalid_is_refused_by_field(apps, field):
+    [refused] = deploy(node(), apps)["refused"]
+    assert field in refused["message"]
 
 
 def test_null_is_read_as_absent():

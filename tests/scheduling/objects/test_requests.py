@@ -89,4 +89,9 @@ def test_a_resource_that_only_added_nodes_offer_is_not_free_elsewhere():
     snapshot = [node(), pod("odd", on="n1", more={"example.com/dongle": 1}, priority=-1)]
     group = {"name": "new", "resources": {"cpu": 1, "example.com/dongle": 1}}
     report = deploy(snapshot, pod(cpu=4, priority=1), nodeGroups=[group])
-    assert report["utilization"]["example.com/dongle"] == {"allocatable": 1, "before": 1, "after": 1}
+    assert report["utilization"]["example.com/dongle"] == {
+        "allocatable": 1,
+        "allocatableBefore": 0,
+        "before": 1,
+        "after": 1,
+    }

@@ -143,8 +143,8 @@ def test_replicas_on_several_nodes_cannot_all_mount_one_disk(mode, doubted):
     claim = manifest("PersistentVolumeClaim", "data", spec=claim_spec() | {"accessModes": [mode]})
     web = deployment(replicas=2, cpu=3, volumes=[{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}])
     report = deploy([node("a"), node("b"), storage_class()], [claim, web, database(2)])
-    assert report["fits"]
-    assert warned(report, "web", "ReadWriteOnce") is doubted
+    assert report["fits"] is not doubted
+    assert ("Multi-Attach" in report["summary"]) is doubted
     assert not warned(report, "db", "ReadWriteOnce")
 
 

@@ -59,7 +59,7 @@ def test_an_allocate_once_reservation_that_has_its_pod_holds_nothing():
 def test_a_rollout_gives_the_room_back_to_the_reservation():
     app = deployment("web", 2, 1, annotations=DEMANDS, spec={"strategy": {"type": "Recreate"}})
     old = [pod(f"old-{n}", 1, on="n1", labels=WEB, annotations=inside("r1")) for n in range(2)]
-    report = place([node(), app, old, reservation(on="n1", allocatePolicy="Restricted")], app)
+    report = place([node(), app, old, reservation(on="n1", allocatePolicy="Restricted")], app, restart=True)
     assert (assignments(report), report["utilization"]["cpu"]["after"]) == (["r1", "r1"], 2000)
 
 

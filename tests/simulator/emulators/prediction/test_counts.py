@@ -198,9 +198,9 @@ def test_zones_follow_the_numbers_that_the_cluster_leaves_free():
 
 def test_a_rollout_needs_room_for_its_surge_and_not_for_two_copies():
     careful = deployment("web", 4, 1, spec={"strategy": {"rollingUpdate": {"maxSurge": 1, "maxUnavailable": 0}}})
-    assert answer(predict([node(), *running(careful, *["n1"] * 4)], careful)) == (1, 0)
-    ordinary = deployment("web", 4, 1)
-    assert answer(predict([node(), *running(ordinary, *["n1"] * 4)], ordinary)) == (0, 0)
+    cluster = [node(), *running(deployment("web", 4, 1, labels={"version": "1"}), *["n1"] * 4)]
+    assert answer(predict(cluster, careful)) == (1, 0)
+    assert answer(predict(cluster, deployment("web", 4, 1))) == (0, 0)
 
 
 def test_a_large_prediction_takes_a_handful_of_runs(runs):
