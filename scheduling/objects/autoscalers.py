@@ -118,6 +118,10 @@ class VerticalPodAutoscaler(ApiObject, frozen=True):
     status: VerticalStatus = VerticalStatus()
 
     @property
+    def target(self) -> ObjectRef:
+        return ObjectRef(self.spec.target_ref.kind, self.namespace, self.spec.target_ref.name)
+
+    @property
     def sizes_new_pods(self) -> bool:
         return self.spec.update_policy.update_mode not in ("Off", False)
 

@@ -14,10 +14,7 @@ from simulator.admission.validation.workloads import replica_problems
 from simulator.admission.written import WrittenPod
 from simulator.manifests import Manifest
 
-_UNKNOWN = (
-    "Its namespace enforces the restricted Pod Security standard, and the snapshot has no securityContext for it. "
-    "Its new pods are held only to the baseline."
-)
+_UNKNOWN = "Its namespace enforces Pod Security, but the snapshot lacks its template, so its new pods are not checked."
 
 
 def standard_in(objects: ObjectStore, namespace: str, mode: str) -> Standard | None:
@@ -42,28 +39,25 @@ class PodRules:
         return refusal
 
     def _answer(self, ref: ObjectRef, standard: Standard | None) -> tuple[Refusal | None, str | None]:
-        pod, warning = self._applied.get(ref), None
+        pod = self._applied.get(ref)
         if pod and (problems := list(replica_problems(ref.kind, ref.name, pod))):
             reason = joined(problems)
             cause = Cause("makes pods that are invalid", f"The API server refuses its pods: {reason}.")
             return Refusal(reason, cause, is_invalid=True), None
         if standard is None:
             return None, None
-        checked = standard
-        if pod is None:
-            pod = self._stored_pod(ref)
-            # An API server gives every pod a securityContext, so one with none at all may have been scrubbed of it.
-            is_known = pod and (pod.spec.security_context or any(own.security_context for own in pod.spec.containers))
-            if standard.level == "restricted" and not is_known:
-                checked, warning = standard._replace(level="baseline"), _UNKNOWN
-        if not pod or not (found := violations(pod, checked)):
-            return None, warning
+        if (pod := pod or self._stored_pod(ref)) is None:
+            return None, _UNKNOWN
+        if not (found := violations(pod, standard)):
+            return None, None
         detail = f"The namespace {ref.namespace} enforces the Pod Security standard {standard}, against which it has"
         cause = Cause(f"violates Pod Security ({standard.level})", f"{detail} {found}. More nodes would not help.")
         return Refusal(f'violates PodSecurity "{standard}": {found}', cause), None
 
     def _stored_pod(self, ref: ObjectRef) -> WrittenPod | None:
         try:
-            return pod_of(read_written(self._stored[ref])) if ref in self._stored else None
+            pod = pod_of(read_written(self._stored[ref])) if ref in self._stored else None
         except InputError:
             return None
+        # Scrubbing does not keep the security contexts of a pod that an API server has stored.
+        return None if pod and ref.kind == "Pod" and pod.metadata.is_live else pod

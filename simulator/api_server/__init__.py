@@ -44,7 +44,7 @@ class ApiServer:
         self.history = History()
         self.admission = Admission(self.cluster.objects)
         self.quotas = Quotas(self.cluster.objects, self._pods_for_quotas(), snapshot.catalog.other_manifests)
-        self.pod_rules = PodRules(snapshot.catalog.manifests, {})
+        self.pod_rules = PodRules(snapshot.catalog.templates, {})
         self.refused: dict[ObjectRef, Failure] = {}
         """By workload, why its last pod was not created."""
         self.alterations: Mapping[ObjectRef, Callable[[PodTemplate], PodTemplate]] = {}

@@ -15,7 +15,7 @@ from simulator.admission.pod_security import violations
 from simulator.admission.reading import pod_of, read_written
 from simulator.admission.validation import Submission, invalid
 from simulator.admission.validation.updates import update_problems
-from simulator.admission.written import WrittenObject, WrittenPod, WrittenService, WrittenStorageClass
+from simulator.admission.written import WrittenObject, WrittenPod, WrittenStorageClass
 from simulator.api_server import ApiServer
 from simulator.catalog.objects import view_of
 from simulator.kinds import traits_of
@@ -33,7 +33,7 @@ def apply_apps(server: ApiServer, objects: Sequence[ApiObject], submissions: Seq
 
 def not_stored(message: str) -> Failure:
     """Return why a workload that the API server refused with this message has no pods."""
-    cause = Cause("is refused by the API server", f"{message}. More nodes would not help.")
+    cause = Cause("is refused by the API server", "The API server would not store it, so more nodes would not help.")
     return Failure.before_filters(message, cause)
 
 
@@ -55,7 +55,7 @@ class _Apply:
             if batch or not is_first:
                 server.apply(batch)
         pods = {given.ref: pod for given in submissions if given.ref not in refusals and (pod := pod_of(given.written))}
-        server.pod_rules = PodRules(self._catalog.manifests, pods)
+        server.pod_rules = PodRules(self._catalog.templates, pods)
         for ref, pod in pods.items():
             self._warn_of_pod(ref, pod)
 
@@ -113,7 +113,7 @@ class _Apply:
     ) -> str | None:
         server, class_ref = self._server, ObjectRef(StorageClass.__name__, "", old.class_name)
         stored = None if class_ref in self._objects else self._stored(class_ref)
-        # A class without a reclaimPolicy is a sketch, or was scrubbed of allowVolumeExpansion too.
+        # A class without a reclaimPolicy is a sketch, which may have left out allowVolumeExpansion too.
         if isinstance(stored, WrittenStorageClass) and stored.reclaim_policy and not stored.allow_volume_expansion:
             return _forbidden(submission, _NO_EXPANSION)
         refusal = server.admission.claim_refusal(new) or server.quotas.charge_expansion(old, new.size)
@@ -128,9 +128,6 @@ class _Apply:
             return None
         usage, resource = usage_of(submission.manifest), resource_of(submission.manifest)
         if stored := self._catalog.other_manifests.get(ref):
-            service = self._stored(ref)
-            if isinstance(service, WrittenService) and service.metadata.is_live and not service.spec.type:
-                return None  # It was scrubbed of its type and ports.
             refusal = quotas.charge_usage(ref.namespace, usage - usage_of(stored))
             return refusal and _forbidden(submission, refusal.reason)
         if (refusal := quotas.charge_usage(ref.namespace, usage)) is None:

@@ -137,11 +137,7 @@ class Siblings:
     def _autoscaler(self, objects: ObjectStore) -> VerticalPodAutoscaler | None:
         """Return the workload's VPA. One that is applied again keeps the recommendation that it has."""
         workload = self._workload
-        found = [
-            autoscaler
-            for autoscaler in objects.all(VerticalPodAutoscaler)
-            if (autoscaler.spec.target_ref.kind, autoscaler.namespace, autoscaler.spec.target_ref.name) == workload.ref
-        ]
+        found = [autoscaler for autoscaler in objects.all(VerticalPodAutoscaler) if autoscaler.target == workload.ref]
         autoscaler = max(found, key=lambda candidate: candidate.sizes_new_pods, default=None)
         if autoscaler and not autoscaler.status.recommendation.container_recommendations:
             stored = self._snapshot.objects.get(VerticalPodAutoscaler, autoscaler.name, autoscaler.namespace)

@@ -1,7 +1,7 @@
 """Turns manifests into typed objects. Raw dicts are kept only for the nodes that a node group may copy."""
 
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections import ChainMap, Counter
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import TypeVar
 
@@ -47,6 +47,8 @@ class Catalog:
     """The objects that are not pods, workloads or nodes, with or without a view. Quotas count them."""
     warnings: list[Notice] = field(default_factory=list)
     passed_over: Counter[str] = field(default_factory=Counter)
+    without_digest: dict[ObjectRef, Manifest] = field(default_factory=dict)
+    """Those that would be in `manifests`, but were scrubbed without a digest of what they lost."""
     repeated: list[ObjectRef] = field(default_factory=list)
     """The objects that one reading met more than once."""
 
@@ -75,7 +77,13 @@ class Catalog:
             self.other_manifests | other.other_manifests,
             self.warnings + other.warnings,
             self.passed_over + other.passed_over,
+            self.without_digest | other.without_digest,
         )._within_limits()
+
+    @property
+    def templates(self) -> Mapping[ObjectRef, Manifest]:
+        """Return the manifests of all workloads and pods without an owner, with a digest or not."""
+        return ChainMap(self.manifests, self.without_digest)
 
     def all(self, kind: type[T]) -> Iterator[T]:
         """Return the entries of this type or of its subclasses."""
@@ -111,7 +119,8 @@ class Catalog:
             self.node_manifests[key] = manifest
         elif isinstance(item, Workload) or (pods.reads(item) and not item.metadata.owner_references):
             # Without its record, a scrubbed object would pass for one that never had an env.
-            self.manifests |= {key: manifest} if not scrubbed or RECORD in item.metadata.annotations else {}
+            is_comparable = not scrubbed or RECORD in item.metadata.annotations
+            (self.manifests if is_comparable else self.without_digest)[key] = manifest
         elif not pods.reads(item):
             self.other_manifests[key] = manifest
         for message in misspellings(manifest):

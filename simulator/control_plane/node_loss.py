@@ -139,7 +139,7 @@ def lose(plane: ControlPlane, nodes: Sequence[int], mode: LossMode, may_lose: Ma
 def leaving(plane: ControlPlane, nodes: Sequence[int], mode: LossMode) -> list[Pod]:
     """Return the pods that would be evicted from these nodes."""
     pods = [pod for node in nodes for pod in plane.cluster.pods_on[node] if not goes_with_its_node(pod)]
-    return [pod for pod in pods if not outlasts_an_outage(plane.server, pod)] if mode == "outage" else pods
+    return [pod for pod in pods if not outlasts_an_outage(pod)] if mode == "outage" else pods
 
 
 def take_out(plane: ControlPlane, nodes: Sequence[int], mode: LossMode) -> list[Pod]:

@@ -146,7 +146,7 @@ def _has_rules_of(written: PodSpec, running: PodSpec) -> bool:
 
 def _is_autoscaled(server: ApiServer, pod: Pod) -> bool:
     return VPA_ANNOTATION in pod.annotations or any(
-        (autoscaler.spec.target_ref.kind, autoscaler.namespace, autoscaler.spec.target_ref.name) == pod.workload
+        autoscaler.target == pod.workload
         for autoscaler in server.cluster.objects.all(VerticalPodAutoscaler)
         if autoscaler.sizes_new_pods
     )

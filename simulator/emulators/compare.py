@@ -59,7 +59,9 @@ class Compare(Apps[CompareRequest]):
         advise(self, result, result.workloads, finishing(progress))
         result.section = CompareSection(entry.name, entries)
         result.headline = _headline(entries, entry)
-        if not result.fits and any(outcome.fits for outcome in entries):
+        if not any(outcome.fits for outcome in entries):
+            result.decided_fit = False
+        elif not result.fits:
             # Fitting under any is enough, but this answer is only as complete as the runs that fit.
             result.decided_fit = result.headline_admits_gaps = True
             for notice in left_out_to_fit:

@@ -7,17 +7,31 @@ import msgspec
 from scheduling.node_table import NodeTable
 from scheduling.object_store import ObjectStore
 from scheduling.objects.base import ObjectRef
-from scheduling.objects.node import Node
-from scheduling.objects.pod import MIRROR_ANNOTATION, Pod
+from scheduling.objects.node import CORDON, Node
+from scheduling.objects.pod import DAEMON_ANNOTATION, MIRROR_ANNOTATION, Pod
 from scheduling.plugins.node_affinity import named_nodes
 from simulator import devices
 from simulator.admission import Admission
 from simulator.catalog import Catalog
+from simulator.kinds import WORKLOAD_KINDS
 from simulator.manifests import Manifest
+
+_CUSTOM_DAEMON_KINDS = ("ExtendedDaemonSet", "ExtendedDaemonSetReplicaSet")
+_BUILT_IN_KINDS = {"Pod", *(kind.kind for kind in WORKLOAD_KINDS)}
 
 
 def is_static(pod: Pod) -> bool:
     return MIRROR_ANNOTATION in pod.annotations or any(owner.kind == "Node" for owner in pod.template.owners)
+
+
+def is_custom_daemon(pod: Pod, owner_kind: str) -> bool:
+    """Return whether an operator made the pod as the DaemonSet controller would: for one node, cordoned or not."""
+    template = pod.template
+    return owner_kind not in _BUILT_IN_KINDS and (
+        owner_kind in _CUSTOM_DAEMON_KINDS
+        or pod.annotations.get(DAEMON_ANNOTATION) == "true"
+        or (template.tolerates(CORDON) and named_nodes(template.spec.affinity.node_affinity.required) == {pod.node})
+    )
 
 
 def pods_that_come_with(node: str, catalog: Catalog) -> list[Pod]:
@@ -51,7 +65,7 @@ def _is_of_unknown_daemon_set(pod: Pod, catalog: Catalog) -> bool:
     owner = pod.template.controller
     if owner is None or ObjectRef(owner.kind, pod.namespace, owner.name) in catalog.entries:
         return False
-    return "DaemonSet" in owner.kind or owner.kind == "Daemon"
+    return "DaemonSet" in owner.kind or owner.kind == "Daemon" or is_custom_daemon(pod, owner.kind)
 
 
 def _is_pinned(pod: Pod) -> bool:
@@ -70,11 +84,13 @@ def _copy(pod: Pod, node: str) -> Manifest:
     # A pod that was written by hand may state only limits, or only the name of its priority.
     template = Admission(ObjectStore()).admit(template).with_spec(node_name=node, node_volumes=())
     static = is_static(pod)
+    # The copy has no controller in the simulation, so this is what ties it to its node when that is lost.
+    mark = {MIRROR_ANNOTATION: ""} if static else {DAEMON_ANNOTATION: "true"}
     metadata = {
         "name": f"{stem_of(pod)}-{node}",
         "namespace": pod.namespace,
         "labels": template.labels,
-        "annotations": {MIRROR_ANNOTATION: "", **fresh.annotations} if static else dict(fresh.annotations),
+        "annotations": {**fresh.annotations, **mark},
         "ownerReferences": [owned_by(node)] if static else msgspec.to_builtins(list(template.owners)),
         "resourceVersion": "1",  # It is admitted already, so no LimitRange changes it.
     }

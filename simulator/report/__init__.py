@@ -109,7 +109,7 @@ def _pending(result: Result) -> list[PendingPod]:
         PendingPod(attempt.pod.key, attempt.failure.message)
         for attempt in result.plane.waiting()
         if attempt.pod.workload not in asked_about or attempt.pod.key in result.stuck_before
-        if attempt.pod.key not in displaced
+        if attempt.pod.key not in displaced and attempt.pod.key not in result.lost
     ]
 
 

@@ -14,11 +14,6 @@ from simulator.snapshot import Snapshot
 _KARPENTER_POOLS = {"karpenter.sh/nodepool": "NodePool", "karpenter.sh/provisioner-name": "Provisioner"}
 
 
-def target_of(autoscaler: VerticalPodAutoscaler) -> ObjectRef:
-    target = autoscaler.spec.target_ref
-    return ObjectRef(target.kind, autoscaler.namespace, target.name)
-
-
 def resize_notices(autoscaler: VerticalPodAutoscaler, spec: PodSpec) -> Iterator[Notice]:
     """Yield a notice if a VPA may give pods more than the requests of `spec`, as one without a recommendation may."""
     recommended = autoscaler.status.recommendation.container_recommendations
@@ -35,7 +30,7 @@ def resize_notices(autoscaler: VerticalPodAutoscaler, spec: PodSpec) -> Iterator
             resized.append(container.name)
     if resized:
         message = (
-            f"It may raise the requests of {listed(resized)} in the pods of {target_of(autoscaler).title}, "
+            f"It may raise the requests of {listed(resized)} in the pods of {autoscaler.target.title}, "
             "which are counted without that."
         )
         yield Notice(autoscaler.ref, message, unmodelled=True)

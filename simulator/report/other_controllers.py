@@ -81,7 +81,7 @@ def _resize_notices(
     # The result has the pods of the worst loss only, and any other pod moves in some other loss.
     tries_every_loss = getattr(context.request, "each", None) or getattr(context.request, "survive", None)
     for autoscaler in result.plane.cluster.objects.all(VerticalPodAutoscaler):
-        target, is_given = autoscaling.target_of(autoscaler), autoscaler.ref in given
+        target, is_given = autoscaler.target, autoscaler.ref in given
         if is_given and kind == "vertical":
             continue  # Its recommendation is the question.
         stored = snapshot.objects.get(VerticalPodAutoscaler, autoscaler.name, autoscaler.namespace)

@@ -14,15 +14,22 @@ _LONGEST_REFUSAL = 300
 def summarise(result: Result, gaps: Sequence[Notice], allowed: Sequence[Notice]) -> str:
     """Return the summary. Where the pods that were counted all fit, whatever overrules that comes first."""
     headline = result.headline or pod_count(result.workloads)
-    opening = [*_refusals(result)]
+    opening, preemption = [*_refusals(result)], [*_preemption(result)]
     closing = [f"The answer is incomplete. Not modelled: {_subjects(gaps)}."] if gaps else []
+    all_placed = result.decided_fit is not False and not any(workload.missing for workload in result.workloads)
     if result.fits and not result.headline_admits_gaps:
         opening, closing = closing, []
-    if opening and (result.fits or (not result.shortfall and result.decided_fit is not False)):
-        headline = f"Apart from that, {headline[0].lower()}{headline[1:]}"
+    elif not result.fits and all_placed and result.stranded:
+        opening, preemption = opening + preemption, []
+    if opening and (result.fits or all_placed):
+        headline = apart_from_that(headline)
     if allowed:
         closing.append(f"Not modelled, but allowed: {_subjects(allowed)}.")
-    return " ".join([*opening, headline, *_troubles(result), *_odds(result), *closing])
+    return " ".join([*opening, headline, *_troubles(result), *preemption, *_odds(result), *closing])
+
+
+def apart_from_that(sentence: str) -> str:
+    return f"Apart from that, {sentence[0].lower()}{sentence[1:]}"
 
 
 def pod_count(workloads: Sequence[WorkloadResult]) -> str:
@@ -50,6 +57,9 @@ def _troubles(result: Result) -> Iterator[str]:
     yield from map(trouble, short[:_MOST_WORKLOADS])
     if len(short) > _MOST_WORKLOADS:
         yield f"{len(short) - _MOST_WORKLOADS:,} more fall short too."
+
+
+def _preemption(result: Result) -> Iterator[str]:
     if stranded := list(dict.fromkeys(preemption.victim.key for preemption in result.stranded)):
         yield f"Preemption leaves {counted(len(stranded), 'running pod')} without a node: {listed(stranded)}."
     elif victims := {

@@ -104,6 +104,8 @@ class Result:
     """Whether the cluster's own pending pods are part of the question."""
     stuck_before: frozenset[str] = frozenset()
     """Pods that belong under `pending` although their workload is in `workloads`."""
+    lost: frozenset[str] = frozenset()
+    """Pods that had a node, and that `mayLose` allows to be without one. They do not belong under `pending`."""
     start: ControlPlane | None = None
     """A fork from just before the change, for a question that can try it again."""
     headline_admits_gaps: bool = False

@@ -63,6 +63,12 @@ def test_no_page_shows_unknown_as_a_fit(api, kind, fields):
         assert "verdict good" not in text
 
 
+@pytest.mark.parametrize("restart", [False, True])
+def test_a_prediction_is_offered_only_for_the_same_question(api, restart):
+    job = api.ask("apps/", {"snapshot": [node()], "apps": APPS["no"], "restart": restart})
+    assert ("How many nodes would it take?" in page(api, job["url"])) is not restart
+
+
 def test_allow_is_checked_and_applied(api):
     request = {"snapshot": [node()], "apps": APPS["unknown"]}
     assert api.ask("apps/", request | {"allow": ["Fleet"]})["verdict"] == "yes"

@@ -4,7 +4,9 @@ import json
 
 import pytest
 
+from simulator.emulators import prepare
 from simulator.scrubbing import scrub
+from simulator.snapshot import Snapshot
 from tests.builders import ask, daemon_set, deploy, deployment, manifest, node, placed, pod, running, warned
 from tests.conformance.whole.manifests import edited
 from tests.refusal_cases import (
@@ -209,11 +211,20 @@ def test_pod_security_may_only_warn():
     assert warned(report, 'would violate PodSecurity "restricted:latest"')
 
 
-@pytest.mark.parametrize(("context", "fits"), [({}, False), (None, True)], ids=["as stored", "scrubbed of it"])
-def test_a_snapshots_workload_is_restricted_only_where_its_security_context_is_known(context, fits):
-    snapshot = [node(), namespace(enforce="restricted"), *running(in_pod(securityContext=context), "n1", "n1")]
-    report = ask("horizontal", snapshot, workloads=[{"kind": "Deployment", "name": "web", "replicas": 3}])
-    assert report["fits"] is warned(report, "no securityContext") is fits
+@pytest.mark.parametrize("context", [{}, None])
+@pytest.mark.parametrize("scrubbed", [False, True], ids=["whole", "stored without a digest"])
+def test_pod_security_holds_for_a_workload_of_the_snapshot(context, scrubbed):
+    manifests = [node(), namespace(enforce="restricted"), *running(in_pod(securityContext=context), "n1", "n1")]
+    request = {"kind": "horizontal", "workloads": [{"name": "web", "replicas": 3}]}
+    report = prepare(request, Snapshot.read(manifests, scrubbed=scrubbed)).answer()
+    assert "violates Pod Security" in report["summary"]
+
+
+def test_pods_without_their_workload_are_not_held_to_pod_security():
+    snapshot = [node(), namespace(enforce="restricted"), *running(WEB, "n1", "n1")[1:]]
+    report = ask("horizontal", snapshot, workloads=[{"name": "web", "replicas": 3}])
+    assert report["fits"]
+    assert warned(report, "its new pods are not checked")
 
 
 @pytest.mark.parametrize(
@@ -245,7 +256,7 @@ def test_a_quota_counts_quotas():
     assert (list(refused(report)), placed(report)) == (["ResourceQuota/second"], 1)
 
 
-@pytest.mark.parametrize(("spec", "fits"), [({"type": "ClusterIP"}, False), ({}, True)], ids=["known", "scrubbed"])
+@pytest.mark.parametrize(("spec", "fits"), [({"type": "ClusterIP"}, False), ({}, False), (BALANCER["spec"], True)])
 def test_a_service_that_becomes_a_load_balancer_is_charged(spec, fits):
     live = manifest("Service", "web", metadata=LIVE, spec=spec)
     assert answer([quota({"services.loadbalancers": 0}), live], BALANCER, pod())["fits"] is fits

@@ -120,6 +120,18 @@ def test_a_summary_begins_with_what_is_not_known():
     )
 
 
+@pytest.mark.parametrize(
+    ("kind", "fields", "opening"),
+    [
+        ("apps", {}, "Preemption leaves 1 running pod without a node: default/low. Apart from that, the pod fits."),
+        ("compare", {"schedulers": {"a": "default"}}, "The apps fit under no scheduler."),
+    ],
+)
+def test_the_summary_of_a_no_begins_with_why(kind, fields, opening):
+    report = ask(kind, [node("n1"), pod("low", 4, on="n1")], pod("high", 4, priority=9), **fields)
+    assert report["summary"].startswith(opening)
+
+
 def test_what_does_not_fit_is_no_whatever_is_left_out():
     assert deploy(node(), [pod(cpu=9), custom("example.com/Fleet")])["verdict"] == "no"
 

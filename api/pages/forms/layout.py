@@ -168,12 +168,12 @@ _HEADROOM = Section(
     hint="Optional.",
 )
 _NODES_TO_DRAIN = Section(
-    "Nodes to remove",
+    "Nodes to lose",
     [
         Choice("each", "Try in turn", options=_options(("", "No"), ("node", "Each node"), ("zone", "Each zone"))),
         Names("nodes", "By name", placeholder="e.g. node-1, node-2", wide=True),
         Pairs("selector", "By label", placeholder="e.g. pool=spot", wide=True),
-        Choice("mode", "The nodes are", options=_MODES),
+        Choice("mode", "The nodes are", options=_MODES, wide=True),
         Switch("requireEviction", "Fail if a budget blocks", options=_options(("", "No"), ("true", "Yes"))),
         _MAY_LOSE,
     ],

@@ -18,7 +18,7 @@ _IMMUTABLE = "field is immutable"
 def update_problems(old: ApiObject, new: ApiObject, stored: WrittenObject | None, given: WrittenObject) -> Problems:
     """Yield the problems of an update. A field that either side lacks is taken as unchanged.
 
-    An apply keeps what it leaves out, and a stored snapshot may have been scrubbed of the field.
+    An apply keeps what it leaves out, and a snapshot that was written by hand may lack the field.
     """
     match old, new:
         case PersistentVolumeClaim(), PersistentVolumeClaim():
@@ -71,7 +71,7 @@ def _claim_problems(old: PersistentVolumeClaim, new: PersistentVolumeClaim, stor
 def _storage_class_problems(
     old: StorageClass, new: StorageClass, stored: WrittenObject | None, given: WrittenObject
 ) -> Problems:
-    # The API server always fills in reclaimPolicy. A class without it may have lost its parameters too.
+    # The API server always fills in reclaimPolicy. A class without it is a sketch, which may lack its parameters too.
     is_whole = isinstance(stored, WrittenStorageClass) and stored.reclaim_policy
     if is_whole and isinstance(stored, WrittenStorageClass) and isinstance(given, WrittenStorageClass):
         if stored.parameters_digest != given.parameters_digest:

@@ -17,6 +17,7 @@ from simulator.control_plane.staying import goes_with_its_node
 from simulator.emulators.drain.budgets import Budgets
 from simulator.emulators.drain.cautions import has_no_controller, local_volumes, warn_of_other_templates
 from simulator.emulators.drain.replay import Replay
+from simulator.report.summary import apart_from_that
 from simulator.schema.questions import DrainRequest, DrainSection, LocalVolumes, LossMode, Scenario
 from simulator.simulation.advice import advise
 from simulator.simulation.change import deploy
@@ -84,6 +85,7 @@ class Drain(Question[DrainRequest]):
             headline=self._headline(scenarios, loss, short_already, budgets),
             section=DrainSection(scenarios, mode),
             stuck_before=_stuck(plane, applied.workloads),
+            lost=frozenset(scenarios[0].lost_pods),
             start=plane if only_moves else None,
         )
 
@@ -130,6 +132,11 @@ class Drain(Question[DrainRequest]):
         domain, worst = self.context.request.each, scenarios[0]
         failing = sum(not scenario.fits for scenario in scenarios)
         outcome = f"Without {worst.name}, {_outcome(worst)}."
+        blocking = (block.budget for scenario in scenarios for block in scenario.budgets if block.lasting)
+        names = dict.fromkeys(budgets.refs[name].key for name in blocking)
+        blocked = [f"Eviction would be blocked by the disruption budget of {listed(names)}."] if names else []
+        if not worst.fits and not worst.unplaced:
+            outcome, blocked = " ".join([*blocked, apart_from_that(outcome)]), []
         if short_already:
             sentences = ["The apps do not fit even before any node is lost.", outcome]
         elif domain is None or len(scenarios) == 1:
@@ -145,9 +152,7 @@ class Drain(Question[DrainRequest]):
         if staying := [pod for scenario in scenarios for pod in scenario.staying_pods]:
             where = "an unreachable node" if self.context.request.mode == "outage" else "a drained node"
             sentences.append(f"Tolerations keep {listed(staying)} on {where}.")
-        blocking = (block.budget for scenario in scenarios for block in scenario.budgets if block.lasting)
-        if names := dict.fromkeys(budgets.refs[name].key for name in blocking):
-            sentences.append(f"Eviction would be blocked by the disruption budget of {listed(names)}.")
+        sentences += blocked
         if bare := [pod for scenario in scenarios for pod in scenario.no_controller]:
             sentences.append(f"Nothing would re-create {listed(bare)}.")
         return " ".join(sentences)

@@ -113,7 +113,7 @@ class Demand:
         """Return whether a plan must find the pod's replacement a node when its own is unreachable."""
         if pod.template.priority < 0 or pod.terminating or goes_with_its_node(pod):
             return False
-        return not self.may_lose.might_cover(pod) and not outlasts_an_outage(self.dry_run.plane.server, pod)
+        return not self.may_lose.might_cover(pod) and not outlasts_an_outage(pod)
 
     def _outlive_node(self, pods: list[Pod]) -> bool:
         """Return whether all these pods need another node, and are the same pods there, when their own is lost."""

@@ -34,11 +34,12 @@ def plan_in_words(
         ]
     if result.workloads:
         words.append(pod_count(result.workloads))
-    if request.survive:
-        but = f" but {listed(evaluation.excused)}, as mayLose allows," if evaluation.excused else ""
-        words.append(f"Every pod{but} still has a node after the loss of any one {request.survive}.")
     if evaluation.staying:
         words.append(f"Tolerations would keep {listed(evaluation.staying)} on an unreachable node.")
+    if request.survive:
+        pods = "Every other pod" if evaluation.staying else "Every pod"
+        but = f" but {listed(evaluation.excused)}, as mayLose allows," if evaluation.excused else ""
+        words.append(f"{pods}{but} still has a node after the loss of any one {request.survive}.")
     victims = {preemption.victim.key for preemption in result.plane.history.preemptions}
     if left := [attempt.pod.key for attempt in result.plane.waiting() if attempt.pod.key not in victims]:
         words.append(f"No node group could take {counted(len(left), 'pending pod')}: {listed(left)}.")

@@ -82,6 +82,18 @@ def test_a_copy_runs_the_daemon_pods_whose_owner_is_not_in_the_snapshot(predict,
     assert added(predict([node(), agent], web, LIKE | {"taints": taints})) == needed
 
 
+@pytest.mark.parametrize(
+    ("kind", "annotations"),
+    [("ExtendedDaemonSetReplicaSet", {}), ("NodeAgent", {"cluster-autoscaler.kubernetes.io/daemonset-pod": "true"})],
+)
+def test_a_custom_kinds_daemon_pod_comes_and_goes_with_a_copy(kind, annotations):
+    _, agent = running(daemon_set(cpu=1) | {"kind": kind}, "n1")
+    agent["metadata"]["annotations"] = annotations
+    web = deployment(replicas=12, cpu=1)
+    assert ask("prediction", [node(), agent], web, nodeGroups=[LIKE])["prediction"]["total"] == 3
+    assert ask("prediction", [node(), agent], web, nodeGroups=[LIKE], survive="node")["prediction"]["total"] == 4
+
+
 def database(size):
     claim = {
         "storageClassName": "local",

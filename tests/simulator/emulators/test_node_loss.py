@@ -121,13 +121,15 @@ def test_tolerating_pods(mode, tolerations, staying, unplaced):
 def test_a_pod_that_is_never_replaced_is_no_yes(may_lose, verdict):
     web = running(deployment("web", 1, 3, tolerations=[{"operator": "Exists"}]), "n1")
     assert drain([node("n1"), node("n2"), web], mode="outage", mayLose=may_lose)["verdict"] == verdict
+    plan = ask("prediction", [node("n1"), node("n2"), web], survive="node", nodeGroups=MORE, mayLose=may_lose)
+    assert plan["verdict"] == verdict
+    assert "on an unreachable node. Every other pod still has a node" in plan["summary"]
 
 
-@pytest.mark.parametrize(("declared", "moved"), [([], 1), ([NOT_READY, UNREACHABLE], 0)])
-def test_default_tolerations_that_were_stored_without_their_seconds_still_end(declared, moved):
+def test_the_running_pods_tolerations_decide_although_its_template_has_none():
     _, member = running(deployment("web", 1, tolerations=[NOT_READY, UNREACHABLE]), "n1")
-    report = drain([TWO, deployment("web", 1, tolerations=declared), live(member)], mode="outage")
-    assert worst(report)["moved"] == moved
+    report = drain([TWO, deployment("web", 1), live(member)], mode="outage")
+    assert (worst(report)["moved"], report["verdict"]) == (0, "unknown")
 
 
 @pytest.mark.parametrize(("mode", "fits"), [("cordon", True), ("outage", True), ("remove", False)])
@@ -204,6 +206,7 @@ def test_a_budget_that_needs_a_scale_allows_nothing_for_a_job(spec, blocked):
 def test_require_eviction(unavailable, fields, fits, blocked):
     report = drain([TWO, running(deployment("web", 2), "n1", "n1"), budget(maxUnavailable=unavailable)], **fields)
     assert (report["fits"], bool(worst(report)["blockedBy"])) == (fits, blocked)
+    assert report["summary"].startswith("Without n1" if fits else "Eviction would be blocked")
 
 
 ON_DELETE = {"updateStrategy": {"type": "OnDelete"}}
@@ -293,6 +296,7 @@ def test_may_lose(may_lose, lost):
     report = ask("drain", [ZONES, database()], each="zone", mayLose=may_lose)
     assert (report["fits"], worst(report).get("lostPods")) == (lost, ["default/db-0"] if lost else None)
     assert warned(report, "mayLose", "There is no") is not lost
+    assert not report["pending"]
     plan = ask("prediction", [ZONES, database()], survive="zone", nodeGroups=MORE, mayLose=may_lose)["prediction"]
     assert (plan and (plan["total"], plan["lowerBound"]["total"], plan["lostPods"])) == (
         (0, 0, ["default/db-0"]) if lost else None
