@@ -29,7 +29,7 @@ from simulator.admission.injectors import INJECTOR_KEYS
 from simulator.admission.pod_security import APP_ARMOR
 from simulator.admission.reading import with_validated_fields
 from simulator.catalog.custom import fields_read
-from simulator.catalog.digests import LAST_APPLIED, RECORD, applied_of
+from simulator.catalog.digests import LAST_APPLIED, RECORD, applied_of, outline_of
 from simulator.catalog.objects import view_of
 from simulator.manifests import Manifest
 from simulator.manifests.hooks import HOOK_ANNOTATIONS, hook_annotations
@@ -121,10 +121,10 @@ def _can_be_updated(manifest: Manifest, view: type[ApiObject]) -> bool:
 
 
 def _record_apply(manifest: Manifest, kept: Manifest, project: Projection) -> None:
-    """Keep what a later apply is compared with: digests of the whole template, and the read part of the last apply."""
+    """Keep what a later apply is compared with: digests of the whole template, and an outline of the last apply."""
     applied = applied_of(manifest)
     if applied.last_spec is not None:
-        applied = replace(applied, last_spec=project({"spec": applied.last_spec})["spec"])
+        applied = replace(applied, last_spec=outline_of(project({"spec": applied.last_spec})["spec"]))
     annotations = (kept["metadata"].get("annotations") or {}) | {RECORD: msgspec.json.encode(applied).decode()}
     kept["metadata"] = kept["metadata"] | {"annotations": annotations}
 

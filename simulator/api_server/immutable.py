@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from scheduling.objects.volumes import ClaimTemplate
+from scheduling.objects.volumes import BETA_CLASS, ClaimTemplate
 from scheduling.objects.workloads import Workload
 from simulator.kinds import traits_of
 
@@ -39,7 +39,8 @@ def invalid(kind: str, name: str, problem: str) -> str:
 
 def _changes_stateful_set(live: Workload, new: Workload) -> bool:
     def claim(template: ClaimTemplate) -> Any:
-        return template.metadata.name, template.metadata.labels, template.spec
+        metadata = template.metadata
+        return metadata.name, metadata.labels, metadata.annotations.get(BETA_CLASS), template.spec
 
     old, spec = live.spec, new.spec
     return (
@@ -58,6 +59,6 @@ def _fixed_field_of_job(live: Workload, new: Workload, template_changes: bool) -
     is_elastic = spec.completion_mode == "Indexed" and spec.completions == spec.parallelism
     if old.completion_mode != spec.completion_mode:
         return "completionMode"
-    if spec.completions not in (None, old.completions or 1) and not is_elastic:
+    if (spec.completions or 1) != (old.completions or 1) and not is_elastic:
         return "completions"
     return "template" if template_changes and not is_redirected else None

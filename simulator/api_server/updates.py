@@ -1,35 +1,26 @@
 """What `kubectl apply` does to a workload or a pod that the cluster already has."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
-from scheduling.objects.base import ObjectRef
+from scheduling.objects.base import Metadata, ObjectRef
 from scheduling.objects.pod import Pod
-from scheduling.objects.pod_spec import PodSpec, PodTemplateSpec
-from scheduling.objects.workloads import Workload
+from scheduling.objects.pod_spec import NodeAffinityRules, PodSpec, PodTemplateSpec
+from scheduling.objects.workloads import DaemonSet, Workload
 from simulator.api_server.immutable import immutable_change
-from simulator.catalog.digests import RECORD, Applied, applied_of, contains, without_defaults
+from simulator.catalog.digests import MERGE_KEYS, RECORD, Applied, applied_of, without_defaults
 from simulator.catalog.objects import read_object
 from simulator.catalog.old_names import renamed
+from simulator.catalog.pods import scheduling_spec
 from simulator.kinds import SnapshotInfo, traits_of
 from simulator.manifests import Manifest
 from simulator.replica_template import revision_of
 from simulator.snapshot import Snapshot
 
-# The lists that a strategic merge patch merges by a key. It replaces all others whole.
-_MERGE_KEYS = {
-    "containers": "name",
-    "initContainers": "name",
-    "ports": "containerPort",
-    "resourceClaims": "name",
-    "schedulingGates": "name",
-    "topologySpreadConstraints": "topologyKey",
-    "volumes": "name",
-}
 _FIRST = "first"
 """The revision label for a workload of which the snapshot has no pods."""
 _TAKEN_AS_ROLLBACK = (
@@ -78,7 +69,10 @@ def update_of(snapshot: Snapshot, workload: Workload, manifest: Manifest | None,
     if not current.is_new_revision:
         templates.pop(current.revision, None)  # The latest comes last.
         templates[current.revision] = live.spec.template
-    earlier = None if restart else _revision_with(snapshot, merged, now)
+    added = before.added if before else ""
+    earlier = None
+    if not restart:
+        earlier = _revision_with(snapshot, merged, lambda own: own.is_unchanged_by(now) and own.added == added)
     if earlier or restart or live.ref in snapshot.owners.replica_sets:
         return Update(merged, earlier is None, earlier, templates, restart)
     earlier = _revision_like(snapshot, live, merged)
@@ -91,7 +85,9 @@ def unchanged(snapshot: Snapshot, live: Workload, *, refusal: str | None = None)
     templates = {one.spec.template.metadata.labels.get(label): one.spec.template for one in replica_sets}
     own = _applied(snapshot, live.ref) if replica_sets else None
     pods, status = snapshot.membership.pods_of(live), live.status
-    if revision := status.update_revision or (own and _revision_with(snapshot, live, own)):
+    if revision := status.update_revision or (
+        own and _revision_with(snapshot, live, lambda other: other.digest == own.digest)
+    ):
         return Update(live, False, revision, templates, refusal=refusal)
     if pods and label and status.observed_generation and not status.updated:
         return Update(live, True, None, templates, refusal=refusal)
@@ -118,7 +114,7 @@ def changes_pod(snapshot: Snapshot, live: Pod, applied: Pod, manifest: Manifest 
         spec = replace(spec, tolerations=(), node_volumes=(), active_deadline_seconds=None, **containers)
         return _read_part(PodTemplateSpec(spec=spec))
 
-    return not contains(fixed(live.template.spec), fixed(applied.template.spec))
+    return not _contains(fixed(live.template.spec), fixed(applied.template.spec))
 
 
 def _applied(snapshot: Snapshot, ref: ObjectRef) -> Applied | None:
@@ -131,11 +127,11 @@ def _applied(snapshot: Snapshot, ref: ObjectRef) -> Applied | None:
     return applied_of(manifest)
 
 
-def _revision_with(snapshot: Snapshot, workload: Workload, applied: Applied) -> str | None:
+def _revision_with(snapshot: Snapshot, workload: Workload, is_same: Callable[[Applied], bool]) -> str | None:
     """Return the revision label of the workload's ReplicaSet that has this very template, if there is one."""
     for replica_set in snapshot.owners.replica_sets.get(workload.ref, ()):
         own, template = _applied(snapshot, replica_set.ref), replica_set.spec.template
-        if own and own.digest == applied.digest and _read_part(template) == _read_part(workload.spec.template):
+        if own and is_same(own) and _read_part(template) == _read_part(workload.spec.template):
             return template.metadata.labels.get(traits_of(workload.kind).revision_label)
     return None
 
@@ -143,14 +139,34 @@ def _revision_with(snapshot: Snapshot, workload: Workload, applied: Applied) -> 
 def _revision_like(snapshot: Snapshot, live: Workload, new: Workload) -> str | None:
     """Return the revision of a pod that looks as if it was made from the new template, and not from the live one."""
 
+    def compared(labels: dict[str, str], spec: PodSpec) -> Any:
+        # Controllers and admission add these parts to a pod.
+        tolerations = tuple(own for own in spec.tolerations if not own.key.startswith("node.kubernetes.io/"))
+        spec = replace(spec, tolerations=(), node_volumes=())
+        if isinstance(live, DaemonSet):
+            spec = replace(spec, affinity=replace(spec.affinity, node_affinity=NodeAffinityRules()))
+        return _read_part(PodTemplateSpec(Metadata(labels=labels), spec)), tolerations
+
     def is_from(pod: Pod, workload: Workload) -> bool:
-        # Controllers and admission change these parts of a pod.
-        spec = replace(workload.spec.template.spec, tolerations=(), volumes=(), affinity=PodSpec().affinity)
-        return contains(_read_part(PodTemplateSpec(spec=pod.template.spec)), _read_part(PodTemplateSpec(spec=spec)))
+        template = workload.spec.template
+        whole, own_tolerations = compared(dict(pod.template.labels), pod.template.spec)
+        part, tolerations = compared(template.metadata.labels, scheduling_spec(template.spec))
+        return _contains(whole, part) and own_tolerations == tolerations
 
     by_revision = {revision_of(pod): pod for pod in snapshot.membership.pods_of(live)}
     by_revision.pop(unchanged(snapshot, live).revision, None)
     return next((key for key, pod in by_revision.items() if is_from(pod, new) and not is_from(pod, live)), None)
+
+
+def _contains(whole: Any, part: Any) -> bool:
+    """Return True if `whole` has every field of `part`. Only a list of named objects may have more entries."""
+    if isinstance(whole, dict) and isinstance(part, dict):
+        return all(_contains(whole.get(key), value) for key, value in part.items())
+    if not (isinstance(whole, list) and isinstance(part, list)):
+        return bool(whole == part)
+    if all(isinstance(item, dict) and "name" in item for item in part):
+        return all(any(_contains(other, item) for other in whole) for item in part)
+    return len(whole) == len(part) and all(map(_contains, whole, part))
 
 
 def _read_part(template: PodTemplateSpec) -> Any:
@@ -178,14 +194,18 @@ def _three_way(live: Any, last: Any, new: Any, name: str = "") -> Any:
         last = last if isinstance(last, dict) else {}
         own = {key: _three_way(live.get(key), last.get(key), new[key], key) for key in new if new[key] is not None}
         return {key: value for key, value in live.items() if key not in last and key not in new} | own
-    if not (isinstance(new, list) and isinstance(live, list) and name in _MERGE_KEYS):
+    if not (isinstance(new, list) and isinstance(live, list) and name in MERGE_KEYS):
         return new
 
     def by_key(items: Any) -> dict[str, Any]:
         items = items if isinstance(items, list) else []
-        return {str(item.get(_MERGE_KEYS[name])): item for item in items if isinstance(item, dict)}
+        return {str(item.get(MERGE_KEYS[name])): item for item in items if isinstance(item, dict)}
 
     stored, earlier, given = by_key(live), by_key(last), by_key(new)
     if name in ("containers", "initContainers") and len(given) == len(new):
         new = [_three_way(stored.get(key), earlier.get(key), item) for key, item in given.items()]
-    return new + [item for key, item in stored.items() if key not in earlier and key not in given]
+    others = {key: item for key, item in stored.items() if key not in earlier and key not in given}
+    if len(given) == len(new) and list(given) == [key for key in stored if key in given]:
+        merged = others | by_key(new)  # Their order has not changed, so what others have added keeps its place.
+        return [merged[key] for key in stored if key in merged]
+    return [*new, *others.values()]

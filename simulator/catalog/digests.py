@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -15,22 +16,33 @@ from simulator.manifests import Manifest
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 RECORD = "kubefit.io/applied"
 """The annotation in which a scrubbed object keeps its `Applied`."""
+# The lists that a strategic merge patch merges by a key. It replaces all others whole.
+MERGE_KEYS = {
+    "containers": "name",
+    "initContainers": "name",
+    "ports": "containerPort",
+    "resourceClaims": "name",
+    "schedulingGates": "name",
+    "topologySpreadConstraints": "topologyKey",
+    "volumes": "name",
+}
 
 _RESTARTED_AT = "kubectl.kubernetes.io/restartedAt"
 _JOB_LABELS = ("controller-uid", "job-name")
 _GENERATED_LABELS = {TEMPLATE_HASH, *_JOB_LABELS, *(f"batch.kubernetes.io/{key}" for key in _JOB_LABELS)}
+_CHANGEABLE_IN_A_POD = ("tolerations", "activeDeadlineSeconds", "schedulingGates", "nodeName")
 _USERS_MAPS = {"labels", "annotations", "nodeSelector", "matchLabels", "volumeAttributes", "options"}
 _QUANTITY_MAPS = {"requests", "limits", "overhead"}
-_SAME_AS_ABSENT_WHEN_EMPTY = _USERS_MAPS | _QUANTITY_MAPS | {"metadata", "resources"}
-_PROBE = {"initialDelaySeconds": 0, "timeoutSeconds": 1, "periodSeconds": 10, "successThreshold": 1}
-_CONTAINER = dict.fromkeys(("stdin", "stdinOnce", "tty"), False) | {
-    "terminationMessagePath": "/dev/termination-log",
-    "terminationMessagePolicy": "File",
+_PROBE = {"timeoutSeconds": 1, "periodSeconds": 10, "successThreshold": 1, "failureThreshold": 3}
+_SAME_AS_ABSENT_WHEN_EMPTY = {
+    *(*_USERS_MAPS, *_QUANTITY_MAPS, *_PROBE, "metadata", "resources", "initialDelaySeconds", "divisor", "partition"),
+    *("hostNetwork", "hostPID", "hostIPC", "hostPort", "stdin", "stdinOnce", "tty"),
 }
+_CONTAINER = {"terminationMessagePath": "/dev/termination-log", "terminationMessagePolicy": "File"}
+_WRITABLE = {"readOnly": False}
 # By the field that holds an object, the values that the API server gives to its fields when they are left out.
 _DEFAULTS: dict[str, dict[str, Any]] = {
-    "spec": dict.fromkeys(("hostNetwork", "hostPID", "hostIPC"), False)
-    | {
+    "spec": {
         "dnsPolicy": "ClusterFirst",
         "restartPolicy": "Always",
         "schedulerName": "default-scheduler",
@@ -40,14 +52,18 @@ _DEFAULTS: dict[str, dict[str, Any]] = {
     },
     "containers": _CONTAINER,
     "initContainers": _CONTAINER,
-    "ports": {"protocol": "TCP", "hostPort": 0},
-    **dict.fromkeys(("livenessProbe", "readinessProbe", "startupProbe"), _PROBE | {"failureThreshold": 3}),
+    "ports": {"protocol": "TCP"},
+    **dict.fromkeys(("livenessProbe", "readinessProbe", "startupProbe"), _PROBE),
     "httpGet": {"path": "/", "scheme": "HTTP"},
     "fieldRef": {"apiVersion": "v1"},
-    "resourceFieldRef": {"divisor": 0},
+    "volumes": {"emptyDir": {}},
     **dict.fromkeys(("configMap", "secret", "downwardAPI", "projected"), {"defaultMode": 0o644}),  # noqa: RUF024
     "serviceAccountToken": {"expirationSeconds": 3600},
-    **dict.fromkeys(("volumeMounts", "persistentVolumeClaim", "nfs"), {"readOnly": False}),  # noqa: RUF024
+    **dict.fromkeys(("volumeMounts", "persistentVolumeClaim", "nfs", "cephfs", "glusterfs", "fc"), _WRITABLE),
+    **dict.fromkeys(("awsElasticBlockStore", "gcePersistentDisk", "azureFile", "cinder", "flexVolume"), _WRITABLE),
+    "iscsi": _WRITABLE | {"iscsiInterface": "default"},
+    "rbd": _WRITABLE | {"pool": "rbd", "user": "admin", "keyring": "/etc/ceph/keyring"},
+    "azureDisk": _WRITABLE | {"cachingMode": "ReadWrite", "fsType": "ext4", "kind": "Shared"},
 }
 
 
@@ -56,18 +72,22 @@ class Applied(View, frozen=True):
 
     digest: str = ""
     """The digest of its pod template."""
+    stated: str = ""
+    """The same with the defaults that the template states, since an apply sets those back too."""
     equivalents: tuple[str, ...] = ()
     """The digests of other templates that would leave it as it is if they were applied."""
+    added: str = ""
+    """A digest of what others have added to the template, such as the mark of a restart, which outlasts an apply."""
     last_spec: dict[str, Any] | None = None
     """The spec that kubectl last applied."""
 
     def is_unchanged_by(self, other: "Applied") -> bool:
-        return other.digest in (self.digest, *self.equivalents)
+        return other.digest == self.digest or other.digest in self.equivalents or other.stated in self.equivalents
 
 
 def applied_of(manifest: Manifest) -> Applied:
     """Return the record that a scrubbed workload or pod carries, or work it out from a whole one."""
-    with suppress(msgspec.MsgspecError, TypeError):
+    with suppress(msgspec.MsgspecError, TypeError, ValueError, RecursionError):
         return msgspec.json.decode(_at(manifest, "metadata", "annotations", RECORD), type=Applied)
     last = last_applied(manifest)
     last_spec = last["spec"] if last else None
@@ -76,40 +96,54 @@ def applied_of(manifest: Manifest) -> Applied:
         is_live = _at(manifest, "metadata", "resourceVersion") and not last
         return Applied("" if is_live else _digest(_immutable_part(last_spec or manifest.get("spec"))))
     written = _at(manifest, "spec", "template")
-    template = without_defaults(written)
-    earlier = without_defaults(_at(last_spec, "template") if last else _before_restart(written))
-    # An apply leaves alone what others have added, but sets back what they have changed.
-    is_equivalent = earlier != template and contains(template, earlier)
-    return Applied(_digest(template), (_digest(earlier),) if is_equivalent else (), last_spec)
+    template, unrestarted = without_defaults(written), without_defaults(_before_restart(written))
+    restart = _at(written, "metadata", "annotations", _RESTARTED_AT)
+    equivalents, added = [], _digest(str(restart)) if restart else ""
+    if last is None:
+        equivalents = [_digest(unrestarted)] if restart else []
+    elif without_defaults(_overlaid(written, earlier := _at(last_spec, "template"))) == template:
+        equivalents = [_stated(earlier)]
+        if without_defaults(earlier) not in (template, unrestarted):
+            added = _digest(template)
+    return Applied(_digest(template), _stated(written), tuple(equivalents), added, last_spec)
 
 
 def last_applied(manifest: Manifest) -> Manifest | None:
     """Return the manifest that a client-side `kubectl apply` last sent for this object."""
-    with suppress(msgspec.MsgspecError, TypeError, RecursionError):
+    with suppress(msgspec.MsgspecError, TypeError, ValueError, RecursionError):
         last = msgspec.json.decode(_at(manifest, "metadata", "annotations", LAST_APPLIED))
         if isinstance(_at(last, "spec"), dict):
             return dict(last)
     return None
 
 
-def without_defaults(value: Any, field: str = "") -> Any:
+def outline_of(last_spec: Any, name: str = "") -> Any:
+    """Return what a merge reads of the last apply: which fields it had, and the keys of its lists' entries."""
+    if isinstance(last_spec, dict):
+        return {key: outline_of(value, key) for key, value in last_spec.items()}
+    if isinstance(last_spec, list):
+        return [outline_of(item) for item in last_spec] if name in MERGE_KEYS else None
+    return last_spec if name in MERGE_KEYS.values() else None
+
+
+def without_defaults(value: Any, field: str = "", table: Mapping[str, dict[str, Any]] = _DEFAULTS) -> Any:
     """Return a pod template in one form for all the spellings that the API server stores alike."""
     if isinstance(value, list | tuple):
-        return [without_defaults(item, field) for item in value]
+        return [without_defaults(item, field, table) for item in value]
     if not isinstance(value, dict):
         return _milli(value) if field in ("sizeLimit", "divisor") else value
     if field in _QUANTITY_MAPS:
         return {str(name): _milli(amount) for name, amount in value.items() if amount is not None}
     if field in _USERS_MAPS:
         generated = _GENERATED_LABELS if field == "labels" else ()
-        return {str(key): text or "" for key, text in value.items() if key not in generated}
-    defaults = _DEFAULTS.get(field, {})
+        return {str(key): str(text or "") for key, text in value.items() if key not in generated}
+    defaults = table.get(field, {})
     if defaults is _CONTAINER:
         defaults = defaults | {"imagePullPolicy": _pull_policy(str(value.get("image")))}
     if field == "spec" and "serviceAccount" in value:
         value = value | {"serviceAccountName": value.get("serviceAccountName") or value["serviceAccount"]}
         del value["serviceAccount"]
-    fields = ((str(key), without_defaults(item, key)) for key, item in value.items())
+    fields = ((str(key), without_defaults(item, key, table)) for key, item in value.items())
     return {
         key: item
         for key, item in fields
@@ -117,13 +151,20 @@ def without_defaults(value: Any, field: str = "") -> Any:
     }
 
 
-def contains(whole: Any, part: Any) -> bool:
-    """Return True if `whole` has every field of `part`. Lists of named objects are compared by name."""
-    if isinstance(whole, dict) and isinstance(part, dict):
-        return all(contains(whole.get(key), value) for key, value in part.items())
-    if isinstance(whole, list) and isinstance(part, list) and all(_at(item, "name") for item in part):
-        return all(any(contains(other, item) for other in whole) for item in part)
-    return bool(whole == part)
+def _stated(template: Any) -> str:
+    return _digest(["stated", without_defaults(template, table={})])
+
+
+def _overlaid(live: Any, applied: Any) -> Any:
+    """Return a template once it is applied again: what others have added stays, and what they changed is set back."""
+    if isinstance(live, dict) and isinstance(applied, dict):
+        return live | {key: _overlaid(live.get(key), value) for key, value in applied.items() if value is not None}
+    if not (isinstance(live, list) and isinstance(applied, list) and all(_at(item, "name") for item in applied)):
+        return applied
+    left = applied[::-1]
+    return [
+        _overlaid(item, left.pop()) if left and _at(item, "name") == left[-1]["name"] else item for item in live
+    ] + left
 
 
 def _immutable_part(spec: Any) -> Any:
@@ -133,7 +174,7 @@ def _immutable_part(spec: Any) -> Any:
         return spec
     for container in (item for key in ("containers", "initContainers") for item in _listed(spec.get(key))):
         container.pop("image", None)
-    return {key: spec[key] for key in spec if key not in ("tolerations", "activeDeadlineSeconds", "schedulingGates")}
+    return {key: spec[key] for key in spec if key not in _CHANGEABLE_IN_A_POD}
 
 
 def _before_restart(template: Any) -> Any:
@@ -152,7 +193,7 @@ def _pull_policy(image: str) -> str:
 def _milli(amount: Any) -> Any:
     with suppress(ValueError, TypeError):
         return parse_quantity(amount).milli
-    return amount
+    return amount and str(amount)
 
 
 def _digest(value: Any) -> str:

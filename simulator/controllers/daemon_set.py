@@ -61,8 +61,12 @@ class DaemonSetController(WorkloadController):
         """By node, its pod. Where a surge has left two, this is the old one."""
         self._under_way: dict[str, str] = {}
         """By node, the new pod that is not available yet, and so counts against maxSurge or maxUnavailable."""
+        self._misplaced: list[str] = []
+        """The pods on nodes where it would make none."""
         for pod in sorted(server.pods_of(self.ref).values(), key=lambda pod: pod.name not in self.outdated):
-            if self._existing.setdefault(node_of(pod), pod.name) in self.outdated and pod.name not in self.outdated:
+            if node_of(pod) not in self._nodes:
+                self._misplaced.append(pod.name)
+            elif self._existing.setdefault(node_of(pod), pod.name) in self.outdated and pod.name not in self.outdated:
                 self._under_way[node_of(pod)] = pod.name
         self._bare = deque(node for node in self._nodes if node not in self._existing)
         strategy = workload.spec.update_strategy
@@ -81,8 +85,7 @@ class DaemonSetController(WorkloadController):
         """The nodes whose old pod is not available, and so is replaced at once."""
         self._to_replace = deque(node for node in old if self.is_available(self._existing[node]))
         if self.outdated and not self._surge:
-            current = ((node, name) for node, name in self._existing.items() if name not in self.outdated)
-            self._under_way |= {node: name for node, name in current if node in self._nodes}
+            self._under_way |= {node: name for node, name in self._existing.items() if name not in self.outdated}
 
     def draft(self) -> ReplicaTemplate:
         draft = super().draft()
@@ -93,9 +96,8 @@ class DaemonSetController(WorkloadController):
         return [pod for pod in pods if pod.name not in self.outdated and node_of(pod) in self._nodes]
 
     def reconcile(self) -> list[Pod]:
-        if self.mode is ReconcileMode.ROLL and len(self._existing) + len(self._bare) > len(self._nodes):
-            for node in [node for node in self._existing if node not in self._nodes]:
-                self.delete(self._existing.pop(node))
+        if self._misplaced and self.mode is ReconcileMode.ROLL:
+            self._delete_misplaced()
         created = []
         while self._bare and (pod := self._create(self._bare[0])):
             node = self._bare.popleft()
@@ -104,6 +106,18 @@ class DaemonSetController(WorkloadController):
                 self._under_way[node] = pod.name
             created.append(pod)
         return created + self._replace_some()
+
+    def _delete_misplaced(self) -> None:
+        """Delete the pods on nodes where it would make none. A NoSchedule taint alone removes only an outdated pod."""
+        cluster, pods = self.server.cluster, self.server.pods_of(self.ref)
+        template = sample_pod(self.workload, cluster.objects).template
+        tolerations = (*template.spec.tolerations, Toleration("", "Exists", effect="NoSchedule"))
+        may_stay = daemon_nodes(template.with_spec(tolerations=tolerations), cluster.nodes) & cluster.present
+        for pod in [pods[name] for name in self._misplaced if name in pods]:
+            node = cluster.nodes.position.get(node_of(pod))
+            if pod.name in self.outdated or node is None or not may_stay[node]:
+                self.delete(pod.name)
+        self._misplaced = []
 
     def _replace_some(self) -> list[Pod]:
         for node, name in list(self._under_way.items()):

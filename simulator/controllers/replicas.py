@@ -39,8 +39,8 @@ class ReplicaController(WorkloadController):
     def reconcile(self) -> list[Pod]:
         if self._rollout is None:
             return self._pods.sync()
-        self._unattached = attached_elsewhere(self.server, self.workload)
-        created = self._rollout.step()
+        had_unattached, self._unattached = bool(self._unattached), attached_elsewhere(self.server, self.workload)
+        created = self._rollout.step(had_unattached=had_unattached)
         if self._is_paused:
             self.outdated = {}
         return created

@@ -35,9 +35,11 @@ class Rollout:
         if traits_of(workload.kind).owns_replica_sets and controller.desired != before:
             self._scale(before)
 
-    def step(self) -> list[Pod]:
+    def step(self, *, had_unattached: bool) -> list[Pod]:
         """Go as far as is possible without waiting for a pod, and return the pods created."""
         controller, new, desired = self._controller, self._new, self._controller.desired
+        if had_unattached:  # A pod that waited for its disk can start with no new placement.
+            self._placements = -1
         self._look_at_pods()
         created = [pod for old in self._old for pod in old.sync()]
         for _ in range(0 if self._is_held else 2):
@@ -96,7 +98,7 @@ class Rollout:
             if self._placements >= 0 and len(history.placements) - self._placements < len(own.starting):
                 candidates = [outcome.pod.name for outcome in history.placements[self._placements :]]
             own.starting.difference_update([name for name in candidates if controller.is_available(name)])
-        self._placements = -1 if controller.replica.template.spec.volumes else len(history.placements)
+        self._placements = len(history.placements)
         self._preemptions = len(history.preemptions)
 
     def _creator(self, revision: str | None) -> Callable[[int], list[Pod]]:

@@ -4,12 +4,14 @@ import json
 
 import pytest
 
+from scheduling.errors import InputError
 from simulator.emulators import prepare
 from simulator.scrubbing import scrub
 from simulator.snapshot import Snapshot
 from tests.builders import (
     ask,
     container,
+    daemon_set,
     deploy,
     deployment,
     manifest,
@@ -45,6 +47,14 @@ def rolls(live, new, **fields):
 
 RESTARTED = {"kubectl.kubernetes.io/restartedAt": "2026-01-01T00:00:00Z"}
 PROBE = {"httpGet": {"port": 80}}
+ALWAYS, CACHED = {"imagePullPolicy": "Always"}, {"imagePullPolicy": "IfNotPresent"}
+MORE = [{"name": "DEBUG", "value": "1"}]
+RBD = {"monitors": ["ceph"], "image": "data"}
+WITH_SIDECAR = deployment(replicas=1, containers=[container("proxy"), container(cpu=3)])
+
+
+def mounting(**source):
+    return web(pod_fields={"volumes": [{"name": "data", **source}]})
 
 
 @pytest.mark.parametrize(
@@ -71,6 +81,19 @@ PROBE = {"httpGet": {"port": 80}}
         pytest.param(web(RESTARTED), web(), False, id="after a restart"),
         pytest.param(applied(web(env=ENV), web()), web(), False, id="what was added by hand stays"),
         pytest.param(applied(web(args=["a"]), web(args=["b"])), web(args=["b"]), True, id="a change is set back"),
+        pytest.param(applied(web(**ALWAYS), web(**CACHED)), web(**CACHED), True, id="a stated default is set back"),
+        pytest.param(applied(web(**ALWAYS), web()), web(**CACHED), True, id="a default is newly stated"),
+        pytest.param(applied(web(env=ENV + MORE), web(env=MORE + ENV)), web(env=MORE + ENV), True, id="env reordered"),
+        pytest.param(applied(web(env=MORE + ENV), web(env=ENV)), web(env=ENV), False, id="an env patched in first"),
+        pytest.param(applied(WITH_SIDECAR, web()), web(), False, id="a container patched in first"),
+        pytest.param(mounting(emptyDir={}), mounting(emptyDir=None), False, id="a volume is an emptyDir by default"),
+        pytest.param(mounting(rbd=RBD | {"pool": "rbd"}), mounting(rbd=RBD), False, id="a disk's defaults"),
+        pytest.param(
+            web(readinessProbe=PROBE | {"timeoutSeconds": 1}),
+            web(readinessProbe=PROBE | {"timeoutSeconds": 0}),
+            False,
+            id="zero stands for the default",
+        ),
     ],
 )
 def test_whether_an_apply_rolls(live, new, expected):
@@ -91,8 +114,85 @@ def test_a_scrubbed_manifest_that_is_edited_rolls():
     assert rolls(web(), edited)
 
 
-def test_the_record_of_an_apply_holds_no_secret():
-    assert "hunter2" not in json.dumps(scrub(applied(web(env=ENV), web(env=ENV))))
+@pytest.mark.parametrize("last", [web(env=ENV), deployment(containers={"env": ENV}), web(name={"env": ENV})])
+def test_the_record_of_an_apply_holds_no_secret(last):
+    assert "hunter2" not in json.dumps(scrub(applied(web(env=ENV), last)))
+
+
+def test_scrubbing_leaves_a_malformed_template_for_the_reader_to_refuse():
+    with pytest.raises(InputError, match="nodeSelector"):
+        deploy(node(), scrub(deployment(nodeSelector={"disk": {1: "a", "b": "c"}})))
+
+
+def revision(name, source, on):
+    """A ReplicaSet of the Deployment web, with one pod."""
+    template = source["spec"]["template"]
+    labels = template["metadata"]["labels"] | {"pod-template-hash": name}
+    template = template | {"metadata": template["metadata"] | {"labels": labels}}
+    spec = {"replicas": 1, "selector": {"matchLabels": labels}, "template": template}
+    return running(manifest("ReplicaSet", f"web-{name}", spec=spec), on)
+
+
+@pytest.mark.parametrize(
+    ("running_mark", "live_mark", "fits"),
+    [
+        pytest.param(None, None, True, id="never restarted"),
+        pytest.param(RESTARTED, RESTARTED, True, id="restarted before the bad release"),
+        pytest.param(None, RESTARTED, False, id="restarted since, so the template is a new one"),
+    ],
+)
+def test_a_rollback_keeps_the_mark_of_a_restart(running_mark, live_mark, fits):
+    live = web(live_mark, args=["bad"])
+    cluster = [node(), live, *revision("a", web(running_mark), "n1"), *revision("b", live, None)]
+    assert deploy(cluster, web())["fits"] is fits
+
+
+@pytest.mark.parametrize(
+    ("fields", "fits"),
+    [
+        pytest.param({}, True, id="the old template"),
+        pytest.param({"labels": {"version": "3"}}, False, id="another label"),
+        pytest.param({"tolerations": [{"key": "a", "operator": "Exists"}]}, False, id="another toleration"),
+        pytest.param({"volumes": [{"name": "a", "persistentVolumeClaim": {"claimName": "a"}}]}, False, id="a claim"),
+    ],
+)
+def test_a_template_is_taken_as_a_rollback_only_if_all_that_is_read_matches(fields, fits):
+    old = deployment(replicas=1, cpu=3)
+    live = deployment(replicas=1, cpu=9)
+    pods = [revision("a", old, "n1")[1], revision("b", live, None)[1]]
+    assert deploy([node(), live, *pods], deployment(replicas=1, cpu=3, **fields))["fits"] is fits
+
+
+@pytest.mark.parametrize(
+    ("effect", "cpu", "fits"),
+    [
+        pytest.param("NoSchedule", 3, False, id="its pod stays"),
+        pytest.param("NoSchedule", 2, True, id="an outdated pod goes"),
+        pytest.param("NoExecute", 3, True, id="its pod is evicted"),
+    ],
+)
+def test_a_daemon_on_a_node_that_was_tainted_later(effect, cpu, fits):
+    cluster = [node(taints=[{"key": "dedicated", "effect": effect}]), *running(daemon_set(cpu=3), "n1")]
+    newcomer = deployment(cpu=2, tolerations=[{"operator": "Exists"}])
+    assert deploy(cluster, [daemon_set(cpu=cpu), newcomer])["fits"] is fits
+
+
+def test_both_pods_of_a_surge_leave_a_node_that_the_daemon_no_longer_selects():
+    moved = daemon_set(cpu=1, nodeSelector={"disk": "ssd"})
+    report = deploy([node(), *running(daemon_set(cpu=1), "n1", "n1")], moved)
+    assert (report["fits"], report["utilization"]["cpu"]["after"]) == (True, 0)
+
+
+def test_a_pod_with_the_servers_defaults_is_unchanged():
+    def exporter(port, **fields):
+        return pod(hostNetwork=True, containers=[container(ports=[{"containerPort": 80} | port])], **fields)
+
+    live = exporter({"hostPort": 80}, on="n1", metadata={"resourceVersion": "1"})
+    assert deploy([node(), live], exporter({}))["fits"]
+
+
+def test_a_pod_that_got_a_node_is_unchanged():
+    assert deploy([node(), pod(cpu=1, on="n1")], pod(cpu=1))["fits"]
 
 
 def test_the_pods_that_settling_made_are_not_rolled():
@@ -111,6 +211,7 @@ NARROWER = {"labels": {"tier": "a"}, "spec": {"selector": {"matchLabels": {"app"
         (stateful_set(spec={"serviceName": "a"}), stateful_set(spec={"serviceName": "b"}), "updates to statefulset"),
         (workload("Job", "etl", cpu=1), workload("Job", "etl", cpu=2), "spec.template"),
         (workload("Job", "etl"), workload("Job", "etl", spec={"completions": 3}), "spec.completions"),
+        (workload("Job", "etl", spec={"completions": 3}), workload("Job", "etl"), "spec.completions"),
         (pod(cpu=1, on="n1"), pod(cpu=2), "pod updates may not change"),
     ],
 )
