@@ -62,12 +62,21 @@ class DaemonSetController(WorkloadController):
         self._under_way: dict[str, str] = {}
         """By node, the new pod that is not available yet, and so counts against maxSurge or maxUnavailable."""
         self._misplaced: list[str] = []
-        """The pods on nodes where it would make none."""
-        for pod in sorted(server.pods_of(self.ref).values(), key=lambda pod: pod.name not in self.outdated):
-            if node_of(pod) not in self._nodes:
+        """The pods on nodes where it would make none, or where it has one already."""
+        for pod in sorted(
+            server.pods_of(self.ref).values(), key=lambda pod: (pod.name not in self.outdated, not pod.node)
+        ):
+            node = node_of(pod)
+            if node in self._nodes and node not in self._existing:
+                self._existing[node] = pod.name
+            elif (
+                self._existing.get(node) in self.outdated
+                and pod.name not in self.outdated
+                and node not in self._under_way
+            ):
+                self._under_way[node] = pod.name
+            else:
                 self._misplaced.append(pod.name)
-            elif self._existing.setdefault(node_of(pod), pod.name) in self.outdated and pod.name not in self.outdated:
-                self._under_way[node_of(pod)] = pod.name
         self._bare = deque(node for node in self._nodes if node not in self._existing)
         strategy = workload.spec.update_strategy
         if strategy.type == "OnDelete":
@@ -108,14 +117,14 @@ class DaemonSetController(WorkloadController):
         return created + self._replace_some()
 
     def _delete_misplaced(self) -> None:
-        """Delete the pods on nodes where it would make none. A NoSchedule taint alone removes only an outdated pod."""
+        """Delete the pods that it would not make. A NoSchedule taint alone removes only an outdated pod."""
         cluster, pods = self.server.cluster, self.server.pods_of(self.ref)
         template = sample_pod(self.workload, cluster.objects).template
         tolerations = (*template.spec.tolerations, Toleration("", "Exists", effect="NoSchedule"))
         may_stay = daemon_nodes(template.with_spec(tolerations=tolerations), cluster.nodes) & cluster.present
         for pod in [pods[name] for name in self._misplaced if name in pods]:
             node = cluster.nodes.position.get(node_of(pod))
-            if pod.name in self.outdated or node is None or not may_stay[node]:
+            if pod.name in self.outdated or node is None or node_of(pod) in self._nodes or not may_stay[node]:
                 self.delete(pod.name)
         self._misplaced = []
 

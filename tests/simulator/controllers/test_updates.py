@@ -183,6 +183,12 @@ def test_both_pods_of_a_surge_leave_a_node_that_the_daemon_no_longer_selects():
     assert (report["fits"], report["utilization"]["cpu"]["after"]) == (True, 0)
 
 
+def test_a_second_daemon_on_one_node_does_not_make_up_for_another_node():
+    cluster = [node("n1", cpu=8), node("n2", cpu=1), *running(daemon_set(cpu=2), "n1", "n1")]
+    report = deploy(cluster, daemon_set(cpu=2))
+    assert (report["fits"], report["workloads"][0]["placed"]) == (False, 1)
+
+
 def test_a_pod_with_the_servers_defaults_is_unchanged():
     def exporter(port, **fields):
         return pod(hostNetwork=True, containers=[container(ports=[{"containerPort": 80} | port])], **fields)
