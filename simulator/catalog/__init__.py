@@ -12,6 +12,7 @@ from scheduling.notices import Notice
 from scheduling.objects.base import DEFAULT_NAMESPACE, ApiObject, Metadata, ObjectRef
 from scheduling.objects.node import Node
 from scheduling.objects.pod import Pod, PodTemplate
+from scheduling.objects.pod_spec import PodManifest
 from scheduling.objects.workloads import Workload
 from simulator import devices, limits
 from simulator.catalog.custom import CustomObject, custom_object
@@ -115,13 +116,16 @@ class Catalog:
         entry = self.entries[key] = pods.pod(item, key.name, home) if pods.reads(item) else _named(item, home, key.name)
         if entry is not None and (not isinstance(entry, Pod) or entry.annotations):
             self.warnings += [Notice(key, warning) for warning in devices.validate(entry)]
-        if view is Node or view.per_node:
+        # Without its record, a scrubbed object would pass for one that never had an env.
+        is_comparable = not scrubbed or RECORD in item.metadata.annotations
+        if view is PodManifest:
+            if is_comparable and not item.metadata.owner_references:
+                self.manifests[key] = manifest
+        elif view is Node or view.per_node:
             self.node_manifests[key] = manifest
-        elif isinstance(item, Workload) or (pods.reads(item) and not item.metadata.owner_references):
-            # Without its record, a scrubbed object would pass for one that never had an env.
-            is_comparable = not scrubbed or RECORD in item.metadata.annotations
+        elif isinstance(item, Workload):
             (self.manifests if is_comparable else self.without_digest)[key] = manifest
-        elif not pods.reads(item):
+        else:
             self.other_manifests[key] = manifest
         for message in misspellings(manifest):
             self.warnings.append(Notice(key, message))

@@ -36,6 +36,8 @@ class Hook(NamedTuple):
 def hook_of(manifest: Manifest, first_wave: int = 0) -> Hook | None:
     """Return the object's hook, if it is one. `first_wave` is the earliest sync wave of the release's own pods."""
     annotations = _annotations(manifest)
+    if _HELM not in annotations and _ARGO not in annotations:
+        return None
     deleted = not _ON_SUCCESS.isdisjoint(_words(annotations, _HELM_DELETION) | _words(annotations, _ARGO_DELETION))
     # Argo CD passes over Helm's annotation where it finds its own.
     if events := _words(annotations, _ARGO) & _ARGO_EVENTS:

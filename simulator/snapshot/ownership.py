@@ -95,7 +95,11 @@ class Membership:
         traits, selector = traits_of(workload.kind), workload.selector
         if workload.ref in self._owners.workloads or traits.runs_on_schedule:
             return []
-        bare = self._bare_pods.get(workload.namespace, ()) if selector.requirements else ()
+        labels = [(rule.key, *rule.values) for rule in selector.requirements if rule.operator == "In"]
+        candidates = (
+            self._bare_pods.get((workload.namespace, *label), ()) for label in (*labels, ()) if len(label) < 3
+        )
+        bare = min(candidates, key=len) if selector.requirements else ()
         return [
             *(
                 pod
@@ -153,12 +157,13 @@ class Membership:
         return found
 
     @cached_property
-    def _bare_pods(self) -> dict[str, list[Pod]]:
-        """Return the pods that have no controller, by namespace."""
-        found: dict[str, list[Pod]] = {}
+    def _bare_pods(self) -> dict[tuple[str, ...], list[Pod]]:
+        """Return the pods that have no controller, by namespace alone and by namespace, label and value."""
+        found: dict[tuple[str, ...], list[Pod]] = {}
         for ref, pods in self._members.items():
-            if ref.kind == "Pod":
-                found.setdefault(ref.namespace, []).extend(pods.values())
+            for pod in pods.values() if ref.kind == "Pod" else ():
+                for label in ((), *pod.template.labels.items()):
+                    found.setdefault((ref.namespace, *label), []).append(pod)
         return found
 
     @cached_property
