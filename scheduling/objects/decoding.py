@@ -28,6 +28,9 @@ def decode(data: Any, view: type[T], *, object: str | None = None, field: str = 
     """Read `data` as `view`. `object` and `field` give its location for error messages."""
     try:
         return msgspec.convert(data, view, dec_hook=_read_quantity)
+    except UnicodeEncodeError:  # Text is checked as it is read, but the library may be handed objects.
+        problem = "holds half of a surrogate pair, which is not text."
+        raise InputError(problem, object=object, field=field or None) from None
     except msgspec.ValidationError:
         # Kubernetes reads null as absent, and Helm charts write it freely. Most input has none, so look only now.
         data = without_nulls(data)

@@ -42,7 +42,8 @@ class Update:
     old_templates: Mapping[str | None, PodTemplateSpec] = field(default_factory=dict)
     """The templates of its other revisions, where the snapshot has them."""
     restarts: bool = False
-    warning: str | None = None
+    doubt: str | None = None
+    """What had to be assumed, and makes the answer incomplete."""
     refusal: str | None = None
     """Why the API server refuses the apply. `workload` is then the live one."""
 
@@ -76,7 +77,7 @@ def update_of(snapshot: Snapshot, workload: Workload, manifest: Manifest | None,
     if earlier or restart or live.ref in snapshot.owners.replica_sets:
         return Update(merged, earlier is None, earlier, templates, restart)
     earlier = _revision_like(snapshot, live, merged)
-    return Update(merged, earlier is None, earlier, templates, warning=earlier and _TAKEN_AS_ROLLBACK)
+    return Update(merged, earlier is None, earlier, templates, doubt=earlier and _TAKEN_AS_ROLLBACK)
 
 
 def unchanged(snapshot: Snapshot, live: Workload, *, refusal: str | None = None) -> Update:

@@ -116,8 +116,8 @@ class Application:
                     snapshot, given, self.catalog.manifests.get(ref), restart=restart
                 )
             update = self._updates[ref, restart]
-        if update.warning:
-            server.history.warn(ref, update.warning)
+        if update.doubt:
+            server.history.leave_out(ref, update.doubt)
         if update.refusal:
             server.history.refusals[ref] = update.refusal
         workload = update.workload

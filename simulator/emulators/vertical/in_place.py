@@ -1,9 +1,10 @@
 """Says why a pod cannot be resized in place, by the rules that Kubernetes 1.34 has for `pods/resize`."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 
 from scheduling.cluster import Cluster
-from scheduling.objects.pod import MIRROR_ANNOTATION, Pod
+from scheduling.objects.pod import MIRROR_ANNOTATION, Pod, PodTemplate
 from scheduling.objects.pod_spec import Container, PodSpec
 from scheduling.objects.quantity import CPU, MEMORY, ResourceList
 
@@ -14,14 +15,21 @@ _OS_LABEL = "kubernetes.io/os"
 def why_replaced(old: Pod, new: Pod, cluster: Cluster) -> str | None:
     """Return why the running pod must be replaced to get its new size, or None if it need not be."""
     node = cluster.nodes.position.get(old.node)
-    if node is None or _sizes(old.template.spec) == _sizes(new.template.spec):
+    if node is None:
         return None
-    return next(_refusals(old, new, cluster.nodes[node].metadata.labels.get(_OS_LABEL, "")), None)
+    node_os = cluster.nodes[node].metadata.labels.get(_OS_LABEL, "")
+    return _first_refusal(old.template, new.template, MIRROR_ANNOTATION in old.annotations, old.fixed_size, node_os)
 
 
-def _refusals(old: Pod, new: Pod, node_os: str) -> Iterator[str]:
-    before, after = old.template.spec, new.template.spec
-    if MIRROR_ANNOTATION in old.annotations:
+@lru_cache(maxsize=16)  # A workload's pods come one after another, and share their templates.
+def _first_refusal(old: PodTemplate, new: PodTemplate, is_static: bool, is_fixed: bool, node_os: str) -> str | None:
+    if _sizes(old.spec) == _sizes(new.spec):
+        return None
+    return next(_refusals(old.spec, new.spec, is_static, is_fixed, node_os), None)
+
+
+def _refusals(before: PodSpec, after: PodSpec, is_static: bool, is_fixed: bool, node_os: str) -> Iterator[str]:
+    if is_static:
         yield "static pods cannot be resized"
     if "windows" in (before.os.name, node_os):
         yield "Windows pods cannot be resized"
@@ -29,7 +37,7 @@ def _refusals(old: Pod, new: Pod, node_os: str) -> Iterator[str]:
         yield "pods with pod-level resources cannot be resized"
     if (was := _qos_class(before)) != (would_be := _qos_class(after)):
         yield f"its QoS class may not change, and would go from {was} to {would_be}"
-    if old.fixed_size:
+    if is_fixed:
         yield "its node has no support for resizing"
     if _names(before) != _names(after):
         yield "containers may not be added, removed, renamed or reordered"

@@ -60,3 +60,7 @@ def test_a_label_with_no_value_is_empty():
     machine = node()
     machine["metadata"]["labels"]["role"] = None
     assert deploy(machine, pod(nodeSelector={"role": ""}))["fits"]
+
+
+def test_half_a_surrogate_pair_in_a_field_that_is_only_validated_is_an_answer():
+    assert deploy(node(), pod(containers=[{"name": "main", "image": "app", "env": "\ud800"}]))["refused"]

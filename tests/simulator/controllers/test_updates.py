@@ -160,7 +160,8 @@ def test_a_template_is_taken_as_a_rollback_only_if_all_that_is_read_matches(fiel
     old = deployment(replicas=1, cpu=3)
     live = deployment(replicas=1, cpu=9)
     pods = [revision("a", old, "n1")[1], revision("b", live, None)[1]]
-    assert deploy([node(), live, *pods], deployment(replicas=1, cpu=3, **fields))["fits"] is fits
+    report = deploy([node(), live, *pods], deployment(replicas=1, cpu=3, **fields))
+    assert report["verdict"] == ("unknown" if fits else "no")
 
 
 @pytest.mark.parametrize(
