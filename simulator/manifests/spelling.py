@@ -20,14 +20,11 @@ _COMMON_WORDS = frozenset({"name", "type", "key", "value", "values", "metadata",
 
 def misspellings(manifest: Manifest) -> list[str]:
     """Return a warning for each misspelt or misplaced field, with its path and what was probably meant."""
-    if _is_from_server(manifest):
-        return []
     if manifest["kind"] not in _FIELDS:
-        return _misspelt_kind(manifest)
-    return [
-        f"{written(path)} is not a Kubernetes field, and has no effect.{advice}"
-        for path, advice in misspelt_paths(manifest).items()
-    ]
+        return [] if _is_from_server(manifest) else _misspelt_kind(manifest)
+    if not (paths := misspelt_paths(manifest)):
+        return []
+    return [f"{written(path)} is not a Kubernetes field, and has no effect.{advice}" for path, advice in paths.items()]
 
 
 def misspelt_paths(manifest: Manifest) -> dict[Path, str]:
