@@ -8,10 +8,10 @@ run: $(INSTALLED)
 	KUBEFIT_DATA_DIR="$${KUBEFIT_DATA_DIR:-.data}" $(BIN)/kubefit serve --example
 
 test: $(INSTALLED)
-	$(BIN)/pytest -n 2 --ignore tests/deployments $(ARGS)
+	$(BIN)/pytest -n 2 --ignore tests/deployments --ignore tests/faults $(ARGS)
 
 test-deployments: $(INSTALLED)
-	$(BIN)/pytest -n 2 tests/deployments $(ARGS)
+	$(BIN)/pytest -n 2 tests/deployments tests/faults $(ARGS)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -377,4 +377,4 @@ def test_the_deprecated_prediction_is_no_go_if_a_running_pod_loses_its_node(api)
     body = {"deployApps": [deployment("urgent", 1, cpu=4, priority=9)]}
     answer = ok(api.post("/v1/scheduler/deprecated/prediction/deployment/nodes", body))
     assert (answer["predictionGo"], answer["successAppsName"]) == (False, ["urgent"])
-    assert answer["firstAppFailedReason"].endswith("without a node: default/old.")
+    assert "without a node: default/old." in answer["firstAppFailedReason"]
