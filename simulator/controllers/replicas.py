@@ -1,5 +1,7 @@
 """Workloads whose pods are interchangeable: Deployments, ReplicaSets, ReplicationControllers and Jobs."""
 
+import weakref
+from functools import partial
 from itertools import count, islice
 
 from scheduling.framework import Cause
@@ -21,14 +23,16 @@ class ReplicaController(WorkloadController):
 
     def __init__(self, server: ApiServer, workload: Workload, mode: ReconcileMode, update: Update) -> None:
         super().__init__(server, workload, mode, update)
-        self._pods = PodSet(self, super().counted(), self._create)
+        # Weakly, so that a fork is freed as soon as it is dropped, without waiting for the cycle collector.
+        owner = weakref.proxy(self)
+        self._pods = PodSet(owner, super().counted(), partial(ReplicaController._create, owner))
         needs_replica_set = (
             mode is ReconcileMode.ROLL and traits_of(workload.kind).owns_replica_sets and update.is_new_revision
         )
         self._is_paused = mode is ReconcileMode.ROLL and workload.spec.paused
         is_held = self._is_paused or (needs_replica_set and not server.create_replica_set(workload))
         has_old_revision = self.outdated or (is_held and needs_replica_set and update.old_templates)
-        self._rollout = Rollout(self, self._pods, is_held=is_held) if has_old_revision else None
+        self._rollout = Rollout(owner, self._pods, is_held=is_held) if has_old_revision else None
         if self._rollout is None and not (is_held and needs_replica_set):
             self._pods.wanted = max(self.desired, self._pods.wanted if mode is ReconcileMode.FILL else 0)
         if self._is_paused:

@@ -1,7 +1,7 @@
 """A Deployment's rollout: the steps by which it moves its count from the old ReplicaSets to the new one."""
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 
 from scheduling.objects.pod import Pod
 from scheduling.objects.workloads import Workload, scaled
@@ -103,7 +103,7 @@ class Rollout:
 
     def _creator(self, revision: str | None) -> Callable[[int], list[Pod]]:
         controller = self._controller
-        old_replica = cache(controller.old_replica)
+        old_replica = cache(partial(WorkloadController.old_replica, controller))
 
         def create(count: int) -> list[Pod]:
             replica = old_replica(revision)

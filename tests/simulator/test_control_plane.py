@@ -1,13 +1,15 @@
 """The control plane owns the state of a run."""
 
 import ast
+import gc
+import weakref
 from pathlib import Path
 
 import pytest
 
 from simulator import emulators
 from simulator.emulators import prepare
-from tests.builders import deployment, node
+from tests.builders import deployment, node, running
 
 CHANGES = {"add_pod", "remove_pod", "add_node", "remove_node", "put", "delete", "append", "pop", "clear", "extend"}
 
@@ -39,3 +41,15 @@ def test_no_question_changes_that_state_itself():
     assert len(list(changes_to_the_state("plane.cluster.put(x); del history.placements[1:]"))) == 2
     sources = Path(emulators.__file__).parent.rglob("*.py")
     assert [change for path in sources for change in changes_to_the_state(path.read_text())] == []
+
+
+def test_a_run_is_freed_without_the_cycle_collector():
+    web = deployment(replicas=2, cpu=1)
+    request = {"kind": "apps", "snapshot": [node(), *running(web, "n1", "n1")], "apps": web, "restart": True}
+    question = prepare(request).question
+    gc.disable()
+    try:
+        server = weakref.ref(question.run(0, None).plane.server)
+        assert server() is None
+    finally:
+        gc.enable()
