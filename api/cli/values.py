@@ -23,7 +23,7 @@ _WORKLOAD_KINDS = {"po": "Pod", "pod": "Pod", "pods": "Pod"} | {
     if spelling
 }
 _LISTS = (Style.NAMES, Style.PAIRS, Style.TEXT_PAIRS)
-_TAINT = re.compile(r"(?P<key>[^=:]+)(?:=(?P<value>[^:]*))?:(?P<effect>\w+)")
+TAINT = re.compile(r"(?P<key>[^=:]+)(?:=(?P<value>[^:]*))?:(?P<effect>\w+)")
 _RESOURCES = ("cpu", "memory", "pods", "ephemeral-storage")
 _GROUP_KEYS = (
     "name",
@@ -169,7 +169,7 @@ def _set(group: Json, key: str, value: str) -> None:
     elif key in ("label", "reserved"):
         group.setdefault("labels" if key == "label" else key, {}).update([_pair(value, flag)])
     elif key == "taint":
-        if not (taint := _TAINT.fullmatch(value)):
+        if not (taint := TAINT.fullmatch(value)):
             raise InputError(f'"{value}" is not KEY[=VALUE]:EFFECT.', field=flag)
         group.setdefault("taints", []).append(taint.groupdict(default=""))
     elif key in _RESOURCES or "/" in key or key.startswith("hugepages-"):

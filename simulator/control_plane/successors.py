@@ -14,6 +14,7 @@ from simulator.api_server.siblings import Siblings
 from simulator.catalog.pods import scheduling_spec
 from simulator.kinds import WORKLOAD_KINDS, traits_of
 from simulator.replica_template import ReplicaTemplate, revision_of
+from simulator.snapshot.ownership import ordinal_in
 
 _VIEWS = {kind.kind: kind.view for kind in WORKLOAD_KINDS}
 
@@ -82,8 +83,7 @@ def stored_workload(server: ApiServer, pod: Pod) -> Workload | None:
 
 
 def ordinal_of(pod: Pod) -> int | None:
-    stem, _, suffix = pod.name.rpartition("-")
-    return int(suffix) if stem == pod.workload.name and suffix.isdecimal() else None
+    return ordinal_in(pod.name, pod.workload.name)
 
 
 def _source_of(server: ApiServer, pod: Pod) -> Workload | None:

@@ -16,6 +16,7 @@ from simulator.api_server import ApiServer
 from simulator.api_server.updates import Update
 from simulator.controllers.controller import ReconcileMode, WorkloadController
 from simulator.replica_template import ReplicaTemplate, revision_of, with_device_claims
+from simulator.snapshot.ownership import ordinal_in
 
 
 class StatefulSetController(WorkloadController):
@@ -157,9 +158,9 @@ class StatefulSetController(WorkloadController):
         names: dict[int, str] = {}
         others = []
         for name in self.server.pods_of(self.ref):
-            stem, _, suffix = name.rpartition("-")
-            if stem == self.workload.name and suffix.isdecimal() and int(suffix) not in names:
-                names[int(suffix)] = name
+            ordinal = ordinal_in(name, self.workload.name)
+            if ordinal is not None and ordinal not in names:
+                names[ordinal] = name
             else:
                 others.append(name)
         free = (ordinal for ordinal in count(self._wanted.start) if ordinal not in names)

@@ -107,7 +107,7 @@ class Membership:
                 if selector.matches(pod.template.labels)
                 and self._owners.could_own(workload, pod.template, running=running)
                 if not traits.has_ordinals
-                or _is_ordinal_of(workload, pod)
+                or ordinal_in(pod.name, workload.name) is not None
                 or (running and pod.template not in self._owners.live)
             ),
             *self._in_replica_sets(workload.ref, selector),
@@ -193,9 +193,10 @@ def _hash(replica_set: str) -> str:
     return replica_set.rpartition("-")[2]
 
 
-def _is_ordinal_of(workload: Workload, pod: Pod) -> bool:
-    stem, _, ordinal = pod.name.rpartition("-")
-    return stem == workload.name and ordinal.isdecimal()
+def ordinal_in(pod_name: str, stateful_set: str) -> int | None:
+    """Return the ordinal in a pod's name, or None if it is not named as this StatefulSet's pods are."""
+    stem, _, suffix = pod_name.rpartition("-")
+    return int(suffix) if stem == stateful_set and suffix.isdecimal() else None
 
 
 def _likeliest(selecting: Iterable[Workload], owner: OwnerReference | None) -> ObjectRef | None:

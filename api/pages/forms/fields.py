@@ -20,8 +20,6 @@ Parts = list[tuple[str, bytes]]
 MOST_SHOWN_BYTES = 1 << 19
 """The longest text shown in a box. A browser is slow to edit a longer one."""
 
-_TAINT = re.compile(r"(?P<key>[^=:]+)(?:=(?P<value>[^:]*))?:(?P<effect>\w+)")
-
 
 class TooLong(Exception):
     """Raised when a value is too long to show in its text box."""
@@ -105,7 +103,7 @@ class Taints(Names):
     def read(self, parts: Parts) -> list[Any]:
         taints = []
         for text in super().read(parts):
-            if not (taint := _TAINT.fullmatch(text)):
+            if not (taint := values.TAINT.fullmatch(text)):
                 raise InputError(f'"{text[:60]}" is not KEY=VALUE:EFFECT.')
             taints.append(taint.groupdict(default=""))
         return taints
