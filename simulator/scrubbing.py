@@ -5,12 +5,12 @@ free-form, so they are kept by key: see `_ANNOTATIONS`, and a plugin's `reads_an
 """
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from copy import copy
 from dataclasses import dataclass
 from fnmatch import translate
 from functools import cache, lru_cache
-from typing import Any
+from typing import Any, BinaryIO
 
 import msgspec
 from msgspec.structs import replace
@@ -31,7 +31,7 @@ from simulator.admission.reading import with_validated_fields
 from simulator.catalog.custom import fields_read
 from simulator.catalog.digests import LAST_APPLIED, RECORD, applied_of, outline_of
 from simulator.catalog.objects import view_of
-from simulator.manifests import Manifest
+from simulator.manifests import Manifest, read_manifests
 from simulator.manifests.hooks import HOOK_ANNOTATIONS, hook_annotations
 from simulator.manifests.spelling import Path, misspelt_paths
 
@@ -90,6 +90,20 @@ def keys_read_here() -> Keys:
 def scrub(manifest: Manifest) -> Manifest:
     """Return what may be stored of an object. Every question gives the same answer on it as on the whole."""
     return scrub_to(manifest, view_of(manifest), keys_read_here())
+
+
+def scrubbed_manifests(
+    file: BinaryIO, source: str, progress: Callable[[int], None] | None = None
+) -> Iterator[Manifest]:
+    """Yield what may be stored of each object in a file, which need not be seekable. Errors name `source`.
+
+    `progress` is told how many of the file's bytes have been read. An error may come after the last object, as for a
+    dump that was cut short, so keep nothing until the end. Objects may share their parts, so change none.
+    """
+    data = file.read()
+    if progress:
+        progress(len(data))
+    yield from map(scrub, read_manifests(data, source))
 
 
 def scrub_to(manifest: Manifest, view: type[ApiObject] | None, keys: Keys) -> Manifest:
