@@ -6,19 +6,17 @@ It owns the state of a run. Questions read `cluster` and `history`, and change t
 import copy
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import groupby
 from operator import attrgetter
 from random import Random
-from typing import NamedTuple, Self
+from typing import Self
 
 from msgspec.structs import replace as changed
 
 from scheduling import kernels
 from scheduling.cluster import Cluster
 from scheduling.framework.diagnosis import Failure
-from scheduling.framework.profile import Profiles
 from scheduling.framework.scheduler import Outcome, Scheduler
 from scheduling.objects.base import ApiObject, ObjectRef
 from scheduling.objects.node import Taint
@@ -30,51 +28,23 @@ from simulator.api_server import ApiServer
 from simulator.api_server.applying import apply_apps
 from simulator.api_server.history import History, Preemption
 from simulator.control_plane.arrival import in_arrival_order
+from simulator.control_plane.attempts import Attempt, Attempts
 from simulator.control_plane.resizing import resize_on_node, without_placement_rules
+from simulator.control_plane.settings import Settings, names_of, should_explain
 from simulator.control_plane.successors import replacement_of
 from simulator.control_plane.unmodelled import notices_about
 from simulator.controllers import controller_for
 from simulator.controllers.controller import Controller, ReconcileMode
 from simulator.node_groups import NodeObject, add_objects
-from simulator.schema.request import Order
 from simulator.snapshot import Snapshot
+
+__all__ = ["Attempt", "ControlPlane", "Progress", "Settings", "names_of"]
 
 Progress = Callable[[int, int], None]
 """A callback that gets the work done and the total. It may raise, to stop the work."""
 
 _PODS_BETWEEN_REPORTS = 32
-_MOST_EXPLAINED_NODES = 1_000_000
-"""The limit on explained pods multiplied by nodes."""
 _workload_of = attrgetter("workload")
-
-
-@dataclass(frozen=True)
-class Settings:
-    """The scheduler profiles and request options that one run uses."""
-
-    profiles: Profiles
-    seed: int = 0
-    order: Order = "given"
-    fixed_ties: bool = False
-    explain: bool | frozenset[str] = False
-    """True explains all pods. A set names pods and workloads as ``namespace/name``."""
-
-    def unexplained(self) -> "Settings":
-        return replace(self, explain=False)
-
-
-class Attempt(NamedTuple):
-    """A pod's last failed scheduling attempt, with the counts of placements and departures at that time."""
-
-    pod: Pod
-    failure: Failure
-    arrivals: int
-    departures: int
-
-
-def names_of(pod: Pod) -> tuple[str, ...]:
-    """Return the names by which a request's `explain` can ask for a pod."""
-    return pod.key, str(pod.workload), pod.workload.key
 
 
 class ControlPlane:
@@ -93,7 +63,7 @@ class ControlPlane:
         self.progress = progress
         self.may_preempt = True
         self.settled = False
-        self._attempts: dict[ObjectRef, dict[str, Attempt]] = {}
+        self._attempts = Attempts(self.server)
         self._successors: list[Pod] = []
         self._random = Random(f"arrival {settings.seed}")
         self._group_random = Random(f"copies {settings.seed}")
@@ -116,7 +86,7 @@ class ControlPlane:
         twin = copy.copy(self)
         twin.server = self.server.fork()
         twin.scheduler = self.scheduler.fork(twin.server.cluster)
-        twin._attempts = {workload: attempts.copy() for workload, attempts in self._attempts.items()}
+        twin._attempts = self._attempts.fork(twin.server)
         twin._successors, twin._random = self._successors.copy(), copy.copy(self._random)
         twin._group_random = copy.copy(self._group_random)
         vars(twin).pop("_kubelet", None)
@@ -178,7 +148,7 @@ class ControlPlane:
             cluster.put(claim)
         if node is not None:
             cluster.add_pod(current, node)
-        return self._attempts[new.workload][new.name].failure
+        return attempt.failure if (attempt := self._attempts.last(new)) else None
 
     def place(self, pods: list[Pod]) -> list[Attempt]:
         """Schedule these pods, which the API server has, and no others. Return the attempts of those left unplaced."""
@@ -194,8 +164,8 @@ class ControlPlane:
                     self.schedule(pod.workload, [pod])
                 left = [pod for pod in waiting if self.pods_of(pod.workload)[pod.name] is pod]
                 waiting = left if len(left) < len(waiting) else []
-        attempts = (self._attempts.get(pod.workload, {}).get(pod.name) for pod in pods) if self._attempts else ()
-        return [last for last in attempts if last and self.pods_of(last.pod.workload)[last.pod.name] is last.pod]
+        attempts = map(self._attempts.last, pods) if self._attempts else ()
+        return [last for last in attempts if last and self._attempts.is_current(last)]
 
     def place_all_or_none(self, pods: list[Pod], set_size: int | None = None) -> list[Attempt]:
         """Schedule a set of pods, and delete them all, with what they took, unless every one gets a node.
@@ -245,8 +215,7 @@ class ControlPlane:
             before = self._events()
             queue += [pod for controller in controllers for pod in controller.reconcile()]
             self._work_through(queue, by_ref)
-            queue = [pod for workload in list(self._attempts) for pod in self._worth_retrying(workload)]
-            queue, self._successors = self._successors + queue, []
+            queue, self._successors = self._successors + self._attempts.worth_retrying(), []
             if not queue and self._events() == before:
                 return
 
@@ -262,27 +231,22 @@ class ControlPlane:
         if outcome.explanation:
             server.history.explained.setdefault(pod.key, outcome)
         if outcome.failure:
-            waiting = server.pods_of(pod.workload)[pod.name]
-            attempt = Attempt(waiting, outcome.failure, len(server.history.placements), server.departures)
-            self._attempts.setdefault(pod.workload, {})[pod.name] = attempt
+            self._attempts.record(pod, outcome.failure)
         else:
             server.members.edit(pod.workload)[pod.name] = pod
             server.history.placements.append(outcome)
 
     def waiting(self, workload: ObjectRef | None = None) -> list[Attempt]:
         """Return the last attempts of the pods that still have no node, of one workload or of all."""
-        workloads = list(self._attempts) if workload is None else [workload]
-        for ref in workloads:
-            self._drop_stale_attempts(ref)
-        return [attempt for ref in workloads for attempt in self._attempts.get(ref, {}).values()]
+        return self._attempts.waiting(workload)
 
     def give_up_on_waiting(self) -> None:
         """Stop retrying the pods that have no node now."""
-        self._attempts = {}
+        self._attempts = Attempts(self.server)
 
     def failure_of(self, workload: ObjectRef) -> Failure | None:
         """Return why the workload lacks pods. A scheduling failure takes precedence over a refused creation."""
-        attempts = self.waiting(workload) if workload in self._attempts else ()
+        attempts = self.waiting(workload)
         return attempts[0].failure if attempts else self.server.refused.get(workload)
 
     def schedule(self, workload: ObjectRef, pods: Iterable[Pod]) -> None:
@@ -339,42 +303,15 @@ class ControlPlane:
         while True:
             before = self._events()
             created = controller.reconcile()
-            self._retry_oldest(controller.ref)
+            # Retrying a whole surge at each deletion would be quadratic.
+            for pod in self._attempts.oldest_worth_retrying(controller.ref):
+                self.schedule(controller.ref, (pod,))
             if created:
                 self.schedule(controller.ref, created)
-            if self._events() == before and (pods := self._worth_retrying(controller.ref)):
+            if self._events() == before and (pods := self._attempts.worth_retrying(controller.ref)):
                 self.schedule(controller.ref, pods)
             if self._events() == before:
                 return
-
-    def _retry_oldest(self, workload: ObjectRef) -> None:
-        """Retry the oldest pending pods until one fails. Retrying a whole surge at each deletion is quadratic."""
-        attempts = self._attempts.get(workload, {})
-        while attempts:
-            name, attempt = next(iter(attempts.items()))
-            if self.server.pods_of(workload).get(name) is not attempt.pod:
-                del attempts[name]
-            elif self._may_have_been_helped(attempt):
-                self.schedule(workload, (attempt.pod,))
-            else:
-                return
-
-    def _worth_retrying(self, workload: ObjectRef) -> list[Pod]:
-        if workload not in self._attempts:
-            return []
-        return [attempt.pod for attempt in self.waiting(workload) if self._may_have_been_helped(attempt)]
-
-    def _may_have_been_helped(self, attempt: Attempt) -> bool:
-        arrived = attempt.arrivals != len(self.server.history.placements)
-        return attempt.departures != self.server.departures or (arrived and attempt.failure.waits_for_pods)
-
-    def _drop_stale_attempts(self, workload: ObjectRef) -> None:
-        pods = self.server.pods_of(workload)
-        current = {name: last for name, last in self._attempts.get(workload, {}).items() if pods.get(name) is last.pod}
-        if current:
-            self._attempts[workload] = current
-        else:
-            self._attempts.pop(workload, None)
 
     def _succeed(self, pod: Pod) -> bool:
         successor = replacement_of(self.server, pod)
@@ -384,14 +321,4 @@ class ControlPlane:
         return successor is not None
 
     def _should_explain(self, pod: Pod) -> bool:
-        wanted, history = self.settings.explain, self.server.history
-        if isinstance(wanted, frozenset) and wanted.isdisjoint(names_of(pod)):
-            return False
-        if pod.key in history.explained:
-            return False
-        if len(history.explained) * len(self.server.cluster.nodes) >= _MOST_EXPLAINED_NODES:
-            history.warn(
-                "explain", f"Only the first {counted(len(history.explained), 'pod')} are explained. Name fewer."
-            )
-            return False
-        return True
+        return should_explain(pod, self.settings.explain, self.server)
