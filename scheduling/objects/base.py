@@ -83,17 +83,19 @@ def controller_among(owners: tuple[OwnerReference, ...]) -> OwnerReference | Non
 
 
 class ApiObject(View, frozen=True):
-    """A top-level API object. The name of its class is its kind."""
+    """A top-level API object. The name of its class is its kind, unless it has a `qualified_kind`."""
 
     namespaced: ClassVar[bool] = True
     per_node: ClassVar[bool] = False
     """Whether the object describes the node that it is named after, so that a copy of the node needs a copy of it."""
+    qualified_kind: ClassVar[str] = ""
+    """Set where several API groups have a kind of one name, as kubectl writes it: ``Queue.scheduling.volcano.sh``."""
 
     metadata: Metadata = Metadata()
 
     @property
     def kind(self) -> str:
-        return type(self).__name__
+        return self.qualified_kind or type(self).__name__
 
     @property
     def name(self) -> str:

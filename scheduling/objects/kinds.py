@@ -58,8 +58,14 @@ class KindSpec:
     """Whether it is defined by a CRD, so that a cluster may lack it or serve another version."""
 
     @property
-    def kind(self) -> str:
+    def name(self) -> str:
+        """The kind as reports give it. It includes the API group where several groups have such a kind."""
         return self.view().kind
+
+    @property
+    def kind(self) -> str:
+        """The kind as manifests give it."""
+        return self.name.partition(".")[0]
 
     @property
     def group(self) -> str:

@@ -7,16 +7,15 @@ from contextlib import suppress
 from scheduling.errors import InputError
 from simulator.admission.reading import read_written
 from simulator.admission.written import WrittenService
-from simulator.catalog.objects import api_group, view_of
-from simulator.kinds import all_kinds
+from simulator.catalog.objects import api_group
+from simulator.kinds import spec_of
 from simulator.manifests import Manifest
 
 
 def resource_of(manifest: Manifest) -> str:
     """Return the name of an object's kind in a quota, such as ``ingresses.networking.k8s.io``."""
     kind = manifest["kind"]
-    if view_of(manifest):
-        spec = all_kinds()[kind]
+    if spec := spec_of(kind, str(manifest.get("apiVersion") or "")):
         return f"{spec.plural}.{spec.group}".rstrip(".")
     # A custom kind may choose any plural, but nearly all follow these rules.
     stem = re.sub("(?<![aeiou])y$", "ie", re.sub("(s|x|ch|sh)$", r"\1e", kind.lower()))

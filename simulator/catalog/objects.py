@@ -1,13 +1,12 @@
 """Reads one manifest into the view of its kind."""
 
-from functools import lru_cache
 from typing import Any
 
 from scheduling.errors import InputError
 from scheduling.objects import workloads
 from scheduling.objects.base import ApiObject
 from scheduling.objects.decoding import decode
-from simulator.kinds import all_kinds
+from simulator.kinds import spec_of
 from simulator.manifests import Manifest, describe
 
 
@@ -21,13 +20,8 @@ def view_of(manifest: Manifest) -> type[ApiObject] | None:
     Return None for a kind that does not affect scheduling, and for a custom one with a built-in's name, like Volcano's
     Job.
     """
-    return _view(manifest["kind"], str(manifest.get("apiVersion") or ""))
-
-
-@lru_cache(maxsize=1024)
-def _view(kind: str, api_version: str) -> type[ApiObject] | None:
-    spec = all_kinds().get(kind)
-    return spec.view if spec and spec.is_served_in(api_version.rpartition("/")[0]) else None
+    spec = spec_of(manifest["kind"], str(manifest.get("apiVersion") or ""))
+    return spec.view if spec else None
 
 
 def read_object(manifest: Manifest, view: type[ApiObject], namespace: str) -> ApiObject:

@@ -1,7 +1,7 @@
 """The table of the kinds that kubefit reads. Reading, scrubbing, syncing and the questions all go by it."""
 
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 from scheduling.objects import autoscalers, policies, volumes, workloads
@@ -127,10 +127,18 @@ def all_kinds() -> dict[str, KindSpec]:
     """Return every kind by its name, with those that plugins read."""
     from scheduling.plugins.registry import all_plugins  # It imports NumPy, which `--help` should not wait for.
 
-    kinds = {spec.kind: spec for spec in BUILT_IN_KINDS}
+    kinds = {spec.name: spec for spec in BUILT_IN_KINDS}
     return kinds | {
-        spec.kind: spec for plugin in all_plugins().values() for spec in plugin.kinds if spec.kind not in kinds
+        spec.name: spec for plugin in all_plugins().values() for spec in plugin.kinds if spec.name not in kinds
     }
+
+
+@lru_cache(maxsize=1024)
+def spec_of(kind: str, api_version: str) -> KindSpec | None:
+    """Return the entry for a manifest's `kind` and `apiVersion`, or None if kubefit does not read that kind."""
+    group = api_version.rpartition("/")[0]
+    spec = all_kinds().get(f"{kind}.{group}") or all_kinds().get(kind)
+    return spec if spec and spec.kind == kind and spec.is_served_in(group) else None
 
 
 def served_kinds() -> list[KindSpec]:

@@ -137,4 +137,5 @@ def _plural(name: str) -> str:
 
 @cache
 def _types() -> dict[str, Manifest]:
-    return {spec.plural: {"apiVersion": spec.api_version, "kind": spec.kind} for spec in served_kinds()}
+    specs = (spec for spec in served_kinds() if not spec.view.qualified_kind)  # A plural does not name the group.
+    return {spec.plural: {"apiVersion": spec.api_version, "kind": spec.kind} for spec in specs}

@@ -7,7 +7,7 @@ from typing import Any
 from scheduling.errors import InputError
 from scheduling.objects.kinds import LABEL, SUBDOMAIN, NameRule
 from scheduling.text import shown
-from simulator.kinds import all_kinds, served_kinds
+from simulator.kinds import all_kinds, served_kinds, spec_of
 
 Manifest = dict[str, Any]
 
@@ -36,6 +36,7 @@ def check_names(manifest: Manifest, valid_namespaces: set[str]) -> None:
     `valid_namespaces` remembers those already checked, since a cluster has few of them and many objects.
     """
     spec, metadata = all_kinds().get(manifest["kind"]), manifest.get("metadata")
+    spec = spec or spec_of(manifest["kind"], str(manifest.get("apiVersion") or ""))
     rule = spec.name_rule if spec and spec.plural else None
     if rule is not None and type(metadata) is dict:
         name, namespace = metadata.get("name"), metadata.get("namespace")
@@ -81,7 +82,7 @@ def _check_other_kind(manifest: Manifest) -> None:
 
 @cache
 def _kinds_by_lowercase() -> dict[str, str]:
-    return {spec.kind.lower(): spec.kind for spec in served_kinds()}
+    return {spec.kind.lower(): spec.kind for spec in served_kinds() if not spec.view.qualified_kind}
 
 
 def _check_name(manifest: Manifest, metadata: dict[str, Any], rule: NameRule) -> None:

@@ -9,7 +9,7 @@ from scheduling.text import shown
 from simulator.catalog.roles import CLUSTER_SCOPED
 from simulator.kinds import all_kinds
 
-_ENTRY = re.compile(r"(?P<kind>[A-Za-z][-A-Za-z0-9]*)(?:/(?P<key>\S.*))?")
+_ENTRY = re.compile(r"(?P<kind>[A-Za-z][-.A-Za-z0-9]*)(?:/(?P<key>\S.*))?")
 _NAMESPACE_AND_NAME = re.compile(r"[^/\s]+/[^/\s]+")
 _PARTS_OF_A_SCHEDULER = ("Plugin", "Extender")
 

@@ -47,7 +47,7 @@ class Mirror:
         """The copy as it is now. Its `takenAt` is that of the kind that has been out of reach the longest."""
         self._changed.clear()
         taken_at = min(kind.stale_since or datetime.now(UTC) for kind in self._kinds)
-        return assemble({kind.resource.kind: kind.contents() for kind in self._kinds}, taken_at)
+        return assemble({kind.resource.name: kind.contents() for kind in self._kinds}, taken_at)
 
     def snapshots(self, interval: float) -> Iterator[list[Manifest]]:
         """One now, and another after each change, with at least `interval` seconds between them."""
@@ -177,14 +177,14 @@ class _Kind:
         self._heard_at = datetime.now(UTC)
 
     def _note_contact(self) -> None:
-        self._outages.end(self.resource.kind)
+        self._outages.end(self.resource.name)
         was_stale, self.stale_since, self._failures = self.stale_since, None, 0
         if was_stale:
             self._changed.set()
 
     def _note_failure(self, error: Exception) -> float:
         if not self._stopped.is_set():
-            self._outages.begin(self.resource.kind, str(error) or repr(error))
+            self._outages.begin(self.resource.name, str(error) or repr(error))
         self.stale_since = self._heard_at
         self._failures += 1
         return float(min(_FIRST_PAUSE_SECONDS * 2 ** min(self._failures - 1, 10), _LONGEST_PAUSE_SECONDS))

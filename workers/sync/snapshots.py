@@ -18,9 +18,9 @@ def take_snapshot(api: KubernetesClient, on_kind: Callable[[str], object] = lamb
     taken_at = datetime.now(UTC)
     found: dict[str, Iterable[Manifest] | Missing] = {}
     for resource in api.kinds:
-        on_kind(resource.kind)
+        on_kind(resource.name)
         listing = fetch(api, resource)
-        found[resource.kind] = listing.objects if isinstance(listing, Listing) else listing
+        found[resource.name] = listing.objects if isinstance(listing, Listing) else listing
     return assemble(found, taken_at)
 
 
@@ -29,7 +29,7 @@ def fetch(api: KubernetesClient, resource: KindSpec) -> Listing | Missing:
         return api.list(resource) or "absent"
     except SyncError as error:
         # Without nodes there is no cluster, and a good snapshot must not be replaced by that.
-        if error.status == HTTPStatus.FORBIDDEN and resource.kind != "Node":
+        if error.status == HTTPStatus.FORBIDDEN and resource.name != "Node":
             return "forbidden"
         # A custom kind is served through its operator's conversion webhook, which may well be down.
         if resource.custom and (error.status or 0) >= HTTPStatus.INTERNAL_SERVER_ERROR:

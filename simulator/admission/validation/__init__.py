@@ -13,7 +13,7 @@ from simulator.admission.validation.workloads import workload_problems
 from simulator.admission.written import WrittenObject, WrittenPod
 from simulator.catalog import Catalog
 from simulator.catalog.objects import api_group, view_of
-from simulator.kinds import all_kinds
+from simulator.kinds import spec_of
 from simulator.manifests import Manifest
 
 _REMOVED_GROUP_VERSIONS = frozenset(
@@ -51,7 +51,7 @@ def submissions_of(catalog: Catalog, *, patches: bool, real_cluster: bool) -> li
 
 def invalid(ref: ObjectRef, manifest: Manifest, problems: list[Problem]) -> str:
     """Return the API server's message about an object with these problems."""
-    kind = f"{ref.kind}.{api_group(manifest)}".rstrip(".")
+    kind = f"{manifest['kind']}.{api_group(manifest)}".rstrip(".")
     return f'{kind} "{ref.name}" is invalid: {joined(problems)}'
 
 
@@ -107,7 +107,7 @@ def _excused(problems: list[Problem], entry: object, pod: WrittenPod | None, rea
 
 def _unserved_version(manifest: Manifest) -> tuple[str, ...]:
     kind, version = manifest["kind"], manifest.get("apiVersion")
-    spec = all_kinds()[kind] if view_of(manifest) else None
+    spec = spec_of(kind, str(version or ""))
     if not isinstance(version, str) or (kind, version) == ("HorizontalPodAutoscaler", "autoscaling/v1"):
         return ()
     is_other = spec is not None and spec.fields is not None and not spec.custom and version != spec.api_version

@@ -11,7 +11,7 @@ from simulator.kinds import all_kinds, served_kinds
 from simulator.manifests import read_manifests
 from workers.sync import KubernetesClient, SyncError, take_snapshot
 
-BUILT_IN = [resource.kind for resource in served_kinds() if not resource.custom]
+BUILT_IN = [resource.name for resource in served_kinds() if not resource.custom]
 
 
 def test_the_shipped_role_reads_the_kinds_fetched_and_nothing_else():
