@@ -17,6 +17,7 @@ from scheduling.objects.pod import ORDINAL_LABELS, Pod, PodTemplate
 from scheduling.objects.quantity import PODS
 from scheduling.objects.selectors import Selector
 from scheduling.reservation_overlap import Overlap, overlap_among
+from scheduling.versions import DEFAULT_VERSION, KubernetesVersion
 
 L = TypeVar("L", bound="Ledger")
 
@@ -56,7 +57,14 @@ class Ledger:
 class Cluster:
     """The nodes, bound pods and other objects of a simulated cluster."""
 
-    def __init__(self, nodes: Sequence[Node] = (), objects: Iterable[ApiObject] = ()) -> None:
+    def __init__(
+        self,
+        nodes: Sequence[Node] = (),
+        objects: Iterable[ApiObject] = (),
+        kubernetes: KubernetesVersion = DEFAULT_VERSION,
+    ) -> None:
+        self.kubernetes = kubernetes
+        """The version that it runs. It never changes, so a ledger may depend on it."""
         self.nodes = NodeTable(nodes)
         self.objects = ObjectStore(objects)
         self.present: Mask = self.nodes.everywhere()

@@ -12,6 +12,7 @@ from scheduling.framework.profile import METHOD_OF_POINT, Profile, Profiles, ove
 from scheduling.objects.base import Strict, View
 from scheduling.objects.decoding import decode
 from scheduling.objects.pod_spec import DEFAULT_SCHEDULER
+from scheduling.versions import DEFAULT_VERSION, KubernetesVersion
 
 _OBJECT = "scheduler"
 _POINTS = (*METHOD_OF_POINT, "multiPoint", "preScore", "permit", "postBind")
@@ -80,14 +81,19 @@ class SchedulerConfig(Strict, frozen=True):
     delay_cache_until_active: Any = None
 
 
-def read_profiles(data: Mapping[str, Any], defaults: Sequence[Entry], find: FindPlugin) -> Profiles:
+def read_profiles(
+    data: Mapping[str, Any],
+    defaults: Sequence[Entry],
+    find: FindPlugin,
+    kubernetes: KubernetesVersion = DEFAULT_VERSION,
+) -> Profiles:
     config = decode(data, SchedulerConfig, object=_OBJECT)
     if config.kind != "KubeSchedulerConfiguration":
         raise InputError(f'must be KubeSchedulerConfiguration, not "{config.kind}".', object=_OBJECT, field="kind")
     profiles: dict[str, Profile] = {}
     unknown: dict[str, None] = {}
     for index, written in enumerate(config.profiles or (ProfileConfig(),)):
-        reader = _ProfileReader(written, f"profiles[{index}]", defaults, find)
+        reader = _ProfileReader(written, f"profiles[{index}]", defaults, find, kubernetes)
         if written.scheduler_name in profiles:
             raise reader.error(f'"{written.scheduler_name}" names two profiles.', "schedulerName")
         profiles[written.scheduler_name] = reader.profile()
@@ -104,9 +110,16 @@ def without_login(url: str) -> str:
 
 
 class _ProfileReader:
-    def __init__(self, config: ProfileConfig, field: str, defaults: Sequence[Entry], find: FindPlugin) -> None:
+    def __init__(
+        self,
+        config: ProfileConfig,
+        field: str,
+        defaults: Sequence[Entry],
+        find: FindPlugin,
+        kubernetes: KubernetesVersion,
+    ) -> None:
         self.unknown: dict[str, None] = {}
-        self._config, self._field, self._find = config, field, find
+        self._config, self._field, self._find, self._kubernetes = config, field, find, kubernetes
         self._multi_point = _merged(defaults, self._set("multiPoint"))
         self._instances: dict[str, Plugin] = {}
 
@@ -122,7 +135,7 @@ class _ProfileReader:
         weights = {entry.name: entry.weight or 1 for entry in (*self._multi_point, *self._set("score").enabled)}
         if sum(weights.values()) > _MAX_TOTAL_WEIGHT:
             raise self.error(f"the weights add up to more than {_MAX_TOTAL_WEIGHT:,}.", "plugins")
-        return Profile(self._config.scheduler_name, at, weights)
+        return Profile(self._config.scheduler_name, at, weights, self._kubernetes)
 
     def _set(self, point: str) -> PluginSet:
         return self._config.plugins.get(point, PluginSet())
@@ -145,6 +158,7 @@ class _ProfileReader:
             self._instances[kind.name] = kind(
                 NoArgs() if kind.Args is NoArgs else decode(args, kind.Args, object=_OBJECT, field=field)
             )
+            self._instances[kind.name].kubernetes = self._kubernetes
         return self._instances[kind.name]
 
 

@@ -12,6 +12,7 @@ from scheduling.framework.scorers import Scorer
 from scheduling.objects.base import ApiObject, View
 from scheduling.objects.kinds import KindSpec
 from scheduling.objects.pod import Pod
+from scheduling.versions import DEFAULT_VERSION, KubernetesVersion
 
 if TYPE_CHECKING:
     from scheduling.framework.cycle import Cycle
@@ -87,6 +88,8 @@ class Plugin:
     """Whether another pod's arrival can lift its rejection, so that a rejected pod is worth trying again."""
     effort: ClassVar[int] = 1
     """About how many times the default profile's work a pod takes with it. Searches count their budgets by this."""
+    kubernetes: KubernetesVersion = DEFAULT_VERSION
+    """The version and feature gates of the scheduler that it runs in. It is set after `__init__`."""
 
     def __init__(self, args: Any) -> None:
         self.args = args

@@ -6,6 +6,7 @@ from functools import cached_property
 from scheduling.framework.plugin import Plugin, Sizing
 from scheduling.objects.pod import Pod
 from scheduling.objects.pod_spec import DEFAULT_SCHEDULER
+from scheduling.versions import DEFAULT_VERSION, KubernetesVersion
 
 METHOD_OF_POINT = {
     "preEnqueue": "pre_enqueue",
@@ -32,6 +33,7 @@ class Profile:
     at: dict[str, tuple[Plugin, ...]]
     """The plugins of each extension point, keyed by its name in a KubeSchedulerConfiguration."""
     weights: dict[str, int]
+    kubernetes: KubernetesVersion = DEFAULT_VERSION
     _reduced: dict[tuple[Plugin, ...], dict[str, tuple[Plugin, ...]]] = field(default_factory=dict)
 
     def without(self, idle: tuple[Plugin, ...]) -> dict[str, tuple[Plugin, ...]]:
@@ -73,6 +75,10 @@ class Profiles:
     @cached_property
     def default(self) -> Profile:
         return self.by_name.get(DEFAULT_SCHEDULER) or next(iter(self.by_name.values()))
+
+    @property
+    def kubernetes(self) -> KubernetesVersion:
+        return self.default.kubernetes
 
     def knows(self, scheduler_name: str) -> bool:
         return (scheduler_name or DEFAULT_SCHEDULER) in self.by_name

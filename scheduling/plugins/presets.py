@@ -8,7 +8,8 @@ from scheduling.framework.configuration import read_profiles
 from scheduling.framework.profile import Profiles
 from scheduling.objects.pod_spec import DEFAULT_SCHEDULER
 from scheduling.plugins.gpu_policies import POLICIES
-from scheduling.plugins.registry import DEFAULT_PROFILE, all_plugins
+from scheduling.plugins.registry import all_plugins, default_profile
+from scheduling.versions import DEFAULT_VERSION, KubernetesVersion
 
 
 class Preset(NamedTuple):
@@ -39,17 +40,17 @@ PRESETS = {
 }
 
 
-def profiles_for(scheduler: str | Mapping[str, Any]) -> Profiles:
+def profiles_for(scheduler: str | Mapping[str, Any], kubernetes: KubernetesVersion = DEFAULT_VERSION) -> Profiles:
     """Return the profiles for a preset's name or a KubeSchedulerConfiguration."""
     if not isinstance(scheduler, str):
-        return read_profiles(scheduler, DEFAULT_PROFILE, all_plugins().get)
+        return read_profiles(scheduler, default_profile(kubernetes), all_plugins().get, kubernetes)
     if scheduler not in PRESETS:
         problem = f'"{scheduler[:60]}" is not a preset ({", ".join(PRESETS)}).{did_you_mean(scheduler, PRESETS)}'
         raise InputError(problem, field="scheduler")
-    return _profiles_of(PRESETS[scheduler])
+    return _profiles_of(PRESETS[scheduler], kubernetes)
 
 
-def default_profiles_with(needed: Iterable[str]) -> Profiles:
+def default_profiles_with(needed: Iterable[str], kubernetes: KubernetesVersion = DEFAULT_VERSION) -> Profiles:
     """Return the default profile with these plugins turned on, as their presets have them."""
     names = set(needed)
     plugins: dict[str, int] = {}
@@ -59,7 +60,7 @@ def default_profiles_with(needed: Iterable[str]) -> Profiles:
             plugins |= {name: weight for name, weight in preset.plugins.items() if preset.inseparable or name in names}
             scheduler_names += preset.scheduler_names
     plugins |= dict.fromkeys(sorted(names - plugins.keys()), 1)
-    return _profiles_of(Preset(plugins, scheduler_names=tuple(scheduler_names)))
+    return _profiles_of(Preset(plugins, scheduler_names=tuple(scheduler_names)), kubernetes)
 
 
 def turned_on_with(plugin: str) -> str:
@@ -70,7 +71,7 @@ def turned_on_with(plugin: str) -> str:
     return plugin
 
 
-def _profiles_of(preset: Preset) -> Profiles:
+def _profiles_of(preset: Preset, kubernetes: KubernetesVersion) -> Profiles:
     enabled = [{"name": name, "weight": weight} for name, weight in preset.plugins.items()]
     score = {"disabled": [{"name": "*"}], "enabled": [{"name": preset.sole_score}]} if preset.sole_score else {}
     profile = {
@@ -78,4 +79,4 @@ def _profiles_of(preset: Preset) -> Profiles:
         "pluginConfig": [{"name": name, "args": args} for name, args in preset.args.items()],
     }
     names = (DEFAULT_SCHEDULER, *preset.scheduler_names)
-    return profiles_for({"profiles": [profile | {"schedulerName": name} for name in names]})
+    return profiles_for({"profiles": [profile | {"schedulerName": name} for name in names]}, kubernetes)

@@ -31,10 +31,11 @@ from scheduling.plugins.volumes.binding import VolumeBinding
 from scheduling.plugins.volumes.limits import NodeVolumeLimits
 from scheduling.plugins.volumes.restrictions import VolumeRestrictions
 from scheduling.plugins.volumes.zone import VolumeZone
+from scheduling.versions import DEFAULT_VERSION, Behavior, KubernetesVersion
 
 ENTRY_POINT_GROUP = "kubefit.plugins"
 
-# Kubernetes 1.34's default profile, in its order, with the weights of the plugins that score.
+# Kubernetes' default plugins, in their order, with the weights of the plugins that score.
 _DEFAULT_WEIGHTS: dict[type[Plugin], int] = {
     SchedulingGates: 0,
     PrioritySort: 0,
@@ -50,13 +51,13 @@ _DEFAULT_WEIGHTS: dict[type[Plugin], int] = {
     VolumeZone: 0,
     PodTopologySpread: 2,
     InterPodAffinity: 2,
-    DynamicResources: 0,
+    DynamicResources: 2,
     DefaultPreemption: 0,
     NodeResourcesBalancedAllocation: 1,
     ImageLocality: 1,
     DefaultBinder: 0,
 }
-DEFAULT_PROFILE = tuple(Entry(plugin.name, weight) for plugin, weight in _DEFAULT_WEIGHTS.items())
+_BEHIND_GATES: dict[type[Plugin], str] = {DynamicResources: "DynamicResourceAllocation"}
 
 _VENDORS: tuple[type[Plugin], ...] = (
     # Other projects' plugins, which a profile has to turn on.
@@ -70,6 +71,20 @@ _VENDORS: tuple[type[Plugin], ...] = (
     DefaultPreBind,
     *POLICIES,
 )
+
+
+def default_profile(kubernetes: KubernetesVersion) -> tuple[Entry, ...]:
+    """Return the plugins that this version's scheduler runs unless it is configured otherwise."""
+    plugins = [
+        plugin for plugin in _DEFAULT_WEIGHTS if plugin not in _BEHIND_GATES or kubernetes.has(_BEHIND_GATES[plugin])
+    ]
+    if kubernetes.has(Behavior.NODE_NAME_FILTERS_FIRST):
+        plugins.remove(NodeName)
+        plugins.insert(plugins.index(NodeUnschedulable), NodeName)
+    return tuple(Entry(plugin.name, _DEFAULT_WEIGHTS[plugin]) for plugin in plugins)
+
+
+DEFAULT_PROFILE = default_profile(DEFAULT_VERSION)
 
 
 @cache

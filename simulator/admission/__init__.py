@@ -15,6 +15,7 @@ from scheduling.objects.policies import LimitRange, PriorityClass, RuntimeClass
 from scheduling.objects.quantity import CPU, MEMORY, Quantity
 from scheduling.objects.requests import aggregate, is_pod_level
 from scheduling.objects.volumes import PersistentVolumeClaim, Resources
+from scheduling.versions import DEFAULT_VERSION, KubernetesVersion
 from simulator.admission.limit_ranges import claim_violations, violations, with_limit_range_defaults
 
 _BUILT_IN_PRIORITIES = (
@@ -41,8 +42,8 @@ class Refusal(NamedTuple):
 class Admission:
     """The admission plugins that default and validate pods and claims, apart from ResourceQuota."""
 
-    def __init__(self, objects: ObjectStore) -> None:
-        self._objects = objects
+    def __init__(self, objects: ObjectStore, kubernetes: KubernetesVersion = DEFAULT_VERSION) -> None:
+        self._objects, self.kubernetes = objects, kubernetes
         self._priorities = {
             priority.name: priority for priority in (*_BUILT_IN_PRIORITIES, *objects.all(PriorityClass))
         }

@@ -42,7 +42,7 @@ class ApiServer:
         self.cluster = snapshot.state.cluster.fork()
         self.members = snapshot.state.members.fork()
         self.history = History()
-        self.admission = Admission(self.cluster.objects)
+        self.admission = Admission(self.cluster.objects, snapshot.kubernetes)
         self.quotas = Quotas(self.cluster.objects, self._pods_for_quotas(), snapshot.catalog.other_manifests)
         self.pod_rules = PodRules(snapshot.catalog.templates, {})
         self.refused: dict[ObjectRef, Failure] = {}
@@ -64,7 +64,7 @@ class ApiServer:
     def fork(self) -> Self:
         twin = copy.copy(self)
         twin.cluster, twin.members, twin.history = self.cluster.fork(), self.members.fork(), self.history.fork()
-        twin.admission = Admission(twin.cluster.objects)
+        twin.admission = Admission(twin.cluster.objects, twin.cluster.kubernetes)
         twin.quotas = self.quotas.fork(twin.cluster.objects, twin._pods_for_quotas())
         twin.refused, twin._names = self.refused.copy(), self._names.fork()
         twin._barred, twin._by_namespace, twin._indexed = self._barred.copy(), {}, 0
@@ -96,7 +96,7 @@ class ApiServer:
         # Storage, and a plugin's own objects such as a node's devices, may help a pending pod as a departure does.
         self.departures += any(isinstance(applied, _STORAGE) for applied in objects)
         self.departures += any(map(devices.is_read_by_a_plugin, objects))
-        self.admission = Admission(self.cluster.objects)
+        self.admission = Admission(self.cluster.objects, self.cluster.kubernetes)
         self.quotas = self.quotas.fork(self.cluster.objects, self._pods_for_quotas())
         for applied in objects:
             if isinstance(applied, Workload):

@@ -23,6 +23,7 @@ from scheduling.objects.node import Taint
 from scheduling.objects.pod import Pod
 from scheduling.objects.volumes import PersistentVolumeClaim
 from scheduling.text import counted
+from scheduling.versions import KubernetesVersion
 from simulator.admission.validation import Submission
 from simulator.api_server import ApiServer
 from simulator.api_server.applying import apply_apps
@@ -73,6 +74,10 @@ class ControlPlane:
     @property
     def cluster(self) -> Cluster:
         return self.server.cluster
+
+    @property
+    def kubernetes(self) -> KubernetesVersion:
+        return self.snapshot.kubernetes
 
     @property
     def history(self) -> History:

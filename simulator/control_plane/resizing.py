@@ -26,7 +26,7 @@ def without_placement_rules(profiles: Profiles) -> Profiles:
 
     def reduced(profile: Profile) -> Profile:
         rules = tuple(plugin for plugin in profile.plugins.values() if plugin.only_places)
-        return Profile(profile.name, profile.without(rules), profile.weights)
+        return Profile(profile.name, profile.without(rules), profile.weights, profile.kubernetes)
 
     return Profiles({name: reduced(profile) for name, profile in profiles.by_name.items()})
 

@@ -6,6 +6,7 @@ from scheduling.errors import InputError, LimitExceeded
 from scheduling.framework.profile import Profiles
 from scheduling.notices import Notice
 from scheduling.text import counted, listed
+from scheduling.versions import KubernetesVersion
 from simulator.control_plane import Progress
 from simulator.control_plane.staying import goes_with_its_node
 from simulator.emulators.apps import Apps
@@ -35,7 +36,7 @@ class Compare(Apps[CompareRequest]):
             raise InputError(problem, object="request", field="schedulers")
         if len(choices) > _MOST_SCHEDULERS:
             raise LimitExceeded(f"are over the limit of {_MOST_SCHEDULERS}.", object="request", field="schedulers")
-        self._schedulers = {label: _profiles(label, choice) for label, choice in choices.items()}
+        self._schedulers = {label: _profiles(label, choice, context.kubernetes) for label, choice in choices.items()}
 
     def solve(self, progress: Progress | None) -> Result:
         """Rank the schedulers by their worst trials, and show the best one in full."""
@@ -88,11 +89,11 @@ def _entry(label: str, result: Result, report: Report) -> SchedulerOutcome:
     )
 
 
-def _profiles(label: str, choice: SchedulerChoice) -> Profiles:
+def _profiles(label: str, choice: SchedulerChoice, kubernetes: KubernetesVersion) -> Profiles:
     if not label.strip() or len(label) > _LONGEST_LABEL:
         raise InputError(f"a label must have 1 to {_LONGEST_LABEL} characters.", object="request", field="schedulers")
     try:
-        return read_profiles(choice)
+        return read_profiles(choice, kubernetes)
     except InputError as error:
         inside = "" if error.field in (None, "scheduler") else f".{error.field}"
         raise InputError(error.problem, object="request", field=f"schedulers.{label}{inside}") from None

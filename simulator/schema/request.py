@@ -90,3 +90,10 @@ class Request(Strict, frozen=True):
         tuple[str, ...],
         msgspec.Meta(description="KIND or KIND/NAMESPACE/NAME. These stay in `unmodelled`, but leave `complete` true."),
     ] = ()
+    kubernetes_version: Annotated[
+        str | None,
+        msgspec.Meta(description="Such as \"1.33\". By default the synced server's, or else the newest kubelet's."),
+    ] = None
+    feature_gates: Annotated[
+        dict[str, bool], msgspec.Meta(description="Feature gates by name, over the defaults of that version.")
+    ] = {}

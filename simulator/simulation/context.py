@@ -15,6 +15,7 @@ from scheduling.plugins.gpu_policies.fgd import Fgd
 from scheduling.plugins.gpu_policies.fragmentation import TypicalPods
 from scheduling.plugins.presets import default_profiles_with, profiles_for, turned_on_with
 from scheduling.text import listed
+from scheduling.versions import DEFAULT_VERSION, KubernetesVersion
 from simulator.catalog import Catalog
 from simulator.control_plane import ControlPlane, Progress, Settings
 from simulator.controllers.autoscalers import autoscalers_in
@@ -26,6 +27,7 @@ from simulator.simulation.application import check_pod_count
 from simulator.simulation.release import Release
 from simulator.simulation.request import read_scheduler
 from simulator.simulation.typical_pods import typical_pods
+from simulator.simulation.version import choose_version
 from simulator.snapshot import Snapshot
 
 R = TypeVar("R", bound=Request, covariant=True)
@@ -36,7 +38,9 @@ class SimulationContext(Generic[R]):
 
     def __init__(self, request: R, base: Snapshot | None) -> None:
         self.request, self.spec = request, QUESTIONS[request.kind]
-        self.snapshot = (base or Snapshot(Catalog())).overlaid(request.snapshot)
+        snapshot = (base or Snapshot(Catalog())).overlaid(request.snapshot)
+        self.kubernetes, self._version_notices = choose_version(request, snapshot)
+        self.snapshot = snapshot.under(self.kubernetes)
         self.apps = Release(
             request.apps,
             request.namespace,
@@ -52,7 +56,7 @@ class SimulationContext(Generic[R]):
         """By group, the nodes that the request itself adds."""
         check_node_count(len(self.snapshot.nodes) + sum(self.counts.values()))
         check_pod_count(self.snapshot.replicas, list(self.snapshot.owners.workloads.values()))
-        self._chosen = None if request.scheduler is None else read_profiles(request.scheduler)
+        self._chosen = None if request.scheduler is None else read_profiles(request.scheduler, self.kubernetes)
         self._wanted_by_apps = plugins_wanted_by(self.apps.sample_pods(self._objects()), self.apps.as_cluster)
 
     @cached_property
@@ -64,7 +68,7 @@ class SimulationContext(Generic[R]):
 
     @cached_property
     def profiles(self) -> Profiles:
-        return self._chosen or default_profiles_with(self.wanted_plugins)
+        return self._chosen or default_profiles_with(self.wanted_plugins, self.kubernetes)
 
     def load(self) -> None:
         """Build the cluster now, so that `timings` can tell loading from scheduling."""
@@ -93,6 +97,7 @@ class SimulationContext(Generic[R]):
     def warnings(self, profiles: Profiles) -> list[Notice]:
         """Return the warnings that follow from the input alone."""
         notices = [*self.snapshot.notices, *self.apps.warnings]
+        notices += [notice for notice in self._version_notices if not notice.unmodelled]
         notices += [notice for source in self.groups.values() for notice in source.warnings]
         notices += self._warnings_about_new_nodes()
         notices += self._warnings_about_peaks() if self.spec.chooses_node_counts else ()
@@ -119,7 +124,8 @@ class SimulationContext(Generic[R]):
             for url in profiles.extenders
         ]
         unserved = [notice for notice in self.snapshot.plugin_notices(_plugins_of(profiles)) if notice.unmodelled]
-        return [*self.apps.unmodelled, *self.snapshot.unmodelled, *plugins, *extenders, *unserved]
+        gates = [notice for notice in self._version_notices if notice.unmodelled]
+        return [*self.apps.unmodelled, *self.snapshot.unmodelled, *gates, *plugins, *extenders, *unserved]
 
     def _warnings_about_peaks(self) -> Iterator[Notice]:
         """Yield a warning for each autoscaler of the apps, since nodes that are bought should hold its peak too."""
@@ -150,7 +156,7 @@ class SimulationContext(Generic[R]):
     @cached_property
     def model_nodes(self) -> Cluster:
         """Return a cluster with one node of each group."""
-        models = Cluster()
+        models = Cluster(kubernetes=self.kubernetes)
         add_objects(models, objects_of(dict.fromkeys(self.groups.values(), 1)))
         return models
 
@@ -170,5 +176,5 @@ def _plugins_of(profiles: Profiles) -> frozenset[str]:
     return frozenset(name for profile in profiles.by_name.values() for name in profile.plugins)
 
 
-def read_profiles(choice: SchedulerChoice) -> Profiles:
-    return profiles_for(read_scheduler(choice))
+def read_profiles(choice: SchedulerChoice, kubernetes: KubernetesVersion = DEFAULT_VERSION) -> Profiles:
+    return profiles_for(read_scheduler(choice), kubernetes)

@@ -17,7 +17,7 @@ from simulator.snapshot import Snapshot
 
 def typical_pods(snapshot: Snapshot, wanted: Iterable[Workload | Pod], objects: ObjectStore) -> TypicalPods:
     """Return the mix of the cluster's and the question's pods, without DaemonSets and pods on nodes without GPUs."""
-    admission, cluster = Admission(objects), snapshot.state.cluster
+    admission, cluster = Admission(objects, snapshot.kubernetes), snapshot.state.cluster
     cards = dict(zip(cluster.nodes.names, cluster.nodes.derived(GpuLayout).cards.tolist(), strict=True))
 
     def sampled(source: Workload | Pod) -> tuple[PodType, int]:

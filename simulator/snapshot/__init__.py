@@ -15,6 +15,7 @@ from scheduling.objects.node import Node
 from scheduling.objects.pod import Pod, PodTemplate
 from scheduling.objects.volumes import PersistentVolumeClaim
 from scheduling.objects.workloads import Workload
+from scheduling.versions import DEFAULT_VERSION, KubernetesVersion
 from simulator import devices
 from simulator.admission import Admission
 from simulator.admission.claims import with_default_class
@@ -43,8 +44,9 @@ class State(NamedTuple):
 class Snapshot:
     """The objects of a cluster at one moment, with what is derived from them for every question to share."""
 
-    def __init__(self, catalog: Catalog) -> None:
-        self.catalog = catalog
+    def __init__(self, catalog: Catalog, kubernetes: KubernetesVersion = DEFAULT_VERSION) -> None:
+        self.catalog, self.kubernetes = catalog, kubernetes
+        self._other_version: Snapshot | None = None
         self._plugin_notices: dict[frozenset[str], list[Notice]] = {}
 
     @classmethod
@@ -54,6 +56,15 @@ class Snapshot:
 
     def overlaid(self, manifests: list[Manifest]) -> "Snapshot":
         return Snapshot(self.catalog | Catalog.read(manifests)) if manifests else self
+
+    def under(self, kubernetes: KubernetesVersion) -> "Snapshot":
+        """Return the same objects as this version sees them. Only the last such copy is kept, to bound memory."""
+        if kubernetes == self.kubernetes:
+            return self
+        other = self._other_version
+        if other is None or other.kubernetes != kubernetes:
+            other = self._other_version = Snapshot(self.catalog, kubernetes)
+        return other
 
     @property
     def counts(self) -> dict[str, int]:
@@ -78,7 +89,7 @@ class Snapshot:
 
     @cached_property
     def admission(self) -> Admission:
-        return Admission(self.objects)
+        return Admission(self.objects, self.kubernetes)
 
     @cached_property
     def tolerates_extended_resources(self) -> bool | None:
@@ -94,7 +105,7 @@ class Snapshot:
     @rare_collections()
     def state(self) -> State:
         """Return the cluster that is built from the snapshot. Fork its parts before changing them."""
-        cluster = Cluster(list(self.nodes.values()))
+        cluster = Cluster(list(self.nodes.values()), kubernetes=self.kubernetes)
         cluster.objects = self.objects.fork()
         state = State(cluster, Members(dict), [])
         admission = self.admission
