@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from scheduling.arrays import Ints
+from scheduling.arrays import Ints, Mask
 from scheduling.cluster import Cluster, Ledger
 from scheduling.framework import Cause, Cycle, Filter, NodeFilter, Rejection
 from scheduling.object_store import ObjectStore
@@ -45,7 +45,7 @@ class NodeVolumeLimits(VolumePlugin):
 
         nearly_full = cluster.nodes.nowhere()
         for limit in limits.values():
-            nearly_full |= ledger.at_most(cluster) + len(wanted) > limit
+            nearly_full |= ledger.over(limit - len(wanted), cluster)
         return NodeFilter(cluster, check, np.flatnonzero(nearly_full).tolist()) if limits else None
 
 
@@ -61,6 +61,8 @@ def attachments_of(pod: Pod, objects: ObjectStore) -> set[Attachment]:
 
 
 class _Attachments(Ledger):
+    """A ledger of each node's attach limits, and of a bound on its attachments, of all drivers together."""
+
     watches = (CSINode, VolumeAttachment)
 
     def __init__(self, cluster: Cluster) -> None:
@@ -78,29 +80,34 @@ class _Attachments(Ledger):
             if volume and volume.spec.csi:
                 held = self._lingering.setdefault(nodes.position.get(attachment.spec.node_name), set())
                 held.add((attachment.spec.attacher, volume.spec.csi.volume_handle))
-        self._counts: Ints = np.zeros(len(nodes), dtype=np.int64)
-        self._stale = set(range(len(nodes)))
+        counts = [len(self.on(node, pods, objects)) for node, pods in enumerate(cluster.pods_on)]
+        self._at_most: Ints = np.array(counts, dtype=np.int64)
+        self._changed = nodes.nowhere()
+        """The nodes whose bound may be too high, since pods have come or gone."""
 
     def on(self, node: int, pods: Sequence[Pod], objects: ObjectStore) -> set[Attachment]:
         of_pods = (attachments_of(pod, objects) for pod in pods if pod.template.spec.volumes)
         return self._lingering.get(node, set()).union(*of_pods)
 
-    def at_most(self, cluster: Cluster) -> Ints:
-        """Return each node's number of attachments, of all drivers together."""
-        while self._stale:
-            node = self._stale.pop()
-            self._counts[node] = len(self.on(node, cluster.pods_on[node], cluster.objects))
-        return self._counts
+    def over(self, limit: Ints, cluster: Cluster) -> Mask:
+        """Return the nodes with more attachments than `limit`. Only those that may have are counted again."""
+        for node in np.flatnonzero(self._changed & (self._at_most > limit)).tolist():
+            self._at_most[node] = len(self.on(node, cluster.pods_on[node], cluster.objects))
+            self._changed[node] = False
+        return self._at_most > limit
 
     def add_pod(self, pod: Pod, node: int) -> None:
-        if pod.template.spec.volumes:
-            self._stale.add(node)
+        if volumes := pod.template.spec.volumes:
+            self._at_most[node] += len(volumes)
+            self._changed[node] = True
 
-    remove_pod = add_pod
+    def remove_pod(self, pod: Pod, node: int) -> None:
+        if pod.template.spec.volumes:
+            self._changed[node] = True
 
     def fork(self) -> Self:
         twin = copy.copy(self)
-        twin._counts, twin._stale = self._counts.copy(), self._stale.copy()
+        twin._at_most, twin._changed = self._at_most.copy(), self._changed.copy()
         return twin
 
 
