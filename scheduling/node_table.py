@@ -1,6 +1,7 @@
 """Stores what never changes about a cluster's nodes, as arrays that forks share."""
 
 import copy
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, TypeVar, TypeVarTuple
@@ -9,10 +10,12 @@ import numpy as np
 from msgspec.structs import replace
 
 from scheduling.arrays import Floats, Ints, Mask, Scores
-from scheduling.objects.node import CORDON, Node, Taint, Toleration, untolerated
+from scheduling.lazy import lazy
+from scheduling.objects.node import CORDON, Node, Taint, Toleration
 from scheduling.objects.pod import PodTemplate
 from scheduling.objects.quantity import CPU, EPHEMERAL_STORAGE, MEMORY, PODS, amount
 from scheduling.objects.selectors import NodeSelector, NodeSelectorTerm, Requirement, Selector
+from scheduling.taint_index import TaintIndex
 
 T = TypeVar("T")
 Arguments = TypeVarTuple("Arguments")
@@ -22,20 +25,30 @@ Arguments = TypeVarTuple("Arguments")
 CPU_ROW, MEMORY_ROW, STORAGE_ROW, PODS_ROW, NON_ZERO_CPU_ROW, NON_ZERO_MEMORY_ROW, UNOFFERED_ROW = range(7)
 MISSING = 0
 """The code of a node that lacks the label."""
+_MOST_SELECTIONS_KEPT = 1024
 
 
 class LabelColumn:
     """One label's values on all nodes, as integer codes. The nodes that share a code are a topology domain."""
 
-    def __init__(self, values: Iterable[str | None]) -> None:
+    def __init__(self, values: Mapping[int, str], node_count: int) -> None:
+        """Take the `values` of the nodes that have the label, by position."""
         self.code_of: dict[str | None, int] = {None: MISSING}
-        self.code_list = [self.code_of.setdefault(value, len(self.code_of)) for value in values]
-        self.codes: Ints = np.array(self.code_list, dtype=np.int64)
+        self.codes: Ints = np.full(node_count, MISSING, dtype=np.int64)
+        self.codes[list(values)] = [self.code_of.setdefault(value, len(self.code_of)) for value in values.values()]
         self.has_key: Mask = self.codes != MISSING
-        self.narrow_codes: Scores = self.codes.astype(np.int32)
         self.size = len(self.code_of)
-        self.tells_nodes_apart = self.size - 1 == int(np.count_nonzero(self.has_key))
+        self.tells_nodes_apart = self.size - 1 == len(values)
         """Whether each node is a domain of its own, as under the hostname."""
+
+    @lazy
+    def code_list(self) -> list[int]:
+        codes: list[int] = self.codes.tolist()
+        return codes
+
+    @lazy
+    def narrow_codes(self) -> Scores:
+        return self.codes.astype(np.int32)
 
     def matching(self, requirement: Requirement) -> Mask:
         if requirement.operator in ("In", "NotIn"):
@@ -84,26 +97,28 @@ class NodeTable:
                 self.allocatable[self.rows[resource], index] = amount(resource, quantity.milli)
         self._columns: dict[str | None, LabelColumn] = {}
         self._derived: dict[Hashable, Any] = {}
+        self._selected: dict[Hashable, Mask] = {}
         self._untainted: NodeTable | None = None
         self.down: tuple[int, ...] = earlier.down if earlier else ()
         """The nodes on which no pod can start, whatever it tolerates."""
 
     def tainted(self, positions: Sequence[int], taints: Sequence[Taint], *, down: bool) -> "NodeTable":
         """Return a table in which these nodes have these taints too. The cordon's taint also cordons them."""
-        _ = self._label_keys, self.capacity  # Both are worked out once, for all such tables to share.
-        by_taint, cordoned, nodes = self._tainted.copy(), self.cordoned, list(self.nodes)
+        _ = self._label_holders, self.capacity  # Both are worked out once, for all such tables to share.
+        cordoned, nodes = self.cordoned, list(self.nodes)
+        added: list[tuple[int, Taint]] = []
         for position in positions:
             spec = nodes[position].spec
-            merged = tuple(dict.fromkeys((*spec.taints, *taints)))
-            spec = replace(spec, taints=merged, unschedulable=spec.unschedulable or CORDON in taints)
+            new = [taint for taint in dict.fromkeys(taints) if taint not in spec.taints]
+            added += [(position, taint) for taint in new]
+            spec = replace(spec, taints=(*spec.taints, *new), unschedulable=spec.unschedulable or CORDON in taints)
             nodes[position] = replace(nodes[position], spec=spec)
-        for taint in taints:
-            by_taint[taint] = np.array(sorted({*by_taint.get(taint, ()), *positions}), dtype=np.int64)
+        indexes = [*self._taint_indexes, *filter(None, [TaintIndex(added)])]
         if CORDON in taints:
             cordoned = self.nowhere() if cordoned is None else cordoned.copy()
             cordoned[list(positions)] = True
         twin = copy.copy(self)
-        twin.nodes, twin._tainted, twin.cordoned = tuple(nodes), by_taint, cordoned
+        twin.nodes, twin._taint_indexes, twin.cordoned = tuple(nodes), indexes, cordoned
         twin._untainted = self._untainted or self
         twin.down = (*self.down, *positions) if down else self.down
         return twin
@@ -130,9 +145,10 @@ class NodeTable:
         return result
 
     def label(self, key: str) -> LabelColumn:
-        known = key if key in self._label_keys else None  # All unknown keys share a column, so questions leave none.
+        known = key if key in self._label_holders else None  # All unknown keys share a column, so questions leave none.
         if known not in self._columns:
-            self._columns[known] = LabelColumn(node.labels.get(key) for node in self.nodes)
+            values = {position: self.nodes[position].labels[key] for position in self._label_holders.get(key, ())}
+            self._columns[known] = LabelColumn(values, len(self.nodes))
         return self._columns[known]
 
     def everywhere(self) -> Mask:
@@ -169,23 +185,37 @@ class NodeTable:
 
     def selected_by(self, template: PodTemplate) -> Mask:
         """Return the nodes that pass the pod's nodeSelector and its required node affinity."""
-        mask = self.with_labels(Selector.of(template.spec.node_selector))
-        if (required := template.spec.affinity.node_affinity.required) is not None:
-            mask &= self.matching(required)
-        return mask
+        labels, required = template.spec.node_selector, template.spec.affinity.node_affinity.required
+        key = tuple(labels.items()), required
+        if (mask := self._selected.get(key)) is None:  # Most workloads share one of a few selectors.
+            mask = self.with_labels(Selector.of(labels))
+            if required is not None:
+                mask &= self.matching(required)
+            if len(self._selected) >= _MOST_SELECTIONS_KEPT:
+                self._selected.clear()
+            self._selected[key] = mask
+        return mask.copy()
 
     def untolerated_taints(self, tolerations: tuple[Toleration, ...], *, hard: bool) -> dict[Taint, Ints]:
         """Return the nodes that have each untolerated taint. Hard taints are NoSchedule and NoExecute."""
-        if not self._tainted:
-            return {}
-        taints = (taint for taint in self._tainted if taint.is_hard == hard)
-        return {taint: self._tainted[taint] for taint in untolerated(taints, tolerations)}
+        found: dict[Taint, Ints] = {}
+        for index in self._taint_indexes:
+            for taint, nodes in index.untolerated(tolerations, hard=hard).items():
+                found[taint] = np.union1d(found[taint], nodes) if taint in found else nodes
+        return found
+
+    def untolerated_counts(self, tolerations: tuple[Toleration, ...], *, hard: bool) -> Ints | None:
+        """Return how many untolerated taints each node has, or None if no node has one."""
+        total = None
+        for index in self._taint_indexes:
+            if len(nodes := index.untolerated_nodes(tolerations, hard=hard)):
+                counts = np.bincount(nodes, minlength=len(self.nodes))
+                total = counts if total is None else total + counts
+        return total
 
     def barred_by_taints(self, tolerations: tuple[Toleration, ...]) -> Mask:
-        mask = self.nowhere()
-        for nodes in self.untolerated_taints(tolerations, hard=True).values():
-            mask[nodes] = True
-        return mask
+        counts = self.untolerated_counts(tolerations, hard=True)
+        return self.nowhere() if counts is None else counts > 0
 
     @cached_property
     def capacity(self) -> Floats:
@@ -199,13 +229,16 @@ class NodeTable:
         return mask if mask.any() else None
 
     @cached_property
-    def _label_keys(self) -> set[str]:
-        return {key for node in self.nodes for key in node.labels}
+    def _label_holders(self) -> dict[str, list[int]]:
+        """The nodes that have each label key."""
+        holders = defaultdict(list)
+        for position, node in enumerate(self.nodes):
+            for key in node.labels:
+                holders[key].append(position)
+        return dict(holders)
 
     @cached_property
-    def _tainted(self) -> dict[Taint, Ints]:
-        nodes: dict[Taint, list[int]] = {}
-        for index, node in enumerate(self.nodes):
-            for taint in node.spec.taints:
-                nodes.setdefault(taint, []).append(index)
-        return {taint: np.array(indices, dtype=np.int64) for taint, indices in nodes.items()}
+    def _taint_indexes(self) -> list[TaintIndex]:
+        """An index of the nodes' own taints, and one for each call of `tainted`. None of them is empty."""
+        own = TaintIndex((position, taint) for position, node in enumerate(self.nodes) for taint in node.spec.taints)
+        return [own] if own else []

@@ -1,6 +1,5 @@
 """Views of nodes, taints and tolerations."""
 
-from collections.abc import Iterable
 from typing import Annotated, Literal
 
 import msgspec
@@ -52,10 +51,6 @@ class Toleration(View, frozen=True):
             and self.key in ("", taint.key)
             and (self.operator == "Exists" or self.value == taint.value)
         )
-
-
-def untolerated(taints: Iterable[Taint], tolerations: tuple[Toleration, ...]) -> list[Taint]:
-    return [taint for taint in taints if not any(toleration.tolerates(taint) for toleration in tolerations)]
 
 
 class NodeSpec(View, frozen=True):
