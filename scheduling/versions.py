@@ -28,6 +28,8 @@ class Behavior(StrEnum):
     """ImageLocality counts an image volume as a container, in the size that earns the full score."""
     GATED_PODS_KEEP_NOMINATION = auto()
     NODE_NAME_FILTERS_FIRST = auto()
+    POD_LEVEL_DEFAULTS_LAST = auto()
+    """Pod-level requests get their defaults after admission has changed the containers."""
     DRA_SCORES = auto()
     DRA_POOL_WIDE_COUNTERS = auto()
     """Counter sets have slices to themselves, and serve the whole pool."""
@@ -145,6 +147,7 @@ RELEASES = {
             Behavior.GATED_PODS_KEEP_NOMINATION: True,
             Behavior.IMAGE_VOLUMES_RAISE_BOUND: True,
             Behavior.NODE_NAME_FILTERS_FIRST: True,
+            Behavior.POD_LEVEL_DEFAULTS_LAST: True,
         },
         extension_points=("podGroupPostFilter",),
     ),

@@ -12,7 +12,7 @@ from scheduling.framework.profile import METHOD_OF_POINT, Profile, Profiles, ove
 from scheduling.objects.base import Strict, View
 from scheduling.objects.decoding import decode
 from scheduling.objects.pod_spec import DEFAULT_SCHEDULER
-from scheduling.versions import DEFAULT_VERSION, KubernetesVersion
+from scheduling.versions import DEFAULT_VERSION, RELEASES, KubernetesVersion, releases_up_to
 
 _OBJECT = "scheduler"
 _POINTS = (*METHOD_OF_POINT, "multiPoint", "preScore", "permit", "postBind")
@@ -128,14 +128,25 @@ class _ProfileReader:
 
     def profile(self) -> Profile:
         for point, plugins in self._config.plugins.items():
-            if point not in _POINTS:
-                raise self.error(f'"{point}" is not an extension point.{did_you_mean(point, _POINTS)}', "plugins")
+            self._check_point(point)
             self.unknown |= {entry.name: None for entry in plugins.enabled if not self._find(entry.name)}
         at = {point: self._plugins_at(point) for point in METHOD_OF_POINT}
         weights = {entry.name: entry.weight or 1 for entry in (*self._multi_point, *self._set("score").enabled)}
         if sum(weights.values()) > _MAX_TOTAL_WEIGHT:
             raise self.error(f"the weights add up to more than {_MAX_TOTAL_WEIGHT:,}.", "plugins")
         return Profile(self._config.scheduler_name, at, weights, self._kubernetes)
+
+    def _check_point(self, point: str) -> None:
+        if point in _POINTS:
+            return
+        since = next((name for name, release in RELEASES.items() if point in release.extension_points), None)
+        if since is None:
+            raise self.error(f'"{point}" is not an extension point.{did_you_mean(point, _POINTS)}', "plugins")
+        if since not in releases_up_to(self._kubernetes.name):
+            problem = (
+                f'"{point}" is not an extension point before Kubernetes {since}, and this is {self._kubernetes.name}.'
+            )
+            raise self.error(f"{problem} Set kubernetesVersion if the cluster is newer.", "plugins")
 
     def _set(self, point: str) -> PluginSet:
         return self._config.plugins.get(point, PluginSet())

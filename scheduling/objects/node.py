@@ -1,5 +1,6 @@
 """Views of nodes, taints and tolerations."""
 
+import re
 from typing import Annotated, Literal
 
 import msgspec
@@ -40,7 +41,7 @@ class Toleration(View, frozen=True):
     """A pod's toleration of taints."""
 
     key: str = ""
-    operator: Literal["", "Equal", "Exists"] = ""
+    operator: Literal["", "Equal", "Exists", "Gt", "Lt"] = ""
     value: str = ""
     effect: Literal["", "NoSchedule", "PreferNoSchedule", "NoExecute"] = ""
     toleration_seconds: int | None = None
@@ -49,8 +50,24 @@ class Toleration(View, frozen=True):
         return (
             self.effect in ("", taint.effect)
             and self.key in ("", taint.key)
-            and (self.operator == "Exists" or self.value == taint.value)
+            and (self.operator == "Exists" or self._accepts(taint.value))
         )
+
+    @property
+    def compares(self) -> bool:
+        return self.operator in ("Gt", "Lt")
+
+    def _accepts(self, value: str) -> bool:
+        if not self.compares:
+            return value == self.value
+        if not is_decimal_integer(value) or not is_decimal_integer(self.value):
+            return False
+        return int(value) > int(self.value) if self.operator == "Gt" else int(value) < int(self.value)
+
+
+def is_decimal_integer(text: str) -> bool:
+    """Return whether `Gt` and `Lt` can compare this: a 64-bit integer with no plus sign or leading zero."""
+    return bool(re.fullmatch(r"0|-?[1-9][0-9]{0,18}", text)) and -(2**63) <= int(text) < 2**63
 
 
 class NodeSpec(View, frozen=True):
@@ -67,12 +84,20 @@ class NodeImage(View, frozen=True):
     size_bytes: Annotated[int, msgspec.Meta(ge=-1, le=2**53)] = 0
 
 
+class NodeInfo(View, frozen=True):
+    """The `nodeInfo` of a Node."""
+
+    kubelet_version: str = ""
+
+
 class NodeStatus(View, frozen=True):
     """The status of a Node."""
 
     capacity: ResourceList = {}
     allocatable: ResourceList = {}
     images: tuple[NodeImage, ...] = ()
+    node_info: NodeInfo = NodeInfo()
+    declared_features: tuple[str, ...] = ()
 
 
 class Node(ApiObject, frozen=True):

@@ -28,6 +28,19 @@ class ContainerPort(View, frozen=True):
     protocol: Literal["", "TCP", "UDP", "SCTP"] = ""
 
 
+class RestartRule(View, frozen=True):
+    """An entry of a container's `restartPolicyRules`."""
+
+    action: str = ""
+
+
+class ResizePolicy(View, frozen=True):
+    """An entry of a container's `resizePolicy`."""
+
+    resource_name: str = ""
+    restart_policy: str = ""
+
+
 class Container(View, frozen=True):
     """A container or an init container."""
 
@@ -36,6 +49,8 @@ class Container(View, frozen=True):
     resources: Resources = Resources()
     ports: tuple[ContainerPort, ...] = ()
     restart_policy: str = ""
+    restart_policy_rules: tuple[RestartRule, ...] = ()
+    resize_policy: tuple[ResizePolicy, ...] = ()
 
     @property
     def is_sidecar(self) -> bool:
@@ -118,6 +133,7 @@ class PodSpec(View, frozen=True):
     node_volumes: tuple[str, ...] = ()
     """The names of the emptyDir and hostPath volumes that were taken out of `volumes`. This is not an API field."""
     host_network: bool = False
+    host_users: bool = True
     priority: Int32 | None = None
     priority_class_name: str = ""
     preemption_policy: PreemptionPolicy | None = None
@@ -161,6 +177,8 @@ class PodStatus(View, frozen=True):
     conditions: tuple[Condition, ...] = ()
     container_statuses: tuple[ContainerStatus, ...] = ()
     init_container_statuses: tuple[ContainerStatus, ...] = ()
+    resources: Resources | None = None
+    allocated_resources: ResourceList = {}
 
     @property
     def lacks_resize_support(self) -> bool:

@@ -10,14 +10,19 @@ Milli = dict[str, int]
 
 NON_ZERO_DEFAULTS: ResourceList = {CPU: Quantity(100), MEMORY: Quantity(200 * 2**20 * 1000)}
 """The requests that the fit score assumes for a container that states none."""
+WHOLE_POD = "<pod>"
+"""What stands for a container's name in a resize of pod-level resources."""
 
 
 class Resize(NamedTuple):
-    """A container whose status and spec disagree."""
+    """A container, or a whole pod, whose status and spec disagree."""
 
     held: ResourceList
     infeasible: bool
     """Whether the kubelet has refused the new spec, so that only `held` counts."""
+
+    def counted(self, requests: ResourceList) -> ResourceList:
+        return self.held if self.infeasible else _larger(requests, self.held)
 
 
 def aggregate(spec: PodSpec, resources_of: Callable[[Container], ResourceList]) -> Milli:
@@ -52,12 +57,15 @@ def pod_requests(
     def requests_of(container: Container) -> ResourceList:
         requests = container.resources.requests
         if resize := resizing.get(container.name):
-            requests = resize.held if resize.infeasible else _larger(requests, resize.held)
+            requests = resize.counted(requests)
         return defaults | requests if defaults else requests
 
     total = aggregate(spec, requests_of)
     if pod_level and spec.resources.requests:
-        total |= _pod_level(spec.resources.requests)
+        own = spec.resources.requests
+        if resize := resizing.get(WHOLE_POD):
+            own = {name: resize.counted(own).get(name, Quantity(0)) for name in own}
+        total |= _pod_level(own)
     if spec.overhead:
         _add(total, spec.overhead)
     return {name: amount(name, milli) for name, milli in total.items()}
@@ -70,7 +78,7 @@ def pod_limits(spec: PodSpec) -> Amounts:
 
 
 def resizing_containers(spec: PodSpec, status: PodStatus) -> dict[str, Resize]:
-    """Return the containers whose status changes their effective requests, by name."""
+    """Return the containers whose status changes their effective requests, by name, and likewise `WHOLE_POD`."""
     reported = {
         running.name: _larger(running.resources.requests, running.allocated_resources)
         for running in status.container_statuses + status.init_container_statuses
@@ -79,12 +87,17 @@ def resizing_containers(spec: PodSpec, status: PodStatus) -> dict[str, Resize]:
     infeasible = any(
         condition.type == "PodResizePending" and condition.reason == "Infeasible" for condition in status.conditions
     )
-    return {
+    resizing = {
         container.name: Resize(reported[container.name], infeasible)
         for container in (*spec.containers, *(init for init in spec.init_containers if init.is_sidecar))
         if container.name in reported
         if infeasible or _larger(container.resources.requests, reported[container.name]) != container.resources.requests
     }
+    if status.resources is not None and (own := spec.resources.requests):
+        held = _larger(status.resources.requests, status.allocated_resources)
+        if infeasible or any(name in held and held[name].milli > own[name].milli for name in own):
+            resizing[WHOLE_POD] = Resize(held, infeasible)
+    return resizing
 
 
 def _larger(base: ResourceList, other: ResourceList) -> ResourceList:

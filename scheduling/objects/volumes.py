@@ -33,6 +33,7 @@ class ClaimSpec(View, frozen=True):
     volume_mode: VolumeMode = "Filesystem"
     selector: LabelSelector | None = None
     resources: Resources = Resources()
+    volume_attributes_class_name: str = ""
 
 
 class Phase(View, frozen=True):
@@ -124,6 +125,12 @@ CSI_DRIVER_OF = {
 }
 
 
+class ImageSource(View, frozen=True):
+    """The `image` source of a pod's volume."""
+
+    reference: str = ""
+
+
 class Volume(DiskSources, frozen=True):
     """An entry of a pod's `volumes`."""
 
@@ -132,10 +139,13 @@ class Volume(DiskSources, frozen=True):
     ephemeral: EphemeralSource | None = None
     empty_dir: View | None = None
     host_path: View | None = None
+    image: ImageSource | None = None
 
     @property
     def bears_on_scheduling(self) -> bool:
-        return bool(self.persistent_volume_claim or self.ephemeral or self.iscsi or self.rbd or self.migrated)
+        return bool(
+            self.persistent_volume_claim or self.ephemeral or self.iscsi or self.rbd or self.image or self.migrated
+        )
 
 
 class CSISource(View, frozen=True):
@@ -170,6 +180,7 @@ class VolumeSpec(DiskSources, frozen=True):
     claim_ref: ClaimReference | None = None
     node_affinity: VolumeAffinity = VolumeAffinity()
     csi: CSISource | None = None
+    volume_attributes_class_name: str = ""
 
 
 class PersistentVolume(ApiObject, frozen=True):
@@ -280,6 +291,7 @@ class CSIDriverSpec(View, frozen=True):
 
     storage_capacity: bool = False
     attach_required: bool = True
+    prevent_pod_scheduling_if_missing: bool = False
 
 
 class CSIDriver(ApiObject, frozen=True):

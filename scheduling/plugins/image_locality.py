@@ -7,6 +7,7 @@ from scheduling.framework import Cycle, FixedScorer, Plugin, Scorer
 from scheduling.framework.plugin import Sizing
 from scheduling.framework.scorers import MAX_SCORE
 from scheduling.node_table import NodeTable
+from scheduling.versions import Behavior
 
 _LEAST = 23 * 2**20
 _MOST_PER_CONTAINER = 1000 * 2**20
@@ -19,18 +20,22 @@ class ImageLocality(Plugin):
     sizing = Sizing.NOWHERE
 
     def score(self, cycle: Cycle) -> Scorer | int:
-        cluster, containers = cycle.cluster, cycle.template.spec.all_containers
+        cluster, spec = cycle.cluster, cycle.template.spec
         index = cluster.nodes.derived(_images)
         if not index:
             return 0
-        found = [index[name] for container in containers if (name := _with_tag(container.image)) in index]
+        images = [container.image for container in spec.all_containers]
+        mounted = [volume.image.reference for volume in spec.volumes if volume.image]
+        counted = len(images) + len(mounted) * self.kubernetes.has(Behavior.IMAGE_VOLUMES_RAISE_BOUND)
+        images += mounted if self.kubernetes.has(Behavior.IMAGE_VOLUMES_SCORE) else ()
+        found = [index[name] for name in map(_with_tag, images) if name in index]
         if not found:
             return 0
         total = np.zeros(len(cluster.nodes), dtype=np.int64)
         for size, nodes in found:
             # Scaling by how widespread the image is keeps all its pods from piling onto one node.
             total[nodes] += int(size * (int(cluster.present[nodes].sum()) / cluster.node_count))
-        most = _MOST_PER_CONTAINER * len(containers)
+        most = _MOST_PER_CONTAINER * max(counted, 1)
         return FixedScorer(MAX_SCORE * (total.clip(_LEAST, most) - _LEAST) // (most - _LEAST))
 
 

@@ -1,8 +1,10 @@
-"""The default plugins' messages in Kubernetes v1.34.3. They are kept together as they change between patch releases."""
+"""The default plugins' messages. They are kept together as they change between releases, and `Behavior` picks one."""
 
 UNSCHEDULABLE = "node(s) were unschedulable"
 NODE_NAME = "node(s) didn't match the requested node name"
 TAINTS = "node(s) had untolerated taint(s)"
+NAMED_TAINT = "node(s) had untolerated taint {{{}: {}}}"
+UNDECLARED_FEATURES = "node(s) didn't match Pod's required features"
 GATED = "Scheduling is blocked due to non-empty scheduling gates"
 
 NODE_AFFINITY = "node(s) didn't match Pod's node affinity/selector"
@@ -27,14 +29,17 @@ CLAIM_UNBOUND = "pod has unbound immediate PersistentVolumeClaims"
 VOLUME_NOT_FOUND = 'persistentvolume "{}" not found'
 VOLUME_MISSING = "node(s) unavailable due to one or more pvc(s) bound to non-existent pv(s)"
 VOLUME_AFFINITY = "node(s) didn't match PersistentVolume's node affinity"
+OLD_VOLUME_AFFINITY = "node(s) had volume node affinity conflict"
 NO_VOLUME = "node(s) didn't find available persistent volumes to bind"
 NO_STORAGE = "node(s) did not have enough free storage"
 VOLUME_ZONE = "node(s) had no available volume zone"
 VOLUME_COUNT = "node(s) exceed max volume count"
+DRIVER_MISSING = "{} CSI driver is not installed on the node"
 DISK_CONFLICT = "node(s) had no available disk"
 READ_WRITE_ONCE_POD = (
     "node(s) unavailable due to PersistentVolumeClaim with ReadWriteOncePod access mode already in-use by another pod"
 )
+OLD_READ_WRITE_ONCE_POD = "node has pod using PersistentVolumeClaim with the same name and ReadWriteOncePod access mode"
 
 NO_CLAIMS = "no new claims to deallocate"
 NO_STATE = "not found"

@@ -15,6 +15,7 @@ from scheduling.plugins.koordinator.numa.plugin import NodeNUMAResource
 from scheduling.plugins.koordinator.pre_bind import DefaultPreBind
 from scheduling.plugins.koordinator.reservation.plugin import ReservationPlugin
 from scheduling.plugins.node_affinity import NodeAffinity
+from scheduling.plugins.node_declared_features import NodeDeclaredFeatures
 from scheduling.plugins.node_name import NodeName
 from scheduling.plugins.node_ports import NodePorts
 from scheduling.plugins.node_resources.balanced_allocation import NodeResourcesBalancedAllocation
@@ -56,8 +57,12 @@ _DEFAULT_WEIGHTS: dict[type[Plugin], int] = {
     NodeResourcesBalancedAllocation: 1,
     ImageLocality: 1,
     DefaultBinder: 0,
+    NodeDeclaredFeatures: 0,
 }
-_BEHIND_GATES: dict[type[Plugin], str] = {DynamicResources: "DynamicResourceAllocation"}
+_BEHIND_GATES: dict[type[Plugin], str] = {
+    DynamicResources: "DynamicResourceAllocation",
+    NodeDeclaredFeatures: "NodeDeclaredFeatures",
+}
 
 _VENDORS: tuple[type[Plugin], ...] = (
     # Other projects' plugins, which a profile has to turn on.

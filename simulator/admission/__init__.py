@@ -15,7 +15,8 @@ from scheduling.objects.policies import LimitRange, PriorityClass, RuntimeClass
 from scheduling.objects.quantity import CPU, MEMORY, Quantity
 from scheduling.objects.requests import aggregate, is_pod_level
 from scheduling.objects.volumes import PersistentVolumeClaim, Resources
-from scheduling.versions import DEFAULT_VERSION, KubernetesVersion
+from scheduling.versions import DEFAULT_VERSION, Behavior, KubernetesVersion
+from simulator.admission.gated_fields import without_gated_fields
 from simulator.admission.limit_ranges import claim_violations, violations, with_limit_range_defaults
 
 _BUILT_IN_PRIORITIES = (
@@ -54,7 +55,10 @@ class Admission:
             self._limit_ranges.setdefault(limit_range.namespace, []).append(limit_range)
 
     def admit(self, template: PodTemplate) -> PodTemplate:
-        spec = _with_resource_defaults(template.spec)
+        template = without_gated_fields(template, self.kubernetes)
+        spec = _with_container_defaults(template.spec)
+        if not self.kubernetes.has(Behavior.POD_LEVEL_DEFAULTS_LAST):
+            spec = _with_pod_level_defaults(spec)
         if ranges := self._limit_ranges.get(template.namespace):
             spec = replace(
                 spec,
@@ -63,6 +67,8 @@ class Admission:
                     with_limit_range_defaults(container, ranges) for container in spec.init_containers
                 ),
             )
+        if self.kubernetes.has(Behavior.POD_LEVEL_DEFAULTS_LAST):
+            spec = _with_pod_level_defaults(spec)
         spec = _with_default_tolerations(self._with_runtime_class(self._with_priority(spec)))
         if spec.node_name:
             # Such a pod skips the scheduler. Its kubelet minds no NoSchedule taint or cordon, and evicts nothing.
@@ -167,12 +173,15 @@ def _unknown_class(kind: str, name: str) -> Cause:
     return Cause(f"names the {kind} {name}, which does not exist", f"There is no {kind} {name}, so no pod is created.")
 
 
-def _with_resource_defaults(spec: PodSpec) -> PodSpec:
-    spec = replace(
+def _with_container_defaults(spec: PodSpec) -> PodSpec:
+    return replace(
         spec,
         containers=tuple(map(_with_limits_as_requests, spec.containers)),
         init_containers=tuple(map(_with_limits_as_requests, spec.init_containers)),
     )
+
+
+def _with_pod_level_defaults(spec: PodSpec) -> PodSpec:
     own = spec.resources
     if not own.limits:
         return spec

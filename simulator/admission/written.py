@@ -188,7 +188,6 @@ class WrittenVolume(Volume, frozen=True):
     downward_api: View | None = field(default=None, name="downwardAPI")
     projected: View | None = None
     csi: View | None = None
-    image: View | None = None
     git_repo: View | None = None
     nfs: View | None = None
     glusterfs: View | None = None

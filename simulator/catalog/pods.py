@@ -41,7 +41,9 @@ class PodReader:
         if status.phase in ("Succeeded", "Failed") or (terminating and not spec.node_name):
             return None
         resizing = (
-            resizing_containers(spec, status) if status.container_statuses or status.init_container_statuses else {}
+            resizing_containers(spec, status)
+            if status.container_statuses or status.init_container_statuses or status.resources
+            else {}
         )
         shared = replace(scheduling_spec(spec) if spec.volumes else spec, node_name="")
         live = metadata.is_live

@@ -19,6 +19,7 @@ from scheduling.versions import DEFAULT_VERSION, KubernetesVersion
 from simulator import devices
 from simulator.admission import Admission
 from simulator.admission.claims import with_default_class
+from simulator.admission.gated_fields import without_gated_fields
 from simulator.catalog import Catalog
 from simulator.gc_tuning import rare_collections
 from simulator.kinds import traits_of
@@ -113,7 +114,8 @@ class Snapshot:
         for pod in self.catalog.all(Pod):
             written = pod.template
             if written not in known:
-                template = written if written in self.catalog.admitted else admission.admit(written)
+                is_stored = written in self.catalog.admitted
+                template = without_gated_fields(written, self.kubernetes) if is_stored else admission.admit(written)
                 known[written] = template, self.owners.of_template(written)
             template, workload = known[written]
             _enrol(state, replace(pod, template=template, workload=workload or pod.ref))

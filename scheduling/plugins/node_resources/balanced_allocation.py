@@ -1,6 +1,8 @@
 """Prefers nodes whose resources would be used in equal shares."""
 
 import math
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -11,6 +13,7 @@ from scheduling.framework.scorers import LocalScorer
 from scheduling.kernels import kernel
 from scheduling.objects.base import Strict
 from scheduling.plugins.node_resources.strategy import WeightedResource, scored_resources
+from scheduling.versions import Behavior
 
 _SIGNATURE = "void(float64[:, ::1], int64[:, ::1], int64[::1], int64, int64, int32[::1])"
 
@@ -35,10 +38,32 @@ class NodeResourcesBalancedAllocation(Plugin):
         for resource in scored_resources(self.args.resources, requests):
             terms += nodes.row(resource.name), requests.get(resource.name, 0)
         # Pods that ask for nothing would all go to the one best balanced node, and never change it.
-        if not any(terms[1::2]):
+        if not any(terms[1::2]) and self.kubernetes.has(Behavior.BALANCE_SKIPS_BEST_EFFORT):
             return None
         score = _score_two if len(terms) == 4 else _score_any
-        return LocalScorer(score, nodes.capacity, cycle.cluster.requested, np.array(terms, dtype=np.int64))
+        table = np.array(terms, dtype=np.int64)
+        if not self.kubernetes.has(Behavior.BALANCE_SCORES_CHANGE):
+            return LocalScorer(score, nodes.capacity, cycle.cluster.requested, table)
+        without_pod = table.copy()
+        without_pod[1::2] = 0
+        balance = partial(score, nodes.capacity, cycle.cluster.requested)
+        return LocalScorer(_score_change, balance, table, without_pod, np.empty(len(nodes), dtype=np.int32))
+
+
+def _score_change(
+    balance: Callable[..., None], terms: Ints, without_pod: Ints, before: Scores, start: int, stop: int, out: Scores
+) -> None:
+    """Score how the pod changes each node's balance. One that leaves it as it was gets 75."""
+    balance(without_pod, start, stop, before)
+    balance(terms, start, stop, out)
+    _subtract(before, start, stop, out)
+
+
+@kernel("void(int32[::1], int64, int64, int32[::1])")
+def _subtract(before: Scores, start: int, stop: int, out: Scores) -> None:
+    scores, earlier = out[start:stop], before[start:stop]
+    for node in range(len(scores)):
+        scores[node] = 50 + (50 + scores[node] - earlier[node]) // 2
 
 
 @kernel(_SIGNATURE)

@@ -15,6 +15,7 @@ from scheduling.objects.pod import Pod
 from scheduling.objects.quantity import PODS, Amounts
 from scheduling.plugins import reasons
 from scheduling.text import counted, exact_amount, listed
+from scheduling.versions import Behavior
 
 _IS_NEGATIVE = (0).__gt__
 
@@ -28,7 +29,7 @@ class RoomFilter(Filter):
 
     def __init__(self, cluster: Cluster, asked: Amounts) -> None:
         """The first entry of `asked` must be the one pod slot."""
-        self._asked = asked
+        self._asked, self._kubernetes = asked, cluster.kubernetes
         self._allocatable, self._requested = cluster.nodes.allocatable, cluster.requested
         self._rows = list(map(cluster.nodes.row, asked))
         self.rejected = np.zeros(self._requested.shape[1], dtype=np.bool_)
@@ -44,8 +45,9 @@ class RoomFilter(Filter):
     def rejections(self, nodes: Ints) -> Groups:
         """Split the nodes by one resource after another, so that each group is short of the same ones."""
         too_small = np.zeros(len(self.rejected), dtype=np.bool_)
-        for row, asked in list(zip(self._rows, self._asked.values(), strict=True))[1:]:
-            too_small |= self._allocatable[row] < asked
+        if self._kubernetes.has(Behavior.OVERSIZED_IS_UNRESOLVABLE):
+            for row, asked in list(zip(self._rows, self._asked.values(), strict=True))[1:]:
+                too_small |= self._allocatable[row] < asked
         hopeless = too_small[nodes]
         groups = [(Rejection((), True), nodes[~hopeless]), (Rejection((), False), nodes[hopeless])]
         for resource, asked in self._asked.items():

@@ -29,6 +29,7 @@ from scheduling.plugins.volumes.matching import (
     topology_at,
 )
 from scheduling.text import exact_amount, listed
+from scheduling.versions import Behavior
 
 _NONE = -1
 
@@ -101,7 +102,9 @@ def _bound_faults(cycle: Cycle) -> list[tuple[Mask, Rejection]]:
             ties.append(str(required))
     where = listed(dict.fromkeys(ties))
     cause = Cause(f"is tied by its volume to nodes with {where}", f"Its volume is only on nodes with {where}.")
-    return [*faults, (~reached, Rejection.final(reasons.VOLUME_AFFINITY, cause))]
+    is_old = cycle.cluster.kubernetes.has(Behavior.OLD_VOLUME_AFFINITY_REASON)
+    reason = reasons.OLD_VOLUME_AFFINITY if is_old else reasons.VOLUME_AFFINITY
+    return [*faults, (~reached, Rejection.final(reason, cause))]
 
 
 def _combinations(faults: list[tuple[Mask, Rejection]]) -> list[tuple[Mask, Rejection]]:

@@ -11,6 +11,7 @@ from scheduling.objects.volumes import Volume
 from scheduling.plugins import reasons
 from scheduling.plugins.holders import Holders
 from scheduling.plugins.volumes.claims import ClaimHolders, PodClaims, VolumePlugin
+from scheduling.versions import Behavior
 
 _DISK_IN_USE = Rejection.curable(
     reasons.DISK_CONFLICT,
@@ -66,7 +67,9 @@ class _Restrictions(Filter):
         self._by_disk = NodeFilter(cluster, lambda _, pods: _disk_clash(disks, pods), suspects)
         names = ", ".join(sorted(name for _, name in exclusive))
         detail = f"Its claim {names} is ReadWriteOncePod, and another pod has it."
-        self._claim_in_use = Rejection.curable(reasons.READ_WRITE_ONCE_POD, Cause(f"finds {names} in use", detail))
+        is_old = cluster.kubernetes.has(Behavior.OLD_READ_WRITE_ONCE_POD_REASON)
+        reason = reasons.OLD_READ_WRITE_ONCE_POD if is_old else reasons.READ_WRITE_ONCE_POD
+        self._claim_in_use = Rejection.curable(reason, Cause(f"finds {names} in use", detail))
         self._combine()
 
     def add_pod(self, pod: Pod, node: int) -> bool:

@@ -1,0 +1,45 @@
+"""Takes out of a pod what its version of Kubernetes drops or does not read, so that nothing later has to ask."""
+
+from dataclasses import replace as replace_template
+
+from msgspec.structs import replace
+
+from scheduling.objects.pod_spec import PodSpec
+from scheduling.objects.pod import PodTemplate
+from scheduling.objects.requests import WHOLE_POD
+from scheduling.objects.volumes import Resources
+from scheduling.versions import Behavior, KubernetesVersion
+
+COMPARISONS = "TaintTolerationComparisonOperators"
+
+
+def without_gated_fields(template: PodTemplate, kubernetes: KubernetesVersion) -> PodTemplate:
+    """Return the template as this version sees it. That is the same object if it uses nothing that is off."""
+    spec, resizing = template.spec, template.resizing
+    if (spec.resources.requests or spec.resources.limits) and not kubernetes.has("PodLevelResources"):
+        spec = replace(spec, resources=Resources())
+    if spec.init_containers and not kubernetes.has(Behavior.SIDECAR_HOST_PORTS) and _has_init_host_ports(spec):
+        spec = replace(spec, init_containers=tuple(replace(init, ports=()) for init in spec.init_containers))
+    if spec.volumes and any(volume.image for volume in spec.volumes) and not kubernetes.has("ImageVolume"):
+        spec = replace(spec, volumes=tuple(volume for volume in spec.volumes if not volume.image))
+    if ignores_tolerations(template, kubernetes):
+        spec = replace(spec, tolerations=tuple(own for own in spec.tolerations if not own.compares))
+    if resizing and not kubernetes.has("InPlacePodVerticalScaling"):
+        resizing = {}
+    if WHOLE_POD in resizing and not kubernetes.has("InPlacePodLevelResourcesVerticalScaling"):
+        resizing = {name: resize for name, resize in resizing.items() if name != WHOLE_POD}
+    if spec is template.spec and resizing is template.resizing:
+        return template
+    return replace_template(template, spec=spec, resizing=resizing)
+
+
+def _has_init_host_ports(spec: PodSpec) -> bool:
+    return any(port.host_port or spec.host_network for init in spec.init_containers for port in init.ports)
+
+
+def ignores_tolerations(template: PodTemplate, kubernetes: KubernetesVersion) -> bool:
+    """Return whether the pod has a toleration with `Gt` or `Lt`, which matches nothing while their gate is off."""
+    for toleration in template.spec.tolerations:
+        if toleration.compares:
+            return not kubernetes.has(COMPARISONS)
+    return False
