@@ -1,7 +1,6 @@
 """Evens out how clients send things, before any view looks."""
 
 import threading
-from io import BytesIO
 
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 
@@ -53,19 +52,21 @@ def limit_logins(get_response: Handler) -> Handler:
 
 
 def whole_body(get_response: Handler) -> Handler:
-    """Makes `request.body` the whole body, unpacked. Django alone takes a chunked one to be empty."""
+    """Takes in the whole body, unpacked. Django alone takes a chunked one to be empty."""
 
     def middleware(request: HttpRequest) -> HttpResponseBase:
-        if request.method in ("POST", "PUT"):
-            limit = _MOST_LOGIN_BYTES if request.path_info in LOGIN_PATHS else limits.MAX_BODY_BYTES
-            database.release_connection()  # The login was looked up with it, and the body may take minutes.
-            try:
-                body = bodies.receive(request, limit)
-            except (Problem, OSError) as error:
-                return problems.respond(request, error)
-            request._body, request._stream = body, BytesIO(body)
-            request.META["CONTENT_LENGTH"] = str(len(body))
-        return get_response(request)
+        if request.method not in ("POST", "PUT"):
+            return get_response(request)
+        limit = _MOST_LOGIN_BYTES if request.path_info in LOGIN_PATHS else limits.MAX_BODY_BYTES
+        database.release_connection()  # The login was looked up with it, and the body may take minutes.
+        try:
+            bodies.receive(request, limit)
+        except (Problem, OSError) as error:
+            return problems.respond(request, error)
+        else:
+            return get_response(request)
+        finally:
+            bodies.discard(request)
 
     return middleware
 

@@ -6,7 +6,8 @@ from http import HTTPStatus
 from typing import Any
 
 import msgspec
-from django.core.exceptions import ObjectDoesNotExist, SuspiciousOperation
+from django.conf import settings
+from django.core.exceptions import ObjectDoesNotExist, RequestDataTooBig, SuspiciousOperation
 from django.db import InterfaceError, InternalError, OperationalError
 from django.http import Http404, HttpRequest, HttpResponse
 from django.urls import reverse
@@ -73,6 +74,9 @@ def explain(error: Exception) -> Problem | None:
             return Problem(404, "It does not exist, or has just been deleted.")
         case exceptions.APIException():
             return _from_drf(error)
+        case RequestDataTooBig():
+            most = settings.DATA_UPLOAD_MAX_MEMORY_SIZE
+            return Problem(413, f"Only a snapshot may be over {most:,} bytes, and in a form it must be sent as a file.")
         case SuspiciousOperation():
             return Problem(400, str(error))
         case UnknownFormat():

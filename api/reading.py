@@ -2,62 +2,74 @@
 
 import math
 import threading
+from io import BytesIO
 from typing import Any
 
 from django.http import HttpRequest, QueryDict
 
 from api import bodies
-from api.bodies import Fields
+from api.bodies import BODY, Fields
 from api.fields import Style, text_fields
 from api.serving import HUNG_UP
 from scheduling.errors import InputError, did_you_mean
-from simulator.manifests import Manifest, looks_like_manifests, read_documents, read_manifests
+from simulator.manifests import looks_like_manifests, read_manifests
 from simulator.schema.questions import QuestionSpec
 from simulator.schema.request import NodeGroup
+from simulator.store.packing import PackedList
+from workers import uploads
+from workers.uploads import Upload, documents
 
 MOST_WAIT_SECONDS = 120
 
-_BODY = "the body"
 _NOT_FIELDS = ("wait", "format")
 
 
 def read_request(request: HttpRequest, spec: QuestionSpec) -> dict[str, Any]:
     """Return the request that was posted to this question's route, ready for `workers.jobs.submit`."""
     kind, query = spec.name, typed(_query_fields(request.GET), spec.request)
+    body = bodies.body_of(request)
     if bodies.is_form(request):
-        asked = typed(bodies.form_fields(request), spec.request)
-    elif not request.body.strip() and (not spec.subjects or not query.keys().isdisjoint(spec.subjects)):
+        fields, large = read_form(request)
+        asked = typed(fields, spec.request) | ({"snapshot": uploads.read_snapshot(large)} if large else {})
+    elif _is_blank(body) and (not spec.subjects or not query.keys().isdisjoint(spec.subjects)):
         asked = {}
     else:
-        documents = _documents(request.body, _BODY)
-        asked = {"apps": read_manifests(documents, _BODY)} if _are_manifests(documents) else documents[0]
+        asked = uploads.read_request(body)
     asked |= query
     if asked.get("kind") not in (None, kind):
         raise InputError(f'this route asks "{kind}". Leave it out, or use its own route.', field="kind")
     return asked | {"kind": kind}
 
 
-def read_snapshot(request: HttpRequest) -> list[Manifest]:
-    """Return the manifests of a PUT, from its body or from all the parts of its form."""
-    parts = [(_BODY, request.body)]
-    if bodies.is_form(request):
-        parts = [part for values in bodies.form_fields(request).values() for part in values] or [(_BODY, b"")]
-    return [manifest for source, data in parts for manifest in read_manifests(_documents(data, source), source)]
+def read_form(request: HttpRequest) -> tuple[Fields, list[Upload]]:
+    """Return the fields of a question's form, and apart from them the files of its snapshot if they are large."""
+    parts = bodies.form_parts(request)
+    large = parts.pop("snapshot") if uploads.are_large(parts.get("snapshot", ())) else []
+    # A page sends its empty text box beside the files.
+    return bodies.fields_of(parts), [part for part in large if part.source != "snapshot" or not _is_blank(part)]
+
+
+def read_snapshot(request: HttpRequest) -> PackedList:
+    """Return the scrubbed manifests of a PUT, from its body or from all the parts of its form."""
+    if not bodies.is_form(request):
+        return uploads.read_snapshot([bodies.body_of(request)])
+    parts = [part for named in bodies.form_parts(request).values() for part in named]
+    return uploads.read_snapshot(parts or [Upload(BODY, BytesIO())])
 
 
 def read_node_groups(request: HttpRequest) -> list[Any]:
     """Return the posted node groups. Bare manifests become a `template`, and the query supplies the other fields."""
     query = typed(_query_fields(request.GET), NodeGroup)
     if bodies.is_form(request):
-        groups = [typed(bodies.form_fields(request), NodeGroup)]
+        groups = [typed(bodies.fields_of(bodies.form_parts(request)), NodeGroup)]
     elif query and not request.body.strip():
         groups = [{}]
     else:
-        groups = _flat(_documents(request.body, _BODY))
+        groups = _flat(documents(request.body, BODY))
         if any(isinstance(group, dict) and looks_like_manifests([group]) for group in groups):
             groups = [{"template": groups}]
     if not groups:
-        raise InputError("is an empty list", object=_BODY)
+        raise InputError("is an empty list", object=BODY)
     return [group | query if isinstance(group, dict) else group for group in groups]
 
 
@@ -92,9 +104,9 @@ def typed(fields: Fields, view: type) -> dict[str, Any]:
 def read_value(name: str, style: Style, values: list[tuple[str, bytes]]) -> Any:
     """Return one field's value. Each of `values` is the name that errors call it by, and what was sent."""
     if style is Style.MANIFESTS:
-        return [manifest for source, data in values for manifest in read_manifests(_documents(data, source), source)]
+        return [manifest for source, data in values for manifest in read_manifests(documents(data, source), source)]
     if style is Style.OBJECTS:
-        return _flat([document for source, data in values for document in _documents(data, source)])
+        return _flat([document for source, data in values for document in documents(data, source)])
     if style is Style.NAMES:
         return _names(name, values)
     if style in (Style.PAIRS, Style.TEXT_PAIRS):
@@ -133,24 +145,12 @@ def _query_fields(query: QueryDict) -> Fields:
     return {name: [(name, text.encode()) for text in query.getlist(name)] for name in query if name not in _NOT_FIELDS}
 
 
-def _are_manifests(documents: list[Any]) -> bool:
-    if looks_like_manifests(documents):
-        return True
-    if not isinstance(documents[0], dict):
-        hint = "To send a file with curl, use --data-binary @FILE."
-        raise InputError(f"is neither a request nor manifests, in JSON or YAML. {hint}", object=_BODY)
-    return False
-
-
-def _documents(data: bytes, source: str) -> list[Any]:
-    documents = read_documents(data, source)
-    if not documents:
-        raise InputError("is empty. Did the command that was to produce it fail?", object=source)
-    return documents
+def _is_blank(upload: Upload) -> bool:
+    return not uploads.are_large([upload]) and not upload.read().strip()
 
 
 def _value(data: bytes, source: str) -> Any:
-    first, *others = _documents(data, source)
+    first, *others = documents(data, source)
     if others:
         raise InputError("must be one document, not several", field=source)
     return first
@@ -163,5 +163,5 @@ def _text(data: bytes, source: str) -> str:
         raise InputError("is not UTF-8 text", field=source) from None
 
 
-def _flat(documents: list[Any]) -> list[Any]:
-    return [item for document in documents for item in (document if isinstance(document, list) else [document])]
+def _flat(found: list[Any]) -> list[Any]:
+    return [item for document in found for item in (document if isinstance(document, list) else [document])]

@@ -14,8 +14,8 @@ def _limit(name: str, default: int) -> int:
     return int(text)
 
 
-MAX_BODY_BYTES = _limit("MAX_BODY_BYTES", 2**30)
-"""A request or a file, once unpacked."""
+MAX_BODY_BYTES = _limit("MAX_BODY_BYTES", 8 * 2**30)
+"""A request or a file, once unpacked. kubectl prints about 5 GiB for 5,000 nodes."""
 
 MAX_ARCHIVE_BYTES = _limit("MAX_ARCHIVE_BYTES", 8 * MAX_BODY_BYTES)
 """All the files of an archive, once unpacked, with the logs that are skipped."""

@@ -3,17 +3,13 @@
 import gc
 import threading
 from collections import OrderedDict
-from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
-import msgspec
 from django.conf import settings
 
-from simulator.manifests import Manifest
 from simulator.snapshot import Snapshot
 from simulator.store import database, models
-
-Digests = tuple[str, ...]
+from simulator.store.packing import PackedList
 
 LARGE_BYTES = 4 << 20
 _MOST_ENTRIES = 64
@@ -24,10 +20,12 @@ class _Entry:
     reading: threading.Lock = field(default_factory=threading.Lock)
     snapshot: Snapshot | None = None
     size: int = 0
+    with_added: tuple[str, Snapshot] | None = None
+    """The digest of the simulated nodes that were last asked for, and the snapshot that has them too."""
 
 
 _lock = threading.Lock()
-_entries: OrderedDict[Digests, _Entry] = OrderedDict()
+_entries: OrderedDict[str, _Entry] = OrderedDict()
 
 
 def tune_collector() -> None:
@@ -36,55 +34,59 @@ def tune_collector() -> None:
     gc.set_threshold(50_000, 20, 20)
 
 
-def stored(digests: Digests) -> Snapshot:
-    """Return the merge of these stored snapshots, in which later ones override earlier ones."""
+def get(snapshot: str | PackedList, added: str | PackedList | None = None) -> Snapshot:
+    """Return a snapshot, with simulated nodes laid over it. Raise InputError if either is invalid.
 
-    def fetch() -> tuple[Iterable[Manifest], int]:
-        rows = [models.Snapshot.objects.get(pk=digest) for digest in digests]
-        # One at a time: held all at once as dicts, they would take several times the memory of the result.
-        return (msgspec.json.decode(line) for row in rows for line in row.lines()), sum(row.size for row in rows)
-
-    return _get(digests, fetch)
-
-
-def given(digests: Digests, manifests: list[Manifest], size: int) -> Snapshot:
-    """Return the snapshot for manifests that are in memory and may not be stored yet. Raise InputError if invalid."""
-    return _get(digests, lambda: (manifests, size))
-
-
-def holds(digests: Digests) -> bool:
-    return digests in _entries
-
-
-def _get(digests: Digests, fetch: Callable[[], tuple[Iterable[Manifest], int]]) -> Snapshot:
+    Each is the digest of a stored one, or a list that may not be stored yet.
+    """
     with _lock:
-        entry = _entries.setdefault(digests, _Entry())
-        _entries.move_to_end(digests)
+        entry = _entries.setdefault(_digest(snapshot), _Entry())
+        _entries.move_to_end(_digest(snapshot))
     if entry.snapshot is None:
         database.release_connection()
     # Requests that arrive together wait for one reading, and hold up nobody who wants another snapshot.
     with entry.reading:
         if entry.snapshot is None:
             try:
-                entry.snapshot, entry.size = _read(fetch)
+                entry.snapshot, entry.size = _read(snapshot)
             except BaseException:
-                with _lock:
-                    _entries.pop(digests, None)
+                forget(_digest(snapshot))
                 raise
             _make_room(entry)
-        return entry.snapshot
+        if added is None:
+            return entry.snapshot
+        if entry.with_added is None or entry.with_added[0] != _digest(added):
+            entry.with_added = _digest(added), Snapshot(entry.snapshot.catalog | _read(added)[0].catalog)
+        return entry.with_added[1]
 
 
-def _read(fetch: Callable[[], tuple[Iterable[Manifest], int]]) -> tuple[Snapshot, int]:
+def holds(digest: str) -> bool:
+    return digest in _entries
+
+
+def forget(digest: str) -> None:
+    """Free the memory of a snapshot that is unlikely to be asked for again."""
+    with _lock:
+        entry = _entries.pop(digest, None)
+    if entry and entry.size >= LARGE_BYTES:
+        del entry
+        _collect()
+
+
+def _digest(snapshot: str | PackedList) -> str:
+    return snapshot if isinstance(snapshot, str) else snapshot.digest
+
+
+def _read(snapshot: str | PackedList) -> tuple[Snapshot, int]:
+    row = models.Snapshot.objects.get(pk=snapshot) if isinstance(snapshot, str) else models.Snapshot.of(snapshot)
+    database.release_connection()
     # Millions of new objects, none of them garbage: the collector would only walk them again and again.
     gc.disable()
     try:
-        manifests, size = fetch()
-        database.release_connection()
-        snapshot = Snapshot.read(manifests, scrubbed=True)
-        if size >= LARGE_BYTES:
+        opened = Snapshot.read(row.manifests(), scrubbed=True)
+        if row.size >= LARGE_BYTES:
             gc.freeze()
-        return snapshot, size
+        return opened, row.size
     finally:
         gc.enable()
 
@@ -104,6 +106,10 @@ def _make_room(newest: _Entry) -> None:
             held -= _entries.pop(large.pop(0)).size
             dropped = True
     if dropped:
-        gc.unfreeze()
-        gc.collect()
-        gc.freeze()
+        _collect()
+
+
+def _collect() -> None:
+    gc.unfreeze()
+    gc.collect()
+    gc.freeze()

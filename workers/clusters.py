@@ -49,27 +49,31 @@ def get_or_create(name: str, manifests: list[Manifest] | None = None) -> Cluster
     """Return the cluster of this name. If there is none, create it from `manifests`, or empty."""
     _check_name(name)
     while (cluster := find(name)) is None:
-        _try_replace(name, None, scrubbed(manifests or [], "snapshot"))
+        _try_replace(name, None, packing.pack_manifests(scrubbed(manifests, "snapshot")))
     return cluster
 
 
 def snapshot_of(cluster: Cluster) -> Snapshot:
     """Return the cluster's snapshot, including its simulated nodes."""
-    return cache.stored(cluster.digests)
+    return cache.get(cluster.snapshot_id, cluster.added_id)
 
 
 def replace_snapshot(name: str, manifests: list[Manifest]) -> Cluster:
     """Scrub, check and store the manifests as the cluster's snapshot. Bad input changes nothing."""
+    return store_snapshot(name, packing.pack_manifests(map(scrub, manifests)))
+
+
+def store_snapshot(name: str, packed: packing.PackedList) -> Cluster:
+    """Check and store manifests that are scrubbed and packed already."""
     _check_name(name)
-    manifests = [scrub(manifest) for manifest in manifests]
-    while (cluster := _try_replace(name, find(name), manifests)) is None:
+    while (cluster := _try_replace(name, find(name), packed)) is None:
         pass
     return cluster
 
 
 def added_manifests(cluster: Cluster) -> list[Manifest]:
     """Return the manifests of the simulated nodes, with the objects and pods that come with them."""
-    return cluster.added.manifests() if cluster.added else []
+    return [*cluster.added.manifests()] if cluster.added else []
 
 
 def add_nodes(name: str, groups: list[Any]) -> Cluster:
@@ -77,7 +81,7 @@ def add_nodes(name: str, groups: list[Any]) -> Cluster:
 
     def extended(cluster: Cluster) -> list[Manifest]:
         added, snapshot = added_manifests(cluster), snapshot_of(cluster)
-        nodes, names = snapshot.counts.get("Node", 0), set()
+        nodes, names = len(snapshot.nodes), set()
         for group in groups:
             if not isinstance(group, dict):
                 raise InputError("a node group is an object with a name, and `resources`, `like` or `template`")
@@ -117,7 +121,7 @@ def change_added(name: str, change: Callable[[Cluster], list[Manifest]]) -> Clus
         old = get(name)
         added = change(old)
         new = Cluster(name=name, snapshot_id=old.snapshot_id, snapshot_at=old.snapshot_at)
-        if _try_write(old, new, old.snapshot.manifests(), old.snapshot.size, added):
+        if _try_write(old, new, old.snapshot_id, added):
             return new
 
 
@@ -125,6 +129,7 @@ def delete(name: str) -> None:
     cluster = get(name)
     _mark_left(cluster)
     cluster.delete()
+    cache.forget(cluster.snapshot_id)
 
 
 def scrubbed(value: Any, source: str) -> list[Manifest]:
@@ -138,10 +143,10 @@ def scrubbed_group(group: Any, source: str) -> Any:
     return group
 
 
-def taken_at(manifests: list[Manifest]) -> datetime | None:
-    """Return the time at which a live sync read these manifests, or None if none did."""
-    for manifest in reversed(manifests):
-        if manifest.get("kind") == "SnapshotInfo" and manifest.get("takenAt") is not None:
+def taken_at(snapshot: Snapshot) -> datetime | None:
+    """Return the time at which a live sync read this snapshot, or None if none did."""
+    for ref, manifest in reversed(snapshot.catalog.other_manifests.items()):
+        if ref.kind == "SnapshotInfo" and manifest.get("takenAt") is not None:
             try:
                 moment = datetime.fromisoformat(manifest["takenAt"])
                 return moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC)
@@ -159,31 +164,24 @@ def _check_name(name: str) -> None:
         )
 
 
-def _try_replace(name: str, old: Cluster | None, manifests: list[Manifest]) -> Cluster | None:
-    packed = packing.PackedList.of(manifests)
-    new = Cluster(name=name, snapshot_id=packed.digest, snapshot_at=taken_at(manifests) or timezone.now())
-    return new if _try_write(old, new, manifests, packed.size, added_manifests(old) if old else [], packed) else None
+def _try_replace(name: str, old: Cluster | None, packed: packing.PackedList) -> Cluster | None:
+    if old and old.snapshot_id != packed.digest:
+        cache.forget(old.snapshot_id)  # First, so that the two are never in memory together.
+    new = Cluster(name=name, snapshot_id=packed.digest, snapshot_at=taken_at(cache.get(packed)) or timezone.now())
+    return new if _try_write(old, new, packed, added_manifests(old) if old else []) else None
 
 
-def _try_write(
-    old: Cluster | None,
-    new: Cluster,
-    manifests: list[Manifest],
-    size: int,
-    added: list[Manifest],
-    unstored: packing.PackedList | None = None,
-) -> bool:
+def _try_write(old: Cluster | None, new: Cluster, snapshot: str | packing.PackedList, added: list[Manifest]) -> bool:
     """Check the new cluster, and store it unless the row has changed since `old` was read.
 
     Reading a large cluster takes seconds, which is too long to hold a lock on SQLite.
     """
-    packed_added = packing.PackedList.of(added)
+    packed_added = packing.pack_manifests(added)
     new.added_id = packed_added.digest if added else None
-    snapshot = cache.given(new.digests, manifests + added, size + packed_added.size)
-    new.format, new.packed_overview = packing.FORMAT, packing.pack(_overview(snapshot, manifests, added))
-    new.updated_at = timezone.now()
-    if unstored:
-        models.Snapshot.keep(unstored)
+    overview = _overview(cache.get(snapshot), cache.get(snapshot, packed_added if added else None), added)
+    new.format, new.packed_overview, new.updated_at = packing.FORMAT, packing.pack(overview), timezone.now()
+    if isinstance(snapshot, packing.PackedList):
+        models.Snapshot.keep(snapshot)
     if added:
         models.Snapshot.keep(packed_added)
     if old is None:
@@ -204,12 +202,12 @@ def _mark_left(cluster: Cluster) -> None:
     models.Snapshot.objects.filter(pk__in=cluster.digests).update(used_at=timezone.now())
 
 
-def _overview(snapshot: Snapshot, manifests: list[Manifest], added: list[Manifest]) -> dict[str, Any]:
+def _overview(real: Snapshot, snapshot: Snapshot, added: list[Manifest]) -> dict[str, Any]:
     groups = _groups_by_node(added)
     hidden = [
         {"object": f"Node/{name}", "message": "A simulated node of the same name stands in its place."}
-        for manifest in manifests
-        if manifest["kind"] == "Node" and (name := node_of(manifest)) in groups
+        for name in real.nodes
+        if name in groups
     ]
     return {
         "objects": snapshot.counts,

@@ -3,6 +3,7 @@
 import hashlib
 import logging
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
 import msgspec
@@ -42,13 +43,16 @@ def submit(
     """Check a request, which may name a `cluster`, and queue it. Once this returns, the job cannot be lost.
 
     Raises InputError for whatever can be found wrong without scheduling. `context` is kept as `job.context`.
+    The snapshot may be scrubbed and packed already.
     """
+    request = dict(request)
+    inline = request.pop("snapshot", None)
+    if not isinstance(inline, packing.PackedList):
+        inline = packing.pack_manifests(clusters.scrubbed(inline, "snapshot"))
     request = with_scrubbed_manifests(request)
     name = request.pop("cluster", None)
     if name is not None and not isinstance(name, str):
         raise InputError("must be the name of a stored cluster", field="cluster")
-    manifests = request.pop("snapshot", None) or []
-    inline = packing.PackedList.of(manifests)
 
     job = Job(kind=request.get("kind", "apps"), owner=owner, cluster=name, sent_at=Now(), format=packing.FORMAT)
     if idempotency_key:
@@ -63,11 +67,13 @@ def submit(
         cluster = clusters.get(name)
         job.snapshot_id, job.snapshot_at = cluster.snapshot_id, cluster.snapshot_at
         job.added_id = cluster.added_id if with_added_nodes else None
-        job.overlay_id = inline.digest if manifests else None
-        prepare(request | {"snapshot": manifests} if manifests else request, cache.stored(job.digests))
-    elif manifests:
-        job.snapshot_id, job.snapshot_at = inline.digest, clusters.taken_at(manifests)
-        prepare(request, cache.given(job.digests, manifests, inline.size))
+        job.overlay_id = inline.digest if inline.size else None
+        overlay = {"snapshot": [*packing.unpack_manifests(inline.data)]} if inline.size else {}
+        prepare(request | overlay, cache.get(job.snapshot_id, job.added_id))
+    elif inline.size:
+        snapshot = cache.get(inline)
+        job.snapshot_id, job.snapshot_at = inline.digest, clusters.taken_at(snapshot)
+        prepare(request, snapshot)
     else:
         prepare(request)
 
@@ -77,7 +83,7 @@ def submit(
     )
     try:
         with database.atomic():
-            if manifests:
+            if inline.size:
                 Snapshot.keep(inline)
             job.save(force_insert=True)
     except IntegrityError:
@@ -111,26 +117,14 @@ def question(job: Job, **changes: Any) -> PreparedQuestion:
     """
     request = job.request | changes
     if job.overlay is not None:
-        request["snapshot"] = job.overlay.manifests()
-    return prepare(request, cache.stored(job.digests) if job.digests else None)
+        request["snapshot"] = [*job.overlay.manifests()]
+    return prepare(request, cache.get(job.snapshot_id, job.added_id) if job.snapshot_id else None)
 
 
 def request_json(job: Job) -> Iterator[bytes]:
     """Return a request that `simulate` turns into the job's report, in chunks, since its snapshot can be a gigabyte."""
-    request = job.request
-    snapshots = [snapshot for snapshot in (job.snapshot, job.added, job.overlay) if snapshot is not None]
-
-    def pieces() -> Iterator[bytes]:
-        piece, separator = bytearray(msgspec.json.encode(request)[:-1] + b',"snapshot":['), b"\n"
-        for line in (line for snapshot in snapshots for line in snapshot.lines()):
-            piece += separator + line
-            separator = b",\n"
-            if len(piece) > 1 << 18:
-                yield bytes(piece)
-                piece.clear()
-        yield bytes(piece) + b"]}\n"
-
-    return pieces()
+    snapshots = [snapshot.manifests() for snapshot in (job.snapshot, job.added, job.overlay) if snapshot is not None]
+    return packing.json_pieces(job.request, "snapshot", chain(*snapshots))
 
 
 def with_scrubbed_manifests(request: dict[str, Any]) -> dict[str, Any]:

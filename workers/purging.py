@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from typing import Any
 from uuid import UUID
 
-import msgspec
 from django.db import connection
 
 from scheduling.framework.configuration import without_login
@@ -32,7 +31,7 @@ def _purge_snapshot(digest: str) -> bool:
     old = Snapshot.objects.filter(pk=digest).first()
     if old is None:
         return False
-    new = packing.PackedList.of([scrub(msgspec.json.decode(line)) for line in old.lines()])
+    new = packing.pack_manifests(map(scrub, old.manifests()))
     if new.digest == digest:
         return False
     with database.atomic():

@@ -69,11 +69,11 @@ def run(job_id: UUID, passes: int = 0) -> bool:
 def _is_ready_elsewhere(job_id: UUID) -> bool:
     """Return True if an idle worker has cached this job's large snapshot, which this one would take seconds to read."""
     job = Job.objects.filter(pk=job_id, status=Status.QUEUING, snapshot__size__gte=cache.LARGE_BYTES).first()
-    if job is None or cache.holds(job.digests):
+    if job is None or cache.holds(str(job.snapshot_id)):
         return False
     busy = Job.objects.filter(status=Status.PROCESSING).values("worker")
     idle = sweeper.live_workers().exclude(name__in=busy).exclude(name=claims.worker_name())
-    return Job.objects.filter(snapshot=job.snapshot_id, added=job.added_id, worker__in=idle.values("name")).exists()
+    return Job.objects.filter(snapshot=job.snapshot_id, worker__in=idle.values("name")).exists()
 
 
 def _attempt(job: Job) -> None:

@@ -25,9 +25,8 @@ _MOST_COLUMNS = 5
 
 def placements(request: Request, data: Json, id: UUID) -> Page:
     job, workload = get_job(id), request.query_params.get("workload")
-    rows: Sequence[Placement] = reports.placements(job)
-    if workload:
-        rows = [row for row in rows if row.workload == workload]
+    stored = reports.placements(job)
+    rows = stored.where("workload", workload) if workload else stored
     return Page("job_placements", {"job": job, "workload": workload, "pods": placement_table(request, rows, _ROWS)})
 
 
@@ -80,10 +79,10 @@ def node_table(
 
 
 def _node(request: Request, job: Job, name: str) -> Page:
-    node = next((node for node in reports.nodes(job, ReportNode) if node.name == name), None)
+    node = next(iter(reports.nodes(job, ReportNode).where("name", name)), None)
     if node is None:
         raise Problem(404, f'The job\'s report has no node named "{name}".')
-    placed = [row for row in reports.placements(job) if row.node == name]
+    placed = reports.placements(job).where("node", name)
     context = {
         "job": job,
         "node": node,

@@ -21,16 +21,17 @@ class Snapshot(models.Model):
     data = models.BinaryField()
 
     @staticmethod
+    def of(packed: packing.PackedList) -> "Snapshot":
+        return Snapshot(digest=packed.digest, format=packing.FORMAT, size=packed.size, data=packed.data)
+
+    @staticmethod
     def keep(packed: packing.PackedList) -> None:
         if not Snapshot.objects.filter(pk=packed.digest).update(used_at=timezone.now()):
-            row = Snapshot(digest=packed.digest, format=packing.FORMAT, size=packed.size, data=packed.data)
-            Snapshot.objects.bulk_create([row], ignore_conflicts=True)
+            Snapshot.objects.bulk_create([Snapshot.of(packed)], ignore_conflicts=True)
 
-    def manifests(self) -> list[dict[str, Any]]:
-        return packing.unpack_list(self.data, self.format)
-
-    def lines(self) -> Iterator[bytes]:
-        return packing.lines(self.data, self.format)
+    def manifests(self) -> Iterator[dict[str, Any]]:
+        """Yield the objects, which share their equal parts and must not be changed."""
+        return packing.unpack_manifests(self.data, self.format)
 
 
 class Cluster(models.Model):
@@ -138,11 +139,6 @@ class Job(models.Model):
     @property
     def answered(self) -> bool:
         return self.status in (Status.SUCCEED, Status.FAILED)
-
-    @property
-    def digests(self) -> tuple[str, ...]:
-        """Return the digests of the snapshots that the request and its overlay are applied to."""
-        return tuple(digest for digest in (self.snapshot_id, self.added_id) if digest)
 
     @property
     def request(self) -> dict[str, Any]:

@@ -1,8 +1,6 @@
 """Writes reports to database rows, and reads them back."""
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property, partial
-from itertools import islice
 from typing import Any, TypeVar, overload
 from uuid import UUID
 
@@ -21,21 +19,17 @@ _MOST_VERDICTS = 50_000
 
 
 class Rows(Sequence[T]):
-    """One of a report's long lists. It stays compressed, and only the rows that are asked for get decoded."""
+    """One of a report's long lists. Only the blocks that hold the rows asked for are unpacked."""
 
     def __init__(self, data: packing.Bytes, format: int, row: type[T]) -> None:
-        self._lines = partial(packing.lines, data, format)
+        self._blocks = list(packing.blocks(data, format))
         self._decode = msgspec.json.Decoder(row).decode
 
     def __len__(self) -> int:
-        return self._count
-
-    @cached_property
-    def _count(self) -> int:
-        return sum(1 for _ in self._lines())
+        return sum(block.length for block in self._blocks)
 
     def __iter__(self) -> Iterator[T]:
-        return map(self._decode, self._lines())
+        return (self._decode(line) for block in self._blocks for line in block.text().splitlines())
 
     @overload
     def __getitem__(self, index: int) -> T: ...
@@ -45,7 +39,19 @@ class Rows(Sequence[T]):
         wanted = range(len(self))[index]
         if isinstance(wanted, int):
             return self[wanted : wanted + 1][0]
-        return [*map(self._decode, islice(self._lines(), wanted.start, wanted.stop, wanted.step))]
+        lines, first = [], 0
+        for block in self._blocks:
+            if wanted.start < first + block.length and first < wanted.stop:
+                lines += block.text().splitlines()[max(0, wanted.start - first) : wanted.stop - first]
+            first += block.length
+        return [*map(self._decode, lines[:: wanted.step])]
+
+    def where(self, field: str, value: str) -> list[T]:
+        """Return the rows in which a field of one word has this value. The others are not decoded."""
+        sought = msgspec.json.encode({field: value})[1:-1]
+        texts = (text for block in self._blocks if sought in (text := block.text()))
+        rows = (self._decode(line) for text in texts for line in text.splitlines() if sought in line)
+        return [row for row in rows if getattr(row, field) == value]
 
 
 def to_row(job_id: UUID, report: dict[str, Any]) -> JobReport:

@@ -1,9 +1,11 @@
 import gc
 import uuid
+from dataclasses import replace
 
 import pytest
 
 from scheduling.errors import InputError
+from simulator.store.packing import pack_manifests
 from tests.builders import node
 from workers import cache
 
@@ -16,28 +18,38 @@ def _thaw():
     gc.unfreeze()
 
 
+def packed(*manifests, size=1):
+    return replace(pack_manifests(manifests), digest=uuid.uuid4().hex, size=size)
+
+
 def read(size):
-    key = (uuid.uuid4().hex,)
-    cache.given(key, [node("n1")], size)
-    return key
+    cache.get(snapshot := packed(node("n1"), size=size))
+    return snapshot.digest
 
 
 def test_a_snapshot_is_read_once():
-    key = read(1)
-    assert cache.given(key, [], 1).counts == {"Node": 1}
+    assert cache.get(read(1)).counts == {"Node": 1}
+
+
+def test_simulated_nodes_are_laid_over_the_snapshot_without_reading_it_again():
+    digest = read(1)
+    for names in (["a"], ["a", "b"]):
+        assert list(cache.get(digest, packed(*map(node, names))).nodes) == ["n1", *names]
+    assert list(cache.get(digest).nodes) == ["n1"]
 
 
 def test_bad_input_is_not_kept():
+    bad = packed(node("n1", cpu="four"))
     with pytest.raises(InputError):
-        cache.given(("bad",), [node("n1", cpu="four")], 1)
-    assert not cache.holds(("bad",))
+        cache.get(bad)
+    assert not cache.holds(bad.digest)
     assert gc.isenabled()
 
 
 def test_the_least_recently_used_large_snapshot_goes_first(settings):
     settings.CACHE_MB = 25
     first, second = read(10 * MIB), read(10 * MIB)
-    cache.given(first, [], 0)
+    cache.get(first)
     third = read(10 * MIB)
     assert [cache.holds(key) for key in (first, second, third)] == [True, False, True]
 

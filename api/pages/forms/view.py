@@ -10,7 +10,7 @@ from django.utils.cache import patch_vary_headers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from api import access, bodies
+from api import access, reading
 from api.pages.forms import examples
 from api.pages.forms.fields import MOST_SHOWN_BYTES
 from api.pages.forms.form import UPLOAD_AGAIN, Form
@@ -19,7 +19,7 @@ from api.views.base import View
 from api.views.jobs import get_job
 from scheduling.errors import InputError
 from simulator.store.models import Cluster
-from workers import jobs, waiting
+from workers import jobs, uploads, waiting
 
 ViewFunction = Callable[[HttpRequest], HttpResponseBase]
 
@@ -60,8 +60,15 @@ class FormView(View):
         return Response({"form": form})
 
     def post(self, request: Request) -> HttpResponseBase:
-        form = Form(self.kind, bodies.form_fields(request._request))
+        fields, large = reading.read_form(request._request)
+        form = Form(self.kind, fields)
         asked = form.request()
+        if large:
+            form.input("snapshot").notice = UPLOAD_AGAIN
+            try:
+                asked["snapshot"] = uploads.read_snapshot(large)
+            except InputError as error:
+                form.input("snapshot").error = str(error)
         if form.has_errors:
             return Response({"form": form}, 400)
         try:
@@ -84,6 +91,6 @@ def _fill_from_job(form: Form, job_id: str) -> None:
         raise InputError("must be the id of a job.", field="from") from None
     inline = job.overlay if job.cluster else job.snapshot
     fits = inline is not None and inline.size <= MOST_SHOWN_BYTES
-    form.fill(job.request | {"cluster": job.cluster, "snapshot": inline.manifests() if inline and fits else None})
+    form.fill(job.request | {"cluster": job.cluster, "snapshot": [*inline.manifests()] if inline and fits else None})
     if inline and not fits:
         form.input("snapshot").notice = UPLOAD_AGAIN

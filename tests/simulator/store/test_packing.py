@@ -19,7 +19,7 @@ json_values = st.recursive(
 @given(st.lists(json_values, max_size=4))
 def test_any_json_comes_back_as_it_was_with_its_keys_in_order(items):
     assert repr(packing.unpack(packing.pack(items), packing.FORMAT)) == repr(items)
-    assert repr(packing.unpack_list(packing.PackedList.of(items).data, packing.FORMAT)) == repr(items)
+    assert repr([*packing.unpack_list(packing.PackedList.of(items).data, packing.FORMAT)]) == repr(items)
 
 
 def test_a_list_of_many_pieces_comes_back_whole():
@@ -27,18 +27,18 @@ def test_a_list_of_many_pieces_comes_back_whole():
     items = [{"n": index, "noise": rng.randbytes(200).hex()} for index in range(3000)]
     packed = packing.PackedList.of(items)
     assert len(packed.data) > 500_000
-    assert packing.unpack_list(memoryview(packed.data), packing.FORMAT) == items
+    assert [*packing.unpack_list(memoryview(packed.data), packing.FORMAT)] == items
 
 
 def test_a_list_that_is_cut_short_is_never_taken_for_a_shorter_one():
     with pytest.raises(zlib.error):
-        packing.unpack_list(packing.PackedList.of([1, 2, 3]).data[:-3], packing.FORMAT)
+        list(packing.unpack_list(packing.PackedList.of([1, 2, 3]).data[:-3], packing.FORMAT))
 
 
 def test_format_1_stays_readable():
     stored = base64.b64decode("eAGrVsrOzEtRslLyy09JVarlqobxA/JTgFwAnZ8Jfg==")
-    assert packing.unpack_list(stored, 1) == [{"kind": "Node"}, {"kind": "Pod"}]
-    assert packing.PackedList.of([{"kind": "Node"}, {"kind": "Pod"}]).digest.startswith("296d1edfbf488131")
+    assert [*packing.unpack_manifests(stored, 1)] == [{"kind": "Node"}, {"kind": "Pod"}]
+    assert packing.pack_manifests([{"kind": "Node"}, {"kind": "Pod"}]).digest.startswith("296d1edfbf488131")
 
 
 def test_a_later_format_says_to_upgrade():
