@@ -48,7 +48,7 @@ def sample_pod(workload: Workload, objects: ObjectStore) -> Pod:
     replica = replica_template_of(workload, objects)
     claims = [claim_from(source, workload.namespace, source.metadata.name) for source in replica.claim_templates]
     _, replica = with_device_claims(replica, claims, objects)
-    return replica.pod(workload.name, workload.ref)
+    return replica.pod(workload.stem, workload.ref)
 
 
 def with_device_claims(
@@ -67,7 +67,7 @@ def revision_of(pod: Pod) -> str | None:
 def _added_labels(workload: Workload, revision: str | None) -> dict[str, str]:
     traits = traits_of(workload.kind)
     if traits.runs_to_completion:
-        return {"batch.kubernetes.io/job-name": workload.name, "job-name": workload.name}
+        return {"batch.kubernetes.io/job-name": workload.stem, "job-name": workload.stem}
     return {traits.revision_label: revision} if traits.revision_label and revision is not None else {}
 
 

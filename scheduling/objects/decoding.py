@@ -3,6 +3,7 @@
 import json
 import re
 import typing
+from functools import cache
 from typing import Any, Literal, TypeVar
 
 import msgspec
@@ -86,7 +87,7 @@ def _explain(message: str, data: Any, view: Any) -> tuple[str, str]:
     problem, about_key, location = match.groups(default="")
     path = ""
     for name, index in _STEP.findall(location):
-        view = _inside(view, name)
+        view = type_inside(view, name)
         if name:
             data, path = data[name], f"{path}.{name}"
         elif index != "...":
@@ -106,6 +107,7 @@ def _alternatives(view: Any) -> list[Any]:
     return [view]
 
 
+@cache
 def _fields(view: Any) -> dict[str, Any]:
     structs = (
         option for option in _alternatives(view) if isinstance(option, type) and issubclass(option, msgspec.Struct)
@@ -113,7 +115,7 @@ def _fields(view: Any) -> dict[str, Any]:
     return {field.encode_name: field.type for struct in structs for field in msgspec.structs.fields(struct)}
 
 
-def _inside(view: Any, name: str) -> Any:
+def type_inside(view: Any, name: str) -> Any:
     """Return the type of a field or, with no name, of a container's items."""
     if name:
         return _fields(view).get(name, Any)

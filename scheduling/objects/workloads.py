@@ -3,7 +3,8 @@
 import re
 from typing import Literal
 
-from scheduling.objects.base import ApiObject, Condition, Count, Labels, View
+from scheduling.objects.base import ApiObject, Condition, Count, Labels, ObjectRef, View
+from scheduling.objects.pod_sets import PodSetMetadata
 from scheduling.objects.pod_spec import PodTemplateSpec
 from scheduling.objects.selectors import LabelSelector, Selector
 from scheduling.objects.volumes import ClaimTemplate
@@ -98,6 +99,20 @@ class Workload(ApiObject, frozen=True):
 
     spec: WorkloadSpec = WorkloadSpec()
     status: WorkloadStatus = WorkloadStatus()
+
+    @property
+    def ref(self) -> ObjectRef:
+        metadata = self.metadata
+        return (
+            metadata.ref
+            if type(metadata) is PodSetMetadata
+            else ObjectRef(self.kind, metadata.namespace, metadata.name)
+        )
+
+    @property
+    def stem(self) -> str:
+        """How the names of its pods begin."""
+        return self.metadata.ref.pod_set.stem if type(self.metadata) is PodSetMetadata else self.name
 
     @property
     def selector(self) -> Selector:

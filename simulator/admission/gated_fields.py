@@ -4,8 +4,8 @@ from dataclasses import replace as replace_template
 
 from msgspec.structs import replace
 
-from scheduling.objects.pod_spec import PodSpec
 from scheduling.objects.pod import PodTemplate
+from scheduling.objects.pod_spec import PodSpec
 from scheduling.objects.requests import WHOLE_POD
 from scheduling.objects.volumes import Resources
 from scheduling.versions import Behavior, KubernetesVersion

@@ -15,6 +15,7 @@ from scheduling.notices import how_to_fetch
 from scheduling.object_store import ObjectStore
 from scheduling.objects.base import ApiObject, Metadata, Namespace, ObjectRef
 from scheduling.objects.pod import Pod, PodTemplate
+from scheduling.objects.pod_sets import pod_set_of
 from scheduling.objects.requests import pod_limits
 from scheduling.objects.volumes import PersistentVolume, PersistentVolumeClaim, StorageClass
 from scheduling.objects.workloads import ReplicaSet, StatefulSet, Workload
@@ -135,13 +136,13 @@ class ApiServer:
         return self._names.take(namespace, name)
 
     def create_replicas(self, workload: Workload, replica: ReplicaTemplate, count: int) -> list[Pod]:
-        taken = self.cluster.objects.get(StatefulSet, workload.name, workload.namespace)
-        stem = f"{workload.name}-{workload.kind.lower()}" if taken else workload.name
+        taken = self.cluster.objects.get(StatefulSet, workload.stem, workload.namespace)
+        stem = f"{workload.stem}-{workload.kind.lower()}" if taken else workload.stem
         return self.create_series(workload.ref, stem, replica, count)
 
     def create_replica_set(self, owner: Workload) -> bool:
         """Count a Deployment's new ReplicaSet against the quotas. If they refuse it, `refused` says why."""
-        replica_set = ReplicaSet(Metadata(f"{owner.name}-new", namespace=owner.namespace))
+        replica_set = ReplicaSet(Metadata(f"{owner.stem}-new", namespace=owner.namespace))
         if refusal := self.quotas.charge_workload(replica_set):
             self.refuse(owner.ref, f'replicasets.apps "{replica_set.name}"', refusal)
         return refusal is None
@@ -278,7 +279,8 @@ class ApiServer:
         traits = traits_of(workload.kind)
         # Where the dump has only its pods, the quota's status has counted it.
         is_new = traits.counted_by_quotas and not (
-            self.cluster.objects.get(traits.view, workload.name, workload.namespace)
+            pod_set_of(workload.ref)
+            or self.cluster.objects.get(traits.view, workload.name, workload.namespace)
             or self.pods_of(workload.ref)
             or self.snapshot.membership.pods_named_after(workload.ref)
         )

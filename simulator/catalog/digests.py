@@ -108,6 +108,10 @@ def applied_of(manifest: Manifest) -> Applied:
     return Applied(_digest(template), _stated(written), tuple(equivalents), added, last_spec)
 
 
+def template_digest(template: Manifest) -> str:
+    return _digest(without_defaults(template))
+
+
 def last_applied(manifest: Manifest) -> Manifest | None:
     """Return the manifest that a client-side `kubectl apply` last sent for this object."""
     with suppress(msgspec.MsgspecError, TypeError, ValueError, RecursionError):

@@ -149,7 +149,7 @@ class DaemonSetController(WorkloadController):
         return created
 
     def _create(self, node: str) -> Pod | None:
-        name = f"{self.workload.name}-{node}"
+        name = f"{self.workload.stem}-{node}"
         while not self.server.claim_name(self.workload.namespace, name):
             name += "-next"
         pod = self.replica.pod(name, self.ref, only_node=node)

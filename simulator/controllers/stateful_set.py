@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from scheduling.framework import Cause
 from scheduling.framework.diagnosis import Failure
 from scheduling.objects.pod import POD_INDEX_LABEL, POD_NAME_LABEL, Pod
+from scheduling.objects.pod_sets import pod_set_of
 from scheduling.objects.volumes import ClaimSource, PersistentVolumeClaim, Volume
 from scheduling.objects.workloads import Workload
 from simulator.admission.claims import claim_from
@@ -117,7 +118,7 @@ class StatefulSetController(WorkloadController):
             if self._wanted.start <= ordinal < self._partition and self.mode is not ReconcileMode.FILL
             else self.replica
         )
-        name = f"{self.workload.name}-{ordinal}"
+        name = f"{self.workload.stem}-{ordinal}"
         namespace, objects = self.workload.namespace, self.server.cluster.objects
         if self.server.bare_pod(namespace, name):
             cause = Cause(f"finds the name {name} taken", f"A pod {name} exists, and is not one of its own.")
@@ -144,6 +145,8 @@ class StatefulSetController(WorkloadController):
         )
         volumes = own + tuple(volume for volume in spec.volumes if volume.name not in claims)
         identity = {POD_NAME_LABEL: name, POD_INDEX_LABEL: str(ordinal)}
+        if (pod_set := pod_set_of(self.ref)) and pod_set.ordinal_label:
+            identity[pod_set.ordinal_label] = str(ordinal)
         labels = replica.template.labels | identity
         template = replace_template(replica.template, labels=labels, spec=replace(spec, volumes=volumes))
         pod = replica._replace(template=template).pod(name, self.ref)
@@ -158,7 +161,7 @@ class StatefulSetController(WorkloadController):
         names: dict[int, str] = {}
         others = []
         for name in self.server.pods_of(self.ref):
-            ordinal = ordinal_in(name, self.workload.name)
+            ordinal = ordinal_in(name, self.workload.stem)
             if ordinal is not None and ordinal not in names:
                 names[ordinal] = name
             else:

@@ -5,10 +5,12 @@ from operator import attrgetter
 
 from scheduling.framework.scheduler import Outcome
 from scheduling.notices import Notice
+from scheduling.objects.pod_sets import as_reported
 from simulator.api_server.history import Preemption
 from simulator.control_plane import ControlPlane, names_of
 from simulator.report.gpus import gpu_figures
 from simulator.report.other_controllers import notices_of_other_controllers
+from simulator.report.pod_sets import by_object
 from simulator.report.storage_capacity import overdrawn_storage
 from simulator.report.summary import summarise
 from simulator.report.utilization import utilization_of
@@ -49,7 +51,7 @@ def write_report(context: SimulationContext[Request], result: Result) -> Report:
         fits=result.fits,
         complete=not gaps,
         summary=summarise(result, gaps, allowed),
-        workloads=[*map(_workload, result.workloads)],
+        workloads=by_object(result.workloads, _workload),
         section=result.section,
         trials=result.trials,
         placements=_placements(history.placements),
@@ -68,7 +70,7 @@ def write_report(context: SimulationContext[Request], result: Result) -> Report:
 def _workload(workload: WorkloadResult) -> WorkloadReport:
     failure, template = workload.failure, workload.sample.template if workload.sample else None
     return WorkloadReport(
-        *workload.ref,
+        *as_reported(workload.ref),
         desired=workload.desired,
         placed=workload.placed,
         replicas_on_nodes=dict(workload.on_nodes),

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from scheduling.notices import Notice
 from scheduling.text import counted, listed, shown
+from simulator.report.pod_sets import most_telling, together
 from simulator.simulation.result import Result, WorkloadResult
 
 _MOST_WORKLOADS = 3
@@ -53,7 +54,7 @@ def trouble(workload: WorkloadResult) -> str:
 
 
 def _troubles(result: Result) -> Iterator[str]:
-    short = [workload for workload in result.workloads if workload.missing]
+    short = [*map(most_telling, together(workload for workload in result.workloads if workload.missing))]
     yield from map(trouble, short[:_MOST_WORKLOADS])
     if len(short) > _MOST_WORKLOADS:
         yield f"{len(short) - _MOST_WORKLOADS:,} more fall short too."

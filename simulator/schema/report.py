@@ -95,6 +95,15 @@ class RuleAdvice(Part, tag_field="change", tag="rule"):
 Advice = RequestAdvice | RuleAdvice
 
 
+class PodSetReport(Part):
+    """How far one pod set of a custom kind's object got. `requests` are those of one pod."""
+
+    name: str
+    desired: int
+    placed: int
+    requests: Amounts
+
+
 class WorkloadReport(Part):
     """How far one workload got, and why no further."""
 
@@ -117,6 +126,7 @@ class WorkloadReport(Part):
     advice: list[Advice] | None = None
     no_advice: str | None = None
     """Where `advice` is empty, a sentence that says what was tried."""
+    pod_sets: list[PodSetReport] | None = None
 
     @property
     def ref(self) -> ObjectRef:

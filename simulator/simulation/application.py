@@ -34,6 +34,8 @@ from simulator.controllers.controller import (
 from simulator.kinds import traits_of
 from simulator.manifests import Manifest
 from simulator.replica_template import sample_pod
+from simulator.simulation.custom import expand_apps
+from simulator.snapshot import Snapshot
 from simulator.snapshot.ownership import Owners
 
 
@@ -41,7 +43,13 @@ class Application:
     """The objects in a request's `apps`, with the workloads and pods among them that need placing."""
 
     def __init__(
-        self, manifests: list[Manifest], namespace: str, *, patches: bool = False, real_cluster: bool = False
+        self,
+        manifests: list[Manifest],
+        namespace: str,
+        snapshot: Snapshot,
+        *,
+        patches: bool = False,
+        real_cluster: bool = False,
     ) -> None:
         """`patches` and `real_cluster` say how strictly the apps are validated: see `submissions_of`."""
         self._patches, self._real_cluster = patches, real_cluster
@@ -58,8 +66,15 @@ class Application:
             or (isinstance(entry, Workload) and entry.ref in owners.workloads and not _is_run_of(entry, owners))
         ]
         """The workloads and pods to place, in the order given. What they own is not listed again."""
+        self.custom = expand_apps(catalog, snapshot)
+        if pod_sets := [workload for expansion in self.custom for workload in expansion.workloads]:
+            self.objects += pod_sets
+            self.wanted += pod_sets
         self._updates: dict[tuple[ObjectRef, bool], Update] = {}
-        self.unmodelled = [notice for custom in catalog.custom.values() if (notice := custom.notice)]
+        described = {(expansion.kind.group, expansion.kind.kind) for expansion in self.custom}
+        others = (custom for custom in catalog.custom.values() if (custom.group, custom.ref.kind) not in described)
+        self.unmodelled = [notice for custom in others if (notice := custom.notice)]
+        self.unmodelled += [notice for expansion in self.custom for notice in expansion.notices]
         ignored = "A Node among the apps is passed over. Put it in the snapshot, or in a node group."
         self.warnings = catalog.warnings + [Notice(node.ref, ignored) for node in catalog.all(Node)]
         twice = "It is given more than once. As with kubectl apply, the last one counts."

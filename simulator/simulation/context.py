@@ -44,6 +44,7 @@ class SimulationContext(Generic[R]):
         self.apps = Release(
             request.apps,
             request.namespace,
+            self.snapshot,
             installs=self.spec.installs_apps,
             patches=isinstance(request, ScalingRequest),
             real_cluster=any(node.metadata.is_live for node in self.snapshot.nodes.values()),

@@ -24,6 +24,7 @@ from simulator.catalog import Catalog
 from simulator.gc_tuning import rare_collections
 from simulator.kinds import traits_of
 from simulator.manifests import Manifest
+from simulator.operators.registry import Kinds
 from simulator.replica_template import sample_pod
 from simulator.snapshot.completeness import completeness_warnings
 from simulator.snapshot.custom import uncounted
@@ -45,8 +46,10 @@ class State(NamedTuple):
 class Snapshot:
     """The objects of a cluster at one moment, with what is derived from them for every question to share."""
 
-    def __init__(self, catalog: Catalog, kubernetes: KubernetesVersion = DEFAULT_VERSION) -> None:
-        self.catalog, self.kubernetes = catalog, kubernetes
+    def __init__(
+        self, catalog: Catalog, kubernetes: KubernetesVersion = DEFAULT_VERSION, kinds: Kinds | None = None
+    ) -> None:
+        self.catalog, self.kubernetes, self.kinds = catalog, kubernetes, kinds or Kinds()
         self._other_version: Snapshot | None = None
         self._plugin_notices: dict[frozenset[str], list[Notice]] = {}
 

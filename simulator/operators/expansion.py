@@ -1,0 +1,205 @@
+"""Turns an object of a described kind into the built-in workloads that its pod sets run as."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from dataclasses import replace as changed
+from typing import Any, Literal, NamedTuple
+
+from msgspec.structs import asdict, replace
+
+from scheduling.errors import InputError, LimitExceeded
+from scheduling.notices import Notice
+from scheduling.objects.base import Labels, ObjectRef
+from scheduling.objects.decoding import decode
+from scheduling.objects.pod_sets import CustomWorkload, PodSet, PodSetMetadata, PodSetRef, UpdateMode
+from scheduling.objects.pod_spec import PodTemplateSpec
+from scheduling.objects.selectors import LabelSelector
+from scheduling.objects.volumes import ClaimTemplate, EphemeralSource, Volume
+from scheduling.objects.workloads import Job, Ordinals, RollingUpdate, UpdateStrategy, Workload, WorkloadSpec
+from scheduling.text import listed, shown
+from simulator import limits
+from simulator.kinds import traits_of
+from simulator.operators.description import Condition, KindDescription, PodSetDescription, Value
+from simulator.operators.functions import FUNCTIONS
+from simulator.operators.functions.lookup import Find, NotFollowed
+from simulator.operators.templates import claims_of, template_of
+from simulator.operators.values import Scope, is_path
+
+RunsAs = Literal["Deployment", "StatefulSet", "DaemonSet", "Job"]
+Scales = Mapping[str, int]
+"""By the name of a pod set, the count that it is scaled to."""
+
+
+@dataclass(frozen=True)
+class Expansion:
+    """A custom object with its workloads. It has none if its pods cannot be told, and `notices` then says why."""
+
+    kind: KindDescription
+    owner: CustomWorkload
+    workloads: tuple[Workload, ...] = ()
+    notices: tuple[Notice, ...] = ()
+
+
+class _Part(NamedTuple):
+    """A pod set, with the workload that it runs as."""
+
+    pod_set: PodSet
+    runs_as: str
+    spec: WorkloadSpec
+
+
+def expand(kind: KindDescription, unexpanded: CustomWorkload, find: Find, scales: Scales | None = None) -> Expansion:
+    """Return an object's workloads. `find` looks up the other objects that it refers to."""
+    ref, manifest = unexpanded.ref, unexpanded.manifest
+    try:
+        derived = FUNCTIONS[kind.derive](manifest, ref, find) if kind.derive else {}
+        scope = Scope({**manifest, "derived": derived}, {"name": ref.name, "namespace": ref.namespace})
+        doubts = [*derived.get("doubts", ()), *_doubts(kind.unmodelled_if, scope)]
+        parts: list[_Part] = []
+        for description in kind.pod_sets:
+            for own in scope.items(description):
+                if own.allows(description):
+                    parts += _parts(kind, description, own, scales or {})
+                    doubts += _doubts(description.unmodelled_if, own)
+        suspended = scope.any_holds(kind.suspend)
+        is_stopped = scope.any_holds(kind.unless)
+    except NotFollowed as error:
+        return Expansion(kind, unexpanded, notices=(Notice(ref, f"Its pods are not counted. {error}", True),))
+    except InputError as error:
+        raise type(error)(error.problem, object=error.object or ref.title, field=error.field) from None
+    if not parts and not any(scope.any_holds(description.unless) for description in kind.pod_sets):
+        wanted = listed(dict.fromkeys(description.each for description in kind.pod_sets if description.each))
+        doubts.append(f"No pod set is found in it{wanted and f', since it has nothing in {wanted}'}.")
+    # An object without pods is still a workload of the report.
+    parts = parts or [_Part(PodSet("pods", 0, PodTemplateSpec(), stem=ref.name), "Deployment", WorkloadSpec())]
+    if is_stopped:
+        parts = [part._replace(pod_set=changed(part.pod_set, count=0, scale=None, most=None)) for part in parts]
+    if twice := [
+        name for (name, _), times in Counter((p.pod_set.name, p.pod_set.group) for p in parts).items() if times > 1
+    ]:
+        raise InputError(f'has two pod sets called "{shown(twice[0])}".', object=ref.title)
+    owner = changed(unexpanded, pod_sets=tuple(part.pod_set for part in parts), suspended=suspended)
+    notices = tuple(Notice(ref, doubt, unmodelled=True) for doubt in dict.fromkeys(doubts))
+    return Expansion(kind, owner, tuple(_workload(owner, part) for part in parts), notices)
+
+
+def with_count(workload: Workload, count: int) -> Workload:
+    """Return a pod set's workload with this many pods."""
+    counts = {"parallelism": count, "completions": count} if isinstance(workload, Job) else {"replicas": count}
+    return replace(workload, spec=replace(workload.spec, **counts))
+
+
+def resumed(workload: Workload) -> Workload:
+    """Return a workload as it is once it is no longer suspended."""
+    running = replace(workload, spec=replace(workload.spec, suspend=False))
+    return with_count(running, workload.ref.pod_set.count) if isinstance(workload.ref, PodSetRef) else running
+
+
+def _workload(owner: CustomWorkload, part: _Part) -> Workload:
+    pod_set, (kind, namespace, name) = part.pod_set, owner.ref
+    # No real workload has a slash in its name.
+    unique = f"{kind}.{owner.api_group}/{name}/{pod_set.name}/{pod_set.group or 0}"
+    ref = PodSetRef.of(ObjectRef(part.runs_as, namespace, unique), owner, pod_set)
+    own: dict[str, Any] = asdict(owner.metadata) | {"name": unique, "uid": "", "owner_references": ()}
+    workload = traits_of(part.runs_as).view(PodSetMetadata(**own, ref=ref), replace(part.spec, suspend=owner.suspended))
+    return with_count(workload, 0 if owner.suspended else pod_set.count)
+
+
+def _doubts(conditions: tuple[Condition, ...], scope: Scope) -> Iterator[str]:
+    for condition in filter(scope.holds, conditions):
+        fields = listed(map(scope.field, [condition] if isinstance(condition, str) else condition))
+        yield f"Its {fields} may change its pods, and that is not followed."
+
+
+def _parts(kind: KindDescription, description: PodSetDescription, scope: Scope, scales: Scales) -> Iterator[_Part]:
+    """Yield a pod set once, or once for each of its groups."""
+    name = scope.text(description.name) or scope.variables.get("item", "pods")
+    scope = scope.having(podSet=name.lower())
+    runs_as = _choice(scope, description.runs_as, RunsAs)
+    groups = kind.groups if description.groups is None else description.groups
+    scaled = description.scales or ("groups" if groups else "never" if isinstance(description.count, int) else "count")
+    scaled = "never" if traits_of(runs_as).one_per_node else scaled
+    stated, count = scope.count(description.count, scales.get(name) if scaled == "count" else None)
+    _, repeats = scope.count(1 if groups is None else groups, scales.get(name) if scaled == "groups" else None)
+    if repeats * max(count, 1) > limits.MAX_PODS:
+        raise LimitExceeded(f"wants {repeats * max(count, 1):,} pods, over the limit of {limits.MAX_PODS:,}.")
+    template = template_of(description, scope)
+    common = decode(template.data, PodTemplateSpec, field=f"the pods of {name}")
+    if not common.spec.containers and count * repeats:
+        sources = description.template if isinstance(description.template, list) else [description.template]
+        paths = listed(scope.field(source) for source in sources if is_path(source))
+        raise NotFollowed(f"Its pod set {shown(name)} has no containers{paths and f' in {paths}'}.")
+    update = _choice(scope, description.update or kind.update, UpdateMode)
+    spec = _spec(description, scope, runs_as, update, common)
+    selector = _selector(scope, description.selector)
+    identifying, others = kind.labels | description.labels, kind.other_labels | description.other_labels
+    is_one_of_several = len(kind.pod_sets) > 1 or description.each
+    stem = description.pod_names or "$name" + "-$podSet" * bool(is_one_of_several) + "-$index" * (groups is not None)
+    group_name = "$namespace/$name-$index" if description.groups is None else "$namespace/$name-$podSet-$index"
+    # With no groups it still stands for its object in the report, and can be scaled.
+    for index in range(max(repeats, 1)):
+        own = scope.having(index=str(index))
+        own = own.having(key=hashlib.sha1(own.text(group_name).encode(), usedforsecurity=False).hexdigest())
+        identity = _labels(own, identifying)
+        labels = common.metadata.labels | _labels(own, others) | identity
+        chosen = replace(selector, match_labels=selector.match_labels | identity)
+        pods = replace(spec.template, metadata=replace(common.metadata, labels=labels))
+        pod_set = PodSet(
+            name,
+            count if repeats else 0,
+            pods,
+            group=None if groups is None else index,
+            stem=own.text(stem),
+            selector=chosen.compiled(),
+            selects_by_name=selector != LabelSelector()
+            or any(".name" in str(v) or "$name" in str(v) for v in identifying.values()),
+            ordinal_label=description.ordinal_label,
+            update=update,
+            digest=template.digest,
+            defaults=template.defaults,
+            written=template.written,
+            scale={"count": stated, "groups": repeats, "never": None}[scaled],
+            most=own.number(description.autoscales_to),
+        )
+        ordinals = Ordinals(own.number(description.first_ordinal) or 0)
+        yield _Part(pod_set, runs_as, replace(spec, template=pods, selector=chosen, ordinals=ordinals))
+
+
+def _spec(
+    description: PodSetDescription, scope: Scope, runs_as: str, update: UpdateMode, template: PodTemplateSpec
+) -> WorkloadSpec:
+    """Return the settings of the borrowed controller."""
+    fields = {"maxSurge": description.max_surge, "maxUnavailable": description.max_unavailable}
+    pace = {key: scope.get(value, int | str) for key, value in fields.items()}
+    rolling = decode(pace | {"partition": scope.number(description.partition)}, RollingUpdate)
+    strategy = UpdateStrategy(update if update in ("Recreate", "OnDelete") else "RollingUpdate", rolling)
+    claims = decode([*claims_of(description, scope)], tuple[ClaimTemplate, ...])
+    if claims and not traits_of(runs_as).has_ordinals:  # Such claims come and go with their pod.
+        names = {claim.metadata.name for claim in claims}
+        volumes = [Volume(name=claim.metadata.name, ephemeral=EphemeralSource(claim)) for claim in claims]
+        volumes += [volume for volume in template.spec.volumes if volume.name not in names]
+        template, claims = replace(template, spec=replace(template.spec, volumes=tuple(volumes))), ()
+    return WorkloadSpec(
+        template,
+        strategy=strategy,
+        update_strategy=strategy,
+        pod_management_policy="OrderedReady"
+        if scope.get(description.ordered) in (True, "OrderedReady")
+        else "Parallel",
+        volume_claim_templates=claims,
+        completion_mode="Indexed" if traits_of(runs_as).runs_to_completion else "NonIndexed",
+    )
+
+
+def _choice(scope: Scope, value: Value, choices: Any) -> Any:
+    return decode(scope.get(value, choices), choices)
+
+
+def _selector(scope: Scope, value: Value) -> LabelSelector:
+    return decode(scope.get(value, LabelSelector) or {}, LabelSelector)
+
+
+def _labels(scope: Scope, described: Mapping[str, Value]) -> Labels:
+    return {key: text for key, value in described.items() if (text := scope.text(value))}

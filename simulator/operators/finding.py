@@ -1,0 +1,45 @@
+"""Finds the objects of described kinds in an input, and the second objects that they refer to."""
+
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from scheduling.objects.base import Metadata, ObjectRef
+from scheduling.objects.decoding import decode
+from scheduling.objects.pod_sets import CustomWorkload
+from simulator.catalog import Catalog
+from simulator.catalog.objects import api_group
+from simulator.manifests import Manifest
+from simulator.operators.description import KindDescription
+from simulator.operators.reads import cut_down
+from simulator.operators.registry import Kinds
+
+
+def custom_workloads(catalog: Catalog, kinds: Kinds) -> Iterator[tuple[KindDescription, CustomWorkload]]:
+    """Yield the objects whose kinds have pod sets, not yet expanded."""
+    for key, manifest in catalog.other_manifests.items() if catalog.custom or kinds.own else ():
+        if (kind := kinds.of(manifest)) and kind.pod_sets:
+            ref, kept = ObjectRef(kind.kind, key.namespace, key.name), cut_down(manifest, kinds.reads(kind))
+            metadata = decode(kept["metadata"], Metadata, object=ref.title, field="metadata")
+            yield kind, CustomWorkload(ref, kind.group, replace(metadata, namespace=ref.namespace), kept, ())
+
+
+class SecondObjects:
+    """The objects of some inputs by kind and namespace, as functions look them up. A later input wins."""
+
+    def __init__(self, kinds: Kinds, *catalogs: Catalog) -> None:
+        self._kinds, self._catalogs = kinds, catalogs
+        self._found: dict[str, dict[str, dict[str, Manifest]]] = {}
+
+    def __call__(self, name: str, namespace: str) -> dict[str, Manifest]:
+        kind = self._kinds.named(name)
+        if name not in self._found:
+            by_namespace = self._found.setdefault(name, {})
+            for catalog in self._catalogs:
+                for ref, manifest in (*catalog.templates.items(), *catalog.other_manifests.items()):
+                    if f"{manifest['kind']}.{api_group(manifest)}" == name:
+                        kept = cut_down(manifest, self._kinds.reads(kind)) if kind else manifest
+                        by_namespace.setdefault(ref.namespace if not kind or kind.namespaced else "", {})[ref.name] = (
+                            kept
+                        )
+        return self._found[name].get(namespace, {})

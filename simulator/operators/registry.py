@@ -1,0 +1,83 @@
+"""The descriptions that one request goes by: the built-in ones, and the user's over them."""
+
+import re
+from collections.abc import Iterable, Iterator
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from scheduling.objects.decoding import decode
+from simulator.catalog.objects import api_group
+from simulator.manifests import Manifest, read_documents
+from simulator.operators.description import KindDescription, PodSetDescription, one_or_more
+from simulator.operators.reads import Read, reads_of
+
+
+class Kinds:
+    """A lookup of descriptions by API group and kind. The built-in ones are loaded when the first is asked for."""
+
+    def __init__(self, own: Iterable[KindDescription] = ()) -> None:
+        self.own = {kind.name: kind for kind in own}
+        self._known: dict[str, tuple[KindDescription, list[Read]]] = {}
+
+    def all(self) -> list[KindDescription]:
+        return [*(built_in() | self.own).values()]
+
+    def named(self, name: str) -> KindDescription | None:
+        """Return the description of ``KIND.GROUP``, with each `like` written out."""
+        if name not in self._known and (kind := self.own.get(name) or built_in().get(name)):
+            kind = replace(
+                kind, pod_sets=tuple(own for pod_set in kind.pod_sets for own in self._unfolded(kind, pod_set))
+            )
+            self._known[name] = kind, reads_of(kind)
+        return self._known[name][0] if name in self._known else None
+
+    def of(self, manifest: Manifest) -> KindDescription | None:
+        group = api_group(manifest)
+        return self.named(f"{manifest['kind']}.{group}") if "." in group else None
+
+    def reads(self, kind: KindDescription) -> list[Read]:
+        return self._known[kind.name][1]
+
+    def model_of(self, kind: KindDescription, like: str) -> KindDescription | None:
+        """Return the description that a `like` names. Without a group, it is in that of the kind itself."""
+        name = like if "." in like else f"{like}.{kind.group}"
+        return self.own.get(name) or built_in().get(name)
+
+    def _unfolded(self, kind: KindDescription, pod_set: PodSetDescription) -> Iterator[PodSetDescription]:
+        """Yield the pod set, or those of the kind that it is like. The first of those gets its containers."""
+        if not pod_set.like or (model := self.model_of(kind, pod_set.like)) is None:
+            yield pod_set
+            return
+        model = decode(_moved(msgspec.to_builtins(model), pod_set.at), KindDescription)
+        for number, own in enumerate(model.pod_sets):
+            yield replace(
+                own,
+                when=(*one_or_more(own.when), *one_or_more(pod_set.when)),
+                unless=tuple(one for part in (own, pod_set, model) for one in one_or_more(part.unless)),
+                groups=model.groups if own.groups is None else own.groups,
+                scales=pod_set.scales or own.scales,
+                containers=own.containers + (() if number else pod_set.containers),
+                # The object in between may have a name that is made up, so labels with its name identify nothing.
+                other_labels=model.labels | model.other_labels | own.other_labels,
+                unmodelled_if=own.unmodelled_if + model.unmodelled_if,
+            )
+
+
+@cache
+def built_in() -> dict[str, KindDescription]:
+    paths = sorted(files(__package__).joinpath("built_in").iterdir(), key=lambda path: path.name)
+    entries = [entry for path in paths for entry in read_documents(path.read_bytes(), path.name)[0]]
+    return {kind.name: kind for kind in decode(entries, list[KindDescription])}
+
+
+def _moved(value: Any, at: str) -> Any:
+    """Return a description, as plain data, for an object whose `spec` is at another path."""
+    if isinstance(value, dict):
+        return {key if key == "spec" else _moved(key, at): _moved(inner, at) for key, inner in value.items()}
+    if isinstance(value, list | tuple):
+        return [_moved(inner, at) for inner in value]
+    return re.sub(r"(^|(?<=\$\{))spec(?=[.\[]|$)", lambda _: at, value) if isinstance(value, str) else value

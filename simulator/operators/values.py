@@ -1,0 +1,133 @@
+"""Looks up the values of a description in an object."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Any
+
+from scheduling.errors import InputError
+from scheduling.objects.base import Count
+from scheduling.objects.decoding import decode, type_inside
+from simulator.operators.description import Condition, Conditional, Conditions, Formula, Value, one_or_more
+
+PLACEHOLDER = re.compile(r"\$\{([^}]*)\}|\$([A-Za-z]+)")
+VARIABLES = ("name", "namespace", "podSet", "item", "index", "key")
+_PATH = re.compile(r"\.|(spec|status|metadata|derived)([.\[]|$)")
+_STEP = re.compile(r"\.([^.\[\]]+)|\[([^\]]+)\]")
+
+
+def is_path(value: Value) -> bool:
+    return isinstance(value, str) and _PATH.match(value) is not None
+
+
+@lru_cache(maxsize=4096)
+def steps_of(path: str) -> tuple[str, ...]:
+    """Return the keys of a path such as ``metadata.labels[a.io/b]``. Raise ValueError if it is malformed."""
+    text = "" if path == "." else path.removeprefix(".") if path.startswith(".[") else f".{path.removeprefix('.')}"
+    if _STEP.sub("", text):
+        raise ValueError(path)
+    return tuple(dotted or bracketed for dotted, bracketed in _STEP.findall(text))
+
+
+@dataclass(frozen=True)
+class Scope:
+    """An object, and the item within it that paths which begin with a dot start from."""
+
+    root: Mapping[str, Any]
+    variables: Mapping[str, str]
+    item: Any = None
+    item_path: str = ""
+
+    def having(self, **variables: str) -> "Scope":
+        return replace(self, variables={**self.variables, **variables})
+
+    def field(self, path: str) -> str:
+        """Return a path from the top of the object."""
+        return f"{self.item_path}{path}".rstrip(".") if path.startswith(".") else path
+
+    def at(self, path: str) -> Any:
+        if path.startswith("$"):
+            return self.variables.get(path[1:])
+        value = self.item if path.startswith(".") else self.root
+        for step in steps_of(path):
+            if value is not None and not isinstance(value, dict):
+                raise InputError(
+                    f'cannot be read, since what should hold "{step}" is no mapping.', field=self.field(path)
+                )
+            if value is None or (value := value.get(step)) is None:
+                return None
+        return None if value == "" else value
+
+    def source(self, value: Value) -> Value:
+        """Return the alternative that counts, or None if none is present."""
+        alternatives = value if isinstance(value, list) else [value]
+        return next((one for one in alternatives if self._filled(one, Any) is not None), None)
+
+    def get(self, value: Value, view: Any = Any) -> Any:
+        """Return a value as plain data. What it takes from the object is checked against the type `view`."""
+        return self._filled(self.source(value), view)
+
+    def text(self, value: Value) -> str:
+        return str(found) if (found := self.get(value, str | int)) is not None else ""
+
+    def number(self, value: Value) -> int | None:
+        """Return a whole number. Annotations and settings hold theirs as text."""
+        source = self.source(value)
+        found = self._filled(source, Any)
+        found = int(found) if isinstance(found, str) and re.fullmatch(r"[0-9]{1,10}", found) else found
+        return decode(found, Count, field=self.field(source)) if is_path(source) else found
+
+    def count(self, value: Value, scaled_to: int | None = None) -> tuple[int, int]:
+        """Return a count as users set it, and the number that a formula makes of it."""
+        formula = decode(value, Formula) if isinstance(value, dict) else Formula(value)
+        stated = scaled_to
+        if stated is None:
+            stated = max(self.number(formula.of) or 0, self.number(formula.at_least) or 0)
+            stated = stated if (most := self.number(formula.at_most)) is None else min(stated, most)
+        times = self.number(formula.times)
+        return stated, max(0, stated * (1 if times is None else times) + (self.number(formula.plus) or 0))
+
+    def holds(self, condition: Condition) -> bool:
+        if isinstance(condition, str):
+            return (value := self.at(condition)) is not None and value is not False
+        return all(
+            self.at(path) in (wanted if isinstance(wanted, list) else [wanted]) for path, wanted in condition.items()
+        )
+
+    def any_holds(self, conditions: Conditions) -> bool:
+        return any(map(self.holds, one_or_more(conditions)))
+
+    def allows(self, part: Conditional) -> bool:
+        return all(map(self.holds, one_or_more(part.when))) and not self.any_holds(part.unless)
+
+    def items(self, part: Conditional) -> Iterator["Scope"]:
+        """Yield a scope for each item that a part is repeated for, or this one if it is not repeated."""
+        if not part.each:
+            yield self
+            return
+        items, path = self.at(part.each), self.field(part.each)
+        if isinstance(items, dict):
+            for key, item in items.items():
+                yield replace(self.having(item=str(key)), item=item, item_path=f"{path}.{key}")
+        elif items is not None:
+            for index, item in enumerate(decode(items, list[Any], field=path)):
+                yield replace(self.having(item=str(index)), item=item, item_path=f"{path}[{index}]")
+
+    def _filled(self, value: Value, view: Any) -> Any:
+        """Return a path's value, or a literal with the paths in it looked up. It is absent if all of those are."""
+        if is_path(value):
+            if (found := self.at(value)) is not None and view is not Any:
+                decode(found, view, field=self.field(value))
+            return found
+        if isinstance(value, str):
+            return PLACEHOLDER.sub(self._substitute, value)
+        if isinstance(value, dict) and value:
+            fields = ((key, self._filled(own, type_inside(view, key))) for key, own in value.items())
+            return {key: own for key, own in fields if own is not None} or None
+        if isinstance(value, list):
+            return [own for item in value if (own := self._filled(item, type_inside(view, ""))) is not None] or None
+        return value
+
+    def _substitute(self, match: re.Match[str]) -> str:
+        return self.text(match[1]) if match[1] else self.variables.get(match[2], "")

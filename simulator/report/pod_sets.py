@@ -1,0 +1,61 @@
+"""Adds up the pod sets of a custom kind's object, which a report gives as one workload."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable
+
+from msgspec.structs import replace
+
+from scheduling.objects.pod_sets import PodSetRef
+from simulator.schema.report import PodSetReport, Rollout, WorkloadReport
+from simulator.simulation.result import WorkloadResult, resize_counts
+
+Write = Callable[[WorkloadResult], WorkloadReport]
+
+
+def by_object(results: Iterable[WorkloadResult], write: Write) -> list[WorkloadReport]:
+    """Return a row for each object. `write` makes that of one workload."""
+    return [_added_up(own, write) if isinstance(own[0].ref, PodSetRef) else write(own[0]) for own in together(results)]
+
+
+def together(results: Iterable[WorkloadResult]) -> list[list[WorkloadResult]]:
+    """Return the results of each object."""
+    objects: dict[object, list[WorkloadResult]] = {}
+    for result in results:
+        ref = result.ref
+        objects.setdefault((ref.owner.api_group, ref.owner.ref) if isinstance(ref, PodSetRef) else ref, []).append(
+            result
+        )
+    return [*objects.values()]
+
+
+def most_telling(results: list[WorkloadResult]) -> WorkloadResult:
+    """Return the pod set that speaks for its object: the first that falls short, or else the largest."""
+    short = [result for result in results if result.missing]
+    blamed = next((result for result in short if result.first_unplaced), short[0] if short else None)
+    return blamed or max(results, key=lambda result: result.desired)
+
+
+def _added_up(results: list[WorkloadResult], write: Write) -> WorkloadReport:
+    pod_sets: dict[str, PodSetReport] = {}
+    on_nodes: Counter[str] = Counter()
+    for result in results:
+        assert isinstance(result.ref, PodSetRef)
+        name, requests = result.ref.pod_set.name, result.sample.template.requests if result.sample else {}
+        row = pod_sets.setdefault(name, PodSetReport(name, 0, 0, requests))
+        row.desired, row.placed = row.desired + result.desired, row.placed + result.placed
+        on_nodes.update(result.on_nodes)
+    total = replace(
+        write(most_telling(results)),
+        desired=sum(row.desired for row in pod_sets.values()),
+        placed=sum(row.placed for row in pod_sets.values()),
+        replicas_on_nodes=dict(on_nodes),
+        pod_sets=[*pod_sets.values()],
+    )
+    if any(result.rollout for result in results):
+        peak = sum(result.rollout.peak if result.rollout else result.desired for result in results)
+        total.rollout = Rollout(peak, stuck=bool(total.missing))
+    if total.current is not None:
+        total.current = sum(result.current or 0 for result in results)
+    if any(result.resized is not None for result in results):
+        total.vertical = resize_counts(pod for result in results for pod in result.resized or ())
+    return total
