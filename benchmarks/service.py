@@ -6,7 +6,7 @@ import statistics
 import tempfile
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
 from typing import Any
@@ -14,7 +14,6 @@ from typing import Any
 import msgspec
 
 from api import example
-from benchmarks import workloads
 from tests.support import backends, load
 from tests.support.service import Service
 
@@ -29,10 +28,10 @@ class Client:
     def __init__(self, service: Service) -> None:
         self._connection = http.client.HTTPConnection("127.0.0.1", service.port, timeout=600)
 
-    def call(self, method: str, route: str, body: bytes | None = None) -> Any:
+    def call(self, method: str, route: str, body: bytes | Iterable[bytes] | None = None) -> Any:
         self._connection.request(method, f"/api/v1/{route}", body)
         response = self._connection.getresponse()
-        answer = msgspec.json.decode(response.read())
+        answer = msgspec.json.decode(response.read() or b"null")
         if response.status >= 400:
             raise RuntimeError(answer)
         return answer
@@ -91,17 +90,6 @@ def waiters(service: Service, count: int = 200) -> Rows:
     yield f"a small job, while {held} clients wait for a long one", spread_of(times)
 
 
-def large_cluster(service: Service) -> Rows:
-    request = workloads.request("busy")
-    snapshot, apps = (msgspec.json.encode(request[field]) for field in ("snapshot", "apps"))
-    with closing(Client(service)) as client:
-        stored = seconds(lambda: client.call("PUT", "clusters/busy/", snapshot))
-        first, *repeats = (seconds(lambda: client.answered("apps/?cluster=busy", apps)) for _ in range(31))
-    yield f"PUT of 5,000 nodes and 150,000 pods ({len(snapshot) / 1e6:.0f} MB)", f"{stored:.1f} s"
-    yield "the first small job on that cluster", f"{first:.1f} s"
-    yield "later ones", spread_of(repeats)
-
-
 def scaling(service: Service, jobs: int = 8) -> Rows:
     """For a service that starts with no worker."""
     service.add_worker()
@@ -118,7 +106,7 @@ def scaling(service: Service, jobs: int = 8) -> Rows:
 
 
 MEASURES: dict[str, Callable[[Service], Rows]] = {
-    measure.__name__: measure for measure in (latency, throughput, waiters, large_cluster, scaling)
+    measure.__name__: measure for measure in (latency, throughput, waiters, scaling)
 }
 
 

@@ -49,7 +49,7 @@ def get_or_create(name: str, manifests: list[Manifest] | None = None) -> Cluster
     """Return the cluster of this name. If there is none, create it from `manifests`, or empty."""
     _check_name(name)
     while (cluster := find(name)) is None:
-        _try_replace(name, None, packing.pack_manifests(scrubbed(manifests, "snapshot")))
+        _try_replace(name, None, packed_snapshot(manifests))
     return cluster
 
 
@@ -58,14 +58,10 @@ def snapshot_of(cluster: Cluster) -> Snapshot:
     return cache.get(cluster.snapshot_id, cluster.added_id)
 
 
-def replace_snapshot(name: str, manifests: list[Manifest]) -> Cluster:
-    """Scrub, check and store the manifests as the cluster's snapshot. Bad input changes nothing."""
-    return store_snapshot(name, packing.pack_manifests(map(scrub, manifests)))
-
-
-def store_snapshot(name: str, packed: packing.PackedList) -> Cluster:
-    """Check and store manifests that are scrubbed and packed already."""
+def replace_snapshot(name: str, snapshot: list[Manifest] | packing.PackedList) -> Cluster:
+    """Check and store the manifests as the cluster's snapshot. Bad input changes nothing."""
     _check_name(name)
+    packed = packed_snapshot(snapshot)
     while (cluster := _try_replace(name, find(name), packed)) is None:
         pass
     return cluster
@@ -135,6 +131,11 @@ def delete(name: str) -> None:
 def scrubbed(value: Any, source: str) -> list[Manifest]:
     """Read manifests in any form that a request allows, and scrub them for storage."""
     return [scrub(manifest) for manifest in read_manifests(value, source)]
+
+
+def packed_snapshot(value: Any) -> packing.PackedList:
+    """Scrub and pack a snapshot in any form that a request allows. One that is packed has been scrubbed already."""
+    return value if isinstance(value, packing.PackedList) else packing.pack_manifests(scrubbed(value, "snapshot"))
 
 
 def scrubbed_group(group: Any, source: str) -> Any:

@@ -46,9 +46,7 @@ def submit(
     The snapshot may be scrubbed and packed already.
     """
     request = dict(request)
-    inline = request.pop("snapshot", None)
-    if not isinstance(inline, packing.PackedList):
-        inline = packing.pack_manifests(clusters.scrubbed(inline, "snapshot"))
+    inline = clusters.packed_snapshot(request.pop("snapshot", None))
     request = with_scrubbed_manifests(request)
     name = request.pop("cluster", None)
     if name is not None and not isinstance(name, str):

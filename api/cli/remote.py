@@ -1,10 +1,10 @@
 """A client of the HTTP API."""
 
-import gzip
 import os
 import time
 import uuid
-from collections.abc import Callable
+import zlib
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
 from http.client import HTTPException
@@ -17,6 +17,7 @@ import msgspec
 
 from api.cli.failures import Failure
 from simulator.manifests import Manifest
+from simulator.store.packing import json_pieces
 
 if TYPE_CHECKING:
     from api.cli.remote_scrubbing import RemoteScrubber
@@ -29,6 +30,18 @@ _PAGE_ROWS = 50_000
 _PATIENCE_SECONDS = 60
 _BUSY = (429, 502, 503, 504)
 _UNFINISHED = ("queuing", "processing")
+
+
+def gzipped(pieces: Iterable[bytes], level: int) -> Iterator[bytes]:
+    compressor = zlib.compressobj(level, wbits=16 + zlib.MAX_WBITS)
+    yield from map(compressor.compress, pieces)
+    yield compressor.flush()
+
+
+def _gzipped_json(body: Json) -> bytes:
+    """A snapshot's JSON can be a gigabyte, so it is compressed as it is written."""
+    long = next((key for key in ("items", "snapshot") if isinstance(body.get(key), list)), None)
+    return b"".join(gzipped(json_pieces(body, long, body[long]) if long else [msgspec.json.encode(body)], level=1))
 
 
 class _Unavailable(Failure):
@@ -124,7 +137,7 @@ class Service:
         request = Request(f"{self.url}/api/v1/{route}", headers=headers or {}, method=method)
         request.add_header("Accept", "application/json")
         if body is not None:
-            request.data = gzip.compress(msgspec.json.encode(body), compresslevel=1)
+            request.data = _gzipped_json(body)
             request.add_header("Content-Type", "application/json")
             request.add_header("Content-Encoding", "gzip")
         if self._token:

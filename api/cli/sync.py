@@ -1,26 +1,25 @@
 """`kubefit sync`."""
 
-import gzip
 import logging
 import os
 import signal
 import sys
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 import click
-import msgspec
 
 from api.cli import live
 from api.cli.failures import Failure, exit_codes
-from api.cli.remote import Service
+from api.cli.remote import Service, gzipped
 from scheduling.errors import InputError
 from scheduling.text import counted
 from simulator.manifests import Manifest
+from simulator.store.packing import json_pieces, pack_manifests
 
 if TYPE_CHECKING:
     from workers.sync import KubernetesClient
@@ -147,25 +146,27 @@ def _put(service: Service, name: str, manifests: list[Manifest]) -> None:
 
 
 def _write(output: str, manifests: list[Manifest]) -> None:
-    data = msgspec.json.encode({"apiVersion": "v1", "kind": "List", "items": manifests}) + b"\n"
+    pieces = json_pieces({"apiVersion": "v1", "kind": "List"}, "items", manifests)
     if output.endswith(".gz"):
-        data = gzip.compress(data, compresslevel=6)
+        pieces = gzipped(pieces, level=6)
     path = Path(output)
     if output == "-":
-        sys.stdout.buffer.write(data)
+        sys.stdout.buffer.writelines(pieces)
         sys.stdout.buffer.flush()
     elif path.exists() and not path.is_file():
-        path.write_bytes(data)
+        with path.open("wb") as file:
+            file.writelines(pieces)
     else:
-        _replace(path.resolve(), data)
+        _replace(path.resolve(), pieces)
 
 
-def _replace(path: Path, data: bytes) -> None:
+def _replace(path: Path, pieces: Iterable[bytes]) -> None:
     """Whoever reads the file meanwhile, or after a full disk, finds a whole snapshot."""
     draft = path.with_name(f".{path.name}.{os.getpid()}")
     try:
         draft.touch(mode=path.stat().st_mode if path.exists() else 0o666)
-        draft.write_bytes(data)
+        with draft.open("wb") as file:
+            file.writelines(pieces)
         draft.replace(path)
     except OSError as error:
         raise Failure(f"{path} cannot be written: {error.strerror}") from None
@@ -183,7 +184,7 @@ def _store(name: str, manifests: list[Manifest]) -> None:
         from workers import clusters
 
         try:
-            clusters.replace_snapshot(name, manifests)
+            clusters.replace_snapshot(name, pack_manifests(manifests))
         finally:
             connection.close()  # It may be minutes until the next snapshot, and the database may restart meanwhile.
     except (Error, ImproperlyConfigured) as error:

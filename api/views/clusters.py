@@ -54,7 +54,7 @@ class ClusterDetail(View):
         if not snapshot.size and old and old.snapshot.size:
             # kubectl prints an empty List when it cannot reach the cluster.
             raise InputError("holds no objects. To empty the cluster, DELETE it first.", object="the body")
-        return _shown(request, clusters.store_snapshot(name, snapshot), 200 if old else 201)
+        return _shown(request, clusters.replace_snapshot(name, snapshot), 200 if old else 201)
 
     @extend_schema(description="Deletes the cluster. Its jobs keep their snapshots.", responses={204: None})
     def delete(self, request: Request, name: str) -> Response:

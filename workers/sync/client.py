@@ -15,6 +15,7 @@ from scheduling.objects.kinds import KindSpec
 from simulator.kinds import served_kinds
 from simulator.manifests import Manifest
 from simulator.scrubbing import scrub
+from simulator.store.deltas import sharing
 from workers.sync.errors import SyncError
 from workers.sync.kubeconfig import find_access
 from workers.sync.session import Session
@@ -27,7 +28,10 @@ _PAUSES_AFTER_SERVER_ERRORS = (0, 0.25, 0.5, 1)
 
 
 class Listing(NamedTuple):
-    """All objects of a kind at one moment, scrubbed. `resource` names the API version that served them."""
+    """All objects of a kind at one moment, scrubbed. `resource` names the API version that served them.
+
+    The objects share their equal parts, so change none.
+    """
 
     resource: KindSpec
     objects: list[Manifest]
@@ -80,16 +84,22 @@ class KubernetesClient:
             yield self._events(response, resource)
 
     def _list_pages(self, resource: KindSpec) -> Listing:
-        objects: list[Manifest] = []
-        query: dict[str, Any] = {"limit": self._page_size}
-        while True:
-            page = self._get_json(_path(resource), query)
-            if "items" not in page or "metadata" not in page:
-                raise SyncError(f"{self._session.server} does not answer as a Kubernetes API server does.")
-            objects += [self._storable(listed, resource) for listed in page["items"] or ()]
-            if not page["metadata"].get("continue"):
-                return Listing(resource, objects, page["metadata"].get("resourceVersion", ""))
-            query["continue"] = page["metadata"]["continue"]
+        metadata: dict[str, Any] = {}
+
+        def listed() -> Iterator[Manifest]:
+            query: dict[str, Any] = {"limit": self._page_size}
+            while True:
+                page = self._get_json(_path(resource), query)
+                if "items" not in page or "metadata" not in page:
+                    raise SyncError(f"{self._session.server} does not answer as a Kubernetes API server does.")
+                yield from (self._storable(item, resource) for item in page["items"] or ())
+                if not page["metadata"].get("continue"):
+                    metadata.update(page["metadata"])
+                    return
+                query["continue"] = page["metadata"]["continue"]
+
+        objects = list(sharing(listed()))
+        return Listing(resource, objects, metadata.get("resourceVersion", ""))
 
     def _discover(self, resource: KindSpec) -> KindSpec | None:
         """Listing cannot tell whether a custom kind exists: without the right to, the answer is 403 either way."""
