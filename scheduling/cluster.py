@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import filterfalse, zip_longest
 from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
@@ -36,6 +37,8 @@ class Ledger:
 
     watches: ClassVar[tuple[type[ApiObject], ...]] = ()
     """The kinds of object whose change makes the cluster drop this ledger."""
+    reads_only_pods: ClassVar[bool] = False
+    """Whether it reads no object and nothing of the nodes, so that it can be built once for all jobs on a snapshot."""
 
     def __init__(self, cluster: "Cluster") -> None:
         pass
@@ -76,6 +79,7 @@ class Cluster:
         self.version = 0
         """A counter that grows by one with every change."""
         self._ledgers: dict[type[Ledger], Any] = {}
+        self._origin: Cluster | None = None
         self._following: list[Ledger] = []
         self._overlaps: dict[int, Overlap] = {}
         self._last = _NO_FOOTPRINT
@@ -91,10 +95,14 @@ class Cluster:
 
     def ledger(self, kind: type[L]) -> L:
         if kind not in self._ledgers:
-            built = kind(self)
+            built = self._inherited(kind, self._origin) if self._origin and kind.reads_only_pods else kind(self)
             self._keep_ledgers(self._ledgers | {kind: built})
         found: L = self._ledgers[kind]
         return found
+
+    def share_ledgers(self) -> None:
+        """Have all later forks start their ledgers of pods from those of the cluster as it is now."""
+        self._origin = self.fork()
 
     def prepare_like(self, fork: "Cluster") -> None:
         """Build the ledgers that `fork` had to build, so that later forks inherit them."""
@@ -188,6 +196,17 @@ class Cluster:
         self.version += 1
         return pods
 
+    def _inherited(self, kind: type[L], origin: "Cluster") -> L:
+        ledger = origin.ledger(kind).fork()
+        for node, (before, now) in enumerate(zip_longest(origin.pods_on, self.pods_on, fillvalue=())):
+            if before is not now:
+                staying = set(before).intersection(now)
+                for pod in filterfalse(staying.__contains__, before):
+                    ledger.remove_pod(pod, node)
+                for pod in filterfalse(staying.__contains__, now):
+                    ledger.add_pod(pod, node)
+        return ledger
+
     def _keep_ledgers(self, ledgers: dict[type[Ledger], Any]) -> None:
         self._ledgers = ledgers
         self._following = [ledger for kind, ledger in ledgers.items() if kind.add_pod is not Ledger.add_pod]
@@ -227,6 +246,8 @@ class Cluster:
 
 class _GroupsByOrdinal(Ledger):
     """Pod groups for the rare selector that tells a StatefulSet's pods apart. Other selectors see them as one group."""
+
+    reads_only_pods = True
 
     def __init__(self, cluster: Cluster) -> None:
         self.groups = PodGroups()

@@ -1,16 +1,19 @@
 """Indexes that find pods by selector, and selectors by pod, without trying them all."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from itertools import chain
 from typing import Generic, NamedTuple, Self, TypeVar
 
 from scheduling.copy_on_write import CopyOnWrite
 from scheduling.objects.pod import Identity
-from scheduling.objects.selectors import Selector
+from scheduling.objects.selectors import Requirement, Selector
 
 T = TypeVar("T")
-Label = tuple[str, str]
+Label = tuple[str, str | None]
+"""A label's key and value. As a key of an index, the value None stands for any."""
 NodeCounts = dict[int, int]
 _GroupKey = tuple[Identity, bool]
+_Requirements = tuple[Requirement, ...]
 
 _NAMESPACE = ""
 """No label has an empty key, so a pod's namespace is indexed under it."""
@@ -48,65 +51,79 @@ class PodGroups:
     def counts_for(self, identity: Identity, terminating: bool) -> NodeCounts:
         """Return the counts by node of a pod's group. The caller may change them until the next fork."""
         key = identity, terminating
-        if key not in self._counts.shared:
+        if key not in self._counts:
             namespace, labels = identity
             group = PodGroup(namespace, dict(labels), terminating, key)
-            for label in (*labels, (_NAMESPACE, namespace)):
+            for label in _with_keys((*labels, (_NAMESPACE, namespace))):
                 self._by_label.edit(label).append(group)
         return self._counts.edit(key)
 
     def by_node(self, selector: Selector, namespace: str | None, where: Callable[[PodGroup], bool]) -> NodeCounts:
         total: NodeCounts = {}
-        for group in self._candidates(selector, namespace):
-            if namespace in (None, group.namespace) and selector.matches(group.labels) and where(group):
-                counts = self._counts.shared[group.key]
+        groups, rest = self._candidates(selector, namespace)
+        for group in groups:
+            if namespace in (None, group.namespace) and _all_hold(rest, group.labels) and where(group):
+                counts = self._counts.read(group.key)
                 total |= {node: total.get(node, 0) + count for node, count in counts.items()} if total else counts
         return total
 
-    def _candidates(self, selector: Selector, namespace: str | None) -> list[PodGroup]:
-        index = self._by_label
-        choices = [
-            [index.read((requirement.key, value)) for value in set(requirement.values)]
-            for requirement in selector.requirements
-            if requirement.operator == "In"
-        ]
-        if namespace is not None:
-            choices.append([index.read((_NAMESPACE, namespace))])
-        if not choices:
-            choices.append([groups for (key, _), groups in index.shared.items() if key == _NAMESPACE])
-        shortest = min(choices, key=lambda lists: sum(map(len, lists)))
-        return [group for groups in shortest for group in groups]
+    def _candidates(self, selector: Selector, namespace: str | None) -> tuple[list[PodGroup], _Requirements]:
+        """Return the fewest groups that the index can name, and the requirements that they may still fail."""
+        read = self._by_label.read
+        fewest, rest = read((_NAMESPACE, namespace)), selector.requirements
+        for labels, others in _choices(selector):
+            found = [read(label) for label in labels]
+            if sum(map(len, found)) <= len(fewest):
+                fewest, rest = found[0] if len(found) == 1 else list(chain.from_iterable(found)), others
+        return fewest, rest
 
 
 class SelectorIndex(Generic[T]):
     """An index of items that have a selector, keyed by a label that every pod they select must have."""
 
     def __init__(self, entries: Iterable[tuple[str, Selector, T]] = ()) -> None:
-        self._filed: CopyOnWrite[tuple[str, Label | None], list[tuple[Selector, T]]] = CopyOnWrite(list)
+        self._filed: CopyOnWrite[tuple[str, Label | None], list[tuple[_Requirements, T]]] = CopyOnWrite(list)
+        self._by_key = False
+        """Whether any item is filed under a key with any value."""
         for entry in entries:
             self.add(*entry)
 
     def fork(self) -> Self:
         twin = type(self)()
-        twin._filed = self._filed.fork()
+        twin._filed, twin._by_key = self._filed.fork(), self._by_key
         return twin
 
     def add(self, scope: str, selector: Selector, item: T) -> None:
         """Index an item under `scope`, which is usually its namespace. A look-up sees only one scope."""
-        choices: list[list[Label | None]] = [
-            [(requirement.key, value) for value in set(requirement.values)]
-            for requirement in selector.requirements
-            if requirement.operator == "In"
-        ]
-        emptiest = min(
-            choices, key=lambda labels: sum(len(self._filed.read((scope, label))) for label in labels), default=[None]
-        )
-        for label in emptiest:
-            self._filed.edit((scope, label)).append((selector, item))
+        filed, choices = self._filed, _choices(selector)
+        if len(choices) > 1:
+            choices.sort(key=lambda choice: sum([len(filed.read((scope, label))) for label in choice[0]]))
+        labels, rest = choices[0] if choices else ([None], selector.requirements)
+        for label in labels:
+            filed.edit((scope, label)).append((rest, item))
+            self._by_key |= label is not None and label[1] is None
 
     def selecting(self, scope: str, labels: Mapping[str, str]) -> Iterator[T]:
         if filed := self._filed.shared:
-            for label in (*labels.items(), None):
-                for selector, item in filed.get((scope, label), ()):
-                    if selector.matches(labels):
+            for label in (*(_with_keys(labels.items()) if self._by_key else labels.items()), None):
+                for rest, item in filed.get((scope, label), ()):
+                    if _all_hold(rest, labels):
                         yield item
+
+
+def _with_keys(labels: Collection[tuple[str, str]]) -> list[Label]:
+    return [*labels, *[(key, None) for key, _ in labels]]
+
+
+def _choices(selector: Selector) -> list[tuple[list[Label], _Requirements]]:
+    """Return the ways to look up a selector: labels of which every match has one, and the requirements left."""
+    choices = []
+    for at, requirement in enumerate(requirements := selector.requirements):
+        if requirement.operator in ("In", "Exists"):
+            labels: list[Label] = [(requirement.key, value) for value in dict.fromkeys(requirement.values or (None,))]
+            choices.append((labels, requirements[:at] + requirements[at + 1 :]))
+    return choices
+
+
+def _all_hold(requirements: _Requirements, labels: Mapping[str, str]) -> bool:
+    return not requirements or Selector(requirements).matches(labels)

@@ -1,7 +1,7 @@
 """Stores what never changes about a cluster's nodes, as arrays that forks share."""
 
 import copy
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, TypeVar, TypeVarTuple
@@ -212,6 +212,15 @@ class NodeTable:
                 counts = np.bincount(nodes, minlength=len(self.nodes))
                 total = counts if total is None else total + counts
         return total
+
+    def taints_barring(self, tolerations: tuple[Toleration, ...], nodes: Ints) -> dict[Taint, int]:
+        """Return the untolerated hard taints of these nodes, each with the number of them that have it."""
+        among = self.nowhere()
+        among[nodes] = True
+        counts: Counter[Taint] = Counter()
+        for index in self._taint_indexes:
+            counts.update(index.barring(tolerations, among))
+        return counts
 
     def barred_by_taints(self, tolerations: tuple[Toleration, ...]) -> Mask:
         counts = self.untolerated_counts(tolerations, hard=True)

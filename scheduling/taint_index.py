@@ -1,7 +1,7 @@
 """An index of nodes' taints, which finds those that a toleration covers without trying them all."""
 
 from collections.abc import Iterable
-from itertools import product
+from itertools import compress, product
 
 import numpy as np
 
@@ -41,6 +41,12 @@ class TaintIndex:
     def untolerated_nodes(self, tolerations: Iterable[Toleration], *, hard: bool) -> Ints:
         """Return each node once for every untolerated taint that it has."""
         return self._nodes[self._left_by(tolerations, hard).repeat(self._sizes)]
+
+    def barring(self, tolerations: Iterable[Toleration], among: Mask) -> dict[Taint, int]:
+        """Return how many of these nodes have each untolerated hard taint, if any does."""
+        counts = np.add.reduceat(among[self._nodes], self._sizes.cumsum() - self._sizes, dtype=np.int64)
+        found = self._left_by(tolerations, True) & (counts > 0)
+        return dict(zip(compress(self._taints, found.tolist()), counts[found].tolist(), strict=True))
 
     def _left_by(self, tolerations: Iterable[Toleration], hard: bool) -> Mask:
         left: Mask = self._hard == hard

@@ -12,9 +12,10 @@ def counted(count: int, noun: str) -> str:
 
 def listed(items: Iterable[object], most: int | None = 3) -> str:
     """Return the items as ``a, b and c``, or as ``a, b, c and 4 more`` where there are more than `most`."""
-    words = [str(item) for item in items]
-    if most is not None and len(words) > most:
-        words[most:] = [f"{len(words) - most} more"]
+    items = list(items)
+    words = [str(item) for item in items[:most]]
+    if len(items) > len(words):
+        words.append(f"{len(items) - len(words)} more")
     return " and ".join(filter(None, (", ".join(words[:-1]), *words[-1:])))
 
 

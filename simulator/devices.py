@@ -130,11 +130,21 @@ def validate(item: ApiObject | Pod) -> list[str]:
 
 
 def pod_notices(pod: Pod, objects: ObjectStore, enabled: Collection[str]) -> Iterator[Notice]:
-    for name, plugin in all_plugins().items() if _may_concern_a_plugin(pod) else ():
-        if issubclass(plugin, InputChecks):
-            yield from plugin.pod_notices(pod, objects, name in enabled)
-        if name not in enabled and issubclass(plugin, Detection) and (demand := plugin.demand(pod)):
+    for name, checks, detection in _pod_readers() if _may_concern_a_plugin(pod) else ():
+        if checks:
+            yield from checks.pod_notices(pod, objects, name in enabled)
+        if detection and name not in enabled and (demand := detection.demand(pod)):
             yield unmet_demand(pod, demand, name)
+
+
+@cache
+def _pod_readers() -> list[tuple[str, type[InputChecks] | None, type[Detection] | None]]:
+    """Return the plugins that have either protocol, each under the ones that it has."""
+    return [
+        (name, plugin if issubclass(plugin, InputChecks) else None, plugin if issubclass(plugin, Detection) else None)
+        for name, plugin in all_plugins().items()
+        if issubclass(plugin, InputChecks | Detection)
+    ]
 
 
 def cluster_notices(cluster: Cluster, enabled: Collection[str]) -> list[Notice]:

@@ -78,8 +78,8 @@ def select_victims(cycle: Cycle, node: int, violating: Callable[[Sequence[Pod]],
     `violating` picks, from pods in order of importance, those whose eviction would break a budget. They go back first.
     """
     lower = cycle.cluster.ledger(Evictable).below(cycle.template.priority, cycle.cluster, node)
-    if protected := violating(lower):
-        lower = protected + [pod for pod in lower if pod not in protected]
+    if protected := dict.fromkeys(violating(lower)):
+        lower = [*protected, *(pod for pod in lower if pod not in protected)]
     dry_runs = [run for _, made in cycle.filters if (run := made.trial(node) or _standing_verdict(made, node))]
     # Where fewer pods never turn a pass into a rejection, those that would all go back need not come off at all.
     step = 2 if all(run.monotonic for run in dry_runs) else len(lower)

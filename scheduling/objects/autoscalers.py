@@ -128,3 +128,10 @@ class VerticalPodAutoscaler(ApiObject, frozen=True):
     def policy_for(self, container: str) -> ContainerPolicy:
         policies = {policy.container_name: policy for policy in self.spec.resource_policy.container_policies}
         return policies.get(container) or policies.get("*") or ContainerPolicy()
+
+
+def by_target(autoscalers: list[VerticalPodAutoscaler]) -> dict[ObjectRef, list[VerticalPodAutoscaler]]:
+    grouped: dict[ObjectRef, list[VerticalPodAutoscaler]] = {}
+    for autoscaler in autoscalers:
+        grouped.setdefault(autoscaler.target, []).append(autoscaler)
+    return grouped

@@ -14,6 +14,8 @@ from scheduling.objects.pod import Pod
 class Holders(Ledger, ABC):
     """A ledger of the nodes on which pods hold each thing that `held_by` names."""
 
+    reads_only_pods = True
+
     def __init__(self, cluster: Cluster) -> None:
         self.counts: CopyOnWrite[Hashable, NodeCounts] = CopyOnWrite(dict)
         for pod, node in cluster.bound_pods():

@@ -1,6 +1,6 @@
 """Keeps pods off nodes whose taints they do not tolerate, and steers them from those that only prefer it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
@@ -11,12 +11,13 @@ from scheduling.framework.filters import Groups
 from scheduling.framework.plugin import Sizing
 from scheduling.framework.scorers import MAX_SCORE, by_highest_reversed
 from scheduling.node_table import NodeTable
-from scheduling.objects.node import UNREACHABLE, Taint
+from scheduling.objects.node import UNREACHABLE, Toleration
 from scheduling.plugins import reasons
 from scheduling.text import counted, listed
 from scheduling.versions import Behavior
 
 _REJECTION = Rejection.final(reasons.TAINTS)
+_MOST_NAMED = 5
 _CONTROL_PLANE = ("node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master")
 
 
@@ -29,40 +30,33 @@ class TaintToleration(Plugin):
 
     def filter(self, cycle: Cycle) -> Filter | None:
         nodes, tolerations = cycle.cluster.nodes, cycle.template.spec.tolerations
-        taints = nodes.untolerated_taints(tolerations, hard=True)
-        if nodes.down and not any(taint.key == UNREACHABLE.key for taint in taints):
-            # The scheduler could bind such a pod there, but it would never start.
-            taints[UNREACHABLE] = np.array(nodes.down)
-        if not taints:
+        counts = nodes.untolerated_counts(tolerations, hard=True)
+        if counts is None and not nodes.down:
             return None
-        barred = nodes.nowhere()
-        for tainted in taints.values():
-            barred[tainted] = True
+        barred = nodes.nowhere() if counts is None else counts > 0
+        if nodes.down:  # The scheduler could bind a pod that tolerates it there, but it would never start.
+            barred[list(nodes.down)] = True
         if self.kubernetes.has(Behavior.NAMED_TAINTS):
-            return _NamingFilter(barred, taints, nodes)
-        return FixedFilter((barred, _REJECTION), cause=partial(_cause, taints))
+            return _NamingFilter(barred, nodes, tolerations)
+        return FixedFilter((barred, _REJECTION), cause=partial(_cause, nodes, tolerations))
 
     def score(self, cycle: Cycle) -> Scorer | int:
-        nodes = cycle.cluster.nodes
-        taints = nodes.untolerated_taints(cycle.template.spec.tolerations, hard=False)
-        if not taints:
-            return MAX_SCORE
-        return FixedScorer(
-            np.bincount(np.concatenate(list(taints.values())), minlength=len(nodes)), by_highest_reversed
-        )
+        counts = cycle.cluster.nodes.untolerated_counts(cycle.template.spec.tolerations, hard=False)
+        return MAX_SCORE if counts is None else FixedScorer(counts, by_highest_reversed)
 
 
 class _NamingFilter(FixedFilter):
     """The filter of versions whose reason names each node's first untolerated taint."""
 
-    def __init__(self, barred: Mask, taints: Mapping[Taint, Ints], nodes: NodeTable) -> None:
+    def __init__(self, barred: Mask, nodes: NodeTable, tolerations: tuple[Toleration, ...]) -> None:
         super().__init__((barred, _REJECTION))
-        self._taints, self._nodes = taints, nodes
+        self._nodes, self._tolerations = nodes, tolerations
 
     def rejections(self, nodes: Ints) -> Groups:
         groups: dict[tuple[str, str], list[int]] = {}
+        barring = self._nodes.taints_barring(self._tolerations, nodes)
         for node in nodes.tolist():
-            first = next((taint for taint in self._nodes[node].spec.taints if taint in self._taints), UNREACHABLE)
+            first = next((taint for taint in self._nodes[node].spec.taints if taint in barring), UNREACHABLE)
             groups.setdefault((first.key, first.value), []).append(node)
         return [
             (Rejection.final(reasons.NAMED_TAINT.format(*taint)), np.array(members))
@@ -70,13 +64,17 @@ class _NamingFilter(FixedFilter):
         ]
 
     def causes(self, groups: Sequence[tuple[Rejection, Ints]]) -> list[Cause]:
-        return [_cause(self._taints, np.concatenate([nodes for _, nodes in groups]))]
+        return [_cause(self._nodes, self._tolerations, np.concatenate([nodes for _, nodes in groups]))]
 
 
-def _cause(taints: Mapping[Taint, Ints], rejected: Ints) -> Cause:
-    counts = {taint: int(np.isin(nodes, rejected, kind="table").sum()) for taint, nodes in taints.items()}
-    found = sorted((taint for taint in counts if counts[taint]), key=lambda taint: -counts[taint])
+def _cause(nodes: NodeTable, tolerations: tuple[Toleration, ...], rejected: Ints) -> Cause:
+    counts = nodes.taints_barring(tolerations, rejected)
+    down = int(np.isin(nodes.down, rejected).sum()) if nodes.down else 0
+    if down and not any(taint.key == UNREACHABLE.key for taint in counts):
+        counts[UNREACHABLE] = down
+    found = sorted(counts, key=counts.__getitem__, reverse=True)
     noun = "the taint" if len(found) == 1 else "the taints"
-    where = listed((f"{taint} ({counted(counts[taint], 'node')})" for taint in found), most=5)
+    named = [f"{taint} ({counted(counts[taint], 'node')})" for taint in found[:_MOST_NAMED]]
+    where = listed([*named, *found[_MOST_NAMED:]], most=_MOST_NAMED)
     expected = all(taint.key in (*_CONTROL_PLANE, UNREACHABLE.key) for taint in found)
     return Cause(f"does not tolerate {noun} {listed(found)}", f"It does not tolerate {noun} {where}.", expected)

@@ -45,14 +45,8 @@ class Admission:
 
     def __init__(self, objects: ObjectStore, kubernetes: KubernetesVersion = DEFAULT_VERSION) -> None:
         self._objects, self.kubernetes = objects, kubernetes
-        self._priorities = {
-            priority.name: priority for priority in (*_BUILT_IN_PRIORITIES, *objects.all(PriorityClass))
-        }
-        defaults = (priority for priority in self._priorities.values() if priority.global_default)
-        self._default_priority = min(defaults, key=lambda priority: priority.value, default=None)
-        self._limit_ranges: dict[str, list[LimitRange]] = {}
-        for limit_range in objects.all(LimitRange):
-            self._limit_ranges.setdefault(limit_range.namespace, []).append(limit_range)
+        self._priorities, self._default_priority = objects.derived(PriorityClass, _priorities)
+        self._limit_ranges = objects.by_namespace(LimitRange)
 
     def admit(self, template: PodTemplate) -> PodTemplate:
         template = without_gated_fields(template, self.kubernetes)
@@ -205,3 +199,10 @@ def _with_default_tolerations(spec: PodSpec) -> PodSpec:
         if not any(own.key in ("", default.key) and own.effect in ("", "NoExecute") for own in spec.tolerations)
     )
     return replace(spec, tolerations=spec.tolerations + missing)
+
+
+def _priorities(stored: list[PriorityClass]) -> tuple[dict[str, PriorityClass], PriorityClass | None]:
+    """Return the PriorityClasses by name, and the default one."""
+    by_name = {priority.name: priority for priority in (*_BUILT_IN_PRIORITIES, *stored)}
+    defaults = (priority for priority in by_name.values() if priority.global_default)
+    return by_name, min(defaults, key=lambda priority: priority.value, default=None)

@@ -21,11 +21,13 @@ def with_default_class(claim: PersistentVolumeClaim, objects: ObjectStore) -> Pe
     """Return the claim with the newest default StorageClass if it names none. An explicit empty name stays."""
     if claim.class_name or claim.spec.storage_class_name is not None:
         return claim
-    defaults = sorted(
-        (default for default in objects.all(StorageClass) if default.is_default), key=lambda default: default.name
-    )
-    newest = max(defaults, key=lambda default: default.metadata.creation_timestamp or "", default=None)
+    newest = objects.derived(StorageClass, _newest_default)
     return replace(claim, spec=replace(claim.spec, storage_class_name=newest.name)) if newest else claim
+
+
+def _newest_default(classes: list[StorageClass]) -> StorageClass | None:
+    defaults = sorted((default for default in classes if default.is_default), key=lambda default: default.name)
+    return max(defaults, key=lambda default: default.metadata.creation_timestamp or "", default=None)
 
 
 def attached_to_one_node(names: Iterable[str], namespace: str, objects: ObjectStore) -> list[str]:

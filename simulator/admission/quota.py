@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 from typing import Self
 
+from scheduling.copy_on_write import CopyOnWrite
 from scheduling.framework import Cause
 from scheduling.object_store import ObjectStore
 from scheduling.objects.base import ObjectRef
@@ -39,21 +40,24 @@ class Quotas:
     def __init__(self, objects: ObjectStore, pods_in: PodsIn, others: Mapping[ObjectRef, Manifest]) -> None:
         """`others` are the snapshot's objects other than pods and workloads."""
         self._objects, self._pods_in, self._others = objects, pods_in, others
-        self._by_namespace: dict[str, list[ResourceQuota]] = {}
-        self._used: dict[ObjectRef, Counter[str]] = {}
-        for quota in objects.all(ResourceQuota):
-            self._by_namespace.setdefault(quota.namespace, []).append(quota)
+        self._by_namespace = objects.by_namespace(ResourceQuota)
+        self._used: CopyOnWrite[ObjectRef, Counter[str]] = CopyOnWrite(Counter)
+        self._all_added_up = False
 
     def fork(self, objects: ObjectStore, pods_in: PodsIn) -> Self:
         """Return a copy that also has any quotas that were added to `objects`."""
         twin = type(self)(objects, pods_in, self._others)
-        twin._used = {ref: used.copy() for ref, used in self._used.items()}
+        twin._used = self._used.fork()
+        twin._all_added_up = self._all_added_up and twin._by_namespace is self._by_namespace
         return twin
 
     def add_up(self, namespace: str | None = None) -> None:
         """Work out the use of every quota now, or of those in one namespace."""
+        if self._all_added_up:
+            return
         for quota in self._objects.all(ResourceQuota) if namespace is None else self._by_namespace.get(namespace, ()):
             self._use_of(quota)
+        self._all_added_up = namespace is None
 
     def trust_status(self, namespace: Callable[[str], bool]) -> None:
         """From now on, count at least the use that the quotas of these namespaces report."""
@@ -91,7 +95,7 @@ class Quotas:
     def release_pod(self, template: PodTemplate) -> None:
         for quota in self._by_namespace.get(template.namespace, ()):
             if quota.ref in self._used and _in_scope(quota, template.spec):
-                self._used[quota.ref].subtract(_pod_usage(template))
+                self._used.edit(quota.ref).subtract(_pod_usage(template))
 
     def charge_claim(self, claim: PersistentVolumeClaim) -> Refusal | None:
         return self.charge_usage(claim.namespace, _claim_usage(claim))
@@ -131,12 +135,12 @@ class Quotas:
 
     def _use_of(self, quota: ResourceQuota) -> Counter[str]:
         if quota.ref not in self._used:
-            used = self._used[quota.ref] = Counter()
+            used = self._used.edit(quota.ref)
             for template, count in Counter(pod.template for pod in self._pods_in(quota.namespace)).items():
                 if _in_scope(quota, template.spec):
                     used.update({name: value * count for name, value in _pod_usage(template).items()})
             used.update(self._stored.get(quota.namespace, {}))
-        return self._used[quota.ref]
+        return self._used.edit(quota.ref)
 
     @cached_property
     def _stored(self) -> dict[str, Counter[str]]:

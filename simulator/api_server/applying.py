@@ -142,7 +142,7 @@ class _Apply:
 
     def _unlisted(self, namespace: str, resource: str) -> int:
         """Return how many more objects of a resource a quota's status counts than the snapshot has."""
-        quotas = (quota for quota in self._server.snapshot.objects.all(ResourceQuota) if quota.namespace == namespace)
+        quotas = self._server.snapshot.objects.by_namespace(ResourceQuota).get(namespace, ())
         names = resource, f"count/{resource}"
         used = [quota.status.used[name].value for quota in quotas for name in names if name in quota.status.used]
         others = self._catalog.other_manifests.items()

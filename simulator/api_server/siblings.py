@@ -8,7 +8,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from scheduling.object_store import ObjectStore
-from scheduling.objects.autoscalers import VerticalPodAutoscaler
+from scheduling.objects.autoscalers import VerticalPodAutoscaler, by_target
 from scheduling.objects.base import Namespace, ObjectRef
 from scheduling.objects.pod import Pod, PodTemplate
 from scheduling.objects.pod_spec import PodSpec, PodTemplateSpec
@@ -136,8 +136,7 @@ class Siblings:
 
     def _autoscaler(self, objects: ObjectStore) -> VerticalPodAutoscaler | None:
         """Return the workload's VPA. One that is applied again keeps the recommendation that it has."""
-        workload = self._workload
-        found = [autoscaler for autoscaler in objects.all(VerticalPodAutoscaler) if autoscaler.target == workload.ref]
+        found = objects.derived(VerticalPodAutoscaler, by_target).get(self._workload.ref, ())
         autoscaler = max(found, key=lambda candidate: candidate.sizes_new_pods, default=None)
         if autoscaler and not autoscaler.status.recommendation.container_recommendations:
             stored = self._snapshot.objects.get(VerticalPodAutoscaler, autoscaler.name, autoscaler.namespace)

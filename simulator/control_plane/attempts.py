@@ -24,6 +24,8 @@ class Attempts:
     def __init__(self, server: ApiServer) -> None:
         self._server = server
         self._by_workload: dict[ObjectRef, dict[str, Attempt]] = {}
+        self._hopeless_at: int | None = None
+        """The count of departures, if it is known that no pod is worth retrying until that changes."""
 
     def __bool__(self) -> bool:
         return bool(self._by_workload)
@@ -31,6 +33,7 @@ class Attempts:
     def fork(self, server: ApiServer) -> "Attempts":
         twin = Attempts(server)
         twin._by_workload = {workload: attempts.copy() for workload, attempts in self._by_workload.items()}
+        twin._hopeless_at = self._hopeless_at
         return twin
 
     def record(self, pod: Pod, failure: Failure) -> None:
@@ -38,6 +41,8 @@ class Attempts:
         waiting = server.pods_of(pod.workload)[pod.name]
         attempt = Attempt(waiting, failure, len(server.history.placements), server.departures)
         self._by_workload.setdefault(pod.workload, {})[pod.name] = attempt
+        if failure.waits_for_pods:
+            self._hopeless_at = None
 
     def last(self, pod: Pod) -> Attempt | None:
         """Return the last failed attempt under this pod's name, stale or not."""
@@ -62,7 +67,13 @@ class Attempts:
 
     def worth_retrying(self, workload: ObjectRef | None = None) -> list[Pod]:
         """Return the pods that later events may have helped, of one workload or of all."""
-        return [attempt.pod for attempt in self.waiting(workload) if self._may_have_been_helped(attempt)]
+        if self._hopeless_at == self._server.departures:
+            return []
+        waiting = self.waiting(workload)
+        helped = [attempt.pod for attempt in waiting if self._may_have_been_helped(attempt)]
+        if workload is None and not helped and not any(attempt.failure.waits_for_pods for attempt in waiting):
+            self._hopeless_at = self._server.departures
+        return helped
 
     def oldest_worth_retrying(self, workload: ObjectRef) -> Iterator[Pod]:
         """Yield a workload's oldest pending pod for as long as it is worth retrying. The caller retries each."""

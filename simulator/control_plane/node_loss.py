@@ -10,7 +10,6 @@ from scheduling.cluster import Cluster
 from scheduling.framework import Cause
 from scheduling.framework.diagnosis import Failure
 from scheduling.notices import Notice
-from scheduling.objects.base import ObjectRef
 from scheduling.objects.node import CORDON, HOSTNAME, UNREACHABLE, Taint
 from scheduling.objects.pod import Pod
 from scheduling.plugins.pod_topology_spread import PodTopologySpread
@@ -20,8 +19,9 @@ from simulator.api_server import ApiServer
 from simulator.api_server.history import Preemption
 from simulator.control_plane import ControlPlane
 from simulator.control_plane.may_lose import MayLose
+from simulator.control_plane.ordered_ready import ordered_sets
 from simulator.control_plane.staying import goes_with_its_node, outlasts_an_outage
-from simulator.control_plane.successors import ordinal_of, replacement_of, stored_workload
+from simulator.control_plane.successors import replacement_of
 from simulator.kinds import traits_of
 from simulator.schema.questions import LossMode
 
@@ -194,38 +194,27 @@ def make_again(plane: ControlPlane, evicted: list[Pod]) -> Loss:
 def _create_and_schedule(plane: ControlPlane, pods: list[Pod]) -> dict[str, Failure]:
     """Create and schedule the pods as their controllers get to them. Return why the others were not created."""
     server, uncreated = plane.server, {}
+    sets = ordered_sets(server, pods)
+    for ordered in sets:
+        ordered.take_due()
+    held_back = {pod for ordered in sets for pod in ordered.missing}
+    due = [pod for pod in pods if pod not in held_back]
     while True:
-        awaited = _awaited(server, pods)
         created = []
-        for pod in (pod for pod in pods if pod not in awaited):
+        for pod in due:
             if server.create(pod, admitted_before=pod.workload.kind == "Pod"):
                 created.append(pod)
             else:
                 uncreated[pod.key] = server.refused[pod.workload]
         plane.run((), created)
-        if not created or not awaited:
+        sets = [ordered for ordered in sets if ordered.missing]
+        if not created or not sets:
             break
-        pods = list(awaited)
-    for pod, name in awaited.items():
+        due = [pod for ordered in sets for pod in ordered.take_due()]
+    for pod, name in ((pod, ordered.awaited) for ordered in sets for pod in ordered.missing):
         detail = f"Under OrderedReady, {pod.name} is not created until {name} is running and ready."
         uncreated[pod.key] = Failure.before_filters(detail, Cause(f"waits for {name} to be ready", detail))
     return uncreated
-
-
-def _awaited(server: ApiServer, pods: list[Pod]) -> dict[Pod, str]:
-    """Return the pods that an OrderedReady StatefulSet would not create yet, each with the pod that it waits for."""
-    by_workload: dict[ObjectRef, list[Pod]] = {}
-    for pod in pods:
-        if traits_of(pod.workload.kind).has_ordinals:
-            by_workload.setdefault(pod.workload, []).append(pod)
-    awaited: dict[Pod, str] = {}
-    for ref, missing in by_workload.items():
-        workload = stored_workload(server, missing[0])
-        if workload and workload.spec.pod_management_policy == "OrderedReady":
-            unready = [pod for pod in server.pods_of(ref).values() if not pod.node or pod.unready]
-            first = min((*missing, *unready), key=lambda pod: ordinal_of(pod) or 0)
-            awaited |= {pod: first.name for pod in missing if (ordinal_of(pod) or 0) > (ordinal_of(first) or 0)}
-    return awaited
 
 
 def _by_hand(pod: Pod) -> Pod | None:

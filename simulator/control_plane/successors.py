@@ -1,10 +1,13 @@
 """Makes the pod that a controller creates in place of one that is evicted or preempted."""
 
+from collections.abc import Hashable
 from dataclasses import replace as replace_template
+from weakref import WeakKeyDictionary
 
 from msgspec.structs import replace
 
-from scheduling.objects.autoscalers import VerticalPodAutoscaler
+from scheduling.objects.autoscalers import VerticalPodAutoscaler, by_target
+from scheduling.objects.base import ObjectRef
 from scheduling.objects.pod import VPA_ANNOTATION, Pod
 from scheduling.objects.pod_spec import Container, PodSpec
 from scheduling.objects.workloads import ReplicaSet, Workload
@@ -14,9 +17,14 @@ from simulator.api_server.siblings import Siblings
 from simulator.catalog.pods import scheduling_spec
 from simulator.kinds import WORKLOAD_KINDS, traits_of
 from simulator.replica_template import ReplicaTemplate, revision_of
+from simulator.snapshot import Snapshot
 from simulator.snapshot.ownership import ordinal_in
 
 _VIEWS = {kind.kind: kind.view for kind in WORKLOAD_KINDS}
+
+_Sizes = dict[Hashable, dict[Hashable, Pod]]
+"""The first of a workload's pods that has each size, by its owners and revision and then by that size."""
+_known_sizes: WeakKeyDictionary[Snapshot, dict[ObjectRef, _Sizes]] = WeakKeyDictionary()
 
 
 def successor_of(server: ApiServer, pod: Pod) -> Pod | None:
@@ -104,13 +112,25 @@ def _source_of(server: ApiServer, pod: Pod) -> Workload | None:
 
 def _sibling_of_size(server: ApiServer, pod: Pod, written: PodSpec) -> Pod | None:
     """Return a pod of the same controller and revision that has the template's size."""
-    members, origin = server.snapshot.state.members.read(pod.workload).values(), (pod.template.owners, revision_of(pod))
-    siblings = (other for other in members if (other.template.owners, revision_of(other)) == origin)
+    known = _known_sizes.setdefault(server.snapshot, {})
+    if pod.workload not in known:
+        by_origin: _Sizes = {}
+        for other in server.snapshot.state.members.read(pod.workload).values():
+            spec = other.template.spec
+            size = (
+                *((each.name, *_requests(each).items()) for each in spec.all_containers),
+                *spec.resources.requests.items(),
+            )
+            by_origin.setdefault((other.template.owners, revision_of(other)), {}).setdefault(size, other)
+        known[pod.workload] = by_origin
+    siblings = known[pod.workload].get((pod.template.owners, revision_of(pod)), {}).values()
     return next((other for other in siblings if _has_size_of(written, other.template.spec)), None)
 
 
 def _has_size_of(written: PodSpec, running: PodSpec) -> bool:
     """Return whether the running pod has each of the template's containers, with the requests that it states."""
+    if written.containers == running.containers and not written.init_containers and not written.resources.requests:
+        return True
     sizes = {container.name: _requests(container) for container in running.all_containers}
     return all(
         container.name in sizes and _requests(container).items() <= sizes[container.name].items()
@@ -145,8 +165,5 @@ def _has_rules_of(written: PodSpec, running: PodSpec) -> bool:
 
 
 def _is_autoscaled(server: ApiServer, pod: Pod) -> bool:
-    return VPA_ANNOTATION in pod.annotations or any(
-        autoscaler.target == pod.workload
-        for autoscaler in server.cluster.objects.all(VerticalPodAutoscaler)
-        if autoscaler.sizes_new_pods
-    )
+    autoscalers = server.cluster.objects.derived(VerticalPodAutoscaler, by_target).get(pod.workload, ())
+    return VPA_ANNOTATION in pod.annotations or any(autoscaler.sizes_new_pods for autoscaler in autoscalers)

@@ -126,6 +126,7 @@ class Snapshot:
             _enrol(state, placeholder)
         for record in devices.take_stock(cluster):
             cluster.put(record)
+        cluster.share_ledgers()
         return state
 
     @cached_property

@@ -30,7 +30,7 @@ class InterPodAffinity(Plugin):
     waits_for_pods = True
 
     def applies(self, cycle: Cycle) -> bool:
-        return cycle.template.has_pod_affinity or bool(cycle.cluster.ledger(BoundTerms).counts.shared)
+        return cycle.template.has_pod_affinity or bool(cycle.cluster.ledger(BoundTerms).counts)
 
     def filter(self, cycle: Cycle) -> Filter | None:
         around = cycle.state(AffinityState)

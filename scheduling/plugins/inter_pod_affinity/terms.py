@@ -16,6 +16,8 @@ from scheduling.objects.pod import Pod, PodTemplate
 from scheduling.objects.pod_spec import PodAffinityTerm
 from scheduling.objects.selectors import Requirement, Selector
 
+_ANY_NAMESPACE = "*"
+
 
 class Rule(Enum):
     """The kind of a term: required affinity, required anti-affinity, or preferred."""
@@ -87,6 +89,8 @@ def _term(owner: PodTemplate, rule: Rule, weight: int, written: PodAffinityTerm)
 class BoundTerms(Ledger):
     """A ledger of the bound pods' distinct terms, each with the nodes where pods have it."""
 
+    reads_only_pods = True
+
     def __init__(self, cluster: Cluster) -> None:
         self.counts: CopyOnWrite[Term, NodeCounts] = CopyOnWrite(dict)
         self.index: SelectorIndex[Term] = SelectorIndex()
@@ -115,8 +119,9 @@ class BoundTerms(Ledger):
         return twin
 
     def _holders_of(self, term: Term) -> NodeCounts:
-        if term.selector is not None and term not in self.counts.shared:
-            self.index.add("", term.selector, term)
+        if term.selector is not None and term not in self.counts:
+            for scope in (_ANY_NAMESPACE,) if term.namespace_selector else term.namespaces:
+                self.index.add(scope, term.selector, term)
         return self.counts.edit(term)
 
 
@@ -133,7 +138,8 @@ class AffinityState:
         """Bound pods' terms that match the incoming pod."""
         return {
             term: holders
-            for term in self._in_force.index.selecting("", self.template.labels)
+            for scope in (self.template.namespace, _ANY_NAMESPACE)
+            for term in self._in_force.index.selecting(scope, self.template.labels)
             if (holders := self._in_force.counts.read(term))
             and term.covers(self.template.namespace, self.cluster.objects, incoming=False)
         }

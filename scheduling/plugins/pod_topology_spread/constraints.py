@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from scheduling.arrays import Ints, Mask
-from scheduling.cluster import Cluster, Ledger
+from scheduling.cluster import Cluster
 from scheduling.framework import Cycle
 from scheduling.label_index import NodeCounts, SelectorIndex
 from scheduling.node_table import LabelColumn
@@ -84,7 +84,7 @@ def _own_selector(rule: SpreadConstraint, template: PodTemplate) -> Selector | N
 
 def _default_selector(cluster: Cluster, template: PodTemplate) -> Selector:
     """Return the selector for default constraints: that of the pod's Services and its controller combined."""
-    services = cluster.ledger(_Services).index.selecting(template.namespace, template.labels)
+    services = cluster.objects.derived(Service, _selectors).selecting(template.namespace, template.labels)
     selector = Selector(
         tuple(dict.fromkeys(requirement for service in services for requirement in service.requirements))
     )
@@ -109,13 +109,6 @@ def _counted(cluster: Cluster, template: PodTemplate, rule: SpreadConstraint, us
     return usable
 
 
-class _Services(Ledger):
-    watches = (Service,)
-
-    def __init__(self, cluster: Cluster) -> None:
-        selectors = (
-            (service.namespace, Selector.of(service.spec.selector or {})) for service in cluster.objects.all(Service)
-        )
-        self.index = SelectorIndex(
-            (namespace, selector, selector) for namespace, selector in selectors if selector.requirements
-        )
+def _selectors(services: list[Service]) -> SelectorIndex[Selector]:
+    selectors = ((service.namespace, Selector.of(service.spec.selector or {})) for service in services)
+    return SelectorIndex((namespace, selector, selector) for namespace, selector in selectors if selector.requirements)
