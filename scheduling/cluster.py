@@ -2,13 +2,15 @@
 
 import copy
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import filterfalse, zip_longest
+from itertools import filterfalse, islice, zip_longest
 from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
+from msgspec.structs import replace
 
 from scheduling.arrays import Ints, Mask
 from scheduling.errors import InputError
+from scheduling.kernels import bound, kernel
 from scheduling.label_index import NodeCounts, PodGroup, PodGroups, bump
 from scheduling.node_table import NON_ZERO_CPU_ROW, NON_ZERO_MEMORY_ROW, PODS_ROW, NodeTable
 from scheduling.object_store import ObjectStore
@@ -46,6 +48,11 @@ class Ledger:
     def add_pod(self, pod: Pod, node: int) -> None:
         pass
 
+    def add_replicas(self, pods: list[Pod], nodes: list[int]) -> None:
+        """Add pods of one template. Override it where that is quicker than adding each."""
+        for pod, node in zip(pods, nodes, strict=True):
+            self.add_pod(pod, node)
+
     def remove_pod(self, pod: Pod, node: int) -> None:
         pass
 
@@ -78,6 +85,7 @@ class Cluster:
         self._groups = PodGroups()
         self.version = 0
         """A counter that grows by one with every change."""
+        self._pods_added = 0
         self._ledgers: dict[type[Ledger], Any] = {}
         self._origin: Cluster | None = None
         self._following: list[Ledger] = []
@@ -110,6 +118,11 @@ class Cluster:
             self.ledger(kind)
 
     @property
+    def other_changes(self) -> int:
+        """A counter that grows with every change but the adding of a pod."""
+        return self.version - self._pods_added
+
+    @property
     def node_count(self) -> int:
         return int(np.count_nonzero(self.present))
 
@@ -137,10 +150,37 @@ class Cluster:
     def add_pod(self, pod: Pod, node: int) -> None:
         self.pods_on[node] += (pod,)
         self._count(pod, node, 1)
+        self._pods_added += 1
         if pod.reserved_for or node in self._overlaps:
             self._recount_overlap(node)
         for ledger in self._following:
             ledger.add_pod(pod, node)
+
+    def add_replicas(self, pods: Sequence[Pod], nodes: Iterator[int]) -> list[Pod]:
+        """Bind pods that differ only in name to these nodes, and return them. Either may run out first.
+
+        `requested` follows each pod before the next node is drawn, and all else follows at the end. That would miscount
+        the room of a reservation, so a cluster that has one binds none.
+        """
+        if self._overlaps:
+            return []
+        *_, charges, group = self._footprint(pods[0])
+        charge = bound(_charge, self.requested.ravel(), np.array(charges, dtype=np.int64))
+        chosen = []
+        for node in islice(nodes, len(pods)):
+            if not charge(node):
+                raise self._overflow(pods[0], node)
+            chosen.append(node)
+        names, pods_on = self.nodes.names, self.pods_on
+        placed = [replace(pod, node=names[node]) for pod, node in zip(pods, chosen, strict=False)]
+        for pod, node in zip(placed, chosen, strict=True):
+            pods_on[node] += (pod,)
+            group[node] = group.get(node, 0) + 1
+        for ledger in self._following:
+            ledger.add_replicas(placed, chosen)
+        self.version += len(placed)
+        self._pods_added += len(placed)
+        return placed
 
     def remove_pod(self, pod: Pod) -> None:
         node = self.nodes.position[pod.node]
@@ -227,11 +267,12 @@ class Cluster:
             try:
                 cells[offset + node] += sign * amount
             except ValueError:
-                raise InputError(
-                    f"the requests on {self.nodes.names[node]} overflow 64 bits.", object=pod.title
-                ) from None
+                raise self._overflow(pod, node) from None
         bump(group, node, sign)
         self.version += 1
+
+    def _overflow(self, pod: Pod, node: int) -> InputError:
+        return InputError(f"the requests on {self.nodes.names[node]} overflow 64 bits.", object=pod.title)
 
     def _footprint(self, pod: Pod) -> _Footprint:
         template, nodes = pod.template, self.nodes
@@ -242,6 +283,17 @@ class Cluster:
                 charges.append((nodes.rows[resource] * width, asked))
         group = self._groups.counts_for(template.shared_identity, pod.terminating)
         return template, pod.terminating, self.requested.ravel().data, charges, group
+
+
+@kernel("boolean(int64[::1], int64[:, ::1], int64)", allocates=False)
+def _charge(cells: Ints, charges: Ints, node: int) -> bool:
+    """Add a pod's requests to a node. Return False if a sum overflows."""
+    lowest = 0
+    for index in range(len(charges)):
+        cell = charges[index, 0] + node
+        cells[cell] += charges[index, 1]
+        lowest = min(lowest, cells[cell])
+    return lowest == 0
 
 
 class _GroupsByOrdinal(Ledger):

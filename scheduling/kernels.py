@@ -7,12 +7,14 @@ ways run the same source and give the same answer.
 import math
 import time
 from collections.abc import Callable
+from functools import partial
 from operator import attrgetter
 from typing import Any, ClassVar, TypeVar, cast
 
 import numpy as np
 
 F = TypeVar("F", bound=Callable[..., Any])
+T = TypeVar("T")
 
 BLOCK = 512
 """How many nodes a kernel takes at a time, so that its scratch space stays in the first-level cache."""
@@ -28,8 +30,9 @@ class _Kernel:
     # A call goes straight to `run`, with no Python frame in between.
     __call__ = property(attrgetter("run"))
 
-    def __init__(self, source: Callable[..., Any], signature: str) -> None:
+    def __init__(self, source: Callable[..., Any], signature: str, allocates: bool) -> None:
         self.source = source
+        self.allocates = allocates
         self.signature = signature
         self.run: Callable[..., Any] = self.interpret
         self.registered.append(self)
@@ -45,9 +48,12 @@ class _Kernel:
         return result
 
     def compile(self) -> None:
+        if self.run != self.interpret:
+            return
         import numba
 
-        options: dict[str, Any] = {"error_model": "numpy"}
+        # Without Numba's reference counts, a call with several arrays takes less than half as long.
+        options: dict[str, Any] = {"error_model": "numpy", "_nrt": self.allocates}
         try:
             compiled = numba.njit(self.signature, cache=True, **options)(self.source)
         except (RuntimeError, OSError):  # Neither the install nor the user's cache directory can be written to.
@@ -56,23 +62,28 @@ class _Kernel:
         self.run = compiled.get_overload(compiled.signatures[0])
 
 
-def kernel(signature: str) -> Callable[[F], F]:
+def kernel(signature: str, *, allocates: bool = True) -> Callable[[F], F]:
     """Mark a function as a kernel. Its callers must pass exactly the types of the Numba signature.
 
-    To keep a loop on vector instructions, multiply by a mask instead of branching on it.
+    A kernel that makes no array is cheaper to call with `allocates=False`. To keep a loop on vector instructions,
+    multiply by a mask instead of branching on it.
     """
 
     def register(source: F) -> F:
-        return cast(F, _Kernel(source, signature))
+        return cast(F, _Kernel(source, signature, allocates))
 
     return register
+
+
+def bound(function: Callable[..., T], *arguments: Any) -> Callable[..., T]:
+    """Return a kernel, or any function, with its first arguments given. It is quicker to call than with `partial`."""
+    return partial(function.run if isinstance(function, _Kernel) else function, *arguments)
 
 
 def warm() -> None:
     """Compile the kernels of all modules imported so far, or load them from Numba's cache."""
     for registered in _Kernel.registered:
-        if registered.run == registered.interpret:
-            registered.compile()
+        registered.compile()
 
 
 def expect(pods: int, nodes: int) -> None:

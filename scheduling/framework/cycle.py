@@ -1,18 +1,17 @@
 """Runs one scheduling cycle, and reuses it for the pod's replicas."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from random import Random
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from scheduling.arrays import Ints, Mask, Scores
+from scheduling.arrays import Ints, Mask
 from scheduling.cluster import Cluster
 from scheduling.framework.filters import Filter, FixedFilter, Rejection
 from scheduling.framework.plugin import Plugin
 from scheduling.framework.profile import Profile
-from scheduling.framework.scorers import Scorer
-from scheduling.framework.selection import select_node
+from scheduling.framework.score_board import ScoreBoard
 from scheduling.objects.pod import Pod
 
 T = TypeVar("T")
@@ -58,11 +57,13 @@ class Cycle:
                 self._allowed = self._allowed > node_filter.rejected
             else:
                 self._changing.append(node_filter)
+        self._is_local = all(node_filter.is_local for node_filter in self._changing)
         self.feasible: Mask = self._allowed
         self.feasible_count = 0
         self._combine_filters()
-        self._board: _ScoreBoard | None = None
+        self._board: ScoreBoard | None = None
         self._placed: tuple[Pod, int] | None = None
+        self._pods_seen: list[int] = []
 
     def at(self, point: str) -> tuple[Plugin, ...]:
         """Return the plugins that run at this extension point in this cycle."""
@@ -89,10 +90,31 @@ class Cycle:
             and (pod.annotations is self.pod.annotations or pod.annotations == self.pod.annotations)
         ):
             return False
+        if self._placed:
+            self._catch_up()
         if resized:
-            self._resize(pod, self.profile.sized or [])
-        elif self._catch_up(self._changing, self._board.scorers if self._board else ()):
-            self._combine_filters()
+            self.pod, self.template = pod, pod.template
+            self._ask_again()
+        return True
+
+    def set_aside(self) -> bool:
+        """Prepare for pods of other templates to be placed. Return False if this cycle cannot be used after that."""
+        readers = self.profile.pod_readers
+        if readers is None or self._version != self.real.version or not self.reusable or self.cluster is not self.real:
+            return False
+        self._catch_up()
+        self._pods_seen = [plugin.pods_seen(self) for plugin in readers]
+        return True
+
+    def take_up(self, pod: Pod) -> bool:
+        """Reuse a cycle that was set aside, when only pods were added since. Return False if they bear on `pod`."""
+        readers = self.profile.pod_readers or ()
+        if self._placed or pod.template is not self.template or pod.annotations != self.pod.annotations:
+            return False
+        if self._pods_seen != [plugin.pods_seen(self) for plugin in readers]:
+            return False
+        self._version = self.real.version
+        self._ask_again()
         return True
 
     def placed(self, pod: Pod, node: int, released: int) -> None:
@@ -102,26 +124,36 @@ class Cycle:
         if self.cluster is not self.real:
             self.real.prepare_like(self.cluster)
 
+    def works_in_bulk(self) -> bool:
+        """Return whether `best_nodes` can serve, as no plugin needs to see each replica bound."""
+        if self.has_binders or not self.reusable or self.cluster is not self.real or self.feasible_count < 2:
+            return False
+        self._board = self._board or ScoreBoard(self)
+        return self._board.works_in_bulk and all(node_filter.works_in_bulk for node_filter in self._changing)
+
+    def best_nodes(self) -> Iterator[int]:
+        """Yield a node for one replica after another. The caller adds each to `cluster.requested` before the next."""
+        while self.feasible_count:
+            node = self.best_node()
+            self._version += 1
+            self._placed = self.pod, node
+            yield node
+            self._catch_up()
+
     def best_node(self, tie_order: Ints | None = None) -> int:
         """Return the top-scoring node. Ties go to a random node or, with `tie_order`, to the one lowest in it."""
         if self.feasible_count == 1:
             return int(self.feasible.argmax())
-        board = self._board = self._board or _ScoreBoard(self)
-        feasible = self.feasible
-        for scorer, row in board.to_refresh:
-            scorer.score(feasible, row)
-        node = select_node(board.scores, board.weights, feasible, board.totals, self.random.random())
+        board = self._board = self._board or ScoreBoard(self)
+        node = board.best_node(self.feasible, self.random.random())
         if tie_order is None:
             return node
-        ties = np.flatnonzero(board.totals == board.totals[node])
+        ties = board.ties_with(node)
         return int(ties[tie_order[ties].argmin()])
 
     def weighted_scores(self) -> dict[str, Ints]:
         """Return each plugin's scores in the last `best_node`. There are none if only one node was feasible."""
-        if not self._board or self.feasible_count == 1:
-            return {}
-        nothing = np.zeros(len(self.feasible), dtype=np.int64)
-        return {name: (nothing + scores) * self.profile.weights[name] for name, scores in self._board.by_plugin.items()}
+        return self._board.weighted_scores(self.at("score")) if self._board and self.feasible_count > 1 else {}
 
     def rejected(self) -> Iterator[Rejected]:
         left = self.cluster.present & ~self.feasible
@@ -132,33 +164,39 @@ class Cycle:
                 for rejection, members in node_filter.rejections(nodes):
                     yield Rejected(plugin, node_filter, rejection, members)
 
-    def _catch_up(self, filters: Iterable[Filter], scorers: Iterable[Scorer]) -> bool:
-        """Tell the filters and scorers of the last placement. Return whether a filter's result may have changed."""
+    def _catch_up(self) -> None:
+        """Tell the filters and scorers of the last placement."""
         if self._placed is None:
-            return False
+            return
         (pod, node), self._placed = self._placed, None
         if self.cluster is not self.real:
             self.cluster.add_pod(pod, node)
         changed = False
-        for node_filter in filters:
+        for node_filter in self._changing:
             changed |= node_filter.add_pod(pod, node)
-        for scorer in scorers:
-            scorer.add_pod(pod, node)
-        return changed
+        if self._board:
+            self._board.add_pod(pod, node)
+        if changed and self._is_local:
+            self._rule_out(node)
+        elif changed:
+            self._combine_filters()
 
-    def _resize(self, pod: Pod, sized: list[Plugin]) -> None:
-        """Switch to a pod of another size. Only the plugins in `sized` are run again, and the others catch up."""
-        self.pod, self.template = pod, pod.template
-        kept = []
+    def _rule_out(self, node: int) -> None:
+        before, self.feasible = self.feasible, self.feasible.copy()
+        self.feasible[node] = False
+        self.feasible_count -= 1
+        if self._board:
+            self._board.rule_out(node, before, self.feasible)
+
+    def _ask_again(self) -> None:
+        """Run the plugins that weigh resources again, for another size of pod or for nodes that have filled up."""
+        sized = self.profile.sized or []
         for index, (plugin, old) in enumerate(self.filters):
             if plugin in sized and (new := plugin.filter(self)):
                 self.filters[index] = plugin, new
                 self._changing[self._changing.index(old)] = new
-            else:
-                kept.append(old)
-        self._catch_up(kept, self._board.unsized if self._board else ())
         self._combine_filters()
-        if self._board and not self._board.resize(self, sized):
+        if self._board and not self._board.ask_again(self, sized):
             self._board = None
 
     def _pre_filter(self) -> Rejection | None:
@@ -177,42 +215,3 @@ class Cycle:
             feasible = feasible > node_filter.rejected  # "and not", in one pass
         self.feasible = feasible
         self.feasible_count = int(np.count_nonzero(feasible))
-
-
-class _ScoreBoard:
-    """The scores of a cycle, with a row for each plugin whose score varies by node."""
-
-    def __init__(self, cycle: Cycle) -> None:
-        self.by_plugin: dict[str, Scores | int] = {}
-        scorers: dict[str, Scorer] = {}
-        for plugin in cycle.at("score"):
-            answer = plugin.score(cycle)
-            if isinstance(answer, int | np.integer):
-                self.by_plugin[plugin.name] = int(answer)
-            elif answer is not None:
-                scorers[plugin.name] = answer
-        self.scores: Scores = np.zeros((len(scorers), len(cycle.feasible)), dtype=np.int32)
-        self.totals: Scores = np.empty(len(cycle.feasible), dtype=np.int32)
-        self.weights: Scores = np.array([cycle.profile.weights[name] for name in scorers], dtype=np.int32)
-        self.scorers = list(scorers.values())
-        sized = {plugin.name for plugin in cycle.profile.sized or ()}
-        self.unsized = [scorer for name, scorer in scorers.items() if name not in sized]
-        self._row_of = {name: index for index, name in enumerate(scorers)}
-        self.to_refresh: list[tuple[Scorer, Scores]] = []
-        for index, (name, scorer) in enumerate(scorers.items()):
-            row = self.by_plugin[name] = self.scores[index]
-            if scorer.stays_current:
-                scorer.score(cycle.feasible, row)
-            else:
-                self.to_refresh.append((scorer, row))
-
-    def resize(self, cycle: Cycle, sized: list[Plugin]) -> bool:
-        """Score the `sized` plugins again. Return False if one skips the old or the new pod, which changes the rows."""
-        for plugin in cycle.at("score"):
-            if plugin in sized:
-                scorer, index = cast("Scorer | None", plugin.score(cycle)), self._row_of.get(plugin.name)
-                if scorer is None or index is None:
-                    return False
-                self.scorers[index] = scorer
-                scorer.score(cycle.feasible, self.scores[index])
-        return True

@@ -65,6 +65,10 @@ class Filter(ABC):
     """A plugin's filter result for all nodes, kept current as replicas are placed."""
 
     rejected: Mask
+    is_local = False
+    """Whether a replica can rule out only its own node, and `add_pod` returns True only when it does."""
+    works_in_bulk = False
+    """Whether `add_pod` reads only the pod's template and `cluster.requested`, so that the rest can follow later."""
 
     @abstractmethod
     def add_pod(self, pod: Pod, node: int) -> bool:
@@ -128,6 +132,8 @@ class NodeFilter(Filter):
 
     Pass `suspects` where an index can name the only nodes that might be rejected at the start.
     """
+
+    is_local = True
 
     def __init__(self, cluster: Cluster, check: NodeCheck, suspects: Iterable[int] | None = None) -> None:
         self._pods_on = cluster.pods_on

@@ -21,6 +21,8 @@ NodeCheck = Callable[[int, Evicted], Rejection | None]
 class LazyFilter(Filter):
     """A filter that starts from `rejected`, and checks a node only when it changes or a message is needed."""
 
+    is_local = True
+
     def __init__(self, cluster: Cluster, rejected: Mask, verdict: NodeCheck) -> None:
         self.rejected = rejected
         self._pods_on, self._verdict = cluster.pods_on, verdict

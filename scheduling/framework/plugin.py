@@ -82,6 +82,8 @@ class Plugin:
     reads_parameters: ClassVar[tuple[str, ...] | None] = None
     """As `reads_annotations`, for StorageClasses' parameters and CSI volumes' attributes."""
     sizing: ClassVar[Sizing] = Sizing.ANYWHERE
+    reads_bound_pods: ClassVar[bool] = True
+    """Whether its answers can depend on the pods that nodes have, other than through `cluster.requested`."""
     only_places: ClassVar[bool] = False
     """Whether it only decides where a pod goes, and has no say when a running pod is resized in place."""
     waits_for_pods: ClassVar[bool] = False
@@ -112,6 +114,13 @@ class Plugin:
     def applies(self, cycle: "Cycle") -> bool:
         """If not, no later point is called in this cycle."""
         return True
+
+    def pods_seen(self, cycle: "Cycle") -> int:
+        """A number that grows whenever a pod is placed that bears on its answers in this cycle.
+
+        While it stays the same, the cycle can be used again after pods of other templates.
+        """
+        return cycle.cluster.version
 
     def pre_filter(self, cycle: "Cycle") -> Rejection | Filter | None:
         """A Rejection ends the cycle for all nodes. A Filter narrows them ahead of every other filter."""

@@ -59,6 +59,13 @@ class Profile:
         return sized if all(plugin.sizing is Sizing.FILTER_AND_SCORE for plugin in sized) else None
 
     @cached_property
+    def pod_readers(self) -> list[Plugin] | None:
+        """The plugins to ask whether a cycle still holds after other pods were placed, or None if it never does."""
+        readers = [plugin for plugin in self.plugins.values() if plugin.reads_bound_pods]
+        can_tell = self.sized is not None and all(overrides(type(plugin), "pods_seen") for plugin in readers)
+        return readers if can_tell else None
+
+    @cached_property
     def conditional(self) -> list[Plugin]:
         """The plugins that apply to some cycles only."""
         return [plugin for plugin in self.plugins.values() if overrides(type(plugin), "applies")]

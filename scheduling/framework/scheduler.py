@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from scheduling.arrays import Ints
 from scheduling.cluster import Cluster
 from scheduling.framework.cycle import Cycle
+from scheduling.framework.cycle_cache import CycleCache
 from scheduling.framework.diagnosis import Explanation, Failure, diagnose, explain, plain_cause
 from scheduling.framework.filters import Cause, Rejection
 from scheduling.framework.plugin import Binding, Nomination, Plugin
@@ -46,7 +47,7 @@ class Scheduler:
         self.profiles = profiles
         self._random = Random(str(seed))  # As a string, since Random takes a negative seed for its opposite.
         self._tie_order: Ints | None = np.empty(0, dtype=np.int64) if fixed_ties else None
-        self._cycle: Cycle | None = None
+        self._cycles = CycleCache(cluster, profiles, self._random)
         self._failed: tuple[tuple[PodTemplate, Cycle, int, bool], Failure] | None = None
 
     def fork(self, cluster: Cluster) -> "Scheduler":
@@ -65,11 +66,10 @@ class Scheduler:
         """Bind the pod to the best node, evicting others if it may and must."""
         if pod.only_node:
             return self._schedule_pinned(pod, preempt, explained)
-        cycle = self._cycle
-        if cycle is None or not cycle.resume(pod):
+        if (cycle := self._cycles.reuse(pod)) is None:
             if failure := self._kept_out(pod):
                 return Outcome(pod, failure, explanation=Explanation([], {}, {}) if explained else None)
-            cycle = self._cycle = Cycle(self.cluster, self.profiles.of(pod), pod, self._random)
+            cycle = self._cycles.build(pod)
         if not cycle.feasible_count:
             return self._make_room(cycle, pod, preempt, explained)
         node = self._feasible_position(cycle, pod.nominated_node) if pod.nominated_node else None
@@ -81,6 +81,17 @@ class Scheduler:
         outcome = self._bind(cycle, pod, node)
         outcome.explanation = explanation
         return outcome
+
+    def schedule_replicas(self, pods: Sequence[Pod]) -> list[Pod]:
+        """Bind pods that differ only in name, as `schedule` would one by one, and return them.
+
+        It stops at the first that finds no node, and binds none if a plugin must see each binding.
+        """
+        first = pods[0]
+        is_special = first.only_node or first.nominated_node or first.reserved_for or self._tie_order is not None
+        if is_special or self._kept_out(first) or not (cycle := self._cycle_for(first)).works_in_bulk():
+            return []
+        return self.cluster.add_replicas(pods, cycle.best_nodes())
 
     def fits(self, pod: Pod) -> bool:
         """Return whether some node passes the filters. This builds no message, and `schedule` reuses its work."""
@@ -96,9 +107,7 @@ class Scheduler:
         return outcome if outcome and not outcome.failure else None
 
     def _cycle_for(self, pod: Pod) -> Cycle:
-        if self._cycle is None or not self._cycle.resume(pod):
-            self._cycle = Cycle(self.cluster, self.profiles.of(pod), pod, self._random)
-        return self._cycle
+        return self._cycles.reuse(pod) or self._cycles.build(pod)
 
     def _kept_out(self, pod: Pod) -> Failure | None:
         for plugin in self.profiles.of(pod).at["preEnqueue"]:
@@ -127,9 +136,9 @@ class Scheduler:
         if shares_cycle and (bound := self.schedule_on(pod, pod.only_node)):
             return bound
         pinned = replace(pod, template=pod.template.pinned_to(pod.only_node), only_node="")
-        shared = self._cycle
+        shared = self._cycles.last
         outcome = self.schedule(pinned, preempt=preempt, explained=explained)
-        self._cycle = shared  # If the pod failed, nothing has changed, and this still serves the next.
+        self._cycles.last = shared  # If the pod failed, nothing has changed, and this still serves the next.
         return outcome
 
     def _make_room(self, cycle: Cycle, pod: Pod, preempt: bool, explained: bool) -> Outcome:

@@ -2,11 +2,11 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from functools import partial
 
 import numpy as np
 
 from scheduling.arrays import Ints, Mask, Scores
+from scheduling.kernels import bound
 from scheduling.objects.pod import Pod
 
 MAX_SCORE = 100
@@ -20,6 +20,14 @@ class Scorer(ABC):
 
     stays_current = False
     """Whether one call of `score` is enough, as `add_pod` sees to the rest and the feasible set does not matter."""
+    is_local = False
+    """Whether `add_pod` writes no score but that node's."""
+    works_in_bulk = False
+    """As `Filter.works_in_bulk`."""
+
+    def is_current(self, feasible: Mask) -> bool:
+        """Return whether `score` would change nothing."""
+        return False
 
     @abstractmethod
     def score(self, feasible: Mask, out: Scores) -> None:
@@ -34,6 +42,28 @@ class Scorer(ABC):
         """Update the scores for a replica that the cluster already has."""
 
 
+class ClassScorer(Scorer):
+    """A scorer that puts the nodes in a few classes, and scores those. A placement moves only its own node."""
+
+    is_local = True
+    classes: Scores
+    """Each node's class."""
+    class_scores: Scores
+    """Each class's score, or -1 if it has no feasible node. It is replaced when there are more classes."""
+
+    @abstractmethod
+    def score_classes(self, feasible: Mask) -> None:
+        """Write `class_scores`."""
+
+    @abstractmethod
+    def rule_out(self, node: int, before: Mask, after: Mask) -> None:
+        """Note that this node is the only one that is feasible `before` and not `after`."""
+
+    def score(self, feasible: Mask, out: Scores) -> None:
+        self.score_classes(feasible)
+        self.class_scores.take(self.classes, out=out)
+
+
 class FixedScorer(Scorer):
     """A scorer whose raw scores depend on the nodes alone, never on their pods."""
 
@@ -41,7 +71,11 @@ class FixedScorer(Scorer):
         self._raw = raw
         self._normalize = normalize
         self.stays_current = normalize is None
+        self.is_local = self.works_in_bulk = type(self) is FixedScorer  # A subclass may follow placements.
         self._scored_for: Mask | None = None
+
+    def is_current(self, feasible: Mask) -> bool:
+        return self.is_local and feasible is self._scored_for
 
     def score(self, feasible: Mask, out: Scores) -> None:
         if feasible is not self._scored_for:
@@ -53,13 +87,16 @@ class FixedScorer(Scorer):
 
 
 class LocalScorer(Scorer):
-    """A scorer that needs no normalising, and for which a placement changes only that node's score."""
+    """A scorer that needs no normalising, and for which a placement changes only that node's score.
 
-    stays_current = True
+    Of the bound pods, its function reads only `cluster.requested`.
+    """
+
+    stays_current = is_local = works_in_bulk = True
 
     def __init__(self, score_range: Callable[..., None], *arguments: object) -> None:
         """`score_range` is called with the arguments, then the first node, the one after the last, and the output."""
-        self._score_range = partial(score_range, *arguments)
+        self._score_range = bound(score_range, *arguments)
         self._out: Scores
 
     def score(self, feasible: Mask, out: Scores) -> None:

@@ -35,6 +35,7 @@ class DefaultPreemption(Plugin):
 
     name = "DefaultPreemption"
     sizing = Sizing.NOWHERE
+    reads_bound_pods = False
     Args = DefaultPreemptionArgs
     args: DefaultPreemptionArgs
 

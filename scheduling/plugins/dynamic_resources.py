@@ -10,6 +10,7 @@ class DynamicResources(Plugin):
 
     name = "DynamicResources"
     sizing = Sizing.NOWHERE
+    reads_bound_pods = False
 
     def pre_filter(self, cycle: Cycle) -> None:
         cycle.state(_pre_filter_ran)

@@ -18,6 +18,7 @@ class ImageLocality(Plugin):
 
     name = "ImageLocality"
     sizing = Sizing.NOWHERE
+    reads_bound_pods = False
 
     def score(self, cycle: Cycle) -> Scorer | int:
         cluster, spec = cycle.cluster, cycle.template.spec

@@ -29,6 +29,7 @@ class NodeAffinity(Plugin):
     name = "NodeAffinity"
     only_places = True
     sizing = Sizing.NOWHERE
+    reads_bound_pods = False
     Args = NodeAffinityArgs
     args: NodeAffinityArgs
 

@@ -20,6 +20,7 @@ class NodeDeclaredFeatures(Plugin):
     name = "NodeDeclaredFeatures"
     only_places = True
     sizing = Sizing.NOWHERE
+    reads_bound_pods = False
 
     def filter(self, cycle: Cycle) -> Filter | None:
         needed = _needed_by(cycle.template.spec)

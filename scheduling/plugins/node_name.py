@@ -11,6 +11,7 @@ class NodeName(Plugin):
     name = "NodeName"
     only_places = True
     sizing = Sizing.NOWHERE
+    reads_bound_pods = False
 
     def filter(self, cycle: Cycle) -> Filter | None:
         wanted, nodes = cycle.template.spec.node_name, cycle.cluster.nodes

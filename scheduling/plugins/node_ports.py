@@ -15,6 +15,9 @@ class NodePorts(Plugin):
     name = "NodePorts"
     sizing = Sizing.NOWHERE
 
+    def pods_seen(self, cycle: Cycle) -> int:
+        return cycle.cluster.version if cycle.template.host_ports else 0
+
     def filter(self, cycle: Cycle) -> Filter | None:
         wanted = cycle.template.host_ports
         if not wanted:

@@ -16,6 +16,7 @@ class NodeUnschedulable(Plugin):
     name = "NodeUnschedulable"
     only_places = True
     sizing = Sizing.NOWHERE
+    reads_bound_pods = False
 
     def filter(self, cycle: Cycle) -> Filter | None:
         cordoned = cycle.cluster.nodes.cordoned

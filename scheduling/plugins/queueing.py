@@ -12,6 +12,7 @@ class SchedulingGates(Plugin):
 
     name = "SchedulingGates"
     sizing = Sizing.NOWHERE
+    reads_bound_pods = False
 
     def pre_enqueue(self, pod: Pod) -> Rejection | None:
         if not pod.template.spec.scheduling_gates:
@@ -26,6 +27,7 @@ class PrioritySort(Plugin):
 
     name = "PrioritySort"
     sizing = Sizing.NOWHERE
+    reads_bound_pods = False
 
     def sort_key(self, pod: Pod) -> int:
         return -pod.template.priority
@@ -36,3 +38,4 @@ class DefaultBinder(Plugin):
 
     name = "DefaultBinder"
     sizing = Sizing.NOWHERE
+    reads_bound_pods = False

@@ -27,6 +27,7 @@ class TaintToleration(Plugin):
     name = "TaintToleration"
     only_places = True
     sizing = Sizing.NOWHERE
+    reads_bound_pods = False
 
     def filter(self, cycle: Cycle) -> Filter | None:
         nodes, tolerations = cycle.cluster.nodes, cycle.template.spec.tolerations

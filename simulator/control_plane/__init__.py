@@ -45,7 +45,9 @@ Progress = Callable[[int, int], None]
 """A callback that gets the work done and the total. It may raise, to stop the work."""
 
 _PODS_BETWEEN_REPORTS = 32
-_workload_of = attrgetter("workload")
+_PODS_IN_BULK = 4096
+_workload_of, _name_of = attrgetter("workload"), attrgetter("name")
+_likeness = attrgetter("template", "annotations", "only_node", "nominated_node", "terminating", "reserved_for")
 
 
 class ControlPlane:
@@ -256,27 +258,50 @@ class ControlPlane:
 
     def schedule(self, workload: ObjectRef, pods: Iterable[Pod]) -> None:
         """Try once to schedule each of these pods of a workload, which the API server has."""
-        members, placements = self.server.members.edit(workload), self.server.history.placements
-        schedule, preempt, explaining = self.scheduler.schedule, self.may_preempt, self.settings.explain
-        for pod in pods:
-            if members.get(pod.name) is not pod:
-                continue  # It was deleted while it waited.
-            last = self._audited
-            if last is None or pod.template is not last.template or pod.annotations is not last.annotations:
-                self._audit(pod)
-            outcome = schedule(pod, preempt=preempt, explained=self._should_explain(pod) if explaining else False)
-            if outcome.failure or outcome.victims or outcome.released or explaining:
-                self._record(outcome)
-            else:  # Every pod passes through here, so the plain case of `_record` is written out.
-                members[pod.name] = outcome.pod
-                placements.append(outcome)
-            self.tried += 1
-            if self.progress and not self.tried % _PODS_BETWEEN_REPORTS:
-                self.progress(self.tried, max(self.tried, self._expected))
+        members = self.server.members.edit(workload)
+        for _, run in groupby(pods, _likeness):
+            replicas = list(run)
+            if len(replicas) > 1 and not self.settings.explain:
+                replicas = self._schedule_in_bulk(members, [pod for pod in replicas if members.get(pod.name) is pod])
+            for pod in replicas:
+                if members.get(pod.name) is pod:  # Otherwise it was deleted while it waited.
+                    self._schedule_one(members, pod)
+
+    def _schedule_in_bulk(self, members: dict[str, Pod], replicas: list[Pod]) -> list[Pod]:
+        """Bind as many of these replicas as need no attempt of their own, and return the others."""
+        for start in range(0, len(replicas), _PODS_IN_BULK):
+            batch = replicas[start : start + _PODS_IN_BULK]
+            self._audit(batch[0])
+            bound = self.scheduler.schedule_replicas(batch)
+            members.update(zip(map(_name_of, bound), bound, strict=True))
+            self.history.placements += map(Outcome, bound)
+            self._count_tried(len(bound))
+            if len(bound) < len(batch):
+                return replicas[start + len(bound) :]
+        return []
+
+    def _schedule_one(self, members: dict[str, Pod], pod: Pod) -> None:
+        self._audit(pod)
+        explaining = self.settings.explain
+        explained = self._should_explain(pod) if explaining else False
+        outcome = self.scheduler.schedule(pod, preempt=self.may_preempt, explained=explained)
+        if outcome.failure or outcome.victims or outcome.released or explaining:
+            self._record(outcome)
+        else:  # Most pods pass through here, so the plain case of `_record` is written out.
+            members[pod.name] = outcome.pod
+            self.server.history.placements.append(outcome)
+        self._count_tried(1)
+
+    def _count_tried(self, pods: int) -> None:
+        self.tried += pods
+        if self.progress and self.tried % _PODS_BETWEEN_REPORTS < pods:
+            self.progress(self.tried, max(self.tried, self._expected))
 
     def _audit(self, pod: Pod) -> None:
         """Record the warnings about a pod, and whatever it asks for that is unmodelled."""
-        self._audited = pod
+        last, self._audited = self._audited, pod
+        if last is not None and pod.template is last.template and pod.annotations is last.annotations:
+            return
         for notice in notices_about(pod, self.settings.profiles, self.cluster.objects):
             if notice.unmodelled:
                 self.history.leave_out(notice.about, notice.message, asked_about=self.settled)

@@ -5,16 +5,16 @@ import sys
 WITHOUT_A_CACHE = """
 from numba.core import caching
 from scheduling import kernels
-from scheduling.framework.selection import select_node
+from scheduling.cluster import _charge
 import numpy as np
 
 caching.CacheImpl._locator_classes = []
 kernels.warm()
-scores, weights = np.array([[1, 9, 5]], dtype=np.int32), np.ones(1, dtype=np.int32)
-chosen = select_node(scores, weights, np.ones(3, bool), np.zeros(3, np.int32), 0.5)
-print(select_node.run != select_node.interpret, chosen)
+cells = np.zeros(3, dtype=np.int64)
+_charge(cells, np.array([[0, 7]]), 1)
+print(_charge.run != _charge.interpret, cells[1])
 """
 
 
 def test_kernels_compile_where_nothing_can_be_cached():
-    assert subprocess.check_output([sys.executable, "-c", WITHOUT_A_CACHE], text=True).split() == ["True", "1"]
+    assert subprocess.check_output([sys.executable, "-c", WITHOUT_A_CACHE], text=True).split() == ["True", "7"]

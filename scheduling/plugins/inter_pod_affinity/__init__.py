@@ -32,6 +32,9 @@ class InterPodAffinity(Plugin):
     def applies(self, cycle: Cycle) -> bool:
         return cycle.template.has_pod_affinity or bool(cycle.cluster.ledger(BoundTerms).counts)
 
+    def pods_seen(self, cycle: Cycle) -> int:
+        return cycle.state(AffinityState).pods_seen() if self.applies(cycle) else 0
+
     def filter(self, cycle: Cycle) -> Filter | None:
         around = cycle.state(AffinityState)
         binding = any(term.rule is not Rule.PREFERRED for term in around.own) or any(

@@ -44,6 +44,8 @@ class _Presence:
 class AffinityFilter(Filter):
     """The filter of InterPodAffinity."""
 
+    works_in_bulk = True
+
     def __init__(self, around: AffinityState) -> None:
         self._around = around
         self._wanted_terms = [term for term in around.own if term.rule is Rule.AFFINITY]
@@ -63,6 +65,7 @@ class AffinityFilter(Filter):
         }
         self.forbidden = [*self._avoided.values(), *self._repelling.values()]
         self.wants_itself = set(self._wanted_terms) <= set(around.own_matching(around.template))
+        self.is_local = not self.wanted and all(presence.column.tells_nodes_apart for presence in self.forbidden)
         self._effects: dict[PodTemplate, list[_Presence]] = {}
         self._combine()
 
@@ -78,10 +81,14 @@ class AffinityFilter(Filter):
         return self._effects[template]
 
     def add_pod(self, pod: Pod, node: int) -> bool:
-        changed = [presence.add_pod(node) for presence in self.counted_in(pod.template)]
-        if any(changed):
+        changed = False
+        for presence in self.counted_in(pod.template):
+            changed |= presence.add_pod(node)
+        if changed and self.is_local:
+            self.rejected[node] = True
+        elif changed:
             self._combine()
-        return any(changed)
+        return changed
 
     def rejections(self, nodes: Ints) -> Groups:
         return first_rejections(nodes, self._verdicts())

@@ -15,6 +15,8 @@ _LARGEST = 2**31 - 1
 class AffinityScorer(Scorer):
     """The scorer of InterPodAffinity."""
 
+    works_in_bulk = True
+
     def __init__(self, around: AffinityState, hard_weight: int) -> None:
         self._around, self._hard_weight = around, hard_weight
         nodes = around.cluster.nodes
@@ -29,10 +31,12 @@ class AffinityScorer(Scorer):
         self._effects: dict[PodTemplate, list[tuple[LabelColumn, int]]] = {}
         self._scored_for: Mask | None = None
 
+    def is_current(self, feasible: Mask) -> bool:
+        return feasible is self._scored_for
+
     def score(self, feasible: Mask, out: Scores) -> None:
-        if feasible is not self._scored_for:
-            _normalize(self._raw, feasible, out)
-            self._scored_for = feasible
+        _normalize(self._raw, feasible, out)
+        self._scored_for = feasible
 
     def add_pod(self, pod: Pod, node: int) -> None:
         for column, weight in self._credits_of(pod.template):
@@ -52,7 +56,7 @@ class AffinityScorer(Scorer):
         return self._effects[template]
 
 
-@kernel("void(int32[::1], boolean[::1], int32[::1])")
+@kernel("void(int32[::1], boolean[::1], int32[::1])", allocates=False)
 def _normalize(raw: Scores, feasible: Mask, out: Scores) -> None:
     lowest, highest = np.int32(_LARGEST), np.int32(-_LARGEST)
     for node in range(len(raw)):
@@ -64,7 +68,7 @@ def _normalize(raw: Scores, feasible: Mask, out: Scores) -> None:
         out[node] = np.int32(100 * ((float(raw[node]) - lowest) / span) * feasible[node])
 
 
-@kernel("void(int32[::1], int32[::1], int64, int64)")
+@kernel("void(int32[::1], int32[::1], int64, int64)", allocates=False)
 def _credit(raw: Scores, codes: Scores, code: int, weight: int) -> None:
     domain, amount = np.int32(code), np.int32(weight)
     for node in range(len(raw)):

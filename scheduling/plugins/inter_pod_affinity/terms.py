@@ -108,6 +108,12 @@ class BoundTerms(Ledger):
             for holders in self._last[1]:
                 bump(holders, node, 1)
 
+    def add_replicas(self, pods: list[Pod], nodes: list[int]) -> None:
+        for term in terms_of(pods[0].template) if pods else ():
+            holders = self._holders_of(term)
+            for node in nodes:
+                holders[node] = holders.get(node, 0) + 1
+
     def remove_pod(self, pod: Pod, node: int) -> None:
         for term in terms_of(pod.template):
             bump(self.counts.edit(term), node, -1)
@@ -143,6 +149,11 @@ class AffinityState:
             if (holders := self._in_force.counts.read(term))
             and term.covers(self.template.namespace, self.cluster.objects, incoming=False)
         }
+
+    def pods_seen(self) -> int:
+        """Count the matches between the incoming pod and bound pods, in either direction."""
+        matches = *self.theirs.values(), *(self.pods_matching([term]) for term in self.own)
+        return sum(sum(pods.values()) for pods in matches)
 
     def pods_matching(self, terms: Sequence[Term]) -> NodeCounts:
         """Count by node the bound pods that match all of these terms of the incoming pod."""

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from functools import partial
 
 import numpy as np
 
@@ -10,7 +9,7 @@ from scheduling.arrays import Floats, Ints, Scores
 from scheduling.framework import Cycle, Plugin, Scorer
 from scheduling.framework.plugin import Sizing
 from scheduling.framework.scorers import LocalScorer
-from scheduling.kernels import kernel
+from scheduling.kernels import bound, kernel
 from scheduling.objects.base import Strict
 from scheduling.plugins.node_resources.strategy import WeightedResource, scored_resources
 from scheduling.versions import Behavior
@@ -29,6 +28,7 @@ class NodeResourcesBalancedAllocation(Plugin):
 
     name = "NodeResourcesBalancedAllocation"
     sizing = Sizing.FILTER_AND_SCORE
+    reads_bound_pods = False
     Args = BalancedAllocationArgs
     args: BalancedAllocationArgs
 
@@ -46,7 +46,7 @@ class NodeResourcesBalancedAllocation(Plugin):
             return LocalScorer(score, nodes.capacity, cycle.cluster.requested, table)
         without_pod = table.copy()
         without_pod[1::2] = 0
-        balance = partial(score, nodes.capacity, cycle.cluster.requested)
+        balance = bound(score, nodes.capacity, cycle.cluster.requested)
         return LocalScorer(_score_change, balance, table, without_pod, np.empty(len(nodes), dtype=np.int32))
 
 
@@ -59,14 +59,14 @@ def _score_change(
     _subtract(before, start, stop, out)
 
 
-@kernel("void(int32[::1], int64, int64, int32[::1])")
+@kernel("void(int32[::1], int64, int64, int32[::1])", allocates=False)
 def _subtract(before: Scores, start: int, stop: int, out: Scores) -> None:
     scores, earlier = out[start:stop], before[start:stop]
     for node in range(len(scores)):
         scores[node] = 50 + (50 + scores[node] - earlier[node]) // 2
 
 
-@kernel(_SIGNATURE)
+@kernel(_SIGNATURE, allocates=False)
 def _score_two(capacity: Floats, requested: Ints, terms: Ints, start: int, stop: int, out: Scores) -> None:
     """Score two resources, each with a row and a request in `terms`. A node that lacks one of them is in balance."""
     sizes, held, asked = capacity[terms[0], start:stop], requested[terms[0], start:stop], float(terms[1])

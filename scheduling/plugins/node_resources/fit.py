@@ -31,6 +31,7 @@ class NodeResourcesFit(Plugin):
 
     name = "NodeResourcesFit"
     sizing = Sizing.FILTER_AND_SCORE
+    reads_bound_pods = False
     Args = NodeResourcesFitArgs
     args: NodeResourcesFitArgs
 

@@ -1,7 +1,7 @@
 """Rejects the nodes that have too little of a requested resource free."""
 
 from collections.abc import Sequence
-from functools import lru_cache, partial
+from functools import lru_cache
 from itertools import compress
 
 import numpy as np
@@ -10,7 +10,7 @@ from scheduling.arrays import Ints, Mask
 from scheduling.cluster import Cluster
 from scheduling.framework import Cause, Filter, Rejection
 from scheduling.framework.filters import Groups, PreemptionDryRun
-from scheduling.kernels import kernel
+from scheduling.kernels import bound, kernel
 from scheduling.objects.pod import Pod
 from scheduling.objects.quantity import PODS, Amounts
 from scheduling.plugins import reasons
@@ -27,6 +27,8 @@ def _reason(resource: str) -> str:
 class RoomFilter(Filter):
     """The filter of NodeResourcesFit."""
 
+    is_local = works_in_bulk = True
+
     def __init__(self, cluster: Cluster, asked: Amounts) -> None:
         """The first entry of `asked` must be the one pod slot."""
         self._asked, self._kubernetes = asked, cluster.kubernetes
@@ -34,7 +36,7 @@ class RoomFilter(Filter):
         self._rows = list(map(cluster.nodes.row, asked))
         self.rejected = np.zeros(self._requested.shape[1], dtype=np.bool_)
         table = np.array(self._rows + list(asked.values()), dtype=np.int64)
-        self._reject = partial(_reject, self._allocatable, self._requested, table, self.rejected)
+        self._reject = bound(_reject, self._allocatable, self._requested, table, self.rejected)
         self._reject(0, len(self.rejected))
         self._spare: Ints | None = None
 
@@ -120,7 +122,7 @@ def _short_of(resources: tuple[str, ...], *short: bool) -> Rejection:
     return Rejection(tuple(map(_reason, compress(resources, short))), resolvable=True)
 
 
-@kernel("boolean(int64[:, ::1], int64[:, ::1], int64[::1], boolean[::1], int64, int64)")
+@kernel("boolean(int64[:, ::1], int64[:, ::1], int64[::1], boolean[::1], int64, int64)", allocates=False)
 def _reject(allocatable: Ints, requested: Ints, table: Ints, rejected: Mask, start: int, stop: int) -> bool:
     """Mark the nodes that lack room, and return whether `start` does. `table` is the rows, then the amounts asked."""
     out, terms = rejected[start:stop], len(table) // 2

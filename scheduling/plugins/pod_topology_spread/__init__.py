@@ -7,7 +7,7 @@ from scheduling.framework.plugin import Sizing
 from scheduling.objects.base import Strict
 from scheduling.objects.node import HOSTNAME, ZONE
 from scheduling.objects.pod_spec import SpreadConstraint
-from scheduling.plugins.pod_topology_spread.constraints import constraints_of
+from scheduling.plugins.pod_topology_spread.constraints import SelectedPods, constraints_of
 from scheduling.plugins.pod_topology_spread.filtering import SpreadFilter
 from scheduling.plugins.pod_topology_spread.scoring import SpreadScorer
 
@@ -38,6 +38,9 @@ class PodTopologySpread(Plugin):
     Args = PodTopologySpreadArgs
     args: PodTopologySpreadArgs
     waits_for_pods = True
+
+    def pods_seen(self, cycle: Cycle) -> int:
+        return cycle.state(SelectedPods).total()
 
     def filter(self, cycle: Cycle) -> Filter | None:
         constraints = constraints_of(cycle, self.args.defaults, "DoNotSchedule", needs_all_keys=True)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from scheduling.arrays import Ints, Mask
 from scheduling.cluster import Cluster
 from scheduling.framework import Cycle
-from scheduling.label_index import NodeCounts, SelectorIndex
+from scheduling.label_index import NodeCounts, PodGroup, SelectorIndex
 from scheduling.node_table import LabelColumn
 from scheduling.objects.pod import PodTemplate
 from scheduling.objects.pod_spec import SpreadConstraint
@@ -50,6 +50,29 @@ class Constraint:
         return self.column.domain_totals(self.by_node, self.counted)
 
 
+class SelectedPods:
+    """The cycle state that counts the pods which the constraints select."""
+
+    def __init__(self, cycle: Cycle) -> None:
+        self._cluster, self._namespace = cycle.cluster, cycle.template.namespace
+        self._selectors: list[Selector] = []
+
+    def by_node(self, selector: Selector | None) -> NodeCounts:
+        if selector is None or not selector.requirements:
+            return {}
+        self._selectors.append(selector)
+        return self._cluster.count_pods(selector, self._namespace, _is_staying)
+
+    def total(self) -> int:
+        """Count the pods that the cluster now has for all the selectors that were asked about."""
+        counts = [self._cluster.count_pods(selector, self._namespace, _is_staying) for selector in self._selectors]
+        return sum([sum(by_node.values()) for by_node in counts])
+
+
+def _is_staying(group: PodGroup) -> bool:
+    return not group.terminating
+
+
 def constraints_of(
     cycle: Cycle, defaults: tuple[SpreadConstraint, ...], action: str, *, needs_all_keys: bool
 ) -> list[Constraint]:
@@ -68,7 +91,7 @@ def constraints_of(
     for column in columns if needs_all_keys else ():
         usable = usable & column.has_key
     selectors = [default or _own_selector(rule, template) for rule in rules]
-    counts = {selector: _selected_pods(cluster, template, selector) for selector in set(selectors)}
+    counts = {selector: cycle.state(SelectedPods).by_node(selector) for selector in set(selectors)}
     return [
         Constraint(rule, column, selector, template, _counted(cluster, template, rule, usable), counts[selector])
         for rule, column, selector in zip(rules, columns, selectors, strict=True)
@@ -92,12 +115,6 @@ def _default_selector(cluster: Cluster, template: PodTemplate) -> Selector:
     kind = _SPREADING_OWNERS.get((owner.api_version, owner.kind)) if owner else None
     controller = cluster.objects.get(kind, owner.name, template.namespace) if owner and kind else None
     return selector.narrowed(controller.selector.requirements) if controller else selector
-
-
-def _selected_pods(cluster: Cluster, template: PodTemplate, selector: Selector | None) -> NodeCounts:
-    if selector is None or not selector.requirements:
-        return {}
-    return cluster.count_pods(selector, template.namespace, lambda group: not group.terminating)
 
 
 def _counted(cluster: Cluster, template: PodTemplate, rule: SpreadConstraint, usable: Mask) -> Mask:

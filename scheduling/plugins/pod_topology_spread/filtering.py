@@ -7,12 +7,14 @@ import numpy as np
 from scheduling.arrays import Ints, Mask
 from scheduling.framework import Cause, Filter, Rejection
 from scheduling.framework.filters import Groups, PreemptionDryRun, first_rejections
+from scheduling.kernels import bound, kernel
 from scheduling.objects.pod import Pod
 from scheduling.plugins import reasons
 from scheduling.plugins.pod_topology_spread.constraints import Constraint
 from scheduling.text import listed
 
 _FEW_DOMAINS = 8
+_NO_DOMAIN = -1
 _SKEWED = Rejection.curable(reasons.SPREAD)
 _UNLABELLED = Rejection.final(reasons.SPREAD_LABEL)
 
@@ -28,28 +30,33 @@ class _Domains:
         self.too_few = len(self.counted) < constraint.rule.min_domains
         self.headroom = constraint.rule.max_skew - constraint.selects_itself
         self.unlabelled: Mask = ~column.has_key
+        self._full: Mask = np.zeros(column.size, dtype=np.bool_)
+        self._count = bound(_count, self.counts, self.counted, self.too_few, self.headroom, self._full)
+        self._count(_NO_DOMAIN)
         self._masks: dict[bytes, Mask] = {}
-        self.skewed = self._skewed()
+        self._look_up_nodes()
 
     def lowest(self) -> int:
         counts = self.counts.take(self.counted)
         return 0 if self.too_few else int(counts[counts.argmin()])
 
     def add_pod(self, pod: Pod, node: int) -> bool:
-        if not (self.constraint.counted[node] and self.constraint.counts(pod.template)):
+        constraint = self.constraint
+        is_counted = constraint.counted[node] and constraint.counts(pod.template)
+        if not (is_counted and self._count(constraint.column.code_list[node])):
             return False
-        self.counts[self.constraint.column.code_list[node]] += 1
-        self.skewed = self._skewed()
+        self._look_up_nodes()
         return True
 
-    def _skewed(self) -> Mask:
-        """Return the nodes that would break maxSkew. Masks are cached, since the same sets of full zones recur."""
-        full = self.counts > self.lowest() + self.headroom
-        if len(full) > _FEW_DOMAINS:
-            return full.take(self.constraint.column.codes)
-        if (pattern := full.tobytes()) not in self._masks:
-            self._masks[pattern] = full.take(self.constraint.column.codes)
-        return self._masks[pattern]
+    def _look_up_nodes(self) -> None:
+        """Find the nodes that are rejected. Masks are cached, since the same sets of full zones recur."""
+        pattern = self._full.tobytes()
+        rejected = self._masks.get(pattern)
+        if rejected is None:
+            rejected = self._full.take(self.constraint.column.codes) | self.unlabelled
+            if len(pattern) <= _FEW_DOMAINS:
+                self._masks[pattern] = rejected
+        self.rejected: Mask = rejected
 
     def unlabelled_cause(self) -> Cause:
         key = self.constraint.rule.topology_key
@@ -70,15 +77,19 @@ class _Domains:
 class SpreadFilter(Filter):
     """The filter of PodTopologySpread."""
 
+    works_in_bulk = True
+
     def __init__(self, constraints: list[Constraint]) -> None:
         self._domains = [_Domains(constraint) for constraint in constraints]
-        self._unlabelled = np.logical_or.reduce([domains.unlabelled for domains in self._domains])
         self._combine()
 
     def add_pod(self, pod: Pod, node: int) -> bool:
-        changed = [domains.add_pod(pod, node) for domains in self._domains]
-        self._combine()
-        return any(changed)
+        changed = False
+        for domains in self._domains:
+            changed |= domains.add_pod(pod, node)
+        if changed:
+            self._combine()
+        return changed
 
     def rejections(self, nodes: Ints) -> Groups:
         verdicts = (
@@ -86,7 +97,7 @@ class SpreadFilter(Filter):
             for domains in self._domains
             for verdict in (
                 (domains.unlabelled, _UNLABELLED._replace(cause=domains.unlabelled_cause())),
-                (domains.skewed, _SKEWED._replace(cause=domains.skew_cause())),
+                (domains.rejected, _SKEWED._replace(cause=domains.skew_cause())),
             )
         )
         return first_rejections(nodes, verdicts)
@@ -95,9 +106,9 @@ class SpreadFilter(Filter):
         return _SpreadDryRun(self._domains, node)
 
     def _combine(self) -> None:
-        self.rejected = self._unlabelled
-        for domains in self._domains:
-            self.rejected = self.rejected | domains.skewed
+        self.rejected = self._domains[0].rejected
+        for domains in self._domains[1:]:
+            self.rejected = self.rejected | domains.rejected
 
 
 class _SpreadDryRun(PreemptionDryRun):
@@ -131,3 +142,19 @@ class _SpreadDryRun(PreemptionDryRun):
         for index, domains in enumerate(self._domains):
             if domains.constraint.counted[self._node]:
                 self._excess[index] += change * sum(domains.constraint.selects(pod.template) for pod in pods)
+
+
+@kernel("boolean(int64[::1], int64[::1], boolean, int64, boolean[::1], int64)", allocates=False)
+def _count(counts: Ints, counted: Ints, too_few: bool, headroom: int, full: Mask, domain: int) -> bool:
+    """Count a pod in `domain`, and mark the domains where another would break maxSkew. Return whether they differ."""
+    if domain != _NO_DOMAIN:
+        counts[domain] += 1
+    lowest = 0 if too_few else 2**62
+    for index in range(len(counted)):
+        lowest = min(lowest, counts[np.uint64(counted[index])])
+    differs = False
+    for index in range(len(counts)):
+        is_full = counts[index] > lowest + headroom
+        differs |= is_full != full[index]
+        full[index] = is_full
+    return bool(differs)

@@ -1,7 +1,7 @@
 """Scores nodes by soft spread constraints: the fewer selected pods in a node's domains, the better.
 
 A node's score depends only on its cell, which is its domain under every constraint, and on how many selected pods it
-holds itself. Nodes alike in both are a class. There are few classes, so they are scored, and nodes only looked up.
+holds itself. Nodes alike in both are a class. There are few classes, so they are scored in place of the nodes.
 """
 
 import math
@@ -9,14 +9,14 @@ import math
 import numpy as np
 
 from scheduling.arrays import Floats, Ints, Mask, Scores
-from scheduling.framework import Scorer
-from scheduling.kernels import kernel
+from scheduling.framework.scorers import ClassScorer
+from scheduling.kernels import bound, kernel
 from scheduling.node_table import MISSING, NodeTable, as_arrays
 from scheduling.objects.node import HOSTNAME
 from scheduling.objects.pod import Pod, PodTemplate
 from scheduling.plugins.pod_topology_spread.constraints import Constraint
 
-_SPARE_CLASSES = 192
+_SPARE_LEVELS = 3
 _WEIGHT, _OFFSET, _BY_HOST = range(3)
 
 
@@ -37,8 +37,10 @@ class Cells:
         self.has_all_keys: Mask = np.logical_and.reduce(self.codes != MISSING)
 
 
-class SpreadScorer(Scorer):
+class SpreadScorer(ClassScorer):
     """The scorer of PodTopologySpread. A node's class is its selected pods times the number of cells, plus its cell."""
+
+    works_in_bulk = True
 
     def __init__(self, nodes: NodeTable, constraints: list[Constraint], *, needs_all_keys: bool) -> None:
         self._constraints = constraints
@@ -46,11 +48,11 @@ class SpreadScorer(Scorer):
         self._scored = cells.has_all_keys if needs_all_keys else np.ones(cells.count, dtype=np.bool_)
         self._counted: Mask = np.array([constraint.counted for constraint in constraints])
         self._counts: Ints = np.zeros_like(cells.codes)
-        self._classes = cells.of_node.copy()
+        self.classes = cells.of_node.copy()
         for index, constraint in enumerate(constraints):
             if constraint.by_node and index == cells.host:
                 holders, held = as_arrays(constraint.by_node)
-                self._classes[holders] += held * cells.count
+                self.classes[holders] += held * cells.count
             elif constraint.by_node:
                 self._counts[index] = constraint.by_domain()[cells.codes[index]]
         terms = [(0, constraint.rule.max_skew - 1, index == cells.host) for index, constraint in enumerate(constraints)]
@@ -61,46 +63,56 @@ class SpreadScorer(Scorer):
         """The feasible nodes when the classes were last counted."""
         self._make_room()
 
-    def score(self, feasible: Mask, out: Scores) -> None:
+    def score_classes(self, feasible: Mask) -> None:
         if feasible is not self._feasible:
-            self._feasible = feasible
-            _count_classes(self._classes, feasible, self._cells.codes, self._scored, self._population, self._terms)
-        _score(self._population, self._counts, self._cells.codes, self._scored, self._terms, self._classes, out)
+            _count_classes(self.classes, feasible, self._population)
+            self._weigh(feasible)
+        self._score()
 
     def add_pod(self, pod: Pod, node: int) -> None:
-        counting = self._own_kind if pod.template is self._template else self._counting(pod.template)
-        _count(
-            self._classes, self._population, self._counts, self._cells.codes, self._counted, self._terms, counting, node
-        )
-        self._placements_left -= 1
-        if not self._placements_left:
+        if self._count(self._own_kind if pod.template is self._template else self._counting(pod.template), node):
             self._make_room()
+
+    def rule_out(self, node: int, before: Mask, after: Mask) -> None:
+        if self._feasible is before:
+            self._population[self.classes[node]] -= 1
+            self._weigh(after)
+
+    def _weigh(self, feasible: Mask) -> None:
+        self._feasible = feasible
+        _weigh(self._population, self._cells.codes, self._scored, len(feasible) + 1, self._terms)
 
     def _counting(self, template: PodTemplate) -> Mask:
         """Return which constraints count such a pod."""
         return np.array([constraint.counts(template) for constraint in self._constraints])
 
     def _make_room(self) -> None:
-        """Allocate enough classes for the next few placements, even if all go to the fullest node."""
-        cells = self._cells.count
-        self._placements_left = max(1, _SPARE_CLASSES // cells)
-        levels = int(self._classes.max()) // cells + self._placements_left + 1
-        self._population: Scores = np.zeros(levels * cells, dtype=np.int32)
+        """Allocate classes for a few more pods than the fullest node has."""
+        cells = self._cells
+        size = (int(self.classes.max()) // cells.count + _SPARE_LEVELS) * cells.count
+        self._population: Scores = np.zeros(size, dtype=np.int32)
+        self.class_scores = np.empty(size, dtype=np.int32)
+        shared = self._population, self._counts, cells.codes, self._terms
+        self._score = bound(_score, *shared, self._scored, np.empty(size, dtype=np.int64), self.class_scores)
+        self._count = bound(_count, *shared, self.classes, self._counted)
         self._feasible = None
 
 
-@kernel("void(int32[::1], boolean[::1], int64[:, ::1], boolean[::1], int32[::1], float64[:, ::1])")
-def _count_classes(
-    classes: Scores, feasible: Mask, codes: Ints, scored: Mask, population: Scores, terms: Floats
-) -> None:
-    """Count each class's feasible nodes. A pod weighs more where there are more domains to spread over."""
+@kernel("void(int32[::1], boolean[::1], int32[::1])", allocates=False)
+def _count_classes(classes: Scores, feasible: Mask, population: Scores) -> None:
+    """Count each class's feasible nodes."""
     for node_class in range(len(population)):
         population[node_class] = 0
     for node in range(len(classes)):
-        population[np.uint32(classes[node])] += feasible[node]
+        population[np.uint32(classes[node])] += feasible[node]  # Unsigned, to spare the check for a negative index.
+
+
+@kernel("void(int32[::1], int64[:, ::1], boolean[::1], int64, float64[:, ::1])")
+def _weigh(population: Scores, codes: Ints, scored: Mask, most_codes: int, terms: Floats) -> None:
+    """Set each constraint's weight. A pod weighs more where there are more domains to spread over."""
     for constraint in range(len(terms)):
         # Nodes that lack the label, where they are scored at all, make a domain of their own.
-        seen, size = np.zeros(len(classes) + 1, dtype=np.bool_), 0
+        seen, size = np.zeros(most_codes, dtype=np.bool_), 0
         for node_class in range(len(population)):
             if population[node_class] and scored[node_class % len(scored)]:
                 domain = codes[constraint, node_class % len(scored)]
@@ -109,11 +121,11 @@ def _count_classes(
         terms[constraint, _WEIGHT] = math.log(size + 2)
 
 
-@kernel("void(int32[::1], int64[:, ::1], int64[:, ::1], boolean[::1], float64[:, ::1], int32[::1], int32[::1])")
-def _score(
-    population: Scores, counts: Ints, codes: Ints, scored: Mask, terms: Floats, classes: Scores, out: Scores
-) -> None:
-    raw = np.full(len(population), -1, dtype=np.int64)
+_SHARED = "int32[::1], int64[:, ::1], int64[:, ::1], float64[:, ::1]"
+
+
+@kernel(f"void({_SHARED}, boolean[::1], int64[::1], int32[::1])", allocates=False)
+def _score(population: Scores, counts: Ints, codes: Ints, terms: Floats, scored: Mask, raw: Ints, out: Scores) -> None:
     lowest, highest = 2**62, 0
     for node_class in range(len(population)):
         if population[node_class]:
@@ -123,31 +135,33 @@ def _score(
                 count = on_node if terms[constraint, _BY_HOST] else counts[constraint, cell]
                 if codes[constraint, cell] != MISSING:
                     total += count * terms[constraint, _WEIGHT] + terms[constraint, _OFFSET]
+            raw[node_class] = int(total + 0.5)
             if scored[cell]:
-                raw[node_class] = int(total + 0.5)
                 lowest, highest = min(lowest, raw[node_class]), max(highest, raw[node_class])
-    table = np.zeros(len(population), dtype=np.int32)
     for node_class in range(len(population)):
-        if raw[node_class] >= 0:
-            table[node_class] = 100 * (highest + lowest - raw[node_class]) // highest if highest else 100
-    for node in range(len(classes)):
-        out[node] = table[np.uint32(classes[node])]  # Unsigned, to spare the check for a negative index.
+        if not population[node_class]:
+            out[node_class] = -1
+        elif not scored[node_class % len(scored)]:
+            out[node_class] = 0
+        else:
+            out[node_class] = 100 * (highest + lowest - raw[node_class]) // highest if highest else 100
 
 
-@kernel(
-    "void(int32[::1], int32[::1], int64[:, ::1], int64[:, ::1], boolean[:, ::1], float64[:, ::1], boolean[::1], int64)"
-)
+@kernel(f"boolean({_SHARED}, int32[::1], boolean[:, ::1], boolean[::1], int64)", allocates=False)
 def _count(
-    classes: Scores,
     population: Scores,
     counts: Ints,
     codes: Ints,
-    counted: Mask,
     terms: Floats,
+    classes: Scores,
+    counted: Mask,
     counting: Mask,
     node: int,
-) -> None:
-    """Count a pod that was placed on the node. The node was feasible, so `population` has it or is to be recounted."""
+) -> bool:
+    """Count a pod that was placed on the node, and return whether there is no class for one more.
+
+    The node was feasible, so `population` has it or is to be recounted.
+    """
     cells = codes.shape[1]
     for constraint in range(len(terms)):
         if counting[constraint] and terms[constraint, _BY_HOST]:
@@ -158,3 +172,4 @@ def _count(
             domain = codes[constraint, classes[node] % cells]
             for cell in range(cells):
                 counts[constraint, cell] += codes[constraint, cell] == domain
+    return bool(classes[node] + cells >= len(population))

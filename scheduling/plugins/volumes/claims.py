@@ -15,6 +15,9 @@ class VolumePlugin(Plugin):
 
     sizing = Sizing.NOWHERE
 
+    def pods_seen(self, cycle: Cycle) -> int:
+        return cycle.cluster.version if cycle.template.spec.volumes else 0
+
     def applies(self, cycle: Cycle) -> bool:
         volumes = cycle.template.spec.volumes
         if volumes and any(volume.ephemeral for volume in volumes):

@@ -1,7 +1,7 @@
 """Finds the pods that a plan must hold, by running the controllers against a scheduler that accepts every pod."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from msgspec.structs import replace
@@ -37,6 +37,9 @@ class _PromisingScheduler(Scheduler):
         self.arrivals = PodGroups()
         self.highest_priority = {False: -(2**63), True: -(2**63)}
         self._sources: dict[tuple[ObjectRef, bool], int] = {}
+
+    def schedule_replicas(self, pods: Sequence[Pod]) -> list[Pod]:
+        return []
 
     def schedule(self, pod: Pod, *, preempt: bool = True, explained: bool = False) -> Outcome:
         source = self._sources.setdefault((pod.workload, self.settled), len(self._sources))

@@ -34,28 +34,44 @@ def rebuilt(cluster):
     return twin
 
 
-def batches(case):
-    """Each replica's outcome from a shared cycle, beside the one from a fresh cycle."""
+def started(case):
+    """A settled control plane, and the case's pods as its API server has them."""
     pods = [step["pod"] for step in case["steps"]]
     request = {"kind": "apps", "snapshot": case["snapshot"], "apps": pods, "scheduler": case.get("scheduler")}
     context = prepare(request).question.context
-    plane, sizes = context.settled(seed=0), random.Random(case["name"])
+    plane = context.settled(seed=0)
     plane.apply(context.apps.objects)
-    for first in [new for controller in context.apps.controllers(plane.server) for new in controller.reconcile()]:
+    return plane, [new for controller in context.apps.controllers(plane.server) for new in controller.reconcile()]
+
+
+def in_runs(pods, sizes):
+    for first in pods:
         for index in range(REPLICAS):
-            # Victims must not tie on their start time, or there would be more than one right answer.
-            replica = replace(first, name=f"{first.name}-{index}", start_time=f"2030 {plane.server.cluster.version:06}")
-            if index >= REPLICAS // 2:
-                replica = replace(replica, template=resized(first.template, sizes.choice(SIZES)))
-            fresh = Scheduler(rebuilt(plane.server.cluster), context.profiles).schedule(replica, explained=True)
-            yield plane.scheduler.schedule(replica, explained=True), fresh
+            template = first.template if index < REPLICAS // 2 else resized(first.template, sizes.choice(SIZES))
+            yield replace(first, name=f"{first.name}-{index}", template=template)
 
 
+def interleaved(pods, turns):
+    replicas = [replace(first, name=f"{first.name}-{index}") for first in pods[:6] for index in range(REPLICAS)]
+    return turns.sample(replicas, len(replicas))
+
+
+def outcomes(case, arrival):
+    """Each replica's outcome from a shared cycle, beside the one from a fresh cycle."""
+    plane, pods = started(case)
+    for replica in arrival(pods, random.Random(case["name"])):
+        # Victims must not tie on their start time, or there would be more than one right answer.
+        replica = replace(replica, start_time=f"2030 {plane.cluster.version:06}")
+        fresh = Scheduler(rebuilt(plane.cluster), plane.settings.profiles).schedule(replica, explained=True)
+        yield plane.scheduler.schedule(replica, explained=True), fresh
+
+
+@pytest.mark.parametrize("arrival", [in_runs, interleaved])
 @pytest.mark.parametrize("family", FAMILIES)
-def test_each_replica_lands_where_a_fresh_cycle_ranks_first(family):
+def test_each_replica_lands_where_a_fresh_cycle_ranks_first(family, arrival):
     seen = Counter()
     for number in range(4):
-        for shared, fresh in batches(generate(family, "batches", number)):
+        for shared, fresh in outcomes(generate(family, "batches", number), arrival):
             assert shared.explanation == fresh.explanation
             assert shared.failure == fresh.failure
             assert shared.victims == fresh.victims
@@ -65,6 +81,52 @@ def test_each_replica_lands_where_a_fresh_cycle_ranks_first(family):
             seen.update(scored=bool(totals), refused=bool(shared.failure), preempted=bool(shared.victims))
     assert seen["scored"] > 0 < seen["refused"]
     assert seen["preempted"] or family != "preemption"
+
+
+def test_a_host_port_that_another_workload_took_in_between_is_seen():
+    apps = [deployment(name, 20, cpu="100m") for name in "ab"]
+    for app in apps:
+        app["spec"]["template"]["spec"]["containers"][0]["ports"] = [{"containerPort": 80, "hostPort": 80}]
+    report = deploy([node(f"n{n}") for n in range(30)], apps, order="shuffled")
+    assert sorted(Counter(each["node"] for each in report["placements"]).values()) == [1] * 30
+
+
+def placed_one_by_one(plane, replicas):
+    """Bind each replica from a cycle of its own, with the draws that the plane's scheduler would make."""
+    scheduler = plane.scheduler.fork(plane.cluster.fork())
+    for replica in replicas:
+        scheduler = scheduler.fork(scheduler.cluster)
+        yield scheduler.schedule(replica, preempt=False).pod.node
+
+
+def assert_bulk_agrees(plane, pods, count):
+    placed = 0
+    for first in pods:
+        replicas = [replace(first, name=f"{first.name}-{index}") for index in range(count)]
+        expected = list(placed_one_by_one(plane, replicas))
+        bound = plane.scheduler.schedule_replicas(replicas)
+        assert [each.node for each in bound] == expected[: len(bound)]
+        assert not bound or len(bound) == count or not expected[len(bound)]
+        placed += len(bound)
+    assert (plane.cluster.requested == rebuilt(plane.cluster).requested).all()
+    return placed
+
+
+@pytest.mark.parametrize("family", ["resources", "selection", "spread", "affinity", "mixed", "profiles"])
+def test_replicas_in_bulk_land_where_they_would_one_by_one(family):
+    assert sum(assert_bulk_agrees(*started(generate(family, "bulk", number)), REPLICAS) for number in range(4))
+
+
+@pytest.mark.parametrize("zones", [3, 100])
+def test_bulk_agrees_over_many_blocks_of_nodes_as_they_fill(zones):
+    kernels.warm()
+    nodes = [node(f"n{n}", 2 + n % 3, "8Gi", zone=None if n % 11 == 0 else f"z{n % zones}") for n in range(200)]
+    own = {"matchLabels": {"app": "apart"}}
+    terms = [{"topologyKey": "kubernetes.io/hostname", "labelSelector": own}]
+    apart = {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": terms}}
+    apps = [deployment("apart", 1, cpu="300m", affinity=apart), deployment("spread", 1, cpu="900m")]
+    plane, pods = started({"snapshot": nodes, "steps": [{"pod": app} for app in apps]})
+    assert 600 < assert_bulk_agrees(plane, pods, 650) < 850
 
 
 def test_compiled_and_interpreted_kernels_agree(monkeypatch):
