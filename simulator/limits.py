@@ -14,8 +14,11 @@ def _limit(name: str, default: int) -> int:
     return int(text)
 
 
-MAX_BODY_BYTES = _limit("MAX_BODY_BYTES", 8 * 2**30)
-"""A request or a file, once unpacked. kubectl prints about 5 GiB for 5,000 nodes."""
+MAX_BODY_BYTES = _limit("MAX_BODY_BYTES", 16 * 2**30)
+"""A request or a file, once unpacked. kubectl prints about 5 GiB for 5,000 nodes, and 9 with `managedFields`."""
+
+MAX_HELD_BYTES = _limit("MAX_HELD_BYTES", _limit("MAX_BODY_BYTES", 2**30))
+"""Text that cannot be read an object at a time, and so is held in memory whole."""
 
 MAX_ARCHIVE_BYTES = _limit("MAX_ARCHIVE_BYTES", 8 * MAX_BODY_BYTES)
 """All the files of an archive, once unpacked, with the logs that are skipped."""
@@ -37,6 +40,22 @@ MAX_PODS = _limit("MAX_PODS", 1_000_000)
 
 MAX_TRIALS = _limit("MAX_TRIALS", 1_000)
 """Repeats of one question."""
+
+
+def check_size(size: int) -> None:
+    """Refuse a request or a file of this many bytes if it is over the limit."""
+    if size > MAX_BODY_BYTES:
+        raise LimitExceeded(f"is larger than the limit of {MAX_BODY_BYTES:,} bytes (KUBEFIT_MAX_BODY_BYTES).")
+
+
+def check_held(size: int) -> None:
+    """Refuse to hold this many bytes of one text in memory if that is over a limit."""
+    check_size(size)
+    if size > MAX_HELD_BYTES:
+        raise LimitExceeded(
+            "cannot be read an object at a time, "
+            f"and is larger than the limit of {MAX_HELD_BYTES:,} bytes for such text (KUBEFIT_MAX_HELD_BYTES)."
+        )
 
 
 def too_deep(source: str | None = None) -> LimitExceeded:

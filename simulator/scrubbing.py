@@ -31,7 +31,7 @@ from simulator.admission.reading import with_validated_fields
 from simulator.catalog.custom import fields_read
 from simulator.catalog.digests import LAST_APPLIED, RECORD, applied_of, outline_of
 from simulator.catalog.objects import view_of
-from simulator.manifests import Manifest, read_manifests
+from simulator.manifests import Manifest, stream_file
 from simulator.manifests.hooks import HOOK_ANNOTATIONS, hook_annotations
 from simulator.manifests.spelling import Path, misspelt_paths
 
@@ -100,10 +100,7 @@ def scrubbed_manifests(
     `progress` is told how many of the file's bytes have been read. An error may come after the last object, as for a
     dump that was cut short, so keep nothing until the end. Objects may share their parts, so change none.
     """
-    data = file.read()
-    if progress:
-        progress(len(data))
-    yield from map(scrub, read_manifests(data, source))
+    return map(scrub, stream_file(file, source, progress))
 
 
 def scrub_to(manifest: Manifest, view: type[ApiObject] | None, keys: Keys) -> Manifest:

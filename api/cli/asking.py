@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass, fields
 from functools import wraps
 from inspect import cleandoc
+from itertools import chain
 from typing import Any
 
 import click
@@ -18,7 +19,7 @@ from api.cli.remote import Service
 from api.cli.values import Json
 from api.fields import text_fields
 from scheduling.errors import InputError
-from simulator.manifests import read_manifests
+from simulator.manifests import ManifestStream, read_manifests
 from simulator.schema.questions import QuestionSpec
 from simulator.schema.report import Report, with_verdicts
 
@@ -154,12 +155,15 @@ def _with_snapshot(request: Json, options: Options) -> Json:
     if "cluster" in request and not options.server:
         raise click.UsageError("The request names a stored cluster, so it needs --server.")
     # Later objects replace earlier ones, so files can amend a live cluster.
-    snapshot = read_manifests(request.get("snapshot"), "snapshot") + files.manifests_in(options.snapshot)
+    snapshot = read_manifests(request.get("snapshot"), "snapshot")
+    files.check_present(options.snapshot)
     if is_live:
         with live.connected(
             options.kubeconfig, options.context, service=Service(options.server) if options.server else None
         ) as api:
-            snapshot = live.snapshot_of(api) + snapshot
+            snapshot = read_manifests(live.snapshot_of(api), "the live cluster") + snapshot
+    if options.snapshot:
+        return request | {"snapshot": ManifestStream(chain(snapshot, files.each_manifest_in(options.snapshot)))}
     return request | {"snapshot": snapshot} if snapshot else request
 
 

@@ -1,18 +1,23 @@
 """Reads manifests and requests from files, folders, archives and standard input."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
 import click
 
 from api.cli import kustomize
+from api.cli.progress import ReadingProgress
 from scheduling.errors import InputError
-from simulator import limits
-from simulator.manifests import Manifest, looks_like_manifests, read_documents, read_manifests
+from simulator.manifests import Manifest, looks_like_manifests, read_documents, read_manifests, stream_file
+from simulator.manifests.archives import NO_MANIFESTS
+from simulator.manifests.blocks import joined
+from simulator.manifests.encoding import unpacked_blocks
 from simulator.manifests.folders import KUSTOMIZATION_FILES, is_kustomization, may_hold_manifests, read_folder
-from simulator.manifests.lists import read_file
+from simulator.manifests.lists import naming, read_file
+from simulator.manifests.streaming import EMPTY
 
 STDIN = "-"
 
@@ -21,7 +26,7 @@ def documents_in(path: str) -> list[Any]:
     """Return a file's documents. Refuse an empty file, which a failed `kubectl get` or `helm template` often leaves."""
     documents = _documents(path)
     if not documents:
-        raise InputError("is empty. Did the command that was to produce it fail?", object=_name(path))
+        raise InputError(EMPTY, object=_name(path))
     return documents
 
 
@@ -33,10 +38,27 @@ def mapping_in(path: str, what: str) -> dict[str, Any]:
 
 
 def manifests_in(paths: Iterable[str]) -> list[Manifest]:
-    manifests: list[Manifest] = []
+    return [*each_manifest_in(paths)]
+
+
+def each_manifest_in(paths: Iterable[str]) -> Iterator[Manifest]:
+    """Yield the objects of files and folders of any size, and show how much of them has been read."""
     for path in paths:
-        manifests += _folder(Path(path)) if _is_folder(path) else read_file(documents_in(path), _name(path))
-    return manifests
+        if _is_folder(path):
+            yield from _folder(Path(path))
+        elif is_kustomization(Path(path).as_posix(), _blocks):
+            yield from _folder(Path(path).parent)
+        else:
+            size = os.path.getsize(path) if path != STDIN else 0
+            with click.open_file(path, "rb") as file, ReadingProgress(_name(path), size) as progress:
+                yield from stream_file(file, _name(path), progress.read_so_far)
+
+
+def check_present(paths: Iterable[str]) -> None:
+    """Raise OSError for a path that is not there, before any time is spent on the others."""
+    for path in paths:
+        if path != STDIN:
+            os.stat(path)
 
 
 def request_in(paths: Iterable[str]) -> dict[str, Any]:
@@ -62,27 +84,39 @@ def _is_folder(path: str) -> bool:
     return path != STDIN and os.path.isdir(path)
 
 
-def _bytes(path: str) -> bytes:
+def _blocks(path: str, progress: Callable[[int], None] | None = None) -> Iterator[bytes]:
     with click.open_file(path, "rb") as file:
-        data: bytes = file.read(limits.MAX_BODY_BYTES + 1)
-    return data
+        yield from unpacked_blocks(file, progress)
 
 
 def _documents(path: str) -> list[Any]:
-    if is_kustomization(Path(path).as_posix(), _bytes):
-        return [_folder(Path(path).parent)]
-    return read_documents(_bytes(path), _name(path))
+    if is_kustomization(Path(path).as_posix(), _blocks):
+        return [[*_folder(Path(path).parent)]]
+    with naming(_name(path)):
+        return read_documents(joined(_blocks(path)), _name(path))
 
 
-def _folder(folder: Path) -> list[Manifest]:
+def _folder(folder: Path) -> Iterator[Manifest]:
     own_files = (folder / name for name in KUSTOMIZATION_FILES)
-    if any(file.is_file() and is_kustomization(file.as_posix(), _bytes) for file in own_files):
-        manifests = read_manifests(kustomize.build(str(folder)), str(folder))
+    if any(file.is_file() and is_kustomization(file.as_posix(), _blocks) for file in own_files):
+        manifests: Iterable[Manifest] = read_manifests(kustomize.build(str(folder)), str(folder))
     else:
-        manifests = read_folder([file.as_posix() for file in _files(folder)], _bytes)
-    if not manifests:
-        raise InputError("holds no manifests in .yaml, .yml or .json files.", object=str(folder))
-    return manifests
+        manifests = _plain_folder(folder)
+    is_empty = True
+    for manifest in manifests:
+        is_empty = False
+        yield manifest
+    if is_empty:
+        raise InputError(NO_MANIFESTS, object=str(folder))
+
+
+def _plain_folder(folder: Path) -> Iterator[Manifest]:
+    sizes = {file.as_posix(): file.stat().st_size for file in _files(folder)}
+    before = dict(zip(sizes, accumulate(sizes.values(), initial=0), strict=False))
+    with ReadingProgress(str(folder), sum(sizes.values())) as progress:
+        yield from read_folder(
+            sizes, lambda path: _blocks(path, lambda size: progress.read_so_far(before[path] + size))
+        )
 
 
 def _files(folder: Path) -> Iterator[Path]:

@@ -40,7 +40,7 @@ def gzipped(pieces: Iterable[bytes], level: int) -> Iterator[bytes]:
 
 def _gzipped_json(body: Json) -> bytes:
     """A snapshot's JSON can be a gigabyte, so it is compressed as it is written."""
-    long = next((key for key in ("items", "snapshot") if isinstance(body.get(key), list)), None)
+    long = next((key for key in ("items", "snapshot") if isinstance(body.get(key), list | Iterator)), None)
     return b"".join(gzipped(json_pieces(body, long, body[long]) if long else [msgspec.json.encode(body)], level=1))
 
 
@@ -84,14 +84,18 @@ class Service:
         return RemoteScrubber(self.reads())
 
     def put_cluster(self, name: str, manifests: list[Manifest]) -> None:
-        self._call("PUT", f"clusters/{quote(name, safe='')}/", {"apiVersion": "v1", "kind": "List", "items": manifests})
+        self._call(
+            "PUT",
+            f"clusters/{quote(name, safe='')}/",
+            _gzipped_json({"apiVersion": "v1", "kind": "List", "items": manifests}),
+        )
 
     def ask(self, request: Json, progress: Callable[[int, int], None]) -> tuple[Json, str | None]:
         """The report, as `simulate` would give it, and when the stored cluster's snapshot was taken."""
         if request.get("snapshot") or request.get("apps"):
             request = self.scrubber.scrub_request(request)
         once = {"Idempotency-Key": str(uuid.uuid4())}
-        job = self._call_patiently("POST", f"{request['kind']}/?wait={_POLL_SECONDS}", request, once)
+        job = self._call_patiently("POST", f"{request['kind']}/?wait={_POLL_SECONDS}", _gzipped_json(request), once)
         route = f"jobs/{quote(job['id'])}/"
         try:
             while job["status"] in _UNFINISHED:
@@ -120,7 +124,7 @@ class Service:
                 return rows
 
     def _call_patiently(
-        self, method: str, route: str, body: Json | None = None, headers: dict[str, str] | None = None
+        self, method: str, route: str, body: bytes | None = None, headers: dict[str, str] | None = None
     ) -> Json:
         """Outlasts a restart or a full queue."""
         deadline = time.monotonic() + _PATIENCE_SECONDS
@@ -133,11 +137,11 @@ class Service:
                     raise
             time.sleep(_POLL_SECONDS)
 
-    def _call(self, method: str, route: str, body: Json | None = None, headers: dict[str, str] | None = None) -> Json:
+    def _call(self, method: str, route: str, body: bytes | None = None, headers: dict[str, str] | None = None) -> Json:
         request = Request(f"{self.url}/api/v1/{route}", headers=headers or {}, method=method)
         request.add_header("Accept", "application/json")
         if body is not None:
-            request.data = _gzipped_json(body)
+            request.data = body
             request.add_header("Content-Type", "application/json")
             request.add_header("Content-Encoding", "gzip")
         if self._token:

@@ -55,13 +55,14 @@ class RemoteScrubber:
         return kept
 
     def scrub_request(self, request: dict[str, Any]) -> dict[str, Any]:
-        """Return the request with its snapshot and apps scrubbed."""
+        """Return the request with its apps scrubbed, and its snapshot as an iterator that scrubs as it goes."""
         if self.told is None and (unknown := sorted(_enabled_plugins(request) - all_plugins().keys())):
             raise Failure(
                 f"the service is too old to say what its plugin {unknown[0]} reads. "
                 "Upgrade the service, or install that plugin on this machine."
             )
-        return request | {name: [*map(self.scrub, request[name])] for name in ("snapshot", "apps") if request.get(name)}
+        apps = {"apps": [*map(self.scrub, request["apps"])]} if request.get("apps") else {}
+        return request | apps | ({"snapshot": map(self.scrub, request["snapshot"])} if request.get("snapshot") else {})
 
 
 def _unless_secret(spec: KindSpec) -> KindSpec:

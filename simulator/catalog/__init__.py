@@ -22,8 +22,9 @@ from simulator.catalog.old_names import renamed
 from simulator.catalog.pods import PodReader
 from simulator.catalog.roles import Role
 from simulator.kinds import all_kinds
-from simulator.manifests import Manifest, describe, misspellings
+from simulator.manifests import Manifest, ManifestStream, describe, misspellings
 from simulator.manifests.gaps import warning_of_gap
+from simulator.manifests.packed import PackedManifests
 
 T = TypeVar("T")
 Entry = ApiObject | Pod | None
@@ -40,7 +41,7 @@ class Catalog:
     """The templates of pods that have been through an API server."""
     node_manifests: dict[ObjectRef, Manifest] = field(default_factory=dict)
     """Nodes, and the objects that are named after them."""
-    manifests: dict[ObjectRef, Manifest] = field(default_factory=dict)
+    manifests: PackedManifests = field(default_factory=PackedManifests)
     """Workloads and pods without an owner, which an apply is compared with."""
     custom: dict[tuple[str, ObjectRef], CustomObject] = field(default_factory=dict)
     """The objects that have no view and may bear on pods, by API group and name."""
@@ -60,6 +61,8 @@ class Catalog:
         """Read manifests, with `namespace` as the default. A later object replaces an earlier one of the same name."""
         catalog = cls()
         pods = PodReader(catalog.admitted)
+        # Nobody else holds the objects of a stream, so packing them frees their memory.
+        catalog.manifests.packs = isinstance(manifests, ManifestStream)
         for manifest in manifests:
             try:
                 catalog._add(manifest, namespace, pods, scrubbed)

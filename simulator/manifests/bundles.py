@@ -2,17 +2,19 @@
 
 import posixpath
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from functools import cache
 from typing import Any, NamedTuple
 
 from scheduling.errors import InputError, LimitExceeded
 from simulator.kinds import served_kinds
 from simulator.manifests import cluster_info
+from simulator.manifests.blocks import BLOCK_BYTES, ReadFile, joined, peek
 from simulator.manifests.gaps import COLLECTION_ERRORS, SOME_NAMESPACES, gap
-from simulator.manifests.lists import read_file
+from simulator.manifests.lists import naming
 from simulator.manifests.names import Manifest
-from simulator.manifests.text import read_documents
+from simulator.manifests.packed import packed, unpacked
+from simulator.manifests.streaming import stream_text
 
 _END = r"\.(?:json|ya?ml)(?:\.gz)?"
 # These hold no object that a question reads, and some are very large.
@@ -68,33 +70,47 @@ def layout_of(paths: Collection[str]) -> Layout | None:
     return _CLUSTER_INFO if any(posixpath.dirname(folder) in tops for folder in namespaces - tops) else None
 
 
-def read_bundle(layout: Layout, paths: Collection[str], read: Callable[[str], bytes]) -> list[Manifest]:
-    """Return a bundle's objects. Of one that is there twice, the newer copy counts. Errors name the path."""
-    newest: dict[tuple[Any, ...], Manifest] = {}
+def read_bundle(layout: Layout, paths: Collection[str], read: ReadFile) -> Iterator[Manifest]:
+    """Yield a bundle's objects. Of one that is there twice, the newer copy counts. Errors name the path."""
+    newest: dict[tuple[Any, ...], tuple[int, bytes]] = {}
     for path in paths:
         resource = layout.resource_of(path)
         if resource is None or resource in _SKIPPED:
             continue
-        for manifest in _objects_in(read(path), path, _types().get(resource)):
-            metadata = manifest.get("metadata") or {}
-            group = str(manifest.get("apiVersion") or "").rpartition("/")[0]
-            key = group, manifest["kind"], metadata.get("namespace"), metadata.get("name") or len(newest)
-            if key not in newest or _version(manifest) >= _version(newest[key]):
-                newest[key] = manifest
-    return [*newest.values(), *map(gap, _gaps(layout, paths, read))] if newest else []
+        for key, version, data in _objects_in(read(path), path, _types().get(resource)):
+            key = key if key[-1] else (*key, len(newest))
+            if key not in newest or version >= newest[key][0]:
+                newest[key] = version, data
+    gaps = [*map(gap, _gaps(layout, paths, read))] if newest else []
+    for key in list(newest):
+        yield unpacked(newest.pop(key)[1])
+    yield from gaps
 
 
-def _objects_in(data: bytes, path: str, item_type: Manifest | None) -> list[Manifest]:
-    """Return a file's objects. It may be something else altogether, unless its path names a kind that is read."""
+def _objects_in(
+    blocks: Iterator[bytes], path: str, item_type: Manifest | None
+) -> list[tuple[tuple[Any, ...], int, bytes]]:
+    """Return the identity, version and packed form of a file's objects.
+
+    It may be something else altogether, unless its path names a kind that is read.
+    """
     try:
-        documents = read_documents(data, path)
-        if item_type and not data.strip():
+        with naming(path):
+            start, blocks = peek(blocks, BLOCK_BYTES)
+        if item_type and not start.strip():
             raise InputError("is empty, so the dump was cut short. Make it again.", object=path)
-        return read_file([_typed(document, item_type) for document in documents], path)
+        manifests = stream_text(blocks, path, typed=lambda document: _typed(document, item_type))
+        return [(_identity(manifest), _version(manifest), packed(manifest)) for manifest in manifests]
     except InputError as error:
         if item_type or isinstance(error, LimitExceeded) or "cut short" in error.problem:
             raise
         return []
+
+
+def _identity(manifest: Manifest) -> tuple[Any, ...]:
+    metadata = manifest.get("metadata") or {}
+    group = str(manifest.get("apiVersion") or "").rpartition("/")[0]
+    return group, manifest["kind"], metadata.get("namespace"), metadata.get("name")
 
 
 def _typed(document: Any, item_type: Manifest | None) -> Any:
@@ -111,10 +127,10 @@ def _version(manifest: Manifest) -> int:
     return int(version) if re.fullmatch(r"[0-9]{1,20}", version) else 0
 
 
-def _gaps(layout: Layout, paths: Collection[str], read: Callable[[str], bytes]) -> Iterator[str]:
+def _gaps(layout: Layout, paths: Collection[str], read: ReadFile) -> Iterator[str]:
     if layout is _SUPPORT_BUNDLE:
         failed = (path for path in paths if (found := _ERRORS.search(path)) and _plural(found[1]) in _types())
-        if any(read(path).strip() not in (b"", b"null", b"[]", b"{}") for path in failed):
+        if any(joined(read(path)).strip() not in (b"", b"null", b"[]", b"{}") for path in failed):
             yield COLLECTION_ERRORS
     if layout is _CLUSTER_INFO:
         # kubectl writes a namespace's pods last.

@@ -1,10 +1,12 @@
 """Reads around the containers' logs in what `kubectl cluster-info dump` prints, and checks that it is whole."""
 
 import re
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from scheduling.errors import InputError
 from simulator.manifests.gaps import SOME_NAMESPACES, gap
+from simulator.manifests.names import Manifest
 
 CUT_SHORT = "is from `kubectl cluster-info dump`, but was cut short. Make it again."
 
@@ -18,27 +20,49 @@ def without_logs(text: bytes) -> bytes:
     """Return the text with empty lines in place of the logs, which may hold any bytes."""
     if closing := _CLOSING_WORDS.search(text, max(0, len(text) - _LONGEST_CLOSING_WORDS)):
         text = text[: closing.start() + 1]
-    kept, position = [], 0
-    while (start := text.find(_START, position)) >= 0:
-        title_end = text.find(b" ====", start + len(_START))
-        # The last line of a log may lack its newline, so the end mark need not begin a line.
-        mark = b"==== END logs for " + text[start + len(_START) : title_end] + b" ===="
-        if title_end < 0 or (end := text.find(mark, title_end)) < 0:
-            raise InputError(CUT_SHORT)
-        kept += [text[position:start], b"\n" * text.count(b"\n", start, end)]
-        position = end + len(mark)
-    return b"".join([*kept, text[position:]]) if kept else text
+    return b"".join(blocks_without_logs([text]))
 
 
-def checked_dump(documents: list[Any]) -> list[Any]:
-    """Refuse a dump that ends between two lists, and mark one that was made without `--all-namespaces`.
+def blocks_without_logs(
+    blocks: Iterable[bytes], may_have_log: Callable[[bytes], bool] = lambda _: True
+) -> Iterator[bytes]:
+    """Do the same for a text in blocks, none of which ends within the line that starts a log."""
+    end_mark = held = b""
+    for block in blocks:
+        text, position, held = held + block, 0, b""
+        while True:
+            if end_mark:
+                if (end := text.find(end_mark, position)) < 0:
+                    held = text[max(position, len(text) - len(end_mark)) :]
+                    yield b"\n" * text.count(b"\n", position, len(text) - len(held))
+                    break
+                yield b"\n" * text.count(b"\n", position, end)
+                position, end_mark = end + len(end_mark), b""
+            if not may_have_log(text) or (start := text.find(_START, position)) < 0:
+                yield text[position:]
+                break
+            if (title_end := text.find(b" ====", start + len(_START))) < 0:
+                raise InputError(CUT_SHORT)
+            yield text[position:start]
+            # The last line of a log may lack its newline, so the end mark need not begin a line.
+            position, end_mark = start, b"==== END logs for " + text[start + len(_START) : title_end] + b" ===="
+    if end_mark:
+        raise InputError(CUT_SHORT)
 
-    kubectl prints the nodes, and then for each namespace the same lists, from its events to its pods.
+
+def kind_of(document: Any) -> Any:
+    return document.get("kind") if isinstance(document, dict) else None
+
+
+def gaps_of_dump(kinds: list[Any]) -> list[Manifest]:
+    """Refuse a dump that ends between two lists, and return a mark if it was made without `--all-namespaces`.
+
+    `kinds` are those of a text's documents. kubectl prints the nodes, and then for each namespace the same lists, from
+    its events to its pods.
     """
-    kinds = [document.get("kind") if isinstance(document, dict) else None for document in documents]
     if kinds[:3] not in (["NodeList", "EventList"], ["NodeList", "EventList", "ReplicationControllerList"]):
-        return documents
+        return []
     namespaces = kinds.count("EventList")
     if kinds.count("PodList") < namespaces:
         raise InputError(CUT_SHORT)
-    return [*documents, gap(SOME_NAMESPACES)] if namespaces <= _NAMESPACES_BY_DEFAULT else documents
+    return [gap(SOME_NAMESPACES)] if namespaces <= _NAMESPACES_BY_DEFAULT else []

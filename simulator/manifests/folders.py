@@ -2,17 +2,19 @@
 
 import posixpath
 import shlex
-from collections.abc import Callable, Collection
+from collections.abc import Collection, Iterator
 from typing import Any
 
 import msgspec
 
 from scheduling.errors import InputError
 from scheduling.text import listed
+from simulator.manifests.blocks import ReadFile, joined, peek
 from simulator.manifests.bundles import layout_of, read_bundle
-from simulator.manifests.lists import read_file
+from simulator.manifests.lists import naming
 from simulator.manifests.names import Manifest
-from simulator.manifests.text import read_documents
+from simulator.manifests.streaming import stream_text
+from simulator.manifests.text import LONGEST_DOCUMENT_BYTES, read_documents
 
 KUSTOMIZATION_FILES = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 
@@ -24,33 +26,31 @@ def may_hold_manifests(name: str) -> bool:
     return name.lower().endswith(_SUFFIXES) or name in KUSTOMIZATION_FILES
 
 
-def is_kustomization(path: str, read: Callable[[str], bytes]) -> bool:
+def is_kustomization(path: str, read: ReadFile) -> bool:
     """Return True for kustomize's own file. Flux's object of the same kind may be in a file of that name."""
     if posixpath.basename(path) not in KUSTOMIZATION_FILES:
         return False
     return not any(
         isinstance(document, dict) and "fluxcd.io/" in str(document.get("apiVersion"))
-        for document in read_documents(read(path), path)
+        for document in read_documents(joined(read(path)), path)
     )
 
 
-def read_folder(paths: Collection[str], read: Callable[[str], bytes]) -> list[Manifest]:
-    """Return the objects in the files at these paths, which `read` opens. Errors name the path."""
+def read_folder(paths: Collection[str], read: ReadFile) -> Iterator[Manifest]:
+    """Yield the objects in the files at these paths. Errors name the path."""
     if layout := layout_of(paths):
-        return read_bundle(layout, paths, read)
+        yield from read_bundle(layout, paths, read)
+        return
     _refuse_sources(paths, read)
-    manifests: list[Manifest] = []
-    storage: dict[str, Any] = {}
+    disks = {path: found for path in paths if path.endswith(".json") and (found := _local_storage(path, read))}
+    storage = {posixpath.basename(path).removesuffix(".json"): found for path, found in disks.items()}
     for path in paths:
-        documents = read_documents(read(path), path)
-        if path.endswith(".json") and _is_local_storage(documents):
-            storage[posixpath.basename(path).removesuffix(".json")] = documents[0]
-        else:
-            manifests += read_file(documents, path)
-    return [_with_storage(manifest, storage) for manifest in manifests] if storage else manifests
+        if path not in disks:
+            manifests = stream_text(read(path), path)
+            yield from (_with_storage(manifest, storage) for manifest in manifests) if storage else manifests
 
 
-def _refuse_sources(paths: Collection[str], read: Callable[[str], bytes]) -> None:
+def _refuse_sources(paths: Collection[str], read: ReadFile) -> None:
     """Refuse kustomizations and charts. Their files are not what would be applied."""
     if folders := [posixpath.dirname(path) or "." for path in paths if is_kustomization(path, read)]:
         others = f" There are others in {listed(folders[:-1])}." if folders[1:] else ""
@@ -64,9 +64,16 @@ def _refuse_sources(paths: Collection[str], read: Callable[[str], bytes]) -> Non
         raise InputError(f"is a Helm chart. Give the output of `helm template {shlex.quote(chart)}`.", object=chart)
 
 
-def _is_local_storage(documents: list[Any]) -> bool:
-    """Return True for open-simulator's NODE.json, which lists a node's disks beside its manifest."""
-    return len(documents) == 1 and isinstance(documents[0], dict) and {"vgs", "devices"} >= documents[0].keys() > set()
+def _local_storage(path: str, read: ReadFile) -> Any:
+    """Return the content of open-simulator's NODE.json, which lists a node's disks beside its manifest, or None."""
+    with naming(path):
+        start, _ = peek(read(path), LONGEST_DOCUMENT_BYTES)
+    if len(start) >= LONGEST_DOCUMENT_BYTES or b'"metadata"' in start:
+        return None
+    match read_documents(start, path):
+        case [dict(document)] if {"vgs", "devices"} >= document.keys():
+            return document
+    return None
 
 
 def _with_storage(manifest: Manifest, storage: dict[str, Any]) -> Manifest:

@@ -44,6 +44,11 @@ def read_helm_output(text: bytes, parse: Parser) -> list[Any]:
     return documents
 
 
+def has_release_header(text: bytes) -> bool:
+    """Return True if the text has the lines with which Helm begins a release. They bear on all that follows them."""
+    return b"NAME: " in text and bool(_HEADER.search(text))
+
+
 def unpack_release(document: Any, parse: Parser) -> list[Any]:
     """Return the manifests of a release that Helm printed with `-o json` or `-o yaml`, or else the document itself."""
     is_release = type(document) is dict and "info" in document and "kind" not in document

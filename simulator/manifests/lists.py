@@ -1,6 +1,7 @@
 """Flattens texts, objects and lists of any kind into one list of Kubernetes objects."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from scheduling.errors import InputError
@@ -12,6 +13,7 @@ from simulator.manifests.text import CUT_SHORT, read_documents
 
 # A text may hold a list of texts. Any deeper, and each level could multiply the aliases of the one around it.
 _MAX_TEXT_LEVELS = 2
+_COMMON_KINDS = ("Pod", "ReplicaSet")
 _NOT_OBJECTS = {"Status", "Table"}
 
 
@@ -20,22 +22,31 @@ def read_manifests(value: Any, source: str) -> list[Manifest]:
 
     `value` is never changed, and an object that needs nothing added is returned itself, not a copy.
     """
-    reader = _Reader(source)
+    reader = Reader(source)
     reader.read(value, "", 0)
     return reader.manifests
 
 
 def read_file(documents: list[Any], name: str) -> list[Manifest]:
     """Return the objects in a file's documents. Every error names the file."""
+    reader, sources = Reader(name), [f"{name}: document {number + 1}" for number in range(len(documents))]
+    with naming(name):
+        for document, reader.source in zip(documents, sources if len(documents) > 1 else [name], strict=False):
+            reader.read(document, "", 0)
+    return reader.manifests
+
+
+@contextmanager
+def naming(name: str) -> Iterator[None]:
+    """Put a file's name before each error that lacks it."""
     try:
-        if len(documents) == 1:
-            return read_manifests(documents[0], name)
-        numbered = ((document, f"{name}: document {number}") for number, document in enumerate(documents, 1))
-        return [manifest for document, source in numbered for manifest in read_manifests(document, source)]
+        yield
     except InputError as error:
-        if str(error).startswith(name):
+        if (error.object or "").startswith(name):
             raise
-        raise type(error)(str(error), object=name) from None
+        if error.object:
+            raise type(error)(str(error), object=name) from None
+        raise type(error)(error.problem, object=name, field=error.field) from None
 
 
 def looks_like_manifests(documents: list[Any]) -> bool:
@@ -48,28 +59,30 @@ def looks_like_manifests(documents: list[Any]) -> bool:
     return isinstance(document, list)
 
 
-class _Reader:
+class Reader:
+    """A collector of the objects in values. Its errors name `source`."""
+
     def __init__(self, source: str) -> None:
         self.manifests: list[Manifest] = []
-        self._source = source
+        self.source = source
         self._namespaces: set[str] = set()
         self._text_levels = 0
 
     def read(self, value: Any, path: str, depth: int, item_type: Manifest | None = None) -> None:
         """Collect the objects in `value`. `item_type` is the enclosing List's item type, or None outside a List."""
         if depth > limits.MAX_DEPTH:
-            raise limits.too_deep(self._source)
+            raise limits.too_deep(self.source)
         if isinstance(value, dict):
             self._read_object(value, path, depth, item_type)
         elif isinstance(value, list | tuple):
-            self._read_items(value, path, depth, item_type)
+            self.read_items(value, path, depth, item_type)
         elif isinstance(value, str | bytes) and self._text_levels < _MAX_TEXT_LEVELS:
             self._read_text(value, path, depth)
         elif value is not None:
             raise self._not_an_object(value, path)
 
     def _read_text(self, text: str | bytes, path: str, depth: int) -> None:
-        documents = read_documents(text, f"{self._source}: {path}" if path else self._source)
+        documents = read_documents(text, f"{self.source}: {path}" if path else self.source)
         self._text_levels += 1
         for number, document in enumerate(documents, 1):
             where = f"{path} document {number}".lstrip() if len(documents) > 1 else path
@@ -78,11 +91,14 @@ class _Reader:
             self.read(document, where, depth + 1)
         self._text_levels -= 1
 
-    def _read_items(self, items: Sequence[Any], path: str, depth: int, item_type: Manifest | None) -> None:
+    def read_items(
+        self, items: Sequence[Any], path: str, depth: int, item_type: Manifest | None, start: int = 0
+    ) -> None:
+        """Collect the objects among the items of a list. The first has the index `start`."""
         append, namespaces = self.manifests.append, self._namespaces
-        for index, item in enumerate(items):
+        for index, item in enumerate(items, start):
             # Nearly every object of a large dump takes this branch.
-            if type(item) is dict and item.get("kind") == "Pod":
+            if type(item) is dict and item.get("kind") in _COMMON_KINDS:
                 check_names(item, namespaces)
                 append(item)
             else:
@@ -91,13 +107,13 @@ class _Reader:
     def _read_object(self, manifest: Manifest, path: str, depth: int, item_type: Manifest | None) -> None:
         kind = manifest.get("kind")
         if kind is not None and not isinstance(kind, str):
-            raise InputError("must be a string.", object=self._source, field=_joined(path, "kind"))
+            raise InputError("must be a string.", object=self.source, field=_joined(path, "kind"))
         if _is_cut_short(manifest):
-            raise InputError(CUT_SHORT, object=self._source, field=path)
+            raise InputError(CUT_SHORT, object=self.source, field=path)
         if _is_kustomization(manifest):
             problem = "is a kustomization, which must be built. Give the output of `kubectl kustomize FOLDER`."
-            raise InputError(problem, object=self._source, field=path)
-        if _is_list(manifest):
+            raise InputError(problem, object=self.source, field=path)
+        if is_list(manifest):
             self._read_list(manifest, path, depth)
         elif manifest:
             if not kind:
@@ -110,16 +126,11 @@ class _Reader:
     def _read_list(self, manifest: Manifest, path: str, depth: int) -> None:
         items, path = manifest.get("items"), _joined(path, "items")
         if items is not None and not isinstance(items, list | tuple):
-            raise InputError("must be a list.", object=self._source, field=path)
+            raise InputError("must be a list.", object=self.source, field=path)
         if isinstance(metadata := manifest.get("metadata"), dict) and metadata.get("continue"):
             problem = "are only one page of a longer list. Fetch them all, as `kubectl get` does."
-            raise InputError(problem, object=self._source, field=path)
-        if kind := (manifest.get("kind") or "").removesuffix("List"):
-            version = manifest.get("apiVersion")
-            item_type = {"apiVersion": version, "kind": kind} if version else {"kind": kind}
-        else:
-            item_type = type_from_link(manifest) or {}
-        self._read_items(items or (), path, depth, item_type)
+            raise InputError(problem, object=self.source, field=path)
+        self.read_items(items or (), path, depth, item_type_of(manifest))
 
     def _with_kind(self, manifest: Manifest, path: str, item_type: Manifest | None) -> Manifest:
         found = item_type or type_from_link(manifest)
@@ -129,7 +140,7 @@ class _Reader:
             name = f"{describe(manifest)} " if "metadata" in manifest else ""
             keys = shown(", ".join(map(str, manifest)))
             problem = f'{name}has no "kind", so it is not a Kubernetes object. Its fields are: {keys}.'
-            raise InputError(problem, object=self._source, field=path)
+            raise InputError(problem, object=self.source, field=path)
         # Go's clients write the fields that a typed list leaves out as empty strings.
         return manifest | {key: value for key, value in found.items() if not manifest.get(key)}
 
@@ -137,15 +148,15 @@ class _Reader:
         """Refuse a failure Status or a Table from the API server, which would otherwise look like an empty cluster."""
         if manifest["kind"] == "Status" and manifest.get("status") == "Failure":
             problem = f"is an error from the API server: {shown(manifest.get('message'), 300)}"
-            raise InputError(problem, object=self._source, field=path)
+            raise InputError(problem, object=self.source, field=path)
         if manifest["kind"] == "Table" and "columnDefinitions" in manifest:
-            raise InputError("is a table of objects. Fetch them with `-o json`.", object=self._source, field=path)
+            raise InputError("is a table of objects. Fetch them with `-o json`.", object=self.source, field=path)
 
     def _not_an_object(self, value: Any, path: str) -> InputError:
         # The value itself is left out: it may be a stray line of a secret.
         what = "plain text" if isinstance(value, str | bytes) else "a single value"
         problem = f"expected Kubernetes objects as YAML or JSON, but found {what}."
-        return InputError(problem, object=self._source, field=path)
+        return InputError(problem, object=self.source, field=path)
 
 
 def _is_cut_short(manifest: Manifest) -> bool:
@@ -166,7 +177,15 @@ def _is_kustomization(manifest: Manifest) -> bool:
     return "metadata" not in manifest and any(isinstance(manifest.get(key), list) for key in ("resources", "bases"))
 
 
-def _is_list(manifest: Manifest) -> bool:
+def item_type_of(manifest: Manifest) -> Manifest:
+    """Return the `apiVersion` and `kind` that a list gives to the items that lack them."""
+    if kind := (manifest.get("kind") or "").removesuffix("List"):
+        version = manifest.get("apiVersion")
+        return {"apiVersion": version, "kind": kind} if version else {"kind": kind}
+    return type_from_link(manifest) or {}
+
+
+def is_list(manifest: Manifest) -> bool:
     kind = manifest.get("kind")
     if not kind:
         return "items" in manifest

@@ -11,7 +11,7 @@ import msgspec
 
 from scheduling.errors import InputError, LimitExceeded
 from simulator import limits
-from simulator.manifests.cluster_info import checked_dump
+from simulator.manifests.cluster_info import gaps_of_dump, kind_of
 from simulator.manifests.encoding import to_utf8
 from simulator.manifests.helm_output import read_helm_output, unpack_release
 from simulator.manifests.yaml_scalars import whole_as_int
@@ -20,23 +20,33 @@ CUT_SHORT = (
     'has "items" but no "kind: List", which kubectl prints after them, so the dump was cut short. Make it again.'
 )
 
+LONGEST_DOCUMENT_BYTES = 2**22
+"""The longest text that is parsed at once. No object that an API server has stored is as long."""
+
 _MAY_BE_JSON = re.compile(rb"\s*[\[{]")
 _MEANT_AS_JSON = re.compile(rb'[\s\[]*\{\s*"')
 _YAML_SEPARATOR = b"\n---"
-_SQUARE_BRACKETS = bytes.maketrans(b"{}", b"[]")
-_NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"'))
 
 
 def read_documents(data: bytes | str, source: str) -> list[Any]:
     """Return the non-empty documents of JSON, concatenated JSON or YAML text. Errors name `source`."""
     try:
-        text = to_utf8(data)
-        with _collector_paused():
-            documents = _read_json(text) if _MAY_BE_JSON.match(text) else _read_block_yaml(text)
-            documents = [part for whole in documents for part in unpack_release(whole, _read_yaml) if part is not None]
-        return checked_dump(documents)
+        documents = parse(data)
+        return documents + gaps_of_dump([*map(kind_of, documents)])
     except InputError as error:
         raise type(error)(error.problem, object=source, field=error.field) from None
+
+
+def parse(data: bytes | str) -> list[Any]:
+    """Return the non-empty documents of a text, or of a part of one that ends where a document does."""
+    text = to_utf8(data)
+    with collector_paused():
+        return without_wrappers(_read_json(text) if _MAY_BE_JSON.match(text) else _read_block_yaml(text))
+
+
+def without_wrappers(documents: list[Any]) -> list[Any]:
+    """Return the documents that are not empty, with a Helm release's manifests in its place."""
+    return [part for whole in documents for part in unpack_release(whole, _read_yaml) if part is not None]
 
 
 def _read_block_yaml(text: bytes) -> list[Any]:
@@ -59,12 +69,12 @@ def _read_yaml(text: bytes) -> list[Any]:
 
 def _read_json(text: bytes) -> list[Any]:
     try:
-        documents = msgspec.json.Decoder(float_hook=_json_float).decode_lines(text)
+        documents = JSON.decode_lines(text)
     except RecursionError:
         raise limits.too_deep() from None
     except msgspec.DecodeError as error:
         return _read_flow_yaml(text, error)
-    if _nested_deeper(text, limits.MAX_DEPTH):
+    if is_deeper(documents, limits.MAX_DEPTH):
         raise limits.too_deep()
     return documents
 
@@ -73,6 +83,9 @@ def _json_float(text: str) -> int | float:
     if not math.isfinite(number := float(text)):
         raise msgspec.ValidationError("out of range")
     return whole_as_int(number)
+
+
+JSON = msgspec.json.Decoder(float_hook=_json_float)
 
 
 def _read_flow_yaml(text: bytes, json_error: msgspec.DecodeError) -> list[Any]:
@@ -93,21 +106,17 @@ def _read_flow_yaml(text: bytes, json_error: msgspec.DecodeError) -> list[Any]:
     raise InputError(f"is not valid JSON: {found[1]}.", field=f"line {line}, column {column}")
 
 
-def _nested_deeper(json: bytes, depth: int) -> bool:
-    """Return True if valid JSON nests deeper than `depth`. Scanning bytes is much faster than walking the values."""
-    if b"\\" in json:
-        json = json.replace(b"\\\\", b"").replace(b'\\"', b"")
-    structure = json.translate(_SQUARE_BRACKETS, _NOT_STRUCTURE).replace(b'""', b"")
-    brackets = b"".join(structure.split(b'"')[::2])
+def is_deeper(values: list[Any], depth: int) -> bool:
+    """Return True if any of these values has more than `depth` levels of lists and mappings."""
     for _ in range(depth):
-        if not brackets:
-            break
-        brackets = brackets.replace(b"[]", b"")
-    return bool(brackets)
+        # The collector lists the items of all the containers of one level at once, far faster than a loop would.
+        if not (values := gc.get_referents(*values)):
+            return False
+    return any(isinstance(value, dict | list) for value in values)
 
 
 @contextmanager
-def _collector_paused() -> Iterator[None]:
+def collector_paused() -> Iterator[None]:
     """Pause garbage collection, which would take most of the time: parsing makes millions of objects and no cycles."""
     if not gc.isenabled():
         yield

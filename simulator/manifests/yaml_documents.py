@@ -145,7 +145,7 @@ def _merge(mapping: dict[str, Any], merged: Any) -> None:
 
 def read_yaml(text: bytes) -> list[Any]:
     """Return every document of UTF-8 text, with None for an empty one."""
-    builder = _Builder(min(limits.MAX_ALIAS_RATIO * max(len(text), _SHORTEST_TEXT_BYTES), limits.MAX_BODY_BYTES))
+    builder = _Builder(min(limits.MAX_ALIAS_RATIO * max(len(text), _SHORTEST_TEXT_BYTES), limits.MAX_HELD_BYTES))
     handlers: dict[type, Any] = {
         yaml.DocumentStartEvent: builder.start_document,
         yaml.ScalarEvent: builder.scalar,

@@ -9,7 +9,7 @@ from scheduling.errors import InputError, LimitExceeded
 from scheduling.objects.decoding import decode
 from scheduling.text import listed
 from simulator import limits
-from simulator.manifests import read_documents, read_manifests
+from simulator.manifests import read_documents, read_manifests, stream_manifests
 from simulator.schema.questions import QUESTIONS, QuestionSpec
 from simulator.schema.request import Request, SchedulerChoice
 from simulator.simulation.allowing import check_allow
@@ -33,8 +33,8 @@ def read_request(data: Mapping[str, Any]) -> Request:
     if (request.trials or 1) > limits.MAX_TRIALS:
         raise LimitExceeded(f"is over the limit of {limits.MAX_TRIALS:,}.", object="request", field="trials")
     read_manifests({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": request.namespace}}, "namespace")
-    manifests = {name: [] if data.get(name) is None else read_manifests(data[name], name) for name in _MANIFEST_FIELDS}
-    return replace(request, **manifests)
+    snapshot = stream_manifests(data.get("snapshot"), "snapshot")
+    return replace(request, snapshot=snapshot, apps=read_manifests(data.get("apps"), "apps"))
 
 
 def _question_of(data: Mapping[str, Any]) -> QuestionSpec:

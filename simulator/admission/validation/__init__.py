@@ -44,7 +44,7 @@ def submissions_of(catalog: Catalog, *, patches: bool, real_cluster: bool) -> li
     """
     return [
         _submission(ref, manifest, catalog.entries.get(ref), patches, real_cluster)
-        for ref, manifest in (catalog.other_manifests | catalog.manifests).items()
+        for ref, manifest in {**catalog.other_manifests, **catalog.manifests}.items()
         if ref.kind != "Pod" or not manifest["metadata"].get("resourceVersion")
     ]
 
