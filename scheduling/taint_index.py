@@ -51,7 +51,9 @@ class TaintIndex:
     def _left_by(self, tolerations: Iterable[Toleration], hard: bool) -> Mask:
         left: Mask = self._hard == hard
         for toleration in tolerations:
-            value = None if toleration.operator == "Exists" else toleration.value
+            value = toleration.value if toleration.operator in ("", "Equal") else None
             if covered := self._covered.get((toleration.key, value, toleration.effect)):
+                if toleration.compares:
+                    covered = [number for number in covered if toleration.tolerates(self._taints[number])]
                 left[covered] = False
         return left

@@ -30,6 +30,15 @@ class Behavior(StrEnum):
     NODE_NAME_FILTERS_FIRST = auto()
     POD_LEVEL_DEFAULTS_LAST = auto()
     """Pod-level requests get their defaults after admission has changed the containers."""
+    MEMORY_LIMITS_MAY_SHRINK = auto()
+    """A resize may lower a memory limit without restarting the container."""
+    CONTAINER_RESTART_POLICIES = auto()
+    """The API server accepts a `restartPolicy` on any container, not only that of a sidecar."""
+    VALIDATES_AFFINITY_VALUES = auto()
+    """The values of a required node affinity must be valid label values."""
+    VALIDATES_SERVICE_NAME = auto()
+    """A StatefulSet's `serviceName` must be a DNS label."""
+    VALIDATES_STATEFUL_SET_TEMPLATES = auto()
     DRA_SCORES = auto()
     DRA_POOL_WIDE_COUNTERS = auto()
     """Counter sets have slices to themselves, and serve the whole pool."""
@@ -77,7 +86,12 @@ RELEASES = {
             "PodTopologyLabelsAdmission": False,
             "StorageCapacityScoring": False,
         },
-        behaviors={Behavior.BALANCE_SKIPS_BEST_EFFORT: True, Behavior.OLD_VOLUME_AFFINITY_REASON: False},
+        behaviors={
+            Behavior.BALANCE_SKIPS_BEST_EFFORT: True,
+            Behavior.OLD_VOLUME_AFFINITY_REASON: False,
+            Behavior.VALIDATES_AFFINITY_VALUES: True,
+            Behavior.VALIDATES_SERVICE_NAME: True,
+        },
     ),
     "1.34": Release(
         gates={
@@ -89,13 +103,17 @@ RELEASES = {
             "DRASchedulerFilterTimeout": True,
             "DynamicResourceAllocation": True,
             "PodLevelResources": True,
+            "RelaxedServiceNameValidation": False,
             "VolumeAttributesClass": True,
         },
         behaviors={
+            Behavior.CONTAINER_RESTART_POLICIES: True,
+            Behavior.MEMORY_LIMITS_MAY_SHRINK: True,
             Behavior.NAMED_TAINTS: False,
             Behavior.OLD_READ_WRITE_ONCE_POD_REASON: False,
             Behavior.OVERSIZED_IS_UNRESOLVABLE: True,
             Behavior.SIDECAR_HOST_PORTS: True,
+            Behavior.VALIDATES_STATEFUL_SET_TEMPLATES: True,
         },
     ),
     "1.35": Release(
@@ -126,6 +144,7 @@ RELEASES = {
             "DRAPartitionableDevices": True,
             "InPlacePodLevelResourcesVerticalScaling": True,
             "NodeDeclaredFeatures": True,
+            "RelaxedServiceNameValidation": True,
         },
         behaviors={
             Behavior.BALANCE_SCORES_CHANGE: True,

@@ -1,9 +1,12 @@
 """Takes out of a pod what its version of Kubernetes drops or does not read, so that nothing later has to ask."""
 
+from collections.abc import Iterator
 from dataclasses import replace as replace_template
 
 from msgspec.structs import replace
 
+from scheduling.notices import Notice
+from scheduling.objects.base import ObjectRef
 from scheduling.objects.pod import PodTemplate
 from scheduling.objects.pod_spec import PodSpec
 from scheduling.objects.requests import WHOLE_POD
@@ -11,6 +14,10 @@ from scheduling.objects.volumes import Resources
 from scheduling.versions import Behavior, KubernetesVersion
 
 COMPARISONS = "TaintTolerationComparisonOperators"
+IGNORED_TOLERATIONS = (
+    f"Its tolerations with Gt or Lt match no taint, since {COMPARISONS} is off. "
+    "If the cluster has it on, set it in featureGates."
+)
 
 
 def without_gated_fields(template: PodTemplate, kubernetes: KubernetesVersion) -> PodTemplate:
@@ -31,6 +38,23 @@ def without_gated_fields(template: PodTemplate, kubernetes: KubernetesVersion) -
     if spec is template.spec and resizing is template.resizing:
         return template
     return replace_template(template, spec=spec, resizing=resizing)
+
+
+def notices_of_gated_fields(
+    template: PodTemplate, workload: ObjectRef, kubernetes: KubernetesVersion
+) -> Iterator[Notice]:
+    """Yield what a user should know of the fields that `without_gated_fields` takes from a new pod."""
+    spec = template.spec
+    for gate, what, is_used in (
+        ("PodLevelResources", "pod-level resources", spec.resources.requests or spec.resources.limits),
+        ("ImageVolume", "image volumes", any(volume.image for volume in spec.volumes)),
+    ):
+        if is_used and not kubernetes.has(gate):
+            yield Notice(
+                workload, f"The API server drops its {what}, since {gate} is off in Kubernetes {kubernetes.name}."
+            )
+    if ignores_tolerations(template, kubernetes):
+        yield Notice(workload, IGNORED_TOLERATIONS, unmodelled=True)
 
 
 def _has_init_host_ports(spec: PodSpec) -> bool:

@@ -1,6 +1,6 @@
 """Refuses a workload's pods for fields that the engine's pod template lacks, such as their security contexts."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 
 from scheduling.errors import InputError
 from scheduling.framework import Cause
@@ -9,7 +9,7 @@ from scheduling.objects.base import Namespace, ObjectRef
 from simulator.admission import Refusal
 from simulator.admission.pod_security import Standard, standard_of, violations
 from simulator.admission.reading import pod_of, read_written
-from simulator.admission.validation.problems import joined
+from simulator.admission.validation.problems import Problem, joined
 from simulator.admission.validation.workloads import replica_problems
 from simulator.admission.written import WrittenPod
 from simulator.manifests import Manifest
@@ -25,8 +25,14 @@ def standard_in(objects: ObjectStore, namespace: str, mode: str) -> Standard | N
 class PodRules:
     """Pod Security and the validation of pods, for the workloads of a snapshot and those applied over it."""
 
-    def __init__(self, stored: Mapping[ObjectRef, Manifest], applied: Mapping[ObjectRef, WrittenPod]) -> None:
-        self._stored, self._applied = stored, applied
+    def __init__(
+        self,
+        stored: Mapping[ObjectRef, Manifest],
+        applied: Mapping[ObjectRef, WrittenPod],
+        problems: Mapping[ObjectRef, Sequence[Problem]] | None = None,
+    ) -> None:
+        """`problems` are those that validating the applied workloads left for their pods."""
+        self._stored, self._applied, self._problems = stored, applied, problems or {}
         self._answers: dict[tuple[ObjectRef, Standard | None], tuple[Refusal | None, str | None]] = {}
 
     def refusal(self, ref: ObjectRef, objects: ObjectStore, warn: Callable[[ObjectRef, str], None]) -> Refusal | None:
@@ -40,7 +46,7 @@ class PodRules:
 
     def _answer(self, ref: ObjectRef, standard: Standard | None) -> tuple[Refusal | None, str | None]:
         pod = self._applied.get(ref)
-        if pod and (problems := list(replica_problems(ref.kind, ref.name, pod))):
+        if pod and (problems := [*self._problems.get(ref, ()), *replica_problems(ref.kind, ref.name, pod)]):
             reason = joined(problems)
             cause = Cause("makes pods that are invalid", f"The API server refuses its pods: {reason}.")
             return Refusal(reason, cause, is_invalid=True), None

@@ -19,6 +19,7 @@ _VIEWS: dict[str, type[written.WrittenObject]] = {
     "CronJob": written.WrittenCronJob,
     "Pod": written.WrittenPod,
     "Service": written.WrittenService,
+    "HorizontalPodAutoscaler": written.WrittenAutoscaler,
     "StorageClass": written.WrittenStorageClass,
     "RuntimeClass": written.WrittenRuntimeClass,
     "PersistentVolumeClaim": written.WrittenClaim,

@@ -345,6 +345,19 @@ class WrittenService(WrittenObject, frozen=True):
     spec: WrittenServiceSpec = WrittenServiceSpec()
 
 
+class WrittenAutoscalerSpec(View, frozen=True):
+    """The spec of a HorizontalPodAutoscaler."""
+
+    min_replicas: int = 1
+    metrics: tuple[Typed, ...] = ()
+
+
+class WrittenAutoscaler(WrittenObject, frozen=True):
+    """A HorizontalPodAutoscaler."""
+
+    spec: WrittenAutoscalerSpec = WrittenAutoscalerSpec()
+
+
 class WrittenStorageClass(WrittenObject, frozen=True):
     """A StorageClass."""
 

@@ -22,6 +22,7 @@ from scheduling.objects.workloads import ReplicaSet, StatefulSet, Workload
 from simulator import devices
 from simulator.admission import Admission, Refusal
 from simulator.admission.claims import bind_at_once, claim_from, with_default_class
+from simulator.admission.gated_fields import notices_of_gated_fields
 from simulator.admission.pod_rules import PodRules
 from simulator.admission.quota import PodsIn, Quotas
 from simulator.api_server.extended_resources import with_resource_tolerations
@@ -124,6 +125,8 @@ class ApiServer:
     def admit(self, template: PodTemplate, workload: ObjectRef) -> PodTemplate:
         admitted = self.admission.admit(template)
         admitted = with_resource_tolerations(admitted, workload, self.snapshot, self.cluster, self.history)
+        for notice in notices_of_gated_fields(template, workload, self.cluster.kubernetes):
+            (self.history.leave_out if notice.unmodelled else self.history.warn)(notice.about, notice.message)
         for warning in self.admission.pod_warnings(admitted):
             self.history.warn(workload, warning)
         return self.altered(admitted, workload)

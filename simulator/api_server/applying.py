@@ -55,7 +55,9 @@ class _Apply:
             if batch or not is_first:
                 server.apply(batch)
         pods = {given.ref: pod for given in submissions if given.ref not in refusals and (pod := pod_of(given.written))}
-        server.pod_rules = PodRules(self._catalog.templates, pods)
+        server.pod_rules = PodRules(
+            self._catalog.templates, pods, {given.ref: given.pod_problems for given in submissions}
+        )
         for ref, pod in pods.items():
             self._warn_of_pod(ref, pod)
 

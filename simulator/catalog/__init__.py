@@ -17,6 +17,7 @@ from scheduling.objects.workloads import Workload
 from simulator import devices, limits
 from simulator.catalog.custom import CustomObject, custom_object
 from simulator.catalog.digests import RECORD
+from simulator.catalog.newer_values import NewerValue, with_known_values
 from simulator.catalog.objects import api_group, read_object, view_of
 from simulator.catalog.old_names import renamed
 from simulator.catalog.pods import PodReader
@@ -53,13 +54,21 @@ class Catalog:
     """Those that would be in `manifests`, but were scrubbed without a digest of what they lost."""
     repeated: list[ObjectRef] = field(default_factory=list)
     """The objects that one reading met more than once."""
+    newer_values: dict[ObjectRef, list[NewerValue]] = field(default_factory=dict)
+    """By object of a snapshot, its enum values that are unknown here."""
+    is_snapshot: bool = False
 
     @classmethod
     def read(
-        cls, manifests: Iterable[Manifest], namespace: str = DEFAULT_NAMESPACE, *, scrubbed: bool = False
+        cls,
+        manifests: Iterable[Manifest],
+        namespace: str = DEFAULT_NAMESPACE,
+        *,
+        scrubbed: bool = False,
+        is_snapshot: bool = False,
     ) -> "Catalog":
         """Read manifests, with `namespace` as the default. A later object replaces an earlier one of the same name."""
-        catalog = cls()
+        catalog = cls(is_snapshot=is_snapshot)
         pods = PodReader(catalog.admitted)
         # Nobody else holds the objects of a stream, so packing them frees their memory.
         catalog.manifests.packs = isinstance(manifests, ManifestStream)
@@ -82,6 +91,8 @@ class Catalog:
             self.warnings + other.warnings,
             self.passed_over + other.passed_over,
             self.without_digest | other.without_digest,
+            newer_values={ref: own for ref, own in self.newer_values.items() if ref not in other.entries}
+            | other.newer_values,
         )._within_limits()
 
     @property
@@ -111,11 +122,14 @@ class Catalog:
             self.passed_over[f"{kind}.{api_group(manifest)}" if is_qualified else kind] += 1
             self.warnings += [Notice(describe(manifest).replace(" ", "/", 1), typo) for typo in misspellings(manifest)]
             return
-        item = renamed(read_object(manifest, view, namespace))
+        item, manifest, newer = self._read(manifest, view, namespace)
         home = (item.metadata.namespace or namespace) if view.namespaced else ""
         key = ObjectRef(item.kind, home, item.metadata.name or self._generated_name(item.kind, home, item.metadata))
         if key in self.entries:
             self.repeated.append(key)
+            self.newer_values.pop(key, None)
+        if newer:
+            self.newer_values[key] = newer
         entry = self.entries[key] = pods.pod(item, key.name, home) if pods.reads(item) else _named(item, home, key.name)
         if entry is not None and (not isinstance(entry, Pod) or entry.annotations):
             self.warnings += [Notice(key, warning) for warning in devices.validate(entry)]
@@ -132,6 +146,18 @@ class Catalog:
             self.other_manifests[key] = manifest
         for message in misspellings(manifest):
             self.warnings.append(Notice(key, message))
+
+    def _read(
+        self, manifest: Manifest, view: type[ApiObject], namespace: str
+    ) -> tuple[ApiObject, Manifest, list[NewerValue]]:
+        """Return the object, the manifest that it was read from, and the newer values that were replaced in that."""
+        try:
+            return renamed(read_object(manifest, view, namespace)), manifest, []
+        except InputError:
+            if not self.is_snapshot:
+                raise
+        manifest, newer = with_known_values(manifest, view)
+        return renamed(read_object(manifest, view, namespace)), manifest, newer
 
     def _ref_without_view(self, manifest: Manifest, namespace: str) -> ObjectRef:
         kind, metadata = manifest["kind"], manifest.get("metadata") or {}

@@ -33,6 +33,7 @@ from simulator.control_plane.attempts import Attempt, Attempts
 from simulator.control_plane.resizing import resize_on_node, without_placement_rules
 from simulator.control_plane.settings import Settings, names_of, should_explain
 from simulator.control_plane.successors import replacement_of
+from simulator.control_plane.topology_labels import label_placed_pods, selects_by_topology_labels
 from simulator.control_plane.unmodelled import notices_about
 from simulator.controllers import controller_for
 from simulator.controllers.controller import Controller, ReconcileMode
@@ -71,6 +72,8 @@ class ControlPlane:
         self._random = Random(f"arrival {settings.seed}")
         self._group_random = Random(f"copies {settings.seed}")
         self._audited: Pod | None = None
+        self._copies_topology_labels = snapshot.kubernetes.has("PodTopologyLabelsAdmission")
+        self._labelled: Outcome | None = None
         self.tried = self._expected = 0
 
     @property
@@ -261,10 +264,13 @@ class ControlPlane:
         members = self.server.members.edit(workload)
         for _, run in groupby(pods, _likeness):
             replicas = list(run)
-            if len(replicas) > 1 and not self.settings.explain:
+            sees_labels = self._copies_topology_labels and selects_by_topology_labels(replicas[0].template)
+            if len(replicas) > 1 and not self.settings.explain and not sees_labels:
                 replicas = self._schedule_in_bulk(members, [pod for pod in replicas if members.get(pod.name) is pod])
             for pod in replicas:
                 if members.get(pod.name) is pod:  # Otherwise it was deleted while it waited.
+                    if sees_labels:
+                        self._labelled = label_placed_pods(self.server, self._labelled)
                     self._schedule_one(members, pod)
 
     def _schedule_in_bulk(self, members: dict[str, Pod], replicas: list[Pod]) -> list[Pod]:
@@ -302,7 +308,7 @@ class ControlPlane:
         last, self._audited = self._audited, pod
         if last is not None and pod.template is last.template and pod.annotations is last.annotations:
             return
-        for notice in notices_about(pod, self.settings.profiles, self.cluster.objects):
+        for notice in notices_about(pod, self.settings.profiles, self.server):
             if notice.unmodelled:
                 self.history.leave_out(notice.about, notice.message, asked_about=self.settled)
             else:

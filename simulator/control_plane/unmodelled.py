@@ -4,14 +4,14 @@ from collections.abc import Iterator
 
 from scheduling.framework.profile import Profiles
 from scheduling.notices import Notice
-from scheduling.object_store import ObjectStore
 from scheduling.objects.pod import Pod
 from scheduling.objects.pod_spec import DEFAULT_SCHEDULER
 from scheduling.text import listed
 from simulator import devices
+from simulator.api_server import ApiServer
 
 
-def notices_about(pod: Pod, profiles: Profiles, objects: ObjectStore) -> Iterator[Notice]:
+def notices_about(pod: Pod, profiles: Profiles, server: ApiServer) -> Iterator[Notice]:
     """Yield the notices about a pod that is about to be scheduled, including those of plugins."""
     spec, profile = pod.template.spec, profiles.of(pod)
     if spec.resource_claims:
@@ -24,4 +24,6 @@ def notices_about(pod: Pod, profiles: Profiles, objects: ObjectStore) -> Iterato
         name = spec.scheduler_name or DEFAULT_SCHEDULER
         message = f"Its scheduler, {name}, is unknown here, so it is placed by the profile {profile.name}."
         yield Notice(pod.workload, message, unmodelled=True)
-    yield from devices.pod_notices(pod, objects, profile.plugins)
+    for message in server.snapshot.unread.get(pod.workload, ()):
+        yield Notice(pod.workload, message, unmodelled=True)
+    yield from devices.pod_notices(pod, server.cluster.objects, profile.plugins)

@@ -11,7 +11,7 @@ from scheduling.framework.diagnosis import Failure
 from scheduling.objects.pod import POD_INDEX_LABEL, POD_NAME_LABEL, Pod
 from scheduling.objects.pod_sets import pod_set_of
 from scheduling.objects.volumes import ClaimSource, PersistentVolumeClaim, Volume
-from scheduling.objects.workloads import Workload
+from scheduling.objects.workloads import Workload, scaled
 from simulator.admission.claims import claim_from
 from simulator.api_server import ApiServer
 from simulator.api_server.updates import Update
@@ -41,6 +41,16 @@ class StatefulSetController(WorkloadController):
         strategy = spec.update_strategy
         self._on_delete = strategy.type == "OnDelete"
         self._partition = self._wanted.start + (0 if self._on_delete else strategy.rolling_update.partition)
+        most = (
+            strategy.rolling_update.max_unavailable
+            if server.cluster.kubernetes.has("MaxUnavailableStatefulSet")
+            else None
+        )
+        self._max_unavailable = max(1, scaled(most or 1, self.desired, round_up=False))
+        self._replaced: list[str] = []
+        """The pods that may be unavailable, while several are replaced at once."""
+        self._last_replaced = self._wanted.stop
+        """No higher ordinal lacks a pod."""
         kept = {name for n, name in self._names.items() if self._on_delete or n < self._partition}
         self.keep_old(kept & set(self.outdated), "Under OnDelete" if self._on_delete else "Under its partition")
         for ordinal, name in list(self._names.items()):
@@ -62,7 +72,7 @@ class StatefulSetController(WorkloadController):
                 self.peak = self.peak or len(self.server.pods_of(self.ref))
             return created
         self._delete_condemned()
-        return created + self._replace_one()
+        return created + (self._replace_one() if self._max_unavailable == 1 else self._replace_several())
 
     def _grow(self) -> list[Pod]:
         created = []
@@ -73,7 +83,7 @@ class StatefulSetController(WorkloadController):
                 created.append(pod)
             if self._ordered and not self._has_started(self._names[self._next]):
                 break
-            self._next += 1
+            self._next = self._next + 1 if self._next < self._last_replaced else self._wanted.stop
         self.record_peak()
         return created
 
@@ -100,6 +110,21 @@ class StatefulSetController(WorkloadController):
                 break
             self._to_update -= 1
         return []
+
+    def _replace_several(self) -> list[Pod]:
+        """Delete old pods from the highest down until `maxUnavailable` are unavailable, and make them again."""
+        if self._to_update == self._wanted.stop - 1:
+            self._replaced = list(self._names.values())
+        self._replaced = [name for name in self._replaced if not self.is_available(name)]
+        allowed = self._max_unavailable - len(self._replaced)
+        self._last_replaced = self._to_update
+        while allowed > 0 and self.outdated and self._to_update >= self._partition:
+            if (name := self._names[self._to_update]) in self.outdated:
+                self.delete(self._names.pop(self._to_update))
+                self._replaced += () if name in self._replaced else (f"{self.workload.name}-{self._to_update}",)
+                self._next, allowed = self._to_update, allowed - 1
+            self._to_update -= 1
+        return self._grow()
 
     @cached_property
     def _replica_below_partition(self) -> ReplicaTemplate:

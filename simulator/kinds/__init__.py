@@ -21,6 +21,7 @@ class SnapshotInfo(ApiObject, frozen=True):
     namespaced = False
 
     taken_at: Any = None
+    server_version: str = ""
     fetched: tuple[str, ...] = ()
     forbidden: tuple[str, ...] = ()
     failed: tuple[str, ...] = ()

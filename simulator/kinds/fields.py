@@ -122,8 +122,8 @@ NODE = _object(
         taints=FieldTree("key value effect timeAdded"),
     ),
     status=FieldTree(
-        "allocatable capacity images",
-        other="""addresses conditions config daemonEndpoints declaredFeatures features nodeInfo phase
+        "allocatable capacity images declaredFeatures",
+        other="""addresses conditions config daemonEndpoints features nodeInfo phase
             runtimeHandlers volumesAttached volumesInUse""",
     ),
 )

@@ -3,9 +3,12 @@
 from itertools import groupby
 from operator import attrgetter
 
+from msgspec import UNSET
+
 from scheduling.framework.scheduler import Outcome
 from scheduling.notices import Notice
 from scheduling.objects.pod_sets import as_reported
+from scheduling.versions import GATES
 from simulator.api_server.history import Preemption
 from simulator.control_plane import ControlPlane, names_of
 from simulator.report.gpus import gpu_figures
@@ -51,6 +54,8 @@ def write_report(context: SimulationContext[Request], result: Result) -> Report:
         fits=result.fits,
         complete=not gaps,
         summary=summarise(result, gaps, allowed),
+        kubernetes_version=context.kubernetes.name,
+        feature_gates={gate: on for gate, on in context.request.feature_gates.items() if gate in GATES} or UNSET,
         workloads=by_object(result.workloads, _workload),
         section=result.section,
         trials=result.trials,

@@ -242,6 +242,10 @@ class Report(Part, kw_only=True):
     fits: bool
     complete: bool
     summary: str
+    kubernetes_version: str | UnsetType = UNSET
+    """The version whose rules were used."""
+    feature_gates: dict[str, bool] | UnsetType = UNSET
+    """The modelled gates that the request set, if any."""
     workloads: list[WorkloadReport]
     section: Any = UNSET
     """The question's own part, which is written under the question's name."""

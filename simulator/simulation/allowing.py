@@ -11,7 +11,7 @@ from simulator.kinds import all_kinds
 
 _ENTRY = re.compile(r"(?P<kind>[A-Za-z][-.A-Za-z0-9]*)(?:/(?P<key>\S.*))?")
 _NAMESPACE_AND_NAME = re.compile(r"[^/\s]+/[^/\s]+")
-_PARTS_OF_A_SCHEDULER = ("Plugin", "Extender")
+_PARTS_OF_A_SCHEDULER = ("Plugin", "Extender", "FeatureGate")
 
 
 def check_allow(entries: Iterable[str]) -> None:

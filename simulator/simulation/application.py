@@ -52,7 +52,7 @@ class Application:
         real_cluster: bool = False,
     ) -> None:
         """`patches` and `real_cluster` say how strictly the apps are validated: see `submissions_of`."""
-        self._patches, self._real_cluster = patches, real_cluster
+        self._patches, self._real_cluster, self._kubernetes = patches, real_cluster, snapshot.kubernetes
         self.catalog = catalog = Catalog.read(manifests, namespace)
         owners = Owners(catalog.all(Workload))
         self.objects = [item for item in catalog.all(ApiObject) if not isinstance(item, Node)]
@@ -91,7 +91,9 @@ class Application:
     @cached_property
     def submissions(self) -> list[Submission]:
         """The objects as the API server validates them."""
-        return submissions_of(self.catalog, patches=self._patches, real_cluster=self._real_cluster)
+        return submissions_of(
+            self.catalog, patches=self._patches, real_cluster=self._real_cluster, kubernetes=self._kubernetes
+        )
 
     def sample_pods(self, objects: ObjectStore) -> list[Pod]:
         """Return one pod, before admission, for each workload or pod in `wanted`."""

@@ -13,6 +13,7 @@ from simulator.manifests import read_documents, read_manifests, stream_manifests
 from simulator.schema.questions import QUESTIONS, QuestionSpec
 from simulator.schema.request import Request, SchedulerChoice
 from simulator.simulation.allowing import check_allow
+from simulator.simulation.version import version_as_text
 
 _MANIFEST_FIELDS = ("snapshot", "apps")
 
@@ -28,6 +29,7 @@ def read_request(data: Mapping[str, Any]) -> Request:
     for name in [name for name in fields if name not in spec.own_fields]:
         if (owners := [other.name for other in QUESTIONS.values() if name in other.own_fields]) and fields.pop(name):
             raise InputError(f"belongs to {listed(owners, None)}, not to {spec.name}.", object="request", field=name)
+    fields["kubernetesVersion"] = version_as_text(fields.get("kubernetesVersion"))
     request = decode(fields, spec.request, object="request")
     check_allow(request.allow)
     if (request.trials or 1) > limits.MAX_TRIALS:

@@ -1,21 +1,22 @@
 """Chooses the version of Kubernetes that a request is answered for."""
 
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from scheduling.errors import InputError, did_you_mean
 from scheduling.notices import Notice
+from scheduling.text import shown
 from scheduling.versions import (
-    DEFAULT_VERSION,
     GATES,
     RELEASES,
     KubernetesVersion,
-    nearest_release,
     parse_version,
     releases_up_to,
 )
 from simulator.schema.request import Request
 from simulator.snapshot import Snapshot
+from simulator.snapshot.version import StatedVersion, release_of
 
 _FIELD = "kubernetesVersion"
 
@@ -28,25 +29,39 @@ class VersionChoice(NamedTuple):
 
 
 def choose_version(request: Request, snapshot: Snapshot) -> VersionChoice:
-    wanted = _asked(request.kubernetes_version) if request.kubernetes_version else None
-    name = nearest_release(wanted) if wanted else DEFAULT_VERSION.name
+    asked = request.kubernetes_version
+    stated = _asked(asked) if asked else snapshot.stated_version
+    name = release_of(stated)
     notices = list(_about_gates(request, name))
-    if wanted and wanted != parse_version(name):
-        first, *_, last = RELEASES
-        message = f"Kubernetes {wanted[0]}.{wanted[1]} is outside {first} to {last}, so the rules of {name} are used."
-        notices.append(Notice(_FIELD, message))
+    if stated and stated.number != parse_version(name):
+        (first, *_, last), (major, minor) = RELEASES, stated.number
+        message = f"{stated.source} Kubernetes {major}.{minor}. Only {first} to {last} are modelled"
+        notices.append(Notice(_FIELD, f"{message}, so the rules of {name} are used."))
     return VersionChoice(KubernetesVersion.of(name, request.feature_gates), notices)
 
 
-def _asked(text: str) -> tuple[int, int]:
-    if (version := parse_version(text)) is None:
-        problem = f'"{text[:60]}" is not a version of Kubernetes, such as "{DEFAULT_VERSION.name}" or "v1.33.4".'
+def version_as_text(given: object) -> object:
+    """Return an unquoted version, which YAML reads as a number, as text. Refuse one that may have lost a zero."""
+    if not isinstance(given, float):
+        return given
+    if re.fullmatch(r"\d\.\d", str(given)):
+        problem = f'must be a string, since YAML reads an unquoted {given}0 as the number {given}. Write "{given}0".'
         raise InputError(problem, object="request", field=_FIELD)
-    return version
+    return str(given)
+
+
+def _asked(text: str) -> StatedVersion:
+    if (number := parse_version(text)) is None:
+        problem = f'"{shown(text)}" is not a version of Kubernetes, such as "1.33" or "v1.33.4".'
+        raise InputError(problem, object="request", field=_FIELD)
+    return StatedVersion(number, "The request asks for")
 
 
 def _about_gates(request: Request, release: str) -> Iterator[Notice]:
     for gate in request.feature_gates:
+        if not re.fullmatch(r"[A-Za-z][A-Za-z0-9]{0,99}", gate):
+            problem = f'"{shown(gate)}" is not the name of a feature gate, such as DRAPartitionableDevices.'
+            raise InputError(problem, object="request", field="featureGates")
         if gate not in GATES:
             message = f"The feature gate {gate} is not modelled, so it changes nothing here.{did_you_mean(gate, GATES)}"
             yield Notice(f"FeatureGate/{gate}", message, unmodelled=True)

@@ -15,11 +15,11 @@ from scheduling.objects.node import Node
 from scheduling.objects.pod import Pod, PodTemplate
 from scheduling.objects.volumes import PersistentVolumeClaim
 from scheduling.objects.workloads import Workload
-from scheduling.versions import DEFAULT_VERSION, KubernetesVersion
+from scheduling.versions import KubernetesVersion
 from simulator import devices
 from simulator.admission import Admission
 from simulator.admission.claims import with_default_class
-from simulator.admission.gated_fields import without_gated_fields
+from simulator.admission.gated_fields import IGNORED_TOLERATIONS, ignores_tolerations, without_gated_fields
 from simulator.catalog import Catalog
 from simulator.gc_tuning import rare_collections
 from simulator.kinds import traits_of
@@ -30,6 +30,14 @@ from simulator.snapshot.completeness import completeness_warnings
 from simulator.snapshot.custom import uncounted
 from simulator.snapshot.extended_resources import tolerates_extended_resources
 from simulator.snapshot.ownership import Membership, Owners
+from simulator.snapshot.version import (
+    StatedVersion,
+    gates_in_use,
+    held_nominations,
+    newer_values_in,
+    release_of,
+    version_in,
+)
 
 Members = CopyOnWrite[ObjectRef, dict[str, Pod]]
 """By workload, its pods by name, bound or not."""
@@ -41,25 +49,36 @@ class State(NamedTuple):
     cluster: Cluster
     members: Members
     pending: list[Pod]
+    with_ignored_tolerations: list[ObjectRef]
+    """The workloads whose pods lost a `Gt` or `Lt` toleration."""
 
 
 class Snapshot:
     """The objects of a cluster at one moment, with what is derived from them for every question to share."""
 
     def __init__(
-        self, catalog: Catalog, kubernetes: KubernetesVersion = DEFAULT_VERSION, kinds: Kinds | None = None
+        self, catalog: Catalog, kubernetes: KubernetesVersion | None = None, kinds: Kinds | None = None
     ) -> None:
-        self.catalog, self.kubernetes, self.kinds = catalog, kubernetes, kinds or Kinds()
+        self.catalog, self._chosen_version, self.kinds = catalog, kubernetes, kinds or Kinds()
         self._other_version: Snapshot | None = None
         self._plugin_notices: dict[frozenset[str], list[Notice]] = {}
 
     @classmethod
     @rare_collections()
     def read(cls, manifests: Iterable[Manifest], *, scrubbed: bool = False) -> "Snapshot":
-        return cls(Catalog.read(manifests, scrubbed=scrubbed))
+        return cls(Catalog.read(manifests, scrubbed=scrubbed, is_snapshot=True))
 
     def overlaid(self, manifests: list[Manifest]) -> "Snapshot":
-        return Snapshot(self.catalog | Catalog.read(manifests)) if manifests else self
+        return Snapshot(self.catalog | Catalog.read(manifests, is_snapshot=True)) if manifests else self
+
+    @cached_property
+    def stated_version(self) -> StatedVersion | None:
+        return version_in(self.catalog)
+
+    @cached_property
+    def kubernetes(self) -> KubernetesVersion:
+        """Return the version that the state is built for. Unless one was chosen, it is the snapshot's own."""
+        return self._chosen_version or KubernetesVersion.of(release_of(self.stated_version))
 
     def under(self, kubernetes: KubernetesVersion) -> "Snapshot":
         """Return the same objects as this version sees them. Only the last such copy is kept, to bound memory."""
@@ -111,7 +130,7 @@ class Snapshot:
         """Return the cluster that is built from the snapshot. Fork its parts before changing them."""
         cluster = Cluster(list(self.nodes.values()), kubernetes=self.kubernetes)
         cluster.objects = self.objects.fork()
-        state = State(cluster, Members(dict), [])
+        state = State(cluster, Members(dict), [], [])
         admission = self.admission
         known: dict[PodTemplate, tuple[PodTemplate, ObjectRef | None]] = {}
         for pod in self.catalog.all(Pod):
@@ -120,6 +139,8 @@ class Snapshot:
                 is_stored = written in self.catalog.admitted
                 template = without_gated_fields(written, self.kubernetes) if is_stored else admission.admit(written)
                 known[written] = template, self.owners.of_template(written)
+                if template is not written and ignores_tolerations(written, self.kubernetes):
+                    state.with_ignored_tolerations.append(self.owners.of(pod))
             template, workload = known[written]
             _enrol(state, replace(pod, template=template, workload=workload or pod.ref))
         for placeholder in devices.placeholders(cluster):
@@ -177,7 +198,24 @@ class Snapshot:
 
     @cached_property
     def unmodelled(self) -> list[Notice]:
-        return [notice for notice in self._uncounted if notice.unmodelled]
+        return [
+            *(notice for notice in self._uncounted if notice.unmodelled),
+            *newer_values_in(self.catalog),
+            *gates_in_use(self.catalog, self.kubernetes),
+            *held_nominations(self.state.pending, self.kubernetes),
+        ]
+
+    @cached_property
+    def unread(self) -> dict[ObjectRef, list[str]]:
+        """Return by workload what it or its pods have that is not followed, and matters once one is scheduled."""
+        found: dict[ObjectRef, list[str]] = {}
+        for ref, values in self.catalog.newer_values.items():
+            entry = self.catalog.entries[ref]
+            workload = self.owners.of(entry) if isinstance(entry, Pod) else ref
+            found.setdefault(workload, []).extend(value.message for value in values)
+        for workload in self.state.with_ignored_tolerations:
+            found.setdefault(workload, []).append(IGNORED_TOLERATIONS)
+        return {workload: list(dict.fromkeys(messages)) for workload, messages in found.items()}
 
     @cached_property
     def _uncounted(self) -> list[Notice]:

@@ -5,19 +5,18 @@ from itertools import product
 import numpy as np
 
 from scheduling.arrays import Ints, Mask
-from scheduling.cluster import Cluster, Ledger
-from scheduling.framework import Binding, Cause, Cycle, Filter, FixedFilter, Rejection
+from scheduling.framework import Binding, Cause, Cycle, Filter, FixedFilter, FixedScorer, Rejection, Scorer
 from scheduling.object_store import ObjectStore
 from scheduling.objects.base import View
 from scheduling.objects.volumes import (
     SELECTED_NODE,
-    CSIDriver,
-    CSIStorageCapacity,
     PersistentVolume,
     PersistentVolumeClaim,
     StorageClass,
 )
 from scheduling.plugins import reasons
+from scheduling.plugins.node_resources.strategy import Shape, ShapePoint
+from scheduling.plugins.volumes.capacity import Capacities, mean_score
 from scheduling.plugins.volumes.claims import PodClaims, VolumePlugin, volume_gone
 from scheduling.plugins.volumes.matching import (
     NO_VOLUME,
@@ -31,11 +30,16 @@ from scheduling.plugins.volumes.matching import (
 from scheduling.text import exact_amount, listed
 from scheduling.versions import Behavior
 
-_NONE = -1
+_PREFER_EMPTY = (ShapePoint(0, 10), ShapePoint(100, 0))
 
 
 class VolumeBindingArgs(View, frozen=True):
-    """The args of VolumeBinding. `bindTimeoutSeconds` decides nothing, and `shape` needs a gate that is off in 1.34."""
+    """The args of VolumeBinding. `bindTimeoutSeconds` decides nothing."""
+
+    shape: tuple[ShapePoint, ...] = ()
+
+    def __post_init__(self) -> None:
+        Shape(self.shape)
 
 
 class VolumeBinding(VolumePlugin):
@@ -44,6 +48,11 @@ class VolumeBinding(VolumePlugin):
     name = "VolumeBinding"
     only_places = True
     Args = VolumeBindingArgs
+
+    def __init__(self, args: VolumeBindingArgs) -> None:
+        super().__init__(args)
+        shape = Shape(args.shape or _PREFER_EMPTY)
+        self._shape = np.array([shape.score_at(used) for used in range(101)])
 
     def pre_filter(self, cycle: Cycle) -> Rejection | None:
         claims, objects = cycle.state(PodClaims), cycle.cluster.objects
@@ -56,6 +65,12 @@ class VolumeBinding(VolumePlugin):
         faults = [*_bound_faults(cycle), *cycle.state(_ClaimBindings).faults()]
         faults = [(mask, rejection) for mask, rejection in faults if mask.any()]
         return FixedFilter(*_combinations(faults)) if faults else None
+
+    def score(self, cycle: Cycle) -> Scorer | None:
+        plan = cycle.state(_ClaimBindings)
+        if not plan.waiting or not self.kubernetes.has("StorageCapacityScoring"):
+            return None
+        return FixedScorer(mean_score(plan.usage(), self._shape, len(cycle.cluster.nodes)))
 
     def reserve(self, cycle: Cycle, binding: Binding) -> None:
         plan = cycle.state(_ClaimBindings)
@@ -144,6 +159,26 @@ class _ClaimBindings:
         storage_class = self._class_of(claim)
         return provision(claim, storage_class, topology_at(self._cluster, node, storage_class))
 
+    def usage(self) -> dict[str, Ints]:
+        """Return what `mean_score` takes. On a node where any claim finds a volume, no other claim counts."""
+        cluster = self._cluster
+        usage: dict[str, Ints] = {}
+        provisions_all = cluster.nodes.everywhere()
+        for found_by in self._choices.values():
+            provisions_all &= found_by.by_node == NO_VOLUME
+        for claim in self.waiting:
+            asked, size = usage.setdefault(claim.class_name, np.zeros((2, len(cluster.nodes)), dtype=np.int64))
+            if choice := self._choices.get(claim.name):
+                found = np.flatnonzero(choice.by_node != NO_VOLUME)
+                asked[found] += claim.size
+                size[found] += np.array(
+                    [choice.volumes[index].size for index in choice.by_node[found].tolist()], np.int64
+                )
+            if (free := cluster.ledger(Capacities).free(cluster, claim)) is not None:
+                asked[provisions_all] += claim.size
+                size[provisions_all] = free[provisions_all]
+        return usage
+
     def faults(self) -> list[tuple[Mask, Rejection]]:
         if not self.waiting:
             return []
@@ -159,7 +194,7 @@ class _ClaimBindings:
             allowed = nodes.matching(storage_class.allowed_nodes) if storage_class.allowed_nodes else nodes.everywhere()
             allowed &= storage_class.provisions
             no_volume |= undecided & ~allowed
-            no_storage |= undecided & allowed & ~self._cluster.ledger(_Capacities).covers(self._cluster, claim)
+            no_storage |= undecided & allowed & ~self._cluster.ledger(Capacities).covers(self._cluster, claim)
             if undecided.any():
                 blamed[f"{claim.name} ({exact_amount('storage', claim.size)} of {claim.class_name})"] = None
         claims = listed(blamed or [claim.name for claim in self.waiting])
@@ -174,26 +209,3 @@ class _ClaimBindings:
 
     def _class_of(self, claim: PersistentVolumeClaim) -> StorageClass:
         return self._cluster.objects.get(StorageClass, claim.class_name) or StorageClass()
-
-
-class _Capacities(Ledger):
-    """A ledger of the largest volume that each StorageClass's driver can provision for each node."""
-
-    watches = (CSIStorageCapacity,)
-
-    def __init__(self, cluster: Cluster) -> None:
-        self._largest: dict[str, Ints] = {}
-        for capacity in cluster.objects.all(CSIStorageCapacity):
-            size = capacity.maximum_volume_size or capacity.capacity
-            if size and capacity.node_topology:
-                largest = self._largest.setdefault(capacity.storage_class_name, np.full(len(cluster.nodes), _NONE))
-                covered = cluster.nodes.with_labels(capacity.node_topology.compiled())
-                largest[covered] = np.maximum(largest[covered], size.value)
-
-    def covers(self, cluster: Cluster, claim: PersistentVolumeClaim) -> Mask:
-        storage_class = cluster.objects.get(StorageClass, claim.class_name)
-        driver = cluster.objects.get(CSIDriver, storage_class.provisioner) if storage_class else None
-        if not (driver and driver.spec.storage_capacity and "storage" in claim.spec.resources.requests):
-            return cluster.nodes.everywhere()
-        largest = self._largest.get(claim.class_name)
-        return cluster.nodes.nowhere() if largest is None else largest >= claim.size

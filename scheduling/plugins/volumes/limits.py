@@ -11,7 +11,14 @@ from scheduling.cluster import Cluster, Ledger
 from scheduling.framework import Cause, Cycle, Filter, NodeFilter, Rejection
 from scheduling.object_store import ObjectStore
 from scheduling.objects.pod import Pod
-from scheduling.objects.volumes import CSINode, PersistentVolume, PersistentVolumeClaim, StorageClass, VolumeAttachment
+from scheduling.objects.volumes import (
+    CSIDriver,
+    CSINode,
+    PersistentVolume,
+    PersistentVolumeClaim,
+    StorageClass,
+    VolumeAttachment,
+)
 from scheduling.plugins import reasons
 from scheduling.plugins.volumes.claims import VolumePlugin
 
@@ -30,12 +37,16 @@ class NodeVolumeLimits(VolumePlugin):
     def filter(self, cycle: Cycle) -> Filter | None:
         cluster = cycle.cluster
         wanted = attachments_of(cycle.pod, cluster.objects)
-        if not wanted or not cluster.objects.has(CSINode):
+        needed = _needed_drivers(wanted, cluster.objects) if self.kubernetes.has("VolumeLimitScaling") else []
+        if not wanted or not (needed or cluster.objects.has(CSINode)):
             return None
         ledger = cluster.ledger(_Attachments)
         limits = {driver: ledger.limits[driver] for driver, _ in sorted(wanted) if driver in ledger.limits}
 
         def check(node: int, pods: Sequence[Pod]) -> Rejection | None:
+            for driver in needed:
+                if ledger.lacking[driver][node]:
+                    return _not_installed(driver)
             held = ledger.on(node, pods, cluster.objects)
             for driver, limit in limits.items():
                 count = sum(name == driver for name, _ in held | wanted)
@@ -43,10 +54,12 @@ class NodeVolumeLimits(VolumePlugin):
                     return _over_limit(driver, int(limit[node]))
             return None
 
-        nearly_full = cluster.nodes.nowhere()
+        suspects = cluster.nodes.nowhere()
+        for driver in needed:
+            suspects |= ledger.lacking[driver]
         for limit in limits.values():
-            nearly_full |= ledger.over(limit - len(wanted), cluster)
-        return NodeFilter(cluster, check, np.flatnonzero(nearly_full).tolist()) if limits else None
+            suspects |= ledger.over(limit - len(wanted), cluster)
+        return NodeFilter(cluster, check, np.flatnonzero(suspects).tolist()) if limits or needed else None
 
 
 def attachments_of(pod: Pod, objects: ObjectStore) -> set[Attachment]:
@@ -60,16 +73,26 @@ def attachments_of(pod: Pod, objects: ObjectStore) -> set[Attachment]:
     return {attachment for attachment in found if attachment}
 
 
+def _needed_drivers(wanted: set[Attachment], objects: ObjectStore) -> list[str]:
+    """Return the drivers that keep a pod off the nodes on which they are not installed."""
+    drivers = (objects.get(CSIDriver, name) for name in sorted({name for name, _ in wanted}))
+    return [driver.name for driver in drivers if driver and driver.spec.prevent_pod_scheduling_if_missing]
+
+
 class _Attachments(Ledger):
     """A ledger of each node's attach limits, and of a bound on its attachments, of all drivers together."""
 
-    watches = (CSINode, VolumeAttachment)
+    watches = (CSIDriver, CSINode, VolumeAttachment)
 
     def __init__(self, cluster: Cluster) -> None:
         nodes, objects = cluster.nodes, cluster.objects
         self.limits: dict[str, Ints] = {}
+        self.lacking: dict[str, Mask] = {driver.name: nodes.everywhere() for driver in objects.all(CSIDriver)}
+        """By driver, the nodes whose CSINode does not list it."""
         for csi_node in objects.all(CSINode):
             for driver in csi_node.spec.drivers:
+                if driver.name in self.lacking and csi_node.name in nodes.position:
+                    self.lacking[driver.name][nodes.position[csi_node.name]] = False
                 if driver.allocatable.count is not None and csi_node.name in nodes.position:
                     if driver.name not in self.limits:
                         self.limits[driver.name] = np.full(len(nodes), _NO_LIMIT, dtype=np.int64)
@@ -109,6 +132,11 @@ class _Attachments(Ledger):
         twin = copy.copy(self)
         twin._at_most, twin._changed = self._at_most.copy(), self._changed.copy()
         return twin
+
+
+def _not_installed(driver: str) -> Rejection:
+    detail = f"The driver {driver} must be in the node's CSINode. An added node gets one from `like` or `template`."
+    return Rejection.curable(reasons.DRIVER_MISSING.format(driver), Cause(f"finds the driver {driver} missing", detail))
 
 
 def _over_limit(driver: str, limit: int) -> Rejection:

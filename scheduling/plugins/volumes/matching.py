@@ -2,8 +2,8 @@
 
 import copy
 from bisect import bisect_left
-from collections.abc import Hashable, Iterable, Sequence
-from functools import cached_property
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from functools import cached_property, partial
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -33,6 +33,8 @@ NO_VOLUME = -1
 _PROVISIONED = "pvc/"
 """The prefix of simulated volumes' names. No real volume's name can begin with it."""
 
+_Usable = Callable[[PersistentVolume, PersistentVolumeClaim], bool]
+
 
 class VolumeChoice(NamedTuple):
     """The volume that a claim would take on each node, as a position in `volumes` or NO_VOLUME."""
@@ -44,18 +46,21 @@ class VolumeChoice(NamedTuple):
 class _UnclaimedVolumes:
     """The unclaimed volumes of a class, smallest first. Local volumes come in thousands, so they are held by column."""
 
-    def __init__(self, volumes: Iterable[PersistentVolume], nodes: NodeTable) -> None:
+    def __init__(self, volumes: Iterable[PersistentVolume], nodes: NodeTable, is_usable: _Usable) -> None:
         self.volumes = sorted(volumes, key=lambda volume: volume.size)
         self.position = {volume.name: index for index, volume in enumerate(self.volumes)}
         self._sizes = [volume.size for volume in self.volumes]
-        self._nodes = nodes
+        self._nodes, self._is_usable = nodes, is_usable
         self._suited: dict[Hashable, Mask] = {}
 
     def suiting(self, claim: PersistentVolumeClaim) -> Mask:
         spec = claim.spec
-        key = spec.access_modes, spec.volume_mode, spec.selector and spec.selector.compiled()
+        selector = spec.selector and spec.selector.compiled()
+        key = spec.access_modes, spec.volume_mode, spec.volume_attributes_class_name, selector
         if key not in self._suited:
-            self._suited[key] = np.array([_suits(volume, claim) for volume in self.volumes], dtype=np.bool_)
+            self._suited[key] = np.array(
+                [self._is_usable(volume, claim) and _suits(volume, claim) for volume in self.volumes], dtype=np.bool_
+            )
         suited = self._suited[key].copy()
         suited[: bisect_left(self._sizes, claim.size)] = False
         return suited
@@ -91,6 +96,7 @@ class OpenVolumes(Ledger):
 
     def __init__(self, cluster: Cluster) -> None:
         self._nodes = cluster.nodes
+        self._is_usable = partial(_is_usable, by_attributes=cluster.kubernetes.has("VolumeAttributesClass"))
         self._filed: CopyOnWrite[str | tuple[str, str], dict[str, PersistentVolume]] = CopyOnWrite(dict)
         self._stocks: dict[str, tuple[_UnclaimedVolumes, Mask]] = {}
         """The unclaimed volumes by class, each with a mask of those that are still unclaimed."""
@@ -131,23 +137,24 @@ class OpenVolumes(Ledger):
 
     def _reserved_for(self, claim: PersistentVolumeClaim) -> PersistentVolume | None:
         reserved = self._filed.read((claim.namespace, claim.name)).values()
-        return next(
-            (volume for volume in reserved if _could_hold(volume, claim) and _is_reserved_for(volume, claim)), None
-        )
+        usable = (volume for volume in reserved if _could_hold(volume, claim) and self._is_usable(volume, claim))
+        return next((volume for volume in usable if _is_reserved_for(volume, claim)), None)
 
     def _candidates(self, claim: PersistentVolumeClaim) -> tuple[_UnclaimedVolumes, Ints]:
         if claim.class_name not in self._stocks:
-            stock = _UnclaimedVolumes(self._filed.read(claim.class_name).values(), self._nodes)
+            stock = _UnclaimedVolumes(self._filed.read(claim.class_name).values(), self._nodes, self._is_usable)
             self._stocks[claim.class_name] = stock, np.ones(len(stock.volumes), dtype=np.bool_)
         stock, unclaimed = self._stocks[claim.class_name]
         return stock, np.flatnonzero(unclaimed & stock.suiting(claim))
 
 
 def _could_hold(volume: PersistentVolume, claim: PersistentVolumeClaim) -> bool:
-    return volume.class_name == claim.class_name and volume.size >= claim.size and _is_usable(volume, claim)
+    return volume.class_name == claim.class_name and volume.size >= claim.size
 
 
-def _is_usable(volume: PersistentVolume, claim: PersistentVolumeClaim) -> bool:
+def _is_usable(volume: PersistentVolume, claim: PersistentVolumeClaim, *, by_attributes: bool) -> bool:
+    if by_attributes and volume.spec.volume_attributes_class_name != claim.spec.volume_attributes_class_name:
+        return False
     return volume.spec.volume_mode == claim.spec.volume_mode and not volume.metadata.deletion_timestamp
 
 
@@ -156,11 +163,10 @@ def _is_reserved_for(volume: PersistentVolume, claim: PersistentVolumeClaim) -> 
 
 
 def _suits(volume: PersistentVolume, claim: PersistentVolumeClaim) -> bool:
-    """Return whether the volume suits the claim in everything but class and size."""
+    """Return whether a usable volume suits the claim in everything but class and size."""
     selector = claim.spec.selector
     return (
-        _is_usable(volume, claim)
-        and volume.status.phase in ("Available", "")  # One written by hand has no phase yet, and will be Available.
+        volume.status.phase in ("Available", "")  # One written by hand has no phase yet, and will be Available.
         and set(claim.spec.access_modes) <= set(volume.spec.access_modes)
         and (selector is None or selector.compiled().matches(volume.metadata.labels))
     )

@@ -1,14 +1,16 @@
-"""Validates an object among the apps as the API server of Kubernetes 1.34 does, and in its words."""
+"""Validates an object among the apps as the API server does, and in its words."""
 
 from typing import NamedTuple
 
 from scheduling.errors import InputError
 from scheduling.objects.base import ApiObject, ObjectRef
 from scheduling.objects.workloads import Workload
+from scheduling.versions import DEFAULT_VERSION, KubernetesVersion
 from simulator.admission.reading import pod_of, read_written
 from simulator.admission.validation.objects import object_problems, other_name_problems
 from simulator.admission.validation.pods import pod_problems
 from simulator.admission.validation.problems import Problem, joined, labels_problems
+from simulator.admission.validation.versions import found_only_in_pods, problems_under
 from simulator.admission.validation.workloads import workload_problems
 from simulator.admission.written import WrittenObject, WrittenPod
 from simulator.catalog import Catalog
@@ -35,15 +37,19 @@ class Submission(NamedTuple):
     """This is None for a kind without a view, and for a patch."""
     refusal: str | None = None
     warnings: tuple[str, ...] = ()
+    pod_problems: tuple[Problem, ...] = ()
+    """What the API server finds only once it is asked for the workload's pods."""
 
 
-def submissions_of(catalog: Catalog, *, patches: bool, real_cluster: bool) -> list[Submission]:
+def submissions_of(
+    catalog: Catalog, *, patches: bool, real_cluster: bool, kubernetes: KubernetesVersion = DEFAULT_VERSION
+) -> list[Submission]:
     """Validate the apps. With `patches`, a workload that lacks its selector or images only changes the live one.
 
     More is excused on a cluster that was written by hand, and so is no `real_cluster`.
     """
     return [
-        _submission(ref, manifest, catalog.entries.get(ref), patches, real_cluster)
+        _submission(ref, manifest, catalog.entries.get(ref), patches, real_cluster, kubernetes)
         for ref, manifest in {**catalog.other_manifests, **catalog.manifests}.items()
         if ref.kind != "Pod" or not manifest["metadata"].get("resourceVersion")
     ]
@@ -55,7 +61,9 @@ def invalid(ref: ObjectRef, manifest: Manifest, problems: list[Problem]) -> str:
     return f'{kind} "{ref.name}" is invalid: {joined(problems)}'
 
 
-def _submission(ref: ObjectRef, manifest: Manifest, entry: object, patches: bool, real_cluster: bool) -> Submission:
+def _submission(
+    ref: ObjectRef, manifest: Manifest, entry: object, patches: bool, real_cluster: bool, kubernetes: KubernetesVersion
+) -> Submission:
     warnings = _unserved_version(manifest)
     if view_of(manifest) is None:
         problems = list(other_name_problems(manifest))
@@ -75,7 +83,7 @@ def _submission(ref: ObjectRef, manifest: Manifest, entry: object, patches: bool
         problems += pod_problems(written.spec, "spec", is_template=False)
     elif isinstance(entry, ApiObject):
         problems += object_problems(entry, written)
-    pod = pod_of(written)
+    problems, pod = problems_under(kubernetes, problems, entry, written), pod_of(written)
     lacks_image = pod is not None and not all(container.image for container in pod.spec.containers)
     lacks_selector = any(problem.field == "spec.selector" and problem.is_omission for problem in problems)
     is_patch = patches and pod is not None and (lacks_image or lacks_selector or not pod.spec.containers)
@@ -85,8 +93,11 @@ def _submission(ref: ObjectRef, manifest: Manifest, entry: object, patches: bool
     if excused:
         warnings += (f"The API server would refuse it as it is written ({joined(excused)}). It is taken as a sketch.",)
     problems = [problem for problem in problems if problem not in excused]
+    later = found_only_in_pods(kubernetes, problems, entry)
+    problems = [problem for problem in problems if problem not in later]
     refusal = invalid(ref, manifest, problems) if problems else None
-    return Submission(ref, manifest, None if is_patch else written, refusal, warnings)
+    in_pods = tuple(problem._replace(field=problem.field.removeprefix("spec.template.")) for problem in later)
+    return Submission(ref, manifest, None if is_patch else written, refusal, warnings, in_pods)
 
 
 def _excused(problems: list[Problem], entry: object, pod: WrittenPod | None, real_cluster: bool) -> list[Problem]:
@@ -96,7 +107,7 @@ def _excused(problems: list[Problem], entry: object, pod: WrittenPod | None, rea
     def is_excused(problem: Problem) -> bool:
         if problem.is_omission and problem.field.endswith(".resources.limits"):
             return is_sketch
-        if pod and not pod.spec.restart_policy and problem.field.endswith(".restartPolicy"):
+        if pod and not pod.spec.restart_policy and problem.field.endswith("spec.restartPolicy"):
             return is_sketch or not real_cluster
         if isinstance(entry, Workload) and entry.spec.volume_claim_templates and problem.text.startswith("Not found"):
             return not real_cluster  # Older API servers did not validate a StatefulSet's template.

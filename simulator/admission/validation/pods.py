@@ -189,9 +189,9 @@ def _toleration_problems(toleration: WrittenToleration, path: str) -> Problems:
     if toleration.toleration_seconds is not None and toleration.effect != "NoExecute":
         detail = "effect must be 'NoExecute' when `tolerationSeconds` is set"
         yield invalid_value(f"{path}.effect", toleration.effect, detail)
-    if toleration.operator != "Exists":
+    if toleration.operator in ("", "Equal"):
         yield from value_problems(f"{path}.operator", toleration.value)
-    elif toleration.value:
+    elif toleration.operator == "Exists" and toleration.value:
         yield invalid_value(f"{path}.operator", toleration.value, "value must be empty when `operator` is 'Exists'")
 
 

@@ -1,12 +1,13 @@
-"""Says why a pod cannot be resized in place, by the rules that Kubernetes 1.34 has for `pods/resize`."""
+"""Says why a pod cannot be resized in place, by the rules that its version of Kubernetes has for `pods/resize`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
 from scheduling.cluster import Cluster
 from scheduling.objects.pod import MIRROR_ANNOTATION, Pod, PodTemplate
-from scheduling.objects.pod_spec import Container, PodSpec
+from scheduling.objects.pod_spec import Container, PodSpec, ResizePolicy
 from scheduling.objects.quantity import CPU, MEMORY, ResourceList
+from scheduling.versions import Behavior, KubernetesVersion
 
 _RESIZABLE = (CPU, MEMORY)
 _OS_LABEL = "kubernetes.io/os"
@@ -18,23 +19,31 @@ def why_replaced(old: Pod, new: Pod, cluster: Cluster) -> str | None:
     if node is None:
         return None
     node_os = cluster.nodes[node].metadata.labels.get(_OS_LABEL, "")
-    return _first_refusal(old.template, new.template, MIRROR_ANNOTATION in old.annotations, old.fixed_size, node_os)
+    return _first_refusal(
+        old.template, new.template, MIRROR_ANNOTATION in old.annotations, old.fixed_size, node_os, cluster.kubernetes
+    )
 
 
 @lru_cache(maxsize=16)  # A workload's pods come one after another, and share their templates.
-def _first_refusal(old: PodTemplate, new: PodTemplate, is_static: bool, is_fixed: bool, node_os: str) -> str | None:
+def _first_refusal(
+    old: PodTemplate, new: PodTemplate, is_static: bool, is_fixed: bool, node_os: str, kubernetes: KubernetesVersion
+) -> str | None:
     if _sizes(old.spec) == _sizes(new.spec):
         return None
-    return next(_refusals(old.spec, new.spec, is_static, is_fixed, node_os), None)
+    if not kubernetes.has("InPlacePodVerticalScaling"):
+        return f"InPlacePodVerticalScaling is off in Kubernetes {kubernetes.name}"
+    return next(_refusals(old.spec, new.spec, is_static, is_fixed, node_os, kubernetes), None)
 
 
-def _refusals(before: PodSpec, after: PodSpec, is_static: bool, is_fixed: bool, node_os: str) -> Iterator[str]:
+def _refusals(
+    before: PodSpec, after: PodSpec, is_static: bool, is_fixed: bool, node_os: str, kubernetes: KubernetesVersion
+) -> Iterator[str]:
     if is_static:
         yield "static pods cannot be resized"
     if "windows" in (before.os.name, node_os):
         yield "Windows pods cannot be resized"
     if any(spec.resources.requests or spec.resources.limits for spec in (before, after)):
-        yield "pods with pod-level resources cannot be resized"
+        yield from _pod_level_refusals(before, after, kubernetes)
     if (was := _qos_class(before)) != (would_be := _qos_class(after)):
         yield f"its QoS class may not change, and would go from {was} to {would_be}"
     if is_fixed:
@@ -43,25 +52,44 @@ def _refusals(before: PodSpec, after: PodSpec, is_static: bool, is_fixed: bool, 
         yield "containers may not be added, removed, renamed or reordered"
     else:
         yield from _container_refusals(before, after)
+        yield from () if kubernetes.has(Behavior.MEMORY_LIMITS_MAY_SHRINK) else _memory_limit_refusals(before, after)
+
+
+def _pod_level_refusals(before: PodSpec, after: PodSpec, kubernetes: KubernetesVersion) -> Iterator[str]:
+    if not kubernetes.has("InPlacePodLevelResourcesVerticalScaling"):
+        yield "pods with pod-level resources cannot be resized"
+    yield from _change_refusals("the pod", before, after)
+
+
+def _memory_limit_refusals(before: PodSpec, after: PodSpec) -> Iterator[str]:
+    for current, wanted in zip(before.all_containers, after.all_containers, strict=True):
+        had, gets = current.resources.limits.get(MEMORY), wanted.resources.limits.get(MEMORY)
+        restarts = ResizePolicy(MEMORY, "RestartContainer") in current.resize_policy
+        if gets is not None and (had is None or gets.milli < had.milli) and not restarts:
+            change = "added" if had is None else "decreased"
+            yield f"the memory limit of {current.name} cannot be {change} unless its resizePolicy is RestartContainer"
 
 
 def _container_refusals(before: PodSpec, after: PodSpec) -> Iterator[str]:
     for current, wanted in zip(before.all_containers, after.all_containers, strict=True):
         if current in before.init_containers and not current.is_sidecar and _size(current) != _size(wanted):
             yield f"the resources of {current.name}, an init container that is no sidecar, are immutable"
-        for section, had, gets in zip(("request", "limit"), _size(current), _size(wanted), strict=True):
-            for name in sorted(had.keys() | gets.keys()):
-                if name not in _RESIZABLE and had.get(name) != gets.get(name):
-                    yield f"only cpu and memory are mutable, and {name} would change"
-                elif name not in gets:
-                    yield f"the {name} {section} of {current.name} cannot be removed"
+        yield from _change_refusals(current.name, current, wanted)
+
+
+def _change_refusals(owner: str, current: Container | PodSpec, wanted: Container | PodSpec) -> Iterator[str]:
+    for section, had, gets in zip(("request", "limit"), _size(current), _size(wanted), strict=True):
+        for name in sorted(had.keys() | gets.keys()):
+            if name not in _RESIZABLE and had.get(name) != gets.get(name):
+                yield f"only cpu and memory are mutable, and {name} would change"
+            elif name not in gets:
+                yield f"the {name} {section} of {owner} cannot be removed"
 
 
 def _qos_class(spec: PodSpec) -> str:
+    deciding: Sequence[Container | PodSpec] = [spec] if any(_size(spec)) else spec.all_containers
     amounts = [
-        (requests.get(name, 0), limits.get(name, 0))
-        for requests, limits in map(_size, spec.all_containers)
-        for name in _RESIZABLE
+        (requests.get(name, 0), limits.get(name, 0)) for requests, limits in map(_size, deciding) for name in _RESIZABLE
     ]
     if not any(request or limit for request, limit in amounts):
         return "BestEffort"
@@ -72,7 +100,7 @@ def _names(spec: PodSpec) -> tuple[list[str], ...]:
     return tuple([container.name for container in group] for group in (spec.init_containers, spec.containers))
 
 
-def _size(container: Container) -> tuple[dict[str, int], dict[str, int]]:
+def _size(container: Container | PodSpec) -> tuple[dict[str, int], dict[str, int]]:
     """Return the requests and the limits. A request that is left out equals its limit."""
     limits = _millis(container.resources.limits)
     return limits | _millis(container.resources.requests), limits
