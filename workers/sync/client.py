@@ -75,6 +75,18 @@ class KubernetesClient:
                     raise
         return None
 
+    def server_version(self) -> str:
+        """The version that the server behaves as, which may be older than its program. Empty if it will not say."""
+        try:
+            info = self._get_json("/version")
+        except SyncError as error:
+            if error.status not in (HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND):
+                raise
+            return ""
+        if info.get("emulationMinor") not in (None, "", info.get("minor")):
+            return f"v{info.get('emulationMajor')}.{info['emulationMinor']}"
+        return str(info.get("gitVersion") or "")
+
     @contextmanager
     def watch(self, resource: KindSpec, version: str) -> Iterator[Iterator[tuple[str, Manifest]]]:
         """The changes since `version`, as event type and scrubbed object, until the server ends the watch."""

@@ -4,9 +4,11 @@ import logging
 import threading
 import time
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from datetime import UTC, datetime
 from http import HTTPStatus
 
+from scheduling.errors import InputError
 from scheduling.objects.kinds import KindSpec
 from simulator.manifests import Manifest
 from workers.sync.client import KubernetesClient, Listing
@@ -30,12 +32,15 @@ class Mirror:
 
     def __init__(self, api: KubernetesClient, recheck: float = 60) -> None:
         self._changed, self._stopped = threading.Event(), threading.Event()
+        self._api, self._recheck, self._server_version = api, recheck, ""
         outages = _Outages()
         self._kinds = [_Kind(api, resource, recheck, self._changed, self._stopped, outages) for resource in api.kinds]
 
     def __enter__(self) -> "Mirror":
         for kind in self._kinds:
             kind.relist()
+        self._server_version = self._api.server_version()
+        threading.Thread(target=self._follow_version, name="watch-version", daemon=True).start()
         for kind in self._kinds:
             threading.Thread(target=kind.follow, name=f"watch-{kind.resource.plural}", daemon=True).start()
         return self
@@ -47,7 +52,7 @@ class Mirror:
         """The copy as it is now. Its `takenAt` is that of the kind that has been out of reach the longest."""
         self._changed.clear()
         taken_at = min(kind.stale_since or datetime.now(UTC) for kind in self._kinds)
-        return assemble({kind.resource.name: kind.contents() for kind in self._kinds}, taken_at)
+        return assemble({kind.resource.name: kind.contents() for kind in self._kinds}, taken_at, self._server_version)
 
     def snapshots(self, interval: float) -> Iterator[list[Manifest]]:
         """One now, and another after each change, with at least `interval` seconds between them."""
@@ -59,6 +64,14 @@ class Mirror:
     def resend(self) -> None:
         """Makes `snapshots` give another, changed or not, for when the last one did not arrive."""
         self._changed.set()
+
+    def _follow_version(self) -> None:
+        """An upgrade of the control plane changes no object, so no watch tells of it."""
+        while not self._stopped.wait(self._recheck):
+            with suppress(SyncError, InputError):  # The kinds' threads log an outage.
+                if (version := self._api.server_version()) and version != self._server_version:
+                    self._server_version = version
+                    self._changed.set()
 
 
 class _Outages:

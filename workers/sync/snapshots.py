@@ -21,7 +21,7 @@ def take_snapshot(api: KubernetesClient, on_kind: Callable[[str], object] = lamb
         on_kind(resource.name)
         listing = fetch(api, resource)
         found[resource.name] = listing.objects if isinstance(listing, Listing) else listing
-    return assemble(found, taken_at)
+    return assemble(found, taken_at, api.server_version())
 
 
 def fetch(api: KubernetesClient, resource: KindSpec) -> Listing | Missing:
@@ -37,13 +37,16 @@ def fetch(api: KubernetesClient, resource: KindSpec) -> Listing | Missing:
         raise
 
 
-def assemble(found: dict[str, Iterable[Manifest] | Missing], taken_at: datetime) -> list[Manifest]:
+def assemble(
+    found: dict[str, Iterable[Manifest] | Missing], taken_at: datetime, server_version: str = ""
+) -> list[Manifest]:
     fetched = {kind: objects for kind, objects in found.items() if not isinstance(objects, str)}
     info = {
         "apiVersion": "kubefit.io/v1",
         "kind": "SnapshotInfo",
         "metadata": {"name": "sync"},
         "takenAt": taken_at.isoformat(timespec="milliseconds").replace("+00:00", "Z"),
+        "serverVersion": server_version,
         "fetched": list(fetched),
         "forbidden": [kind for kind, objects in found.items() if objects == "forbidden"],
         "failed": [kind for kind, objects in found.items() if objects == "failed"],

@@ -34,6 +34,7 @@ def test_the_shipped_role_is_enough_for_a_whole_scrubbed_snapshot(live):
     assert (kinds["Node"], kinds["Deployment"], kinds["StatefulSet"]) == (7, 1, 1)
     assert kinds["Pod"] == len(live.plane.request("GET", "/api/v1/pods")["items"])
     assert (info["kind"], info["fetched"][: len(BUILT_IN)], info["forbidden"]) == ("SnapshotInfo", BUILT_IN, [])
+    assert info["serverVersion"] == live.plane.request("GET", "/version")["gitVersion"]
     assert started <= datetime.fromisoformat(info["takenAt"]) <= datetime.now(UTC)
     assert live.secret not in json.dumps(objects)
     assert "managedFields" not in json.dumps(objects)
