@@ -84,6 +84,10 @@ def _style(shapes: list[inspect.Type]) -> Style:
     return Style.DOCUMENT
 
 
+def gates_as_text(gates: dict[str, bool]) -> str:
+    return ", ".join(f"{gate}={str(on).lower()}" for gate, on in gates.items())
+
+
 def section_in_words(section: Part, most: int | None) -> Iterator[tuple[str, str]]:
     """Return the title and the value of each field of a report's section, for a question that draws none of its own."""
 

@@ -47,6 +47,8 @@ class Options:
     verbose: bool
     strict: bool
     allow: tuple[str, ...]
+    kubernetes_version: str | None
+    feature_gates: tuple[str, ...]
     scheduler: str | None = None
 
 
@@ -65,6 +67,8 @@ _OPTIONS = [
     _option("--cluster", metavar="NAME", help="A cluster stored in that service."),
     _option("--node-group", metavar="SPEC|FILE", multiple=True, help="Such as big,cpu=16,memory=64Gi,count=2."),
     _SCHEDULER,
+    _option("--kubernetes-version", metavar="VERSION", help="Such as 1.33.  [default: the cluster's]"),
+    _option("--feature-gates", metavar="NAME=true|false,...", multiple=True, help="Over that version's defaults."),
     _option("--seed", type=int, metavar="N", help="Breaks ties between equal nodes.  [default: 0]"),
     _option("--tie-break", type=click.Choice(["random", "fixed"]), help="Anew for each pod, or in one order."),
     _option("--order", type=click.Choice(["given", "largest-first", "shuffled"]), help="How pods arrive."),
@@ -129,6 +133,8 @@ def _request(kind: str, options: Options, own: Json) -> Json:
         "namespace": options.namespace,
         "nodeGroups": [group for text in options.node_group for group in values.node_groups(text)],
         "scheduler": options.scheduler and values.scheduler(options.scheduler),
+        "kubernetesVersion": options.kubernetes_version,
+        "featureGates": values.feature_gates(options.feature_gates),
         "seed": options.seed,
         "tieBreak": options.tie_break,
         "order": options.order,
@@ -138,6 +144,9 @@ def _request(kind: str, options: Options, own: Json) -> Json:
     }
     for name, value in flags.items():
         if value in (None, [], {}):
+            continue
+        if name == "featureGates" and isinstance(request.get(name), dict):
+            request[name] = request[name] | value
             continue
         adds = name in ("apps", "nodeGroups", "workloads", "allow") and isinstance(request.get(name), list)
         request[name] = request[name] + value if adds else value

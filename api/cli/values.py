@@ -23,6 +23,7 @@ _WORKLOAD_KINDS = {"po": "Pod", "pod": "Pod", "pods": "Pod"} | {
     if spelling
 }
 _LISTS = (Style.NAMES, Style.PAIRS, Style.TEXT_PAIRS)
+_BOOLEANS = {"true": True, "t": True, "1": True, "false": False, "f": False, "0": False}
 TAINT = re.compile(r"(?P<key>[^=:]+)(?:=(?P<value>[^:]*))?:(?P<effect>\w+)")
 _RESOURCES = ("cpu", "memory", "pods", "ephemeral-storage")
 _GROUP_KEYS = (
@@ -83,6 +84,17 @@ def selector(texts: Iterable[str]) -> dict[str, str]:
     if any(key.endswith("!") for key in found):
         raise InputError("takes only label=value, not !=.", field="--selector")
     return found
+
+
+def feature_gates(texts: Iterable[str]) -> dict[str, bool]:
+    """Parse `A=true,B=false`, as Kubernetes' own programs do."""
+    gates = {}
+    for part in (part for text in texts for part in text.split(",") if part.strip()):
+        gate, _, word = map(str.strip, part.partition("="))
+        if not gate or word.lower() not in _BOOLEANS:
+            raise InputError(f'"{part.strip()}" is not NAME=true or NAME=false.', field="--feature-gates")
+        gates[gate] = _BOOLEANS[word.lower()]
+    return gates
 
 
 def utilization(texts: Iterable[str]) -> dict[str, float]:

@@ -48,7 +48,13 @@ class Notes(NamedTuple):
     omitted: int = 0
 
 
-Block = Headline | Table | Notes
+class Footer(NamedTuple):
+    """The last line of a printed report."""
+
+    text: str
+
+
+Block = Headline | Table | Notes | Footer
 
 
 def omission(count: int) -> str:

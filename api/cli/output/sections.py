@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from api.cli.output import own_sections
-from api.cli.output.blocks import Block, Headline, Note, Notes, Row, Table
+from api.cli.output.blocks import Block, Footer, Headline, Note, Notes, Row, Table
+from api.fields import gates_as_text
 from scheduling.text import counted, listed, number, percent, rounded_amount
 from simulator.schema.report import Explanation, PreemptedPod, Remark, Report, Utilization, WorkloadReport
 
@@ -22,6 +23,9 @@ def sections(report: Report, verbose: bool) -> Iterator[Block]:
         elif isinstance(block, Notes) and block.notes:
             kept = len(block.notes) if verbose else _MOST_NOTES
             yield block._replace(notes=block.notes[:kept], omitted=len(block.notes[kept:]))
+    if report.kubernetes_version:
+        gates = f", with {gates_as_text(report.feature_gates)}" if report.feature_gates else ""
+        yield Footer(f"By the rules of Kubernetes {report.kubernetes_version}{gates}.")
 
 
 def _blocks(report: Report, verbose: bool) -> Iterator[Table | Notes]:

@@ -8,7 +8,7 @@ from rich.console import Console, RenderableType
 from rich.padding import Padding
 from rich.text import Text
 
-from api.cli.output.blocks import Block, Headline, Notes, Table, omission
+from api.cli.output.blocks import Block, Footer, Headline, Notes, Table, omission
 from scheduling.text import printable
 
 _UNWRAPPED = 1_000_000
@@ -31,6 +31,9 @@ def print_blocks(blocks: Iterable[Block]) -> None:
 def _parts(block: Block) -> Iterator[RenderableType]:
     if isinstance(block, Headline):
         yield Text.assemble((f"{block.words}.", _STYLES[block.verdict]), " ", printable(block.summary))
+        return
+    if isinstance(block, Footer):
+        yield Text(printable(block.text), "dim")
         return
     yield Text.assemble((printable(block.title), "bold"))
     for depth, part in [(1, _table(block))] if isinstance(block, Table) else _notes(block):

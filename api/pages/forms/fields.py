@@ -9,7 +9,7 @@ import msgspec
 
 from api import reading
 from api.cli import values
-from api.fields import Style
+from api.fields import Style, gates_as_text
 from scheduling.errors import InputError
 from scheduling.text import number
 from simulator.manifests.yaml_documents import write_yaml
@@ -95,6 +95,16 @@ class Shares(Field):
 
     def write(self, value: dict[str, float]) -> list[str]:
         return [", ".join(f"{resource}={number(share * 100)}%" for resource, share in value.items())]
+
+
+class Gates(Field):
+    """A field for feature gates, each written as `NAME=true` or `NAME=false`."""
+
+    def read(self, parts: Parts) -> dict[str, bool]:
+        return values.feature_gates([super().read(parts)])
+
+    def write(self, value: dict[str, bool]) -> list[str]:
+        return [gates_as_text(value)]
 
 
 class Taints(Names):

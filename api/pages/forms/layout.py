@@ -8,6 +8,7 @@ from api.pages.forms.fields import (
     Configuration,
     Document,
     Field,
+    Gates,
     LabelledConfigurations,
     Manifests,
     Names,
@@ -99,6 +100,8 @@ _EXTRA_NODES = _node_groups(
 )
 
 _RUNS = [
+    Field("kubernetesVersion", "Kubernetes version", "By default the cluster's.", "e.g. 1.33"),
+    Gates("featureGates", "Feature gates", "Over that version's defaults.", "e.g. DRADeviceTaints=true", wide=True),
     Number("trials", "Trials", "Repeat with this many seeds. All must fit.", "1"),
     Number("seed", "Seed", "Breaks ties between equal nodes.", "0"),
     Choice(
@@ -112,7 +115,7 @@ _RUNS = [
 _SCHEDULER = Section(
     "Scheduler",
     [Choice("scheduler", "Preset", options=lambda: [("", "As the input needs"), *_presets()])],
-    more_title="Trials, order and your own configuration",
+    more_title="Version, trials, order and your own configuration",
     more=[
         *_RUNS,
         Configuration("scheduler", "KubeSchedulerConfiguration", "Used in place of the preset.", alias="configuration"),
@@ -183,7 +186,7 @@ _NODES_TO_DRAIN = Section(
 _SCHEDULERS = Section(
     "Schedulers",
     [Presets("schedulers", "Presets", options=_presets)],
-    more_title="Trials, order and your own configurations",
+    more_title="Version, trials, order and your own configurations",
     more=[
         *_RUNS,
         LabelledConfigurations(
