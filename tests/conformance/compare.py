@@ -27,8 +27,7 @@ def disagreements(case: Json) -> list[Disagreement]:
     found, snapshot = [], case["snapshot"]
     for number, step in enumerate(case["steps"]):
         request = {"kind": "apps", "snapshot": snapshot, "apps": [step["pod"]], "explain": True}
-        if case.get("scheduler"):
-            request["scheduler"] = case["scheduler"]
+        request |= {key: case[key] for key in ("scheduler", "kubernetesVersion", "featureGates") if case.get(key)}
         try:
             wrong = list(differences(step, simulate(request)))
         except Exception as error:

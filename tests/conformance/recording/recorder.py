@@ -15,6 +15,7 @@ from tests.conformance.recording.store import Store
 from tests.conformance.recording.volumes import VolumeController
 
 MAX_NODES = 99  # from 100 on, the scheduler looks at only some of the nodes
+ASYNC_PREEMPTION_SINCE = "v1.33"
 LOG_LEVELS = "--vmodule=schedule_one=10,eventhandlers=4,preemption=2,binder=4,server=3"
 
 BOUND = "Successfully bound pod to node"
@@ -92,7 +93,8 @@ class Cluster:
             raise Unreliable("possible victims tie on priority and start time")
         if any("deletionTimestamp" in self.store.objects["Pod", pod_key(p)]["metadata"] for p in lower):
             raise Unreliable("a possible victim is already terminating")
-        self.log.wait("Async Preemption finished completely", preemptor=key)
+        if scheduler_version() >= ASYNC_PREEMPTION_SINCE:
+            self.log.wait("Async Preemption finished completely", preemptor=key)
         self.log.wait(SEEN_UPDATE, BOUND, pod=key)
         victims = sorted({e["victim"] for e in self.log.find("Preemptor Pod preempted victim Pod", preemptor=key)})
         for victim in victims:
@@ -130,7 +132,8 @@ def record(store: Store, case: Json) -> Json:
             except Unreliable as why:
                 print(f"{case['name']}: ends before step {len(steps)}: {why}", file=sys.stderr)
                 break
-    return case | {"source": f"recorded from kube-scheduler {scheduler_version()}", "steps": steps}
+    version = scheduler_version()
+    return case | {"source": f"recorded from kube-scheduler {version}", "kubernetesVersion": version, "steps": steps}
 
 
 def verify(store: Store, case: Json) -> list[str]:

@@ -139,7 +139,7 @@ def record(cluster: WholeCluster, case: Json, runs: int = RUNS) -> Json:
         expect = run.outcome()
     recorded = case | {
         "source": f"recorded from Kubernetes {scheduler_version()}, with stand-ins for the kubelets",
-        "request": case["request"] | {"namespace": case["name"]},
+        "request": case["request"] | {"namespace": case["name"], "kubernetesVersion": scheduler_version()},
         "snapshot": snapshot,
         "expect": expect,
         "notes": run.notes,
