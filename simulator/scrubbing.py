@@ -22,7 +22,7 @@ from scheduling.objects.base import ApiObject, Metadata
 from scheduling.objects.decoding import without_nulls
 from scheduling.objects.pod import DAEMON_ANNOTATION, DELETION_COST, MIRROR_ANNOTATION, VPA_ANNOTATION
 from scheduling.objects.pod_spec import PodManifest
-from scheduling.objects.projection import Projection, each, only, projection_of
+from scheduling.objects.projection import Overrides, Projection, each, only, projection_of
 from scheduling.plugins.registry import all_plugins, installed_plugins
 from simulator.admission.foreign_rules import FOREIGN_KEYS
 from simulator.admission.injectors import INJECTOR_KEYS
@@ -34,6 +34,8 @@ from simulator.catalog.objects import view_of
 from simulator.manifests import Manifest, stream_file
 from simulator.manifests.hooks import HOOK_ANNOTATIONS, hook_annotations
 from simulator.manifests.spelling import Path, misspelt_paths
+from simulator.operators.reads import scrubbed
+from simulator.operators.registry import Kinds
 
 _ANNOTATIONS = (
     *HOOK_ANNOTATIONS,
@@ -59,6 +61,7 @@ _COPY_ANNOTATIONS = (
     "kapp.k14s.io/original-diff",
     "objectset.rio.cattle.io/applied",
 )
+_BUILT_IN = Kinds()
 
 
 @dataclass(frozen=True)
@@ -87,9 +90,9 @@ def keys_read_here() -> Keys:
     )
 
 
-def scrub(manifest: Manifest) -> Manifest:
+def scrub(manifest: Manifest, kinds: Kinds | None = None) -> Manifest:
     """Return what may be stored of an object. Every question gives the same answer on it as on the whole."""
-    return scrub_to(manifest, view_of(manifest), keys_read_here())
+    return scrub_to(manifest, view_of(manifest), keys_read_here(), kinds)
 
 
 def scrubbed_manifests(
@@ -103,13 +106,16 @@ def scrubbed_manifests(
     return map(scrub, stream_file(file, source, progress))
 
 
-def scrub_to(manifest: Manifest, view: type[ApiObject] | None, keys: Keys) -> Manifest:
-    """Return what this view and these keys read of an object. Without a view, that is little more than its names."""
+def scrub_to(manifest: Manifest, view: type[ApiObject] | None, keys: Keys, kinds: Kinds | None = None) -> Manifest:
+    """Return what is read of an object by this view, or else by the description of its kind, or else its names."""
+    kinds = kinds or _BUILT_IN
     if view:
         names = {key: manifest[key] for key in ("apiVersion", "kind") if key in manifest}
         kept: Manifest = with_validated_fields(names | _projection(view, keys)(manifest), manifest)
         if _can_be_updated(manifest, view):
             _record_apply(manifest, kept, _projection(view, keys))
+    elif kind := kinds.of(manifest):
+        kept = scrubbed(manifest, kinds.reads(kind), _overrides(keys))
     else:
         kept = _name_only(manifest) | fields_read(manifest)
         if hook := hook_annotations(manifest):
@@ -162,13 +168,18 @@ _name_only = only(apiVersion=_plain, kind=None, metadata=only(**dict.fromkeys(_N
 
 
 @cache
-def _projection(view: type[ApiObject], keys: Keys) -> Projection:
+def _overrides(keys: Keys) -> Overrides:
     parameters = _entries(keys.parameters)
-    overrides = (
+    return (
         (Metadata, "annotations", _entries(keys.annotations, keys.annotation_keys)),
         (volumes.StorageClass, "parameters", parameters),
         (volumes.CSISource, "volumeAttributes", parameters),
     )
+
+
+@cache
+def _projection(view: type[ApiObject], keys: Keys) -> Projection:
+    overrides = _overrides(keys)
     if view is workloads.CronJob:
         job = only(spec=projection_of(workloads.WorkloadSpec, overrides))
         spec = only(suspend=lambda value: value is True, jobTemplate=job)

@@ -32,8 +32,8 @@ class PodSet:
     update: UpdateMode = "Rolling"
     digest: str = ""
     """The digest of the template that its object states, with the fields that are not read, such as `env`."""
-    defaults: frozenset[str] = frozenset()
-    """The containers whose size is the operator's default, and so depends on its version and configuration."""
+    defaults: frozenset[tuple[str, str]] = frozenset()
+    """The requests that are the operator's defaults, each as a container and a resource, or "" for all of them."""
     written: Mapping[str, Any] | None = None
     """The pod template that its object states, if that is all of the pod but what the operator adds."""
     scale: int | None = None

@@ -7,17 +7,28 @@ import msgspec
 from scheduling.objects.base import Strict
 
 Value = Any
-"""A path into the object, a literal, or a list of these, of which the first that is present counts."""
+"""A path into the object, a literal, a `Choice`, or a list of these, of which the first that is present counts."""
 Condition = str | dict[str, Any]
-"""A path that is present and not false, or a mapping of paths to the values that they must have."""
+"""A path whose value is not absent, false, zero or an empty list, or paths with the values that they must have."""
 Conditions = Condition | tuple[Condition, ...]
-Shape = Literal["value", "values", "resources", "container", "containers", "pod", "template", "claims", "selector"]
+Shape = Literal[
+    "value", "presence", "uri", "labels", "metadata", "resources", "containers", "affinity", "podAffinity", "pod",
+    "template", "claim", "selector",
+]  # fmt: skip
 
 
 class Conditional(Strict, frozen=True):
     """A part of a description that may be left out, or be repeated for each item of a list or a map."""
 
     each: str = ""
+    when: Conditions = ()
+    unless: Conditions = ()
+
+
+class Choice(Strict, frozen=True):
+    """A value that is present only under some conditions."""
+
+    then: Value
     when: Conditions = ()
     unless: Conditions = ()
 
@@ -58,7 +69,7 @@ class PodSetDescription(Conditional, frozen=True):
     runs_as: Value = msgspec.field(default="Deployment", name="as")
     count: Value = 1
     groups: Value = None
-    scales: Literal["count", "groups", "never"] | None = None
+    scales: Value = None
     autoscales_to: Value = None
     template: Value = None
     pod: dict[str, Value] = {}
@@ -70,7 +81,7 @@ class PodSetDescription(Conditional, frozen=True):
     selector: Value = None
     labels: dict[str, Value] = {}
     other_labels: dict[str, Value] = {}
-    pod_names: str = ""
+    pod_names: Value = None
     first_ordinal: Value = 0
     ordinal_label: str = ""
     ordered: Value = False
@@ -98,6 +109,7 @@ class KindDescription(Strict, frozen=True):
     labels: dict[str, Value] = {}
     other_labels: dict[str, Value] = {}
     unmodelled_if: tuple[Condition, ...] = ()
+    unmodelled_on_update: tuple[Condition, ...] = ()
     derive: str = ""
     reads: dict[str, Shape] = {}
 

@@ -12,12 +12,12 @@ from msgspec.structs import asdict, replace
 from scheduling.errors import InputError, LimitExceeded
 from scheduling.notices import Notice
 from scheduling.objects.base import Labels, ObjectRef
-from scheduling.objects.decoding import decode
+from scheduling.objects.decoding import decode, without_nulls
 from scheduling.objects.pod_sets import CustomWorkload, PodSet, PodSetMetadata, PodSetRef, UpdateMode
 from scheduling.objects.pod_spec import PodTemplateSpec
 from scheduling.objects.selectors import LabelSelector
 from scheduling.objects.volumes import ClaimTemplate, EphemeralSource, Volume
-from scheduling.objects.workloads import Job, Ordinals, RollingUpdate, UpdateStrategy, Workload, WorkloadSpec
+from scheduling.objects.workloads import Job, Ordinals, RollingUpdate, UpdateStrategy, Workload, WorkloadSpec, scaled
 from scheduling.text import listed, shown
 from simulator import limits
 from simulator.kinds import traits_of
@@ -28,8 +28,13 @@ from simulator.operators.templates import claims_of, template_of
 from simulator.operators.values import Scope, is_path
 
 RunsAs = Literal["Deployment", "StatefulSet", "DaemonSet", "Job"]
+Scalable = Literal["count", "groups", "never"]
 Scales = Mapping[str, int]
 """By the name of a pod set, the count that it is scaled to."""
+_CUT_DOWN = (
+    "It has no spec, or it was stored without the fields that its description reads. "
+    "To store them, describe its kind in the service's KUBEFIT_WORKLOAD_KINDS, and upload or sync it again."
+)
 
 
 @dataclass(frozen=True)
@@ -40,6 +45,8 @@ class Expansion:
     owner: CustomWorkload
     workloads: tuple[Workload, ...] = ()
     notices: tuple[Notice, ...] = ()
+    update_notices: tuple[Notice, ...] = ()
+    """What is not followed if its pods are replaced."""
 
 
 class _Part(NamedTuple):
@@ -54,24 +61,27 @@ def expand(kind: KindDescription, unexpanded: CustomWorkload, find: Find, scales
     """Return an object's workloads. `find` looks up the other objects that it refers to."""
     ref, manifest = unexpanded.ref, unexpanded.manifest
     try:
-        derived = FUNCTIONS[kind.derive](manifest, ref, find) if kind.derive else {}
-        scope = Scope({**manifest, "derived": derived}, {"name": ref.name, "namespace": ref.namespace})
+        if not manifest:
+            raise NotFollowed(_CUT_DOWN)
+        scope = Scope(manifest, {"name": ref.name, "namespace": ref.namespace})
+        derived = without_nulls(FUNCTIONS[kind.derive](scope, find)) if kind.derive else {}
+        scope = changed(scope, root=manifest | {"derived": derived})
         doubts = [*derived.get("doubts", ()), *_doubts(kind.unmodelled_if, scope)]
         parts: list[_Part] = []
         for description in kind.pod_sets:
-            for own in scope.items(description):
+            for own in scope.each(description.each):
                 if own.allows(description):
                     parts += _parts(kind, description, own, scales or {})
                     doubts += _doubts(description.unmodelled_if, own)
         suspended = scope.any_holds(kind.suspend)
+        on_update = tuple(Notice(ref, doubt, unmodelled=True) for doubt in _doubts(kind.unmodelled_on_update, scope))
         is_stopped = scope.any_holds(kind.unless)
     except NotFollowed as error:
         return Expansion(kind, unexpanded, notices=(Notice(ref, f"Its pods are not counted. {error}", True),))
     except InputError as error:
         raise type(error)(error.problem, object=error.object or ref.title, field=error.field) from None
-    if not parts and not any(scope.any_holds(description.unless) for description in kind.pod_sets):
-        wanted = listed(dict.fromkeys(description.each for description in kind.pod_sets if description.each))
-        doubts.append(f"No pod set is found in it{wanted and f', since it has nothing in {wanted}'}.")
+    if not parts and not any(description.when or description.unless for description in kind.pod_sets):
+        doubts.append(f"No pods are counted for it, since it has no {listed(own.each for own in kind.pod_sets)}.")
     # An object without pods is still a workload of the report.
     parts = parts or [_Part(PodSet("pods", 0, PodTemplateSpec(), stem=ref.name), "Deployment", WorkloadSpec())]
     if is_stopped:
@@ -82,7 +92,7 @@ def expand(kind: KindDescription, unexpanded: CustomWorkload, find: Find, scales
         raise InputError(f'has two pod sets called "{shown(twice[0])}".', object=ref.title)
     owner = changed(unexpanded, pod_sets=tuple(part.pod_set for part in parts), suspended=suspended)
     notices = tuple(Notice(ref, doubt, unmodelled=True) for doubt in dict.fromkeys(doubts))
-    return Expansion(kind, owner, tuple(_workload(owner, part) for part in parts), notices)
+    return Expansion(kind, owner, tuple(_workload(owner, part) for part in parts), notices, on_update)
 
 
 def with_count(workload: Workload, count: int) -> Workload:
@@ -119,10 +129,12 @@ def _parts(kind: KindDescription, description: PodSetDescription, scope: Scope, 
     scope = scope.having(podSet=name.lower())
     runs_as = _choice(scope, description.runs_as, RunsAs)
     groups = kind.groups if description.groups is None else description.groups
-    scaled = description.scales or ("groups" if groups else "never" if isinstance(description.count, int) else "count")
-    scaled = "never" if traits_of(runs_as).one_per_node else scaled
-    stated, count = scope.count(description.count, scales.get(name) if scaled == "count" else None)
-    _, repeats = scope.count(1 if groups is None else groups, scales.get(name) if scaled == "groups" else None)
+    scalable = _choice(scope, description.scales, Scalable | None) or (
+        "groups" if groups else "never" if isinstance(description.count, int) else "count"
+    )
+    scalable = "never" if traits_of(runs_as).one_per_node else scalable
+    stated, count = scope.count(description.count, scales.get(name) if scalable == "count" else None)
+    _, repeats = scope.count(1 if groups is None else groups, scales.get(name) if scalable == "groups" else None)
     if repeats * max(count, 1) > limits.MAX_PODS:
         raise LimitExceeded(f"wants {repeats * max(count, 1):,} pods, over the limit of {limits.MAX_PODS:,}.")
     template = template_of(description, scope)
@@ -132,9 +144,12 @@ def _parts(kind: KindDescription, description: PodSetDescription, scope: Scope, 
         paths = listed(scope.field(source) for source in sources if is_path(source))
         raise NotFollowed(f"Its pod set {shown(name)} has no containers{paths and f' in {paths}'}.")
     update = _choice(scope, description.update or kind.update, UpdateMode)
-    spec = _spec(description, scope, runs_as, update, common)
-    selector = _selector(scope, description.selector)
+    spec = _spec(description, scope, runs_as, update, common, count)
     identifying, others = kind.labels | description.labels, kind.other_labels | description.other_labels
+    selector = scope.get(description.selector, LabelSelector) or {
+        "matchLabels": {} if identifying else common.metadata.labels
+    }
+    selector = decode(selector, LabelSelector)
     is_one_of_several = len(kind.pod_sets) > 1 or description.each
     stem = description.pod_names or "$name" + "-$podSet" * bool(is_one_of_several) + "-$index" * (groups is not None)
     group_name = "$namespace/$name-$index" if description.groups is None else "$namespace/$name-$podSet-$index"
@@ -153,29 +168,34 @@ def _parts(kind: KindDescription, description: PodSetDescription, scope: Scope, 
             group=None if groups is None else index,
             stem=own.text(stem),
             selector=chosen.compiled(),
-            selects_by_name=selector != LabelSelector()
-            or any(".name" in str(v) or "$name" in str(v) for v in identifying.values()),
+            selects_by_name=any("$name" in str(value) for value in identifying.values()),
             ordinal_label=description.ordinal_label,
             update=update,
             digest=template.digest,
             defaults=template.defaults,
             written=template.written,
-            scale={"count": stated, "groups": repeats, "never": None}[scaled],
-            most=own.number(description.autoscales_to),
+            scale={"count": stated, "groups": repeats, "never": None}[scalable],
+            most=own.number(description.autoscales_to) or None,
         )
         ordinals = Ordinals(own.number(description.first_ordinal) or 0)
         yield _Part(pod_set, runs_as, replace(spec, template=pods, selector=chosen, ordinals=ordinals))
 
 
 def _spec(
-    description: PodSetDescription, scope: Scope, runs_as: str, update: UpdateMode, template: PodTemplateSpec
+    description: PodSetDescription,
+    scope: Scope,
+    runs_as: str,
+    update: UpdateMode,
+    template: PodTemplateSpec,
+    count: int,
 ) -> WorkloadSpec:
     """Return the settings of the borrowed controller."""
-    fields = {"maxSurge": description.max_surge, "maxUnavailable": description.max_unavailable}
-    pace = {key: scope.get(value, int | str) for key, value in fields.items()}
-    rolling = decode(pace | {"partition": scope.number(description.partition)}, RollingUpdate)
+    surge, unavailable, partition = map(
+        scope.share, (description.max_surge, description.max_unavailable, description.partition)
+    )
+    rolling = RollingUpdate(surge, unavailable, scaled(partition or 0, count, round_up=True))
     strategy = UpdateStrategy(update if update in ("Recreate", "OnDelete") else "RollingUpdate", rolling)
-    claims = decode([*claims_of(description, scope)], tuple[ClaimTemplate, ...])
+    claims = decode([*claims_of(description, scope, template.spec)], tuple[ClaimTemplate, ...])
     if claims and not traits_of(runs_as).has_ordinals:  # Such claims come and go with their pod.
         names = {claim.metadata.name for claim in claims}
         volumes = [Volume(name=claim.metadata.name, ephemeral=EphemeralSource(claim)) for claim in claims]
@@ -195,10 +215,6 @@ def _spec(
 
 def _choice(scope: Scope, value: Value, choices: Any) -> Any:
     return decode(scope.get(value, choices), choices)
-
-
-def _selector(scope: Scope, value: Value) -> LabelSelector:
-    return decode(scope.get(value, LabelSelector) or {}, LabelSelector)
 
 
 def _labels(scope: Scope, described: Mapping[str, Value]) -> Labels:

@@ -11,7 +11,7 @@ from simulator.catalog import Catalog
 from simulator.catalog.objects import api_group
 from simulator.manifests import Manifest
 from simulator.operators.description import KindDescription
-from simulator.operators.reads import cut_down
+from simulator.operators.reads import cut_down, is_whole
 from simulator.operators.registry import Kinds
 
 
@@ -21,6 +21,7 @@ def custom_workloads(catalog: Catalog, kinds: Kinds) -> Iterator[tuple[KindDescr
         if (kind := kinds.of(manifest)) and kind.pod_sets:
             ref, kept = ObjectRef(kind.kind, key.namespace, key.name), cut_down(manifest, kinds.reads(kind))
             metadata = decode(kept["metadata"], Metadata, object=ref.title, field="metadata")
+            kept = kept if is_whole(manifest, kinds.reads(kind)) else {}
             yield kind, CustomWorkload(ref, kind.group, replace(metadata, namespace=ref.namespace), kept, ())
 
 

@@ -1,17 +1,19 @@
 """Works out which fields a description reads, and cuts an object down to them."""
 
+import re
+import zlib
 from collections.abc import Generator, Iterator
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
-from scheduling.objects.base import Metadata
+from scheduling.objects.base import Labels, Metadata
 from scheduling.objects.decoding import type_inside, without_nulls
-from scheduling.objects.pod_spec import Container, PodSpec, PodTemplateSpec
-from scheduling.objects.projection import Overrides, Projection, each, projection_of
+from scheduling.objects.pod_spec import Affinity, Container, PodAffinityRules, PodSpec, PodTemplateSpec
+from scheduling.objects.projection import Overrides, Projection, projection_of
 from scheduling.objects.selectors import LabelSelector
-from scheduling.objects.volumes import ClaimTemplate, Resources
+from scheduling.objects.volumes import ClaimSpec, ClaimTemplate, Resources
 from simulator.admission.reading import with_validated_fields
-from simulator.catalog.digests import template_digest
+from simulator.catalog.digests import last_applied, template_digest
 from simulator.manifests import Manifest
 from simulator.operators.description import (
     Conditional,
@@ -23,27 +25,43 @@ from simulator.operators.description import (
     one_or_more,
 )
 from simulator.operators.templates import DIGEST
-from simulator.operators.values import PLACEHOLDER, is_path, steps_of
+from simulator.operators.values import PLACEHOLDER, choice_in, is_path, steps_of
 
 EVERY = "*"
 """In a path, each item of a list or a map."""
-_SHAPES: dict[Shape, Any] = {
-    "value": Any,
-    "values": list[Any],
-    "resources": Resources,
-    "container": Container,
-    "containers": tuple[Container, ...],
-    "pod": PodSpec,
-    "template": PodTemplateSpec,
-    "claims": tuple[ClaimTemplate, ...],
-    "selector": LabelSelector,
-}
-_PLAIN_FIELDS = """name runs_as count groups autoscales_to pod_names first_ordinal ordered update max_surge
+KEPT = "kubefit.io/kept"
+"""The field in which a scrubbed object has a checksum of each path that it was cut down to."""
+_PLAIN_FIELDS = """name runs_as count groups scales autoscales_to pod_names first_ordinal ordered update max_surge
     max_unavailable partition"""
 
 
 class Presence:
     """The type of a field of which a description only asks whether it is there."""
+
+
+class Uri:
+    """The type of an address, which may hold a login. Only its scheme is read, and the claim in ``pvc://CLAIM/``."""
+
+
+class Annotations:
+    """The type of a field that becomes a pod's annotations, of which only some are stored."""
+
+
+_SHAPES: dict[Shape, Any] = {
+    "value": Any,
+    "presence": Presence,
+    "uri": Uri,
+    "labels": Labels,
+    "metadata": Metadata,
+    "resources": Resources,
+    "containers": tuple[Container, ...],
+    "affinity": Affinity,
+    "podAffinity": PodAffinityRules,
+    "pod": PodSpec,
+    "template": PodTemplateSpec,
+    "claim": ClaimSpec,
+    "selector": LabelSelector,
+}
 
 
 class Read(NamedTuple):
@@ -53,14 +71,46 @@ class Read(NamedTuple):
     view: Any
 
 
+@lru_cache(maxsize=4096)
+def _mark(steps: tuple[str, ...]) -> str:
+    return f"{zlib.crc32('.'.join(steps).encode()):x}"
+
+
 def reads_of(kind: KindDescription) -> list[Read]:
-    found = [Read(steps_of(path), _SHAPES[shape]) for path, shape in kind.reads.items()]
-    for conditions in (kind.unless, kind.suspend, kind.unmodelled_if):
+    found = [Read(steps_of(path), _SHAPES[shape]) for paths, shape in kind.reads.items() for path in spelt_out(paths)]
+    for conditions in (kind.unless, kind.suspend, kind.unmodelled_if, kind.unmodelled_on_update):
         found += _in_conditions(conditions, ())
     found += _in_value([kind.groups, kind.update, kind.labels, kind.other_labels], Any, ())
     for pod_set in kind.pod_sets:
         found += _in_pod_set(pod_set)
     return [read for read in dict.fromkeys(found) if read.steps and read.steps[0] != "derived"]
+
+
+def spelt_out(paths: str) -> list[str]:
+    """Return the paths that one such as ``spec.{driver,executor}.cores`` stands for."""
+    if not (braces := re.search(r"\{([^{}]*)\}", paths)):
+        return [paths]
+    before, after = paths[: braces.start()], paths[braces.end() :]
+    return [path for word in braces[1].split(",") for path in spelt_out(before + word + after)]
+
+
+def scrubbed(manifest: Manifest, reads: list[Read], overrides: Overrides) -> Manifest:
+    """Return what may be stored of an object, with a record of what that is."""
+    return cut_down(manifest, reads, overrides) | {
+        KEPT: " ".join(_mark(read.steps) for read in _present(manifest, reads))
+    }
+
+
+def is_whole(manifest: Manifest, reads: list[Read]) -> bool:
+    """Return False if an object was scrubbed by a description that reads less, or by none, which leaves no spec."""
+    return "spec" in manifest and len(_present(manifest, reads)) == len(reads)
+
+
+def _present(manifest: Manifest, reads: list[Read]) -> list[Read]:
+    if KEPT not in manifest:
+        return reads
+    marks = set(str(manifest[KEPT]).split())
+    return [read for read in reads if _mark(read.steps) in marks]
 
 
 def cut_down(manifest: Manifest, reads: list[Read], overrides: Overrides = ()) -> Manifest:
@@ -70,6 +120,19 @@ def cut_down(manifest: Manifest, reads: list[Read], overrides: Overrides = ()) -
     kept["metadata"] = projection_of(Metadata, overrides)(manifest.get("metadata", {}))
     for read in (Read(("spec",), Presence), Read(("status",), Presence), *reads):
         kept = _copied(kept, manifest, read.steps, _projection(read.view, overrides))
+    # An operator's webhook may fill in a stored template, so the next apply is compared with the last one.
+    last = last_applied(manifest)
+    return _with_digests_of(kept, cut_down(last | {"metadata": {}}, reads, overrides)) if last else kept
+
+
+def _with_digests_of(kept: Any, last: Any) -> Any:
+    if isinstance(kept, dict) and isinstance(last, dict):
+        return {
+            key: last.get(key, own) if key == DIGEST else _with_digests_of(own, last.get(key))
+            for key, own in kept.items()
+        }
+    if isinstance(kept, list) and isinstance(last, list) and len(kept) == len(last):
+        return [_with_digests_of(*pair) for pair in zip(kept, last, strict=True)]
     return kept
 
 
@@ -112,8 +175,12 @@ def _projection(view: Any, overrides: Overrides) -> Projection:
         return _presence
     if view is Any:
         return _plain
-    if view == list[Any]:
-        return each(_plain)
+    if view is Uri:
+        return lambda uri: (
+            re.sub(r"(?s)(pvc://[^/]*|[a-z0-9]+:)?.*", r"\1/", uri, count=1) if isinstance(uri, str) else _plain(uri)
+        )
+    if view is Annotations:
+        return lambda entries: projection_of(Metadata, overrides)({"annotations": entries})["annotations"]
     project = projection_of(view, overrides)
     if view is not PodTemplateSpec:
         return project
@@ -136,7 +203,7 @@ def _in_pod_set(pod_set: PodSetDescription) -> Iterator[Read]:
     for value, view in (
         *((template, PodTemplateSpec) for template in (pod_set.template, *pod_set.overlays)),
         *((value, type_inside(PodSpec, name)) for name, value in pod_set.pod.items()),
-        (pod_set.claim_templates, _SHAPES["claims"]),
+        (pod_set.claim_templates, tuple[ClaimTemplate, ...]),
         (pod_set.selector, LabelSelector),
     ):
         yield from _in_value(value, view, item)
@@ -177,9 +244,12 @@ def _in_literal(value: Value, view: Any, item: tuple[str, ...]) -> Iterator[Read
         yield Read(_steps(value, item), view)
     elif isinstance(value, str):
         yield from (Read(_steps(path, item), Any) for path, _ in PLACEHOLDER.findall(value) if path)
+    elif choice := choice_in(value):
+        yield from _in_conditions((*one_or_more(choice.when), *one_or_more(choice.unless)), item)
+        yield from _in_value(choice.then, view, item)
     elif isinstance(value, dict):
         for key, inner in value.items():
-            yield from _in_literal(inner, type_inside(view, key), item)
+            yield from _in_literal(inner, Annotations if key == "annotations" else type_inside(view, key), item)
     elif isinstance(value, list):
         for inner in value:
             yield from _in_literal(inner, type_inside(view, ""), item)

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from scheduling.objects.decoding import type_inside
+from scheduling.objects.decoding import decode, type_inside
 from scheduling.objects.pod_spec import PodSpec, PodTemplateSpec
 from scheduling.objects.quantity import Quantity
 from scheduling.objects.volumes import ClaimTemplate, Resources
 from simulator.manifests import Manifest
-from simulator.operators.description import ContainerDescription, PodSetDescription, Value
+from simulator.operators.description import PodSetDescription, Value
 from simulator.operators.values import Scope, is_path
 
 DIGEST = "kubefit.io/digest"
@@ -21,7 +21,7 @@ class Template(NamedTuple):
 
     data: Manifest
     digest: str
-    defaults: frozenset[str]
+    defaults: frozenset[tuple[str, str]]
     written: Manifest | None
 
 
@@ -42,7 +42,7 @@ def template_of(description: PodSetDescription, scope: Scope) -> Template:
     data = merged({"spec": {name: value for name, value in fields.items() if value is not None}}, stated)
     is_whole = bool(data["spec"].get("containers")) and description.template and not description.overlays
     described = {
-        field: [(part, own) for part in parts for own in scope.items(part) if own.allows(part)]
+        field: [(part, own) for part in parts for own in scope.each(part.each) if own.allows(part)]
         for field, parts in (("containers", description.containers), ("initContainers", description.init_containers))
     }
     defaults = set()
@@ -54,28 +54,35 @@ def template_of(description: PodSetDescription, scope: Scope) -> Template:
             if not any((present.get("resources") or {}).values()):
                 added["resources"] = own.get(part.resources, Resources) or {}
                 if part.resources and _is_default(own.source(part.resources)):
-                    defaults.add(name)
+                    defaults.add((name, ""))
             data = merged(data, {"spec": {field: [added]}})
     digests = [stated.get(DIGEST, "")]
     for overlay in filter(None, (scope.get(value, PodTemplateSpec) for value in description.overlays)):
         data = merged(data, overlay)
         digests.append(overlay.get(DIGEST, ""))
-        defaults -= {name for name in defaults for field in described if _named(overlay, field, name).get("resources")}
+        defaults -= {
+            (name, "") for name, _ in defaults for field in described if _named(overlay, field, name).get("resources")
+        }
     for field, parts in described.items():
         for part, own in parts:
-            data = _with_default_requests(data, field, part, own)
+            name = own.text(part.name)
+            requests = (_named(data, field, name).get("resources") or {}).get("requests") or {}
+            if missing := {key: own.get(value) for key, value in part.default_requests.items() if key not in requests}:
+                data = merged(data, {"spec": {field: [{"name": name, "resources": {"requests": missing}}]}})
+                defaults |= {(name, key) for key in missing}
     return Template(data, "".join(digests), frozenset(defaults), stated if is_whole else None)
 
 
-def claims_of(description: PodSetDescription, scope: Scope) -> Iterator[Manifest]:
+def claims_of(description: PodSetDescription, scope: Scope, pod: PodSpec) -> Iterator[Manifest]:
     """Yield the templates of the claims that each pod gets."""
     for template in scope.get(description.claim_templates, tuple[ClaimTemplate, ...]) or ():
         yield merged({"metadata": {"name": "data"}, "spec": {"accessModes": ["ReadWriteOnce"]}}, template)
     for claim in description.claims:
-        for number, own in enumerate(scope.items(claim)):
-            if own.allows(claim) and (size := own.get(claim.size, Quantity)) not in (None, 0, "0", "0Gi"):
+        for number, own in enumerate(scope.each(claim.each)):
+            name = own.text(claim.name) + (f"-{number}" if claim.each else "")
+            is_wanted = own.allows(claim) and all(volume.name != name for volume in pod.volumes)
+            if is_wanted and (size := own.get(claim.size, Quantity)) and decode(size, Quantity).milli:
                 spec = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": size}}}
-                name = own.text(claim.name) + (f"-{number}" if claim.each else "")
                 yield {
                     "metadata": {"name": name},
                     "spec": spec | {"storageClassName": own.get(claim.storage_class, str)},
@@ -90,13 +97,3 @@ def _is_default(resources: Value) -> bool:
 def _named(template: Manifest, field: str, name: str) -> Manifest:
     containers = (template.get("spec") or {}).get(field) or ()
     return next((container for container in containers if container.get("name") == name), {})
-
-
-def _with_default_requests(data: Manifest, field: str, part: ContainerDescription, scope: Scope) -> Manifest:
-    if not part.default_requests:
-        return data
-    name = scope.text(part.name)
-    stated = (_named(data, field, name).get("resources") or {}).get("requests") or {}
-    missing = {key: scope.get(value, Quantity) for key, value in part.default_requests.items() if key not in stated}
-    patched: Manifest = merged(data, {"spec": {field: [{"name": name, "resources": {"requests": missing}}]}})
-    return patched

@@ -9,7 +9,7 @@ from typing import Any
 from scheduling.errors import InputError
 from scheduling.objects.base import Count
 from scheduling.objects.decoding import decode, type_inside
-from simulator.operators.description import Condition, Conditional, Conditions, Formula, Value, one_or_more
+from simulator.operators.description import Choice, Condition, Conditional, Conditions, Formula, Value, one_or_more
 
 PLACEHOLDER = re.compile(r"\$\{([^}]*)\}|\$([A-Za-z]+)")
 VARIABLES = ("name", "namespace", "podSet", "item", "index", "key")
@@ -19,6 +19,10 @@ _STEP = re.compile(r"\.([^.\[\]]+)|\[([^\]]+)\]")
 
 def is_path(value: Value) -> bool:
     return isinstance(value, str) and _PATH.match(value) is not None
+
+
+def choice_in(value: Value) -> Choice | None:
+    return decode(value, Choice) if isinstance(value, dict) and "then" in value else None
 
 
 @lru_cache(maxsize=4096)
@@ -38,6 +42,8 @@ class Scope:
     variables: Mapping[str, str]
     item: Any = None
     item_path: str = ""
+    title: str | None = None
+    """How errors name the object, if it is not the one being expanded."""
 
     def having(self, **variables: str) -> "Scope":
         return replace(self, variables={**self.variables, **variables})
@@ -61,8 +67,12 @@ class Scope:
 
     def source(self, value: Value) -> Value:
         """Return the alternative that counts, or None if none is present."""
-        alternatives = value if isinstance(value, list) else [value]
-        return next((one for one in alternatives if self._filled(one, Any) is not None), None)
+        for alternative in value if isinstance(value, list) else [value]:
+            if choice := choice_in(alternative):
+                alternative = self.source(choice.then) if self.allows(choice) else None
+            if self._filled(alternative, Any) is not None:
+                return alternative
+        return None
 
     def get(self, value: Value, view: Any = Any) -> Any:
         """Return a value as plain data. What it takes from the object is checked against the type `view`."""
@@ -76,11 +86,16 @@ class Scope:
         source = self.source(value)
         found = self._filled(source, Any)
         found = int(found) if isinstance(found, str) and re.fullmatch(r"[0-9]{1,10}", found) else found
-        return decode(found, Count, field=self.field(source)) if is_path(source) else found
+        return self._checked(found, Count, source) if is_path(source) else found
+
+    def share(self, value: Value) -> int | str | None:
+        """Return a whole number, or a percentage such as ``25%``."""
+        found = self.get(value)
+        return found if isinstance(found, str) and re.fullmatch(r"[0-9]{1,9}%", found) else self.number(value)
 
     def count(self, value: Value, scaled_to: int | None = None) -> tuple[int, int]:
         """Return a count as users set it, and the number that a formula makes of it."""
-        formula = decode(value, Formula) if isinstance(value, dict) else Formula(value)
+        formula = decode(value, Formula) if isinstance(value, dict) and not choice_in(value) else Formula(value)
         stated = scaled_to
         if stated is None:
             stated = max(self.number(formula.of) or 0, self.number(formula.at_least) or 0)
@@ -90,7 +105,7 @@ class Scope:
 
     def holds(self, condition: Condition) -> bool:
         if isinstance(condition, str):
-            return (value := self.at(condition)) is not None and value is not False
+            return self.at(condition) not in (None, False, [])
         return all(
             self.at(path) in (wanted if isinstance(wanted, list) else [wanted]) for path, wanted in condition.items()
         )
@@ -98,30 +113,39 @@ class Scope:
     def any_holds(self, conditions: Conditions) -> bool:
         return any(map(self.holds, one_or_more(conditions)))
 
-    def allows(self, part: Conditional) -> bool:
+    def allows(self, part: Conditional | Choice) -> bool:
         return all(map(self.holds, one_or_more(part.when))) and not self.any_holds(part.unless)
 
-    def items(self, part: Conditional) -> Iterator["Scope"]:
-        """Yield a scope for each item that a part is repeated for, or this one if it is not repeated."""
-        if not part.each:
+    def within(self, path: str, item: Any = None) -> "Scope":
+        """Return the scope whose item is at this path, or is `item` in place of that."""
+        return replace(self, item=self.at(path) if item is None else item, item_path=self.field(path))
+
+    def each(self, path: str) -> Iterator["Scope"]:
+        """Yield a scope for each item of the list or the map at a path. Without a path, yield this one."""
+        if not path:
             yield self
             return
-        items, path = self.at(part.each), self.field(part.each)
+        items, field = self.at(path), self.field(path)
         if isinstance(items, dict):
             for key, item in items.items():
-                yield replace(self.having(item=str(key)), item=item, item_path=f"{path}.{key}")
+                yield replace(self.having(item=str(key)), item=item, item_path=f"{field}.{key}")
         elif items is not None:
-            for index, item in enumerate(decode(items, list[Any], field=path)):
-                yield replace(self.having(item=str(index)), item=item, item_path=f"{path}[{index}]")
+            for index, item in enumerate(self._checked(items, list[Any], path)):
+                yield replace(self.having(item=str(index)), item=item, item_path=f"{field}[{index}]")
+
+    def _checked(self, found: Any, view: Any, path: str) -> Any:
+        return decode(found, view, object=self.title, field=self.field(path))
 
     def _filled(self, value: Value, view: Any) -> Any:
         """Return a path's value, or a literal with the paths in it looked up. It is absent if all of those are."""
         if is_path(value):
             if (found := self.at(value)) is not None and view is not Any:
-                decode(found, view, field=self.field(value))
+                self._checked(found, view, value)
             return found
         if isinstance(value, str):
             return PLACEHOLDER.sub(self._substitute, value)
+        if choice_in(value):
+            return self.get(value, view)
         if isinstance(value, dict) and value:
             fields = ((key, self._filled(own, type_inside(view, key))) for key, own in value.items())
             return {key: own for key, own in fields if own is not None} or None

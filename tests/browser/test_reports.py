@@ -21,8 +21,8 @@ def crowded(service):
         pod("stuck", "100", priority=0),
     ]
     service.put("clusters/pages-crowded/", json=snapshot).raise_for_status()
-    unknown = manifest("LeaderWorkerSet", "llm", spec={"leaderWorkerTemplate": {"workerTemplate": pod(cpu="1")}})
-    apps = [deployment("web", 6, "2", priority=10), unknown | {"apiVersion": "leaderworkerset.x-k8s.io/v1"}]
+    unknown = manifest("ModelServer", "llm", spec={"template": pod(cpu="1")})
+    apps = [deployment("web", 6, "2", priority=10), unknown | {"apiVersion": "example.com/v1"}]
     return service.ask("apps", cluster="pages-crowded", apps=apps, trials=2)
 
 

@@ -2,6 +2,10 @@
 
 - group: leaderworkerset.x-k8s.io
   kind: LeaderWorkerSet
+  unmodelledOnUpdate:
+  - spec.rolloutStrategy.rollingUpdateConfiguration.maxSurge
+  - spec.rolloutStrategy.rollingUpdateConfiguration.partition
+  reads: {spec.startupPolicy: value}
   groups: [spec.replicas, 1]
   labels:
     leaderworkerset.sigs.k8s.io/name: $name
@@ -30,6 +34,8 @@
   suspend: spec.suspend
   update: Immutable
   labels: {jobset.sigs.k8s.io/jobset-name: $name}
+  reads:
+    spec.replicatedJobs.*.template.metadata.annotations[alpha.jobset.sigs.k8s.io/exclusive-topology]: value
   podSets:
   - each: spec.replicatedJobs
     name: .name
@@ -48,6 +54,9 @@
   update: Immutable
   labels: {volcano.sh/job-name: $name}
   otherLabels: {volcano.sh/job-namespace: $namespace, volcano.sh/queue-name: spec.queue}
+  unmodelledIf: [spec.networkTopology]
+  reads:
+    spec.{minAvailable,queue,tasks.*.minAvailable}: value
   podSets:
   - each: spec.tasks
     name: [.name, default$item]
@@ -56,16 +65,21 @@
     template: .template
     pod: {schedulerName: [spec.schedulerName, volcano], priorityClassName: spec.priorityClassName}
     labels: {volcano.sh/task-spec: $podSet}
+    unmodelledIf: [.partitionPolicy]
 
 - group: kubeflow.org
   kind: PyTorchJob
   suspend: spec.runPolicy.suspend
   update: OnDelete
   labels: {training.kubeflow.org/job-name: $name}
+  reads: &gang
+    spec.runPolicy.schedulingPolicy.{minAvailable,queue,minResources.*}: value
   podSets:
   - each: spec.pytorchReplicaSpecs
     as: Job
     count: [.replicas, 1]
+    scales: [{when: {$item: Worker}, then: count}, never]
+    autoscalesTo: {when: {$item: Worker}, then: spec.elasticPolicy.maxReplicas}
     template: .template
     initContainers:
     - name: init-pytorch
@@ -76,7 +90,7 @@
 - group: ray.io
   kind: RayCluster
   suspend: spec.suspend
-  update: OnDelete
+  update: [{when: {spec.upgradeStrategy.type: Recreate}, then: Recreate}, OnDelete]
   labels: {ray.io/cluster: $name}
   otherLabels: {ray.io/is-ray-node: "yes", app.kubernetes.io/name: kuberay}
   podSets:
@@ -92,6 +106,203 @@
     name: .groupName
     unless: .suspend
     count: {of: [.replicas, 0], atLeast: .minReplicas, atMost: .maxReplicas, times: [.numOfHosts, 1]}
+    autoscalesTo: {when: spec.enableInTreeAutoscaling, then: .maxReplicas}
     template: .template
     initContainers: [{name: wait-gcs-ready, resources: {limits: {cpu: 200m, memory: 256Mi}}}]
     labels: {ray.io/node-type: worker, ray.io/group: .groupName}
+
+- group: ray.io
+  kind: RayJob
+  suspend: spec.suspend
+  update: OnDelete
+  podSets:
+  - like: RayCluster
+    at: spec.rayClusterSpec
+    unless: spec.clusterSelector
+    containers:
+    - name: ray-job-submitter
+      when: {spec.submissionMode: SidecarMode}
+      resources: &submitter {requests: {cpu: 500m, memory: 200Mi}, limits: {cpu: 1, memory: 1Gi}}
+  - name: submitter
+    when: {spec.submissionMode: [K8sJobMode, null]}
+    as: Job
+    template: spec.submitterPodTemplate
+    containers: [{name: ray-job-submitter, unless: spec.submitterPodTemplate, resources: *submitter}]
+    podNames: $name
+
+- group: ray.io
+  kind: RayService
+  update: [{when: {spec.upgradeStrategy.type: None}, then: OnDelete}, BlueGreen]
+  podSets:
+  - like: RayCluster
+    at: spec.rayClusterConfig
+
+- group: kubeflow.org
+  kind: TFJob
+  suspend: spec.runPolicy.suspend
+  update: OnDelete
+  labels: {training.kubeflow.org/job-name: $name}
+  reads: *gang
+  podSets:
+  - each: spec.tfReplicaSpecs
+    as: Job
+    count: [.replicas, 1]
+    scales: [{when: {$item: [Chief, Master]}, then: never}, count]
+    template: .template
+    labels: {training.kubeflow.org/replica-type: $podSet}
+
+- group: kubeflow.org
+  kind: MPIJob
+  version: v2beta1
+  suspend: spec.runPolicy.suspend
+  update: OnDelete
+  labels: {training.kubeflow.org/job-name: $name}
+  reads: *gang
+  podSets:
+  - each: spec.mpiReplicaSpecs
+    as: Job
+    count: [.replicas, {when: {$item: Launcher}, then: 1}, 0]
+    scales: [{when: {$item: Launcher}, then: never}, count]
+    template: .template
+    labels: {training.kubeflow.org/job-role: $podSet}
+
+- group: trainer.kubeflow.org
+  kind: TrainJob
+  version: v1alpha1
+  suspend: spec.suspend
+  update: Immutable
+  labels: {jobset.sigs.k8s.io/jobset-name: $name}
+  unmodelledIf: [spec.podSpecOverrides, spec.podTemplateOverrides]
+  derive: trainJob
+  reads:
+    spec.runtimeRef.{name,kind}: value
+    spec.trainer.{numNodes,image}: value
+    spec.trainer.resourcesPerNode: resources
+    spec.runtimePatches.*.trainingRuntimeSpec.template.spec.replicatedJobs.*.name: value
+    spec.runtimePatches.*.trainingRuntimeSpec.template.spec.replicatedJobs.*.template.spec.template: template
+  podSets:
+  - each: derived.jobs
+    name: .name
+    as: Job
+    groups: .replicas
+    count: .count
+    scales: .scales
+    template: .template
+    labels:
+      jobset.sigs.k8s.io/replicatedjob-name: .name
+      jobset.sigs.k8s.io/job-index: $index
+    otherLabels: {jobset.sigs.k8s.io/job-key: $key}
+
+- group: trainer.kubeflow.org
+  kind: TrainingRuntime
+  version: v1alpha1
+  reads: &trainingRuntime
+    spec.mlPolicy.{numNodes,mpi.runLauncherAsNode}: value
+    spec.template.spec.replicatedJobs.*.{name,replicas}: value
+    spec.template.spec.replicatedJobs.*.dependsOn.*.{name,status}: value
+    spec.template.spec.replicatedJobs.*.template.metadata.labels: labels
+    spec.template.spec.replicatedJobs.*.template.spec.{parallelism,completions}: value
+    spec.template.spec.replicatedJobs.*.template.spec.template: template
+
+- group: trainer.kubeflow.org
+  kind: ClusterTrainingRuntime
+  version: v1alpha1
+  namespaced: false
+  reads: *trainingRuntime
+
+- group: keda.sh
+  kind: ScaledJob
+  version: v1alpha1
+  elastic: true
+  update: OnDelete
+  labels: {scaledjob.keda.sh/name: $name}
+  podSets:
+  - as: Job
+    groups: {of: [spec.minReplicaCount, 0], atMost: spec.maxReplicaCount}
+    autoscalesTo: [spec.maxReplicaCount, 100]
+    count: {of: [spec.jobTargetRef.parallelism, 1], atMost: spec.jobTargetRef.completions}
+    template: spec.jobTargetRef.template
+
+- group: sparkoperator.k8s.io
+  kind: SparkApplication
+  version: v1beta2
+  suspend: spec.suspend
+  update: Recreate
+  labels: {sparkoperator.k8s.io/app-name: $name}
+  unmodelledIf:
+  - spec.sparkConf[spark.kubernetes.driver.podTemplateFile]
+  - spec.sparkConf[spark.kubernetes.executor.podTemplateFile]
+  derive: spark
+  reads:
+    spec.{type,memoryOverheadFactor}: value
+    spec.{driver,executor}.{cores,coreRequest,coreLimit,memory,memoryOverhead,gpu.name,gpu.quantity}: value
+    spec.{driver,executor}.template: template
+    spec.executor.instances: value
+    spec.dynamicAllocation.{enabled,initialExecutors,minExecutors,maxExecutors}: value
+    spec.sparkConf[spark.{driver,executor}.{cores,memory,memoryOverhead,memoryOverheadFactor}]: value
+    spec.sparkConf[spark.kubernetes.{driver,executor}.{request,limit}.cores]: value
+    spec.sparkConf[spark.{kubernetes.memoryOverheadFactor,executor.instances,executor.pyspark.memory}]: value
+    spec.sparkConf[spark.memory.offHeap.{enabled,size}]: value
+    spec.sparkConf[spark.dynamicAllocation.{enabled,initialExecutors,minExecutors,maxExecutors}]: value
+  podSets:
+  - name: driver
+    as: Job
+    template: derived.driver
+    pod:
+      nodeSelector: [spec.driver.nodeSelector, spec.nodeSelector]
+      affinity: spec.driver.affinity
+      tolerations: spec.driver.tolerations
+      priorityClassName: spec.driver.priorityClassName
+      schedulerName: [spec.batchScheduler, spec.driver.schedulerName]
+      hostNetwork: spec.driver.hostNetwork
+    overlays:
+    - metadata: {labels: spec.driver.labels, annotations: spec.driver.annotations}
+      spec: {containers: spec.driver.sidecars, initContainers: spec.driver.initContainers, volumes: spec.volumes}
+    labels: {spark-role: driver}
+  - name: executor
+    as: Job
+    count: derived.executors
+    autoscalesTo: derived.mostExecutors
+    template: derived.executor
+    pod:
+      nodeSelector: [spec.executor.nodeSelector, spec.nodeSelector]
+      affinity: spec.executor.affinity
+      tolerations: spec.executor.tolerations
+      priorityClassName: spec.executor.priorityClassName
+      schedulerName: [spec.batchScheduler, spec.executor.schedulerName]
+      hostNetwork: spec.executor.hostNetwork
+    overlays:
+    - metadata: {labels: spec.executor.labels, annotations: spec.executor.annotations}
+      spec: {containers: spec.executor.sidecars, initContainers: spec.executor.initContainers, volumes: spec.volumes}
+    labels: {spark-role: executor}
+
+- group: flink.apache.org
+  kind: FlinkDeployment
+  version: v1beta1
+  unless: {spec.job.state: suspended}
+  elastic: true
+  update: Recreate
+  labels: {app: $name}
+  derive: flink
+  reads:
+    spec.job.parallelism: value
+    spec.{jobManager,taskManager}.resource.{cpu,memory,ephemeralStorage}: value
+    spec.{jobManager,taskManager}.resources.{requests,limits}.*: value
+    spec.flinkConfiguration[taskmanager.numberOfTaskSlots]: value
+    spec.flinkConfiguration.taskmanager.numberOfTaskSlots: value
+    spec.flinkConfiguration[parallelism.default]: value
+  podSets:
+  - name: jobManager
+    count: [spec.jobManager.replicas, 1]
+    scales: never
+    template: spec.podTemplate
+    containers: [{name: flink-main-container, image: spec.image}]
+    overlays: [spec.jobManager.podTemplate, derived.jobManager]
+    labels: {component: jobmanager}
+    podNames: $name
+  - name: taskManager
+    count: [spec.taskManager.replicas, derived.taskManagers]
+    template: spec.podTemplate
+    containers: [{name: flink-main-container, image: spec.image}]
+    overlays: [spec.taskManager.podTemplate, derived.taskManager]
+    labels: {component: taskmanager}

@@ -1,5 +1,16 @@
 """The functions that descriptions name in `derive`, for what paths cannot say: arithmetic, and second objects."""
 
+from simulator.operators.functions import databases, jvm, kubevirt, serving, trainer
 from simulator.operators.functions.lookup import Function
 
-FUNCTIONS: dict[str, Function] = {}
+FUNCTIONS: dict[str, Function] = {
+    "cloudNativePG": databases.cloud_native_pg,
+    "flink": jvm.flink,
+    "inferenceService": serving.inference_service,
+    "kafka": databases.kafka,
+    "kafkaNodePool": databases.kafka_node_pool,
+    "spark": jvm.spark,
+    "trainJob": trainer.train_job,
+    "virtualMachine": kubevirt.virtual_machine,
+    "workloadRef": serving.workload_ref,
+}

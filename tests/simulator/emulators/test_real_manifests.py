@@ -23,11 +23,10 @@ def text(name):
     [
         ("online-boutique.yaml", 12, []),
         ("argocd-ha.yaml", 14, []),
-        ("kube-prometheus.yaml", 6 + 3, ["Alertmanager", "Prometheus"]),
+        ("kube-prometheus.yaml", 6 + 3 + 3 + 2, []),
         ("cassandra.yaml", 3, []),
         ("nvidia-device-plugin.yaml", 3, []),
         ("dra-shared-gpu.yaml", 2, ["Pod", "Pod"]),
-        ("vllm-leaderworkerset.yaml", 0, ["LeaderWorkerSet"]),
         ("monitoring-statefulsets.json", 2, []),
     ],
 )
@@ -36,6 +35,12 @@ def test_what_each_app_asks_for(name, desired, unmodelled):
     assert report["refused"] == []
     assert sum(each["desired"] for each in report["workloads"]) == placed(report) == desired
     assert [each["object"].partition("/")[0] for each in report["unmodelled"]] == unmodelled
+
+
+def test_a_leader_and_its_worker_each_need_eight_gpus():
+    (vllm,) = deploy(ROOMY, text("vllm-leaderworkerset.yaml"))["workloads"]
+    sizes = [(each["name"], each["desired"], each["requests"]["nvidia.com/gpu"]) for each in vllm["podSets"]]
+    assert sizes == [("leader", 2, 8), ("worker", 2, 8)]
 
 
 def test_the_boutique_fits_on_openshifts_workers():
