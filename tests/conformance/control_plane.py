@@ -7,6 +7,7 @@
         plane.start_scheduler()
 
 Binaries come from the directory in KUBE_BIN, or else from PATH. Ports come from KUBE_PORTS (default 21000-21999).
+KUBE_FEATURE_GATES, such as StorageCapacityScoring=true, is given to each of Kubernetes' programs.
 There is no kubelet and there are no controllers: objects stay exactly as they are written.
 """
 
@@ -31,6 +32,7 @@ from contextlib import closing
 from functools import cache
 from pathlib import Path
 
+from api.cli import values
 from tests.conformance.cases import Json
 
 HOST = "127.0.0.1"
@@ -67,6 +69,15 @@ def has_binaries(names: Sequence[str] = BINARIES) -> bool:
 @cache
 def scheduler_version() -> str:
     return subprocess.check_output([find_binary("kube-scheduler"), "--version"], text=True).split()[-1]
+
+
+def feature_gates() -> dict[str, bool]:
+    return values.feature_gates([os.environ.get("KUBE_FEATURE_GATES", "")])
+
+
+def version_fields() -> Json:
+    """The request fields that make kubefit decide as these programs do."""
+    return {"kubernetesVersion": scheduler_version()} | ({"featureGates": gates} if (gates := feature_gates()) else {})
 
 
 def wait_until(condition: Callable[[], object], what: str) -> None:
@@ -254,6 +265,8 @@ class ControlPlane:
 
     def _spawn(self, name: str, *args: str) -> Path:
         log = self.directory / f"{name}.log"
+        if name.startswith("kube-"):
+            args += tuple(f"--feature-gates={gate}={on}" for gate, on in feature_gates().items())
         with log.open("wb") as output:
             self._processes[name] = subprocess.Popen(
                 [find_binary(name), *args], stdin=subprocess.DEVNULL, stdout=output, stderr=output

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from tests.conformance.cases import Json, advance, pod_key
-from tests.conformance.control_plane import scheduler_version
+from tests.conformance.control_plane import scheduler_version, version_fields
 from tests.conformance.recording.scheduler_log import SchedulerLog
 from tests.conformance.recording.store import Store
 from tests.conformance.recording.volumes import VolumeController
@@ -132,8 +132,7 @@ def record(store: Store, case: Json) -> Json:
             except Unreliable as why:
                 print(f"{case['name']}: ends before step {len(steps)}: {why}", file=sys.stderr)
                 break
-    version = scheduler_version()
-    return case | {"source": f"recorded from kube-scheduler {version}", "kubernetesVersion": version, "steps": steps}
+    return case | version_fields() | {"source": f"recorded from kube-scheduler {scheduler_version()}", "steps": steps}
 
 
 def verify(store: Store, case: Json) -> list[str]:

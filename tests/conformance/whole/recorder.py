@@ -13,7 +13,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 from tests.conformance.cases import Json
-from tests.conformance.control_plane import ApiError, scheduler_version
+from tests.conformance.control_plane import ApiError, scheduler_version, version_fields
 from tests.conformance.whole.cases import kind_and_name, reference_key
 from tests.conformance.whole.cluster import WholeCluster
 from tests.conformance.whole.settling import SETTLE_TIMEOUT, settle
@@ -139,7 +139,7 @@ def record(cluster: WholeCluster, case: Json, runs: int = RUNS) -> Json:
         expect = run.outcome()
     recorded = case | {
         "source": f"recorded from Kubernetes {scheduler_version()}, with stand-ins for the kubelets",
-        "request": case["request"] | {"namespace": case["name"], "kubernetesVersion": scheduler_version()},
+        "request": case["request"] | {"namespace": case["name"]} | version_fields(),
         "snapshot": snapshot,
         "expect": expect,
         "notes": run.notes,
