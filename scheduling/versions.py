@@ -195,6 +195,11 @@ class KubernetesVersion:
         switches |= {gate: on for gate, on in (gates or {}).items() if gate in GATES}
         return cls(name, frozenset(feature for feature, on in switches.items() if on))
 
+    @property
+    def minor(self) -> int:
+        """The minor number. It serves only Pod Security, where a namespace may pin the rules of any release."""
+        return int(self.name.partition(".")[2])
+
     def has(self, feature: str) -> bool:
         """Return whether a gate or a `Behavior` is on. A name that the table lacks is a bug, and raises KeyError."""
         if feature not in _FEATURES:

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Mapping, Sequence
 
+from scheduling.cluster import Cluster
 from scheduling.errors import InputError
 from scheduling.framework import Cause
-from scheduling.object_store import ObjectStore
 from scheduling.objects.base import Namespace, ObjectRef
 from simulator.admission import Refusal
 from simulator.admission.pod_security import Standard, standard_of, violations
@@ -17,9 +17,9 @@ from simulator.manifests import Manifest
 _UNKNOWN = "Its namespace enforces Pod Security, but the snapshot lacks its template, so its new pods are not checked."
 
 
-def standard_in(objects: ObjectStore, namespace: str, mode: str) -> Standard | None:
-    home = objects.get(Namespace, namespace)
-    return standard_of(home.metadata.labels, mode) if home else None
+def standard_in(cluster: Cluster, namespace: str, mode: str) -> Standard | None:
+    home = cluster.objects.get(Namespace, namespace)
+    return standard_of(home.metadata.labels, mode, cluster.kubernetes) if home else None
 
 
 class PodRules:
@@ -35,8 +35,8 @@ class PodRules:
         self._stored, self._applied, self._problems = stored, applied, problems or {}
         self._answers: dict[tuple[ObjectRef, Standard | None], tuple[Refusal | None, str | None]] = {}
 
-    def refusal(self, ref: ObjectRef, objects: ObjectStore, warn: Callable[[ObjectRef, str], None]) -> Refusal | None:
-        key = ref, standard_in(objects, ref.namespace, "enforce")
+    def refusal(self, ref: ObjectRef, cluster: Cluster, warn: Callable[[ObjectRef, str], None]) -> Refusal | None:
+        key = ref, standard_in(cluster, ref.namespace, "enforce")
         if key not in self._answers:
             self._answers[key] = self._answer(*key)
         refusal, warning = self._answers[key]

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from scheduling.versions import KubernetesVersion
 from simulator.admission.validation.pods import sources_of
 from simulator.admission.written import SecurityContext, Typed, WrittenContainer, WrittenPod, WrittenPodSpec
 
 APP_ARMOR = "container.apparmor.security.beta.kubernetes.io/"
 _PREFIX = "pod-security.kubernetes.io/"
-_LATEST = 34
 _CAPABILITIES = """AUDIT_WRITE CHOWN DAC_OVERRIDE FOWNER FSETID KILL MKNOD NET_BIND_SERVICE SETFCAP SETGID SETPCAP
     SETUID SYS_CHROOT"""
 _VOLUMES = ("configMap", "csi", "downwardAPI", "emptyDir", "ephemeral", "image", "persistentVolumeClaim", "projected",
@@ -40,23 +40,26 @@ class Standard(NamedTuple):
 
     level: str
     version: int | None
+    latest: int
+    """The API server's own minor version. It has no rules of a later one."""
 
     def __str__(self) -> str:
         return f"{self.level}:{'latest' if self.version is None else f'v1.{self.version}'}"
 
 
-def standard_of(namespace_labels: Mapping[str, str], mode: str) -> Standard | None:
+def standard_of(namespace_labels: Mapping[str, str], mode: str, kubernetes: KubernetesVersion) -> Standard | None:
     """Return the standard of the mode `enforce` or `warn`, or None if it allows everything."""
     level = namespace_labels.get(f"{_PREFIX}{mode}", "privileged")
     if level == "privileged":
         return None
     version = re.fullmatch(r"v1\.([0-9]{1,4})", namespace_labels.get(f"{_PREFIX}{mode}-version", ""))
-    return Standard("baseline" if level == "baseline" else "restricted", int(version[1]) if version else None)
+    pinned = int(version[1]) if version else None
+    return Standard("baseline" if level == "baseline" else "restricted", pinned, kubernetes.minor)
 
 
 def violations(pod: WrittenPod, standard: Standard) -> str:
     """Return all that a pod does against a standard, in the API server's words. It is empty if the pod meets it."""
-    version = _LATEST if standard.version is None else standard.version
+    version = standard.latest if standard.version is None else min(standard.version, standard.latest)
     is_restricted = standard.level == "restricted"
     found = [*_baseline(pod, version, is_restricted), *_baseline_contexts(pod.spec, version, is_restricted)]
     return ", ".join([*found, *(_restricted(pod.spec, version) if is_restricted else ())])
@@ -118,8 +121,8 @@ def _baseline(pod: WrittenPod, version: int, is_restricted: bool) -> Iterator[st
 def _baseline_contexts(spec: WrittenPodSpec, version: int, is_restricted: bool) -> Iterator[str]:
     if who := _setters(spec, lambda context: context.privileged):
         yield f"privileged ({who} must not set securityContext.privileged=true)"
-    if who := _setters(spec, lambda context: context.proc_mount != "Default"):
-        yield f'procMount ({who} must not set securityContext.procMount to "Unmasked")'
+    if version < 35 or not (is_restricted or spec.host_users is False):
+        yield from _proc_mount(spec)
     yield from _se_linux(spec, version)
     if version >= 19 and not is_restricted and (wrong := _wrong_seccomp(spec)):
         yield wrong
@@ -127,6 +130,11 @@ def _baseline_contexts(spec: WrittenPodSpec, version: int, is_restricted: bool) 
         yield f"forbidden sysctls ({', '.join(sysctls)})"
     if who := _setters(spec, lambda context: context.windows_options.host_process):
         yield f"hostProcess ({who} must not set securityContext.windowsOptions.hostProcess=true)"
+
+
+def _proc_mount(spec: WrittenPodSpec) -> Iterator[str]:
+    if who := _setters(spec, lambda context: context.proc_mount != "Default"):
+        yield f'procMount ({who} must not set securityContext.procMount to "Unmasked")'
 
 
 def _probed_hosts(container: WrittenContainer) -> set[str]:
@@ -195,16 +203,19 @@ def _restricted(spec: WrittenPodSpec, version: int) -> Iterator[str]:
         )
         if any(parts):
             yield f"unrestricted capabilities ({'; '.join(filter(None, parts))})"
+    if version >= 35:
+        yield from _proc_mount(spec)
     sources = {volume.name: kind for volume in spec.volumes for kind in sources_of(volume) if kind not in _VOLUMES}
     if names := list(sources):
         types = _named("restricted volume type", sorted(set(sources.values())))
         yield f"restricted volume types ({_named('volume', names)} {_uses(names)} {types})"
-    if who := _setters(spec, lambda context: context.run_as_non_root is False):
-        yield f"runAsNonRoot != true ({who} must not set securityContext.runAsNonRoot=false)"
-    elif not spec.security.run_as_non_root and (who := lacking(lambda context: context.run_as_non_root)):
-        yield f"runAsNonRoot != true (pod or {who} must set securityContext.runAsNonRoot=true)"
-    if version >= 23 and (who := _setters(spec, lambda context: context.run_as_user == 0)):
-        yield f"runAsUser=0 ({who} must not set runAsUser=0)"
+    if version < 35 or spec.host_users is not False:  # Root in a user namespace is not root on the node.
+        if who := _setters(spec, lambda context: context.run_as_non_root is False):
+            yield f"runAsNonRoot != true ({who} must not set securityContext.runAsNonRoot=false)"
+        elif not spec.security.run_as_non_root and (who := lacking(lambda context: context.run_as_non_root)):
+            yield f"runAsNonRoot != true (pod or {who} must set securityContext.runAsNonRoot=true)"
+        if version >= 23 and (who := _setters(spec, lambda context: context.run_as_user == 0)):
+            yield f"runAsUser=0 ({who} must not set runAsUser=0)"
     if is_linux and version >= 19:
         if wrong := _wrong_seccomp(spec):
             yield wrong

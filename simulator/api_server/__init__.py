@@ -294,7 +294,7 @@ class ApiServer:
 
     def _pod_refusal(self, template: PodTemplate, workload: ObjectRef) -> Refusal | None:
         refusal = self.admission.refusal(template)
-        return refusal or self.pod_rules.refusal(workload, self.cluster.objects, self.history.warn)
+        return refusal or self.pod_rules.refusal(workload, self.cluster, self.history.warn)
 
     def _is_barred(self, workload: ObjectRef) -> bool:
         if workload in self._barred:

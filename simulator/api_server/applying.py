@@ -160,7 +160,8 @@ class _Apply:
 
     def _warn_of_pod(self, ref: ObjectRef, pod: WrittenPod) -> None:
         objects = self._server.cluster.objects
-        if (standard := standard_in(objects, ref.namespace, "warn")) and (found := violations(pod, standard)):
+        standard = standard_in(self._server.cluster, ref.namespace, "warn")
+        if standard and (found := violations(pod, standard)):
             self._history.warn(ref, f'It would violate PodSecurity "{standard}": {found}.')
         stated, name = pod.spec.priority, pod.spec.priority_class_name
         if stated is None or (name and not objects.get(PriorityClass, name)):

@@ -41,11 +41,7 @@ class StatefulSetController(WorkloadController):
         strategy = spec.update_strategy
         self._on_delete = strategy.type == "OnDelete"
         self._partition = self._wanted.start + (0 if self._on_delete else strategy.rolling_update.partition)
-        most = (
-            strategy.rolling_update.max_unavailable
-            if server.cluster.kubernetes.has("MaxUnavailableStatefulSet")
-            else None
-        )
+        most = server.cluster.kubernetes.has("MaxUnavailableStatefulSet") and strategy.rolling_update.max_unavailable
         self._max_unavailable = max(1, scaled(most or 1, self.desired, round_up=False))
         self._replaced: list[str] = []
         """The pods that may be unavailable, while several are replaced at once."""

@@ -368,6 +368,36 @@ def test_an_older_server_stores_an_invalid_stateful_set_and_refuses_its_pods():
     assert message(report).startswith('Pod "db-0" is invalid: spec.containers[0].name')
 
 
+CONFINED = {
+    "allowPrivilegeEscalation": False,
+    "capabilities": {"drop": ["ALL"]},
+    "seccompProfile": {"type": "RuntimeDefault"},
+}
+PROBES_A_HOST = pod(containers=[container(readinessProbe={"tcpSocket": {"host": "db", "port": 80}})])
+OWN_ROOT = pod(hostUsers=False, containers=[container(securityContext=CONFINED | {"runAsUser": 0})])
+UNMASKED = pod(hostUsers=False, containers=[container(securityContext=CONFINED | {"procMount": "Unmasked"})])
+
+
+@pytest.mark.parametrize(
+    ("version", "standard", "app", "fits"),
+    [
+        ("1.33", "baseline:latest", PROBES_A_HOST, True),
+        ("1.33", "baseline:v1.34", PROBES_A_HOST, True),
+        ("1.34", "baseline:latest", PROBES_A_HOST, False),
+        ("1.34", "restricted:latest", OWN_ROOT, False),
+        ("1.35", "restricted:latest", OWN_ROOT, True),
+        ("1.35", "restricted:v1.34", OWN_ROOT, False),
+        ("1.34", "baseline:latest", UNMASKED, False),
+        ("1.35", "baseline:latest", UNMASKED, True),
+        ("1.35", "restricted:latest", UNMASKED, False),
+    ],
+)
+def test_pod_security_has_the_rules_of_the_version(version, standard, app, fits):
+    keys = ("pod-security.kubernetes.io/enforce", "pod-security.kubernetes.io/enforce-version")
+    namespace = manifest("Namespace", "default", labels=dict(zip(keys, standard.split(":"), strict=True)))
+    assert under(version, [node(), namespace], [app])["fits"] is fits
+
+
 RESTARTS = {"resizePolicy": [{"resourceName": "memory", "restartPolicy": "RestartContainer"}]}
 WHOLE = {"resources": {"requests": {"cpu": "3"}}}
 

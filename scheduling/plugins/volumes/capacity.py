@@ -25,9 +25,8 @@ class Capacities(Ledger):
             if size and capacity.node_topology:
                 if name not in self._largest:
                     self._largest[name], self._free[name] = np.full((2, len(cluster.nodes)), _NONE)
-                better = cluster.nodes.with_labels(capacity.node_topology.compiled()) & (
-                    self._largest[name] < size.value
-                )
+                covered = cluster.nodes.with_labels(capacity.node_topology.compiled())
+                better = covered & (self._largest[name] < size.value)
                 self._largest[name][better] = size.value
                 self._free[name][better] = (capacity.capacity or size).value
 
