@@ -12,7 +12,7 @@ from scheduling.framework.filters import Filter, FixedFilter, Rejection
 from scheduling.framework.plugin import Plugin
 from scheduling.framework.profile import Profile
 from scheduling.framework.score_board import ScoreBoard
-from scheduling.objects.pod import Pod
+from scheduling.objects.pod import Pod, PodTemplate
 
 T = TypeVar("T")
 
@@ -36,6 +36,8 @@ class Cycle:
         self.random = random
         self.reusable = True
         """A plugin clears this if its answers depend on more of the pod than its template and annotations."""
+        self.suits_size: Callable[[PodTemplate], bool] | None = None
+        """A plugin sets this if only some pods of other sizes can share the cycle."""
         self.cluster = self.real = cluster
         """`cluster` is what plugins should see: `real`, or a fork that `transform` has changed."""
         for plugin in profile.transformers:
@@ -43,8 +45,9 @@ class Cycle:
                 self.cluster = view
         self._version = cluster.version
         self._states: dict[Callable[[Cycle], Any], Any] = {}
-        self._at = profile.without(tuple([plugin for plugin in profile.conditional if not plugin.applies(self)]))
-        self.has_binders = bool(self._at["reserve"] or self._at["preBind"] or self._at["bind"])
+        idle = tuple([plugin for plugin in profile.conditional if not plugin.applies(self)])
+        self._at = profile.without(idle)
+        self.has_binders = any([plugin.binds(self) for plugin in profile.binders if plugin not in idle])
         self.filters: list[tuple[Plugin, Filter]] = []
         self.refusal: Rejection | None = self._pre_filter()
         """Why PreFilter ended the cycle, if it did."""
@@ -58,6 +61,9 @@ class Cycle:
             else:
                 self._changing.append(node_filter)
         self._is_local = all(node_filter.is_local for node_filter in self._changing)
+        self._can_fail = not self._is_local and any(node_filter.can_fail for node_filter in self._changing)
+        self.error: Rejection | None = None
+        """A filter's error, which leaves no node feasible."""
         self.feasible: Mask = self._allowed
         self.feasible_count = 0
         self._combine_filters()
@@ -83,6 +89,8 @@ class Cycle:
         """Reuse this cycle for `pod`. Return False if the caller must build a new one."""
         resized = pod.template is not self.template
         if resized and (self.profile.sized is None or not self.template.differs_only_in_size(pod.template)):
+            return False
+        if resized and self.suits_size and not self.suits_size(pod.template):
             return False
         if not (
             self._version == self.real.version
@@ -213,5 +221,16 @@ class Cycle:
         feasible = self._allowed
         for node_filter in self._changing:
             feasible = feasible > node_filter.rejected  # "and not", in one pass
+        if self._can_fail:
+            self.error = self._first_error()
+            feasible = self.cluster.nodes.nowhere() if self.error else feasible
         self.feasible = feasible
         self.feasible_count = int(np.count_nonzero(feasible))
+
+    def _first_error(self) -> Rejection | None:
+        reached = self.cluster.present
+        for _, node_filter in self.filters:
+            if error := node_filter.error(reached):
+                return error
+            reached = reached > node_filter.rejected
+        return None

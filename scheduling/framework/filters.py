@@ -20,6 +20,8 @@ class Cause(NamedTuple):
     """The explanation in whole sentences."""
     goes_without_saying: bool = False
     """Whether a summary leaves it out when there is any other cause."""
+    is_in_doubt: bool = False
+    """Whether the real scheduler may have placed the pod. The report then lists the detail as unmodelled."""
 
 
 class Rejection(NamedTuple):
@@ -69,6 +71,8 @@ class Filter(ABC):
     """Whether a replica can rule out only its own node, and `add_pod` returns True only when it does."""
     works_in_bulk = False
     """Whether `add_pod` reads only the pod's template and `cluster.requested`, so that the rest can follow later."""
+    can_fail = False
+    """Whether to call `error`. Such a filter is not local, and rejects the nodes on which it fails."""
 
     @abstractmethod
     def add_pod(self, pod: Pod, node: int) -> bool:
@@ -77,6 +81,10 @@ class Filter(ABC):
     @abstractmethod
     def rejections(self, nodes: Ints) -> Groups:
         """Group these rejected nodes by reason. This is called only when a message is needed."""
+
+    def error(self, reached: Mask) -> Rejection | None:
+        """Return an error on one of the nodes that passed the earlier filters. It fails the pod on all nodes."""
+        return None
 
     def trial(self, node: int) -> PreemptionDryRun | None:
         """Return a dry run of preemption on the node, or None if evicting pods cannot change the result."""

@@ -64,6 +64,12 @@ class Nomination(NamedTuple):
     victims: list[Pod]
 
 
+class Retry(NamedTuple):
+    """Objects to add or replace, after which the pod is tried again."""
+
+    objects: list[ApiObject]
+
+
 class Plugin:
     """Override the points that the plugin has a say in. An instance serves one profile, and keeps no cluster state."""
 
@@ -115,6 +121,10 @@ class Plugin:
         """If not, no later point is called in this cycle."""
         return True
 
+    def binds(self, cycle: "Cycle") -> bool:
+        """If no plugin does, Reserve, PreBind and Bind are skipped in this cycle, and replicas are placed in bulk."""
+        return True
+
     def pods_seen(self, cycle: "Cycle") -> int:
         """A number that grows whenever a pod is placed that bears on its answers in this cycle.
 
@@ -130,7 +140,7 @@ class Plugin:
         """None passes every node, for this pod and its replicas."""
         return None
 
-    def post_filter(self, cycle: "Cycle") -> Nomination | Rejection | None:
+    def post_filter(self, cycle: "Cycle") -> Nomination | Retry | Rejection | None:
         """No node passed. Make room, or say why not. A rejection that is not resolvable is the last word."""
         return None
 

@@ -66,6 +66,10 @@ class Profile:
         return readers if can_tell else None
 
     @cached_property
+    def binders(self) -> list[Plugin]:
+        return list(dict.fromkeys(self.at["reserve"] + self.at["preBind"] + self.at["bind"]))
+
+    @cached_property
     def conditional(self) -> list[Plugin]:
         """The plugins that apply to some cycles only."""
         return [plugin for plugin in self.plugins.values() if overrides(type(plugin), "applies")]

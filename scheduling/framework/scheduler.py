@@ -13,7 +13,7 @@ from scheduling.framework.cycle import Cycle
 from scheduling.framework.cycle_cache import CycleCache
 from scheduling.framework.diagnosis import Explanation, Failure, diagnose, explain, plain_cause
 from scheduling.framework.filters import Cause, Rejection
-from scheduling.framework.plugin import Binding, Nomination, Plugin
+from scheduling.framework.plugin import Binding, Nomination, Plugin, Retry
 from scheduling.framework.profile import Profiles
 from scheduling.objects.base import ApiObject
 from scheduling.objects.pod import Pod, PodTemplate
@@ -143,6 +143,10 @@ class Scheduler:
 
     def _make_room(self, cycle: Cycle, pod: Pod, preempt: bool, explained: bool) -> Outcome:
         explanation = explain(cycle) if explained else None
+        if error := cycle.error:  # As upstream, there is no PostFilter after an error.
+            causes = (error.cause,) if error.cause else ()
+            failure = Failure(", ".join(error.reasons), causes, nodes_could_help=False)
+            return Outcome(pod, failure, explanation=explanation)
         situation = pod.template, cycle, self.cluster.version, preempt
         if self._failed and self._failed[0] == situation:
             return Outcome(pod, self._failed[1], explanation=explanation)
@@ -151,6 +155,10 @@ class Scheduler:
             failure = diagnose(cycle, result) if self.cluster.node_count else _NO_NODES
             self._failed = situation, failure
             return Outcome(pod, failure, explanation=explanation)
+        if isinstance(result, Retry):
+            for item in result.objects:
+                self.cluster.put(item)
+            return self.schedule(pod, explained=explained)
         for victim in result.victims:
             self.cluster.remove_pod(victim)
         outcome = self.schedule_on(pod, self.cluster.nodes.names[result.node]) or self.schedule(pod)
@@ -158,12 +166,12 @@ class Scheduler:
         outcome.explanation = explanation
         return outcome
 
-    def _post_filter(self, cycle: Cycle) -> Nomination | list[str]:
+    def _post_filter(self, cycle: Cycle) -> Nomination | Retry | list[str]:
         """Return the node to preempt on, or else the PostFilter plugins' reasons."""
         reasons: list[str] = []
         for plugin in cycle.at("postFilter"):
             result = plugin.post_filter(cycle)
-            if isinstance(result, Nomination):
+            if isinstance(result, Nomination | Retry):
                 return result
             if result and not result.resolvable:
                 return list(result.reasons)

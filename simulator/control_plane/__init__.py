@@ -242,6 +242,9 @@ class ControlPlane:
             server.history.explained.setdefault(pod.key, outcome)
         if outcome.failure:
             self._attempts.record(pod, outcome.failure)
+            for cause in outcome.failure.causes:
+                if cause.is_in_doubt:
+                    server.history.leave_out(pod.workload, cause.detail, asked_about=self.settled)
         else:
             server.members.edit(pod.workload)[pod.name] = pod
             server.history.placements.append(outcome)

@@ -29,10 +29,11 @@ class RoomFilter(Filter):
 
     is_local = works_in_bulk = True
 
-    def __init__(self, cluster: Cluster, asked: Amounts) -> None:
-        """The first entry of `asked` must be the one pod slot."""
+    def __init__(self, cluster: Cluster, asked: Amounts, allocatable: Ints | None = None) -> None:
+        """The first entry of `asked` must be the one pod slot. `allocatable` stands in for that of the nodes."""
         self._asked, self._kubernetes = asked, cluster.kubernetes
-        self._allocatable, self._requested = cluster.nodes.allocatable, cluster.requested
+        self._allocatable = cluster.nodes.allocatable if allocatable is None else allocatable
+        self._requested = cluster.requested
         self._rows = list(map(cluster.nodes.row, asked))
         self.rejected = np.zeros(self._requested.shape[1], dtype=np.bool_)
         table = np.array(self._rows + list(asked.values()), dtype=np.int64)
