@@ -31,9 +31,10 @@ from simulator.admission.reading import with_validated_fields
 from simulator.catalog.custom import fields_read
 from simulator.catalog.digests import LAST_APPLIED, RECORD, applied_of, outline_of
 from simulator.catalog.objects import view_of
+from simulator.catalog.remembering import remembering
 from simulator.manifests import Manifest, stream_file
 from simulator.manifests.hooks import HOOK_ANNOTATIONS, hook_annotations
-from simulator.manifests.spelling import Path, misspelt_paths
+from simulator.manifests.spelling import Path, is_from_server, misspelt_paths
 from simulator.operators.reads import scrubbed
 from simulator.operators.registry import Kinds
 
@@ -91,7 +92,10 @@ def keys_read_here() -> Keys:
 
 
 def scrub(manifest: Manifest, kinds: Kinds | None = None) -> Manifest:
-    """Return what may be stored of an object. Every question gives the same answer on it as on the whole."""
+    """Return what may be stored of an object. Every question gives the same answer on it as on the whole.
+
+    Results may share their parts, so change none.
+    """
     return scrub_to(manifest, view_of(manifest), keys_read_here(), kinds)
 
 
@@ -110,8 +114,7 @@ def scrub_to(manifest: Manifest, view: type[ApiObject] | None, keys: Keys, kinds
     """Return what is read of an object by this view, or else by the description of its kind, or else its names."""
     kinds = kinds or _BUILT_IN
     if view:
-        names = {key: manifest[key] for key in ("apiVersion", "kind") if key in manifest}
-        kept: Manifest = with_validated_fields(names | _projection(view, keys)(manifest), manifest)
+        kept = (_revision_fields if _is_revision(manifest, view) else _fields)(manifest, view, keys)
         if _can_be_updated(manifest, view):
             _record_apply(manifest, kept, _projection(view, keys))
     elif kind := kinds.of(manifest):
@@ -123,6 +126,41 @@ def scrub_to(manifest: Manifest, view: type[ApiObject] | None, keys: Keys, kinds
     for path in misspelt_paths(manifest):
         _copy_path(manifest, kept, path)  # The warning needs the field's name, but not its value.
     return kept
+
+
+def _fields(manifest: Manifest, view: type[ApiObject], keys: Keys) -> Manifest:
+    names = {key: manifest[key] for key in ("apiVersion", "kind") if key in manifest}
+    return with_validated_fields(names | _projection(view, keys)(manifest), manifest)
+
+
+def _is_revision(manifest: Manifest, view: type[ApiObject]) -> bool:
+    """Return True for a well-formed ReplicaSet from an API server. Half of a cluster's objects are these."""
+    if view is workloads.ReplicaSet and is_from_server(manifest):
+        match manifest:
+            case {"spec": {"template": {"spec": {"containers": list(containers)}}}}:
+                return all(type(container) is dict and "image" in container for container in containers)
+    return False
+
+
+def _revision_fields(manifest: Manifest, view: type[ApiObject], keys: Keys) -> Manifest:
+    """Return the same as `_fields`, but go through a pod spec once for all revisions that differ only in images."""
+
+    def with_images(pod: Manifest, images: list[Any]) -> Manifest:
+        containers = zip(pod["containers"], images, strict=True)
+        return pod | {"containers": [container | {"image": image} for container, image in containers]}
+
+    spec, template = manifest["spec"], manifest["spec"]["template"]
+    images = [container["image"] for container in template["spec"]["containers"]]
+    kept = _fields(manifest | {"spec": spec | {"template": template | {"spec": None}}}, view, keys)
+    pod = _pod_spec_fields(with_images(template["spec"], [""] * len(images)), keys)
+    kept["spec"]["template"]["spec"] = with_images(pod, images)
+    return kept
+
+
+@remembering
+def _pod_spec_fields(spec: Manifest, keys: Keys) -> Any:
+    holder = {"kind": "ReplicaSet", "metadata": {}, "spec": {"template": {"spec": spec}}}
+    return _fields(holder, workloads.ReplicaSet, keys)["spec"]["template"]["spec"]
 
 
 def _can_be_updated(manifest: Manifest, view: type[ApiObject]) -> bool:

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -10,6 +9,7 @@ import msgspec
 
 from scheduling.objects.base import View
 from scheduling.objects.quantity import parse_quantity
+from simulator.catalog.remembering import remembering
 from simulator.kinds import TEMPLATE_HASH
 from simulator.manifests import Manifest
 
@@ -27,12 +27,16 @@ MERGE_KEYS = {
     "volumes": "name",
 }
 
+_UNREADABLE = (msgspec.MsgspecError, TypeError, ValueError, RecursionError)
 _RESTARTED_AT = "kubectl.kubernetes.io/restartedAt"
 _JOB_LABELS = ("controller-uid", "job-name")
 _GENERATED_LABELS = {TEMPLATE_HASH, *_JOB_LABELS, *(f"batch.kubernetes.io/{key}" for key in _JOB_LABELS)}
 _CHANGEABLE_IN_A_POD = ("tolerations", "activeDeadlineSeconds", "schedulingGates", "nodeName")
 _USERS_MAPS = {"labels", "annotations", "nodeSelector", "matchLabels", "volumeAttributes", "options"}
 _QUANTITY_MAPS = {"requests", "limits", "overhead"}
+_QUANTITIES = {"sizeLimit", "divisor"}
+_CONTAINER_LISTS = ("containers", "initContainers")
+_EMPTY: tuple[Any, ...] = (None, "", [])
 _PROBE = {"timeoutSeconds": 1, "periodSeconds": 10, "successThreshold": 1, "failureThreshold": 3}
 _SAME_AS_ABSENT_WHEN_EMPTY = {
     *(*_USERS_MAPS, *_QUANTITY_MAPS, *_PROBE, "metadata", "resources", "initialDelaySeconds", "divisor", "partition"),
@@ -65,6 +69,7 @@ _DEFAULTS: dict[str, dict[str, Any]] = {
     "rbd": _WRITABLE | {"pool": "rbd", "user": "admin", "keyring": "/etc/ceph/keyring"},
     "azureDisk": _WRITABLE | {"cachingMode": "ReadWrite", "fsType": "ext4", "kind": "Shared"},
 }
+_as_json = json.JSONEncoder(sort_keys=True, default=str, check_circular=False).encode
 
 
 class Applied(View, frozen=True):
@@ -87,8 +92,9 @@ class Applied(View, frozen=True):
 
 def applied_of(manifest: Manifest) -> Applied:
     """Return the record that a scrubbed workload or pod carries, or work it out from a whole one."""
-    with suppress(msgspec.MsgspecError, TypeError, ValueError, RecursionError):
-        return msgspec.json.decode(_at(manifest, "metadata", "annotations", RECORD), type=Applied)
+    if record := _at(manifest, "metadata", "annotations", RECORD):
+        with suppress(*_UNREADABLE):
+            return msgspec.json.decode(record, type=Applied)
     last = last_applied(manifest)
     last_spec = last["spec"] if last else None
     if manifest["kind"] == "Pod":
@@ -96,7 +102,8 @@ def applied_of(manifest: Manifest) -> Applied:
         is_live = _at(manifest, "metadata", "resourceVersion") and not last
         return Applied("" if is_live else _digest(_immutable_part(last_spec or manifest.get("spec"))))
     written = _at(manifest, "spec", "template")
-    template, unrestarted = without_defaults(written), without_defaults(_before_restart(written))
+    template, before_restart = without_defaults(written), _before_restart(written)
+    unrestarted = template if before_restart is written else without_defaults(before_restart)
     restart = _at(written, "metadata", "annotations", _RESTARTED_AT)
     equivalents, added = [], _digest(str(restart)) if restart else ""
     if last is None:
@@ -105,7 +112,9 @@ def applied_of(manifest: Manifest) -> Applied:
         equivalents = [_stated(earlier)]
         if without_defaults(earlier) not in (template, unrestarted):
             added = _digest(template)
-    return Applied(_digest(template), _stated(written), tuple(equivalents), added, last_spec)
+    # Most workloads are the revisions of Deployments, which nobody applies.
+    is_revision = last is None and manifest["kind"] == "ReplicaSet" and _at(manifest, "metadata", "ownerReferences")
+    return Applied(_digest(template), "" if is_revision else _stated(written), tuple(equivalents), added, last_spec)
 
 
 def template_digest(template: Manifest) -> str:
@@ -114,10 +123,10 @@ def template_digest(template: Manifest) -> str:
 
 def last_applied(manifest: Manifest) -> Manifest | None:
     """Return the manifest that a client-side `kubectl apply` last sent for this object."""
-    with suppress(msgspec.MsgspecError, TypeError, ValueError, RecursionError):
-        last = msgspec.json.decode(_at(manifest, "metadata", "annotations", LAST_APPLIED))
-        if isinstance(_at(last, "spec"), dict):
-            return dict(last)
+    if text := _at(manifest, "metadata", "annotations", LAST_APPLIED):
+        with suppress(*_UNREADABLE):
+            if isinstance(_at(last := msgspec.json.decode(text), "spec"), dict):
+                return dict(last)
     return None
 
 
@@ -130,33 +139,42 @@ def outline_of(last_spec: Any, name: str = "") -> Any:
     return last_spec if name in MERGE_KEYS.values() else None
 
 
-def without_defaults(value: Any, field: str = "", table: Mapping[str, dict[str, Any]] = _DEFAULTS) -> Any:
-    """Return a pod template in one form for all the spellings that the API server stores alike."""
-    if isinstance(value, list | tuple):
-        return [without_defaults(item, field, table) for item in value]
+def without_defaults(value: Any, field: str = "", keeps_stated: bool = False) -> Any:
+    """Return a pod template in one form for all the spellings that the API server stores alike.
+
+    With `keeps_stated`, a default that is written out stays. Results share the values of a spec's and a container's
+    fields.
+    """
     if not isinstance(value, dict):
-        return _milli(value) if field in ("sizeLimit", "divisor") else value
+        if isinstance(value, list | tuple):
+            return [without_defaults(item, field, keeps_stated) for item in value]
+        return _milli(value) if field in _QUANTITIES else value
     if field in _QUANTITY_MAPS:
         return {str(name): _milli(amount) for name, amount in value.items() if amount is not None}
     if field in _USERS_MAPS:
         generated = _GENERATED_LABELS if field == "labels" else ()
         return {str(key): str(text or "") for key, text in value.items() if key not in generated}
-    defaults = table.get(field, {})
+    defaults = {} if keeps_stated else _DEFAULTS.get(field, {})
     if defaults is _CONTAINER:
         defaults = defaults | {"imagePullPolicy": _pull_policy(str(value.get("image")))}
     if field == "spec" and "serviceAccount" in value:
         value = value | {"serviceAccountName": value.get("serviceAccountName") or value["serviceAccount"]}
         del value["serviceAccount"]
-    fields = ((str(key), without_defaults(item, key, table)) for key, item in value.items())
-    return {
-        key: item
-        for key, item in fields
-        if item not in (None, "", [], defaults.get(key)) and (item or key not in _SAME_AS_ABSENT_WHEN_EMPTY)
-    }
+    kept, fields_repeat = {}, field == "spec" or field in _CONTAINER_LISTS
+    for key, item in value.items():
+        if type(item) is not str or key in _QUANTITIES:
+            convert = _field_without_defaults if fields_repeat and key not in _CONTAINER_LISTS else without_defaults
+            item = convert(item, key, keeps_stated)
+        if item != defaults.get(key) and (item or (item not in _EMPTY and key not in _SAME_AS_ABSENT_WHEN_EMPTY)):
+            kept[str(key)] = item
+    return kept
+
+
+_field_without_defaults = remembering(without_defaults)
 
 
 def _stated(template: Any) -> str:
-    return _digest(["stated", without_defaults(template, table={})])
+    return _digest(["stated", without_defaults(template, keeps_stated=True)])
 
 
 def _overlaid(live: Any, applied: Any) -> Any:
@@ -176,7 +194,7 @@ def _immutable_part(spec: Any) -> Any:
     spec = without_defaults(spec, "spec")
     if not isinstance(spec, dict):
         return spec
-    for container in (item for key in ("containers", "initContainers") for item in _listed(spec.get(key))):
+    for container in (item for key in _CONTAINER_LISTS for item in _listed(spec.get(key))):
         container.pop("image", None)
     return {key: spec[key] for key in spec if key not in _CHANGEABLE_IN_A_POD}
 
@@ -201,7 +219,7 @@ def _milli(amount: Any) -> Any:
 
 
 def _digest(value: Any) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()[:32]
+    return hashlib.sha256(_as_json(value).encode()).hexdigest()[:32]
 
 
 def _listed(value: Any) -> list[dict[str, Any]]:

@@ -21,7 +21,7 @@ _COMMON_WORDS = frozenset({"name", "type", "key", "value", "values", "metadata",
 def misspellings(manifest: Manifest) -> list[str]:
     """Return a warning for each misspelt or misplaced field, with its path and what was probably meant."""
     if manifest["kind"] not in _FIELDS:
-        return [] if _is_from_server(manifest) else _misspelt_kind(manifest)
+        return [] if is_from_server(manifest) else _misspelt_kind(manifest)
     if not (paths := misspelt_paths(manifest)):
         return []
     return [f"{written(path)} is not a Kubernetes field, and has no effect.{advice}" for path, advice in paths.items()]
@@ -30,7 +30,7 @@ def misspellings(manifest: Manifest) -> list[str]:
 def misspelt_paths(manifest: Manifest) -> dict[Path, str]:
     """Return the path of each unknown field that deserves a warning, with a sentence on what was probably meant."""
     kind = manifest["kind"]
-    if _is_from_server(manifest) or kind not in _FIELDS:
+    if is_from_server(manifest) or kind not in _FIELDS:
         return {}
     unknown = _unknown_fields(manifest, _FIELDS[kind])
     if not unknown or not is_built_in(manifest):
@@ -46,7 +46,7 @@ def written(path: Path) -> str:
     return "".join(f"[{step}]" if isinstance(step, int) else f".{shown(step)}" for step in path)[1:]
 
 
-def _is_from_server(manifest: Manifest) -> bool:
+def is_from_server(manifest: Manifest) -> bool:
     """Return True if the object came from the API server, which has already dropped its unknown fields."""
     metadata = manifest.get("metadata")
     return type(metadata) is dict and bool(metadata.get("resourceVersion") or metadata.get("creationTimestamp"))

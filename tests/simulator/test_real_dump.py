@@ -1,0 +1,71 @@
+"""A dump of real-size objects gives one answer, however it is printed and whether or not it is scrubbed."""
+
+import io
+
+import pytest
+
+from benchmarks.real_dump import FORMATS, RealCluster
+from benchmarks.real_objects import with_managed_fields
+from simulator.emulators import simulate
+from simulator.manifests import read_manifests, text
+from simulator.scrubbing import scrub, scrubbed_manifests
+
+OBJECTS = [*RealCluster(3)]
+DEPLOYMENT = next(each for each in OBJECTS if each["kind"] == "Deployment")
+REVISIONS = [each for each in OBJECTS if each["kind"] == "ReplicaSet"]
+
+
+@pytest.fixture(autouse=True)
+def streamed(monkeypatch):
+    monkeypatch.setattr(text, "LONGEST_DOCUMENT_BYTES", 2**19)
+
+
+def printed(output, objects=OBJECTS):
+    return io.BytesIO(b"".join(FORMATS[output](objects)))
+
+
+def with_spec(manifest, **fields):
+    return manifest | {"spec": manifest["spec"] | fields}
+
+
+def unstored(manifest):
+    stamps = ("resourceVersion", "creationTimestamp")
+    return manifest | {"metadata": {key: value for key, value in manifest["metadata"].items() if key not in stamps}}
+
+
+@pytest.mark.parametrize("output", FORMATS)
+def test_it_is_read_as_it_was_printed(output):
+    objects = [*map(with_managed_fields, OBJECTS)]
+    assert read_manifests(printed(output, objects), "dump") == objects
+
+
+def test_a_rollback_has_one_answer_on_the_objects_the_file_and_what_is_stored():
+    back = with_spec(unstored(DEPLOYMENT), template=REVISIONS[4]["spec"]["template"])
+    whole, *others = (
+        simulate({"kind": "apps", "snapshot": snapshot, "apps": back}) | {"timings": None}
+        for snapshot in (OBJECTS, printed("json"), [*scrubbed_manifests(printed("yaml"), "dump")])
+    )
+    assert whole["fits"]
+    assert whole["complete"]
+    assert len(whole["placements"]) == DEPLOYMENT["spec"]["replicas"]
+    assert others == [whole, whole]
+
+
+def test_each_revision_keeps_its_own_fields_and_digest():
+    template = REVISIONS[0]["spec"]["template"]
+    odd = [
+        with_spec(REVISIONS[0], template=template | {"spec": template["spec"] | fields})
+        for fields in (
+            {"hostNetwork": True},
+            {"hostNetwork": 1},
+            {"securityContext": {"runAsNonRoot": True}},
+            {"securityContext": {"runAsNonRoot": 1}},
+            {"containers": [{"name": "a", "image": "a"}, {"name": "b", "image": "b"}]},
+            {"containers": [{"name": "a", "image": "b"}, {"name": "b", "image": "a"}]},
+            {"containers": [{"name": "a"}]},
+            {"containers": []},
+        )
+    ]
+    revisions = [*REVISIONS[:12], *odd]
+    assert [repr(unstored(scrub(each))) for each in revisions] == [repr(scrub(unstored(each))) for each in revisions]
+    assert len({scrub(each)["metadata"]["annotations"]["kubefit.io/applied"] for each in revisions}) == len(revisions)
