@@ -1,8 +1,9 @@
 """The cluster state that scheduling reads and changes, stored as arrays over nodes."""
 
 import copy
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import filterfalse, islice, zip_longest
+from itertools import filterfalse, zip_longest
 from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
@@ -11,7 +12,7 @@ from msgspec.structs import replace
 from scheduling.arrays import Ints, Mask
 from scheduling.errors import InputError
 from scheduling.kernels import bound, kernel
-from scheduling.label_index import NodeCounts, PodGroup, PodGroups, bump
+from scheduling.label_index import NodeCounts, PodGroup, PodGroups, SelectedCount, bump, count_nodes
 from scheduling.node_table import NON_ZERO_CPU_ROW, NON_ZERO_MEMORY_ROW, PODS_ROW, NodeTable
 from scheduling.object_store import ObjectStore
 from scheduling.objects.base import ApiObject
@@ -81,7 +82,9 @@ class Cluster:
         """False for a node that was removed. It keeps its position, and nothing may count it."""
         self.requested: Ints = np.zeros_like(self.nodes.allocatable)
         """The sum of the bound pods' requests, with the rows of `nodes.allocatable`."""
-        self.pods_on: list[tuple[Pod, ...]] = [()] * len(self.nodes)
+        self._pods_on: list[tuple[Pod, ...]] = [()] * len(self.nodes)
+        self._unlisted: list[tuple[list[Pod], list[int]]] = []
+        """Runs of replicas, with their nodes, that `_pods_on` lacks. Most are never looked up by node."""
         self._groups = PodGroups()
         self.version = 0
         """A counter that grows by one with every change."""
@@ -96,7 +99,8 @@ class Cluster:
         self._last = _NO_FOOTPRINT
         twin = copy.copy(self)
         twin.objects, twin._groups = self.objects.fork(), self._groups.fork()
-        twin.present, twin.requested, twin.pods_on = self.present.copy(), self.requested.copy(), self.pods_on.copy()
+        twin.present, twin.requested = self.present.copy(), self.requested.copy()
+        twin._pods_on, twin._unlisted = self.pods_on.copy(), []
         twin._overlaps = self._overlaps.copy()
         twin._keep_ledgers({kind: ledger.fork() for kind, ledger in self._ledgers.items()})
         return twin
@@ -118,6 +122,19 @@ class Cluster:
             self.ledger(kind)
 
     @property
+    def pods_on(self) -> list[tuple[Pod, ...]]:
+        """Each node's pods, in the order in which they came. A node's tuple is replaced when its pods change."""
+        if self._unlisted:
+            added: dict[int, list[Pod]] = defaultdict(list)
+            for pods, nodes in self._unlisted:
+                for pod, node in zip(pods, nodes, strict=True):
+                    added[node].append(pod)
+            for node, pods in added.items():
+                self._pods_on[node] += tuple(pods)
+            self._unlisted = []
+        return self._pods_on
+
+    @property
     def other_changes(self) -> int:
         """A counter that grows with every change but the adding of a pod."""
         return self.version - self._pods_added
@@ -135,9 +152,11 @@ class Cluster:
 
     def count_pods(self, selector: Selector, namespace: str | None, where: Callable[[PodGroup], bool]) -> NodeCounts:
         """Count the matching bound pods on each node, in `namespace` or, if it is None, in all."""
-        by_ordinal = not ORDINAL_LABELS.isdisjoint([requirement.key for requirement in selector.requirements])
-        groups = self.ledger(_GroupsByOrdinal).groups if by_ordinal else self._groups
-        return groups.by_node(selector, namespace, where)
+        return self._groups_for(selector).by_node(selector, namespace, where)
+
+    def pod_counter(self, selector: Selector, namespace: str) -> SelectedCount:
+        """Return a count of the matching bound pods that is quick to take again, as long as pods are only added."""
+        return SelectedCount(self._groups_for(selector), selector, namespace)
 
     def allocatable_of(self, resource: str) -> Ints:
         column: Ints = self.nodes.allocatable[self.nodes.row(resource)]
@@ -156,26 +175,20 @@ class Cluster:
         for ledger in self._following:
             ledger.add_pod(pod, node)
 
-    def add_replicas(self, pods: Sequence[Pod], nodes: Iterator[int]) -> list[Pod]:
-        """Bind pods that differ only in name to these nodes, and return them. Either may run out first.
+    def add_replicas(self, pods: Sequence[Pod], choose: Callable[[int, Callable[[int], bool]], list[int]]) -> list[Pod]:
+        """Bind pods that differ only in name to the nodes that `choose` returns, as `Cycle.best_nodes` does.
 
-        `requested` follows each pod before the next node is drawn, and all else follows at the end. That would miscount
-        the room of a reservation, so a cluster that has one binds none.
+        `requested` follows each pod before the next node is chosen, and all else follows at the end. That would
+        miscount the room of a reservation, so a cluster that has one binds none. Return the pods that were bound.
         """
         if self._overlaps:
             return []
         *_, charges, group = self._footprint(pods[0])
-        charge = bound(_charge, self.requested.ravel(), np.array(charges, dtype=np.int64))
-        chosen = []
-        for node in islice(nodes, len(pods)):
-            if not charge(node):
-                raise self._overflow(pods[0], node)
-            chosen.append(node)
-        names, pods_on = self.nodes.names, self.pods_on
+        chosen = choose(len(pods), bound(_charge, self.requested.ravel(), np.array(charges, dtype=np.int64)))
+        names = self.nodes.names
         placed = [replace(pod, node=names[node]) for pod, node in zip(pods, chosen, strict=False)]
-        for pod, node in zip(placed, chosen, strict=True):
-            pods_on[node] += (pod,)
-            group[node] = group.get(node, 0) + 1
+        self._unlisted.append((placed, chosen))
+        count_nodes(group, chosen)
         for ledger in self._following:
             ledger.add_replicas(placed, chosen)
         self.version += len(placed)
@@ -212,7 +225,7 @@ class Cluster:
         self.nodes = NodeTable(nodes, self.nodes)
         self.present = np.append(self.present, np.ones(len(nodes), dtype=np.bool_))
         self.requested = np.pad(self.requested, ((0, len(self.nodes.allocatable) - known_rows), (0, len(nodes))))
-        self.pods_on += [()] * len(nodes)
+        self._pods_on += [()] * len(nodes)
         for resource, row in self.nodes.rows.items():
             if row >= known_rows:  # No node offered it so far, so what pods asked of it was not counted.
                 self.requested[row] = [sum(pod.template.requests.get(resource, 0) for pod in on) for on in self.pods_on]
@@ -235,6 +248,10 @@ class Cluster:
         self.present[node] = False
         self.version += 1
         return pods
+
+    def _groups_for(self, selector: Selector) -> PodGroups:
+        by_ordinal = not ORDINAL_LABELS.isdisjoint([requirement.key for requirement in selector.requirements])
+        return self.ledger(_GroupsByOrdinal).groups if by_ordinal else self._groups
 
     def _inherited(self, kind: type[L], origin: "Cluster") -> L:
         ledger = origin.ledger(kind).fork()
@@ -267,11 +284,11 @@ class Cluster:
             try:
                 cells[offset + node] += sign * amount
             except ValueError:
-                raise self._overflow(pod, node) from None
+                raise self.overflow(pod, node) from None
         bump(group, node, sign)
         self.version += 1
 
-    def _overflow(self, pod: Pod, node: int) -> InputError:
+    def overflow(self, pod: Pod, node: int) -> InputError:
         return InputError(f"the requests on {self.nodes.names[node]} overflow 64 bits.", object=pod.title)
 
     def _footprint(self, pod: Pod) -> _Footprint:

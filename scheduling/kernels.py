@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable
 from functools import partial
 from operator import attrgetter
+from types import FunctionType
 from typing import Any, ClassVar, TypeVar, cast
 
 import numpy as np
@@ -50,23 +51,32 @@ class _Kernel:
     def compile(self) -> None:
         if self.run != self.interpret:
             return
+        compiled = self._dispatcher()
+        # Matching the arguments' types on every call would cost more than the kernels that look at one node.
+        self.run = compiled.get_overload(compiled.signatures[0])
+
+    def _dispatcher(self) -> Any:
         import numba
 
+        known, code = self.source.__globals__, self.source.__code__
+        callees = {
+            name: called._dispatcher() for name in code.co_names if isinstance(called := known.get(name), _Kernel)
+        }
+        source = FunctionType(code, known | callees)
         # Without Numba's reference counts, a call with several arrays takes less than half as long.
         options: dict[str, Any] = {"error_model": "numpy", "_nrt": self.allocates}
         try:
-            compiled = numba.njit(self.signature, cache=True, **options)(self.source)
+            return numba.njit(self.signature, cache=True, **options)(source)
         except (RuntimeError, OSError):  # Neither the install nor the user's cache directory can be written to.
-            compiled = numba.njit(self.signature, **options)(self.source)
-        # Matching the arguments' types on every call would cost more than the kernels that look at one node.
-        self.run = compiled.get_overload(compiled.signatures[0])
+            return numba.njit(self.signature, **options)(source)
 
 
 def kernel(signature: str, *, allocates: bool = True) -> Callable[[F], F]:
     """Mark a function as a kernel. Its callers must pass exactly the types of the Numba signature.
 
     A kernel that makes no array is cheaper to call with `allocates=False`. To keep a loop on vector instructions,
-    multiply by a mask instead of branching on it.
+    multiply by a mask instead of branching on it. A kernel may call the kernels of its own file, and no others, since
+    Numba's cache watches only that file.
     """
 
     def register(source: F) -> F:

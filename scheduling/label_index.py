@@ -27,6 +27,15 @@ def bump(counts: dict[T, int], key: T, change: int) -> None:
         counts.pop(key, None)
 
 
+def count_nodes(counts: NodeCounts, nodes: list[int]) -> None:
+    """Add one to the count of each of these nodes, which may repeat."""
+    if not counts and len(once := dict.fromkeys(nodes, 1)) == len(nodes):
+        counts.update(once)
+        return
+    for node in nodes:
+        counts[node] = counts.get(node, 0) + 1
+
+
 class PodGroup(NamedTuple):
     """The bound pods that have the same namespace and labels, and are all terminating or all not."""
 
@@ -42,16 +51,19 @@ class PodGroups:
     def __init__(self) -> None:
         self._counts: CopyOnWrite[_GroupKey, NodeCounts] = CopyOnWrite(dict)
         self._by_label: CopyOnWrite[Label, list[PodGroup]] = CopyOnWrite(list)
+        self.size = 0
+        """The number of groups. It never falls."""
 
     def fork(self) -> Self:
         twin = type(self)()
-        twin._counts, twin._by_label = self._counts.fork(), self._by_label.fork()
+        twin._counts, twin._by_label, twin.size = self._counts.fork(), self._by_label.fork(), self.size
         return twin
 
     def counts_for(self, identity: Identity, terminating: bool) -> NodeCounts:
         """Return the counts by node of a pod's group. The caller may change them until the next fork."""
         key = identity, terminating
         if key not in self._counts:
+            self.size += 1
             namespace, labels = identity
             group = PodGroup(namespace, dict(labels), terminating, key)
             for label in _with_keys((*labels, (_NAMESPACE, namespace))):
@@ -60,12 +72,18 @@ class PodGroups:
 
     def by_node(self, selector: Selector, namespace: str | None, where: Callable[[PodGroup], bool]) -> NodeCounts:
         total: NodeCounts = {}
-        groups, rest = self._candidates(selector, namespace)
-        for group in groups:
-            if namespace in (None, group.namespace) and _all_hold(rest, group.labels) and where(group):
+        for group in self.matching(selector, namespace):
+            if where(group):
                 counts = self._counts.read(group.key)
                 total |= {node: total.get(node, 0) + count for node, count in counts.items()} if total else counts
         return total
+
+    def matching(self, selector: Selector, namespace: str | None) -> list[PodGroup]:
+        groups, rest = self._candidates(selector, namespace)
+        return [group for group in groups if namespace in (None, group.namespace) and _all_hold(rest, group.labels)]
+
+    def total(self, group: PodGroup) -> int:
+        return sum(self._counts.read(group.key).values())
 
     def _candidates(self, selector: Selector, namespace: str | None) -> tuple[list[PodGroup], _Requirements]:
         """Return the fewest groups that the index can name, and the requirements that they may still fail."""
@@ -76,6 +94,21 @@ class PodGroups:
             if sum(map(len, found)) <= len(fewest):
                 fewest, rest = found[0] if len(found) == 1 else list(chain.from_iterable(found)), others
         return fewest, rest
+
+
+class SelectedCount:
+    """The number of pods that a selector matches. The selector is matched again only when there is a new group."""
+
+    def __init__(self, groups: PodGroups, selector: Selector, namespace: str) -> None:
+        self._groups, self._selector, self._namespace = groups, selector, namespace
+        self._matching: list[PodGroup] = []
+        self._size = 0
+
+    def total(self) -> int:
+        groups = self._groups
+        if self._size != groups.size:
+            self._matching, self._size = groups.matching(self._selector, self._namespace), groups.size
+        return sum(map(groups.total, self._matching))
 
 
 class SelectorIndex(Generic[T]):

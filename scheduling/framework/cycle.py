@@ -8,7 +8,7 @@ import numpy as np
 
 from scheduling.arrays import Ints, Mask
 from scheduling.cluster import Cluster
-from scheduling.framework.filters import Filter, FixedFilter, Rejection
+from scheduling.framework.filters import Filter, FixedFilter, Rejection, RequestsFilter
 from scheduling.framework.plugin import Plugin
 from scheduling.framework.profile import Profile
 from scheduling.framework.score_board import ScoreBoard
@@ -122,7 +122,8 @@ class Cycle:
         if self._pods_seen != [plugin.pods_seen(self) for plugin in readers]:
             return False
         self._version = self.real.version
-        self._ask_again()
+        if not self._refresh():
+            self._ask_again()
         return True
 
     def placed(self, pod: Pod, node: int, released: int) -> None:
@@ -139,14 +140,23 @@ class Cycle:
         self._board = self._board or ScoreBoard(self)
         return self._board.works_in_bulk and all(node_filter.works_in_bulk for node_filter in self._changing)
 
-    def best_nodes(self) -> Iterator[int]:
-        """Yield a node for one replica after another. The caller adds each to `cluster.requested` before the next."""
-        while self.feasible_count:
-            node = self.best_node()
-            self._version += 1
-            self._placed = self.pod, node
-            yield node
-            self._catch_up()
+    def best_nodes(self, count: int, charge: Callable[[int], bool]) -> list[int]:
+        """Choose a node for one replica after another, and have `charge` add each to `cluster.requested`.
+
+        It stops at `count`, or when no node is feasible. `charge` returns False if a sum overflows.
+        """
+        assert self._board is not None
+        nodes: list[int] = []
+        pod, choose, draw, follow = self.pod, self._board.best_node, self.random.random, self._follow
+        for _ in range(count if self.feasible_count else 0):
+            node = choose(self.feasible, draw()) if self.feasible_count > 1 else self.best_node()
+            if not charge(node):
+                raise self.cluster.overflow(pod, node)
+            nodes.append(node)
+            if follow(pod, node) and not self.feasible_count:
+                break
+        self._version += len(nodes)
+        return nodes
 
     def best_node(self, tie_order: Ints | None = None) -> int:
         """Return the top-scoring node. Ties go to a random node or, with `tie_order`, to the one lowest in it."""
@@ -173,12 +183,15 @@ class Cycle:
                     yield Rejected(plugin, node_filter, rejection, members)
 
     def _catch_up(self) -> None:
-        """Tell the filters and scorers of the last placement."""
         if self._placed is None:
             return
         (pod, node), self._placed = self._placed, None
         if self.cluster is not self.real:
             self.cluster.add_pod(pod, node)
+        self._follow(pod, node)
+
+    def _follow(self, pod: Pod, node: int) -> bool:
+        """Tell the filters and scorers of a placement. Return whether the feasible nodes may have changed."""
         changed = False
         for node_filter in self._changing:
             changed |= node_filter.add_pod(pod, node)
@@ -188,6 +201,7 @@ class Cycle:
             self._rule_out(node)
         elif changed:
             self._combine_filters()
+        return changed
 
     def _rule_out(self, node: int) -> None:
         before, self.feasible = self.feasible, self.feasible.copy()
@@ -195,6 +209,18 @@ class Cycle:
         self.feasible_count -= 1
         if self._board:
             self._board.rule_out(node, before, self.feasible)
+
+    def _refresh(self) -> bool:
+        """Take in that nodes have filled up. Return False if that needs new filters or scorers."""
+        sized, changed = self.profile.sized or [], False
+        for plugin, node_filter in self.filters:
+            if plugin in sized:
+                if not isinstance(node_filter, RequestsFilter):
+                    return False
+                changed |= node_filter.refresh()
+        if changed:
+            self._combine_filters()
+        return self._board is None or self._board.refresh(sized)
 
     def _ask_again(self) -> None:
         """Run the plugins that weigh resources again, for another size of pod or for nodes that have filled up."""

@@ -95,6 +95,16 @@ class Filter(ABC):
         return [rejection.cause for rejection, _ in groups if rejection.cause]
 
 
+class RequestsFilter(Filter):
+    """A filter that reads nothing of the bound pods but `cluster.requested`."""
+
+    is_local = works_in_bulk = True
+
+    @abstractmethod
+    def refresh(self) -> bool:
+        """Update `rejected` after any pods were added to any nodes. Return whether it has changed."""
+
+
 class FixedFilter(Filter):
     """A filter that depends on the nodes alone, not on their pods. A node gets the first rejection that covers it."""
 

@@ -91,7 +91,7 @@ class Scheduler:
         is_special = first.only_node or first.nominated_node or first.reserved_for or self._tie_order is not None
         if is_special or self._kept_out(first) or not (cycle := self._cycle_for(first)).works_in_bulk():
             return []
-        return self.cluster.add_replicas(pods, cycle.best_nodes())
+        return self.cluster.add_replicas(pods, cycle.best_nodes)
 
     def fits(self, pod: Pod) -> bool:
         """Return whether some node passes the filters. This builds no message, and `schedule` reuses its work."""

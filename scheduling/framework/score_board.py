@@ -1,19 +1,19 @@
 """Holds the scores of one cycle, and keeps them ranked as replicas are placed."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from scheduling.arrays import Ints, Mask, Scores
 from scheduling.framework.plugin import Plugin
-from scheduling.framework.scorers import ClassScorer, FixedScorer, Scorer
-from scheduling.framework.selection import Ranking
+from scheduling.framework.scorers import ClassScorer, FixedScorer, LocalScorer, Scorer
+from scheduling.framework.selection import ALL_NODES, NO_NODE, Ranking
 from scheduling.objects.pod import Pod
 
 if TYPE_CHECKING:
     from scheduling.framework.cycle import Cycle
 
-_NO_NODE, _ALL_NODES = -1, -2
 _ONE_CLASS: Scores = np.zeros(1, dtype=np.int32)
 
 
@@ -49,39 +49,41 @@ class ScoreBoard:
                 scorer.score(feasible, row)
             else:
                 self._to_refresh.append((scorer, row))
-        self._followers = [scorer for scorer in self._scorers.values() if type(scorer) is not FixedScorer]
+        self._sort_followers()
         self._is_local = all(scorer.is_local or not scorer.stays_current for scorer in self._followers)
         self.works_in_bulk = all(scorer.works_in_bulk for scorer in self._followers)
-        self._changed = _ALL_NODES
+        self._changed = ALL_NODES
         """The one node whose total may have changed since the last choice, or none, or all."""
+        if self._by_class:
+            self._by_class.score_classes(feasible)
         self._rank()
 
     def best_node(self, feasible: Mask, draw: float) -> int:
         """Return the top node at the fraction `draw` of the ties."""
-        changed = self._changed if feasible is self._feasible else _ALL_NODES
+        changed, by_class = self._changed, self._by_class
+        if feasible is not self._feasible:
+            changed = ALL_NODES
+            if by_class:
+                by_class.score_classes(feasible)
         for scorer, row in self._to_refresh:
             if not scorer.is_current(feasible):
                 scorer.score(feasible, row)
-                changed = _ALL_NODES
-        if by_class := self._by_class:
-            by_class.score_classes(feasible)
-            if by_class.class_scores is not self._class_scores:
-                self._rank()
-                changed = _ALL_NODES
-        if changed >= 0:
-            self._ranking.update(feasible, changed, changed + 1)
-        elif changed == _ALL_NODES:
-            self._ranking.update(feasible, 0, len(feasible))
-        self._feasible, self._changed = feasible, _NO_NODE
-        return self._ranking.choose(draw)
+                changed = ALL_NODES
+        if by_class and by_class.class_scores is not self._class_scores:
+            self._rank()
+            changed = ALL_NODES
+        self._feasible, self._changed = feasible, NO_NODE
+        return self._ranking.choose(feasible, changed, draw)
 
     def ties_with(self, node: int) -> Ints:
         return self._ranking.ties_with(node)
 
     def add_pod(self, pod: Pod, node: int) -> None:
+        for score_range, row in self._local_rows:
+            score_range(node, node + 1, row)
         for scorer in self._followers:
             scorer.add_pod(pod, node)
-        self._changed = node if self._changed == _NO_NODE and self._is_local else _ALL_NODES
+        self._changed = node if self._changed == NO_NODE and self._is_local else ALL_NODES
 
     def rule_out(self, node: int, before: Mask, after: Mask) -> None:
         """Note that the node of the last placement is no longer feasible, and that no other node has changed."""
@@ -90,6 +92,16 @@ class ScoreBoard:
         if self._by_class:
             self._by_class.rule_out(node, before, after)
 
+    def refresh(self, plugins: list[Plugin]) -> bool:
+        """Score all nodes again for these plugins. Return False if that takes new scorers."""
+        for plugin in plugins:
+            scorer = self._scorers.get(plugin.name)
+            if type(scorer) is not LocalScorer:
+                return False
+            scorer.score(self._feasible, self._rows[plugin.name])
+        self._changed = ALL_NODES
+        return True
+
     def ask_again(self, cycle: "Cycle", plugins: list[Plugin]) -> bool:
         """Replace these plugins' scorers. Return False if one skips the old or the new pod, which changes the rows."""
         for plugin in plugins:
@@ -97,10 +109,10 @@ class ScoreBoard:
                 scorer, row = plugin.score(cycle), self._rows.get(plugin.name)
                 if not isinstance(scorer, Scorer) or row is None:
                     return False
-                self._followers[self._followers.index(self._scorers[plugin.name])] = scorer
                 self._scorers[plugin.name] = scorer
                 scorer.score(cycle.feasible, row)
-        self._changed = _ALL_NODES
+        self._sort_followers()
+        self._changed = ALL_NODES
         return True
 
     def weighted_scores(self, plugins: tuple[Plugin, ...]) -> dict[str, Ints]:
@@ -111,6 +123,16 @@ class ScoreBoard:
                 scores[name] = self._by_class.class_scores[self._by_class.classes]
         names = [plugin.name for plugin in plugins if plugin.name in scores]
         return {name: (nothing + scores[name]) * self._weights[name] for name in names}
+
+    def _sort_followers(self) -> None:
+        """List who is told of a placement. A LocalScorer's function is called directly, which is twice as quick."""
+        self._local_rows: list[tuple[Callable[..., None], Scores]] = []
+        self._followers: list[Scorer] = []
+        for name, scorer in self._scorers.items():
+            if type(scorer) is LocalScorer:
+                self._local_rows.append((scorer.score_range, self._rows[name]))
+            elif type(scorer) is not FixedScorer:
+                self._followers.append(scorer)
 
     def _rank(self) -> None:
         if self._by_class:

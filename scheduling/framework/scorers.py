@@ -53,11 +53,11 @@ class ClassScorer(Scorer):
 
     @abstractmethod
     def score_classes(self, feasible: Mask) -> None:
-        """Write `class_scores`."""
+        """Write `class_scores`. Until `feasible` changes, `add_pod` keeps them current."""
 
     @abstractmethod
     def rule_out(self, node: int, before: Mask, after: Mask) -> None:
-        """Note that this node is the only one that is feasible `before` and not `after`."""
+        """Write `class_scores` again, where this node alone is feasible `before` and not `after`."""
 
     def score(self, feasible: Mask, out: Scores) -> None:
         self.score_classes(feasible)
@@ -96,15 +96,15 @@ class LocalScorer(Scorer):
 
     def __init__(self, score_range: Callable[..., None], *arguments: object) -> None:
         """`score_range` is called with the arguments, then the first node, the one after the last, and the output."""
-        self._score_range = bound(score_range, *arguments)
+        self.score_range = bound(score_range, *arguments)
         self._out: Scores
 
     def score(self, feasible: Mask, out: Scores) -> None:
         self._out = out
-        self._score_range(0, len(out), out)
+        self.score_range(0, len(out), out)
 
     def add_pod(self, pod: Pod, node: int) -> None:
-        self._score_range(node, node + 1, self._out)
+        self.score_range(node, node + 1, self._out)
 
 
 def by_highest(raw: Ints, feasible: Mask) -> Ints:

@@ -9,8 +9,13 @@ import numpy as np
 from scheduling.arrays import Ints, Mask, Scores
 from scheduling.kernels import bound, kernel
 
-_SMALLEST_BLOCK = 64
+_SMALLEST_BLOCK = 128
+_FEW_CLASSES = 6
 _BEST, _TIES = range(2)
+_TOTAL, _RANKED_AS = range(2)
+
+NO_NODE, ALL_NODES = -1, -2
+"""What may have changed since the last choice, where that is not one node."""
 
 
 class Ranking:
@@ -22,36 +27,25 @@ class Ranking:
         """The caller changes the arrays in place. A class with a negative score must have no feasible node."""
         nodes = len(classes)
         size = max(_SMALLEST_BLOCK, len(class_scores))  # So that the table is no larger than a row of `scores`.
-        self._totals: Scores = np.empty(nodes, dtype=np.int32)
+        self._nodes: Scores = np.empty((2, nodes), dtype=np.int32)
         self._by_class = classes, class_scores, class_weight
-        blocks = np.empty((2, len(class_scores), -(-nodes // size)), dtype=np.int32)
-        self.update = bound(_update, scores, weights, classes, self._totals, blocks, size)
-        """Called with the feasible nodes and a range of nodes, it takes in the changes to those nodes."""
-        self.choose = bound(_choose, self._totals, blocks, size, *self._by_class)
-        """Called with a fraction, it returns the top node that is this far along the ties."""
+        # The last row is scratch space.
+        blocks = np.empty((2, len(class_scores) + 1, -(-nodes // size)), dtype=np.int32)
+        self.choose = bound(_update_and_choose, scores, weights, self._nodes, blocks, size, *self._by_class)
+        """Given the feasible nodes, what has changed and a fraction, it returns the node that far along the ties."""
 
     def ties_with(self, node: int) -> Ints:
-        classes, class_scores, class_weight = self._by_class
-        totals = (self._totals + class_weight * class_scores[classes]) * (self._totals > 0)
+        (classes, class_scores, class_weight), own = self._by_class, self._nodes[_TOTAL]
+        totals = (own + class_weight * class_scores[classes]) * (own > 0)
         return np.flatnonzero(totals == totals[node])
 
 
-@kernel(
-    "void(int32[:, ::1], int32[::1], int32[::1], int32[::1], int32[:, :, ::1], int64, boolean[::1], int64, int64)",
-    allocates=False,
-)
-def _update(
-    scores: Scores,
-    weights: Scores,
-    classes: Scores,
-    totals: Scores,
-    blocks: Scores,
-    size: int,
-    feasible: Mask,
-    start: int,
-    stop: int,
-) -> None:
-    """Set each total to 1 plus the node's weighted scores, or to 0 if it is infeasible, and rank its block again."""
+_TABLES = "int32[:, ::1], int32[:, :, ::1], int64"
+
+
+@kernel("void(int32[:, ::1], int32[::1], boolean[::1], int64, int64, int32[::1])", allocates=False)
+def _add_up(scores: Scores, weights: Scores, feasible: Mask, start: int, stop: int, totals: Scores) -> None:
+    """Set each total to 1 plus the node's weighted scores, or to 0 if it is infeasible."""
     sums, allowed = totals[start:stop], feasible[start:stop]
     for node in range(len(sums)):
         sums[node] = 1
@@ -61,57 +55,103 @@ def _update(
             sums[node] += weight * row[node]
     for node in range(len(sums)):
         sums[node] = max(sums[node], np.int32(1)) * allowed[node]
-    for block in range(start // size, (stop + size - 1) // size):
-        part, kinds = totals[block * size : (block + 1) * size], classes[block * size : (block + 1) * size]
+
+
+@kernel(f"void({_TABLES}, int64, int32)", allocates=False)
+def _rank_class(nodes: Scores, blocks: Scores, size: int, block: int, kind: int) -> None:
+    """Rank one class's nodes in one block. Unlike `_rank_all`, this can use vector instructions."""
+    start = block * size
+    totals, kinds = nodes[_TOTAL, start : start + size], nodes[_RANKED_AS, start : start + size]
+    top, found = np.int32(1), np.int32(0)
+    for node in range(len(totals)):
+        top = max(top, np.int32(totals[node] * (kinds[node] == kind)))
+    for node in range(len(totals)):
+        found = np.int32(found + ((totals[node] == top) & (kinds[node] == kind)))
+    blocks[_BEST, kind, block], blocks[_TIES, kind, block] = top * (found > 0), found
+
+
+@kernel(f"void({_TABLES}, int32[::1])", allocates=False)
+def _rank_all(nodes: Scores, blocks: Scores, size: int, class_scores: Scores) -> None:
+    in_use = 0
+    for kind in range(len(class_scores)):
+        in_use += class_scores[kind] >= 0
+        for block in range(blocks.shape[2]):
+            blocks[_BEST, kind, block] = blocks[_TIES, kind, block] = 0
+    if in_use <= _FEW_CLASSES:
+        for kind in range(len(class_scores)):
+            for block in range(blocks.shape[2] if class_scores[kind] >= 0 else 0):
+                _rank_class(nodes, blocks, size, block, kind)
+        return
+    for block in range(blocks.shape[2]):
+        start = block * size
+        totals, kinds = nodes[_TOTAL, start : start + size], nodes[_RANKED_AS, start : start + size]
         best, ties = blocks[_BEST, :, block], blocks[_TIES, :, block]
-        if len(best) == 1:  # This form can use vector instructions.
-            top, found = np.int32(1), np.int32(0)
-            for node in range(len(part)):
-                top = max(top, part[node])
-            for node in range(len(part)):
-                found = np.int32(found + (part[node] == top))
-            best[0], ties[0] = top * (found > 0), found
-            continue
-        for kind in range(len(best)):
-            best[kind] = ties[kind] = 0
-        for node in range(len(part)):
+        for node in range(len(totals)):
             at = np.uint32(kinds[node])  # Unsigned, to spare the check for a negative index.
-            best[at] = max(best[at], part[node])
-        for node in range(len(part)):
+            best[at] = max(best[at], totals[node])
+        for node in range(len(totals)):
             at = np.uint32(kinds[node])
-            ties[at] += part[node] == best[at]
+            ties[at] += totals[node] == best[at]
 
 
-@kernel("int64(int32[::1], int32[:, :, ::1], int64, int32[::1], int32[::1], int64, float64)", allocates=False)
-def _choose(
-    totals: Scores, blocks: Scores, size: int, classes: Scores, class_scores: Scores, weight: int, draw: float
-) -> int:
-    top, tied, first, last = 0, 0, 0, 0
+@kernel(f"int64({_TABLES}, int32[::1], int64, float64)", allocates=False)
+def _choose(nodes: Scores, blocks: Scores, size: int, class_scores: Scores, weight: int, draw: float) -> int:
+    top, on_top = 0, blocks[_TIES, len(class_scores)]
     for kind in range(len(class_scores)):
         if class_scores[kind] < 0:
             continue
-        best, ties = blocks[_BEST, kind], blocks[_TIES, kind]
-        highest, found = np.int32(0), np.int32(0)
+        best, ties, highest = blocks[_BEST, kind], blocks[_TIES, kind], np.int32(0)
         for block in range(len(best)):
             highest = max(highest, best[block])
         total = highest + weight * class_scores[kind]
         if highest and total >= top:
+            kept, top = np.int32(total == top), total
             for block in range(len(best)):
-                found = np.int32(found + ties[block] * (best[block] == highest))
-            if total > top:
-                top, tied, first = total, 0, kind
-            tied, last = tied + int(found), kind
-    skip = int(draw * tied)
-    for block in range(blocks.shape[2]):
-        here = 0
-        for kind in range(first, last + 1):
-            own, added = blocks[_BEST, kind, block], class_scores[kind]
-            here += blocks[_TIES, kind, block] * ((own > 0) & (added >= 0) & (own + weight * added == top))
-        if skip < here:
-            for node in range(block * size, len(totals)):
-                own = totals[np.uint32(node)]
-                skip -= (own > 0) & (own + weight * class_scores[np.uint32(classes[np.uint32(node)])] == top)
-                if skip < 0:
-                    return node
-        skip -= here
-    return -1
+                on_top[block] = on_top[block] * kept + ties[block] * (best[block] == highest)
+    if not top:
+        return NO_NODE
+    tied = np.int32(0)
+    for block in range(len(on_top)):
+        tied = np.int32(tied + on_top[block])
+    skip, block = int(draw * tied), 0
+    while skip >= on_top[block]:
+        skip -= on_top[block]
+        block += 1
+    totals, kinds = nodes[_TOTAL, block * size :], nodes[_RANKED_AS, block * size :]
+    for node in range(len(totals)):
+        skip -= (totals[node] > 0) & (totals[node] + weight * class_scores[np.uint32(kinds[node])] == top)
+        if skip < 0:
+            return block * size + node
+    return NO_NODE
+
+
+@kernel(
+    f"int64(int32[:, ::1], int32[::1], {_TABLES}, int32[::1], int32[::1], int64, boolean[::1], int64, float64)",
+    allocates=False,
+)
+def _update_and_choose(
+    scores: Scores,
+    weights: Scores,
+    nodes: Scores,
+    blocks: Scores,
+    size: int,
+    classes: Scores,
+    class_scores: Scores,
+    class_weight: int,
+    feasible: Mask,
+    changed: int,
+    draw: float,
+) -> int:
+    ranked_as = nodes[_RANKED_AS]
+    if changed == ALL_NODES:
+        _add_up(scores, weights, feasible, 0, len(classes), nodes[_TOTAL])
+        for node in range(len(classes)):
+            ranked_as[node] = classes[node]
+        _rank_all(nodes, blocks, size, class_scores)
+    elif changed != NO_NODE:
+        _add_up(scores, weights, feasible, changed, changed + 1, nodes[_TOTAL])
+        before, ranked_as[changed] = ranked_as[changed], classes[changed]
+        _rank_class(nodes, blocks, size, changed // size, before)
+        if classes[changed] != before:
+            _rank_class(nodes, blocks, size, changed // size, classes[changed])
+    return _choose(nodes, blocks, size, class_scores, class_weight, draw)

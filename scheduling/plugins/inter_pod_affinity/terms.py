@@ -10,7 +10,7 @@ from weakref import WeakKeyDictionary
 from scheduling.cluster import Cluster, Ledger
 from scheduling.copy_on_write import CopyOnWrite
 from scheduling.framework import Cycle
-from scheduling.label_index import NodeCounts, SelectorIndex, bump
+from scheduling.label_index import NodeCounts, SelectorIndex, bump, count_nodes
 from scheduling.object_store import ObjectStore
 from scheduling.objects.pod import Pod, PodTemplate
 from scheduling.objects.pod_spec import PodAffinityTerm
@@ -110,9 +110,7 @@ class BoundTerms(Ledger):
 
     def add_replicas(self, pods: list[Pod], nodes: list[int]) -> None:
         for term in terms_of(pods[0].template) if pods else ():
-            holders = self._holders_of(term)
-            for node in nodes:
-                holders[node] = holders.get(node, 0) + 1
+            count_nodes(self._holders_of(term), nodes)
 
     def remove_pod(self, pod: Pod, node: int) -> None:
         for term in terms_of(pod.template):

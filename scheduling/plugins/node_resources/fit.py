@@ -60,21 +60,31 @@ class NodeResourcesFit(Plugin):
             row = nodes.row(resource.name)
             terms += row, _NON_ZERO_ROWS.get(row, row), requests.get(resource.name, 0), resource.weight or 1
         table = np.array(terms, dtype=np.int64)
-        return LocalScorer(
-            _score, nodes.capacity, cycle.cluster.requested, table, _STRATEGIES[strategy.type], self._shape
-        )
+        how = _STRATEGIES[strategy.type], self._shape, np.empty((2, BLOCK))
+        return LocalScorer(_score, nodes.capacity, cycle.cluster.requested, table, *how)
 
 
-@kernel("void(float64[:, ::1], int64[:, ::1], int64[::1], int64, int32[::1], int64, int64, int32[::1])")
+@kernel(
+    "void(float64[:, ::1], int64[:, ::1], int64[::1], int64, int32[::1], float64[:, ::1], int64, int64, int32[::1])",
+    allocates=False,
+)
 def _score(
-    capacity: Floats, requested: Ints, terms: Ints, strategy: int, shape: Scores, first: int, last: int, out: Scores
+    capacity: Floats,
+    requested: Ints,
+    terms: Ints,
+    strategy: int,
+    shape: Scores,
+    scratch: Floats,
+    first: int,
+    last: int,
+    out: Scores,
 ) -> None:
     """Score nodes. `terms` has four numbers per resource: its rows in the two tables, the request and the weight.
 
     Upstream divides integers. Truncating a float division gives the same below 2**53 / 100, or 81 TiB on one node, and
     can use vector instructions.
     """
-    sums, weights = np.empty(BLOCK), np.empty(BLOCK)
+    sums, weights = scratch[0], scratch[1]
     of_size, of_used = (100.0, -100.0) if strategy == LEAST else (0.0, 100.0)
     rounding = 0.5 if strategy == SHAPED else 0.0
     for start in range(first, last, BLOCK):

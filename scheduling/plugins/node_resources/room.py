@@ -8,8 +8,8 @@ import numpy as np
 
 from scheduling.arrays import Ints, Mask
 from scheduling.cluster import Cluster
-from scheduling.framework import Cause, Filter, Rejection
-from scheduling.framework.filters import Groups, PreemptionDryRun
+from scheduling.framework import Cause, Rejection
+from scheduling.framework.filters import Groups, PreemptionDryRun, RequestsFilter
 from scheduling.kernels import bound, kernel
 from scheduling.objects.pod import Pod
 from scheduling.objects.quantity import PODS, Amounts
@@ -24,10 +24,8 @@ def _reason(resource: str) -> str:
     return reasons.TOO_MANY_PODS if resource == PODS else reasons.INSUFFICIENT.format(resource)
 
 
-class RoomFilter(Filter):
+class RoomFilter(RequestsFilter):
     """The filter of NodeResourcesFit."""
-
-    is_local = works_in_bulk = True
 
     def __init__(self, cluster: Cluster, asked: Amounts, allocatable: Ints | None = None) -> None:
         """The first entry of `asked` must be the one pod slot. `allocatable` stands in for that of the nodes."""
@@ -44,6 +42,10 @@ class RoomFilter(Filter):
     def add_pod(self, pod: Pod, node: int) -> bool:
         self._spare = None
         return self._reject(node, node + 1)
+
+    def refresh(self) -> bool:
+        self._spare = None
+        return self._reject(0, len(self.rejected))
 
     def rejections(self, nodes: Ints) -> Groups:
         """Split the nodes by one resource after another, so that each group is short of the same ones."""
@@ -125,11 +127,13 @@ def _short_of(resources: tuple[str, ...], *short: bool) -> Rejection:
 
 @kernel("boolean(int64[:, ::1], int64[:, ::1], int64[::1], boolean[::1], int64, int64)", allocates=False)
 def _reject(allocatable: Ints, requested: Ints, table: Ints, rejected: Mask, start: int, stop: int) -> bool:
-    """Mark the nodes that lack room, and return whether `start` does. `table` is the rows, then the amounts asked."""
-    out, terms = rejected[start:stop], len(table) // 2
+    """Mark the nodes that lack room, and return whether any is new. `table` is the rows, then the amounts asked."""
+    out, terms, is_new = rejected[start:stop], len(table) // 2, False
     for term in range(terms):
         row, asked = table[term], table[terms + term]
         capacity, used = allocatable[row, start:stop], requested[row, start:stop]
         for node in range(len(out)):
-            out[node] |= capacity[node] - used[node] < asked
-    return bool(len(out) > 0 and out[0])
+            lacks = capacity[node] - used[node] < asked
+            is_new |= lacks > out[node]
+            out[node] |= lacks
+    return bool(is_new)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from scheduling.arrays import Ints, Mask
 from scheduling.cluster import Cluster
 from scheduling.framework import Cycle
-from scheduling.label_index import NodeCounts, PodGroup, SelectorIndex
+from scheduling.label_index import NodeCounts, PodGroup, SelectedCount, SelectorIndex
 from scheduling.node_table import LabelColumn
 from scheduling.objects.pod import PodTemplate
 from scheduling.objects.pod_spec import SpreadConstraint
@@ -56,6 +56,7 @@ class SelectedPods:
     def __init__(self, cycle: Cycle) -> None:
         self._cluster, self._namespace = cycle.cluster, cycle.template.namespace
         self._selectors: list[Selector] = []
+        self._counters: list[SelectedCount] = []
 
     def by_node(self, selector: Selector | None) -> NodeCounts:
         if selector is None or not selector.requirements:
@@ -65,8 +66,9 @@ class SelectedPods:
 
     def total(self) -> int:
         """Count the pods that the cluster now has for all the selectors that were asked about."""
-        counts = [self._cluster.count_pods(selector, self._namespace, _is_staying) for selector in self._selectors]
-        return sum([sum(by_node.values()) for by_node in counts])
+        if len(self._counters) < len(self._selectors):
+            self._counters = [self._cluster.pod_counter(selector, self._namespace) for selector in self._selectors]
+        return sum(map(SelectedCount.total, self._counters))
 
 
 def _is_staying(group: PodGroup) -> bool:
