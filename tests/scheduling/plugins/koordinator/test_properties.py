@@ -136,7 +136,7 @@ def test_unreserve_and_eviction_restore_the_state_exactly(seed):
     pods = [pod(f"p{n}", **some_pod(rng)) for n in range(20)]
     for each in pods:
         each["metadata"]["labels"] = each["metadata"]["labels"] | {"app": "web"}
-    cluster, _, pending = Snapshot.read(read_manifests([*manifests, pods], "snapshot")).state
+    cluster, _, pending, *_ = Snapshot.read(read_manifests([*manifests, pods], "snapshot")).state
 
     def state():
         codes = [cluster.ledger(kind).codes(cluster).tolist() for kind in (DeviceStates, NumaStates)]
