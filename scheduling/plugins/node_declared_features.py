@@ -23,7 +23,7 @@ class NodeDeclaredFeatures(Plugin):
     reads_bound_pods = False
 
     def filter(self, cycle: Cycle) -> Filter | None:
-        needed = _needed_by(cycle.template.spec)
+        needed = features_needed_by(cycle.template.spec)
         if not needed or not self.kubernetes.has("NodeDeclaredFeatures"):
             return None
         lacking = cycle.cluster.nodes.derived(_lacking)
@@ -33,7 +33,8 @@ class NodeDeclaredFeatures(Plugin):
         return FixedFilter((np.logical_or.reduce([lacking[feature] for feature in needed]), rejection))
 
 
-def _needed_by(spec: PodSpec) -> list[str]:
+def features_needed_by(spec: PodSpec) -> list[str]:
+    """Return the features that a node must declare to run this pod."""
     actions = (rule.action for container in spec.all_containers for rule in container.restart_policy_rules)
     uses = {_RESTART_ALL: "RestartAllContainers" in actions, _HOST_NETWORK: spec.host_network and not spec.host_users}
     return [feature for feature, is_used in uses.items() if is_used]

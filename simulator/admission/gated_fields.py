@@ -11,6 +11,7 @@ from scheduling.objects.pod import PodTemplate
 from scheduling.objects.pod_spec import PodSpec
 from scheduling.objects.requests import WHOLE_POD
 from scheduling.objects.volumes import Resources
+from scheduling.plugins.node_declared_features import features_needed_by
 from scheduling.versions import Behavior, KubernetesVersion
 
 COMPARISONS = "TaintTolerationComparisonOperators"
@@ -43,7 +44,7 @@ def without_gated_fields(template: PodTemplate, kubernetes: KubernetesVersion) -
 def notices_of_gated_fields(
     template: PodTemplate, workload: ObjectRef, kubernetes: KubernetesVersion
 ) -> Iterator[Notice]:
-    """Yield what a user should know of the fields that `without_gated_fields` takes from a new pod."""
+    """Yield what a user should know of a new pod's fields that this version drops or does not read."""
     spec = template.spec
     for gate, what, is_used in (
         ("PodLevelResources", "pod-level resources", spec.resources.requests or spec.resources.limits),
@@ -55,6 +56,12 @@ def notices_of_gated_fields(
             )
     if ignores_tolerations(template, kubernetes):
         yield Notice(workload, IGNORED_TOLERATIONS, unmodelled=True)
+    for feature in () if kubernetes.has("NodeDeclaredFeatures") else features_needed_by(spec):
+        message = (
+            f"It needs {feature}, which is off by default or missing in Kubernetes {kubernetes.name}. "
+            "Whether the API server and the kubelets have it on is not checked."
+        )
+        yield Notice(workload, message, unmodelled=True)
 
 
 def _has_init_host_ports(spec: PodSpec) -> bool:

@@ -32,6 +32,8 @@ _SYSCTLS = {
     "net.ipv4.tcp_keepalive_probes": 29,
     "net.ipv4.tcp_rmem": 32,
     "net.ipv4.tcp_wmem": 32,
+    "net.ipv4.tcp_slow_start_after_idle": 37,
+    "net.ipv4.tcp_notsent_lowat": 37,
 }
 
 
@@ -187,15 +189,20 @@ def _wrong_seccomp(spec: WrittenPodSpec) -> str:
     return who and f'seccompProfile ({who} must not set securityContext.seccompProfile.type to "Unconfined")'
 
 
-def _restricted(spec: WrittenPodSpec, version: int) -> Iterator[str]:
-    def lacking(test: Callable[[SecurityContext], object]) -> str:
-        return _named("container", _containers(spec, lambda container: not test(container.security)))
+def _lacking(spec: WrittenPodSpec, test: Callable[[SecurityContext], object]) -> str:
+    return _named("container", _containers(spec, lambda container: not test(container.security)))
 
+
+def _restricted(spec: WrittenPodSpec, version: int) -> Iterator[str]:
     is_linux = version < 25 or spec.os.name != "windows"
-    if is_linux and version >= 8 and (who := lacking(lambda context: context.allow_privilege_escalation is False)):
+    if (
+        is_linux
+        and version >= 8
+        and (who := _lacking(spec, lambda context: context.allow_privilege_escalation is False))
+    ):
         yield f"allowPrivilegeEscalation != false ({who} must set securityContext.allowPrivilegeEscalation=false)"
     if is_linux and version >= 22:
-        keeping = lacking(lambda context: "ALL" in context.capabilities.drop)
+        keeping = _lacking(spec, lambda context: "ALL" in context.capabilities.drop)
         adding, added = _added_capabilities(spec, ["NET_BIND_SERVICE"])
         parts = (
             keeping and f'{keeping} must set securityContext.capabilities.drop=["ALL"]',
@@ -210,15 +217,19 @@ def _restricted(spec: WrittenPodSpec, version: int) -> Iterator[str]:
         types = _named("restricted volume type", sorted(set(sources.values())))
         yield f"restricted volume types ({_named('volume', names)} {_uses(names)} {types})"
     if version < 35 or spec.host_users is not False:  # Root in a user namespace is not root on the node.
-        if who := _setters(spec, lambda context: context.run_as_non_root is False):
-            yield f"runAsNonRoot != true ({who} must not set securityContext.runAsNonRoot=false)"
-        elif not spec.security.run_as_non_root and (who := lacking(lambda context: context.run_as_non_root)):
-            yield f"runAsNonRoot != true (pod or {who} must set securityContext.runAsNonRoot=true)"
-        if version >= 23 and (who := _setters(spec, lambda context: context.run_as_user == 0)):
-            yield f"runAsUser=0 ({who} must not set runAsUser=0)"
+        yield from _as_root(spec, version)
     if is_linux and version >= 19:
         if wrong := _wrong_seccomp(spec):
             yield wrong
-        elif not spec.security.seccomp_profile and (who := lacking(lambda context: context.seccomp_profile)):
+        elif not spec.security.seccomp_profile and (who := _lacking(spec, lambda context: context.seccomp_profile)):
             rule = 'must set securityContext.seccompProfile.type to "RuntimeDefault" or "Localhost"'
             yield f"seccompProfile (pod or {who} {rule})"
+
+
+def _as_root(spec: WrittenPodSpec, version: int) -> Iterator[str]:
+    if who := _setters(spec, lambda context: context.run_as_non_root is False):
+        yield f"runAsNonRoot != true ({who} must not set securityContext.runAsNonRoot=false)"
+    elif not spec.security.run_as_non_root and (who := _lacking(spec, lambda context: context.run_as_non_root)):
+        yield f"runAsNonRoot != true (pod or {who} must set securityContext.runAsNonRoot=true)"
+    if version >= 23 and (who := _setters(spec, lambda context: context.run_as_user == 0)):
+        yield f"runAsUser=0 ({who} must not set runAsUser=0)"

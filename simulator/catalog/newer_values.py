@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import cache
 from typing import Any, NamedTuple
 
-from msgspec import inspect
+from msgspec import inspect, structs
 
 from scheduling.errors import InputError, did_you_mean
 from scheduling.objects import workloads
@@ -66,6 +66,8 @@ class _Walk:
                 return data | {key: self.known(data[key], inner, f"{path}.{key}", (view, data)) for key, inner in given}
             case inspect.CollectionType(item_type=inner), list():
                 return [self.known(entry, inner, f"{path}[{index}]") for index, entry in enumerate(data)]
+            case inspect.DictType(value_type=inner), dict():
+                return {key: self.known(entry, inner, f"{path}.{key}") for key, entry in data.items()}
             case inspect.LiteralType(values=values), str() if data not in values:
                 choices = [value for value in values if value and isinstance(value, str)]
                 if choices and (self._is_live or (_ENUM_VALUE.fullmatch(data) and not did_you_mean(data, choices))):
@@ -76,11 +78,12 @@ class _Walk:
 
 
 def _stand_ins(choices: list[str], key: str, holder: tuple[type, Manifest] | None) -> Iterator[str]:
-    """Yield the choices that go with the fields beside them, as `In` does only with values."""
+    """Yield the choices that go with the fields beside them, as `In` does only with values. A default leads."""
     if holder is None:
         return
     view, fields = holder
-    for choice in choices:
+    default = next(field.default for field in structs.fields(view) if field.encode_name == key)
+    for choice in sorted(choices, key=lambda choice: choice != default):
         try:
             decode(fields | {key: choice}, view)
         except InputError:

@@ -41,8 +41,7 @@ class StatefulSetController(WorkloadController):
         strategy = spec.update_strategy
         self._on_delete = strategy.type == "OnDelete"
         self._partition = self._wanted.start + (0 if self._on_delete else strategy.rolling_update.partition)
-        most = server.cluster.kubernetes.has("MaxUnavailableStatefulSet") and strategy.rolling_update.max_unavailable
-        self._max_unavailable = max(1, scaled(most or 1, self.desired, round_up=False))
+        self._max_unavailable = self._most_unavailable()
         self._replaced: list[str] = []
         """The pods that may be unavailable, while several are replaced at once."""
         self._last_replaced = self._wanted.stop
@@ -54,6 +53,16 @@ class StatefulSetController(WorkloadController):
                 self.delete(self._names.pop(ordinal))
         if self._ordered and any(not server.pods_of(self.ref)[name].node for name in self.outdated):
             server.history.warn(self.ref, "An old pod with no node holds up its rollout until it is deleted by hand.")
+
+    def _most_unavailable(self) -> int:
+        stated = self.workload.spec.update_strategy.rolling_update.max_unavailable
+        most = max(1, scaled(stated or 1, self.desired, round_up=False))
+        if self.server.cluster.kubernetes.has("MaxUnavailableStatefulSet"):
+            return most
+        if most > 1 and self.outdated:
+            message = "Its maxUnavailable has no effect, since the gate MaxUnavailableStatefulSet is off."
+            self.server.history.warn(self.ref, message)
+        return 1
 
     def counted(self) -> list[Pod]:
         pods = self.server.pods_of(self.ref).values()

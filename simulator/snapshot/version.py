@@ -1,13 +1,16 @@
 """Finds the version of Kubernetes that a snapshot shows, and what in it that version or kubefit does not follow."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from scheduling.notices import Notice
 from scheduling.objects.node import Node
-from scheduling.objects.pod import Pod, PodTemplate
-from scheduling.objects.workloads import Workload
+from scheduling.objects.pod import Pod
+from scheduling.objects.requests import WHOLE_POD
+from scheduling.objects.volumes import CSIDriver, PersistentVolumeClaim
+from scheduling.objects.workloads import DaemonSet, Workload
 from scheduling.versions import DEFAULT_VERSION, Behavior, KubernetesVersion, nearest_release, parse_version
+from simulator.admission.gated_fields import COMPARISONS
 from simulator.catalog import Catalog
 from simulator.kinds import SnapshotInfo
 
@@ -39,23 +42,55 @@ def newer_values_in(catalog: Catalog) -> Iterator[Notice]:
     """Yield the values that are unknown here and could change any answer. The others wait until their pod is placed."""
     for ref, values in catalog.newer_values.items():
         entry = catalog.entries[ref]
+        # A DaemonSet's template decides which nodes get a pod at all.
+        can_wait = isinstance(entry, Pod | Workload) and not isinstance(entry, DaemonSet)
         for value in values if entry is not None else ():
-            if value.is_seen_by_other_pods or not isinstance(entry, Pod | Workload):
+            if value.is_seen_by_other_pods or not can_wait:
                 yield Notice(ref, value.message, unmodelled=True)
 
 
 def gates_in_use(catalog: Catalog, kubernetes: KubernetesVersion) -> Iterator[Notice]:
-    """Yield a notice if an API server stored pod-level resources that this version does not count."""
-    if not kubernetes.has("PodLevelResources") and any(map(_has_pod_level_requests, catalog.admitted)):
-        message = (
-            f"Stored pods have pod-level resources, which Kubernetes {kubernetes.name} drops unless this gate is on. "
-            "They are not counted. If the cluster has it on, set it in featureGates."
-        )
-        yield Notice("FeatureGate/PodLevelResources", message, unmodelled=True)
+    """Yield a notice for each gate that is off here, though a stored field that could change the answer needs it."""
+    for gate, (sign, is_shown_by) in _SIGNS_OF_GATES.items():
+        if not kubernetes.has(gate) and is_shown_by(catalog):
+            message = (
+                f"{sign}, which has no effect in Kubernetes {kubernetes.name} while this gate is off. "
+                "If the cluster has it on, set featureGates or kubernetesVersion."
+            )
+            yield Notice(f"FeatureGate/{gate}", message, unmodelled=True)
 
 
-def _has_pod_level_requests(template: PodTemplate) -> bool:
-    return bool(template.spec.resources.requests)
+# An API server drops each of these fields while its gate is off, so a stored one shows that the gate is or was on.
+_SIGNS_OF_GATES: dict[str, tuple[str, Callable[[Catalog], bool]]] = {
+    "PodLevelResources": (
+        "A stored pod has a pod-level request",
+        lambda catalog: any(template.spec.resources.requests for template in catalog.admitted),
+    ),
+    "InPlacePodLevelResourcesVerticalScaling": (
+        "A pod has a pod-level resize in progress",
+        lambda catalog: any(WHOLE_POD in pod.template.resizing for pod in catalog.all(Pod)),
+    ),
+    COMPARISONS: (
+        "A DaemonSet has a toleration with Gt or Lt",
+        lambda catalog: any(
+            toleration.compares for own in catalog.all(DaemonSet) for toleration in own.spec.template.spec.tolerations
+        ),
+    ),
+    "VolumeAttributesClass": (
+        "A stored claim that is not yet bound has a volumeAttributesClassName",
+        lambda catalog: any(
+            claim.spec.volume_attributes_class_name and claim.metadata.is_live and not claim.spec.volume_name
+            for claim in catalog.all(PersistentVolumeClaim)
+        ),
+    ),
+    "VolumeLimitScaling": (
+        "A stored CSIDriver has preventPodSchedulingIfMissing",
+        lambda catalog: any(
+            driver.spec.prevent_pod_scheduling_if_missing and driver.metadata.is_live
+            for driver in catalog.all(CSIDriver)
+        ),
+    ),
+}
 
 
 def held_nominations(pending: list[Pod], kubernetes: KubernetesVersion) -> Iterator[Notice]:

@@ -127,10 +127,32 @@ def test_pod_level_resources_are_dropped_before_they_are_validated():
     assert warned(report, "drops its pod-level resources")
 
 
-def test_stored_pod_level_resources_show_that_their_gate_may_be_on():
-    snapshot = [node(cpu=4), pod("old", on="n1", metadata=LIVE, resources={"requests": {"cpu": "3"}})]
-    assert under("1.33", snapshot, [pod(cpu="2")])["verdict"] == "unknown"
-    assert under("1.33", snapshot, [pod(cpu="2")], featureGates={"PodLevelResources": True})["verdict"] == "no"
+def stored(item):
+    return item | {"metadata": item["metadata"] | LIVE}
+
+
+ONE_CPU = {"resources": {"requests": {"cpu": "1"}}}
+SIGNS_OF_GATES = {
+    "PodLevelResources": ("1.33", pod("old", on="n1", **ONE_CPU)),
+    "InPlacePodLevelResourcesVerticalScaling": (
+        "1.35",
+        pod("old", on="n1", status={"resources": {"requests": {"cpu": "2"}}}, **ONE_CPU),
+    ),
+    "TaintTolerationComparisonOperators": (
+        "1.37",
+        workload("DaemonSet", "ds", nodeSelector={"a": "b"}, tolerations=[{"operator": "Gt", "value": "1"}]),
+    ),
+    "VolumeAttributesClass": ("1.33", manifest("PersistentVolumeClaim", "c", spec={"volumeAttributesClassName": "a"})),
+    "VolumeLimitScaling": ("1.36", manifest("CSIDriver", "d", spec={"preventPodSchedulingIfMissing": True})),
+}
+
+
+@pytest.mark.parametrize("gate", SIGNS_OF_GATES)
+def test_a_stored_field_shows_that_its_gate_may_be_on(gate):
+    version, item = SIGNS_OF_GATES[gate]
+    report = under(version, [node(), stored(item)], [pod()])
+    assert (report["verdict"], left_out(report)) == ("unknown", [f"FeatureGate/{gate}"])
+    assert under(version, [node(), stored(item)], [pod()], featureGates={gate: True})["verdict"] == "yes"
 
 
 @pytest.mark.parametrize(
@@ -168,7 +190,8 @@ def test_pod_level_requests_are_defaulted_before_or_after_a_limit_range(version,
 )
 def test_a_pod_needs_a_node_that_declares_its_features(spec, feature):
     declaring = edited(node("new", cpu=1), {"status.declaredFeatures": [feature]})
-    assert under("1.35", [node()], [pod(**spec)])["fits"]
+    report = under("1.35", [node()], [pod(**spec)])
+    assert (report["verdict"], feature in report["unmodelled"][0]["message"]) == ("unknown", True)
     assert nodes_by_pod(under("1.36", [node(), declaring], [pod(**spec)])) == {"p": "new"}
     refusal = message(under("1.36", [node()], [pod(**spec)]))
     assert "1 node(s) didn't match Pod's required features." in refusal
@@ -208,9 +231,19 @@ NEWER_RULE = {"affinity": {"podAntiAffinity": {"requiredDuringSchedulingIgnoredD
         pytest.param(pod("old", on="n1", **NEWER_RULE), "unknown", id="a rule that other pods must meet"),
         pytest.param(node("n2", taints=[{"key": "a", "effect": "Quarantine"}]), "unknown", id="a taint"),
         pytest.param(
-            node("n2", taints=[{"key": "a", "effect": "NoScheduleV2"}]) | {"metadata": {"name": "n2", **LIVE}},
+            stored(node("n2", taints=[{"key": "a", "effect": "NoScheduleV2"}])),
             "unknown",
             id="a stored value that looks like a misspelling",
+        ),
+        pytest.param(
+            workload("DaemonSet", "ds", nodeSelector={"a": "b"}, **NEWER_TOLERATION),
+            "unknown",
+            id="a DaemonSet, though it makes no pod",
+        ),
+        pytest.param(
+            stored(deployment(**NEWER_TOLERATION)) | {"apiVersion": "argoproj.io/v1alpha1", "kind": "Rollout"},
+            "unknown",
+            id="the template of a custom kind",
         ),
         pytest.param(manifest("ResourceQuota", "q", spec={"scopes": ["Gangs"]}), "unknown", id="a scope"),
         pytest.param(manifest("StorageClass", "s", volumeBindingMode="Lazy"), "unknown", id="a binding mode"),
@@ -230,6 +263,12 @@ def test_a_newer_value_is_unmodelled_once_its_pod_is_scheduled():
     report = under(None, snapshot, [], "drain", nodes=["n1"])
     assert report["verdict"] == "unknown"
     assert 'tolerations[0].operator is "SemverGt"' in report["unmodelled"][0]["message"]
+
+
+def test_a_newer_value_is_taken_as_the_fields_default():
+    old = running(deployment(replicas=1, spec={"strategy": {"type": "InPlace"}}), "n1")
+    report = deploy([node(), *old], [deployment(replicas=1, cpu="1")])
+    assert report["unmodelled"][0]["message"].endswith("It is taken as RollingUpdate.")
 
 
 def test_a_misspelling_or_a_value_among_the_apps_is_still_an_error():
@@ -327,6 +366,7 @@ def test_a_stateful_set_replaces_several_pods_at_once(version, policy, most, cou
     away = {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}
     report = under(version, [node(cpu=4), *old], [stateful_set(replicas=4, cpu="1", spec=spec, affinity=away)])
     assert placed(report) == count
+    assert warned(report, "maxUnavailable has no effect") is (version == "1.36")
 
 
 def autoscaler(*metrics):
@@ -376,6 +416,7 @@ CONFINED = {
 PROBES_A_HOST = pod(containers=[container(readinessProbe={"tcpSocket": {"host": "db", "port": 80}})])
 OWN_ROOT = pod(hostUsers=False, containers=[container(securityContext=CONFINED | {"runAsUser": 0})])
 UNMASKED = pod(hostUsers=False, containers=[container(securityContext=CONFINED | {"procMount": "Unmasked"})])
+TUNED = pod(securityContext={"sysctls": [{"name": "net.ipv4.tcp_notsent_lowat", "value": "1"}]})
 
 
 @pytest.mark.parametrize(
@@ -390,6 +431,8 @@ UNMASKED = pod(hostUsers=False, containers=[container(securityContext=CONFINED |
         ("1.34", "baseline:latest", UNMASKED, False),
         ("1.35", "baseline:latest", UNMASKED, True),
         ("1.35", "restricted:latest", UNMASKED, False),
+        ("1.36", "baseline:latest", TUNED, False),
+        ("1.37", "baseline:latest", TUNED, True),
     ],
 )
 def test_pod_security_has_the_rules_of_the_version(version, standard, app, fits):
