@@ -32,6 +32,7 @@ def prod(api):
         {"kind": "apps", "apps": [deployment(labels={"on": "1e3"})], "snapshot": [node()], "namespace": "shop"},
         {"kind": "apps", "scheduler": "binpack", "seed": -3, "trials": 5, "order": "shuffled", "tieBreak": "fixed"},
         {"kind": "apps", "scheduler": CONFIGURATION},
+        {"kind": "apps", "kubernetesVersion": "1.40", "featureGates": {"ImageVolume": True, "DRAAdminAccess": False}},
         {"kind": "horizontal", "workloads": [{"kind": "StatefulSet", "namespace": "a", "name": "db", "replicas": 0}]},
         {
             "kind": "vertical",
@@ -80,6 +81,8 @@ def test_a_request_comes_back_unchanged_from_the_form(request_):
         ("apps", {"apps": APPS, "snapshot": BAD_NODE}, "snapshot", "Node odd"),
         ("apps", {"apps": APPS, "namespace": "A B"}, "namespace", "would refuse"),
         ("apps", {"apps": APPS, "seed": "x"}, "seed", 'Seed: "x" is not a number.'),
+        ("apps", {"apps": APPS, "kubernetesVersion": "new"}, "kubernetesVersion", '"new" is not a version'),
+        ("apps", {"apps": APPS, "featureGates": "ImageVolume"}, "featureGates", "is not NAME=true or NAME=false"),
         ("apps", {"apps": APPS, "trials": "0"}, "trials", "Trials: must be at least 1"),
         ("apps", {"apps": APPS, "configuration": "profiles: 3"}, "configuration", "must be a list"),
         ("apps", {"apps": APPS, "nodeGroups-0-like": "n1"}, "nodeGroups-0-name", "Name: is missing."),

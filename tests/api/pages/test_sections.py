@@ -87,3 +87,13 @@ def test_an_error_is_a_page_with_its_status(api):
     response = api.get("clusters/nowhere/", Accept="text/html")
     assert (response.status_code, response["Content-Type"]) == (404, "text/html; charset=utf-8")
     assert "no cluster named &quot;nowhere&quot;" in response.text
+
+
+def test_a_job_names_the_version_and_the_gates_that_were_used(api):
+    info = manifest("SnapshotInfo", "sync", serverVersion="v1.33.4") | {"apiVersion": "kubefit.io/v1"}
+    api.put("clusters/prod/", [node(), info])
+    for query, shown in [
+        ("", "Kubernetes 1.33"),
+        ("&kubernetesVersion=1.40&featureGates=ImageVolume=false", "Kubernetes 1.37, ImageVolume=false"),
+    ]:
+        assert shown in words(api, api.ask(f"apps/?cluster=prod{query}", [pod()])["url"])

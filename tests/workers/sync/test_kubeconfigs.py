@@ -18,7 +18,7 @@ from simulator.emulators import simulate
 from simulator.kinds import all_kinds
 from simulator.manifests import read_documents
 from tests.builders import pod
-from tests.conformance.control_plane import find_binary
+from tests.conformance.control_plane import find_binary, wait_until
 from tests.support import disks
 from tests.support.backends import free_port, until
 from tests.support.needs import need
@@ -354,3 +354,35 @@ def test_a_custom_kind_that_fails_is_left_out_and_named_but_a_built_in_one_is_fa
     front.fault = lambda path: path.startswith("/api/v1/pods") and 500
     with pytest.raises(SyncError, match="pods answered 500"):
         take_snapshot(KubernetesClient(front.kubeconfig))
+
+
+class Versioned(fronts.EmptyCluster):
+    """Answers /version with `server.version`, and serves only the core kinds."""
+
+    def do_GET(self):
+        if self.path.partition("?")[0] == "/version":
+            return self.answer(*self.server.version)
+        return self.answer(404, {}) if "watch" in self.path or self.path.startswith("/apis") else super().do_GET()
+
+
+@pytest.mark.parametrize(
+    ("answer", "recorded"),
+    [
+        ((200, {"gitVersion": "v1.35.2", "minor": "35", "emulationMajor": "1", "emulationMinor": "35"}), "v1.35.2"),
+        ((200, {"gitVersion": "v1.35.2", "minor": "35", "emulationMajor": "1", "emulationMinor": "34"}), "v1.34"),
+        ((403, {}), ""),
+    ],
+)
+def test_the_version_that_the_server_behaves_as(write, answer, recorded):
+    with serving(Versioned, version=answer) as server:
+        assert KubernetesClient(write(server=f"http://127.0.0.1:{server.server_port}")).server_version() == recorded
+
+
+def test_a_watching_sync_notices_an_upgrade(write):
+    with (
+        serving(Versioned, version=(200, {"gitVersion": "v1.33.4"})) as server,
+        Mirror(KubernetesClient(write(server=f"http://127.0.0.1:{server.server_port}")), recheck=0.1) as mirror,
+    ):
+        assert mirror.snapshot()[-1]["serverVersion"] == "v1.33.4"
+        server.version = 200, {"gitVersion": "v1.34.0"}
+        wait_until(lambda: mirror.snapshot()[-1]["serverVersion"] == "v1.34.0", "the new version")
