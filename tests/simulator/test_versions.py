@@ -1,9 +1,12 @@
 """What `kubernetesVersion` and `featureGates` change, beyond the recorded steps of tests/conformance."""
 
+import re
+from pathlib import Path
+
 import pytest
 
 from scheduling.errors import InputError
-from scheduling.versions import RELEASES, KubernetesVersion
+from scheduling.versions import GATES, RELEASES, KubernetesVersion
 from simulator.emulators import prepare
 from simulator.scrubbing import scrub
 from simulator.snapshot import Snapshot
@@ -97,6 +100,15 @@ def test_a_gate_that_is_not_modelled_leaves_the_answer_unknown_unless_allowed():
     assert 'Did you mean "ImageVolume"?' in report["unmodelled"][0]["message"]
     assert report["featureGates"] == {"ImageVolume": True}
     assert deploy([node()], [pod()], featureGates=gates, allow=["FeatureGate/ImageVolumes"])["verdict"] == "yes"
+
+
+def test_the_docs_say_from_which_version_each_gate_is_on():
+    page = (Path(__file__).parents[2] / "docs/versions.md").read_text()
+    rows = re.findall(r"^\| ([\w. ]+) \| (`\w+`(?:, `\w+`)*) \|$", page, re.MULTILINE)
+    assert {gate: since for since, gates in rows for gate in re.findall(r"\w+", gates)} == {
+        gate: next((name for name in RELEASES if KubernetesVersion.of(name).has(gate)), "None of these")
+        for gate in GATES
+    }
 
 
 def test_asking_for_a_name_that_the_table_lacks_is_a_bug():

@@ -203,3 +203,11 @@ def test_a_real_process_needs_no_django_and_survives_a_closed_pipe():
 def test_flags_name_workloads_in_the_namespace_of_a_request_file(report):
     answer = report(f"horizontal deploy/api --replicas 4 --explain api {CLUSTER} -f -", stdin="namespace: search")
     assert (answer["workloads"][0]["placed"], len(answer["explanations"])) == (4, 1)
+
+
+def test_the_documented_versions_and_gates_are_used_and_named(kubefit):
+    lines = re.findall(r"^kubefit (apps .*)", (ROOT / "docs/versions.md").read_text(), re.MULTILINE)
+    assert [kubefit(line).stdout.splitlines()[-1] for line in lines] == [
+        "By the rules of Kubernetes 1.36.",
+        "By the rules of Kubernetes 1.33, with PodLevelResources=true.",
+    ]
