@@ -28,6 +28,8 @@ class Behavior(StrEnum):
     """ImageLocality counts an image volume as a container, in the size that earns the full score."""
     GATED_PODS_KEEP_NOMINATION = auto()
     NODE_NAME_FILTERS_FIRST = auto()
+    ONE_GATE_FOR_GANGS = auto()
+    """GenericWorkload turns on gang scheduling, without GangScheduling."""
     POD_LEVEL_DEFAULTS_LAST = auto()
     """Pod-level requests get their defaults after admission has changed the containers."""
     MEMORY_LIMITS_MAY_SHRINK = auto()
@@ -166,6 +168,7 @@ RELEASES = {
             Behavior.GATED_PODS_KEEP_NOMINATION: True,
             Behavior.IMAGE_VOLUMES_RAISE_BOUND: True,
             Behavior.NODE_NAME_FILTERS_FIRST: True,
+            Behavior.ONE_GATE_FOR_GANGS: True,
             Behavior.POD_LEVEL_DEFAULTS_LAST: True,
         },
         extension_points=("podGroupPostFilter",),

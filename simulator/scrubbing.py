@@ -25,6 +25,7 @@ from scheduling.objects.pod_spec import PodManifest
 from scheduling.objects.projection import Overrides, Projection, each, only, projection_of
 from scheduling.plugins.registry import all_plugins, installed_plugins
 from simulator.admission.foreign_rules import FOREIGN_KEYS
+from simulator.admission.gang_keys import GANG_ANNOTATIONS
 from simulator.admission.injectors import INJECTOR_KEYS
 from simulator.admission.pod_security import APP_ARMOR
 from simulator.admission.reading import with_validated_fields
@@ -52,6 +53,7 @@ _ANNOTATIONS = (
     *volumes.DEFAULT_CLASS,
     f"{APP_ARMOR}*",
     *FOREIGN_KEYS,
+    *GANG_ANNOTATIONS,
     *INJECTOR_KEYS,
 )
 # Deployment tools keep a copy of the whole object in these, so they are dropped even where all others are kept.

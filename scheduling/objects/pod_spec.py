@@ -117,6 +117,20 @@ class Named(View, frozen=True):
     name: str = ""
 
 
+class SchedulingGroup(View, frozen=True):
+    """A pod's `schedulingGroup`, by which it joins a PodGroup from Kubernetes 1.36."""
+
+    pod_group_name: str = ""
+
+
+class WorkloadReference(View, frozen=True):
+    """A pod's `workloadRef`, by which it joins a group of a Workload in Kubernetes 1.35."""
+
+    name: str = ""
+    pod_group: str = ""
+    pod_group_replica_key: str = ""
+
+
 class PodSpec(View, frozen=True):
     """The spec of a Pod."""
 
@@ -140,6 +154,8 @@ class PodSpec(View, frozen=True):
     runtime_class_name: str = ""
     scheduler_name: str = ""
     scheduling_gates: tuple[Named, ...] = ()
+    scheduling_group: SchedulingGroup | None = None
+    workload_ref: WorkloadReference | None = None
     resource_claims: tuple[Named, ...] = ()
     active_deadline_seconds: int | None = None
     os: Named = Named()

@@ -7,6 +7,7 @@ from scheduling.errors import InputError, did_you_mean
 from scheduling.framework.configuration import read_profiles
 from scheduling.framework.profile import Profiles
 from scheduling.objects.pod_spec import DEFAULT_SCHEDULER
+from scheduling.plugins import coscheduling
 from scheduling.plugins.gpu_policies import POLICIES
 from scheduling.plugins.registry import all_plugins, default_profile
 from scheduling.versions import DEFAULT_VERSION, KubernetesVersion
@@ -22,6 +23,8 @@ class Preset(NamedTuple):
     """What pods call this scheduler, beside the default name."""
     inseparable: bool = False
     """Whether a need for one of its plugins turns on all of them."""
+    companions: tuple[str, ...] = ()
+    """The plugins that it also runs, and that are no sign of it, since other schedulers have them too."""
     sole_score: str = ""
     """The one plugin that scores, where all others are only to filter."""
 
@@ -33,7 +36,9 @@ PRESETS = {
         {"NodeNUMAResource": 1, "DeviceShare": 1, "Reservation": 5000},
         scheduler_names=("koord-scheduler",),
         inseparable=True,
+        companions=("Coscheduling",),
     ),
+    "coscheduling": Preset({"Coscheduling": 1}, scheduler_names=(coscheduling.SCHEDULER,)),
     "open-simulator": Preset({"Open-Local": 1, "Open-Gpu-Share": 1, "Simon": 1}),
     "orin": Preset({"OrinBoard": 1}),
     **{policy.name: Preset({"Open-Gpu-Share": 1}, sole_score=policy.name) for policy in POLICIES},
@@ -58,6 +63,7 @@ def default_profiles_with(needed: Iterable[str], kubernetes: KubernetesVersion =
     for preset in PRESETS.values():
         if names & preset.plugins.keys():
             plugins |= {name: weight for name, weight in preset.plugins.items() if preset.inseparable or name in names}
+            plugins |= dict.fromkeys(preset.companions, 1)
             scheduler_names += preset.scheduler_names
     plugins |= dict.fromkeys(sorted(names - plugins.keys()), 1)
     return _profiles_of(Preset(plugins, scheduler_names=tuple(scheduler_names)), kubernetes)
@@ -73,6 +79,7 @@ def turned_on_with(plugin: str) -> str:
 
 def _profiles_of(preset: Preset, kubernetes: KubernetesVersion) -> Profiles:
     enabled = [{"name": name, "weight": weight} for name, weight in preset.plugins.items()]
+    enabled += [{"name": name} for name in preset.companions]
     score = {"disabled": [{"name": "*"}], "enabled": [{"name": preset.sole_score}]} if preset.sole_score else {}
     profile = {
         "plugins": {"multiPoint": {"enabled": enabled}, "score": score},

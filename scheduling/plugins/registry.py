@@ -5,6 +5,7 @@ from importlib.metadata import entry_points
 
 from scheduling.framework import Plugin
 from scheduling.framework.configuration import Entry
+from scheduling.plugins.coscheduling import Coscheduling, GangScheduling
 from scheduling.plugins.default_preemption import DefaultPreemption
 from scheduling.plugins.dynamic_resources import DynamicResources
 from scheduling.plugins.gpu_policies import POLICIES
@@ -74,6 +75,8 @@ _VENDORS: tuple[type[Plugin], ...] = (
     DeviceShare,
     ReservationPlugin,
     DefaultPreBind,
+    Coscheduling,
+    GangScheduling,
     *POLICIES,
 )
 

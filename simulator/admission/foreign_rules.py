@@ -4,15 +4,10 @@ KUEUE_QUEUE = "kueue.x-k8s.io/queue-name"
 QUEUE_KEYS = {
     KUEUE_QUEUE: "Kueue",
     "kueue.x-k8s.io/pod-group-name": "Kueue",
-    "scheduling.volcano.sh/queue-name": "Volcano",
-    "scheduling.volcano.sh/group-name": "Volcano",
-    "scheduling.k8s.io/group-name": "Volcano",
-    "volcano.sh/queue-name": "Volcano",
     "yunikorn.apache.org/queue": "YuniKorn",
     "yunikorn.apache.org/task-group-name": "YuniKorn",
     "kai.scheduler/queue": "KAI",
     "runai/queue": "Run:ai",
-    "scheduling.x-k8s.io/pod-group": "Coscheduling",
 }
 """The keys on a workload or its pods that put them in a queue or a gang, and the system that reads each."""
 

@@ -14,6 +14,7 @@ from scheduling.framework.scheduler import Outcome
 from scheduling.notices import how_to_fetch
 from scheduling.object_store import ObjectStore
 from scheduling.objects.base import ApiObject, Metadata, Namespace, ObjectRef
+from scheduling.objects.gangs import GangObject
 from scheduling.objects.pod import Pod, PodTemplate
 from scheduling.objects.pod_sets import pod_set_of
 from scheduling.objects.requests import pod_limits
@@ -22,6 +23,7 @@ from scheduling.objects.workloads import ReplicaSet, StatefulSet, Workload
 from simulator import devices
 from simulator.admission import Admission, Refusal
 from simulator.admission.claims import bind_at_once, claim_from, with_default_class
+from simulator.admission.exclusive_topology import with_exclusive_topology
 from simulator.admission.gated_fields import notices_of_gated_fields
 from simulator.admission.pod_rules import PodRules
 from simulator.admission.quota import PodsIn, Quotas
@@ -95,8 +97,8 @@ class ApiServer:
         for applied in objects:
             if not isinstance(applied, PersistentVolumeClaim | Workload):
                 self.cluster.put(_merged(applied, self.cluster.objects))
-        # Storage, and a plugin's own objects such as a node's devices, may help a pending pod as a departure does.
-        self.departures += any(isinstance(applied, _STORAGE) for applied in objects)
+        # Storage, gangs, and a plugin's own objects such as a node's devices, may help a pod as a departure does.
+        self.departures += any(isinstance(applied, (*_STORAGE, GangObject)) for applied in objects)
         self.departures += any(map(devices.is_read_by_a_plugin, objects))
         self.admission = Admission(self.cluster.objects, self.cluster.kubernetes)
         self.quotas = self.quotas.fork(self.cluster.objects, self._pods_for_quotas())
@@ -123,7 +125,7 @@ class ApiServer:
         return siblings.applied_to(replica, self.cluster.objects, self.admission, self.history)
 
     def admit(self, template: PodTemplate, workload: ObjectRef) -> PodTemplate:
-        admitted = self.admission.admit(template)
+        admitted = with_exclusive_topology(self.admission.admit(template), workload)
         admitted = with_resource_tolerations(admitted, workload, self.snapshot, self.cluster, self.history)
         for notice in notices_of_gated_fields(template, workload, self.cluster.kubernetes):
             (self.history.leave_out if notice.unmodelled else self.history.warn)(notice.about, notice.message)
@@ -220,8 +222,13 @@ class ApiServer:
 
     def unbind(self, outcome: Outcome) -> None:
         """Delete a pod that has just been placed, and give back the claims and reservations that it took."""
+        self.take_back(outcome)
+        self.forget(outcome.pod)
+
+    def take_back(self, outcome: Outcome) -> None:
+        """Undo a placement in the cluster. The caller replaces or deletes the stored pod."""
         node = self.cluster.nodes.position[outcome.pod.node]
-        self.delete(outcome.pod)
+        self.cluster.remove_pod(outcome.pod)
         for stored, replaced in reversed(outcome.stored):
             self.cluster.delete(stored)
             if replaced:

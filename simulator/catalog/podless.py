@@ -122,7 +122,6 @@ _SOME_KINDS = {
     "kueue.x-k8s.io": """
         ClusterQueue Cohort ResourceFlavor WorkloadPriorityClass AdmissionCheck ProvisioningRequestConfig Topology
     """,
-    "scheduling.volcano.sh": "Queue",
     "scheduling.run.ai": "Queue",
     # Definitions, which make pods only through another object.
     "argoproj.io": "AppProject WorkflowTemplate ClusterWorkflowTemplate AnalysisTemplate ClusterAnalysisTemplate",

@@ -24,12 +24,14 @@ from scheduling.objects.pod import Pod
 from scheduling.objects.volumes import PersistentVolumeClaim
 from scheduling.text import counted
 from scheduling.versions import KubernetesVersion
+from simulator.admission.exclusive_topology import in_terms_of_domains
 from simulator.admission.validation import Submission
 from simulator.api_server import ApiServer
 from simulator.api_server.applying import apply_apps
 from simulator.api_server.history import History, Preemption
 from simulator.control_plane.arrival import in_arrival_order
 from simulator.control_plane.attempts import Attempt, Attempts
+from simulator.control_plane.gangs import Gangs
 from simulator.control_plane.resizing import resize_on_node, without_placement_rules
 from simulator.control_plane.settings import Settings, names_of, should_explain
 from simulator.control_plane.successors import replacement_of
@@ -67,7 +69,8 @@ class ControlPlane:
         self.progress = progress
         self.may_preempt = True
         self.settled = False
-        self._attempts = Attempts(self.server)
+        self.attempts = Attempts(self.server)
+        self.gangs = Gangs(settings.profiles)
         self._successors: list[Pod] = []
         self._random = Random(f"arrival {settings.seed}")
         self._group_random = Random(f"copies {settings.seed}")
@@ -96,7 +99,7 @@ class ControlPlane:
         twin = copy.copy(self)
         twin.server = self.server.fork()
         twin.scheduler = self.scheduler.fork(twin.server.cluster)
-        twin._attempts = self._attempts.fork(twin.server)
+        twin.attempts, twin.gangs = self.attempts.fork(twin.server), self.gangs.fork()
         twin._successors, twin._random = self._successors.copy(), copy.copy(self._random)
         twin._group_random = copy.copy(self._group_random)
         vars(twin).pop("_kubelet", None)
@@ -158,7 +161,7 @@ class ControlPlane:
             cluster.put(claim)
         if node is not None:
             cluster.add_pod(current, node)
-        return attempt.failure if (attempt := self._attempts.last(new)) else None
+        return attempt.failure if (attempt := self.attempts.last(new)) else None
 
     def place(self, pods: list[Pod]) -> list[Attempt]:
         """Schedule these pods, which the API server has, and no others. Return the attempts of those left unplaced."""
@@ -169,13 +172,14 @@ class ControlPlane:
                 in_arrival_order(pods, self.settings.order, self.cluster, self._group_random),
                 key=self.scheduler.sort_key,
             )
+            self.gangs.enrol(waiting)
             while waiting:  # A pod may have an affinity for one that comes after it.
                 for pod in waiting:
                     self.schedule(pod.workload, [pod])
                 left = [pod for pod in waiting if self.pods_of(pod.workload)[pod.name] is pod]
                 waiting = left if len(left) < len(waiting) else []
-        attempts = map(self._attempts.last, pods) if self._attempts else ()
-        return [last for last in attempts if last and self._attempts.is_current(last)]
+        attempts = map(self.attempts.last, pods) if self.attempts else ()
+        return [last for last in attempts if last and self.attempts.is_current(last)]
 
     def place_all_or_none(self, pods: list[Pod], set_size: int | None = None) -> list[Attempt]:
         """Schedule a set of pods, and delete them all, with what they took, unless every one gets a node.
@@ -225,7 +229,7 @@ class ControlPlane:
             before = self._events()
             queue += [pod for controller in controllers for pod in controller.reconcile()]
             self._work_through(queue, by_ref)
-            queue, self._successors = self._successors + self._attempts.worth_retrying(), []
+            queue, self._successors = self._successors + self.attempts.worth_retrying(), []
             if not queue and self._events() == before:
                 return
 
@@ -241,7 +245,7 @@ class ControlPlane:
         if outcome.explanation:
             server.history.explained.setdefault(pod.key, outcome)
         if outcome.failure:
-            self._attempts.record(pod, outcome.failure)
+            self.attempts.record(pod, in_terms_of_domains(outcome.failure, pod.workload))
             for cause in outcome.failure.causes:
                 if cause.is_in_doubt:
                     server.history.leave_out(pod.workload, cause.detail, asked_about=self.settled)
@@ -251,19 +255,26 @@ class ControlPlane:
 
     def waiting(self, workload: ObjectRef | None = None) -> list[Attempt]:
         """Return the last attempts of the pods that still have no node, of one workload or of all."""
-        return self._attempts.waiting(workload)
+        return self.attempts.waiting(workload)
 
     def give_up_on_waiting(self) -> None:
         """Stop retrying the pods that have no node now."""
-        self._attempts = Attempts(self.server)
+        self.attempts = Attempts(self.server)
 
     def failure_of(self, workload: ObjectRef) -> Failure | None:
         """Return why the workload lacks pods. A scheduling failure takes precedence over a refused creation."""
         attempts = self.waiting(workload)
         return attempts[0].failure if attempts else self.server.refused.get(workload)
 
-    def schedule(self, workload: ObjectRef, pods: Iterable[Pod]) -> None:
+    def schedule(self, workload: ObjectRef, pods: Sequence[Pod]) -> None:
         """Try once to schedule each of these pods of a workload, which the API server has."""
+        if self.gangs.enrol(pods):
+            self.gangs.schedule(self, pods)
+        else:
+            self.schedule_singly(workload, pods)
+
+    def schedule_singly(self, workload: ObjectRef, pods: Iterable[Pod]) -> None:
+        """Do the same with no regard for the pods' gangs."""
         members = self.server.members.edit(workload)
         for _, run in groupby(pods, _likeness):
             replicas = list(run)
@@ -329,6 +340,7 @@ class ControlPlane:
         queue.sort(key=self.scheduler.sort_key)
         if not self.settled:  # A node has its DaemonSet pods before it is ready for others, whatever their priority.
             queue.sort(key=lambda pod: not pod.only_node)
+        self.gangs.enrol(queue)
         left = Counter(map(_workload_of, queue))
         for workload, run in groupby(queue, _workload_of):
             pods = list(run)
@@ -343,11 +355,11 @@ class ControlPlane:
             before = self._events()
             created = controller.reconcile()
             # Retrying a whole surge at each deletion would be quadratic.
-            for pod in self._attempts.oldest_worth_retrying(controller.ref):
+            for pod in self.attempts.oldest_worth_retrying(controller.ref):
                 self.schedule(controller.ref, (pod,))
             if created:
                 self.schedule(controller.ref, created)
-            if self._events() == before and (pods := self._attempts.worth_retrying(controller.ref)):
+            if self._events() == before and (pods := self.attempts.worth_retrying(controller.ref)):
                 self.schedule(controller.ref, pods)
             if self._events() == before:
                 return

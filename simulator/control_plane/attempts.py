@@ -48,6 +48,15 @@ class Attempts:
         """Return the last failed attempt under this pod's name, stale or not."""
         return self._by_workload.get(pod.workload, {}).get(pod.name)
 
+    def forget(self, pod: Pod) -> bool:
+        """Drop the last attempt under this pod's name. Return False if there was none."""
+        return self._by_workload.get(pod.workload, {}).pop(pod.name, None) is not None
+
+    def still_stands(self, pod: Pod) -> bool:
+        """Return True if this very pod has failed, and nothing has happened since that could help it."""
+        last = self.last(pod)
+        return last is not None and last.pod is pod and not self._may_have_been_helped(last)
+
     def is_current(self, attempt: Attempt) -> bool:
         return self._server.pods_of(attempt.pod.workload).get(attempt.pod.name) is attempt.pod
 

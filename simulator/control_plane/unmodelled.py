@@ -8,6 +8,7 @@ from scheduling.objects.pod import Pod
 from scheduling.objects.pod_spec import DEFAULT_SCHEDULER
 from scheduling.text import listed
 from simulator import devices
+from simulator.admission.gang_keys import VOLCANO
 from simulator.api_server import ApiServer
 
 
@@ -20,7 +21,9 @@ def notices_about(pod: Pod, profiles: Profiles, server: ApiServer) -> Iterator[N
             f"Its resource claims ({claims}) need dynamic resource allocation (DRA), and it is placed without them."
         )
         yield Notice(pod.workload, message, unmodelled=True)
-    if not profiles.knows(spec.scheduler_name):
+    if spec.scheduler_name == VOLCANO and not profiles.knows(VOLCANO):
+        yield Notice("scheduler", f"Volcano's pods are scored by the profile {profile.name}. It may pick other nodes.")
+    elif not profiles.knows(spec.scheduler_name):
         name = spec.scheduler_name or DEFAULT_SCHEDULER
         message = f"Its scheduler, {name}, is unknown here, so it is placed by the profile {profile.name}."
         yield Notice(pod.workload, message, unmodelled=True)

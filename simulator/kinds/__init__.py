@@ -6,6 +6,7 @@ from typing import Any
 
 from scheduling.objects import autoscalers, policies, volumes, workloads
 from scheduling.objects.base import ApiObject, Namespace
+from scheduling.objects.gangs import GANG_KINDS
 from scheduling.objects.kinds import LABEL, PATH_SEGMENT, SUBDOMAIN, KindSpec
 from scheduling.objects.node import Node
 from scheduling.objects.pod_spec import PodManifest
@@ -111,6 +112,7 @@ BUILT_IN_KINDS = (
     KindSpec(volumes.VolumeAttachment, _STORAGE, "volumeattachments"),
     KindSpec(autoscalers.VerticalPodAutoscaler, "autoscaling.k8s.io/v1", "verticalpodautoscalers", custom=True),
     KindSpec(autoscalers.ScaledObject, "keda.sh/v1alpha1", "scaledobjects", custom=True),
+    *GANG_KINDS,
     KindSpec(SnapshotInfo, "kubefit.io/v1"),
 )
 

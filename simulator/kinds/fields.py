@@ -57,11 +57,11 @@ _VOLUME_SOURCES = """awsElasticBlockStore azureDisk azureFile cephfs cinder fc f
     glusterfs hostPath iscsi nfs photonPersistentDisk portworxVolume quobyte rbd scaleIO storageos vsphereVolume"""
 _POD_SPEC = FieldTree(
     """nodeName nodeSelector hostNetwork overhead preemptionPolicy priority priorityClassName resourceClaims
-    runtimeClassName schedulerName schedulingGates""",
+    runtimeClassName schedulerName schedulingGates schedulingGroup workloadRef""",
     other="""activeDeadlineSeconds automountServiceAccountToken dnsConfig dnsPolicy enableServiceLinks
     ephemeralContainers evictionResponders hostAliases hostIPC hostPID hostUsers hostname hostnameOverride
-    imagePullSecrets os readinessGates restartPolicy schedulingGroup securityContext serviceAccount serviceAccountName
-    setHostnameAsFQDN shareProcessNamespace subdomain terminationGracePeriodSeconds workloadRef""",
+    imagePullSecrets os readinessGates restartPolicy securityContext serviceAccount serviceAccountName
+    setHostnameAsFQDN shareProcessNamespace subdomain terminationGracePeriodSeconds""",
     containers=_CONTAINER,
     initContainers=_CONTAINER,
     resources=_RESOURCES,

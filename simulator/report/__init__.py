@@ -11,6 +11,7 @@ from scheduling.objects.pod_sets import as_reported
 from scheduling.versions import GATES
 from simulator.api_server.history import Preemption
 from simulator.control_plane import ControlPlane, names_of
+from simulator.gangs.gang import GangFailure
 from simulator.report.gpus import gpu_figures
 from simulator.report.other_controllers import notices_of_other_controllers
 from simulator.report.pod_sets import by_object
@@ -91,6 +92,7 @@ def _workload(workload: WorkloadResult) -> WorkloadReport:
         vertical=None if workload.resized is None else resize_counts(workload.resized),
         advice=workload.advice,
         no_advice=workload.no_advice,
+        gang=failure.gang if isinstance(failure, GangFailure) else None,
     )
 
 

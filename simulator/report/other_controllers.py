@@ -14,6 +14,7 @@ from simulator.catalog.custom import MAY_CHANGE_PODS
 from simulator.catalog.roles import Role
 from simulator.kinds import traits_of
 from simulator.report import autoscaling, queues
+from simulator.report.gangs import gang_notices, share_notices
 from simulator.report.injection import injection_notices
 from simulator.schema.request import Request
 from simulator.simulation.context import SimulationContext
@@ -35,17 +36,21 @@ def notices_of_other_controllers(context: SimulationContext[Request], result: Re
         source = applied.get(workload.ref) or snapshot.owners.workloads.get(workload.ref)
         # A pod that only moves has been let in by its queue, its quotas and its namespace already.
         is_admitted = context.request.kind == "drain" and workload.ref not in context.apps.catalog.entries
-        if not is_admitted:
-            yield from _queue_notices(workload, source)
+        settings = _settings_of(workload, source)
+        # A suspended Job wants no pods, but its queue will resume it.
+        if not is_admitted and (workload.desired or (source and source.spec.suspend)):
+            yield from queues.queue_notices(workload.ref, settings)
         if not workload.desired or (pod := workload.sample) is None or pod.placeholder:
             continue
         samples[workload.ref] = pod
+        yield from gang_notices(context.request, result.plane, workload, settings, only_moves=is_admitted)
         siblings = snapshot.membership.pods_of(source) if source else _pods_in_snapshot(context, workload.ref)
         yield from injection_notices(pod, objects, snapshot, siblings)
         yield from _operating_system_notices(workload, pod, siblings, systems)
         if not is_admitted:
             growing[pod.namespace] = namespace = objects.get(Namespace, pod.namespace)
             yield from queues.namespace_notices(pod, namespace) if namespace else ()
+    yield from share_notices(result.plane, [*samples.values()])
     quotas = [quota for quota in custom if quota.role is Role.QUOTA]
     for name, namespace in growing.items():
         yield from queues.quota_notices(quotas, name, namespace)
@@ -56,7 +61,8 @@ def notices_of_other_controllers(context: SimulationContext[Request], result: Re
         if ref.kind == "ClusterColocationProfile":  # It has a view, but only so that Koordinator is detected.
             yield Notice(ref, MAY_CHANGE_PODS, unmodelled=True)
     yield from _resize_notices(context, result, samples)
-    if not context.spec.chooses_node_counts and any(workload.first_unplaced for workload in result.workloads):
+    failures = (workload.failure for workload in result.workloads if workload.first_unplaced)
+    if not context.spec.chooses_node_counts and any(failure and failure.nodes_could_help for failure in failures):
         yield from autoscaling.node_autoscaler_warnings(snapshot, custom)
 
 
@@ -64,13 +70,12 @@ def _pods_in_snapshot(context: SimulationContext[Request], workload: ObjectRef) 
     return [*context.snapshot.state.members.read(workload).values()]
 
 
-def _queue_notices(workload: WorkloadResult, source: Workload | None) -> Iterator[Notice]:
-    """Yield the notices about a workload's queue. A suspended Job wants no pods, but its queue will resume it."""
+def _settings_of(workload: WorkloadResult, source: Workload | None) -> dict[str, str]:
+    """Return the labels and annotations of a workload and its pods."""
     settings = {**workload.sample.annotations, **workload.sample.template.labels} if workload.sample else {}
     for metadata in (source.spec.template.metadata, source.metadata) if source else ():
         settings |= metadata.annotations | metadata.labels
-    if workload.desired or (source and source.spec.suspend):
-        yield from queues.queue_notices(workload.ref, settings)
+    return settings
 
 
 def _resize_notices(

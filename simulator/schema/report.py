@@ -104,6 +104,19 @@ class PodSetReport(Part):
     requests: Amounts
 
 
+class GangReport(Part):
+    """How far a gang got that did not reach its minimum, so that none of its waiting pods has a node."""
+
+    name: str
+    system: str
+    minimum: int
+    running: int
+    fitted: int | None
+    """How many more members found a node before they gave it back. It is null where none was tried."""
+    next: str | None
+    """The first member that found no node."""
+
+
 class WorkloadReport(Part):
     """How far one workload got, and why no further."""
 
@@ -127,6 +140,7 @@ class WorkloadReport(Part):
     no_advice: str | None = None
     """Where `advice` is empty, a sentence that says what was tried."""
     pod_sets: list[PodSetReport] | None = None
+    gang: GangReport | None = None
 
     @property
     def ref(self) -> ObjectRef:

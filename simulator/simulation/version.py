@@ -14,6 +14,7 @@ from scheduling.versions import (
     parse_version,
     releases_up_to,
 )
+from simulator.gangs.kubernetes import GANG_GATES, shows_gang_gates
 from simulator.schema.request import Request
 from simulator.snapshot import Snapshot
 from simulator.snapshot.version import StatedVersion, release_of
@@ -37,7 +38,13 @@ def choose_version(request: Request, snapshot: Snapshot) -> VersionChoice:
         (first, *_, last), (major, minor) = RELEASES, stated.number
         message = f"{stated.source} Kubernetes {major}.{minor}. Only {first} to {last} are modelled"
         notices.append(Notice(_FIELD, f"{message}, so the rules of {name} are used."))
-    return VersionChoice(KubernetesVersion.of(name, request.feature_gates), notices)
+    gates = dict(request.feature_gates)
+    may_have_gangs = not stated or GATES[GANG_GATES[0]] in releases_up_to(name)
+    if may_have_gangs and gates.keys().isdisjoint(GANG_GATES) and shows_gang_gates(snapshot, request.apps):
+        gates |= dict.fromkeys(GANG_GATES, True)
+        message = "The input has a PodGroup or Workload of scheduling.k8s.io, so gang scheduling is taken to be on."
+        notices.append(Notice("featureGates", message))
+    return VersionChoice(KubernetesVersion.of(name, gates), notices)
 
 
 def version_as_text(given: object) -> object:

@@ -52,7 +52,7 @@ HOLDING_SECRETS = {
         "PersistentVolume", "a", spec={"mountOptions": [SECRET], "csi": {"volumeAttributes": {"a": SECRET}}}
     ),
     "a class": manifest("StorageClass", "a", parameters={"restuserkey": SECRET}, mountOptions=[SECRET]),
-    "Koordinator's unread annotations": pod(annotations={"gang.scheduling.koordinator.sh/name": SECRET}),
+    "Koordinator's unread annotations": pod(annotations={"gang.scheduling.koordinator.sh/mode": SECRET}),
     "a mapping for a timestamp": manifest("Secret", "a", metadata={"creationTimestamp": {"a": SECRET}}),
     "a list for a version": manifest("Secret", "a", metadata={"resourceVersion": [SECRET]}),
     "text for suspend": manifest("CronJob", "a", spec={"suspend": SECRET, "jobTemplate": {"spec": RUN}}),

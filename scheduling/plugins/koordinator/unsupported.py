@@ -9,7 +9,6 @@ from scheduling.plugins.koordinator import annotations, names
 from scheduling.plugins.koordinator.reservation.objects import Reservation
 
 _LATER = "is newer than the Koordinator that is modelled"
-_GANG = "is for Coscheduling, which is not modelled"
 _WHY = {
     "koordinator.sh/gpu.shared": _LATER,
     "scheduling.koordinator.sh/gpu-partition-spec": _LATER,
@@ -17,11 +16,8 @@ _WHY = {
     "scheduling.koordinator.sh/reservation-restricted-options": _LATER,
     "scheduling.koordinator.sh/exact-match-reservation": _LATER,
     "scheduling.koordinator.sh/reservation-operating-mode": "makes a reservation of a pod, which is not modelled",
-    "gang.scheduling.koordinator.sh/name": _GANG,
     "quota.scheduling.koordinator.sh/name": "is for ElasticQuota, which is not modelled",
 }
-_POD_GROUPS = ("pod-group.scheduling.sigs.k8s.io", "pod-group.scheduling.sigs.k8s.io/name")
-"""Other schedulers read these labels too."""
 _TOPOLOGY_SCOPE = "requiredTopologyScope"
 
 
@@ -33,8 +29,6 @@ def rules_for(pod: Pod, objects: ObjectStore) -> Iterator[str]:
 def _own(pod: Pod) -> Iterator[tuple[str, str]]:
     template = pod.template
     yield from _among({*pod.annotations, *template.labels, *template.requests})
-    if template.spec.scheduler_name == names.SCHEDULER:
-        yield from ((key, _GANG) for key in _POD_GROUPS if key in template.labels)
     if _TOPOLOGY_SCOPE in (text := pod.annotations.get(names.DEVICE_HINT, "")):
         hints = annotations.read_or(text, dict[str, dict[str, Any]], {})
         if any(hint.get(_TOPOLOGY_SCOPE) for hint in hints.values()):

@@ -119,9 +119,11 @@ def _excused(problems: list[Problem], entry: object, pod: WrittenPod | None, rea
 def _unserved_version(manifest: Manifest) -> tuple[str, ...]:
     kind, version = manifest["kind"], manifest.get("apiVersion")
     spec = spec_of(kind, str(version or ""))
+    if spec and spec.custom:  # Kubernetes' PodGroup has a version that PriorityClass once had.
+        return ()
     if not isinstance(version, str) or (kind, version) == ("HorizontalPodAutoscaler", "autoscaling/v1"):
         return ()
-    is_other = spec is not None and spec.fields is not None and not spec.custom and version != spec.api_version
+    is_other = spec is not None and spec.fields is not None and version != spec.api_version
     if not is_other and version not in _REMOVED_GROUP_VERSIONS:
         return ()
     problem = f'no matches for kind "{kind}" in version "{version[:80]}"'

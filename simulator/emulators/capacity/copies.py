@@ -11,6 +11,7 @@ from scheduling.objects.pod import Pod
 from scheduling.objects.volumes import BIND_COMPLETED, SELECTED_NODE, ClaimSource, PersistentVolumeClaim, Phase, Volume
 from scheduling.objects.workloads import Workload
 from simulator import devices
+from simulator.admission.exclusive_topology import exclusive_key, for_copy
 from simulator.api_server import ApiServer
 from simulator.controllers import controller_for, live_replicas
 from simulator.controllers.controller import ReconcileMode
@@ -76,8 +77,9 @@ class Original:
 
     @property
     def pods_are_alike(self) -> bool:
-        """Return whether the pods are interchangeable: not tied to a node, and without volumes."""
-        return not (any(self._nodes) or self.replica.template.spec.volumes or self.replica.claim_templates)
+        """Return whether the pods are interchangeable: not tied to a node or a domain, and without volumes."""
+        has_volumes = self.replica.template.spec.volumes or self.replica.claim_templates
+        return not (any(self._nodes) or has_volumes or exclusive_key(self.ref))
 
     def create(self, copies: range) -> list[Pod]:
         """Create and return the pods of these copies, up to the first that is refused."""
@@ -86,6 +88,7 @@ class Original:
         pods: list[Pod] = []
         for copy in copies:
             replica = self._claims.for_copy(self.replica, copy, self.ref) if self._has_own_claims else self.replica
+            replica = replica and replica._replace(template=for_copy(replica.template, self.ref, copy))
             for only_node in self._nodes:
                 pod = self._create(replica, only_node) if replica else None
                 if pod is None:

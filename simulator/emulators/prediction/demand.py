@@ -143,6 +143,7 @@ class Demand:
             cycle = feasible_nodes.cycle(pod)
             gated = any(plugin.pre_enqueue(pod) for plugin in cycle.profile.at["preEnqueue"])
             tried = not gated and not pod.placeholder and dry_run.lacking_claims.isdisjoint(same)
+            tried = tried and not dry_run.plane.gangs.read(dry_run.plane, pod)  # Its gang or queue may hold it back.
             if tried and any(feasible_nodes.is_sure_of(cycle, samples) for samples in self._steady):
                 sure += same
                 continue

@@ -13,6 +13,7 @@ from scheduling.objects.pod import Pod
 from scheduling.objects.volumes import PersistentVolume, PersistentVolumeClaim
 from simulator.control_plane import ControlPlane, Progress, Settings
 from simulator.controllers.daemon_set import node_of
+from simulator.emulators.prediction.gangs import held_back
 from simulator.emulators.prediction.options import Counts, NodeGroupOptions
 from simulator.kinds import traits_of
 from simulator.node_groups import objects_of
@@ -71,6 +72,7 @@ class DemandDryRun:
         progress: Progress | None,
     ) -> None:
         self.plane = plane = ControlPlane(context.snapshot, Settings(context.profiles), progress, _PromisingScheduler)
+        plane.gangs.are_heeded = False  # Pods that take no room would not count towards a minimum.
         scheduler = plane.scheduler
         assert isinstance(scheduler, _PromisingScheduler)
         self.existing = len(plane.cluster.nodes)
@@ -101,6 +103,7 @@ class DemandDryRun:
         """The apps' pods that need a node."""
         others = (pods for ref, pods in plane.server.members.shared.items() if ref not in counted)
         self.pending = [pod for pods in others for pod in pods.values() if pod in scheduler.promised]
+        self.refused += [ref for ref in held_back(plane, self.wanted, self.pending) if ref not in self.refused]
 
     def sample_positions(self, group: int) -> range:
         start = self.existing + sum(self.samples[:group])

@@ -16,6 +16,7 @@ from simulator.emulators.prediction.demand import Demand
 from simulator.emulators.prediction.dry_run import is_daemon
 from simulator.emulators.prediction.effort import Effort
 from simulator.emulators.prediction.feasible_nodes import alike
+from simulator.emulators.prediction.gangs import gangs_beyond_help
 from simulator.emulators.prediction.options import Counts, NodeGroupOptions
 from simulator.emulators.prediction.spares import Spares
 from simulator.schema.questions import PredictionRequest
@@ -141,7 +142,8 @@ class PlanEvaluator:
             and attempt.failure.nodes_could_help
         }
         unmet = []
-        for same in alike(failures):
+        hopeless = gangs_beyond_help(plane, failures, spares.any_takes)
+        for same in alike(pod for pod in failures if pod not in hopeless):
             pod = same[0]
             if self._is_crowded_out(pod, plane) if is_daemon(pod) else spares.any_takes(pod):
                 unmet.append(Unmet(pod.key, len(same), failures[pod], pod))

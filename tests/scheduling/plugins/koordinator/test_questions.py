@@ -91,8 +91,6 @@ def test_a_scheduler_without_the_plugin_lists_the_demand(fields, plugin):
 @pytest.mark.parametrize(
     ("fields", "word"),
     [
-        ({"annotations": {"gang.scheduling.koordinator.sh/name": "job"}}, "Coscheduling"),
-        ({"labels": {"pod-group.scheduling.sigs.k8s.io": "job"}, "schedulerName": "koord-scheduler"}, "Coscheduling"),
         ({"labels": {"quota.scheduling.koordinator.sh/name": "team"}}, "ElasticQuota"),
         ({"limits": {K + "gpu.shared": 2}}, "gpu.shared"),
         ({"annotations": notes(device_allocate_hint={"gpu": {"requiredTopologyScope": "PCIe"}})}, "TopologyScope"),
