@@ -10,6 +10,8 @@ from simulator.store.models import Job, Status
 def next_job() -> UUID | None:
     """Return the oldest queuing job of the user whose turn it is. Everyone without a login counts as one user."""
     queuing = Job.objects.filter(status=Status.QUEUING)
+    if len(first := queuing.values_list("pk", flat=True)[:2]) < 2:
+        return first[0] if first else None
     oldest = dict(queuing.values_list("owner").annotate(Min("created_at")))
     if not oldest:
         return None

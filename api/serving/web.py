@@ -70,6 +70,8 @@ def _share_connections() -> None:
         pool = {"min_size": 2, "max_size": _DATABASE_CONNECTIONS, "timeout": 5, "reconnect_timeout": 2}
         database["OPTIONS"]["pool"] = pool
         threading.Thread(target=_check_pool, args=(connection.pool,), name="pool", daemon=True).start()  # type: ignore[attr-defined]
+    else:
+        database["ENGINE"] = "simulator.store.pooled_sqlite"
 
 
 def _check_pool(pool: Any) -> None:

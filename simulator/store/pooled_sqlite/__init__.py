@@ -1,0 +1,1 @@
+"""A Django database backend: SQLite, with connections that outlive the threads that use them."""
