@@ -17,6 +17,7 @@ from kombu.exceptions import ChannelError
 log = logging.getLogger(__name__)
 
 TASK = "kubefit.run"
+PRELOAD_TASK = "kubefit.preload"
 
 _database = settings.DATABASES["default"]["NAME"]
 # Named after the database, so that two installations can share a Redis. SQLite's is a path.
@@ -84,14 +85,23 @@ _failed_at = -_PAUSE_AFTER_FAILURE
 
 def send(job_id: UUID, *, urgent: bool = False, passes: int = 0) -> bool:
     """Wakes a worker because of this job, if the broker is there. If not, the sweeper will."""
+    return _send(TASK, (str(job_id), passes), _URGENT if urgent else _NORMAL)
+
+
+def send_preload(digest: str, replaces: str | None) -> None:
+    """Ask a worker to read a snapshot. If the message is lost, the first job reads it."""
+    _send(PRELOAD_TASK, (digest, replaces), _URGENT)
+
+
+def _send(task: str, arguments: tuple[Any, ...], priority: int) -> bool:
     global _failed_at
     if time.monotonic() - _failed_at < _PAUSE_AFTER_FAILURE:
         return False  # Each try at a frozen broker would cost its client two seconds.
     try:
-        app.send_task(TASK, (str(job_id), passes), priority=_URGENT if urgent else _NORMAL, ignore_result=True)
+        app.send_task(task, arguments, priority=priority, ignore_result=True)
     except Exception as error:
         _failed_at = time.monotonic()
-        log.warning("the broker is out of reach, so the job waits in the database: %s", error)
+        log.warning("the broker is out of reach, so jobs wait in the database: %s", error)
         return False
     return True
 

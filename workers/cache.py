@@ -1,18 +1,25 @@
 """Caches recently used snapshots in this process, since reading a large one takes seconds."""
 
-import gc
 import threading
 from collections import OrderedDict
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from django.conf import settings
 
+from scheduling.errors import InputError
+from simulator.manifests import ManifestStream
+from simulator.schema.request import Request
+from simulator.simulation.context import SimulationContext
 from simulator.snapshot import Snapshot
 from simulator.store import database, models
 from simulator.store.packing import PackedList
+from workers import heap
 
 LARGE_BYTES = 4 << 20
 _MOST_ENTRIES = 64
+# An object may be stored as a few bytes of differences, and is this much larger as JSON.
+_BYTES_AN_OBJECT = 1000
 
 
 @dataclass
@@ -20,6 +27,7 @@ class _Entry:
     reading: threading.Lock = field(default_factory=threading.Lock)
     snapshot: Snapshot | None = None
     size: int = 0
+    """Zero for a small snapshot."""
     with_added: tuple[str, Snapshot] | None = None
     """The digest of the simulated nodes that were last asked for, and the snapshot that has them too."""
 
@@ -28,20 +36,14 @@ _lock = threading.Lock()
 _entries: OrderedDict[str, _Entry] = OrderedDict()
 
 
-def tune_collector() -> None:
-    """Make garbage collection rare, since jobs make many objects and few cycles. Call it once imports are done."""
-    gc.freeze()
-    gc.set_threshold(50_000, 20, 20)
-
-
 def get(snapshot: str | PackedList, added: str | PackedList | None = None) -> Snapshot:
     """Return a snapshot, with simulated nodes laid over it. Raise InputError if either is invalid.
 
     Each is the digest of a stored one, or a list that may not be stored yet.
     """
     with _lock:
-        entry = _entries.setdefault(_digest(snapshot), _Entry())
-        _entries.move_to_end(_digest(snapshot))
+        entry = _entries.setdefault(digest_of(snapshot), _Entry())
+        _entries.move_to_end(digest_of(snapshot))
     if entry.snapshot is None:
         database.release_connection()
     # Requests that arrive together wait for one reading, and hold up nobody who wants another snapshot.
@@ -50,17 +52,18 @@ def get(snapshot: str | PackedList, added: str | PackedList | None = None) -> Sn
             try:
                 entry.snapshot, entry.size = _read(snapshot)
             except BaseException:
-                forget(_digest(snapshot))
+                forget(digest_of(snapshot))
                 raise
             _make_room(entry)
         if added is None:
             return entry.snapshot
-        if entry.with_added is None or entry.with_added[0] != _digest(added):
-            entry.with_added = _digest(added), Snapshot(entry.snapshot.catalog | _read(added)[0].catalog)
+        if entry.with_added is None or entry.with_added[0] != digest_of(added):
+            entry.with_added = digest_of(added), Snapshot(entry.snapshot.catalog | _read(added)[0].catalog)
         return entry.with_added[1]
 
 
 def holds(digest: str) -> bool:
+    """Return True if this process has read the snapshot, or is reading it."""
     return digest in _entries
 
 
@@ -68,48 +71,44 @@ def forget(digest: str) -> None:
     """Free the memory of a snapshot that is unlikely to be asked for again."""
     with _lock:
         entry = _entries.pop(digest, None)
-    if entry and entry.size >= LARGE_BYTES:
+        was_last = not any(other.size for other in _entries.values())
+    if entry and entry.size and entry.snapshot:
+        objects = [*entry.snapshot.catalog.entries.values()]
         del entry
-        _collect()
+        heap.free(objects, collect=was_last)
 
 
-def _digest(snapshot: str | PackedList) -> str:
+def digest_of(snapshot: str | PackedList) -> str:
     return snapshot if isinstance(snapshot, str) else snapshot.digest
+
+
+def plain_question(snapshot: Snapshot) -> SimulationContext[Request]:
+    """Return the context of a question that asks nothing. What it derives stays on the snapshot, for later ones."""
+    return SimulationContext(Request("apps", snapshot=[], apps=[]), snapshot)
 
 
 def _read(snapshot: str | PackedList) -> tuple[Snapshot, int]:
     row = models.Snapshot.objects.get(pk=snapshot) if isinstance(snapshot, str) else models.Snapshot.of(snapshot)
     database.release_connection()
-    # Millions of new objects, none of them garbage: the collector would only walk them again and again.
-    gc.disable()
-    try:
-        opened = Snapshot.read(row.manifests(), scrubbed=True)
-        if row.size >= LARGE_BYTES:
-            gc.freeze()
-        return opened, row.size
-    finally:
-        gc.enable()
+    if row.size < LARGE_BYTES:
+        return Snapshot.read(row.manifests(), scrubbed=True), 0
+    with heap.building():
+        opened = Snapshot.read(ManifestStream(row.manifests()), scrubbed=True)
+        with suppress(InputError):  # The question that meets it will say so.
+            plain_question(opened)
+    return opened, row.size + _BYTES_AN_OBJECT * len(opened.catalog.entries)
 
 
 def _make_room(newest: _Entry) -> None:
     """Evict the least recently used snapshots. The newest always stays, and a small one never evicts a large one."""
     with _lock:
-        small = [key for key, entry in _entries.items() if entry.snapshot is not None and entry.size < LARGE_BYTES]
-        for key in small[:-_MOST_ENTRIES]:
-            del _entries[key]
-        if newest.size < LARGE_BYTES:
-            return
-        large = [key for key, entry in _entries.items() if entry.size >= LARGE_BYTES and entry is not newest]
-        held = newest.size + sum(_entries[key].size for key in large)
-        dropped = False
-        while large and held > settings.CACHE_MB * 2**20:
-            held -= _entries.pop(large.pop(0)).size
-            dropped = True
-    if dropped:
-        _collect()
-
-
-def _collect() -> None:
-    gc.unfreeze()
-    gc.collect()
-    gc.freeze()
+        small = [key for key, entry in _entries.items() if entry.snapshot is not None and not entry.size]
+        evicted = small[:-_MOST_ENTRIES]
+        large = {key: entry.size for key, entry in _entries.items() if entry.size and entry is not newest}
+    held = newest.size + sum(large.values())
+    for key, size in large.items() if newest.size else ():
+        if held > settings.CACHE_MB * 2**20:
+            held -= size
+            evicted.append(key)
+    for key in evicted:
+        forget(key)

@@ -18,7 +18,7 @@ from simulator.scrubbing import scrub
 from simulator.snapshot import Snapshot
 from simulator.store import database, models, packing
 from simulator.store.models import Cluster
-from workers import cache
+from workers import cache, preloading
 
 GROUP_ANNOTATION = "kubefit.io/node-group"
 
@@ -166,9 +166,11 @@ def _check_name(name: str) -> None:
 
 
 def _try_replace(name: str, old: Cluster | None, packed: packing.PackedList) -> Cluster | None:
-    if old and old.snapshot_id != packed.digest:
-        cache.forget(old.snapshot_id)  # First, so that the two are never in memory together.
-    new = Cluster(name=name, snapshot_id=packed.digest, snapshot_at=taken_at(cache.get(packed)) or timezone.now())
+    replaced = old.snapshot_id if old and old.snapshot_id != packed.digest else None
+    if replaced:
+        cache.forget(replaced)  # First, so that the two are never in memory together.
+    snapshot = preloading.get(packed, replaces=replaced)
+    new = Cluster(name=name, snapshot_id=packed.digest, snapshot_at=taken_at(snapshot) or timezone.now())
     return new if _try_write(old, new, packed, added_manifests(old) if old else []) else None
 
 

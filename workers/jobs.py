@@ -19,7 +19,7 @@ from simulator.scrubbing import scrub_scheduler
 from simulator.simulation.request import read_scheduler
 from simulator.store import database, packing
 from simulator.store.models import UNFINISHED, Job, Snapshot, Status
-from workers import broker, cache, claims, clusters, logs
+from workers import broker, cache, claims, clusters, logs, preloading
 
 log = logging.getLogger(__name__)
 
@@ -67,9 +67,9 @@ def submit(
         job.added_id = cluster.added_id if with_added_nodes else None
         job.overlay_id = inline.digest if inline.size else None
         overlay = {"snapshot": [*packing.unpack_manifests(inline.data)]} if inline.size else {}
-        prepare(request | overlay, cache.get(job.snapshot_id, job.added_id))
+        prepare(request | overlay, preloading.get(job.snapshot_id, job.added_id))
     elif inline.size:
-        snapshot = cache.get(inline)
+        snapshot = preloading.get(inline)
         job.snapshot_id, job.snapshot_at = inline.digest, clusters.taken_at(snapshot)
         prepare(request, snapshot)
     else:

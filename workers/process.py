@@ -19,7 +19,7 @@ from simulator.store import setup
 setup.start()
 
 from scheduling import kernels  # noqa: E402
-from workers import broker, cache, runner, sweeper  # noqa: E402
+from workers import broker, heap, preloading, runner, sweeper  # noqa: E402
 
 log = logging.getLogger(__name__)
 
@@ -31,7 +31,7 @@ def main(processes: int) -> int:
     # Celery warns root of the danger of pickled messages, and ours are JSON.
     warnings.filterwarnings("ignore", "You're running the worker with superuser privileges")
     kernels.warm()
-    cache.tune_collector()
+    heap.tune_collector()
     worker = broker.app.Worker(
         hostname=f"kubefit-{os.getpid()}@{socket.gethostname()}",
         concurrency=processes,
@@ -53,6 +53,7 @@ def _run(job_id: str, passes: int = 0) -> None:
 def _start_child(**_: Any) -> None:
     signal.signal(_SHUT_DOWN, lambda *_: runner.shut_down())
     threading.Thread(target=sweeper.run_forever, name="sweeper", daemon=True).start()
+    threading.Thread(target=preloading.run_forever, name="preloading", daemon=True).start()
     threading.Thread(target=_die_with, args=(os.getppid(),), name="parent", daemon=True).start()
 
 
@@ -77,6 +78,7 @@ def _keep_our_logging(**_: Any) -> None:
 
 
 broker.app.task(name=broker.TASK)(_run)
+broker.app.task(name=broker.PRELOAD_TASK)(preloading.accept)
 signals.worker_process_init.connect(_start_child)
 signals.worker_shutting_down.connect(_warn_children)
 signals.worker_ready.connect(_announce)

@@ -17,7 +17,7 @@ from scheduling.errors import InputError
 from simulator.store.database import is_disk_full
 from simulator.store.models import Job, Status
 from simulator.store.packing import UnknownFormat
-from workers import broker, cache, claims, fairness, jobs, logs, sweeper
+from workers import broker, cache, claims, fairness, jobs, logs, preloading
 
 log = logging.getLogger(__name__)
 
@@ -68,12 +68,12 @@ def run(job_id: UUID, passes: int = 0) -> bool:
 
 def _is_ready_elsewhere(job_id: UUID) -> bool:
     """Return True if an idle worker has cached this job's large snapshot, which this one would take seconds to read."""
-    job = Job.objects.filter(pk=job_id, status=Status.QUEUING, snapshot__size__gte=cache.LARGE_BYTES).first()
-    if job is None or cache.holds(str(job.snapshot_id)):
+    large = Job.objects.filter(pk=job_id, status=Status.QUEUING, snapshot__size__gte=cache.LARGE_BYTES)
+    digest = large.values_list("snapshot", flat=True).first()
+    if digest is None or cache.holds(digest):
         return False
     busy = Job.objects.filter(status=Status.PROCESSING).values("worker")
-    idle = sweeper.live_workers().exclude(name__in=busy).exclude(name=claims.worker_name())
-    return Job.objects.filter(snapshot=job.snapshot_id, worker__in=idle.values("name")).exists()
+    return preloading.other_holders(digest).exclude(name__in=busy).exists()
 
 
 def _attempt(job: Job) -> None:

@@ -39,10 +39,10 @@ def main(socket_fd: int) -> int:
     _share_connections()
 
     from api.wsgi import application
-    from workers import cache
+    from workers import heap
 
     import_module(settings.ROOT_URLCONF)  # Or the first request would pay for it.
-    cache.tune_collector()
+    heap.tune_collector()
     config = uvicorn.Config(
         Bridge(application),
         interface="asgi3",

@@ -3,7 +3,7 @@
 from collections import ChainMap, Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
@@ -57,6 +57,8 @@ class Catalog:
     newer_values: dict[ObjectRef, list[NewerValue]] = field(default_factory=dict)
     """By object of a snapshot, its enum values that are unknown here."""
     is_snapshot: bool = False
+    _by_type: dict[type, list[Any]] = field(default_factory=dict, init=False, repr=False, compare=False)
+    """What `all` has found so far. A catalog does not change once it has been read."""
 
     @classmethod
     def read(
@@ -81,7 +83,7 @@ class Catalog:
         return catalog._within_limits()
 
     def __or__(self, other: "Catalog") -> "Catalog":
-        return Catalog(
+        both = Catalog(
             self.entries | other.entries,
             self.admitted | other.admitted,
             self.node_manifests | other.node_manifests,
@@ -93,7 +95,10 @@ class Catalog:
             self.without_digest | other.without_digest,
             newer_values={ref: own for ref, own in self.newer_values.items() if ref not in other.entries}
             | other.newer_values,
-        )._within_limits()
+        )
+        if len(both.entries) == len(self.entries) + len(other.entries):
+            both._by_type = {kind: [*found, *other.all(kind)] for kind, found in self._by_type.copy().items()}
+        return both._within_limits()
 
     @property
     def templates(self) -> Mapping[ObjectRef, Manifest]:
@@ -102,7 +107,9 @@ class Catalog:
 
     def all(self, kind: type[T]) -> Iterator[T]:
         """Return the entries of this type or of its subclasses."""
-        return (entry for entry in self.entries.values() if isinstance(entry, kind))
+        if kind not in self._by_type:
+            self._by_type[kind] = [entry for entry in self.entries.values() if isinstance(entry, kind)]
+        return iter(self._by_type[kind])
 
     def counts(self) -> Counter[str]:
         return Counter(kind for kind, _, _ in self.entries) + self.passed_over

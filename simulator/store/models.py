@@ -179,6 +179,7 @@ class Worker(models.Model):
 
     name = models.CharField(primary_key=True, max_length=300, help_text="host:pid")
     seen_at = models.DateTimeField()
+    preloaded = models.CharField(max_length=64, null=True, help_text="The last snapshot that it read ahead of a job.")
 
     class Meta:
         default_permissions = ()

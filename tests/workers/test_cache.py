@@ -1,5 +1,6 @@
 import gc
 import uuid
+import weakref
 from dataclasses import replace
 
 import pytest
@@ -60,3 +61,11 @@ def test_small_snapshots_push_out_only_each_other(settings):
     for _ in range(100):
         read(1)
     assert (cache.holds(large), cache.holds(oldest)) == (True, False)
+
+
+def test_a_forgotten_snapshot_is_freed_while_another_stays():
+    other, digest = read(10 * MIB), read(10 * MIB)
+    cache.plain_question(cache.get(digest)).load()
+    cluster = weakref.ref(cache.get(digest).state.cluster)
+    cache.forget(digest)
+    assert (cluster(), cache.holds(other), gc.isenabled()) == (None, True, True)

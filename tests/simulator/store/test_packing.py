@@ -1,4 +1,5 @@
 import base64
+import json
 import random
 import zlib
 
@@ -7,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from simulator.store import packing
+from simulator.store.reports import Rows
 
 json_values = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False) | st.text(),
@@ -48,3 +50,54 @@ def test_a_later_format_says_to_upgrade():
 
 def test_text_is_made_fit_for_postgres():
     assert packing.storable("a\0b\ud800é") == "a\\0b\\ud800é"
+
+
+@st.composite
+def revisions(draw):
+    """Objects of which each is the last with a few values changed, as the replicas of a dump are."""
+    twins = st.sampled_from([1, True, 1.0, 0, False, None, "", [], {}, {"a": 1, "b": 2}, {"b": 2, "a": 1}, [{}], [1]])
+
+    def changed(value):
+        if draw(st.integers(0, 7)) == 0:
+            return draw(twins)
+        if isinstance(value, dict):
+            return {key: changed(item) for key, item in value.items()}
+        return [*map(changed, value)] if isinstance(value, list) else value
+
+    spec = {"containers": [{"image": "x" * 300, "env": {"a": 1}}, {"image": "y"}], "labels": {"a": 1, "b": 2}}
+    return [{"kind": draw(st.sampled_from("AB")), "spec": (spec := changed(spec))} for _ in range(4)]
+
+
+@settings(derandomize=True, max_examples=150, deadline=None)
+@given(revisions())
+def test_objects_stored_as_differences_come_back_with_their_types_and_order(objects):
+    manifests = [{"kind": "Filler"}] * 500 + objects
+    assert repr([*packing.unpack_manifests(packing.pack_manifests(manifests).data)][500:]) == repr(objects)
+
+
+def test_replicas_are_stored_as_little_more_than_their_names():
+    pods = [{"kind": "Pod", "metadata": {"name": f"p{n}"}, "spec": {"image": "x" * 1000}} for n in range(5000)]
+    assert packing.pack_manifests(pods).size < 800_000
+
+
+def as_format_1(items):
+    return zlib.compress(b"".join(json.dumps(item).encode() + b"\n" for item in items), 1)
+
+
+@pytest.mark.parametrize("format", [1, 2])
+def test_any_page_of_a_long_list_is_that_slice_of_it(format):
+    rng = random.Random(0)
+    items = [{"n": str(index % 7), "noise": rng.randbytes(200).hex()} for index in range(3000)]
+    rows = Rows(as_format_1(items) if format == 1 else packing.PackedList.of(items).data, format, dict)
+    assert (len(rows), list(rows), rows[-1]) == (3000, items, items[-1])
+    for start, stop in [(0, 0), (0, 1), (499, 501), (500, 1000), (700, 2900), (2999, 4000), (5000, 5001)]:
+        assert rows[start:stop] == items[start:stop]
+
+
+def test_a_page_unpacks_no_block_but_its_own():
+    data = bytearray(packing.PackedList.of(range(2000)).data)
+    data[100] ^= 0xFF
+    rows = Rows(bytes(data), packing.FORMAT, int)
+    assert (len(rows), rows[1499:1501]) == (2000, [1499, 1500])
+    with pytest.raises(zlib.error):
+        rows[0]
