@@ -21,6 +21,7 @@ from simulator.catalog.newer_values import NewerValue, with_known_values
 from simulator.catalog.objects import api_group, read_object, view_of
 from simulator.catalog.old_names import renamed
 from simulator.catalog.pods import PodReader
+from simulator.catalog.revisions import Revisions
 from simulator.catalog.roles import Role
 from simulator.kinds import all_kinds
 from simulator.manifests import Manifest, ManifestStream, describe, misspellings
@@ -74,9 +75,10 @@ class Catalog:
         pods = PodReader(catalog.admitted)
         # Nobody else holds the objects of a stream, so packing them frees their memory.
         catalog.manifests.packs = isinstance(manifests, ManifestStream)
+        revisions = Revisions() if catalog.manifests.packs else None
         for manifest in manifests:
             try:
-                catalog._add(manifest, namespace, pods, scrubbed)
+                catalog._add(manifest, namespace, pods, revisions, scrubbed)
             except UnicodeEncodeError:  # Text is checked as it is read, but the library may be handed objects.
                 problem = "holds half of a surrogate pair, which is not text."
                 raise InputError(problem, object=describe(manifest)) from None
@@ -114,7 +116,9 @@ class Catalog:
     def counts(self) -> Counter[str]:
         return Counter(kind for kind, _, _ in self.entries) + self.passed_over
 
-    def _add(self, manifest: Manifest, namespace: str, pods: PodReader, scrubbed: bool) -> None:
+    def _add(
+        self, manifest: Manifest, namespace: str, pods: PodReader, revisions: Revisions | None, scrubbed: bool
+    ) -> None:
         view = view_of(manifest)
         if view is None and (gap := warning_of_gap(manifest)):
             self.warnings.append(Notice("snapshot", gap))
@@ -130,6 +134,7 @@ class Catalog:
             self.warnings += [Notice(describe(manifest).replace(" ", "/", 1), typo) for typo in misspellings(manifest)]
             return
         item, manifest, newer = self._read(manifest, view, namespace)
+        item = revisions.sharing(item) if revisions else item
         home = (item.metadata.namespace or namespace) if view.namespaced else ""
         key = ObjectRef(item.kind, home, item.metadata.name or self._generated_name(item.kind, home, item.metadata))
         if key in self.entries:
@@ -188,4 +193,6 @@ class Catalog:
 
 
 def _named(item: ApiObject, namespace: str, name: str) -> ApiObject:
+    if item.metadata.name == name and item.metadata.namespace == namespace:
+        return item
     return replace(item, metadata=replace(item.metadata, namespace=namespace, name=name))

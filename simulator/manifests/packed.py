@@ -1,11 +1,15 @@
-"""Holds manifests that may never be looked at again as bytes, which take a tenth of the memory."""
+"""Holds manifests that may never be looked at again as bytes, which take a small part of the memory."""
 
+import zlib
 from collections.abc import Iterator, MutableMapping
+from functools import lru_cache
 
 import msgspec
 
 from scheduling.objects.base import ObjectRef
 from simulator.manifests.names import Manifest
+
+_BATCH_BYTES = 2**17
 
 
 def packed(manifest: Manifest) -> bytes:
@@ -21,19 +25,52 @@ def unpacked(data: bytes) -> Manifest:
     return manifest
 
 
+class _Batch:
+    """Packed manifests that are compressed together once there are enough, since neighbours are much alike."""
+
+    def __init__(self) -> None:
+        self._lines: list[bytes] = []
+        self._size = 0
+        self._compressed = b""
+
+    @property
+    def is_full(self) -> bool:
+        return bool(self._compressed)
+
+    def add(self, line: bytes) -> int:
+        """Return the manifest's index."""
+        index = len(self._lines)
+        self._lines.append(line)
+        self._size += len(line)
+        if self._size >= _BATCH_BYTES:
+            self._compressed, self._lines = zlib.compress(b"\n".join(self._lines), 1), []
+        return index
+
+    def __getitem__(self, index: int) -> bytes:
+        return (_lines_of(self._compressed) if self.is_full else self._lines)[index]
+
+
+@lru_cache(maxsize=2)
+def _lines_of(compressed: bytes) -> list[bytes]:
+    return zlib.decompress(compressed).split(b"\n")
+
+
 class PackedManifests(MutableMapping[ObjectRef, Manifest]):
     """Manifests by name. While `packs` is set they are held as bytes, which each look-up then decodes."""
 
-    def __init__(self, held: dict[ObjectRef, Manifest | bytes] | None = None) -> None:
+    def __init__(self, held: dict[ObjectRef, Manifest | tuple[_Batch, int]] | None = None) -> None:
         self._held = held or {}
+        self._batch = _Batch()
         self.packs = False
 
     def __getitem__(self, ref: ObjectRef) -> Manifest:
         held = self._held[ref]
-        return unpacked(held) if isinstance(held, bytes) else held
+        return unpacked(held[0][held[1]]) if isinstance(held, tuple) else held
 
     def __setitem__(self, ref: ObjectRef, manifest: Manifest) -> None:
-        self._held[ref] = packed(manifest) if self.packs else manifest
+        if self._batch.is_full:
+            self._batch = _Batch()
+        self._held[ref] = (self._batch, self._batch.add(packed(manifest))) if self.packs else manifest
 
     def __delitem__(self, ref: ObjectRef) -> None:
         del self._held[ref]

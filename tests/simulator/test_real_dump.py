@@ -1,13 +1,16 @@
 """A dump of real-size objects gives one answer, however it is printed and whether or not it is scrubbed."""
 
 import io
+import tracemalloc
 
 import pytest
 
 from benchmarks.real_dump import FORMATS, RealCluster
 from benchmarks.real_objects import with_managed_fields
+from scheduling.objects.workloads import Workload
+from simulator.catalog import Catalog
 from simulator.emulators import simulate
-from simulator.manifests import read_manifests, text
+from simulator.manifests import read_manifests, stream_manifests, text
 from simulator.scrubbing import scrub, scrubbed_manifests
 
 OBJECTS = [*RealCluster(3)]
@@ -37,6 +40,18 @@ def unstored(manifest):
 def test_it_is_read_as_it_was_printed(output):
     objects = [*map(with_managed_fields, OBJECTS)]
     assert read_manifests(printed(output, objects), "dump") == objects
+
+
+def test_the_catalog_of_a_file_is_that_of_its_objects_in_half_of_its_size():
+    whole, file = Catalog.read(OBJECTS), printed("json")
+    read_manifests(printed("json"), "dump")  # What is imported is not counted.
+    tracemalloc.start()
+    streamed = Catalog.read(stream_manifests(file, "dump"))
+    held, _ = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert held < len(file.getvalue()) / 2
+    assert [*streamed.all(Workload)] == [*whole.all(Workload)]
+    assert dict(streamed.manifests) == dict(whole.manifests)
 
 
 def test_a_rollback_has_one_answer_on_the_objects_the_file_and_what_is_stored():
