@@ -6,7 +6,6 @@ from io import StringIO
 from typing import Any
 
 import msgspec
-from msgspec.structs import astuple
 from rest_framework import renderers
 from rest_framework.exceptions import NotAcceptable
 from rest_framework.negotiation import DefaultContentNegotiation
@@ -58,7 +57,11 @@ class CSVRenderer(JSONRenderer):
 
 
 def placements_csv(placements: Iterable[Placement]) -> str:
-    return _table(list(Placement.__struct_fields__), map(astuple, placements))
+    columns = ["pod", "workload", "node", "annotations"]
+    rows = list(placements)
+    if any(row.devices for row in rows):  # It comes last, so that every other column has the same place in all reports.
+        columns.append("devices")
+    return _table(columns, ([getattr(row, column) or "" for column in columns] for row in rows))
 
 
 def nodes_csv(nodes: Sequence[NodeSummary]) -> str:

@@ -47,7 +47,7 @@ class Cycle:
         self._states: dict[Callable[[Cycle], Any], Any] = {}
         idle = tuple([plugin for plugin in profile.conditional if not plugin.applies(self)])
         self._at = profile.without(idle)
-        self.has_binders = any([plugin.binds(self) for plugin in profile.binders if plugin not in idle])
+        self.has_binders = any(plugin.binds(self) for plugin in profile.binders if plugin not in idle)
         self.filters: list[tuple[Plugin, Filter]] = []
         self.refusal: Rejection | None = self._pre_filter()
         """Why PreFilter ended the cycle, if it did."""

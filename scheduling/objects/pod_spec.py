@@ -131,6 +131,14 @@ class WorkloadReference(View, frozen=True):
     pod_group_replica_key: str = ""
 
 
+class PodResourceClaim(View, frozen=True):
+    """An entry of a pod's `resourceClaims`, or of its `resourceClaimStatuses`."""
+
+    name: str = ""
+    resource_claim_name: str = ""
+    resource_claim_template_name: str = ""
+
+
 class PodSpec(View, frozen=True):
     """The spec of a Pod."""
 
@@ -156,7 +164,7 @@ class PodSpec(View, frozen=True):
     scheduling_gates: tuple[Named, ...] = ()
     scheduling_group: SchedulingGroup | None = None
     workload_ref: WorkloadReference | None = None
-    resource_claims: tuple[Named, ...] = ()
+    resource_claims: tuple[PodResourceClaim, ...] = ()
     active_deadline_seconds: int | None = None
     os: Named = Named()
 
@@ -193,6 +201,7 @@ class PodStatus(View, frozen=True):
     conditions: tuple[Condition, ...] = ()
     container_statuses: tuple[ContainerStatus, ...] = ()
     init_container_statuses: tuple[ContainerStatus, ...] = ()
+    resource_claim_statuses: tuple[PodResourceClaim, ...] = ()
     resources: Resources | None = None
     allocated_resources: ResourceList = {}
 

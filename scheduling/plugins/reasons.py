@@ -41,6 +41,16 @@ READ_WRITE_ONCE_POD = (
 )
 OLD_READ_WRITE_ONCE_POD = "node has pod using PersistentVolumeClaim with the same name and ReadWriteOncePod access mode"
 
+NO_DEVICE_CLASS = "request {}: device class {} does not exist"
+CANNOT_ALLOCATE = "cannot allocate all claims"
+CLAIM_ELSEWHERE = "resourceclaim not available on the node"
+ALLOCATION_TIMED_OUT = "timed out trying to allocate devices"
+ALLOCATION_FAILED = "error in allocating devices"
+FILTER_ERROR = 'running "DynamicResources" filter plugin: {}'
+TOO_MANY_CONSUMERS = (
+    'ResourceClaim.resource.k8s.io "{}" is invalid: status.reservedFor: Too many: {}: must have at most {} items'
+)
+STILL_UNSCHEDULABLE = "still not schedulable"
 NO_CLAIMS = "no new claims to deallocate"
 NO_STATE = "not found"
 PREEMPTION = "preemption: {}"

@@ -5,9 +5,12 @@ from collections import Counter
 from contextlib import suppress
 
 from scheduling.errors import InputError
+from scheduling.objects.decoding import decode
+from scheduling.plugins.dynamic_resources.objects import ResourceClaim
 from simulator.admission.reading import read_written
+from simulator.admission.resource_claims import claim_usage
 from simulator.admission.written import WrittenService
-from simulator.catalog.objects import api_group
+from simulator.catalog.objects import api_group, view_of
 from simulator.kinds import spec_of
 from simulator.manifests import Manifest
 
@@ -28,10 +31,12 @@ def count_usage(resource: str) -> Counter[str]:
 
 
 def usage_of(manifest: Manifest) -> Counter[str]:
-    """Return an object's usage, which for a Service includes its load balancer and node ports."""
+    """Return an object's usage, which includes a Service's load balancer and node ports, and a claim's devices."""
     resource = resource_of(manifest)
     usage = count_usage(resource)
     with suppress(InputError):
+        if view_of(manifest) is ResourceClaim:
+            return claim_usage(decode(manifest, ResourceClaim).spec)
         if resource == "services" and isinstance(service := read_written(manifest), WrittenService):
             spec = service.spec
             if spec.type in ("NodePort", "LoadBalancer"):

@@ -179,8 +179,8 @@ class Mutations:
             if volume.name not in taken
             if all(other == volume for spec in self.running for other in spec.volumes if other.name == volume.name)
         )
-        own_claims = declared.resource_claims + wanted.resource_claims
-        claims = tuple(claim for claim in newest.resource_claims if claim not in own_claims)
+        own_claims = {claim.name for claim in declared.resource_claims + wanted.resource_claims}
+        claims = tuple(claim for claim in newest.resource_claims if claim.name not in own_claims)
         return {
             "volumes": ("volumes", wanted.volumes + volumes),
             "resource_claims": ("resource claims", wanted.resource_claims + claims),

@@ -116,6 +116,11 @@ class Quotas:
         quotas = [quota for quota in self._by_namespace.get(namespace, ()) if not _scopes(quota)]
         return self._charge(quotas, usage, enforce=True)
 
+    def release_usage(self, namespace: str, usage: Amounts) -> None:
+        for quota in self._by_namespace.get(namespace, ()):
+            if not _scopes(quota):
+                self._use_of(quota).subtract(usage)
+
     def limit(self, namespace: str) -> bool:
         """Return True if the namespace has a quota."""
         return namespace in self._by_namespace

@@ -28,6 +28,7 @@ from simulator.admission.gated_fields import notices_of_gated_fields
 from simulator.admission.pod_rules import PodRules
 from simulator.admission.quota import PodsIn, Quotas
 from simulator.api_server.extended_resources import with_resource_tolerations
+from simulator.api_server.generated_claims import GeneratedClaims
 from simulator.api_server.history import History
 from simulator.api_server.pod_names import PodNames
 from simulator.api_server.siblings import Siblings
@@ -48,6 +49,7 @@ class ApiServer:
         self.history = History()
         self.admission = Admission(self.cluster.objects, snapshot.kubernetes)
         self.quotas = Quotas(self.cluster.objects, self._pods_for_quotas(), snapshot.catalog.other_manifests)
+        self.generated_claims = GeneratedClaims(snapshot.objects)
         self.pod_rules = PodRules(snapshot.catalog.templates, {})
         self.refused: dict[ObjectRef, Failure] = {}
         """By workload, why its last pod was not created."""
@@ -70,6 +72,7 @@ class ApiServer:
         twin.cluster, twin.members, twin.history = self.cluster.fork(), self.members.fork(), self.history.fork()
         twin.admission = Admission(twin.cluster.objects, twin.cluster.kubernetes)
         twin.quotas = self.quotas.fork(twin.cluster.objects, twin._pods_for_quotas())
+        twin.generated_claims = self.generated_claims.fork()
         twin.refused, twin._names = self.refused.copy(), self._names.fork()
         twin._barred, twin._by_namespace, twin._indexed = self._barred.copy(), {}, 0
         return twin
@@ -243,6 +246,8 @@ class ApiServer:
         del self.members.edit(pod.workload)[pod.name]
         if not pod.placeholder:
             self.quotas.release_pod(pod.template)
+        if pod.template.spec.resource_claims:
+            self.generated_claims.delete(pod, self.quotas)
         self.departures += bool(pod.node)
 
     def adopt_orphans(self, workload: Workload, *, running: bool = True) -> None:

@@ -13,6 +13,7 @@ from simulator.admission.counts import resource_of, usage_of
 from simulator.admission.pod_rules import PodRules, standard_in
 from simulator.admission.pod_security import violations
 from simulator.admission.reading import pod_of, read_written
+from simulator.admission.resource_claims import claim_problems
 from simulator.admission.validation import Submission, invalid
 from simulator.admission.validation.updates import update_problems
 from simulator.admission.written import WrittenObject, WrittenPod, WrittenStorageClass
@@ -69,6 +70,7 @@ class _Apply:
             submission.refusal
             or self._namespace_refusal(submission)
             or self._update_refusal(submission)
+            or self._claim_refusal(submission)
             or self._count_refusal(submission)
         )
         if not message:
@@ -120,6 +122,11 @@ class _Apply:
             return _forbidden(submission, _NO_EXPANSION)
         refusal = server.admission.claim_refusal(new) or server.quotas.charge_expansion(old, new.size)
         return refusal and _forbidden(submission, refusal.reason)
+
+    def _claim_refusal(self, submission: Submission) -> str | None:
+        cluster, new = self._server.cluster, self._objects.get(submission.ref)
+        problems = list(claim_problems(new, cluster.objects, cluster.kubernetes)) if new else []
+        return invalid(submission.ref, submission.manifest, problems) if problems else None
 
     def _count_refusal(self, submission: Submission) -> str | None:
         """Charge an object to the quotas on counts. Workloads, pods and claims are charged as they are stored."""

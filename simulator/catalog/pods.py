@@ -6,7 +6,7 @@ import msgspec
 from msgspec.structs import replace
 
 from scheduling.objects.base import ApiObject
-from scheduling.objects.pod import Pod, PodTemplate
+from scheduling.objects.pod import GENERATED_CLAIMS, Pod, PodTemplate
 from scheduling.objects.pod_spec import PodManifest, PodSpec
 from scheduling.objects.requests import resizing_containers
 
@@ -54,10 +54,14 @@ class PodReader:
             self._templates[likeness] = template
             if live:
                 self._admitted.add(template)
+        annotations = metadata.annotations or _NO_ANNOTATIONS
+        if status.resource_claim_statuses and not spec.node_name:
+            pairs = (f"{entry.name}={entry.resource_claim_name}" for entry in status.resource_claim_statuses)
+            annotations = annotations | {GENERATED_CLAIMS: " ".join(pairs)}
         return Pod(
             name,
             template,
-            metadata.annotations or _NO_ANNOTATIONS,
+            annotations,
             node=spec.node_name,
             nominated_node=status.nominated_node_name,
             uid=metadata.uid,

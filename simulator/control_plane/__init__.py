@@ -16,7 +16,7 @@ from msgspec.structs import replace as changed
 
 from scheduling import kernels
 from scheduling.cluster import Cluster
-from scheduling.framework.diagnosis import Failure
+from scheduling.framework.diagnosis import Explanation, Failure
 from scheduling.framework.scheduler import Outcome, Scheduler
 from scheduling.objects.base import ApiObject, ObjectRef
 from scheduling.objects.node import Taint
@@ -304,7 +304,13 @@ class ControlPlane:
         self._audit(pod)
         explaining = self.settings.explain
         explained = self._should_explain(pod) if explaining else False
-        outcome = self.scheduler.schedule(pod, preempt=self.may_preempt, explained=explained)
+        server = self.server
+        if pod.template.spec.resource_claims and (
+            refusal := server.generated_claims.create(pod, server.cluster.objects, server.quotas)
+        ):
+            outcome = Outcome(pod, refusal, explanation=Explanation([], {}, {}) if explained else None)
+        else:
+            outcome = self.scheduler.schedule(pod, preempt=self.may_preempt, explained=explained)
         if outcome.failure or outcome.victims or outcome.released or explaining:
             self._record(outcome)
         else:  # Most pods pass through here, so the plain case of `_record` is written out.

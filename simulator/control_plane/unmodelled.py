@@ -6,7 +6,9 @@ from scheduling.framework.profile import Profiles
 from scheduling.notices import Notice
 from scheduling.objects.pod import Pod
 from scheduling.objects.pod_spec import DEFAULT_SCHEDULER
-from scheduling.text import listed
+from scheduling.plugins.dynamic_resources import DynamicResources
+from scheduling.plugins.dynamic_resources.notices import notices_of_claims
+from scheduling.plugins.dynamic_resources.objects import DeviceClass
 from simulator import devices
 from simulator.admission.gang_keys import VOLCANO
 from simulator.api_server import ApiServer
@@ -15,12 +17,9 @@ from simulator.api_server import ApiServer
 def notices_about(pod: Pod, profiles: Profiles, server: ApiServer) -> Iterator[Notice]:
     """Yield the notices about a pod that is about to be scheduled, including those of plugins."""
     spec, profile = pod.template.spec, profiles.of(pod)
-    if spec.resource_claims:
-        claims = listed(claim.name for claim in spec.resource_claims)
-        message = (
-            f"Its resource claims ({claims}) need dynamic resource allocation (DRA), and it is placed without them."
-        )
-        yield Notice(pod.workload, message, unmodelled=True)
+    if spec.resource_claims or server.cluster.objects.has(DeviceClass):
+        enabled = any(plugin.name == DynamicResources.name for plugin in profile.at["filter"])
+        yield from notices_of_claims(pod, server.cluster.objects, server.cluster.kubernetes, enabled)
     if spec.scheduler_name == VOLCANO and not profiles.knows(VOLCANO):
         yield Notice("scheduler", f"Volcano's pods are scored by the profile {profile.name}. It may pick other nodes.")
     elif not profiles.knows(spec.scheduler_name):

@@ -21,6 +21,7 @@ from simulator.kinds import traits_of
 from simulator.manifests import Manifest, read_manifests
 from simulator.node_groups.node_pods import copies_on, pods_that_come_with, static_pods_of_all, stem_of
 from simulator.node_groups.peers import ARCH, INSTANCE_TYPE, OLD_LABELS, OS, Peers
+from simulator.node_groups.resource_slices import slices_for, slices_in, slices_like
 from simulator.node_groups.storage import Capacities, capacity_for
 from simulator.node_groups.taints import is_transient
 from simulator.schema.request import NodeGroup
@@ -57,6 +58,7 @@ class NodeSource:
             for (kind, _, name), manifest in source.node_manifests.items()
             if kind != "Node" and (group.like is None or name == group.like)
         ]
+        self.slices = slices_in(source) if group.like is None else slices_like(group.like, source)
         self._status = self._status_of(self._model)
         self._peers, self._capacities = Peers(cluster), Capacities(cluster)
         self._pods = pods_that_come_with(self._model.name, source) if self._model.name else []
@@ -111,6 +113,7 @@ class NodeSource:
             node,
             *(_renamed(companion, name) for companion in self._companions),
             *(capacity_for(name, labels, model) for model in self._capacities.lacking(self._storage, labels)),
+            *slices_for(name, self.slices),
             *copies_on(node, self._pods),
         ]
 

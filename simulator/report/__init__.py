@@ -8,6 +8,7 @@ from msgspec import UNSET
 from scheduling.framework.scheduler import Outcome
 from scheduling.notices import Notice
 from scheduling.objects.pod_sets import as_reported
+from scheduling.plugins.dynamic_resources.holdings import claims_given_to
 from scheduling.versions import GATES
 from simulator.api_server.history import Preemption
 from simulator.control_plane import ControlPlane, names_of
@@ -19,6 +20,7 @@ from simulator.report.storage_capacity import overdrawn_storage
 from simulator.report.summary import summarise
 from simulator.report.utilization import utilization_of
 from simulator.schema.report import (
+    AllocatedDevice,
     Explanation,
     PendingPod,
     Placement,
@@ -101,6 +103,12 @@ def _placements(outcomes: list[Outcome]) -> list[Placement]:
     for workload, run in groupby(outcomes, attrgetter("pod.workload")):
         name = str(workload)
         placements += [Placement(one.pod.key, name, one.pod.node, one.annotations or _NO_ANNOTATIONS) for one in run]
+    for placement, outcome in zip(placements, outcomes, strict=True):
+        if outcome.pod.holdings and (claims := claims_given_to(outcome.pod)):
+            placement.devices = {
+                claim.entry: [AllocatedDevice(grant.request, *grant.device) for grant in claim.allocated.grants]
+                for claim in claims
+            }
     return placements
 
 

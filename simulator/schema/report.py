@@ -151,6 +151,15 @@ class WorkloadReport(Part):
         return max(0, self.desired - self.placed)
 
 
+class AllocatedDevice(Part):
+    """One device that a request of a ResourceClaim was given."""
+
+    request: str
+    driver: str
+    pool: str
+    device: str
+
+
 class Placement(Part):
     """Where one pod went, and what plugins wrote on it."""
 
@@ -158,6 +167,8 @@ class Placement(Part):
     workload: str
     node: str
     annotations: dict[str, str]
+    devices: dict[str, list[AllocatedDevice]] | UnsetType = UNSET
+    """By the name that the pod has for each of its claims. It is left out for a pod without claims."""
 
 
 class PreemptedPod(Part):

@@ -40,6 +40,11 @@ def identity(obj: Json) -> tuple[str, str]:
     return obj["kind"], pod_key(obj)
 
 
+def unordered(devices: Json) -> Json:
+    """Each claim's devices, with their order removed."""
+    return {claim: sorted(sorted(device.items()) for device in given) for claim, given in devices.items()}
+
+
 def advance(snapshot: list[Json], step: Json) -> list[Json]:
     """The snapshot as the real system left it after this step."""
     expect, state = step["expect"], {identity(obj): obj for obj in snapshot}

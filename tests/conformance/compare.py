@@ -7,7 +7,7 @@ from fractions import Fraction
 from typing import Any, NamedTuple
 
 from simulator.emulators import simulate
-from tests.conformance.cases import Json, advance, pod_key
+from tests.conformance.cases import Json, advance, pod_key, unordered
 
 SUFFIXES = {"": 1, "m": Fraction(1, 1000), "k": 10**3, "M": 10**6, "G": 10**9, "T": 10**12}
 SUFFIXES |= {"Ki": 2**10, "Mi": 2**20, "Gi": 2**30, "Ti": 2**40}
@@ -64,6 +64,8 @@ def differences(step: Json, report: Json) -> Iterator[str]:
         got = placement.get("annotations", {}).get(key)
         if meaning(got) != meaning(want):
             yield f"{key}: got {got}, want {want}"
+    if "devices" in expect and (got := unordered(placement.get("devices", {}))) != unordered(expect["devices"]):
+        yield f"devices: got {got}, want {unordered(expect['devices'])}"
     victims = sorted(item["pod"] for item in report["preempted"] if item["by"] == pod)
     if victims != sorted(expect.get("victims", victims)):
         yield f"victims: got {victims}, want {sorted(expect['victims'])}"

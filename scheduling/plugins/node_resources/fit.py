@@ -1,5 +1,7 @@
 """Checks whether a pod's requests fit a node, and scores how full they would leave it."""
 
+from functools import cached_property
+
 import numpy as np
 
 from scheduling.arrays import Floats, Ints, Scores
@@ -10,6 +12,7 @@ from scheduling.kernels import BLOCK, kernel
 from scheduling.node_table import CPU_ROW, MEMORY_ROW, NON_ZERO_CPU_ROW, NON_ZERO_MEMORY_ROW
 from scheduling.objects.base import Strict
 from scheduling.objects.quantity import PODS, is_extended
+from scheduling.plugins.dynamic_resources import extended
 from scheduling.plugins.node_resources.room import RoomFilter
 from scheduling.plugins.node_resources.strategy import ScoringStrategy, scored_resources
 
@@ -41,6 +44,10 @@ class NodeResourcesFit(Plugin):
         shape = args.scoring_strategy.requested_to_capacity_ratio
         self._shape = np.array([shape.score_at(used) for used in range(101)] if shape.shape else [], dtype=np.int32)
 
+    @cached_property
+    def _has_dra(self) -> bool:
+        return self.kubernetes.has("DRAExtendedResource")
+
     def ignores(self, resource: str) -> bool:
         return is_extended(resource) and (
             resource in self.args.ignored_resources or resource.partition("/")[0] in self.args.ignored_resource_groups
@@ -51,7 +58,13 @@ class NodeResourcesFit(Plugin):
         for name, amount in cycle.template.requests.items():
             if amount and name != PODS and not (self._ignores_some and self.ignores(name)):
                 asked[name] = amount
-        return RoomFilter(cycle.cluster, asked)
+        cluster = cycle.cluster
+        if self._has_dra and (provided := extended.asked_by(cycle.template, cluster.objects, cluster.kubernetes)):
+            asked = {
+                name: amount for name, amount in asked.items() if name in cluster.nodes.rows or name not in provided
+            }
+            return RoomFilter(cluster, asked, extended.allocatable_beside_dra(cluster, provided.keys() & asked.keys()))
+        return RoomFilter(cluster, asked)
 
     def score(self, cycle: Cycle) -> Scorer:
         requests, strategy, nodes = cycle.template.scoring_requests, self.args.scoring_strategy, cycle.cluster.nodes

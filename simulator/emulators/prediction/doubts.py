@@ -21,6 +21,8 @@ def doubts_about(pod: Pod, source: NodeSource, plane: ControlPlane) -> Iterator[
         yield f"Real nodes of {group} would have a value for {listed(keys)}. Give it in `zones` or `labels`."
     if pod.template.requests.get(EPHEMERAL_STORAGE) and EPHEMERAL_STORAGE not in node.allocatable:
         yield f"Real nodes of {group} would have {EPHEMERAL_STORAGE}. Give it in `resources`."
+    if pod.template.spec.resource_claims and not source.slices and source.group.like is None:
+        yield f"The nodes of {group} have no ResourceSlices. Use `like`, or a `template` that has them."
     if plane.snapshot.tolerates_extended_resources is None:
         for taint in node.spec.taints:
             if is_for_its_resource(taint, pod.template) and not pod.template.tolerates(taint):

@@ -11,6 +11,7 @@ from scheduling.framework import Cycle
 from scheduling.objects.node import HOSTNAME, ZONE
 from scheduling.objects.pod import Pod
 from scheduling.objects.selectors import Selector
+from scheduling.plugins.dynamic_resources.filtering import ClaimFilter
 from scheduling.plugins.inter_pod_affinity import InterPodAffinity
 from scheduling.plugins.inter_pod_affinity.terms import BoundTerms, Rule, terms_of
 from scheduling.plugins.node_resources.fit import NodeResourcesFit
@@ -59,12 +60,18 @@ class FeasibleNodes:
                     mask &= constraint.column.has_key
             elif not with_room and (plugin.name == NodeResourcesFit.name or plugin in cycle.profile.transformers):
                 continue  # Room is counted elsewhere. A transformer's, such as a reservation, may be yet to come.
+            elif isinstance(node_filter, ClaimFilter) and node_filter.may_free_a_claim:
+                continue
             elif not plugin.waits_for_pods or (plugin.name == InterPodAffinity.name and self._is_local(cycle.pod)):
                 mask &= ~node_filter.rejected
         return mask
 
     def is_sure_of(self, cycle: Cycle, samples: range) -> bool:
         """Return whether, in any state of the cluster, one of a new set of these sample nodes would take the pod."""
+        if cycle.error or any(
+            isinstance(rule, ClaimFilter) and rule.depends_on_other_nodes for _, rule in cycle.filters
+        ):
+            return False
         takers = np.flatnonzero(self.nodes(cycle, with_room=True)[samples.start : samples.stop]) + samples.start
         others = {plugin.name for plugin, _ in cycle.filters if plugin.waits_for_pods} - {InterPodAffinity.name}
         if not len(takers) or not self._is_local(cycle.pod) or not others <= {PodTopologySpread.name}:

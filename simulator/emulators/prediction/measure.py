@@ -1,7 +1,8 @@
 """Expresses all of a node's limits in one form: resources, devices, host ports and volume attachments."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,8 @@ from scheduling.objects.node import HOSTNAME
 from scheduling.objects.pod import Pod
 from scheduling.objects.quantity import PODS
 from scheduling.objects.volumes import CSINode
+from scheduling.plugins.dynamic_resources import DynamicResources, totals
+from scheduling.plugins.dynamic_resources.requests import Choice
 from scheduling.plugins.inter_pod_affinity import InterPodAffinity
 from scheduling.plugins.inter_pod_affinity.terms import Rule, terms_of
 from scheduling.plugins.node_ports import NodePorts
@@ -41,8 +44,8 @@ Size = dict[Limit, int]
 class Measure:
     """A calculator of pods' sizes and nodes' free room, by `Limit`."""
 
-    def __init__(self, cluster: Cluster, profiles: Profiles, incoming: Iterable[Pod]) -> None:
-        self._cluster, self._profiles = cluster, profiles
+    def __init__(self, cluster: Cluster, profiles: Profiles, incoming: Sequence[Pod]) -> None:
+        self._cluster, self._profiles, self._incoming = cluster, profiles, incoming
         self._attach_limits: dict[Hashable, Floats] = {}
         self._users: Counter[tuple[str, str]] = Counter()
         for csi_node in cluster.objects.all(CSINode):
@@ -65,6 +68,9 @@ class Measure:
         for plugin in plugins_with(DeviceInventory):
             if plugin.name in filters:
                 size |= {Limit(plugin.name, name): amount for name, amount in plugin.amounts(pod).items()}
+        if pod.template.spec.resource_claims and DynamicResources.name in filters:
+            devices = totals.least_devices(pod, self._cluster, lambda claim: self._claim_users[claim] <= 1)
+            size |= {Limit(DynamicResources.name, request): count for request, count in devices.items()}
         if not resources_only:
             size |= {limit: amount for limit, amount in self._other_needs(pod).items() if limit.plugin in filters}
         return {limit: amount for limit, amount in size.items() if amount}
@@ -74,7 +80,10 @@ class Measure:
         count = len(cluster.nodes)
         if limit.plugin == NodeResourcesFit.name:
             name = str(limit.what)
-            return (cluster.allocatable_of(name) - cluster.requested_of(name)).astype(np.float64)
+            free = (cluster.allocatable_of(name) - cluster.requested_of(name)).astype(np.float64)
+            return totals.with_provided_devices(name, free, cluster)
+        if isinstance(limit.what, Choice):
+            return totals.most_devices(limit.what, cluster)
         if limit.plugin == NodePorts.name:
             return np.ones(count)
         if limit.plugin == InterPodAffinity.name:
@@ -86,6 +95,16 @@ class Measure:
         usage = plugin.usage(cluster).get(str(limit.what))
         # A total that the plugin does not keep here limits nothing: its filter alone says where such pods may go.
         return np.full(count, np.inf) if usage is None else (usage.capacity - usage.used).astype(np.float64)
+
+    @cached_property
+    def _claim_users(self) -> Counter[str]:
+        """By a ResourceClaim's namespace and name, how many pods name it."""
+        pods = (*self._incoming, *(pod for pod, _ in self._cluster.bound_pods()))
+        return Counter(
+            f"{pod.namespace}/{entry.resource_claim_name}"
+            for pod in pods
+            for entry in pod.template.spec.resource_claims
+        )
 
     def _other_needs(self, pod: Pod) -> Size:
         template, objects = pod.template, self._cluster.objects

@@ -12,7 +12,7 @@ from simulator.snapshot import Snapshot
 from tests.builders import deploy, deployment, manifest, node, nodes_by_pod, placed, pod, running, warned
 
 LIVE = {"resourceVersion": "7"}
-CLAIMS = [{"name": "gpu", "resourceClaimName": "one-gpu"}]
+CLAIMS = [{"name": "gpu"}]  # as the last release stored them
 ROLLOUT = {
     "apiVersion": "argoproj.io/v1alpha1",
     "kind": "Rollout",

@@ -26,7 +26,6 @@ def text(name):
         ("kube-prometheus.yaml", 6 + 3 + 3 + 2, []),
         ("cassandra.yaml", 3, []),
         ("nvidia-device-plugin.yaml", 3, []),
-        ("dra-shared-gpu.yaml", 2, ["Pod", "Pod"]),
         ("monitoring-statefulsets.json", 2, []),
     ],
 )
@@ -35,6 +34,11 @@ def test_what_each_app_asks_for(name, desired, unmodelled):
     assert report["refused"] == []
     assert sum(each["desired"] for each in report["workloads"]) == placed(report) == desired
     assert [each["object"].partition("/")[0] for each in report["unmodelled"]] == unmodelled
+
+
+def test_pods_with_claims_do_not_fit_without_devices():
+    report = deploy(ROOMY, text("dra-shared-gpu.yaml"))
+    assert (report["verdict"], report["refused"], placed(report)) == ("no", [], 0)
 
 
 def test_a_leader_and_its_worker_each_need_eight_gpus():

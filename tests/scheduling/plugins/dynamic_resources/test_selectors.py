@@ -1,0 +1,84 @@
+"""CEL selectors, and the checks on claims. The case dra-selector-table has a real scheduler's answers."""
+
+import subprocess
+import sys
+
+import pytest
+
+from scheduling.errors import InputError
+from tests.builders import deploy, pod
+from tests.dra_builders import device_class, from_template, gpu_node, template
+
+MEMORY = "device.capacity['gpu.example.com'].memory"
+MODEL = "device.attributes['gpu.example.com'].model"
+
+
+def answer(**fields):
+    return deploy([device_class(), *gpu_node()], [template(**fields), pod(**from_template())])
+
+
+@pytest.mark.parametrize(
+    ("expression", "verdict"),
+    [
+        (f"{MEMORY}.compareTo(quantity('80Gi')) >= 0", "yes"),
+        (f"{MEMORY}.isGreaterThan(quantity('80Gi'))", "no"),
+        (f"{MEMORY} == quantity('81920Mi')", "yes"),
+        (f"{MODEL}.matches('^a[0-9]+$') // a comment", "yes"),
+        (f"{MODEL} in ['h100', 'h200']", "no"),
+        ("'model' in device.attributes['other.io']", "no"),
+        ("device.attributes['gpu.example.com'].exists(name, name == 'numa')", "yes"),
+        ("cel.bind(gpu, device.attributes['gpu.example.com'], gpu.?size.orValue('') == '')", "yes"),
+    ],
+)
+def test_selector(expression, verdict):
+    assert answer(where=expression)["verdict"] == verdict
+
+
+def _doubled(times):
+    body = f"size(v{times}) > 0"
+    for step in range(times, 0, -1):
+        body = f"cel.bind(v{step}, v{step - 1} + v{step - 1} + v{step - 1} + v{step - 1}, {body})"
+    return f"cel.bind(v0, device.driver, {body})"
+
+
+@pytest.mark.parametrize(
+    "expression",
+    [
+        pytest.param(_doubled(14), id="a string that keeps growing"),
+        pytest.param("".join(f"[0,1,2,3,4,5,6,7,8,9].all(v{n}, " for n in range(9)) + "true" + ")" * 9, id="loops"),
+        pytest.param("device.driver" + ".replace('', device.driver)" * 9 + " != ''", id="replacements"),
+        pytest.param("lists.range(2000000000).size() > 0", id="a long list"),
+        pytest.param("url('https://example.com').getHost() != ''", id="a function that the library lacks"),
+    ],
+)
+def test_a_selector_that_is_not_run_is_unmodelled(expression):
+    report = answer(where=expression)
+    assert report["verdict"] == "unknown"
+    assert "taken to match every device" in report["unmodelled"][0]["message"]
+
+
+@pytest.mark.parametrize(
+    ("fields", "words"),
+    [
+        ({"where": "device.driver =="}, "selectors[0].cel.expression: compilation failed"),
+        ({"where": "device.driver"}, "must evaluate to bool"),
+        ({"where": f"{MEMORY} > quantity('1Gi')"}, "compilation failed"),
+        ({"where": "true || " * 2000 + "true"}, "may not be more than 10240 bytes"),
+        ({"deviceClassName": ""}, "requests[0].exactly.deviceClassName: is missing"),
+        ({"count": -1}, "requests[0].exactly.count"),
+        ({"constraints": [{"matchAttribute": "numa"}]}, "needs its domain"),
+    ],
+)
+def test_a_bad_claim_is_an_error_that_names_the_field(fields, words):
+    with pytest.raises(InputError) as raised:
+        answer(**fields)
+    assert "ResourceClaimTemplate default/gpu" in str(raised.value)
+    assert words in str(raised.value)
+
+
+def test_the_library_is_imported_only_for_a_selector():
+    code = (
+        "import sys; from tests.builders import *; assert deploy([node()], [pod()])['fits'];"
+        "assert 'cel_expr_python.cel' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True)
