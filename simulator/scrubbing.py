@@ -33,14 +33,16 @@ from simulator.catalog.custom import fields_read
 from simulator.catalog.digests import LAST_APPLIED, RECORD, applied_of, outline_of
 from simulator.catalog.objects import view_of
 from simulator.catalog.remembering import remembering
+from simulator.catalog.roles import ARGO_TRACKING_ID
 from simulator.manifests import Manifest, stream_file
 from simulator.manifests.hooks import HOOK_ANNOTATIONS, hook_annotations
 from simulator.manifests.spelling import Path, is_from_server, misspelt_paths
 from simulator.operators.reads import scrubbed
-from simulator.operators.registry import Kinds
+from simulator.operators.registry import Kinds, configured
 
 _ANNOTATIONS = (
     *HOOK_ANNOTATIONS,
+    ARGO_TRACKING_ID,
     MIRROR_ANNOTATION,
     DELETION_COST,
     DAEMON_ANNOTATION,
@@ -64,7 +66,6 @@ _COPY_ANNOTATIONS = (
     "kapp.k14s.io/original-diff",
     "objectset.rio.cattle.io/applied",
 )
-_BUILT_IN = Kinds()
 
 
 @dataclass(frozen=True)
@@ -114,7 +115,7 @@ def scrubbed_manifests(
 
 def scrub_to(manifest: Manifest, view: type[ApiObject] | None, keys: Keys, kinds: Kinds | None = None) -> Manifest:
     """Return what is read of an object by this view, or else by the description of its kind, or else its names."""
-    kinds = kinds or _BUILT_IN
+    kinds = kinds or configured()
     if view:
         kept = (_revision_fields if _is_revision(manifest, view) else _fields)(manifest, view, keys)
         if _can_be_updated(manifest, view):

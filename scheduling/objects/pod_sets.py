@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, Self
 
 from scheduling.objects.base import Metadata, ObjectRef
-from scheduling.objects.pod_spec import PodTemplateSpec
+from scheduling.objects.pod_spec import PodSpec, PodTemplateSpec
 from scheduling.objects.selectors import Selector
 
 UpdateMode = Literal["Rolling", "Recreate", "BlueGreen", "OnDelete", "Immutable"]
@@ -38,8 +38,16 @@ class PodSet:
     """The pod template that its object states, if that is all of the pod but what the operator adds."""
     scale: int | None = None
     """The count that scaling sets, or None if it cannot be scaled."""
+    states_scale: bool = True
+    """Whether its object sets `scale`. One that leaves it out keeps what it has in the cluster."""
     most: int | None = None
     """The highest `scale` that the operator's own autoscaler may choose."""
+    running: PodSpec | None = None
+    """What its pods look like in the snapshot, if that shows it."""
+    is_dropped: bool = False
+    """Whether the cluster has it, and its object no longer does once it is applied."""
+    is_child: bool = False
+    """Whether the snapshot has the built-in workload that the operator made of it. It then has that one's name."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +61,13 @@ class CustomWorkload:
     """The fields that its kind's description reads."""
     pod_sets: tuple[PodSet, ...]
     suspended: bool = False
+    finished: bool = False
+    updates_together: bool = False
+    """Whether a change to one pod set replaces the pods of all."""
+
+    @property
+    def id(self) -> tuple[str, ObjectRef]:
+        return self.api_group, self.ref
 
 
 class PodSetRef(ObjectRef):
@@ -92,3 +107,8 @@ def pod_set_of(workload: ObjectRef) -> PodSet | None:
 def as_reported(workload: ObjectRef) -> ObjectRef:
     """Return the object that users know a workload by: a pod set's owner, or else the workload itself."""
     return workload.owner.ref if isinstance(workload, PodSetRef) else workload
+
+
+def stem_of(workload: ObjectRef) -> str:
+    """Return how the names of a workload's pods begin."""
+    return workload.pod_set.stem if isinstance(workload, PodSetRef) else workload.name

@@ -6,6 +6,7 @@ from scheduling.cluster import Cluster
 from scheduling.errors import InputError
 from scheduling.framework import Cause
 from scheduling.objects.base import Namespace, ObjectRef
+from scheduling.objects.pod_sets import pod_set_of
 from simulator.admission import Refusal
 from simulator.admission.pod_security import Standard, standard_of, violations
 from simulator.admission.reading import pod_of, read_written
@@ -15,6 +16,7 @@ from simulator.admission.written import WrittenPod
 from simulator.manifests import Manifest
 
 _UNKNOWN = "Its namespace enforces Pod Security, but the snapshot lacks its template, so its new pods are not checked."
+_MADE_BY_OPERATOR = "Its namespace enforces Pod Security, but its operator writes its pods, so they are not checked."
 
 
 def standard_in(cluster: Cluster, namespace: str, mode: str) -> Standard | None:
@@ -53,7 +55,7 @@ class PodRules:
         if standard is None:
             return None, None
         if (pod := pod or self._stored_pod(ref)) is None:
-            return None, _UNKNOWN
+            return None, _MADE_BY_OPERATOR if pod_set_of(ref) else _UNKNOWN
         if not (found := violations(pod, standard)):
             return None, None
         detail = f"The namespace {ref.namespace} enforces the Pod Security standard {standard}, against which it has"
@@ -62,6 +64,8 @@ class PodRules:
 
     def _stored_pod(self, ref: ObjectRef) -> WrittenPod | None:
         try:
+            if (pod_set := pod_set_of(ref)) and pod_set.written:
+                return pod_of(read_written({"kind": "Pod", "metadata": {}, **pod_set.written}))
             pod = pod_of(read_written(self._stored[ref])) if ref in self._stored else None
         except InputError:
             return None

@@ -11,6 +11,7 @@ from scheduling.object_store import ObjectStore
 from scheduling.objects.autoscalers import VerticalPodAutoscaler, by_target
 from scheduling.objects.base import Namespace, ObjectRef
 from scheduling.objects.pod import Pod, PodTemplate
+from scheduling.objects.pod_sets import as_reported
 from scheduling.objects.pod_spec import PodSpec, PodTemplateSpec
 from scheduling.objects.workloads import TEMPLATE_GENERATION, ReplicaSet, Workload
 from scheduling.text import listed
@@ -136,7 +137,8 @@ class Siblings:
 
     def _autoscaler(self, objects: ObjectStore) -> VerticalPodAutoscaler | None:
         """Return the workload's VPA. One that is applied again keeps the recommendation that it has."""
-        found = objects.derived(VerticalPodAutoscaler, by_target).get(self._workload.ref, ())
+        autoscalers, ref = objects.derived(VerticalPodAutoscaler, by_target), self._workload.ref
+        found = autoscalers.get(ref) or autoscalers.get(as_reported(ref)) or []
         autoscaler = max(found, key=lambda candidate: candidate.sizes_new_pods, default=None)
         if autoscaler and not autoscaler.status.recommendation.container_recommendations:
             stored = self._snapshot.objects.get(VerticalPodAutoscaler, autoscaler.name, autoscaler.namespace)

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from scheduling.objects.base import Metadata, ObjectRef
 from scheduling.objects.pod import Pod
+from scheduling.objects.pod_sets import pod_set_of
 from scheduling.objects.pod_spec import NodeAffinityRules, PodSpec, PodTemplateSpec
 from scheduling.objects.workloads import DaemonSet, Workload
 from simulator.api_server.immutable import immutable_change
@@ -42,6 +43,9 @@ class Update:
     old_templates: Mapping[str | None, PodTemplateSpec] = field(default_factory=dict)
     """The templates of its other revisions, where the snapshot has them."""
     restarts: bool = False
+    keeps_pods: bool = False
+    """Whether no pod is replaced, whatever its revision."""
+    warning: str | None = None
     doubt: str | None = None
     """What had to be assumed, and makes the answer incomplete."""
     refusal: str | None = None
@@ -56,7 +60,7 @@ def update_of(snapshot: Snapshot, workload: Workload, manifest: Manifest | None,
         return Update(workload, restarts=restart)
     before, now = _applied(snapshot, live.ref), applied_of(manifest)
     merged = _merged(live, snapshot.catalog.manifests[live.ref], before, manifest) if before else workload
-    looks_alike = _read_part(merged.spec.template) == _read_part(live.spec.template)
+    looks_alike = read_part(merged.spec.template) == read_part(live.spec.template)
     is_unchanged = looks_alike and (before.is_unchanged_by(now) if before else not traits.revision_label)
     if restart and traits.runs_to_completion:  # A Job runs again only if it is deleted and made anew.
         return Update(workload, restarts=True)
@@ -86,6 +90,8 @@ def unchanged(snapshot: Snapshot, live: Workload, *, refusal: str | None = None)
     templates = {one.spec.template.metadata.labels.get(label): one.spec.template for one in replica_sets}
     own = _applied(snapshot, live.ref) if replica_sets else None
     pods, status = snapshot.membership.pods_of(live), live.status
+    if (pod_set := pod_set_of(live.ref)) and not pod_set.is_child:  # Its operator tells revisions apart its own way.
+        return Update(live, False, revision_of(pods[-1]) if pods else _FIRST, keeps_pods=True, refusal=refusal)
     if revision := status.update_revision or (
         own and _revision_with(snapshot, live, lambda other: other.digest == own.digest)
     ):
@@ -113,7 +119,7 @@ def changes_pod(snapshot: Snapshot, live: Pod, applied: Pod, manifest: Manifest 
             for name in ("containers", "init_containers")
         }
         spec = replace(spec, tolerations=(), node_volumes=(), active_deadline_seconds=None, **containers)
-        return _read_part(PodTemplateSpec(spec=spec))
+        return read_part(PodTemplateSpec(spec=spec))
 
     return not _contains(fixed(live.template.spec), fixed(applied.template.spec))
 
@@ -132,7 +138,7 @@ def _revision_with(snapshot: Snapshot, workload: Workload, is_same: Callable[[Ap
     """Return the revision label of the workload's ReplicaSet that has this very template, if there is one."""
     for replica_set in snapshot.owners.replica_sets.get(workload.ref, ()):
         own, template = _applied(snapshot, replica_set.ref), replica_set.spec.template
-        if own and is_same(own) and _read_part(template) == _read_part(workload.spec.template):
+        if own and is_same(own) and read_part(template) == read_part(workload.spec.template):
             return template.metadata.labels.get(traits_of(workload.kind).revision_label)
     return None
 
@@ -146,7 +152,7 @@ def _revision_like(snapshot: Snapshot, live: Workload, new: Workload) -> str | N
         spec = replace(spec, tolerations=(), node_volumes=())
         if isinstance(live, DaemonSet):
             spec = replace(spec, affinity=replace(spec.affinity, node_affinity=NodeAffinityRules()))
-        return _read_part(PodTemplateSpec(Metadata(labels=labels), spec)), tolerations
+        return read_part(PodTemplateSpec(Metadata(labels=labels), spec)), tolerations
 
     def is_from(pod: Pod, workload: Workload) -> bool:
         template = workload.spec.template
@@ -170,7 +176,7 @@ def _contains(whole: Any, part: Any) -> bool:
     return len(whole) == len(part) and all(map(_contains, whole, part))
 
 
-def _read_part(template: PodTemplateSpec) -> Any:
+def read_part(template: PodTemplateSpec) -> Any:
     """Return the labels and spec that kubefit reads, in a form that can be compared."""
     spec = msgspec.to_builtins(template.spec, enc_hook=str)
     return without_defaults({"labels": template.metadata.labels, "spec": spec})

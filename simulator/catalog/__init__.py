@@ -22,7 +22,7 @@ from simulator.catalog.objects import api_group, read_object, view_of
 from simulator.catalog.old_names import renamed
 from simulator.catalog.pods import PodReader
 from simulator.catalog.revisions import Revisions
-from simulator.catalog.roles import Role
+from simulator.catalog.roles import Role, role_of
 from simulator.kinds import all_kinds
 from simulator.manifests import Manifest, ManifestStream, describe, misspellings
 from simulator.manifests.gaps import warning_of_gap
@@ -174,7 +174,8 @@ class Catalog:
     def _ref_without_view(self, manifest: Manifest, namespace: str) -> ObjectRef:
         kind, metadata = manifest["kind"], manifest.get("metadata") or {}
         name = metadata.get("name") or f"{metadata.get('generateName') or ''}{len(self.other_manifests)}"
-        qualified = f"{kind}.{api_group(manifest)}" if kind in all_kinds() else kind
+        group = api_group(manifest)
+        qualified = f"{kind}.{group}" if kind in all_kinds() or role_of(group, kind) is Role.WORKLOAD else kind
         return ObjectRef(qualified, metadata.get("namespace") or namespace, name)
 
     def _generated_name(self, kind: str, namespace: str, metadata: Metadata) -> str:

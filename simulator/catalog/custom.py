@@ -8,7 +8,7 @@ from scheduling.objects.base import ObjectRef
 from scheduling.objects.projection import Projection, each, only
 from scheduling.text import shown
 from simulator.catalog.objects import api_group
-from simulator.catalog.roles import CLUSTER_SCOPED, HOW_TO_RENDER, Role, role_of
+from simulator.catalog.roles import CLUSTER_SCOPED, WRAPPERS, Role, role_of
 from simulator.kinds import WORKLOAD_KINDS
 from simulator.manifests import Manifest
 
@@ -58,8 +58,7 @@ class CustomObject(NamedTuple):
             case Role.WORKLOAD:
                 message = f"{kind} is a custom kind that makes pods. They are not counted."
             case Role.WRAPPER:
-                command = HOW_TO_RENDER[self.group, kind]
-                message = f"What it deploys is not counted. Give the output of `{command}` in its place."
+                message = f"What it deploys is not counted. {WRAPPERS[self.group, kind].advice}"
             case Role.GATEWAY if not self._has_class_without_pods():
                 message = "Its controller may deploy a proxy for it, whose pods are not counted."
             case Role.MUTATOR if self._may_change_pods():

@@ -1,6 +1,7 @@
 """The table of what kubefit knows about kinds that it does not simulate, by API group and kind."""
 
 from enum import Enum, auto
+from typing import NamedTuple
 
 from simulator.catalog.podless import makes_no_pods
 
@@ -35,6 +36,7 @@ _KINDS = {
         "flink.apache.org": "FlinkDeployment",
         "jobset.x-k8s.io": "JobSet",
         "kafka.strimzi.io": "Kafka KafkaNodePool KafkaConnect",
+        "keda.sh": "ScaledJob",
         "kibana.k8s.elastic.co": "Kibana",
         "kubeflow.org": "PyTorchJob TFJob MPIJob XGBoostJob Notebook",
         "kubevirt.io": "VirtualMachine VirtualMachineInstance",
@@ -82,17 +84,38 @@ _KINDS = {
     },
 }
 
-HOW_TO_RENDER = {
-    ("argoproj.io", "Application"): "argocd app manifests",
-    ("argoproj.io", "ApplicationSet"): "argocd app manifests",
-    ("helm.cattle.io", "HelmChart"): "helm template",
-    ("helm.toolkit.fluxcd.io", "HelmRelease"): "helm template",
-    ("install.istio.io", "IstioOperator"): "istioctl manifest generate",
-    ("kustomize.config.k8s.io", "Kustomization"): "kubectl kustomize",
-    ("kustomize.toolkit.fluxcd.io", "Kustomization"): "flux build kustomization",
-    ("template.openshift.io", "Template"): "oc process",
+
+class Wrapper(NamedTuple):
+    """A kind that deploys what cannot be told from the object alone."""
+
+    advice: str
+    mark: str = ""
+    """The label or annotation in which its results have its name."""
+
+
+def _rendered_by(command: str, mark: str = "") -> Wrapper:
+    return Wrapper(f"Give the output of `{command}` in its place.", mark)
+
+
+ARGO_TRACKING_ID = "argocd.argoproj.io/tracking-id"
+_BY_STEP = "Ask `capacity` about the pod of one step."
+WRAPPERS = {
+    ("argoproj.io", "Application"): _rendered_by("argocd app manifests", ARGO_TRACKING_ID),
+    ("argoproj.io", "ApplicationSet"): _rendered_by("argocd app manifests"),
+    ("argoproj.io", "CronWorkflow"): Wrapper(_BY_STEP, "workflows.argoproj.io/cron-workflow"),
+    ("argoproj.io", "Workflow"): Wrapper(_BY_STEP, "workflows.argoproj.io/workflow"),
+    ("helm.cattle.io", "HelmChart"): _rendered_by("helm template"),
+    ("helm.toolkit.fluxcd.io", "HelmRelease"): _rendered_by("helm template", "helm.toolkit.fluxcd.io/name"),
+    ("install.istio.io", "IstioOperator"): _rendered_by("istioctl manifest generate"),
+    ("kustomize.config.k8s.io", "Kustomization"): _rendered_by("kubectl kustomize"),
+    ("kustomize.toolkit.fluxcd.io", "Kustomization"): _rendered_by(
+        "flux build kustomization", "kustomize.toolkit.fluxcd.io/name"
+    ),
+    ("operators.coreos.com", "Subscription"): Wrapper("Take a snapshot once the operator is installed."),
+    ("tekton.dev", "PipelineRun"): Wrapper(_BY_STEP, "tekton.dev/pipelineRun"),
+    ("tekton.dev", "TaskRun"): Wrapper(_BY_STEP, "tekton.dev/taskRun"),
+    ("template.openshift.io", "Template"): _rendered_by("oc process"),
 }
-"""The command that prints the manifests which a wrapper deploys."""
 
 CLUSTER_SCOPED = frozenset({
     "MutatingWebhookConfiguration", "MutatingAdmissionPolicy", "MutatingPolicy", "ClusterPolicy", "SidecarSet",
@@ -100,7 +123,7 @@ CLUSTER_SCOPED = frozenset({
 })  # fmt: skip
 """The kinds here that have no namespace. An unknown kind is taken to have one."""
 
-_ROLES = dict.fromkeys(HOW_TO_RENDER, Role.WRAPPER) | {
+_ROLES = dict.fromkeys(WRAPPERS, Role.WRAPPER) | {
     (group, kind): role for role, groups in _KINDS.items() for group, kinds in groups.items() for kind in kinds.split()
 }
 

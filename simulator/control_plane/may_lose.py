@@ -9,6 +9,7 @@ from scheduling.framework import Cycle
 from scheduling.notices import Notice
 from scheduling.objects.base import ObjectRef
 from scheduling.objects.pod import Pod
+from scheduling.objects.pod_sets import as_reported
 from simulator import devices
 from simulator.control_plane import ControlPlane
 from simulator.kinds import WORKLOAD_KINDS, traits_of
@@ -32,7 +33,7 @@ class MayLose:
             self._look_up()
 
     def names(self, pod: Pod) -> bool:
-        return bool(self._refs) and (pod.workload in self._refs or pod.ref in self._refs)
+        return bool(self._refs) and not self._refs.isdisjoint((pod.workload, as_reported(pod.workload), pod.ref))
 
     def might_cover(self, pod: Pod) -> bool:
         """Return whether the pod may be lost with some set of nodes."""
@@ -44,6 +45,7 @@ class MayLose:
     def _look_up(self) -> None:
         snapshot = self._snapshot
         refs = (*snapshot.catalog.entries, *snapshot.state.members.shared, *self._apps)
+        refs += tuple(map(as_reported, refs))
         known = {(kind.lower(), namespace, name): ObjectRef(kind, namespace, name) for kind, namespace, name in refs}
         for key, entry in self._written.items():
             kind, namespace, name = key

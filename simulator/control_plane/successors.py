@@ -9,10 +9,12 @@ from msgspec.structs import replace
 from scheduling.objects.autoscalers import VerticalPodAutoscaler, by_target
 from scheduling.objects.base import ObjectRef
 from scheduling.objects.pod import VPA_ANNOTATION, Pod
-from scheduling.objects.pod_spec import Container, PodSpec
+from scheduling.objects.pod_sets import as_reported, stem_of
+from scheduling.objects.pod_spec import PodSpec
 from scheduling.objects.workloads import ReplicaSet, Workload
 from simulator import devices
 from simulator.api_server import ApiServer
+from simulator.api_server.likeness import has_rules_of, has_size_of, requests_of
 from simulator.api_server.siblings import Siblings
 from simulator.catalog.pods import scheduling_spec
 from simulator.kinds import WORKLOAD_KINDS, traits_of
@@ -76,9 +78,9 @@ def newer_template(server: ApiServer, pod: Pod) -> Workload | None:
     if latest and is_stored and pod.uid and revision and revision != latest:
         return source
     made_from_it = source.ref != pod.workload or (is_stored and bool(latest) and revision == latest)
-    if not made_from_it and not _has_rules_of(written, pod.template.spec):
+    if not made_from_it and not has_rules_of(written, pod.template.spec):
         return source
-    if _has_size_of(written, pod.template.spec) or _is_autoscaled(server, pod):
+    if has_size_of(written, pod.template.spec) or _is_autoscaled(server, pod):
         return None
     # It was resized in place, or a webhook sizes all such pods. A sibling of the template's size rules out the latter.
     return source if not made_from_it or _sibling_of_size(server, pod, written) else None
@@ -91,7 +93,7 @@ def stored_workload(server: ApiServer, pod: Pod) -> Workload | None:
 
 
 def ordinal_of(pod: Pod) -> int | None:
-    return ordinal_in(pod.name, pod.workload.name)
+    return ordinal_in(pod.name, stem_of(pod.workload))
 
 
 def _source_of(server: ApiServer, pod: Pod) -> Workload | None:
@@ -118,52 +120,16 @@ def _sibling_of_size(server: ApiServer, pod: Pod, written: PodSpec) -> Pod | Non
         for other in server.snapshot.state.members.read(pod.workload).values():
             spec = other.template.spec
             size = (
-                *((each.name, *_requests(each).items()) for each in spec.all_containers),
+                *((each.name, *requests_of(each).items()) for each in spec.all_containers),
                 *spec.resources.requests.items(),
             )
             by_origin.setdefault((other.template.owners, revision_of(other)), {}).setdefault(size, other)
         known[pod.workload] = by_origin
     siblings = known[pod.workload].get((pod.template.owners, revision_of(pod)), {}).values()
-    return next((other for other in siblings if _has_size_of(written, other.template.spec)), None)
-
-
-def _has_size_of(written: PodSpec, running: PodSpec) -> bool:
-    """Return whether the running pod has each of the template's containers, with the requests that it states."""
-    if written.containers == running.containers and not written.init_containers and not written.resources.requests:
-        return True
-    sizes = {container.name: _requests(container) for container in running.all_containers}
-    return all(
-        container.name in sizes and _requests(container).items() <= sizes[container.name].items()
-        for container in written.all_containers
-    ) and all(running.resources.requests.get(name) == amount for name, amount in written.resources.requests.items())
-
-
-def _requests(container: Container) -> dict[str, int]:
-    return {name: amount.milli for name, amount in (container.resources.limits | container.resources.requests).items()}
-
-
-def _has_rules_of(written: PodSpec, running: PodSpec) -> bool:
-    """Return whether the running pod has each of the template's rules about where it may run."""
-    wanted, present = written.affinity, running.affinity
-    # The API server merges `matchLabelKeys` into a pod's selectors, so terms are compared by their keys.
-    terms = (
-        (wanted.pod_affinity.required, present.pod_affinity.required),
-        (wanted.pod_anti_affinity.required, present.pod_anti_affinity.required),
-    )
-    spreads = [
-        {(rule.topology_key, rule.max_skew, rule.when_unsatisfiable, rule.node_taints_policy) for rule in rules}
-        for rules in (written.topology_spread_constraints, running.topology_spread_constraints)
-    ]
-    return (
-        written.node_selector.items() <= running.node_selector.items()
-        and set(written.tolerations) <= set(running.tolerations)
-        and wanted.node_affinity.required in (None, present.node_affinity.required)
-        and written.priority_class_name in ("", running.priority_class_name)
-        and all({term.topology_key for term in new} <= {term.topology_key for term in old} for new, old in terms)
-        and spreads[0] <= spreads[1]
-    )
+    return next((other for other in siblings if has_size_of(written, other.template.spec)), None)
 
 
 def _is_autoscaled(server: ApiServer, pod: Pod) -> bool:
-    autoscalers = server.cluster.objects.derived(VerticalPodAutoscaler, by_target).get(pod.workload, ())
-    return VPA_ANNOTATION in pod.annotations or any(autoscaler.sizes_new_pods for autoscaler in autoscalers)
+    autoscalers = server.cluster.objects.derived(VerticalPodAutoscaler, by_target)
+    own = autoscalers.get(pod.workload) or autoscalers.get(as_reported(pod.workload)) or []
+    return VPA_ANNOTATION in pod.annotations or any(autoscaler.sizes_new_pods for autoscaler in own)

@@ -17,6 +17,7 @@ from scheduling.text import counted
 from simulator import devices
 from simulator.api_server import ApiServer
 from simulator.api_server.updates import Update, unchanged
+from simulator.controllers.pod_set_turns import Turns
 from simulator.kinds import traits_of
 from simulator.replica_template import ReplicaTemplate, revision_of, sample_pod
 
@@ -80,6 +81,9 @@ class WorkloadController(Controller):
 
     works_in_steps = True
 
+    turns: Turns | None = None
+    """Of a pod set, how far the update of its object has got."""
+
     waits_for_terminating = False
     """Whether a terminating pod keeps its place until it is gone, and is then made again from the template."""
 
@@ -89,7 +93,8 @@ class WorkloadController(Controller):
         self.desired = workload.replicas
         self.outdated: dict[str, None] = {}
         """The names of the pods that a rollout has yet to replace."""
-        if mode is ReconcileMode.ROLL and (traits_of(workload.kind).revision_label or update.restarts):
+        rolls = mode is ReconcileMode.ROLL and not update.keeps_pods
+        if rolls and (traits_of(workload.kind).revision_label or update.restarts):
             pods = server.pods_of(self.ref).values()
             existing = [pod for pod in pods if self.waits_for_terminating or not pod.terminating]
             self.outdated = dict.fromkeys(

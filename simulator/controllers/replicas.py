@@ -41,6 +41,8 @@ class ReplicaController(WorkloadController):
         self._unattached: dict[str, str] = {}
 
     def reconcile(self) -> list[Pod]:
+        if self.turns and self.turns.holds(self.ref):
+            return []
         if self._rollout is None:
             return self._pods.sync()
         had_unattached, self._unattached = bool(self._unattached), attached_elsewhere(self.server, self.workload)

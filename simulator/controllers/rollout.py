@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import cache, partial
 
 from scheduling.objects.pod import Pod
+from scheduling.objects.pod_sets import pod_set_of
 from scheduling.objects.workloads import Workload, scaled
 from simulator.controllers.controller import WorkloadController
 from simulator.controllers.replica_set import PodSet
@@ -54,7 +55,8 @@ class Rollout:
         """Scale the old ReplicaSets down as far as maxUnavailable allows, their unavailable pods first."""
         new, least = self._new, self._controller.desired - self._unavailable
         allowance = total - least - (new.wanted - new.available)
-        if allowance <= 0:
+        turns, pod_set = self._controller.turns, pod_set_of(self._controller.ref)
+        if allowance <= 0 or (turns and pod_set and pod_set.update == "BlueGreen" and not turns.all_are_up()):
             return
         for old in self._old:
             unhealthy = min(allowance, old.wanted - old.available)
@@ -116,7 +118,7 @@ class Rollout:
 
 def _room(workload: Workload, replicas: int) -> tuple[int, int]:
     """Return maxSurge and maxUnavailable. A kind with no strategy is restarted one pod at a time."""
-    if not traits_of(workload.kind).owns_replica_sets:
+    if not traits_of(workload.kind).owns_replica_sets and not pod_set_of(workload.ref):
         return 0, 1
     strategy = workload.spec.strategy
     if strategy.type == "Recreate":

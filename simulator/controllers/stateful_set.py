@@ -31,6 +31,9 @@ class StatefulSetController(WorkloadController):
         self._wanted = range(spec.ordinals.start, spec.ordinals.start + self.desired)
         self._ordered = spec.pod_management_policy == "OrderedReady"
         self._names = self._existing_names()
+        pods = server.pods_of(self.ref) if pod_set_of(self.ref) else {}
+        self._predecessors = {ordinal: pods[name] for ordinal, name in self._names.items() if name in pods}
+        """Operators name pods and claims in their own ways, so a pod set's pod comes back with those that it had."""
         self._had_pod = set(self._names)
         self._condemned = {self._names.pop(n) for n in list(self._names) if n not in self._wanted}
         """The pods whose ordinals are outside the wanted ones."""
@@ -69,6 +72,11 @@ class StatefulSetController(WorkloadController):
         return [pod for pod in pods if pod.name not in self.outdated and pod.name not in self._condemned]
 
     def reconcile(self) -> list[Pod]:
+        if self.turns and self.turns.holds(self.ref):
+            return []
+        if self.workload.spec.update_strategy.type == "Recreate" or (self.turns and self.ref in self.turns.by_group):
+            for ordinal in [ordinal for ordinal, name in self._names.items() if name in self.outdated]:
+                self.delete(self._names.pop(ordinal))
         if not self._ordered:
             self._delete_condemned()
         created = self._grow()
@@ -126,7 +134,7 @@ class StatefulSetController(WorkloadController):
         while allowed > 0 and self.outdated and self._to_update >= self._partition:
             if (name := self._names[self._to_update]) in self.outdated:
                 self.delete(self._names.pop(self._to_update))
-                self._replaced += () if name in self._replaced else (f"{self.workload.name}-{self._to_update}",)
+                self._replaced += () if name in self._replaced else (self._name_of(self._to_update),)
                 self._next, allowed = self._to_update, allowed - 1
             self._to_update -= 1
         return self._grow()
@@ -148,14 +156,17 @@ class StatefulSetController(WorkloadController):
             if self._wanted.start <= ordinal < self._partition and self.mode is not ReconcileMode.FILL
             else self.replica
         )
-        name = f"{self.workload.stem}-{ordinal}"
+        name = self._name_of(ordinal)
         namespace, objects = self.workload.namespace, self.server.cluster.objects
         if self.server.bare_pod(namespace, name):
             cause = Cause(f"finds the name {name} taken", f"A pod {name} exists, and is not one of its own.")
             self.server.refused[self.ref] = Failure.before_filters(f'pods "{name}" already exists', cause)
             return None
         claims = {source.metadata.name: f"{source.metadata.name}-{name}" for source in replica.claim_templates}
-        wanted = (claim_from(source, namespace, claims[source.metadata.name]) for source in replica.claim_templates)
+        if (predecessor := self._predecessors.get(ordinal)) and claims:
+            claims = _claims_of(predecessor, replica) or claims
+        sources = {source.metadata.name: source for source in replica.claim_templates if source.metadata.name in claims}
+        wanted = (claim_from(source, namespace, claims[volume]) for volume, source in sources.items())
         new = [claim for claim in wanted if not objects.get(PersistentVolumeClaim, claim.name, namespace)]
         absorbed, replica = with_device_claims(replica, new, objects)
         for claim in new:
@@ -186,15 +197,30 @@ class StatefulSetController(WorkloadController):
         self._names[ordinal] = name
         return pod
 
+    def _name_of(self, ordinal: int) -> str:
+        predecessor = self._predecessors.get(ordinal)
+        return predecessor.name if predecessor else f"{self.workload.stem}-{ordinal}"
+
     def _existing_names(self) -> dict[int, str]:
         """Return the pods' names by ordinal. A hand-written pod with another name takes the lowest free ordinal."""
         names: dict[int, str] = {}
         others = []
+        # An operator that makes the pods itself may skip numbers.
+        has_gaps = (pod_set := pod_set_of(self.ref)) and not pod_set.is_child
         for name in self.server.pods_of(self.ref):
             ordinal = ordinal_in(name, self.workload.stem)
-            if ordinal is not None and ordinal not in names:
+            if ordinal is not None and ordinal not in names and (not has_gaps or ordinal in self._wanted):
                 names[ordinal] = name
             else:
                 others.append(name)
+        if has_gaps:
+            others.sort(key=lambda name: (len(name), name))
         free = (ordinal for ordinal in count(self._wanted.start) if ordinal not in names)
         return names | {next(free): name for name in others}
+
+
+def _claims_of(pod: Pod, replica: ReplicaTemplate) -> dict[str, str]:
+    """Return by volume the claims that a pod has beyond those that its template shares among all."""
+    shared = {volume.name for volume in replica.template.spec.volumes}
+    volumes = (volume for volume in pod.template.spec.volumes if volume.name not in shared)
+    return {own.name: own.persistent_volume_claim.claim_name for own in volumes if own.persistent_volume_claim}

@@ -11,6 +11,8 @@ Value = Any
 Condition = str | dict[str, Any]
 """A path whose value is not absent, false, zero or an empty list, or paths with the values that they must have."""
 Conditions = Condition | tuple[Condition, ...]
+RunsAs = Literal["Deployment", "StatefulSet", "DaemonSet", "Job"]
+Scalable = Literal["count", "groups", "never"]
 Shape = Literal[
     "value", "presence", "uri", "labels", "metadata", "resources", "containers", "affinity", "podAffinity", "pod",
     "template", "claim", "selector",
@@ -72,6 +74,7 @@ class PodSetDescription(Conditional, frozen=True):
     scales: Value = None
     autoscales_to: Value = None
     template: Value = None
+    container_name: str = ""
     pod: dict[str, Value] = {}
     containers: tuple[ContainerDescription, ...] = ()
     init_containers: tuple[ContainerDescription, ...] = ()
@@ -103,9 +106,11 @@ class KindDescription(Strict, frozen=True):
     namespaced: bool = True
     unless: Conditions = ()
     suspend: Conditions = ()
+    finished: Conditions = ()
     groups: Value = None
     elastic: bool = False
     update: Value = "Rolling"
+    updates_together: bool = False
     labels: dict[str, Value] = {}
     other_labels: dict[str, Value] = {}
     unmodelled_if: tuple[Condition, ...] = ()
@@ -117,6 +122,11 @@ class KindDescription(Strict, frozen=True):
     def name(self) -> str:
         """The kind with its group, as kubectl writes it."""
         return f"{self.kind}.{self.group}"
+
+    @property
+    def resource(self) -> str:
+        """The plural under which the API server lists it."""
+        return self.plural or f"{self.kind.lower()}s"
 
 
 def one_or_more(conditions: Conditions) -> tuple[Condition, ...]:

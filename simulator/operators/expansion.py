@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from dataclasses import replace as changed
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 from msgspec.structs import asdict, replace
 
@@ -21,14 +21,13 @@ from scheduling.objects.workloads import Job, Ordinals, RollingUpdate, UpdateStr
 from scheduling.text import listed, shown
 from simulator import limits
 from simulator.kinds import traits_of
-from simulator.operators.description import Condition, KindDescription, PodSetDescription, Value
+from simulator.manifests import Manifest
+from simulator.operators.description import Condition, KindDescription, PodSetDescription, RunsAs, Scalable, Value
 from simulator.operators.functions import FUNCTIONS
 from simulator.operators.functions.lookup import Find, NotFollowed
 from simulator.operators.templates import claims_of, template_of
-from simulator.operators.values import Scope, is_path
+from simulator.operators.values import Scope, paths_in
 
-RunsAs = Literal["Deployment", "StatefulSet", "DaemonSet", "Job"]
-Scalable = Literal["count", "groups", "never"]
 Scales = Mapping[str, int]
 """By the name of a pod set, the count that it is scaled to."""
 _CUT_DOWN = (
@@ -47,6 +46,10 @@ class Expansion:
     notices: tuple[Notice, ...] = ()
     update_notices: tuple[Notice, ...] = ()
     """What is not followed if its pods are replaced."""
+    second_kinds: frozenset[str] = frozenset()
+    """The kinds of the other objects that it takes values from."""
+    strays: tuple[str, ...] = ()
+    """In a snapshot, the names of its pods and workloads that belong to none of its pod sets."""
 
 
 class _Part(NamedTuple):
@@ -60,11 +63,17 @@ class _Part(NamedTuple):
 def expand(kind: KindDescription, unexpanded: CustomWorkload, find: Find, scales: Scales | None = None) -> Expansion:
     """Return an object's workloads. `find` looks up the other objects that it refers to."""
     ref, manifest = unexpanded.ref, unexpanded.manifest
+    second_kinds = set()
+
+    def noting(name: str, namespace: str) -> dict[str, Manifest]:
+        second_kinds.add(name.partition(".")[0])
+        return find(name, namespace)
+
     try:
         if not manifest:
             raise NotFollowed(_CUT_DOWN)
         scope = Scope(manifest, {"name": ref.name, "namespace": ref.namespace})
-        derived = without_nulls(FUNCTIONS[kind.derive](scope, find)) if kind.derive else {}
+        derived = without_nulls(FUNCTIONS[kind.derive](scope, noting)) if kind.derive else {}
         scope = changed(scope, root=manifest | {"derived": derived})
         doubts = [*derived.get("doubts", ()), *_doubts(kind.unmodelled_if, scope)]
         parts: list[_Part] = []
@@ -75,7 +84,7 @@ def expand(kind: KindDescription, unexpanded: CustomWorkload, find: Find, scales
                     doubts += _doubts(description.unmodelled_if, own)
         suspended = scope.any_holds(kind.suspend)
         on_update = tuple(Notice(ref, doubt, unmodelled=True) for doubt in _doubts(kind.unmodelled_on_update, scope))
-        is_stopped = scope.any_holds(kind.unless)
+        is_stopped, finished = scope.any_holds(kind.unless), scope.any_holds(kind.finished)
     except NotFollowed as error:
         return Expansion(kind, unexpanded, notices=(Notice(ref, f"Its pods are not counted. {error}", True),))
     except InputError as error:
@@ -84,21 +93,42 @@ def expand(kind: KindDescription, unexpanded: CustomWorkload, find: Find, scales
         doubts.append(f"No pods are counted for it, since it has no {listed(own.each for own in kind.pod_sets)}.")
     # An object without pods is still a workload of the report.
     parts = parts or [_Part(PodSet("pods", 0, PodTemplateSpec(), stem=ref.name), "Deployment", WorkloadSpec())]
-    if is_stopped:
+    if is_stopped or finished:
         parts = [part._replace(pod_set=changed(part.pod_set, count=0, scale=None, most=None)) for part in parts]
     if twice := [
         name for (name, _), times in Counter((p.pod_set.name, p.pod_set.group) for p in parts).items() if times > 1
     ]:
         raise InputError(f'has two pod sets called "{shown(twice[0])}".', object=ref.title)
-    owner = changed(unexpanded, pod_sets=tuple(part.pod_set for part in parts), suspended=suspended)
+    pod_sets, together = tuple(part.pod_set for part in parts), kind.updates_together
+    owner = changed(unexpanded, pod_sets=pod_sets, suspended=suspended, finished=finished, updates_together=together)
     notices = tuple(Notice(ref, doubt, unmodelled=True) for doubt in dict.fromkeys(doubts))
-    return Expansion(kind, owner, tuple(_workload(owner, part) for part in parts), notices, on_update)
+    workloads = tuple(_workload(owner, part) for part in parts)
+    return Expansion(kind, owner, workloads, notices, on_update, frozenset(second_kinds))
 
 
 def with_count(workload: Workload, count: int) -> Workload:
     """Return a pod set's workload with this many pods."""
     counts = {"parallelism": count, "completions": count} if isinstance(workload, Job) else {"replicas": count}
     return replace(workload, spec=replace(workload.spec, **counts))
+
+
+def with_template(workload: Workload, template: PodTemplateSpec) -> Workload:
+    return replace(workload, spec=replace(workload.spec, template=template))
+
+
+def ref_of(workload: Workload) -> PodSetRef:
+    ref = workload.ref
+    assert isinstance(ref, PodSetRef)
+    return ref
+
+
+def relabelled(workload: Workload, ref: PodSetRef, **facts: Any) -> Workload:
+    """Return a workload as the pod set `ref`, with these fields of its `PodSet` changed. It keeps its name."""
+    own = PodSetRef.of(
+        ObjectRef(workload.kind, workload.namespace, workload.name), ref.owner, changed(ref.pod_set, **facts)
+    )
+    fields: dict[str, Any] = asdict(workload.metadata) | {"ref": own}
+    return replace(workload, metadata=PodSetMetadata(**fields))
 
 
 def resumed(workload: Workload) -> Workload:
@@ -134,14 +164,16 @@ def _parts(kind: KindDescription, description: PodSetDescription, scope: Scope, 
     )
     scalable = "never" if traits_of(runs_as).one_per_node else scalable
     stated, count = scope.count(description.count, scales.get(name) if scalable == "count" else None)
+    for value in (description.count, groups):
+        if value is not None and not scope.has_count(value) and name not in scales:
+            raise NotFollowed(f"It has no {listed(map(scope.field, paths_in(value)))}, and no default is described.")
     _, repeats = scope.count(1 if groups is None else groups, scales.get(name) if scalable == "groups" else None)
     if repeats * max(count, 1) > limits.MAX_PODS:
         raise LimitExceeded(f"wants {repeats * max(count, 1):,} pods, over the limit of {limits.MAX_PODS:,}.")
     template = template_of(description, scope)
     common = decode(template.data, PodTemplateSpec, field=f"the pods of {name}")
     if not common.spec.containers and count * repeats:
-        sources = description.template if isinstance(description.template, list) else [description.template]
-        paths = listed(scope.field(source) for source in sources if is_path(source))
+        paths = listed(map(scope.field, paths_in(description.template)))
         raise NotFollowed(f"Its pod set {shown(name)} has no containers{paths and f' in {paths}'}.")
     update = _choice(scope, description.update or kind.update, UpdateMode)
     spec = _spec(description, scope, runs_as, update, common, count)
@@ -175,6 +207,7 @@ def _parts(kind: KindDescription, description: PodSetDescription, scope: Scope, 
             defaults=template.defaults,
             written=template.written,
             scale={"count": stated, "groups": repeats, "never": None}[scalable],
+            states_scale=scope.states(groups if scalable == "groups" else description.count),
             most=own.number(description.autoscales_to) or None,
         )
         ordinals = Ordinals(own.number(description.first_ordinal) or 0)
@@ -193,6 +226,8 @@ def _spec(
     surge, unavailable, partition = map(
         scope.share, (description.max_surge, description.max_unavailable, description.partition)
     )
+    if update == "BlueGreen":
+        surge, unavailable = "100%", 0
     rolling = RollingUpdate(surge, unavailable, scaled(partition or 0, count, round_up=True))
     strategy = UpdateStrategy(update if update in ("Recreate", "OnDelete") else "RollingUpdate", rolling)
     claims = decode([*claims_of(description, scope, template.spec)], tuple[ClaimTemplate, ...])

@@ -1,6 +1,7 @@
 """Finds the objects of described kinds in an input, and the second objects that they refer to."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from functools import cached_property
 
 from msgspec.structs import replace
 
@@ -30,17 +31,26 @@ class SecondObjects:
 
     def __init__(self, kinds: Kinds, *catalogs: Catalog) -> None:
         self._kinds, self._catalogs = kinds, catalogs
-        self._found: dict[str, dict[str, dict[str, Manifest]]] = {}
+        self._found: dict[tuple[str, str], dict[str, Manifest]] = {}
 
     def __call__(self, name: str, namespace: str) -> dict[str, Manifest]:
-        kind = self._kinds.named(name)
-        if name not in self._found:
-            by_namespace = self._found.setdefault(name, {})
-            for catalog in self._catalogs:
-                for ref, manifest in (*catalog.templates.items(), *catalog.other_manifests.items()):
-                    if f"{manifest['kind']}.{api_group(manifest)}" == name:
-                        kept = cut_down(manifest, self._kinds.reads(kind)) if kind else manifest
-                        by_namespace.setdefault(ref.namespace if not kind or kind.namespaced else "", {})[ref.name] = (
-                            kept
-                        )
-        return self._found[name].get(namespace, {})
+        if (name, namespace) not in self._found:
+            kind = self._kinds.named(name)
+            filed = (name.partition(".")[0], namespace if not kind or kind.namespaced else "")
+            manifests = ((ref, source[ref]) for ref, source in self._filed.get(filed, ()))
+            self._found[name, namespace] = {
+                ref.name: cut_down(manifest, self._kinds.reads(kind)) if kind else manifest
+                for ref, manifest in manifests
+                if f"{manifest['kind']}.{api_group(manifest)}" == name
+            }
+        return self._found[name, namespace]
+
+    @cached_property
+    def _filed(self) -> dict[tuple[str, str], list[tuple[ObjectRef, Mapping[ObjectRef, Manifest]]]]:
+        """Return where each object is, by kind and namespace, and by kind alone."""
+        filed: dict[tuple[str, str], list[tuple[ObjectRef, Mapping[ObjectRef, Manifest]]]] = {}
+        for source in (own for catalog in self._catalogs for own in (catalog.templates, catalog.other_manifests)):
+            for ref in source:
+                for namespace in {ref.namespace, ""}:
+                    filed.setdefault((ref.kind.partition(".")[0], namespace), []).append((ref, source))
+        return filed

@@ -78,7 +78,7 @@ def _mark(steps: tuple[str, ...]) -> str:
 
 def reads_of(kind: KindDescription) -> list[Read]:
     found = [Read(steps_of(path), _SHAPES[shape]) for paths, shape in kind.reads.items() for path in spelt_out(paths)]
-    for conditions in (kind.unless, kind.suspend, kind.unmodelled_if, kind.unmodelled_on_update):
+    for conditions in (kind.unless, kind.suspend, kind.finished, kind.unmodelled_if, kind.unmodelled_on_update):
         found += _in_conditions(conditions, ())
     found += _in_value([kind.groups, kind.update, kind.labels, kind.other_labels], Any, ())
     for pod_set in kind.pod_sets:
@@ -141,9 +141,16 @@ def _copied(kept: Any, source: Any, steps: tuple[str, ...], project: Projection)
     if not steps:
         return _joined(kept, project(source))
     step, rest = steps[0], steps[1:]
-    if step == EVERY and isinstance(source, list):
-        earlier = kept if isinstance(kept, list) and kept else [None] * len(source)
-        return [_copied(own, item, rest, project) for own, item in zip(earlier, source, strict=True)]
+    if isinstance(source, list):
+        pairs = zip(kept if isinstance(kept, list) and kept else [None] * len(source), source, strict=True)
+        if step == EVERY:
+            return [_copied(own, item, rest, project) for own, item in pairs]
+        return [
+            _joined({"type": step}, _copied(own, item, rest, project))
+            if isinstance(item, dict) and item.get("type") == step
+            else _joined(own, _presence(item))
+            for own, item in pairs
+        ]
     if not isinstance(source, dict):
         return _joined(kept, _presence(source))
     kept = kept if isinstance(kept, dict) else {}

@@ -1,19 +1,27 @@
 """The descriptions that one request goes by: the built-in ones, and the user's over them."""
 
+import os
 import re
 from collections.abc import Iterable, Iterator
-from functools import cache
+from functools import cache, partial
 from importlib.resources import files
+from pathlib import Path
 from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
+from scheduling.errors import InputError, LimitExceeded
 from scheduling.objects.decoding import decode
+from scheduling.text import shown
 from simulator.catalog.objects import api_group
 from simulator.manifests import Manifest, read_documents
+from simulator.operators.checking import check_description
 from simulator.operators.description import KindDescription, PodSetDescription, one_or_more
 from simulator.operators.reads import Read, reads_of
+
+SETTING = "KUBEFIT_WORKLOAD_KINDS"
+_MOST_DESCRIPTIONS = 200
 
 
 class Kinds:
@@ -22,6 +30,10 @@ class Kinds:
     def __init__(self, own: Iterable[KindDescription] = ()) -> None:
         self.own = {kind.name: kind for kind in own}
         self._known: dict[str, tuple[KindDescription, list[Read]]] = {}
+
+    def with_own(self, more: Iterable[KindDescription]) -> "Kinds":
+        added = list(more)
+        return Kinds([*self.own.values(), *added]) if added else self
 
     def all(self) -> list[KindDescription]:
         return [*(built_in() | self.own).values()]
@@ -65,6 +77,42 @@ class Kinds:
                 other_labels=model.labels | model.other_labels | own.other_labels,
                 unmodelled_if=own.unmodelled_if + model.unmodelled_if,
             )
+
+
+def read_descriptions(value: Any, source: str, known: Kinds | None = None) -> list[KindDescription]:
+    """Read and check descriptions: one, a list, or text in YAML or JSON. They may be `like` those that are `known`."""
+    documents = read_documents(value, source) if isinstance(value, str | bytes) else [] if value is None else [value]
+    entries = [entry for own in documents for entry in (own if isinstance(own, list | tuple) else [own])]
+    if len(entries) > _MOST_DESCRIPTIONS:
+        raise LimitExceeded(f"has over {_MOST_DESCRIPTIONS} descriptions.", object=source)
+    found: dict[str, KindDescription] = {}
+    for index, entry in enumerate(entries):
+        named = isinstance(entry, dict) and isinstance(entry.get("kind"), str)
+        title = f"description of {shown(entry['kind'])}" if named else f"{source}[{index}]"
+        if named and "apiVersion" in entry:
+            raise InputError("is a manifest, where a description with group, kind and podSets belongs.", object=title)
+        kind = decode(entry, KindDescription, object=title)
+        if not entry.keys() & {"podSets", "reads"}:
+            raise InputError("needs podSets. For a kind that makes no pods, write `podSets: []`.", object=title)
+        if found.setdefault(kind.name, kind) is not kind:
+            raise InputError("is given twice.", object=title)
+    together = (known or Kinds()).with_own(found.values())
+    for kind in found.values():
+        check_description(kind, partial(together.model_of, kind))
+    return [*found.values()]
+
+
+@cache
+def configured() -> Kinds:
+    """Return the descriptions that this machine goes by: the built-in ones, and those in KUBEFIT_WORKLOAD_KINDS."""
+    if not (path := os.environ.get(SETTING)):
+        return Kinds()
+    try:
+        return Kinds(read_descriptions(Path(path).read_bytes(), path))
+    except OSError as error:
+        raise InputError(f'"{path}" cannot be read: {error.strerror}.', field=SETTING) from None
+    except InputError as error:
+        raise InputError(str(error), field=SETTING) from None
 
 
 @cache

@@ -38,6 +38,9 @@ def merged(base: Any, overlay: Any, field: str = "") -> Any:
 
 def template_of(description: PodSetDescription, scope: Scope) -> Template:
     stated = scope.get(description.template, PodTemplateSpec) or {}
+    if description.container_name and (containers := stated.get("spec", {}).get("containers")):
+        named = [{"name": description.container_name} | container for container in containers]
+        stated = stated | {"spec": stated["spec"] | {"containers": named}}
     fields = {name: scope.get(value, type_inside(PodSpec, name)) for name, value in description.pod.items()}
     data = merged({"spec": {name: value for name, value in fields.items() if value is not None}}, stated)
     is_whole = bool(data["spec"].get("containers")) and description.template and not description.overlays

@@ -21,6 +21,12 @@ def is_path(value: Value) -> bool:
     return isinstance(value, str) and _PATH.match(value) is not None
 
 
+def paths_in(value: Value) -> list[str]:
+    """Return the paths from which a value or a count may come."""
+    value = value.get("of", value) if isinstance(value, dict) else value
+    return [own for own in (value if isinstance(value, list) else [value]) if is_path(own)]
+
+
 def choice_in(value: Value) -> Choice | None:
     return decode(value, Choice) if isinstance(value, dict) and "then" in value else None
 
@@ -57,6 +63,8 @@ class Scope:
             return self.variables.get(path[1:])
         value = self.item if path.startswith(".") else self.root
         for step in steps_of(path):
+            if isinstance(value, list) and all(isinstance(item, dict) for item in value):
+                value = {str(item.get("type")): item for item in value}  # As in status.conditions[Ready].
             if value is not None and not isinstance(value, dict):
                 raise InputError(
                     f'cannot be read, since what should hold "{step}" is no mapping.', field=self.field(path)
@@ -102,6 +110,18 @@ class Scope:
             stated = stated if (most := self.number(formula.at_most)) is None else min(stated, most)
         times = self.number(formula.times)
         return stated, max(0, stated * (1 if times is None else times) + (self.number(formula.plus) or 0))
+
+    def has_count(self, count: Value) -> bool:
+        """Return False if neither the object nor the description gives a count."""
+        is_formula = isinstance(count, dict) and "of" in count
+        return any(
+            self.source(own) is not None for own in ([count["of"], count.get("atLeast")] if is_formula else [count])
+        )
+
+    def states(self, count: Value) -> bool:
+        """Return False if a count could come from the object, and is the description's default."""
+        of = count["of"] if isinstance(count, dict) and "of" in count else count
+        return is_path(self.source(of))
 
     def holds(self, condition: Condition) -> bool:
         if isinstance(condition, str):

@@ -70,6 +70,8 @@ class WorkloadChange(Strict, frozen=True):
     namespace: str | None = None
     replicas: Count | None = None
     containers: tuple[ContainerChange, ...] = ()
+    pod_set: str | None = None
+    """Which pod set of a custom kind is meant, where it has several that could be."""
 
 
 class Request(Strict, frozen=True):
@@ -90,6 +92,10 @@ class Request(Strict, frozen=True):
         tuple[str, ...],
         msgspec.Meta(description="KIND or KIND/NAMESPACE/NAME. These stay in `unmodelled`, but leave `complete` true."),
     ] = ()
+    workload_kinds: Annotated[
+        Any,
+        msgspec.Meta(description="Descriptions of your own kinds that make pods, as data or as YAML or JSON text."),
+    ] = None
     kubernetes_version: Annotated[
         str | None,
         msgspec.Meta(description="Such as \"1.33\". By default the synced server's, or else the newest kubelet's."),

@@ -13,6 +13,7 @@ from scheduling.objects.autoscalers import Autoscaler
 from scheduling.objects.base import ApiObject, ObjectRef
 from scheduling.objects.node import Node
 from scheduling.objects.pod import Pod
+from scheduling.objects.pod_sets import PodSetRef, as_reported
 from scheduling.objects.pod_spec import PodSpec
 from scheduling.objects.workloads import Job, Workload
 from scheduling.text import counted
@@ -20,6 +21,7 @@ from simulator import devices, limits
 from simulator.admission.validation import Submission, submissions_of
 from simulator.api_server import ApiServer
 from simulator.api_server.immutable import POD_IS_FIXED, invalid
+from simulator.api_server.pod_set_updates import updates_of
 from simulator.api_server.updates import Update, changes_pod, unchanged, update_of
 from simulator.catalog import Catalog
 from simulator.controllers import controller_for, with_replicas
@@ -30,11 +32,14 @@ from simulator.controllers.controller import (
     KeptPodController,
     PlaceholderController,
     ReconcileMode,
+    WorkloadController,
 )
+from simulator.controllers.pod_set_turns import Turns
 from simulator.kinds import traits_of
 from simulator.manifests import Manifest
+from simulator.operators.registry import Kinds
 from simulator.replica_template import sample_pod
-from simulator.simulation.custom import expand_apps
+from simulator.simulation.custom import CustomApps, peak_warnings
 from simulator.snapshot import Snapshot
 from simulator.snapshot.ownership import Owners
 
@@ -47,6 +52,7 @@ class Application:
         manifests: list[Manifest],
         namespace: str,
         snapshot: Snapshot,
+        kinds: Kinds,
         *,
         patches: bool = False,
         real_cluster: bool = False,
@@ -66,20 +72,21 @@ class Application:
             or (isinstance(entry, Workload) and entry.ref in owners.workloads and not _is_run_of(entry, owners))
         ]
         """The workloads and pods to place, in the order given. What they own is not listed again."""
-        self.custom = expand_apps(catalog, snapshot)
-        if pod_sets := [workload for expansion in self.custom for workload in expansion.workloads]:
-            self.objects += pod_sets
-            self.wanted += pod_sets
+        self.custom = custom = CustomApps(catalog, owners, snapshot, kinds)
+        if custom.given:
+            self.objects = [item for item in self.objects if item.ref not in custom.made] + [*custom.pod_sets]
+            self.wanted = [source for source in self.wanted if source.ref not in custom.made] + [*custom.pod_sets]
         self._updates: dict[tuple[ObjectRef, bool], Update] = {}
-        described = {(expansion.kind.group, expansion.kind.kind) for expansion in self.custom}
-        others = (custom for custom in catalog.custom.values() if (custom.group, custom.ref.kind) not in described)
-        self.unmodelled = [notice for custom in others if (notice := custom.notice)]
-        self.unmodelled += [notice for expansion in self.custom for notice in expansion.notices]
+        others = (own for own in catalog.custom.values() if not kinds.named(f"{own.ref.kind}.{own.group}"))
+        self.unmodelled = [notice for own in others if (notice := own.notice)]
+        self.unmodelled += [notice for notice in custom.notices if notice.unmodelled]
         ignored = "A Node among the apps is passed over. Put it in the snapshot, or in a node group."
         self.warnings = catalog.warnings + [Notice(node.ref, ignored) for node in catalog.all(Node)]
         twice = "It is given more than once. As with kubectl apply, the last one counts."
         self.warnings += [Notice(ref, twice) for ref in catalog.repeated]
-        self.warnings += _idle(catalog, self.wanted)
+        self.warnings += _idle(catalog, self.wanted) + [notice for notice in custom.notices if not notice.unmodelled]
+        if not patches:
+            self.warnings += [notice for expansion in custom.given.values() for notice in peak_warnings(expansion)]
         check_pod_count(sum(source.replicas for source in self.wanted if isinstance(source, Workload)), self.wanted)
 
     def require_something(self) -> None:
@@ -110,15 +117,39 @@ class Application:
         lone = self.bare_pod_controllers(server, only, restart=restart)
         autoscalers = autoscalers_in(server.cluster.objects)
         wanted: list[Workload | Pod] = [*self._wanted(only), *self._scaled_only(server, autoscalers, only)]
-        return [
+        controllers = [
             lone[source] if isinstance(source, Pod) else self._controller(server, source, autoscalers, restart)
             for source in wanted
+            if source.ref not in self._pod_set_refs
         ]
+        return [*controllers, *self._pod_set_controllers(server, autoscalers, only, restart)]
 
     def bare_pod_controllers(
         self, server: ApiServer, only: ObjectRef | None = None, *, restart: bool = False
     ) -> dict[Pod, Controller]:
         return {pod: self._pod_controller(server, pod, restart) for pod in self._wanted(only) if isinstance(pod, Pod)}
+
+    def _pod_set_controllers(
+        self, server: ApiServer, autoscalers: Mapping[ObjectRef, Autoscaler], only: ObjectRef | None, restart: bool
+    ) -> Iterator[Controller]:
+        for expansion, warning in self.custom.to_roll_out(autoscalers, autoscalers_in(self.as_cluster.objects)):
+            owner, is_given = expansion.owner, expansion.owner.id in self.custom.given
+            if only and all(workload.ref != only for workload in expansion.workloads):
+                continue
+            if warning:
+                check_pod_count(sum(workload.replicas for workload in expansion.workloads), [*expansion.workloads])
+                server.history.warn(owner.ref, warning)
+            updates = updates_of(server.snapshot, expansion.workloads, restart=restart and is_given)
+            is_rolled = any(update.restarts for update in updates.values())
+            for notice in (*expansion.update_notices, *expansion.notices) if is_rolled else ():
+                if notice.unmodelled:
+                    server.history.leave_out(notice.about, notice.message)
+            turns = Turns(server, updates.values())
+            for ref, update in updates.items():
+                if only in (None, ref):
+                    controller = self._controller_of(server, update, autoscalers)
+                    controller.turns = turns
+                    yield controller
 
     def _controller(
         self, server: ApiServer, given: Workload, autoscalers: Mapping[ObjectRef, Autoscaler], restart: bool
@@ -133,10 +164,18 @@ class Application:
                     snapshot, given, self.catalog.manifests.get(ref), restart=restart
                 )
             update = self._updates[ref, restart]
+        return self._controller_of(server, update, autoscalers)
+
+    def _controller_of(
+        self, server: ApiServer, update: Update, autoscalers: Mapping[ObjectRef, Autoscaler]
+    ) -> WorkloadController:
+        ref, snapshot = update.workload.ref, server.snapshot
+        if update.warning:
+            server.history.warn(ref, update.warning)
         if update.doubt:
             server.history.leave_out(ref, update.doubt)
         if update.refusal:
-            server.history.refusals[ref] = update.refusal
+            server.history.refusals[as_reported(ref)] = update.refusal
         workload = update.workload
         if (autoscaler := autoscalers.get(ref)) and traits_of(ref.kind).scalable:
             stated = snapshot.replicas_of(workload) if workload.spec.replicas is None else workload.spec.replicas
@@ -172,6 +211,10 @@ class Application:
         return self.wanted if only is None else [self._by_ref[only]] if only in self._by_ref else []
 
     @cached_property
+    def _pod_set_refs(self) -> set[ObjectRef]:
+        return {workload.ref for workload in self.custom.pod_sets}
+
+    @cached_property
     def _by_ref(self) -> dict[ObjectRef, Workload | Pod]:
         return {_ref(source) if isinstance(source, Pod) else source.ref: source for source in self.wanted}
 
@@ -188,9 +231,13 @@ def check_pod_count(total: int, workloads: "list[Workload | Pod] | list[Workload
 
 def _idle(catalog: Catalog, wanted: list[Workload | Pod]) -> list[Notice]:
     """Return notices for suspended or finished Jobs and finished pods, for which no pod is counted."""
-    jobs = [job.ref for job in wanted if isinstance(job, Job) and not job.replicas]
+    idle = (job.ref for job in wanted if isinstance(job, Job) and not job.replicas)
+    jobs = [as_reported(ref) for ref in idle if not isinstance(ref, PodSetRef) or ref.owner.suspended]
     pods = [key for key, entry in catalog.entries.items() if entry is None]
-    return [Notice(ref, "It is suspended or has finished, so no pod is counted for it.") for ref in (*jobs, *pods)]
+    return [
+        Notice(ref, "It is suspended or has finished, so no pod is counted for it.")
+        for ref in (*dict.fromkeys(jobs), *pods)
+    ]
 
 
 def _ref(pod: Pod) -> ObjectRef:

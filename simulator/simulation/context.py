@@ -21,6 +21,7 @@ from simulator.control_plane import ControlPlane, Progress, Settings
 from simulator.controllers.autoscalers import autoscalers_in
 from simulator.devices import node_group_notices, plugins_wanted_by
 from simulator.node_groups import NodeSource, add_objects, check_node_count, objects_of
+from simulator.operators.registry import read_descriptions
 from simulator.schema.questions import QUESTIONS, ScalingRequest
 from simulator.schema.request import Request, SchedulerChoice
 from simulator.simulation.application import check_pod_count
@@ -38,17 +39,21 @@ class SimulationContext(Generic[R]):
 
     def __init__(self, request: R, base: Snapshot | None) -> None:
         self.request, self.spec = request, QUESTIONS[request.kind]
-        snapshot = (base or Snapshot(Catalog())).overlaid(request.snapshot)
+        base = base or Snapshot(Catalog())
+        self.kinds = kinds = base.kinds.with_own(read_descriptions(request.workload_kinds, "workloadKinds", base.kinds))
+        snapshot = base.overlaid(request.snapshot).described_by(kinds)
         self.kubernetes, self._version_notices = choose_version(request, snapshot)
-        self.snapshot = snapshot.under(self.kubernetes)
+        snapshot = snapshot.under(self.kubernetes)
         self.apps = Release(
             request.apps,
             request.namespace,
-            self.snapshot,
+            snapshot,
+            kinds,
             installs=self.spec.installs_apps,
             patches=isinstance(request, ScalingRequest),
-            real_cluster=any(node.metadata.is_live for node in self.snapshot.nodes.values()),
+            real_cluster=any(node.metadata.is_live for node in snapshot.nodes.values()),
         )
+        self.snapshot = self.apps.custom.snapshot
         self.groups = {group.name: NodeSource(group, self.snapshot.catalog) for group in request.node_groups}
         if len(self.groups) < len(request.node_groups):
             raise InputError("two groups have the same name.", object="request", field="nodeGroups")

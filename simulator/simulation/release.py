@@ -18,6 +18,7 @@ from simulator.controllers import controller_for
 from simulator.controllers.controller import BarePodController, Controller, ReconcileMode
 from simulator.manifests import Manifest, describe
 from simulator.manifests.hooks import Hook, hook_of, wave_of
+from simulator.operators.registry import Kinds
 from simulator.simulation.application import Application
 from simulator.simulation.result import WorkloadResult
 from simulator.snapshot import Snapshot
@@ -59,6 +60,7 @@ class Release(Application):
         manifests: list[Manifest],
         namespace: str,
         snapshot: Snapshot,
+        kinds: Kinds,
         *,
         installs: bool,
         patches: bool,
@@ -81,13 +83,13 @@ class Release(Application):
                 own.append(manifest)
             else:
                 notices.append(_notice(manifest, namespace, hook, "whose pods do not stay"))
-        super().__init__(own, namespace, snapshot, patches=patches, real_cluster=real_cluster)
+        super().__init__(own, namespace, snapshot, kinds, patches=patches, real_cluster=real_cluster)
         self._has_hooks = installs and len(own) < len(manifests)
         self._before = list(
-            _steps([entry for entry in pod_hooks if entry.hook.before], namespace, snapshot, real_cluster)
+            _steps([entry for entry in pod_hooks if entry.hook.before], namespace, snapshot, kinds, real_cluster)
         )
         self._after = list(
-            _steps([entry for entry in pod_hooks if entry.hook.after], namespace, snapshot, real_cluster)
+            _steps([entry for entry in pod_hooks if entry.hook.after], namespace, snapshot, kinds, real_cluster)
         )
         self.hooks = [step.apps for step in (*self._before, *self._after)]
         self.warnings += notices + [notice for apps in self.hooks for notice in apps.warnings]
@@ -128,13 +130,15 @@ def _notice(manifest: Manifest, namespace: str, hook: Hook, why: str) -> Notice:
     return Notice(describe(manifest).replace(" ", "/", 1), message)
 
 
-def _steps(hooks: list[_PodHook], namespace: str, snapshot: Snapshot, real_cluster: bool) -> Iterator[_Step]:
+def _steps(
+    hooks: list[_PodHook], namespace: str, snapshot: Snapshot, kinds: Kinds, real_cluster: bool
+) -> Iterator[_Step]:
     in_order = sorted(hooks, key=lambda entry: (entry.hook.weight, entry.manifest["metadata"].get("name") or ""))
     for _, group in groupby(in_order, lambda entry: (entry.hook.weight, entry.hook.runs_alone and id(entry))):
         together = [_named(entry, hooks) for entry in group]
         refs = [(entry, _ref(entry.manifest, namespace)) for entry in together]
         yield _Step(
-            Application([entry.manifest for entry in together], namespace, snapshot, real_cluster=real_cluster),
+            Application([entry.manifest for entry in together], namespace, snapshot, kinds, real_cluster=real_cluster),
             ending=[ref for entry, ref in refs if entry.ends],
             temporary=[ref for entry, ref in refs if not entry.ends and not entry.stays],
         )

@@ -8,12 +8,15 @@ from scheduling.errors import InputError, did_you_mean
 from scheduling.objects.autoscalers import Target
 from scheduling.objects.base import ApiObject, Metadata, ObjectRef
 from scheduling.objects.pod import POD_INDEX_LABEL, POD_NAME_LABEL, Pod
+from scheduling.objects.pod_sets import as_reported, pod_set_of
 from scheduling.objects.pod_spec import PodTemplateSpec
 from scheduling.objects.selectors import LabelSelector
 from scheduling.objects.workloads import Workload, WorkloadSpec
+from scheduling.text import listed, shown
 from simulator import devices
 from simulator.api_server import ApiServer
 from simulator.kinds import WORKLOAD_KINDS, WorkloadKind
+from simulator.operators.expansion import Expansion, ref_of
 from simulator.replica_template import sample_pod
 from simulator.schema.questions import ScalingRequest
 from simulator.schema.request import WorkloadChange
@@ -32,6 +35,7 @@ class Targets:
         self._kinds = {kind.kind.lower(): kind.view for kind in kinds}
         self.written = {workload.ref: workload for workload in context.apps.wanted if isinstance(workload, Workload)}
         """The workloads among the apps."""
+        self._custom = context.snapshot.custom | context.apps.custom.given
 
     def listed(self) -> Iterator[tuple[str, WorkloadChange]]:
         """Yield each entry of the request's `workloads` with its field path, and with its namespace filled in."""
@@ -40,12 +44,34 @@ class Targets:
         for index, given in enumerate(request.workloads):
             field, change = f"workloads[{index}]", replace(given, namespace=given.namespace or request.namespace)
             name = f"{change.namespace}/{change.name}"
-            if (change.kind.lower(), name) in seen:
+            if (change.kind.lower(), name, change.pod_set) in seen:
                 raise InputError(f"names {change.kind} {name} a second time.", object="request", field=field)
-            seen.add((change.kind.lower(), name))
+            seen.add((change.kind.lower(), name, change.pod_set))
             yield field, change
 
+    def custom(self, kind: str, namespace: str, name: str, about: str, field: str) -> Expansion | None:
+        """Return an object of a described kind, written as KIND or KIND.GROUP. Return None for any other kind."""
+        kinds = [own for own in self._context.kinds.all() if kind.lower() in (own.kind.lower(), own.name.lower())]
+        keys = [(own.group, ObjectRef(own.kind, namespace, name)) for own in kinds if own.pod_sets]
+        found = next((self._custom[key] for key in keys if key in self._custom), None)
+        if view := self._kinds.get(kind.lower()):  # A built-in kind comes before one that borrows its name.
+            ref = ObjectRef(view.__name__, namespace, name)
+            return None if ref in self.written or ref in self._snapshot.owners.workloads else found
+        if keys and found is None:
+            ref, uncounted = keys[0][1], self._context.apps.custom.uncounted
+            notices = [notice for own in uncounted if own.owner.id in keys for notice in own.notices]
+            if notices:
+                problem = f"{ref.title} cannot be changed. {notices[0].message}"
+            elif any(key in self._snapshot.catalog.custom for key in keys):
+                problem = f"{ref.title} belongs to another object, or its pods cannot be told. Give it in the apps."
+            else:
+                problem = f"the cluster has no {ref.kind} {namespace[:63]}/{name[:253]}.{self._hint(*ref)}"
+            raise InputError(problem, object=about, field=field)
+        return found
+
     def of_entry(self, change: WorkloadChange, field: str) -> Workload:
+        if change.pod_set is not None:
+            raise InputError("is only for custom kinds.", object="request", field=f"{field}.podSet")
         return self._find(change.kind, change.namespace or "", change.name, "request", field)
 
     def pod_of_entry(self, change: WorkloadChange, field: str) -> Pod:
@@ -69,15 +95,16 @@ class Targets:
     def require_in_cluster(self, workloads: Sequence[Workload]) -> None:
         """Raise InputError if none of the workloads is in the cluster, since a name or namespace is probably wrong."""
         if workloads and not any(map(self.exists, workloads)):
-            first = workloads[0]
-            hint = self._hint(first.kind, first.namespace, first.name) or " Ask `apps` about a new workload."
+            first = as_reported(workloads[0].ref)
+            hint = self._hint(*first) or " Ask `apps` about a new workload."
             raise InputError(f"is not in the cluster.{hint}", object=first.title)
 
     def _find(self, kind: str, namespace: str, name: str, about: str, field: str) -> Workload:
         view = self._kinds.get(kind.lower())
         if view is None:
             names = [known.__name__ for known in self._kinds.values()]
-            problem = f'the kind "{kind[:60]}" is not one of {", ".join(names)}.{did_you_mean(kind, names)}'
+            hint = did_you_mean(kind, [*names, *(own.kind for own in self._context.kinds.all())])
+            problem = f'the kind "{kind[:60]}" is not one of {", ".join(names)}, and has no description.{hint}'
             raise InputError(problem, object=about, field=field)
         ref = ObjectRef(view.__name__, namespace, name)
         found = self.written.get(ref) or self._snapshot.owners.workloads.get(ref) or self._inferred(view, ref)
@@ -103,11 +130,21 @@ class Targets:
 
     def _hint(self, kind: str, namespace: str, name: str) -> str:
         if (kind, namespace, name) in self._snapshot.catalog.entries:
-            return " It belongs to a Deployment, so name that."
-        workloads = self._snapshot.owners.workloads.values()
+            return f" It belongs to {'a Deployment' if kind == 'ReplicaSet' else 'another object'}, so name that."
+        workloads = dict.fromkeys(map(as_reported, self._snapshot.owners.workloads))
         if namesake := next((workload for workload in workloads if workload.name == name), None):
             return f" There is a {namesake.title}."
         return did_you_mean(name, (workload.name for workload in workloads if workload.namespace == namespace))
+
+
+def pod_sets_named(expansion: Expansion, name: str | None, field: str) -> list[Workload]:
+    """Return the workloads of an object's pod set, or with no name those of all."""
+    names = dict.fromkeys(pod_set.name for pod_set in expansion.owner.pod_sets)
+    found = [own for own in expansion.workloads if name is None or ref_of(own).pod_set.name.lower() == name.lower()]
+    if not found:
+        problem = f'{expansion.owner.ref.title} has no pod set "{shown(name or "")}", only {listed(names, most=10)}.'
+        raise InputError(problem, object="request", field=f"{field}.podSet")
+    return found
 
 
 def outgrown(server: ApiServer, workload: Workload, pods: Iterable[Pod]) -> list[str]:
@@ -120,6 +157,6 @@ def outgrown(server: ApiServer, workload: Workload, pods: Iterable[Pod]) -> list
 def completed(workload: Workload, snapshot: Snapshot) -> Workload:
     """Return the full workload. A manifest with no containers is a patch, which only sets `replicas`."""
     known = snapshot.owners.workloads.get(workload.ref)
-    if known is None or workload.spec.template.spec.containers:
+    if known is None or workload.spec.template.spec.containers or pod_set_of(workload.ref):
         return workload
     return replace(known, spec=replace(known.spec, replicas=workload.spec.replicas))

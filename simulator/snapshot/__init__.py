@@ -1,6 +1,6 @@
 """A cluster as it is: read once, never changed, and shared by every question about it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -21,14 +21,17 @@ from simulator.admission import Admission
 from simulator.admission.claims import with_default_class
 from simulator.admission.gated_fields import IGNORED_TOLERATIONS, ignores_tolerations, without_gated_fields
 from simulator.catalog import Catalog
+from simulator.catalog.objects import api_group
 from simulator.gc_tuning import rare_collections
 from simulator.kinds import traits_of
 from simulator.manifests import Manifest
-from simulator.operators.registry import Kinds
+from simulator.operators.expansion import Expansion
+from simulator.operators.registry import Kinds, configured
 from simulator.replica_template import sample_pod
 from simulator.snapshot.completeness import completeness_warnings
-from simulator.snapshot.custom import uncounted
+from simulator.snapshot.custom import CustomId, Operated, operated_in
 from simulator.snapshot.extended_resources import tolerates_extended_resources
+from simulator.snapshot.operator_parts import parts_in
 from simulator.snapshot.ownership import Membership, Owners
 from simulator.snapshot.version import (
     StatedVersion,
@@ -57,9 +60,15 @@ class Snapshot:
     """The objects of a cluster at one moment, with what is derived from them for every question to share."""
 
     def __init__(
-        self, catalog: Catalog, kubernetes: KubernetesVersion | None = None, kinds: Kinds | None = None
+        self,
+        catalog: Catalog,
+        kubernetes: KubernetesVersion | None = None,
+        kinds: Kinds | None = None,
+        assumed: Sequence[Expansion] = (),
     ) -> None:
-        self.catalog, self._chosen_version, self.kinds = catalog, kubernetes, kinds or Kinds()
+        self.assumed = {expansion.owner.id: expansion for expansion in assumed}
+        """The custom objects of which it has only pods or workloads, as a request's apps describe them."""
+        self.catalog, self._chosen_version, self.kinds = catalog, kubernetes, kinds or configured()
         self._other_version: Snapshot | None = None
         self._plugin_notices: dict[frozenset[str], list[Notice]] = {}
 
@@ -69,7 +78,25 @@ class Snapshot:
         return cls(Catalog.read(manifests, scrubbed=scrubbed, is_snapshot=True))
 
     def overlaid(self, manifests: list[Manifest]) -> "Snapshot":
-        return Snapshot(self.catalog | Catalog.read(manifests, is_snapshot=True)) if manifests else self
+        if not manifests:
+            return self
+        return Snapshot(self.catalog | Catalog.read(manifests, is_snapshot=True), kinds=self.kinds)
+
+    def described_by(self, kinds: Kinds) -> "Snapshot":
+        """Return the same objects under these descriptions. That is this snapshot, unless it has any of their kinds."""
+        names = {name for name in kinds.own | self.kinds.own if kinds.named(name) != self.kinds.named(name)}
+        groups = {name.partition(".")[2] for name in names}
+        manifests = self.catalog.other_manifests.values() if names else ()
+        if any(api_group(manifest) in groups for manifest in manifests):
+            return Snapshot(self.catalog, self._chosen_version, kinds)
+        return self
+
+    def assuming(self, given: Iterable[Expansion]) -> "Snapshot":
+        """Return a snapshot that also has those of these objects of which this one has only the parts."""
+        absent = [expansion for expansion in given if expansion.owner.id not in self.custom]
+        plain = Owners(self.catalog.all(Workload), self.catalog.admitted) if absent and self.custom else self.owners
+        found = [parts.expansion for parts in parts_in(self.catalog, plain, absent) if parts.children or parts.pods]
+        return Snapshot(self.catalog, self._chosen_version, self.kinds, found) if found else self
 
     @cached_property
     def stated_version(self) -> StatedVersion | None:
@@ -86,7 +113,7 @@ class Snapshot:
             return self
         other = self._other_version
         if other is None or other.kubernetes != kubernetes:
-            other = self._other_version = Snapshot(self.catalog, kubernetes)
+            other = self._other_version = Snapshot(self.catalog, kubernetes, self.kinds)
         return other
 
     @property
@@ -95,7 +122,7 @@ class Snapshot:
 
     @cached_property
     def notices(self) -> list[Notice]:
-        warnings = [notice for notice in self._uncounted if not notice.unmodelled]
+        warnings = [notice for notice in self._operated.notices if not notice.unmodelled]
         return self.catalog.warnings + completeness_warnings(self.catalog) + warnings
 
     @cached_property
@@ -122,7 +149,12 @@ class Snapshot:
 
     @cached_property
     def owners(self) -> Owners:
-        return Owners(self.catalog.all(Workload), self.catalog.admitted)
+        return self._operated.owners
+
+    @property
+    def custom(self) -> dict[CustomId, Expansion]:
+        """Return the objects of described kinds, with their pod sets as they run."""
+        return self._operated.objects
 
     @cached_property
     @rare_collections()
@@ -131,7 +163,7 @@ class Snapshot:
         cluster = Cluster(list(self.nodes.values()), kubernetes=self.kubernetes)
         cluster.objects = self.objects.fork()
         state = State(cluster, Members(dict), [], [])
-        admission = self.admission
+        admission, operated = self.admission, self.owners.operated
         known: dict[PodTemplate, tuple[PodTemplate, ObjectRef | None]] = {}
         for pod in self.catalog.all(Pod):
             written = pod.template
@@ -142,6 +174,8 @@ class Snapshot:
                 if template is not written and ignores_tolerations(written, self.kubernetes):
                     state.with_ignored_tolerations.append(self.owners.of(pod))
             template, workload = known[written]
+            if operated:
+                workload = operated.get(pod.ref, workload)
             _enrol(state, replace(pod, template=template, workload=workload or pod.ref))
         for placeholder in devices.placeholders(cluster):
             _enrol(state, placeholder)
@@ -199,7 +233,7 @@ class Snapshot:
     @cached_property
     def unmodelled(self) -> list[Notice]:
         return [
-            *(notice for notice in self._uncounted if notice.unmodelled),
+            *(notice for notice in self._operated.notices if notice.unmodelled),
             *newer_values_in(self.catalog),
             *gates_in_use(self.catalog, self.kubernetes),
             *held_nominations(self.state.pending, self.kubernetes),
@@ -218,8 +252,8 @@ class Snapshot:
         return {workload: list(dict.fromkeys(messages)) for workload, messages in found.items()}
 
     @cached_property
-    def _uncounted(self) -> list[Notice]:
-        return uncounted(self.catalog)
+    def _operated(self) -> Operated:
+        return operated_in(self.catalog, self.kinds, self.assumed.values())
 
     @cached_property
     def replicas(self) -> int:

@@ -10,6 +10,7 @@ from functools import cached_property
 from scheduling.label_index import SelectorIndex
 from scheduling.objects.base import ObjectRef, OwnerReference
 from scheduling.objects.pod import Pod, PodTemplate
+from scheduling.objects.pod_sets import pod_set_of
 from scheduling.objects.selectors import Selector
 from scheduling.objects.workloads import ReplicaSet, Workload
 from simulator.kinds import traits_of
@@ -26,6 +27,8 @@ class Owners:
         self._by_selector: SelectorIndex[Workload] = SelectorIndex()
         for workload in self.workloads.values():
             self._index(workload)
+        self.operated: dict[ObjectRef, ObjectRef] = {}
+        """By pod, its pod set, where an operator made it."""
         self._parent: dict[ObjectRef, ObjectRef] = {}
         self.replica_sets: dict[ObjectRef, list[ReplicaSet]] = {}
         for ref, replica_set in everything.items():
@@ -40,11 +43,17 @@ class Owners:
 
     def of(self, pod: Pod) -> ObjectRef:
         """Return the pod's workload, which may be missing from the dump. A pod with no controller is its own."""
-        return self.of_template(pod.template) or pod.ref
+        return self.operated.get(pod.ref) or self.of_template(pod.template) or pod.ref
+
+    def hand_over(self, pod_set: Workload, pods: Iterable[Pod]) -> None:
+        """Add a custom object's pod set, in place of any workload of its name, as the owner of these pods."""
+        self.workloads.pop(pod_set.ref, None)
+        self.workloads[pod_set.ref] = pod_set
+        self.operated.update(dict.fromkeys((pod.ref for pod in pods), pod_set.ref))
 
     def of_template(self, template: PodTemplate) -> ObjectRef | None:
         """Return the workload of every pod that has this template, or None if they have no controller."""
-        owner = _first_owner(template.owners)
+        owner = first_owner(template.owners)
         named = ObjectRef(owner.kind, template.namespace, owner.name) if owner else None
         if named and (named in self._parent or named in self.workloads):
             return self._parent.get(named, named)
@@ -56,7 +65,7 @@ class Owners:
 
     def could_own(self, workload: Workload, template: PodTemplate, *, running: bool = True) -> bool:
         """Return True if a workload that selects these pods could own them, though no chain of owners says so."""
-        traits, owner = traits_of(workload.kind), _first_owner(template.owners)
+        traits, owner = traits_of(workload.kind), first_owner(template.owners)
         if owner is not None:
             is_misnamed = owner.kind == workload.kind and template not in self.live
             return is_misnamed or (owner.kind == "ReplicaSet" and traits.owns_replica_sets)
@@ -71,7 +80,7 @@ class Owners:
             self._by_selector.add(workload.namespace, workload.selector, workload)
 
     def _owner_of_replica_set(self, replica_set: ReplicaSet) -> ObjectRef | None:
-        owner = _first_owner(replica_set.metadata.owner_references)
+        owner = first_owner(replica_set.metadata.owner_references)
         if owner is not None:
             ref = ObjectRef(owner.kind, replica_set.namespace, owner.name)
             return ref if ref in self.workloads and traits_of(ref.kind).owns_replica_sets else None
@@ -93,7 +102,7 @@ class Membership:
     def orphans_of(self, workload: Workload, *, running: bool = True) -> list[Pod]:
         """Return the pods that a workload which the snapshot lacks would adopt."""
         traits, selector = traits_of(workload.kind), workload.selector
-        if workload.ref in self._owners.workloads or traits.runs_on_schedule:
+        if workload.ref in self._owners.workloads or traits.runs_on_schedule or pod_set_of(workload.ref):
             return []
         labels = [(rule.key, *rule.values) for rule in selector.requirements if rule.operator == "In"]
         candidates = (
@@ -115,7 +124,8 @@ class Membership:
 
     def replica_sets_adopted_by(self, workload: Workload) -> list[ObjectRef]:
         """Return the ownerless ReplicaSets that a workload which the snapshot lacks would adopt."""
-        if workload.ref in self._owners.workloads or not traits_of(workload.kind).owns_replica_sets:
+        ref = workload.ref
+        if ref in self._owners.workloads or not traits_of(ref.kind).owns_replica_sets or pod_set_of(ref):
             return []
         return [
             replica_set.ref
@@ -176,7 +186,7 @@ class Membership:
         return found
 
 
-def _first_owner(owners: tuple[OwnerReference, ...]) -> OwnerReference | None:
+def first_owner(owners: tuple[OwnerReference, ...]) -> OwnerReference | None:
     """Return the controller, or else the first owner, since hand-written pods often leave that flag out."""
     return next((owner for owner in owners if owner.controller), owners[0] if owners else None)
 

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from scheduling.objects.base import ObjectRef
 from scheduling.objects.pod import Pod
+from scheduling.objects.pod_sets import pod_set_of, stem_of
 from scheduling.objects.volumes import BIND_COMPLETED, SELECTED_NODE, ClaimSource, PersistentVolumeClaim, Phase, Volume
 from scheduling.objects.workloads import Workload
 from simulator import devices
@@ -69,9 +70,11 @@ class Original:
             self._nodes = self._nodes_of(given)
         self.size = len(self._nodes)
         """The number of its pods in one copy."""
-        self._stem = given.name
+        self._stem = stem_of(given.ref)
+        # A pod set's first ordinal may mean something, as a LeaderWorkerSet's leader is worker 0.
+        first = given.spec.ordinals.start if isinstance(given, Workload) and pod_set_of(given.ref) else 0
         self._names: Iterator[str] = (
-            name for number in count() if server.claim_name(given.namespace, name := f"{given.name}-{number}")
+            name for number in count(first) if server.claim_name(given.namespace, name := f"{self._stem}-{number}")
         )
         self._has_own_claims = claims.used_by(self.replica)
 

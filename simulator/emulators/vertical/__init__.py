@@ -1,6 +1,7 @@
 """Answers whether workloads' pods can be resized, in place or by moving."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from dataclasses import replace as replace_template
 
@@ -11,6 +12,7 @@ from scheduling.framework.profile import Profiles
 from scheduling.objects.autoscalers import VerticalPodAutoscaler
 from scheduling.objects.base import ObjectRef
 from scheduling.objects.pod import Pod, PodTemplate
+from scheduling.objects.pod_sets import pod_set_of
 from scheduling.objects.pod_spec import PodSpec
 from scheduling.objects.workloads import (
     Workload,
@@ -37,12 +39,12 @@ from simulator.emulators.vertical.sizes import (
 from simulator.kinds import WORKLOAD_KINDS, traits_of
 from simulator.schema.questions import ResizedPod, ScalingRequest, VerticalSection
 from simulator.schema.report import ResizeCounts
-from simulator.schema.request import ContainerChange, NewResources
+from simulator.schema.request import ContainerChange, NewResources, WorkloadChange
 from simulator.simulation.application import require_containers
 from simulator.simulation.change import Change
 from simulator.simulation.context import SimulationContext
 from simulator.simulation.result import Result, WorkloadResult, resize_counts
-from simulator.simulation.targets import Targets
+from simulator.simulation.targets import Targets, pod_sets_named
 
 
 @dataclass
@@ -66,6 +68,8 @@ class Vertical(Change[ScalingRequest]):
         self._read_manifests()
         self._read_autoscalers()
         self._read_figures()
+        if not self._plans and context.apps.custom.uncounted:
+            return
         if not self._plans:
             raise InputError(
                 "has nothing to resize. Give workloads, or apps with containers or a VPA.", object="request"
@@ -113,6 +117,8 @@ class Vertical(Change[ScalingRequest]):
     def _read_manifests(self) -> None:
         invalid = {submission.ref for submission in self.context.apps.submissions if submission.refusal}
         for subject in self.context.apps.wanted:
+            if pod_set_of(subject.ref) and isinstance(subject, Workload) and not subject.spec.template.spec.containers:
+                continue  # It stands for an object that has no pods.
             if isinstance(subject, Workload):
                 require_containers(subject.spec.template.spec, subject.title, "spec.template.spec")
             elif not subject.placeholder:
@@ -125,46 +131,60 @@ class Vertical(Change[ScalingRequest]):
 
     def _read_autoscalers(self) -> None:
         for given in self.context.apps.catalog.all(VerticalPodAutoscaler):
-            workload = self._targets.of_autoscaler(given, given.spec.target_ref, "spec.targetRef")
+            custom = self._targets.custom(*given.target, given.title, "spec.targetRef")
+            find = self._targets.of_autoscaler
+            workloads = custom.workloads if custom else (find(given, given.spec.target_ref, "spec.targetRef"),)
             live = self.context.snapshot.objects.get(VerticalPodAutoscaler, given.name, given.namespace)
             if not given.status.recommendation.container_recommendations and live:
                 given = replace(given, status=live.status)
             if given.status.recommendation.container_recommendations:
-                self._check_recommendation(given, workload)
-                self._plan(workload).steps.append(FromAutoscaler(given))
-            elif workload.ref not in self._plans:
+                for workload in self._recommended_for(given, workloads):
+                    self._plan(workload).steps.append(FromAutoscaler(given))
+            elif workloads[0].ref not in self._plans:
                 problem = "has no target yet. Give the VPA as the cluster has it, with its status."
                 raise InputError(problem, object=given.title, field="status.recommendation")
 
-    def _check_recommendation(self, autoscaler: VerticalPodAutoscaler, workload: Workload) -> None:
-        names = [
-            *(container.name for container in workload.spec.template.spec.all_containers),
-            *self._running_containers(workload),
-        ]
-        recommended = [
-            recommendation.container_name
-            for recommendation in autoscaler.status.recommendation.container_recommendations
-        ]
-        if set(names).isdisjoint(recommended):
-            problem = f"names no container of {workload.title}, which has {listed(dict.fromkeys(names), most=10)}."
+    def _recommended_for(self, autoscaler: VerticalPodAutoscaler, workloads: Sequence[Workload]) -> list[Workload]:
+        """Return those of its target's workloads that have a container of the recommendation."""
+        recommended = {own.container_name for own in autoscaler.status.recommendation.container_recommendations}
+        found = [workload for workload in workloads if not recommended.isdisjoint(self._containers(workload))]
+        if not found:
+            names = dict.fromkeys(name for workload in workloads for name in self._containers(workload))
+            problem = f"names no container of {workloads[0].ref.title}, which has {listed(names, most=10)}."
             raise InputError(problem, object=autoscaler.title, field="status.recommendation")
+        return found
 
     def _read_figures(self) -> None:
         for where, change in self._targets.listed():
-            find = self._targets.pod_of_entry if change.kind.lower() == "pod" else self._targets.of_entry
-            plan = self._plan(find(change, where))
+            subjects = self._subjects(change, where)
             if change.replicas is not None:
                 raise InputError("belongs to horizontal, not to vertical.", object="request", field=f"{where}.replicas")
             if not change.containers:
                 raise InputError('needs the field "containers".', object="request", field=where)
-            figures: dict[str, NewResources] = {}
+            figures: dict[ObjectRef, dict[str, NewResources]] = {}
             for index, container in enumerate(change.containers):
                 at = f"{where}.containers[{index}]"
                 _check_figures(container.resources, f"{at}.resources")
-                name = self._container_name(container, plan, at)
-                if figures.setdefault(name, container.resources) is not container.resources:
-                    raise InputError(f"names the container {name} a second time.", object="request", field=at)
-            plan.steps.append(FromFigures(figures, plan.written))
+                # Of a custom object's pod sets, those that have the container are meant.
+                having = [own for own in subjects if len(subjects) > 1 and container.name in self._containers(own)]
+                for subject in having or subjects:
+                    name = self._container_name(container, self._plan(subject), at)
+                    own = figures.setdefault(subject.ref, {})
+                    if own.setdefault(name, container.resources) is not container.resources:
+                        raise InputError(f"names the container {name} a second time.", object="request", field=at)
+            for ref, own in figures.items():
+                self._plans[ref].steps.append(FromFigures(own, self._plans[ref].written))
+
+    def _subjects(self, change: WorkloadChange, where: str) -> Sequence[Workload | Pod]:
+        if change.kind.lower() == "pod":
+            return [self._targets.pod_of_entry(change, where)]
+        if custom := self._targets.custom(change.kind, change.namespace or "", change.name, "request", where):
+            return pod_sets_named(custom, change.pod_set, where)
+        return [self._targets.of_entry(change, where)]
+
+    def _containers(self, subject: Workload | Pod) -> list[str]:
+        written = subject.spec.template.spec if isinstance(subject, Workload) else subject.template.spec
+        return [*(container.name for container in written.all_containers), *self._running_containers(subject)]
 
     def _container_name(self, change: ContainerChange, plan: _Plan, where: str) -> str:
         spec, title = plan.written, plan.subject.title

@@ -5,6 +5,7 @@
   unmodelledOnUpdate:
   - spec.rolloutStrategy.rollingUpdateConfiguration.maxSurge
   - spec.rolloutStrategy.rollingUpdateConfiguration.partition
+  updatesTogether: true
   reads: {spec.startupPolicy: value}
   groups: [spec.replicas, 1]
   labels:
@@ -19,6 +20,7 @@
     labels: {leaderworkerset.sigs.k8s.io/worker-index: "0"}
     podNames: $name
     firstOrdinal: $index
+    maxUnavailable: &unavailableGroups spec.rolloutStrategy.rollingUpdateConfiguration.maxUnavailable
   - name: worker
     as: StatefulSet
     count: {of: [spec.leaderWorkerTemplate.size, 1], plus: -1}
@@ -26,12 +28,18 @@
     claimTemplates: spec.leaderWorkerTemplate.volumeClaimTemplates
     podNames: $name-$index
     firstOrdinal: 1
+    maxUnavailable: *unavailableGroups
     ordinalLabel: leaderworkerset.sigs.k8s.io/worker-index
 
 - group: jobset.x-k8s.io
   kind: JobSet
   version: v1alpha2
   suspend: spec.suspend
+  finished: &ended
+  - {"status.conditions[Completed].status": "True"}
+  - {"status.conditions[Complete].status": "True"}
+  - {"status.conditions[Succeeded].status": "True"}
+  - {"status.conditions[Failed].status": "True"}
   update: Immutable
   labels: {jobset.sigs.k8s.io/jobset-name: $name}
   reads:
@@ -51,6 +59,7 @@
 - group: batch.volcano.sh
   kind: Job
   version: v1alpha1
+  finished: {status.state.phase: [Completed, Failed, Aborted, Terminated]}
   update: Immutable
   labels: {volcano.sh/job-name: $name}
   otherLabels: {volcano.sh/job-namespace: $namespace, volcano.sh/queue-name: spec.queue}
@@ -70,6 +79,7 @@
 - group: kubeflow.org
   kind: PyTorchJob
   suspend: spec.runPolicy.suspend
+  finished: *ended
   update: OnDelete
   labels: {training.kubeflow.org/job-name: $name}
   reads: &gang
@@ -91,6 +101,7 @@
   kind: RayCluster
   suspend: spec.suspend
   update: [{when: {spec.upgradeStrategy.type: Recreate}, then: Recreate}, OnDelete]
+  updatesTogether: true
   labels: {ray.io/cluster: $name}
   otherLabels: {ray.io/is-ray-node: "yes", app.kubernetes.io/name: kuberay}
   podSets:
@@ -113,6 +124,8 @@
 
 - group: ray.io
   kind: RayJob
+  # Its cluster stays when the job has ended, unless it is told to go.
+  finished: {status.jobDeploymentStatus: [Complete, Failed], spec.shutdownAfterJobFinishes: true}
   suspend: spec.suspend
   update: OnDelete
   podSets:
@@ -133,6 +146,7 @@
 - group: ray.io
   kind: RayService
   update: [{when: {spec.upgradeStrategy.type: None}, then: OnDelete}, BlueGreen]
+  updatesTogether: true
   podSets:
   - like: RayCluster
     at: spec.rayClusterConfig
@@ -140,6 +154,7 @@
 - group: kubeflow.org
   kind: TFJob
   suspend: spec.runPolicy.suspend
+  finished: *ended
   update: OnDelete
   labels: {training.kubeflow.org/job-name: $name}
   reads: *gang
@@ -155,6 +170,7 @@
   kind: MPIJob
   version: v2beta1
   suspend: spec.runPolicy.suspend
+  finished: *ended
   update: OnDelete
   labels: {training.kubeflow.org/job-name: $name}
   reads: *gang
@@ -169,6 +185,7 @@
 - group: trainer.kubeflow.org
   kind: TrainJob
   version: v1alpha1
+  finished: *ended
   suspend: spec.suspend
   update: Immutable
   labels: {jobset.sigs.k8s.io/jobset-name: $name}
@@ -225,9 +242,11 @@
 
 - group: sparkoperator.k8s.io
   kind: SparkApplication
+  finished: {status.applicationState.state: [COMPLETED, FAILED]}
   version: v1beta2
   suspend: spec.suspend
   update: Recreate
+  updatesTogether: true
   labels: {sparkoperator.k8s.io/app-name: $name}
   unmodelledIf:
   - spec.sparkConf[spark.kubernetes.driver.podTemplateFile]
@@ -282,6 +301,7 @@
   unless: {spec.job.state: suspended}
   elastic: true
   update: Recreate
+  updatesTogether: true
   labels: {app: $name}
   derive: flink
   reads:

@@ -158,7 +158,7 @@
   - each: spec.nodeSets
     name: .name
     as: StatefulSet
-    count: .count
+    count: [.count, 0]
     template: .podTemplate
     pod:
       affinity:

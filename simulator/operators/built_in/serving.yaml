@@ -39,7 +39,11 @@
 - group: apps.kruise.io
   kind: CloneSet
   version: v1alpha1
-  unmodelledOnUpdate: [spec.updateStrategy.paused, spec.updateStrategy.rollingUpdate.paused]
+  unmodelledOnUpdate:
+  - spec.updateStrategy.paused
+  - spec.updateStrategy.partition
+  - spec.updateStrategy.rollingUpdate.paused
+  - spec.updateStrategy.rollingUpdate.partition
   update: [{when: {spec.updateStrategy.type: OnDelete}, then: OnDelete}, Rolling]
   podSets:
   - count: [spec.replicas, 1]
@@ -48,7 +52,6 @@
     selector: spec.selector
     maxSurge: [spec.updateStrategy.maxSurge, spec.updateStrategy.rollingUpdate.maxSurge, 0]
     maxUnavailable: [spec.updateStrategy.maxUnavailable, spec.updateStrategy.rollingUpdate.maxUnavailable, 20%]
-    partition: [spec.updateStrategy.partition, spec.updateStrategy.rollingUpdate.partition]
 
 - group: apps.kruise.io
   kind: StatefulSet
@@ -85,6 +88,7 @@
     - spec.template.metadata.annotations[autoscaling.knative.dev/max-scale]
     - spec.template.metadata.annotations[autoscaling.knative.dev/maxScale]
     template: spec.template
+    containerName: user-container
     pod:
       affinity:
         unless: spec.template.spec.affinity
