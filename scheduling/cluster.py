@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import filterfalse, zip_longest
 from typing import Any, ClassVar, Self, TypeVar
 
+import msgspec
 import numpy as np
 from msgspec.structs import replace
 
@@ -25,10 +26,18 @@ from scheduling.versions import DEFAULT_VERSION, KubernetesVersion
 
 L = TypeVar("L", bound="Ledger")
 
-_Footprint = tuple[PodTemplate | None, bool, memoryview, list[tuple[int, int]], NodeCounts]
-"""What the last pod changed, kept because replicas come in runs: its template and whether it is terminating, the cells
-of `requested`, each row's offset there with the amount, and its group's counts."""
-_NO_FOOTPRINT: _Footprint = None, False, memoryview(b""), [], {}
+_MOST_FOOTPRINTS = 4096
+
+
+class _Footprint(msgspec.Struct, gc=False):
+    """What binding a pod of one template changes."""
+
+    terminating: bool
+    cells: memoryview
+    """The cells of `requested`, row after row."""
+    charges: list[tuple[int, int]]
+    """The offset of each row there, with the amount."""
+    group: NodeCounts
 
 
 class Ledger:
@@ -93,11 +102,11 @@ class Cluster:
         self._origin: Cluster | None = None
         self._following: list[Ledger] = []
         self._overlaps: dict[int, Overlap] = {}
-        self._last = _NO_FOOTPRINT
+        self._footprints: dict[PodTemplate, _Footprint] = {}
 
     def fork(self) -> Self:
-        self._last = _NO_FOOTPRINT
         twin = copy.copy(self)
+        self._footprints, twin._footprints = {}, {}
         twin.objects, twin._groups = self.objects.fork(), self._groups.fork()
         twin.present, twin.requested = self.present.copy(), self.requested.copy()
         twin._pods_on, twin._unlisted = self.pods_on.copy(), []
@@ -183,12 +192,12 @@ class Cluster:
         """
         if self._overlaps:
             return []
-        *_, charges, group = self._footprint(pods[0])
-        chosen = choose(len(pods), bound(_charge, self.requested.ravel(), np.array(charges, dtype=np.int64)))
+        footprint = self._footprint(pods[0])
+        chosen = choose(len(pods), bound(_charge, self.requested.ravel(), np.array(footprint.charges, dtype=np.int64)))
         names = self.nodes.names
         placed = [replace(pod, node=names[node]) for pod, node in zip(pods, chosen, strict=False)]
         self._unlisted.append((placed, chosen))
-        count_nodes(group, chosen)
+        count_nodes(footprint.group, chosen)
         for ledger in self._following:
             ledger.add_replicas(placed, chosen)
         self.version += len(placed)
@@ -232,7 +241,7 @@ class Cluster:
         for node in list(self._overlaps):
             self._recount_overlap(node)
         self.version += 1
-        self._last = _NO_FOOTPRINT
+        self._footprints = {}
         self._keep_ledgers({})
 
     def taint_nodes(self, nodes: Sequence[int], taints: Sequence[Taint], *, down: bool = False) -> None:
@@ -277,15 +286,18 @@ class Cluster:
                 self.requested[row, node] -= shared
 
     def _count(self, pod: Pod, node: int, sign: int) -> None:
-        template, terminating, cells, charges, group = self._last
-        if pod.template is not template or pod.terminating is not terminating:
-            template, terminating, cells, charges, group = self._last = self._footprint(pod)
-        for offset, amount in charges:
+        footprint = self._footprints.get(pod.template)
+        if footprint is None or footprint.terminating is not pod.terminating:
+            if len(self._footprints) == _MOST_FOOTPRINTS:
+                self._footprints.clear()
+            footprint = self._footprints[pod.template] = self._footprint(pod)
+        cells = footprint.cells
+        for offset, amount in footprint.charges:
             try:
                 cells[offset + node] += sign * amount
             except ValueError:
                 raise self.overflow(pod, node) from None
-        bump(group, node, sign)
+        bump(footprint.group, node, sign)
         self.version += 1
 
     def overflow(self, pod: Pod, node: int) -> InputError:
@@ -299,7 +311,7 @@ class Cluster:
             if resource in nodes.rows and resource != PODS:
                 charges.append((nodes.rows[resource] * width, asked))
         group = self._groups.counts_for(template.shared_identity, pod.terminating)
-        return template, pod.terminating, self.requested.ravel().data, charges, group
+        return _Footprint(pod.terminating, self.requested.ravel().data, charges, group)
 
 
 @kernel("boolean(int64[::1], int64[:, ::1], int64)", allocates=False)

@@ -37,7 +37,7 @@ class CopyOnWrite(Generic[K, V]):
         return self._values.get(key) if value is None else value
 
     def read(self, key: K) -> V:
-        value = self.get(key)
+        value = self.get(key) if self._is_forked else self._values.get(key)
         return self._empty() if value is None else value
 
     def edit(self, key: K) -> V:

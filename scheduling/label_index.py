@@ -14,6 +14,8 @@ Label = tuple[str, str | None]
 NodeCounts = dict[int, int]
 _GroupKey = tuple[Identity, bool]
 _Requirements = tuple[Requirement, ...]
+_Choice = tuple[list[Label], _Requirements]
+"""A way to look up a selector: labels of which every match has one, and the requirements that are left."""
 
 _NAMESPACE = ""
 """No label has an empty key, so a pod's namespace is indexed under it."""
@@ -51,19 +53,16 @@ class PodGroups:
     def __init__(self) -> None:
         self._counts: CopyOnWrite[_GroupKey, NodeCounts] = CopyOnWrite(dict)
         self._by_label: CopyOnWrite[Label, list[PodGroup]] = CopyOnWrite(list)
-        self.size = 0
-        """The number of groups. It never falls."""
 
     def fork(self) -> Self:
         twin = type(self)()
-        twin._counts, twin._by_label, twin.size = self._counts.fork(), self._by_label.fork(), self.size
+        twin._counts, twin._by_label = self._counts.fork(), self._by_label.fork()
         return twin
 
     def counts_for(self, identity: Identity, terminating: bool) -> NodeCounts:
         """Return the counts by node of a pod's group. The caller may change them until the next fork."""
         key = identity, terminating
         if key not in self._counts:
-            self.size += 1
             namespace, labels = identity
             group = PodGroup(namespace, dict(labels), terminating, key)
             for label in _with_keys((*labels, (_NAMESPACE, namespace))):
@@ -79,36 +78,42 @@ class PodGroups:
         return total
 
     def matching(self, selector: Selector, namespace: str | None) -> list[PodGroup]:
-        groups, rest = self._candidates(selector, namespace)
+        labels, rest = self.narrowest(selector, namespace)
+        groups = chain.from_iterable(map(self._by_label.read, labels))
         return [group for group in groups if namespace in (None, group.namespace) and _all_hold(rest, group.labels)]
 
-    def total(self, group: PodGroup) -> int:
-        return sum(self._counts.read(group.key).values())
+    def total(self, groups: list[PodGroup]) -> int:
+        """Count the pods of these groups."""
+        return sum([sum(self._counts.read(group.key).values()) for group in groups])
 
-    def _candidates(self, selector: Selector, namespace: str | None) -> tuple[list[PodGroup], _Requirements]:
-        """Return the fewest groups that the index can name, and the requirements that they may still fail."""
-        read = self._by_label.read
-        fewest, rest = read((_NAMESPACE, namespace)), selector.requirements
-        for labels, others in _choices(selector):
-            found = [read(label) for label in labels]
-            if sum(map(len, found)) <= len(fewest):
-                fewest, rest = found[0] if len(found) == 1 else list(chain.from_iterable(found)), others
-        return fewest, rest
+    def count_under(self, labels: list[Label]) -> int:
+        """Count the groups that have one of these labels. The count never falls."""
+        return sum(map(len, map(self._by_label.read, labels)))
+
+    def narrowest(self, selector: Selector, namespace: str | None) -> _Choice:
+        """Return the way to look up a selector that names the fewest groups."""
+        best: _Choice = [(_NAMESPACE, namespace)], selector.requirements
+        fewest = self.count_under(best[0])
+        for choice in _choices(selector):
+            if (count := self.count_under(choice[0])) <= fewest:
+                best, fewest = choice, count
+        return best
 
 
 class SelectedCount:
-    """The number of pods that a selector matches. The selector is matched again only when there is a new group."""
+    """The number of pods that a selector matches. It is matched again only when there is a new candidate."""
 
     def __init__(self, groups: PodGroups, selector: Selector, namespace: str) -> None:
         self._groups, self._selector, self._namespace = groups, selector, namespace
+        self._labels, _ = groups.narrowest(selector, namespace)
         self._matching: list[PodGroup] = []
-        self._size = 0
+        self._candidates = 0
 
     def total(self) -> int:
         groups = self._groups
-        if self._size != groups.size:
-            self._matching, self._size = groups.matching(self._selector, self._namespace), groups.size
-        return sum(map(groups.total, self._matching))
+        if self._candidates != (candidates := groups.count_under(self._labels)):
+            self._matching, self._candidates = groups.matching(self._selector, self._namespace), candidates
+        return groups.total(self._matching)
 
 
 class SelectorIndex(Generic[T]):
@@ -148,8 +153,7 @@ def _with_keys(labels: Collection[tuple[str, str]]) -> list[Label]:
     return [*labels, *[(key, None) for key, _ in labels]]
 
 
-def _choices(selector: Selector) -> list[tuple[list[Label], _Requirements]]:
-    """Return the ways to look up a selector: labels of which every match has one, and the requirements left."""
+def _choices(selector: Selector) -> list[_Choice]:
     choices = []
     for at, requirement in enumerate(requirements := selector.requirements):
         if requirement.operator in ("In", "Exists"):

@@ -215,4 +215,9 @@ def emptied(annotations: Mapping[str, str]) -> dict[str, str]:
 
 
 def is_read_by_a_plugin(item: ApiObject) -> bool:
-    return any(isinstance(item, kind.view) for plugin in all_plugins().values() for kind in plugin.kinds)
+    return isinstance(item, _views_of_plugins())
+
+
+@cache
+def _views_of_plugins() -> tuple[type[ApiObject], ...]:
+    return tuple(kind.view for plugin in all_plugins().values() for kind in plugin.kinds)

@@ -1,6 +1,6 @@
 """Schedules one pod after another on a cluster."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from random import Random
 
 import msgspec
@@ -57,10 +57,10 @@ class Scheduler:
         twin._tie_order = self._tie_order
         return twin
 
-    def sort_key(self, pod: Pod) -> int:
-        """Return the pod's place in the queue. All profiles share one queue, which the default profile orders."""
+    def in_queue_order(self, pods: Iterable[Pod]) -> list[Pod]:
+        """Sort pods as the queue does. All profiles share one queue, which the default profile orders."""
         sorters = self.profiles.default.at["queueSort"]
-        return sorters[0].sort_key(pod) if sorters else 0
+        return sorted(pods, key=sorters[0].sort_key) if sorters else list(pods)
 
     def schedule(self, pod: Pod, *, preempt: bool = True, explained: bool = False) -> Outcome:
         """Bind the pod to the best node, evicting others if it may and must."""

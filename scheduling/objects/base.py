@@ -1,5 +1,6 @@
 """The base classes of all views, and the metadata that every object has."""
 
+from operator import attrgetter
 from typing import Annotated, ClassVar, NamedTuple
 
 import msgspec
@@ -9,6 +10,8 @@ Int32 = Annotated[int, msgspec.Meta(ge=-(2**31), le=2**31 - 1)]
 Count = Annotated[int, msgspec.Meta(ge=0, le=2**31 - 1)]
 
 DEFAULT_NAMESPACE = "default"
+
+_is_controller = attrgetter("controller")
 
 
 class View(msgspec.Struct, frozen=True, rename="camel", omit_defaults=True, gc=False):
@@ -79,7 +82,7 @@ class Metadata(View, frozen=True):
 
 
 def controller_among(owners: tuple[OwnerReference, ...]) -> OwnerReference | None:
-    return next((owner for owner in owners if owner.controller), None)
+    return next(filter(_is_controller, owners), None)
 
 
 class ApiObject(View, frozen=True):

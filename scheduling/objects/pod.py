@@ -121,16 +121,8 @@ class PodTemplate:
         return controller_among(self.owners)
 
     def differs_only_in_size(self, other: "PodTemplate") -> bool:
-        ours, theirs = self.spec.containers, other.spec.containers
-        if (self.labels, self.namespace, self.owners, len(ours)) != (
-            other.labels,
-            other.namespace,
-            other.owners,
-            len(theirs),
-        ):
-            return False
-        resized = tuple([changed(old, resources=new.resources) for old, new in zip(ours, theirs, strict=True)])
-        return changed(self.spec, containers=resized) == other.spec
+        is_alike = self.labels == other.labels and self.namespace == other.namespace and self.owners == other.owners
+        return is_alike and self.spec.differs_only_in_size(other.spec)
 
     def tolerates(self, taint: Taint) -> bool:
         return any(toleration.tolerates(taint) for toleration in self.spec.tolerations)

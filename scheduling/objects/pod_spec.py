@@ -3,6 +3,7 @@
 from typing import Annotated, Literal
 
 import msgspec
+from msgspec.structs import replace
 
 from scheduling.objects.base import ApiObject, Condition, Int32, Labels, Metadata, View
 from scheduling.objects.node import Toleration
@@ -167,6 +168,11 @@ class PodSpec(View, frozen=True):
     resource_claims: tuple[PodResourceClaim, ...] = ()
     active_deadline_seconds: int | None = None
     os: Named = Named()
+
+    def differs_only_in_size(self, other: "PodSpec") -> bool:
+        ours, theirs = self.containers, other.containers
+        resized = [replace(old, resources=new.resources) for old, new in zip(ours, theirs, strict=False)]
+        return len(ours) == len(theirs) and replace(self, containers=tuple(resized)) == other
 
     @property
     def all_containers(self) -> tuple[Container, ...]:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from scheduling.objects.pod_spec import Container, PodSpec, PodStatus
-from scheduling.objects.quantity import CPU, HUGEPAGES_PREFIX, MEMORY, Amounts, Quantity, ResourceList, amount
+from scheduling.objects.quantity import CPU, HUGEPAGES_PREFIX, MEMORY, Amounts, Quantity, ResourceList, amount, amounts
 
 Milli = dict[str, int]
 
@@ -53,6 +53,10 @@ def pod_requests(
     pod_level: bool = True,
 ) -> Amounts:
     """Return the pod's effective requests. `defaults` fills in those that a container leaves out."""
+
+    if len(spec.containers) == 1 and not (spec.init_containers or spec.overhead or spec.resources.requests or resizing):
+        own = spec.containers[0].resources.requests  # Most pods are this plain.
+        return amounts(defaults | own if defaults else own)
 
     def requests_of(container: Container) -> ResourceList:
         requests = container.resources.requests

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from typing import Literal
 
 from scheduling.objects.base import Int32, Labels, View
@@ -54,18 +55,26 @@ class Selector(View, frozen=True):
 
     requirements: tuple[Requirement, ...] = ()
 
-    @classmethod
-    def of(cls, labels: Mapping[str, str]) -> "Selector":
-        return cls(tuple(Requirement(key, "In", (value,)) for key, value in labels.items()))
+    @staticmethod
+    def of(labels: Mapping[str, str]) -> "Selector":
+        return _selector_of(*labels.items())
 
     def matches(self, labels: Mapping[str, str]) -> bool:
-        return all(requirement.accepts(labels.get(requirement.key)) for requirement in self.requirements)
+        for requirement in self.requirements:  # noqa: SIM110 (twice as quick as `all` with a generator)
+            if not requirement.accepts(labels.get(requirement.key)):
+                return False
+        return True
 
     def narrowed(self, more: Iterable[Requirement]) -> "Selector":
-        return Selector((*self.requirements, *more))
+        return Selector((*self.requirements, *more)) if more else self
 
     def __str__(self) -> str:
         return ",".join(map(str, self.requirements)) or "any labels"
+
+
+@lru_cache(maxsize=16384)
+def _selector_of(*labels: tuple[str, str]) -> Selector:
+    return Selector(tuple([Requirement(key, "In", (value,)) for key, value in labels]))
 
 
 class LabelSelector(View, frozen=True):

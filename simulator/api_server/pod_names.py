@@ -1,17 +1,19 @@
 """Names for new pods."""
 
 import copy
-from collections.abc import Container
+from collections.abc import Mapping
+from itertools import repeat
 from typing import Self
 
 from scheduling.errors import LimitExceeded
+from scheduling.objects.base import ObjectRef
 from simulator import limits
 
 
 class PodNames:
     """A source of unique pod names. A workload's pods are ``web-0``, ``web-1`` and so on, skipping taken names."""
 
-    def __init__(self, in_snapshot: Container[tuple[str, str, str]]) -> None:
+    def __init__(self, in_snapshot: Mapping[ObjectRef, object]) -> None:
         self._in_snapshot = in_snapshot
         self._single: set[tuple[str, str, str]] = set()
         self._next_number: dict[tuple[str, str], int] = {}
@@ -42,8 +44,11 @@ class PodNames:
         while len(names) < count:
             start = self._next_number.get((namespace, stem), 0)
             stop = self._next_number[namespace, stem] = start + count - len(names)
-            keys = [("Pod", namespace, f"{stem}-{number}") for number in range(start, stop)]
-            names += [key[2] for key in keys if key not in self._in_snapshot and key not in self._single]
+            series = [f"{stem}-{number}" for number in range(start, stop)]
+            for taken in filter(None, (self._in_snapshot.keys(), self._single)):
+                if not taken.isdisjoint(zip(repeat("Pod"), repeat(namespace), series)):
+                    series = [name for name in series if ("Pod", namespace, name) not in taken]
+            names += series
         return names
 
     def _count(self, more: int) -> None:

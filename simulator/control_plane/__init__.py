@@ -4,7 +4,6 @@ It owns the state of a run. Questions read `cluster` and `history`, and change t
 """
 
 import copy
-from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from itertools import groupby
@@ -20,7 +19,7 @@ from scheduling.framework.diagnosis import Explanation, Failure
 from scheduling.framework.scheduler import Outcome, Scheduler
 from scheduling.objects.base import ApiObject, ObjectRef
 from scheduling.objects.node import Taint
-from scheduling.objects.pod import Pod
+from scheduling.objects.pod import Pod, PodTemplate
 from scheduling.objects.volumes import PersistentVolumeClaim
 from scheduling.text import counted
 from scheduling.versions import KubernetesVersion
@@ -29,7 +28,7 @@ from simulator.admission.validation import Submission
 from simulator.api_server import ApiServer
 from simulator.api_server.applying import apply_apps
 from simulator.api_server.history import History, Preemption
-from simulator.control_plane.arrival import in_arrival_order
+from simulator.control_plane.arrival import daemons_first, in_arrival_order
 from simulator.control_plane.attempts import Attempt, Attempts
 from simulator.control_plane.gangs import Gangs
 from simulator.control_plane.resizing import resize_on_node, without_placement_rules
@@ -74,7 +73,8 @@ class ControlPlane:
         self._successors: list[Pod] = []
         self._random = Random(f"arrival {settings.seed}")
         self._group_random = Random(f"copies {settings.seed}")
-        self._audited: Pod | None = None
+        self._audited: dict[PodTemplate, Pod] = {}
+        """By template, the last pod whose notices this `run` recorded."""
         self._copies_topology_labels = snapshot.kubernetes.has("PodTopologyLabelsAdmission")
         self._labelled: Outcome | None = None
         self.tried = self._expected = 0
@@ -102,6 +102,7 @@ class ControlPlane:
         twin.attempts, twin.gangs = self.attempts.fork(twin.server), self.gangs.fork()
         twin._successors, twin._random = self._successors.copy(), copy.copy(self._random)
         twin._group_random = copy.copy(self._group_random)
+        twin._audited = {}
         vars(twin).pop("_kubelet", None)
         return twin
 
@@ -168,10 +169,8 @@ class ControlPlane:
         if len(workloads := {pod.workload for pod in pods}) == 1:
             self.schedule(workloads.pop(), pods)
         else:
-            waiting = sorted(
-                in_arrival_order(pods, self.settings.order, self.cluster, self._group_random),
-                key=self.scheduler.sort_key,
-            )
+            arrived = in_arrival_order(pods, self.settings.order, self.cluster, self._group_random)
+            waiting = self.scheduler.in_queue_order(arrived)
             self.gangs.enrol(waiting)
             while waiting:  # A pod may have an affinity for one that comes after it.
                 for pod in waiting:
@@ -216,14 +215,14 @@ class ControlPlane:
         for workload, failure in server.refused.items():
             server.history.warn(workload, f"Some of its pods could not be created: {failure.message}")
         server.refused.clear()
-        self.settled = True
+        self.settled, self._audited = True, {}
 
     def run(self, controllers: Sequence[Controller], waiting: Iterable[Pod] = ()) -> None:
         """Schedule `waiting` and the controllers' pods, and try again those that later events may have helped."""
         by_ref = {controller.ref: controller for controller in controllers}
         queue = list(waiting)
         ahead = len(queue) + sum(controller.lacking() for controller in controllers)
-        self._expected = self.tried + ahead
+        self._expected, self._audited = self.tried + ahead, {}
         kernels.expect(ahead, len(self.server.cluster.nodes))
         while True:
             before = self._events()
@@ -325,9 +324,10 @@ class ControlPlane:
 
     def _audit(self, pod: Pod) -> None:
         """Record the warnings about a pod, and whatever it asks for that is unmodelled."""
-        last, self._audited = self._audited, pod
-        if last is not None and pod.template is last.template and pod.annotations is last.annotations:
+        last = self._audited.get(pod.template)
+        if last is not None and last.annotations is pod.annotations and last.workload == pod.workload:
             return
+        self._audited[pod.template] = pod
         for notice in notices_about(pod, self.settings.profiles, self.server):
             if notice.unmodelled:
                 self.history.leave_out(notice.about, notice.message, asked_about=self.settled)
@@ -342,17 +342,15 @@ class ControlPlane:
         return len(self.server.history.placements) + self.server.departures
 
     def _work_through(self, queue: list[Pod], controllers: dict[ObjectRef, Controller]) -> None:
-        queue = in_arrival_order(queue, self.settings.order, self.server.cluster, self._random)
-        queue.sort(key=self.scheduler.sort_key)
+        queue = self.scheduler.in_queue_order(in_arrival_order(queue, self.settings.order, self.cluster, self._random))
         if not self.settled:  # A node has its DaemonSet pods before it is ready for others, whatever their priority.
-            queue.sort(key=lambda pod: not pod.only_node)
+            queue = daemons_first(queue)
         self.gangs.enrol(queue)
-        left = Counter(map(_workload_of, queue))
-        for workload, run in groupby(queue, _workload_of):
-            pods = list(run)
+        runs = [(workload, list(run)) for workload, run in groupby(queue, _workload_of)]
+        last_run = dict(runs)
+        for workload, pods in runs:
             self.schedule(workload, pods)
-            left[workload] -= len(pods)
-            if not left[workload] and workload in controllers and controllers[workload].works_in_steps:
+            if pods is last_run[workload] and workload in controllers and controllers[workload].works_in_steps:
                 self._follow_up(controllers[workload])
 
     def _follow_up(self, controller: Controller) -> None:

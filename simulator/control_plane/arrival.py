@@ -1,12 +1,16 @@
 """The order in which pods reach the scheduler's queue."""
 
 from collections.abc import Callable
+from itertools import filterfalse
+from operator import attrgetter
 from random import Random
 
 from scheduling.cluster import Cluster
 from scheduling.objects.pod import Pod, PodTemplate
 from simulator.devices import amounts_of, device_usage
 from simulator.schema.request import Order
+
+_is_pinned = attrgetter("only_node")
 
 
 def in_arrival_order(pods: list[Pod], order: Order, cluster: Cluster, random: Random) -> list[Pod]:
@@ -18,7 +22,11 @@ def in_arrival_order(pods: list[Pod], order: Order, cluster: Cluster, random: Ra
         pods = random.sample(pods, len(pods))
     elif order == "largest-first":
         pods = sorted(pods, key=_size_in(cluster), reverse=True)
-    return sorted(pods, key=lambda pod: not pod.only_node)
+    return daemons_first(pods)
+
+
+def daemons_first(pods: list[Pod]) -> list[Pod]:
+    return [*filter(_is_pinned, pods), *filterfalse(_is_pinned, pods)] if any(map(_is_pinned, pods)) else pods
 
 
 def _size_in(cluster: Cluster) -> Callable[[Pod], tuple[float, float]]:

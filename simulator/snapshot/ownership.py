@@ -101,6 +101,9 @@ class Membership:
 
     def orphans_of(self, workload: Workload, *, running: bool = True) -> list[Pod]:
         """Return the pods that a workload which the snapshot lacks would adopt."""
+        namespace = workload.namespace
+        if (namespace,) not in self._bare_pods and (namespace, workload.name) not in self._replica_sets:
+            return []
         traits, selector = traits_of(workload.kind), workload.selector
         if workload.ref in self._owners.workloads or traits.runs_on_schedule or pod_set_of(workload.ref):
             return []

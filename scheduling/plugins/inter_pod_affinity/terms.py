@@ -136,10 +136,16 @@ class AffinityState:
         self.cluster, self.template = cycle.cluster, cycle.template
         self.own = terms_of(cycle.template)
         self._in_force = cycle.cluster.ledger(BoundTerms)
+        self._theirs: tuple[int, dict[Term, NodeCounts]] = -1, {}
 
     @property
     def theirs(self) -> dict[Term, NodeCounts]:
         """Bound pods' terms that match the incoming pod."""
+        if self._theirs[0] != self.cluster.version:
+            self._theirs = self.cluster.version, self._find_theirs()
+        return self._theirs[1]
+
+    def _find_theirs(self) -> dict[Term, NodeCounts]:
         return {
             term: holders
             for scope in (self.template.namespace, _ANY_NAMESPACE)

@@ -92,12 +92,13 @@ def constraints_of(
     usable = cluster.present
     for column in columns if needs_all_keys else ():
         usable = usable & column.has_key
-    selectors = [default or _own_selector(rule, template) for rule in rules]
-    counts = {selector: cycle.state(SelectedPods).by_node(selector) for selector in set(selectors)}
-    return [
-        Constraint(rule, column, selector, template, _counted(cluster, template, rule, usable), counts[selector])
-        for rule, column, selector in zip(rules, columns, selectors, strict=True)
-    ]
+    constraints: list[Constraint] = []
+    for rule, column in zip(rules, columns, strict=True):
+        selector, counted = default or _own_selector(rule, template), _counted(cluster, template, rule, usable)
+        is_repeated = constraints and selector == constraints[-1].selector
+        by_node = constraints[-1].by_node if is_repeated else cycle.state(SelectedPods).by_node(selector)
+        constraints.append(Constraint(rule, column, selector, template, counted, by_node))
+    return constraints
 
 
 def _own_selector(rule: SpreadConstraint, template: PodTemplate) -> Selector | None:
@@ -109,14 +110,13 @@ def _own_selector(rule: SpreadConstraint, template: PodTemplate) -> Selector | N
 
 def _default_selector(cluster: Cluster, template: PodTemplate) -> Selector:
     """Return the selector for default constraints: that of the pod's Services and its controller combined."""
-    services = cluster.objects.derived(Service, _selectors).selecting(template.namespace, template.labels)
-    selector = Selector(
-        tuple(dict.fromkeys(requirement for service in services for requirement in service.requirements))
-    )
     owner = template.controller
     kind = _SPREADING_OWNERS.get((owner.api_version, owner.kind)) if owner else None
     controller = cluster.objects.get(kind, owner.name, template.namespace) if owner and kind else None
-    return selector.narrowed(controller.selector.requirements) if controller else selector
+    selector = controller.selector if controller else Selector()
+    for service in cluster.objects.derived(Service, _selectors).selecting(template.namespace, template.labels):
+        selector = selector.narrowed([rule for rule in service.requirements if rule not in selector.requirements])
+    return selector
 
 
 def _counted(cluster: Cluster, template: PodTemplate, rule: SpreadConstraint, usable: Mask) -> Mask:

@@ -8,7 +8,7 @@ from scheduling.objects.workloads import Workload
 from scheduling.versions import DEFAULT_VERSION, KubernetesVersion
 from simulator.admission.reading import pod_of, read_written
 from simulator.admission.validation.objects import object_problems, other_name_problems
-from simulator.admission.validation.pods import pod_problems
+from simulator.admission.validation.pods import is_valid_resize, pod_problems
 from simulator.admission.validation.problems import Problem, joined, labels_problems
 from simulator.admission.validation.versions import found_only_in_pods, problems_under
 from simulator.admission.validation.workloads import workload_problems
@@ -48,11 +48,14 @@ def submissions_of(
 
     More is excused on a cluster that was written by hand, and so is no `real_cluster`.
     """
-    return [
-        _submission(ref, manifest, catalog.entries.get(ref), patches, real_cluster, kubernetes)
-        for ref, manifest in {**catalog.other_manifests, **catalog.manifests}.items()
-        if ref.kind != "Pod" or not manifest["metadata"].get("resourceVersion")
-    ]
+    submissions: list[Submission] = []
+    for ref, manifest in {**catalog.other_manifests, **catalog.manifests}.items():
+        if ref.kind != "Pod" or not manifest["metadata"].get("resourceVersion"):
+            read = _read(ref, manifest)
+            if read.written is not None and not (submissions and _is_valid_like(read, submissions[-1])):
+                read = _validated(read, read.written, catalog.entries.get(ref), patches, real_cluster, kubernetes)
+            submissions.append(read)
+    return submissions
 
 
 def invalid(ref: ObjectRef, manifest: Manifest, problems: list[Problem]) -> str:
@@ -61,9 +64,7 @@ def invalid(ref: ObjectRef, manifest: Manifest, problems: list[Problem]) -> str:
     return f'{kind} "{ref.name}" is invalid: {joined(problems)}'
 
 
-def _submission(
-    ref: ObjectRef, manifest: Manifest, entry: object, patches: bool, real_cluster: bool, kubernetes: KubernetesVersion
-) -> Submission:
+def _read(ref: ObjectRef, manifest: Manifest) -> Submission:
     warnings = _unserved_version(manifest)
     if view_of(manifest) is None:
         problems = list(other_name_problems(manifest))
@@ -76,6 +77,26 @@ def _submission(
         return Submission(ref, manifest, None, message, warnings)
     if ref.kind == "Pod" and written.metadata.is_live:
         return Submission(ref, manifest)
+    return Submission(ref, manifest, written, None, warnings)
+
+
+def _is_valid_like(submission: Submission, earlier: Submission) -> bool:
+    """Return True for a pod that differs from a valid one only in its name and in sizes that are valid too."""
+    pod, valid = submission.written, earlier.written
+    if not (isinstance(pod, WrittenPod) and isinstance(valid, WrittenPod)) or earlier.refusal or earlier.warnings:
+        return False
+    return pod.metadata.labels == valid.metadata.labels and is_valid_resize(valid.spec, pod.spec)
+
+
+def _validated(
+    read: Submission,
+    written: WrittenObject,
+    entry: object,
+    patches: bool,
+    real_cluster: bool,
+    kubernetes: KubernetesVersion,
+) -> Submission:
+    ref, manifest, warnings = read.ref, read.manifest, read.warnings
     problems = list(labels_problems(written.metadata.labels, "metadata.labels"))
     if isinstance(entry, Workload):
         problems += workload_problems(entry, written)
@@ -84,6 +105,8 @@ def _submission(
     elif isinstance(entry, ApiObject):
         problems += object_problems(entry, written)
     problems, pod = problems_under(kubernetes, problems, entry, written), pod_of(written)
+    if not problems and not patches:
+        return read
     lacks_image = pod is not None and not all(container.image for container in pod.spec.containers)
     lacks_selector = any(problem.field == "spec.selector" and problem.is_omission for problem in problems)
     is_patch = patches and pod is not None and (lacks_image or lacks_selector or not pod.spec.containers)

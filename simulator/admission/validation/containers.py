@@ -34,6 +34,7 @@ _POD_FIELDS = re.compile(
     r"metadata\.(name|namespace|uid|(labels|annotations)\['.+'\])|spec\.(nodeName|host|serviceAccountName)"
     r"|status\.(host|pod)IPs?"
 )
+_ALWAYS_VALID = frozenset({CPU, MEMORY, EPHEMERAL_STORAGE})
 _ONE_SOURCE = "may not have more than one field specified at a time"
 
 
@@ -67,7 +68,8 @@ def resources_problems(resources: Resources, path: str) -> Problems:
     requests, limits = resources.requests, resources.limits
     for section, stated in (("limits", limits), ("requests", requests)):
         for name, quantity in stated.items():
-            yield from _amount_problems(f"{path}.{section}[{name}]", name, quantity)
+            if name not in _ALWAYS_VALID:
+                yield from _amount_problems(f"{path}.{section}[{name}]", name, quantity)
     for name, request in requests.items():
         limit, is_exact = limits.get(name), is_extended(name) or name.startswith(HUGEPAGES_PREFIX)
         if limit is None:
@@ -77,7 +79,7 @@ def resources_problems(resources: Resources, path: str) -> Problems:
             relation = "equal to" if is_exact else "less than or equal to"
             yield invalid_value(f"{path}.requests", str(request), f"must be {relation} {name} limit of {limit}")
     names = {*requests, *limits}
-    if any(name.startswith(HUGEPAGES_PREFIX) for name in names) and names.isdisjoint((CPU, MEMORY)):
+    if names.isdisjoint((CPU, MEMORY)) and any(name.startswith(HUGEPAGES_PREFIX) for name in names):
         yield forbidden(path, "HugePages require cpu or memory")
 
 
@@ -102,7 +104,7 @@ def _amount_problems(field: str, name: str, quantity: Quantity) -> Problems:
     if name.startswith(HUGEPAGES_PREFIX):
         if not _is_whole_pages(name, quantity.value):
             yield invalid_value(field, str(quantity), f"{quantity} is not positive integer multiple of {name}")
-    elif "/" not in name and name not in (CPU, MEMORY, EPHEMERAL_STORAGE):
+    elif "/" not in name:
         yield invalid_value(field, name, "must be a standard resource for containers")
     elif is_extended(name) and name.startswith("requests."):
         yield invalid_value(field, name, "doesn't follow extended resource name standard")

@@ -67,6 +67,13 @@ def pod_problems(spec: WrittenPodSpec, path: str, *, is_template: bool, claims: 
         yield forbidden(f"{path}.nodeName", "cannot be set until all schedulingGates have been cleared")
 
 
+def is_valid_resize(valid: WrittenPodSpec, spec: WrittenPodSpec) -> bool:
+    """Return True if the spec is a valid one with other resources for its containers, and these are valid too."""
+    if not valid.differs_only_in_size(spec) or spec.resources.requests or spec.resources.limits:
+        return False
+    return not any(next(resources_problems(container.resources, ""), None) for container in spec.containers)
+
+
 def claim_problems(spec: ClaimSpec, path: str) -> Problems:
     if not spec.access_modes:
         yield required(f"{path}.accessModes", "at least 1 access mode is required").excused()

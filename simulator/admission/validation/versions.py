@@ -33,9 +33,7 @@ def problems_under(
     kubernetes: KubernetesVersion, problems: list[Problem], entry: object, written: WrittenObject
 ) -> list[Problem]:
     """Return those of an object's problems that this version finds, and those that only it finds."""
-    lacking = [pattern for feature, pattern in _FOUND_ONLY_WITH.items() if not kubernetes.has(feature)]
-    lacking += [pattern for feature, pattern in _NOT_FOUND_WITH.items() if kubernetes.has(feature)]
-    found = [one for one in problems if not any(re.match(pattern, f"{one.field}: {one.text}") for pattern in lacking)]
+    found = [problem for problem in problems if _is_found(problem, kubernetes)]
     if pod := pod_of(written):
         job = "spec.jobTemplate." if isinstance(written, WrittenCronJob) else ""
         path = "spec" if isinstance(written, WrittenPod) else f"{job}spec.template.spec"
@@ -53,6 +51,12 @@ def found_only_in_pods(kubernetes: KubernetesVersion, problems: list[Problem], e
     if not isinstance(entry, StatefulSet) or kubernetes.has(Behavior.VALIDATES_STATEFUL_SET_TEMPLATES):
         return []
     return [problem for problem in problems if _OF_ITS_PODS.match(problem.field)]
+
+
+def _is_found(problem: Problem, kubernetes: KubernetesVersion) -> bool:
+    lacking = [pattern for feature, pattern in _FOUND_ONLY_WITH.items() if not kubernetes.has(feature)]
+    lacking += [pattern for feature, pattern in _NOT_FOUND_WITH.items() if kubernetes.has(feature)]
+    return not any(re.match(pattern, f"{problem.field}: {problem.text}") for pattern in lacking)
 
 
 def _toleration_problems(spec: WrittenPodSpec, path: str, kubernetes: KubernetesVersion) -> Problems:

@@ -45,7 +45,7 @@ class Resizer:
         kernels.expect(len(resizes), len(cluster.nodes))
         by_pod = {resize.new: resize for resize in resizes}
         arrived = in_arrival_order(list(by_pod), plane.settings.order, cluster, Random(f"resize {plane.settings.seed}"))
-        queue = [by_pod[pod] for pod in sorted(arrived, key=plane.scheduler.sort_key)]
+        queue = [by_pod[pod] for pod in plane.scheduler.in_queue_order(arrived)]
         plane.progress = None
         for resize in sorted(queue, key=_frees_nothing):
             # One that must be replaced to shrink goes now, so that others may grow into its room.
