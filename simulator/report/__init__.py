@@ -50,11 +50,11 @@ def write_report(context: SimulationContext[Request], result: Result) -> Report:
     allow = frozenset(context.request.allow)
     allowed = [notice for notice in left_out if is_allowed(notice, allow)]
     gaps = [notice for notice in left_out if not is_allowed(notice, allow)]
-    utilization, nodes = utilization_of(context, result)
+    fits, (utilization, nodes) = result.fits, utilization_of(context, result)
     pods = (pod for members in plane.server.members.shared.values() for pod in members.values())
     return context.spec.report(
-        verdict=verdict_of(result.fits, not gaps),
-        fits=result.fits,
+        verdict=verdict_of(fits, not gaps),
+        fits=fits,
         complete=not gaps,
         summary=summarise(result, gaps, allowed),
         kubernetes_version=context.kubernetes.name,

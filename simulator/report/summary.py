@@ -17,12 +17,13 @@ def summarise(result: Result, gaps: Sequence[Notice], allowed: Sequence[Notice])
     headline = result.headline or pod_count(result.workloads)
     opening, preemption = [*_refusals(result)], [*_preemption(result)]
     closing = [f"The answer is incomplete. Not modelled: {_subjects(gaps)}."] if gaps else []
-    all_placed = result.decided_fit is not False and not any(workload.missing for workload in result.workloads)
-    if result.fits and not result.headline_admits_gaps:
+    fits = result.fits
+    all_placed = fits or (result.decided_fit is not False and not any(one.missing for one in result.workloads))
+    if fits and not result.headline_admits_gaps:
         opening, closing = closing, []
-    elif not result.fits and all_placed and result.stranded:
+    elif not fits and all_placed and result.stranded:
         opening, preemption = opening + preemption, []
-    if opening and (result.fits or all_placed):
+    if opening and all_placed:
         headline = apart_from_that(headline)
     if allowed:
         closing.append(f"Not modelled, but allowed: {_subjects(allowed)}.")
