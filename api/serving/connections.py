@@ -4,11 +4,13 @@ import asyncio
 import threading
 
 from django.conf import settings
+from uvicorn.protocols.http.flow_control import HIGH_WATER_LIMIT
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from api.serving import HUNG_UP
 
 _MOST_HEADER_SECONDS = 20
+_USUAL_READ_BYTES, _LARGE_READ_BYTES = 1 << 18, 1 << 20
 
 
 class Connection(H11Protocol):
@@ -24,6 +26,8 @@ class Connection(H11Protocol):
         self._expect_headers()
 
     def data_received(self, data: bytes) -> None:
+        # Each piece of a body is handed to another thread, so larger ones halve the CPU time of an upload.
+        self.transport.max_size = _LARGE_READ_BYTES if len(data) > HIGH_WATER_LIMIT else _USUAL_READ_BYTES  # type: ignore[attr-defined]
         before = self.cycle
         super().data_received(data)
         if self.cycle is not before:
