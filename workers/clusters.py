@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from datetime import UTC, datetime
 from typing import Any
 
@@ -123,7 +123,7 @@ def change_added(name: str, change: Callable[[Cluster], list[Manifest]]) -> Clus
 
 def delete(name: str) -> None:
     cluster = get(name)
-    _mark_left(cluster)
+    _mark_left(cluster.digests)
     cluster.delete()
     cache.forget(cluster.snapshot_id)
 
@@ -194,15 +194,15 @@ def _try_write(old: Cluster | None, new: Cluster, snapshot: str | packing.Packed
         except IntegrityError:
             return False
         return True
-    _mark_left(old)
+    _mark_left({*old.digests} - {*new.digests})  # SQLite rewrites a whole row, which can be 60 MB.
     fields = ("snapshot_id", "added_id", "snapshot_at", "updated_at", "format", "packed_overview")
     unchanged = Cluster.objects.filter(pk=old.pk, updated_at=old.updated_at)
     return bool(unchanged.update(**{field: getattr(new, field) for field in fields}))
 
 
-def _mark_left(cluster: Cluster) -> None:
-    """Delay the deletion of the cluster's snapshots, since a job that is being submitted may still refer to them."""
-    models.Snapshot.objects.filter(pk__in=cluster.digests).update(used_at=timezone.now())
+def _mark_left(digests: Collection[str]) -> None:
+    """Delay the deletion of snapshots that a cluster had, since a job that is being submitted may refer to them."""
+    models.Snapshot.objects.filter(pk__in=digests).update(used_at=timezone.now())
 
 
 def _overview(real: Snapshot, snapshot: Snapshot, added: list[Manifest]) -> dict[str, Any]:

@@ -60,6 +60,7 @@ class Catalog:
     is_snapshot: bool = False
     _by_type: dict[type, list[Any]] = field(default_factory=dict, init=False, repr=False, compare=False)
     """What `all` has found so far. A catalog does not change once it has been read."""
+    _by_kind: Counter[str] | None = field(default=None, init=False, repr=False, compare=False)
 
     @classmethod
     def read(
@@ -100,6 +101,7 @@ class Catalog:
         )
         if len(both.entries) == len(self.entries) + len(other.entries):
             both._by_type = {kind: [*found, *other.all(kind)] for kind, found in self._by_type.copy().items()}
+            both._by_kind = self._entries_by_kind() + other._entries_by_kind()
         return both._within_limits()
 
     @property
@@ -114,7 +116,12 @@ class Catalog:
         return iter(self._by_type[kind])
 
     def counts(self) -> Counter[str]:
-        return Counter(kind for kind, _, _ in self.entries) + self.passed_over
+        return self._entries_by_kind() + self.passed_over
+
+    def _entries_by_kind(self) -> Counter[str]:
+        if self._by_kind is None:
+            self._by_kind = Counter(kind for kind, _, _ in self.entries)
+        return self._by_kind
 
     def _add(
         self, manifest: Manifest, namespace: str, pods: PodReader, revisions: Revisions | None, scrubbed: bool
