@@ -58,7 +58,7 @@ def get(snapshot: str | PackedList, added: str | PackedList | None = None) -> Sn
         if added is None:
             return entry.snapshot
         if entry.with_added is None or entry.with_added[0] != digest_of(added):
-            entry.with_added = digest_of(added), Snapshot(entry.snapshot.catalog | _read(added)[0].catalog)
+            entry.with_added = digest_of(added), entry.snapshot.with_nodes(_read(added)[0].catalog)
         return entry.with_added[1]
 
 

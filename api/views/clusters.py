@@ -9,7 +9,7 @@ from api.serializers import ClusterSerializer
 from api.views.base import View
 from scheduling.errors import InputError
 from simulator import inventory
-from simulator.store.models import Cluster
+from simulator.store.models import Cluster, Snapshot
 from workers import clusters
 
 
@@ -51,7 +51,7 @@ class ClusterDetail(View):
         access.require_change_clusters(request)
         reading.refuse_query(request)
         snapshot, old = reading.read_snapshot(request._request), clusters.find(name)
-        if not snapshot.size and old and old.snapshot.size:
+        if not snapshot.size and old and Snapshot.objects.filter(pk=old.snapshot_id, size__gt=0).exists():
             # kubectl prints an empty List when it cannot reach the cluster.
             raise InputError("holds no objects. To empty the cluster, DELETE it first.", object="the body")
         return _shown(request, clusters.replace_snapshot(name, snapshot), 200 if old else 201)

@@ -1,7 +1,6 @@
 """Reads and checks the parts of a request that every kind of question has."""
 
 from collections.abc import Iterator, Mapping
-from functools import cached_property
 from typing import Generic, TypeVar
 
 from scheduling.cluster import Cluster
@@ -16,6 +15,7 @@ from scheduling.plugins.gpu_policies.fragmentation import TypicalPods
 from scheduling.plugins.presets import default_profiles_with, profiles_for, turned_on_with
 from scheduling.text import listed
 from scheduling.versions import DEFAULT_VERSION, KubernetesVersion
+from simulator.caching import cached_property
 from simulator.catalog import Catalog
 from simulator.control_plane import ControlPlane, Progress, Settings
 from simulator.controllers.autoscalers import autoscalers_in

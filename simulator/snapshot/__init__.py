@@ -1,7 +1,6 @@
 """A cluster as it is: read once, never changed, and shared by every question about it."""
 
 from collections.abc import Iterable, Sequence
-from functools import cached_property
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -20,6 +19,7 @@ from simulator import devices
 from simulator.admission import Admission
 from simulator.admission.claims import with_default_class
 from simulator.admission.gated_fields import IGNORED_TOLERATIONS, ignores_tolerations, without_gated_fields
+from simulator.caching import cached_property
 from simulator.catalog import Catalog
 from simulator.catalog.objects import api_group
 from simulator.gc_tuning import rare_collections
@@ -81,6 +81,20 @@ class Snapshot:
         if not manifests:
             return self
         return Snapshot(self.catalog | Catalog.read(manifests, is_snapshot=True), kinds=self.kinds)
+
+    def with_nodes(self, added: Catalog) -> "Snapshot":
+        """Return this snapshot with simulated nodes. Where they cannot change who owns a pod, it shares that index."""
+        both = Snapshot(self.catalog | added, kinds=self.kinds)
+        pods = [*added.all(Pod)]
+        if not (
+            added.custom
+            or added.admitted
+            or any(added.all(Workload))
+            or any(pod.ref in self.catalog.entries for pod in pods)
+            or (self.catalog.custom and any(owner.kind != "Node" for pod in pods for owner in pod.template.owners))
+        ):
+            both._operated = self._operated
+        return both
 
     def described_by(self, kinds: Kinds) -> "Snapshot":
         """Return the same objects under these descriptions. That is this snapshot, unless it has any of their kinds."""

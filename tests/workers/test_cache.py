@@ -7,7 +7,7 @@ import pytest
 
 from scheduling.errors import InputError
 from simulator.store.packing import pack_manifests
-from tests.builders import node
+from tests.builders import deployment, node
 from workers import cache
 
 MIB = 2**20
@@ -69,3 +69,9 @@ def test_a_forgotten_snapshot_is_freed_while_another_stays():
     cluster = weakref.ref(cache.get(digest).state.cluster)
     cache.forget(digest)
     assert (cluster(), cache.holds(other), gc.isenabled()) == (None, True, True)
+
+
+def test_the_owners_of_pods_are_found_again_only_if_what_is_added_could_change_them():
+    digest = read(1)
+    assert cache.get(digest, packed(node("a"))).owners is cache.get(digest).owners
+    assert len(cache.get(digest, packed(node("a"), deployment())).owners.workloads) == 1
