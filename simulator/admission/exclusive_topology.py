@@ -1,13 +1,11 @@
 """Exclusive topology: the affinities by which a LeaderWorkerSet's group or a JobSet's Job gets a domain to itself."""
 
-from dataclasses import replace as changed
-
 from msgspec.structs import replace
 
+from scheduling.cluster import Cluster
 from scheduling.framework import Cause
-from scheduling.framework.diagnosis import Failure
 from scheduling.objects.base import ObjectRef
-from scheduling.objects.pod import PodTemplate
+from scheduling.objects.pod import Pod, PodTemplate
 from scheduling.objects.pod_sets import PodSetRef
 from scheduling.objects.pod_spec import PodAffinityTerm
 from scheduling.objects.selectors import LabelSelector, Requirement
@@ -59,26 +57,33 @@ def for_copy(template: PodTemplate, workload: ObjectRef, copy: int) -> PodTempla
     return _with_terms(renamed, _terms(template, key), _terms(renamed, key))
 
 
-def in_terms_of_domains(failure: Failure, workload: ObjectRef) -> Failure:
-    """Return a failure whose causes speak of exclusive topology, and not of affinities that the user never wrote."""
-    if not (key := exclusive_key(workload)):
-        return failure
-    unit = "group" if isinstance(workload, PodSetRef) and workload.owner.ref.kind == "LeaderWorkerSet" else "Job"
-    key = shown(key, 253)
+def in_terms_of_domains(causes: tuple[Cause, ...], pod: Pod, cluster: Cluster) -> tuple[Cause, ...]:
+    """Return causes that speak of exclusive topology, and not of affinities that the user never wrote."""
+    if not (topology_key := exclusive_key(pod.workload)):
+        return causes
+    unit, key = "Job" if _JOB_KEY in pod.template.labels else "group", shown(topology_key, 253)
+    [towards], _ = _terms(pod.template, topology_key)
+    assert towards.label_selector is not None
+    if cluster.count_pods(towards.label_selector.compiled(), pod.namespace, lambda group: True):
+        outside = Cause(
+            f"must stay in the {key} of its {unit}'s first pod",
+            f"By its exclusive topology, each pod must be in the {key} of its {unit}'s first pod.",
+        )
+    else:
+        outside = Cause(
+            f"needs a node that has the label {key}",
+            f"By its exclusive topology, it can use only nodes that have the label {key}.",
+        )
     taken = Cause(
         f"finds no {key} that its {unit} can have to itself",
         f"By its exclusive topology, each {unit} needs a {key} in which no other {unit} has a pod.",
     )
-    tied = Cause(
-        f"must stay in the {key} of its {unit}'s first pod",
-        f"By its exclusive topology, each pod must be in the {key} of its {unit}'s first pod.",
-    )
 
     def reworded(cause: Cause) -> Cause:
         is_ours = _GROUP_KEY in cause.brief or _JOB_KEY in cause.brief
-        return cause if not is_ours else taken if "anti-affinity" in cause.detail + cause.brief else tied
+        return cause if not is_ours else taken if "anti-affinity" in cause.detail + cause.brief else outside
 
-    return changed(failure, causes=tuple(dict.fromkeys(map(reworded, failure.causes))))
+    return tuple(dict.fromkeys(map(reworded, causes)))
 
 
 def _terms(template: PodTemplate, topology_key: str) -> tuple[Terms, Terms]:

@@ -5,6 +5,7 @@ It owns the state of a run. Questions read `cluster` and `history`, and change t
 
 import copy
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from itertools import groupby
 from operator import attrgetter
@@ -244,7 +245,8 @@ class ControlPlane:
         if outcome.explanation:
             server.history.explained.setdefault(pod.key, outcome)
         if outcome.failure:
-            self.attempts.record(pod, in_terms_of_domains(outcome.failure, pod.workload))
+            causes = in_terms_of_domains(outcome.failure.causes, pod, server.cluster)
+            self.attempts.record(pod, replace(outcome.failure, causes=causes))
             for cause in outcome.failure.causes:
                 if cause.is_in_doubt:
                     server.history.leave_out(pod.workload, cause.detail, asked_about=self.settled)

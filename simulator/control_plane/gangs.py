@@ -261,7 +261,7 @@ def _causes(gang: Gang, fitted: int, failed: Attempt) -> tuple[Cause, ...]:
     why = listed(dict.fromkeys(cause.brief for cause in causes if not cause.goes_without_saying)) or "does not fit"
     detail = (
         f"Its gang {gang.name} needs {needs} at once and has {room}, so {gang.system} places none. "
-        f"The next, {failed.pod.name}, {why}."
+        f"{'With those placed, the next' if fitted else 'The next'}, {failed.pod.name}, {why}."
     )
     is_enough = running + fitted >= gang.minimum
     brief = "is in a gang that lacks one of its tasks" if is_enough else f"is in a gang of {gang.minimum:,} with {room}"

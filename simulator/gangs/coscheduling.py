@@ -39,19 +39,18 @@ class CoschedulingGang(Gang):
     system = "Coscheduling"
 
     def read(self) -> None:
-        group = _pod_group(self)
-        self._resources = amounts(group.spec.min_resources) if group else {}
-        if group:
-            self.minimum = max(group.spec.min_member, 1 if self._resources else 0)
+        if group := _pod_group(self):
+            self.min_resources.update(amounts(group.spec.min_resources))
+            self.minimum = max(group.spec.min_member, 1 if self.min_resources else 0)
         else:
             self.lacks(CoschedulingGroup, self.ref.name, "PodGroup not found")
 
     def shortage(self) -> Failure | None:
         """Compare `minResources` with the free room of all nodes together, whatever their taints and labels."""
-        if not self._resources:
+        if not self.min_resources:
             return None
         cluster, own, gaps = self.server.cluster, total_of(self.running), {}
-        for name, wanted in sorted((self._resources | {PODS: self.minimum}).items()):
+        for name, wanted in sorted({**self.min_resources, PODS: self.minimum}.items()):
             free = in_all_nodes(cluster, cluster.allocatable_of(name) - cluster.requested_of(name))
             if wanted > free + own[name]:
                 gaps[name] = wanted - free - own[name]
@@ -99,6 +98,7 @@ class KoordinatorGang(Gang):
             detail = f"Its gang {self.name} never starts, because {keys.KOORDINATOR}min-available {problem}."
             self.missing = Failure.before_filters(not_ready, Cause("is in a gang that has no minimum", detail))
         self._policy = first_of(settings, keys.MATCH_POLICIES)
+        self.counts_running = self._policy != "only-waiting"
         # A PodGroup outlives its pods. A gang that only they define is forgotten with the last of them.
         self._has_run = group is not None and (
             self.ref in self.memory.started or group.status.phase in ("Scheduled", "Running")
@@ -113,7 +113,7 @@ class KoordinatorGang(Gang):
         self.unmodelled += not_followed(group.metadata.annotations if group else ())
 
     def counts_already(self) -> int:
-        if self._policy == "only-waiting":
+        if not self.counts_running:
             return 0
         once_satisfied = self._policy != "waiting-and-running" and (self.running or self._has_run)
         return self.minimum if once_satisfied else len(self.running)

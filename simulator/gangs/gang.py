@@ -67,6 +67,8 @@ class Gang(ABC):
     system: ClassVar[str]
     preempts: ClassVar[bool] = True
     minimum = 0
+    counts_running = True
+    """Whether members that have a node count towards the minimum."""
     missing: Failure | None = None
     """Set where nothing defines the gang, so that none of its pods is ever bound."""
     queue: str | None = None
@@ -76,6 +78,7 @@ class Gang(ABC):
     def __init__(self, server: ApiServer, memory: Memory, ref: GangRef, member: Pod) -> None:
         self.server, self.memory, self.ref, self.member = server, memory, ref, member
         self.name = shown(ref.key, 253)
+        self.min_resources: Counter[str] = Counter()
         self.unmodelled: list[str] = []
         """What could change the answer about its pods, and is not followed."""
         self.unknown: list[str] = []

@@ -9,7 +9,7 @@ from scheduling.framework import Cause
 from scheduling.framework.diagnosis import Failure
 from scheduling.objects.gangs import GroupStatus, VolcanoGroup, VolcanoGroupSpec
 from scheduling.objects.pod import Pod
-from scheduling.objects.quantity import PODS, amounts
+from scheduling.objects.quantity import PODS, ResourceList, amounts
 from scheduling.text import counted, listed, shown
 from simulator.admission import gang_keys as keys
 from simulator.gangs.gang import Enqueued, Gang, in_all_nodes, stated, total_of, whole_number, without_spec
@@ -20,6 +20,7 @@ from simulator.kinds import traits_of
 
 _OVERCOMMIT = 1.2
 """The multiple of the cluster's room up to which Volcano enqueues gangs."""
+_QUOTA_PREFIXES = ("count/", "requests.", "limits.")
 
 
 class VolcanoGang(Gang):
@@ -41,9 +42,9 @@ class VolcanoGang(Gang):
         status = group.status if group else GroupStatus()
         self.minimum, self._succeeded = spec.min_member, status.succeeded
         self._is_enqueued = status.phase not in ("", "Pending")
-        self._resources = Counter(amounts(spec.min_resources))
-        """Its `minResources`. A controller that makes the group and states none takes those of its first pods."""
-        self._states_resources = bool(self._resources) or self.ref.source == "volcano"
+        self.min_resources.update(amounts(_of_nodes(spec.min_resources)))
+        # A controller that makes the group and states no `minResources` takes those of its first pods.
+        self._states_resources = bool(self.min_resources) or self.ref.source == "volcano"
         # Below their sum, the tasks' minimums are not checked. A count of finished pods does not say whose they were.
         are_checked = sum(spec.min_task_member.values()) <= self.minimum and not self._succeeded
         self._task_minimums = Counter(spec.min_task_member if are_checked else {})
@@ -137,7 +138,7 @@ class VolcanoGang(Gang):
         """Return what the enqueue step sets aside for the gang. One with running members is past that step."""
         if self.running or not self._needed:
             return Counter()
-        return self._resources if self._states_resources else total_of(self._needed)
+        return self.min_resources if self._states_resources else total_of(self._needed)
 
     def _promised(self) -> dict[str, Counter[str]]:
         """Return, by queue, the minimums of the other gangs that are enqueued and still wait."""
@@ -161,9 +162,14 @@ class VolcanoGang(Gang):
             pod = next(iter(pods), None)
             if pod and pod.template.spec.scheduler_name == keys.VOLCANO and ledger.queue_of(pod) == self.queue:
                 other = VolcanoGang(self.server, self.memory, ref, pod)
-                least = other._resources if other._states_resources else total_of(islice(pods, other.minimum))
+                least = other.min_resources if other._states_resources else total_of(islice(pods, other.minimum))
                 elastic += total_of(pods) - least
         return elastic
+
+
+def _of_nodes(resources: ResourceList) -> ResourceList:
+    """Leave out the names that only a ResourceQuota knows. Volcano's controllers write them too."""
+    return {name: amount for name, amount in resources.items() if not name.startswith(_QUOTA_PREFIXES)}
 
 
 def _task_of(pod: Pod) -> str:

@@ -6,7 +6,7 @@ from api.cli.output import own_sections
 from api.cli.output.blocks import Block, Footer, Headline, Note, Notes, Row, Table
 from api.fields import gates_as_text
 from scheduling.text import counted, listed, number, percent, rounded_amount
-from simulator.schema.report import Explanation, PreemptedPod, Remark, Report, Utilization, WorkloadReport
+from simulator.schema.report import Explanation, GangReport, PreemptedPod, Remark, Report, Utilization, WorkloadReport
 
 _MOST_ROWS = 20
 _MOST_NOTES = 10
@@ -33,6 +33,8 @@ def _blocks(report: Report, verbose: bool) -> Iterator[Table | Notes]:
     yield _remarks("Refused by the API server", report.refused or [])
     yield from own_sections.blocks(report, verbose)
     yield Table("Workloads", ["Workload", "Kind", ">Placed", ">Wanted", ">Nodes"], [*map(_workload_row, workloads)])
+    gangs = [*{own.gang.name: _gang_row(own.gang) for own in workloads if own.gang}.values()]
+    yield Table("Gangs below their minimum", ["Gang", "System", ">Minimum", ">Running", ">Would fit"], gangs)
     yield Notes("Why not", [note for note in map(_why_not, workloads) if note.lines])
     if verbose:
         yield Notes("Requirements of a pod", [note for note in map(_requirements, workloads) if note.lines])
@@ -51,6 +53,11 @@ def _blocks(report: Report, verbose: bool) -> Iterator[Table | Notes]:
 def _workload_row(workload: WorkloadReport) -> Row:
     counts = workload.placed, workload.desired, len(workload.replicas_on_nodes)
     return Row([workload.ref.key, workload.kind, *(f"{count:,}" for count in counts)], bool(workload.missing))
+
+
+def _gang_row(gang: GangReport) -> Row:
+    fitted = "not tried" if gang.fitted is None else f"{gang.fitted:,}"
+    return Row([gang.name, gang.system, f"{gang.minimum:,}", f"{gang.running:,}", fitted], failed=True)
 
 
 def _why_not(workload: WorkloadReport) -> Note:

@@ -18,6 +18,7 @@ from simulator.controllers.daemon_set import node_of
 from simulator.devices import amounts_of
 from simulator.emulators.prediction.dry_run import DemandDryRun, is_daemon, nodes_named
 from simulator.emulators.prediction.feasible_nodes import FeasibleNodes, alike
+from simulator.emulators.prediction.gangs import in_whole_gangs
 from simulator.emulators.prediction.headroom import Headroom
 from simulator.emulators.prediction.measure import Limit, Measure, Size
 from simulator.emulators.prediction.options import NodeGroupOptions
@@ -143,7 +144,7 @@ class Demand:
             cycle = feasible_nodes.cycle(pod)
             gated = any(plugin.pre_enqueue(pod) for plugin in cycle.profile.at["preEnqueue"])
             tried = not gated and not pod.placeholder and dry_run.lacking_claims.isdisjoint(same)
-            tried = tried and not dry_run.plane.gangs.read(dry_run.plane, pod)  # Its gang or queue may hold it back.
+            tried = tried and not any(map(dry_run.may_be_held_back, same))
             if tried and any(feasible_nodes.is_sure_of(cycle, samples) for samples in self._steady):
                 sure += same
                 continue
@@ -152,7 +153,7 @@ class Demand:
             if not feasible_nodes.nodes(cycle, with_room=True)[dry_run.existing :].all():
                 self.outsized.update(member.key for member in same)
                 self._doubtful_priority = max(self._doubtful_priority, pod.template.priority)
-        return [pod for pod in sure if pod.workload not in stalled]
+        return in_whole_gangs([pod for pod in sure if pod.workload not in stalled], dry_run.free_to_start)
 
     def _may_vanish(self, pod: Pod) -> bool:
         """Return whether the pod can be preempted without needing another node."""

@@ -13,7 +13,7 @@ from scheduling.objects.pod import Pod
 from scheduling.objects.volumes import PersistentVolume, PersistentVolumeClaim
 from simulator.control_plane import ControlPlane, Progress, Settings
 from simulator.controllers.daemon_set import node_of
-from simulator.emulators.prediction.gangs import held_back
+from simulator.emulators.prediction.gangs import free_to_start, held_back
 from simulator.emulators.prediction.options import Counts, NodeGroupOptions
 from simulator.kinds import traits_of
 from simulator.node_groups import objects_of
@@ -103,7 +103,12 @@ class DemandDryRun:
         """The apps' pods that need a node."""
         others = (pods for ref, pods in plane.server.members.shared.items() if ref not in counted)
         self.pending = [pod for pods in others for pod in pods.values() if pod in scheduler.promised]
+        self.free_to_start = free_to_start(plane, self.wanted, self.pending)
         self.refused += [ref for ref in held_back(plane, self.wanted, self.pending) if ref not in self.refused]
+
+    def may_be_held_back(self, pod: Pod) -> bool:
+        """Return whether the pod's gang or queue may keep it from a node that has room."""
+        return pod not in self.free_to_start and self.plane.gangs.read(self.plane, pod) is not None
 
     def sample_positions(self, group: int) -> range:
         start = self.existing + sum(self.samples[:group])

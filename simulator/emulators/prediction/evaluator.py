@@ -142,7 +142,7 @@ class PlanEvaluator:
             and attempt.failure.nodes_could_help
         }
         unmet = []
-        hopeless = gangs_beyond_help(plane, failures, spares.any_takes)
+        hopeless = gangs_beyond_help(plane, failures, spares)
         for same in alike(pod for pod in failures if pod not in hopeless):
             pod = same[0]
             if self._is_crowded_out(pod, plane) if is_daemon(pod) else spares.any_takes(pod):

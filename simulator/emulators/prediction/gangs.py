@@ -1,16 +1,18 @@
 """Finds the pods that their gangs or queues hold back whatever is added, so that no nodes are bought for them."""
 
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
 from operator import attrgetter
 
 from scheduling.objects.base import ObjectRef
 from scheduling.objects.pod import Pod
 from simulator.control_plane import ControlPlane
-from simulator.gangs.gang import Gang, total_of
+from simulator.emulators.prediction.spares import Spares
+from simulator.gangs.gang import Gang, in_all_nodes, total_of
 from simulator.gangs.membership import GangRef, gang_of
 from simulator.gangs.volcano import VolcanoGang
+from simulator.kinds import traits_of
 
 
 def held_back(plane: ControlPlane, wanted: Iterable[Pod], pending: Iterable[Pod]) -> list[ObjectRef]:
@@ -31,21 +33,61 @@ def held_back(plane: ControlPlane, wanted: Iterable[Pod], pending: Iterable[Pod]
     return held
 
 
-def gangs_beyond_help(plane: ControlPlane, pending: Iterable[Pod], has_a_place: Callable[[Pod], bool]) -> set[Pod]:
+def free_to_start(plane: ControlPlane, wanted: Sequence[Pod], pending: Sequence[Pod]) -> dict[Pod, Sequence[Pod]]:
+    """Return the pending members that only the lack of nodes can hold back, each with those that must fit with it."""
+    gangs = list(_gangs(plane, (*wanted, *pending)))
+    asked: defaultdict[str | None, Counter[str]] = defaultdict(Counter)
+    for gang, pods in gangs:
+        asked[gang.queue].update(total_of(pods) | gang.min_resources)
+    free: dict[Pod, Sequence[Pod]] = {}
+    is_pending = set(pending).__contains__
+    for gang, pods in gangs:
+        gang.start_count(pods)
+        doubts: list[object] = [gang.obstacle(pods), gang.partners, gang.min_resources.keys() - total_of(pods).keys()]
+        if isinstance(gang, VolcanoGang):
+            doubts.append(gang.limits.overflow(asked[gang.queue]))
+        if gang.minimum > 1:
+            # Members that run may be preempted, and a StatefulSet may never make its later pods.
+            is_ordered = any(traits_of(pod.workload.kind).has_ordinals for pod in pods)
+            doubts += [gang.running, is_ordered, not gang.counts_running]
+        if not any(doubts):
+            own = list(filter(is_pending, pods))
+            free |= dict.fromkeys(own, own if gang.minimum > 1 else ())
+    return free
+
+
+def in_whole_gangs(sure: list[Pod], free: Mapping[Pod, Sequence[Pod]]) -> list[Pod]:
+    """Return the pods that are sure of a node, less those that wait for a member which is not."""
+    gangs, are_sure = {own[0]: own for own in free.values() if own}, set(sure).issuperset
+    held = {pod for own in gangs.values() if not are_sure(own) for pod in own}
+    return [pod for pod in sure if pod not in held]
+
+
+def gangs_beyond_help(plane: ControlPlane, pending: Iterable[Pod], spares: Spares) -> set[Pod]:
     """Return the pending members of the gangs that would not reach their minimums on any number of new nodes."""
     hopeless: set[Pod] = set()
     for gang, pods in _gangs(plane, pending):
         gang.start_count(pods)
+        if gang.lacking and any(not spares.have(name) for name in _lacking_in_all_nodes(plane, gang)):
+            hopeless.update(pods)
         for template, replicas in groupby(pods if gang.lacking else (), attrgetter("template")):
             same = list(replicas)
             # An affinity may be for another member, which has no node now.
-            if template.spec.affinity.pod_affinity.required or plane.scheduler.fits(same[0]) or has_a_place(same[0]):
+            may_follow = template.spec.affinity.pod_affinity.required
+            if may_follow or plane.scheduler.fits(same[0]) or spares.any_takes(same[0]):
                 for member in same:
                     gang.count(member)
         if gang.lacking:
             hopeless.update(pods)
             hopeless.update(pod for ref in gang.partners for pod in plane.gangs.waiting(plane, ref))
     return hopeless
+
+
+def _lacking_in_all_nodes(plane: ControlPlane, gang: Gang) -> list[str]:
+    """Return the resources of a gang's `minResources` that keep it from being tried."""
+    cluster, wanted = plane.cluster, gang.min_resources if gang.shortage() else Counter()
+    free = {name: in_all_nodes(cluster, cluster.allocatable_of(name) - cluster.requested_of(name)) for name in wanted}
+    return list(wanted - Counter(free))
 
 
 def _gangs(plane: ControlPlane, pods: Iterable[Pod]) -> Iterator[tuple[Gang, list[Pod]]]:

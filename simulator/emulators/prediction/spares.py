@@ -8,12 +8,14 @@ import numpy as np
 from scheduling.framework import Cause, Cycle
 from scheduling.framework.diagnosis import causes_among
 from scheduling.objects.pod import Pod
+from scheduling.objects.quantity import amounts
 from scheduling.objects.workloads import Workload
+from simulator.admission.exclusive_topology import in_terms_of_domains
 from simulator.control_plane import ControlPlane
 from simulator.control_plane.node_loss import take_out
 from simulator.controllers import controller_for
 from simulator.controllers.controller import ReconcileMode
-from simulator.emulators.prediction.options import Counts, NodeGroupOptions
+from simulator.emulators.prediction.options import Counts, NodeGroupOptions, node_of
 from simulator.kinds import traits_of
 from simulator.schema.questions import PredictionRequest
 from simulator.simulation.context import SimulationContext
@@ -56,12 +58,17 @@ class Spares:
     def any_takes(self, pod: Pod) -> bool:
         return any(self.opening(pod, group) for group in self._options.groups)
 
+    def have(self, resource: str) -> bool:
+        """Return whether any group's nodes have some of this resource."""
+        sources = (source for source, most in zip(self._options.sources, self._options.most, strict=True) if most)
+        return any(amounts(node_of(source, 0).allocatable).get(resource) for source in sources)
+
     def refusal(self, pod: Pod, group: int) -> tuple[Cause, ...]:
         """Return why the group's next nodes do not take the pod."""
         cycle = self._cycle(pod, group)
         spares = np.arange(len(cycle.feasible)) >= self._first
         spares[list(cycle.cluster.nodes.down)] = False
-        return causes_among(cycle, spares)
+        return in_terms_of_domains(causes_among(cycle, spares), pod, cycle.cluster)
 
     def _cycle(self, pod: Pod, group: int) -> Cycle:
         if group not in self._forks:

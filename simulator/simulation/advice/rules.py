@@ -12,6 +12,7 @@ from scheduling.objects.node import Toleration
 from scheduling.objects.pod import PodTemplate
 from scheduling.objects.pod_spec import Container
 from scheduling.objects.policies import LimitRange, ResourceQuota
+from simulator.admission.exclusive_topology import exclusive_key
 from simulator.schema.report import Advice, RuleAdvice
 from simulator.simulation.advice.runner import AdviceRunner, Alteration
 
@@ -91,6 +92,8 @@ def _pod_affinity(runner: AdviceRunner) -> Iterator[Lift]:
         ("pod_affinity", "podAffinity", "affinity"),
     ):
         for index, term in enumerate(getattr(affinity, field).required):
+            if term.topology_key == exclusive_key(runner.workload.ref):
+                continue  # The operator adds it, so there is no such rule for the user to lift.
             pods = term.label_selector.compiled() if term.label_selector else "no pods"
             detail = f"{pods} by {term.topology_key}"
             yield Lift(

@@ -38,6 +38,12 @@ def test_empty_sections_are_left_out(printed):
     assert printed() == "Fits. Nothing.\n"
 
 
+def test_a_gang_of_several_workloads_has_one_row(printed):
+    gang = {"name": "shop/train", "system": "Volcano", "minimum": 5, "running": 1, "fitted": 3, "next": "shop/b-2"}
+    text = printed(workloads=[workload(name, 0, gang=gang) for name in "ab"])
+    assert [line.split() for line in text.splitlines() if "Volcano" in line] == [["shop/train", "Volcano", *"513"]]
+
+
 def test_every_section_of_text(printed):
     text = printed(
         fits=False,

@@ -7,6 +7,7 @@ from django.utils.html import strip_tags
 
 from tests.browser.machines import koordinator_node, trainer
 from tests.builders import deployment, manifest, node, pod, pod_spec, running
+from tests.gang_builders import gang
 
 EXAMPLES = Path(__file__).parents[3] / "examples"
 
@@ -97,3 +98,9 @@ def test_a_job_names_the_version_and_the_gates_that_were_used(api):
         ("&kubernetesVersion=1.40&featureGates=ImageVolume=false", "Kubernetes 1.37, ImageVolume=false"),
     ]:
         assert shown in words(api, api.ask(f"apps/?cluster=prod{query}", [pod()])["url"])
+
+
+def test_a_gang_that_falls_short_says_how_many_would_have_fitted(api):
+    objects, joins = gang("Volcano", 5)
+    job = api.ask("apps/", {"snapshot": [node(cpu=8)], "apps": [*objects, deployment("train", 5, 2, **joins)]})
+    assert "The gang default/train needs 5 pods: 4 would have fitted." in words(api, job["url"])

@@ -1,12 +1,13 @@
 """What the gangs of all systems share, in every question."""
 
+import math
 from random import Random
 
 import pytest
 
 from tests import builders
 from tests.builders import deployment, manifest, node, nodes_by_pod, placed, pod, running, stateful_set
-from tests.gang_builders import SYSTEMS, gang, job
+from tests.gang_builders import SYSTEMS, gang, job, queue
 
 TWO_NODES = [node("n1"), node("n2")]
 SPARE = {"name": "spare", "resources": {"cpu": "4", "memory": "16Gi"}}
@@ -103,7 +104,7 @@ def test_a_prediction_buys_for_a_waiting_gang_only_if_it_can_start(ask, system, 
     objects, joins = gang(system, 3)
     waiting = [pod(f"p{index}", cpu, **joins) for index, cpu in enumerate((4, 4, last))]
     report = ask("prediction", [*TWO_NODES, *objects, *waiting], nodeGroups=[SPARE])
-    assert report["prediction"]["total"] == bought
+    assert (report["prediction"]["total"], report["prediction"]["lowerBound"]["total"]) == (bought, bought)
 
 
 @every_system
@@ -190,3 +191,18 @@ def test_a_gang_is_placed_whole_or_leaves_no_trace(seed):
     without = answer(name for name in units if got[name] or not minimums[name])
     assert report["utilization"] == without["utilization"]
     assert nodes_by_pod(report) == nodes_by_pod(without)
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_the_bound_counts_no_waiting_pod_that_its_gang_holds_back(seed):
+    random = Random(seed)
+    system, snapshot = SYSTEMS[seed % len(SYSTEMS)], [node()]
+    for name in "abc":
+        sizes = random.choices((1, 2, 4, 64), (4, 4, 4, 1), k=random.randint(1, 4))
+        objects, joins = gang(system, random.randint(1, len(sizes) + 1), name)
+        snapshot += [*objects[:1], *(pod(f"{name}{index}", cpu, **joins) for index, cpu in enumerate(sizes))]
+    snapshot.append(queue(capability={"cpu": random.choice((6, 999))}))
+    report = builders.ask("prediction", snapshot, nodeGroups=[SPARE])
+    # The bound may count only the pods that start, and the first node has room for 4 of their cpus.
+    needed = math.ceil(report["utilization"]["cpu"]["after"] / 4000) - 1
+    assert report["prediction"]["lowerBound"]["total"] <= max(0, needed) <= report["prediction"]["total"]

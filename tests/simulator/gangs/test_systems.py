@@ -41,6 +41,20 @@ def test_coscheduling_compares_min_resources_with_all_nodes_whatever_their_taint
     assert (workload["placed"], "resource gap: map[cpu:1]" in (workload["message"] or "")) == (gets, not gets)
 
 
+@pytest.mark.parametrize("system", ["Coscheduling", "Volcano"])
+@pytest.mark.parametrize(("wanted", "bought"), [({"cpu": "11"}, 1), ({"nvidia.com/gpu": "1"}, 0)])
+def test_a_prediction_buys_a_waiting_gang_its_min_resources_if_any_group_has_them(ask, system, wanted, bought):
+    objects, joins = gang(system, 1, minResources=wanted)
+    report = ask("prediction", [*TWO_NODES, *objects, pod("p", 1, **joins)], nodeGroups=[SPARE])
+    assert report["prediction"]["total"] == bought
+
+
+def test_volcano_passes_over_the_quota_names_that_its_controllers_write(ask):
+    written = {"cpu": "2", "requests.cpu": "2", "limits.cpu": "4", "count/pods": "2", "pods": "2"}
+    objects, joins = gang("Volcano", 2, minResources=written)
+    assert ask("apps", TWO_NODES, [*objects, job("train", 2, 1, **joins)])["fits"]
+
+
 @pytest.mark.parametrize(
     ("scheduler", "gets", "complete"),
     [
@@ -256,3 +270,10 @@ def test_a_prediction_adds_a_domain_for_the_group_that_lacks_one(ask):
     group = SPARE | {"labels": {RACK: "c"}}
     report = ask("prediction", RACKS, [leader_worker_set(3, 2, 3)], nodeGroups=[group])
     assert report["prediction"]["nodes"] == {"spare": 2}
+
+
+@pytest.mark.parametrize("app", [leader_worker_set(1, 2, 1), job_set(1, 2, 1)], ids=["LeaderWorkerSet", "JobSet"])
+def test_nodes_without_the_label_are_explained_without_the_operators_affinities(ask, app):
+    deployed, planned = ask("apps", TWO_NODES, [app]), ask("prediction", TWO_NODES, [app], nodeGroups=[SPARE])
+    assert deployed["summary"].endswith(f"needs a node that has the label {RACK}.")
+    assert (deployed["workloads"][0]["advice"], "affinity" in planned["summary"]) == ([], False)

@@ -58,6 +58,15 @@ def test_a_custom_kind_is_read_in_whichever_version_is_served(live):
     assert topology["apiVersion"] == "topology.node.k8s.io/v1alpha2"
 
 
+def test_the_pod_groups_of_two_systems_are_fetched_apart(live):
+    kinds = ["PodGroup.scheduling.volcano.sh", "PodGroup.scheduling.x-k8s.io", "Queue.scheduling.volcano.sh"]
+    for kind in kinds:
+        live.install(all_kinds()[kind], all_kinds()[kind].api_version.partition("/")[2])
+    *objects, info = take_snapshot(KubernetesClient(live.kubeconfig()))
+    found = [f"{each['kind']}.{each['apiVersion'].partition('/')[0]}" for each in objects]
+    assert [(found.count(kind), kind in info["fetched"]) for kind in kinds] == [(1, True)] * 3
+
+
 def test_a_list_whose_pages_expire_starts_again(live):
     class Overtaken(KubernetesClient):
         pages = 0
