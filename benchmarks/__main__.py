@@ -2,14 +2,19 @@
 
 import argparse
 import json
+import shutil
 import subprocess
 import sys
+import tempfile
+from operator import itemgetter
+from pathlib import Path
 
 from benchmarks import kube_scheduler
 from benchmarks.cases import CASES, PEER_CASES
 from benchmarks.workloads import Object
 from tests.conformance.control_plane import has_binaries
 
+_ROOT = Path(__file__).parent.parent
 _COLUMNS = ("benchmark", "nodes", "pods", "seconds", "target", "pods/s", "peak MiB", "notes")
 
 
@@ -18,6 +23,8 @@ def main() -> None:
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"of {', '.join(CASES)}; all by default")
     parser.add_argument("--scale", type=float, default=1.0)
     parser.add_argument("--peer-pods", type=int, default=10_000, help="pods for the real scheduler; 0 leaves it out")
+    parser.add_argument("--runs", type=int, default=1, help="how many runs to take the quickest of")
+    parser.add_argument("--against", metavar="COMMIT", help="time this commit too, in turn with the present code")
     options = parser.parse_args()
     if unknown := [name for name in options.names if name not in CASES]:
         parser.error(f"no benchmark is called {unknown[0]}")
@@ -26,11 +33,34 @@ def main() -> None:
         print("kube-scheduler is not timed: set KUBE_BIN to the directory of its binaries.\n", file=sys.stderr)
     _print_row(*_COLUMNS)
     _print_row(*["---"] * len(_COLUMNS))
+    with tempfile.TemporaryDirectory() as directory:
+        trees = [_ROOT, _check_out(options.against, Path(directory))] if options.against else [_ROOT]
+        _run(options, trees, peer_pods)
+
+
+def _check_out(commit: str, directory: Path) -> Path:
+    """Unpack a commit's code, with the present benchmarks in place of its own."""
+    archive = subprocess.run(["git", "-C", _ROOT, "archive", commit], check=True, stdout=subprocess.PIPE).stdout
+    subprocess.run(["tar", "-x", "-C", directory], input=archive, check=True)
+    shutil.copytree(_ROOT / "benchmarks", directory / "benchmarks", dirs_exist_ok=True)
+    return directory
+
+
+def _measure(name: str, scale: float, tree: Path) -> Object:
+    command = [sys.executable, "-m", "benchmarks.measure", name, str(scale)]
+    figures: Object = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE, cwd=tree).stdout)
+    return figures
+
+
+def _run(options: argparse.Namespace, trees: list[Path], peer_pods: int) -> None:
     for name in options.names or CASES:
-        command = [sys.executable, "-m", "benchmarks.measure", name, str(options.scale)]
-        figures = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
+        runs = [[_measure(name, options.scale, tree) for tree in trees] for _ in range(options.runs)]
+        figures, *earlier = (min(own, key=itemgetter("seconds")) for own in zip(*runs, strict=True))
         rate = figures["pods"] / figures["seconds"]
         notes = _notes(figures)
+        for other in earlier:
+            ratio = other["seconds"] / figures["seconds"]
+            notes.append(f"{ratio:.2f} times as fast as {options.against}'s {other['seconds']:.2f} s")
         if peer_pods and name in PEER_CASES:
             peer = kube_scheduler.measure(name, options.scale, peer_pods)["podsPerSecond"]["algorithm"]
             notes.append(f"{rate / peer:,.0f} times kube-scheduler's {peer} pods/s")

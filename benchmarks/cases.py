@@ -19,10 +19,16 @@ def _shared(name: str) -> Callable[[float], Object]:
     return partial(workloads.request, name)
 
 
+def _shuffled(scale: float) -> Object:
+    """The pods of `spread` in a random order, as `trials` tries them."""
+    return workloads.request("spread", 0.3 * scale) | {"order": "shuffled"}
+
+
 CASES = {
     "spread": Case(_shared("spread"), 5),
     "affinity": Case(_shared("affinity"), 4),
     "distinct": Case(_shared("distinct"), 4),
+    "shuffled": Case(_shuffled, 3),
     "busy": Case(_shared("busy"), 5),
     "busy-repeat": Case(_shared("busy"), 0.2, repeated=True),
     "full": Case(unhappy.full, 5),
