@@ -58,6 +58,8 @@ class Catalog:
     newer_values: dict[ObjectRef, list[NewerValue]] = field(default_factory=dict)
     """By object of a snapshot, its enum values that are unknown here."""
     is_snapshot: bool = False
+    entries_before: dict[tuple[str, ObjectRef], int] = field(default_factory=dict)
+    """For each object in `custom`, how many of `entries` came before it in one reading."""
     _by_type: dict[type, list[Any]] = field(default_factory=dict, init=False, repr=False, compare=False)
     """What `all` has found so far. A catalog does not change once it has been read."""
     _by_kind: Counter[str] | None = field(default=None, init=False, repr=False, compare=False)
@@ -135,6 +137,7 @@ class Catalog:
             kind = manifest["kind"]
             if custom := custom_object(manifest, namespace):
                 self.custom[custom.group, custom.ref] = custom
+                self.entries_before.setdefault((custom.group, custom.ref), len(self.entries))
             # A kind that borrows a name, such as Knative's Service, is not counted with its namesake.
             is_qualified = kind in all_kinds() or (custom and custom.role is Role.WORKLOAD)
             self.passed_over[f"{kind}.{api_group(manifest)}" if is_qualified else kind] += 1

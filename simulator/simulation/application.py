@@ -76,6 +76,7 @@ class Application:
         if custom.given:
             self.objects = [item for item in self.objects if item.ref not in custom.made] + [*custom.pod_sets]
             self.wanted = [source for source in self.wanted if source.ref not in custom.made] + [*custom.pod_sets]
+            self.wanted.sort(key=lambda source: custom.position_of(source.ref))
         self._updates: dict[tuple[ObjectRef, bool], Update] = {}
         others = (own for own in catalog.custom.values() if not kinds.named(f"{own.ref.kind}.{own.group}"))
         self.unmodelled = [notice for own in others if (notice := own.notice)]
@@ -122,7 +123,10 @@ class Application:
             for source in wanted
             if source.ref not in self._pod_set_refs
         ]
-        return [*controllers, *self._pod_set_controllers(server, autoscalers, only, restart)]
+        controllers += self._pod_set_controllers(server, autoscalers, only, restart)
+        if self.custom.given:
+            controllers.sort(key=lambda controller: self.custom.position_of(controller.ref))
+        return controllers
 
     def bare_pod_controllers(
         self, server: ApiServer, only: ObjectRef | None = None, *, restart: bool = False

@@ -1,14 +1,16 @@
 """The objects of described kinds among the apps, and those of the cluster that the apps change."""
 
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import replace as changed
+from functools import cached_property
 
 from msgspec.structs import replace
 
 from scheduling.notices import Notice
 from scheduling.objects.autoscalers import Autoscaler
 from scheduling.objects.base import ObjectRef
-from scheduling.objects.pod_sets import PodSet
+from scheduling.objects.pod_sets import PodSet, PodSetRef
 from scheduling.objects.workloads import Workload
 from scheduling.text import counted, listed, shown
 from simulator.api_server.updates import read_part
@@ -50,6 +52,16 @@ class CustomApps:
     def notices(self) -> list[Notice]:
         expansions = (*self.given.values(), *self.uncounted)
         return [notice for expansion in expansions for notice in expansion.notices]
+
+    def position_of(self, ref: ObjectRef) -> float:
+        """Return a sort key that puts pod sets and other workloads in the order given. Those not given come last."""
+        if isinstance(ref, PodSetRef):
+            return self._catalog.entries_before.get(ref.owner.id, math.inf) - 0.5
+        return self._positions.get(ref, math.inf)
+
+    @cached_property
+    def _positions(self) -> dict[ObjectRef, int]:
+        return {ref: position for position, ref in enumerate(self._catalog.entries)}
 
     def scaled(self, expansion: Expansion, scales: Scales) -> Expansion:
         """Return an object of the apps or of the snapshot, with these of its pod sets scaled."""

@@ -138,6 +138,13 @@ def test_volcano_counts_pods_without_requests_before_they_have_a_node(ask, cpu, 
     assert placed(ask("apps", [*TWO_NODES, queue()], [volcano_job("learn", (2, None), (1, cpu))])) == gets
 
 
+@pytest.mark.parametrize("step", [1, -1])
+def test_a_custom_kind_takes_its_turn_in_the_order_given(ask, step):
+    apps = [volcano_job("learn", (4, 2)), deployment("web", 4, 2)][::step]
+    first, second = ask("apps", [*TWO_NODES, queue()], apps)["workloads"]
+    assert (first["name"], first["placed"], second["placed"]) == (apps[0]["metadata"]["name"], 4, 0)
+
+
 def test_a_minimum_that_is_no_number_is_refused_before_the_run():
     with pytest.raises(InputError, match=r"Job default/learn: spec\.minAvailable"):
         prepare({"kind": "apps", "snapshot": TWO_NODES, "apps": [volcano_job("learn", (1, 1), minAvailable="all")]})
