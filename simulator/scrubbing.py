@@ -34,6 +34,7 @@ from simulator.catalog.digests import LAST_APPLIED, RECORD, applied_of, outline_
 from simulator.catalog.objects import view_of
 from simulator.catalog.remembering import remembering
 from simulator.catalog.roles import ARGO_TRACKING_ID
+from simulator.kinds import kueue
 from simulator.manifests import Manifest, stream_file
 from simulator.manifests.hooks import HOOK_ANNOTATIONS, hook_annotations
 from simulator.manifests.spelling import Path, is_from_server, misspelt_paths
@@ -56,6 +57,7 @@ _ANNOTATIONS = (
     f"{APP_ARMOR}*",
     *FOREIGN_KEYS,
     *GANG_ANNOTATIONS,
+    *kueue.ANNOTATIONS,
     *INJECTOR_KEYS,
 )
 # Deployment tools keep a copy of the whole object in these, so they are dropped even where all others are kept.
@@ -222,7 +224,7 @@ def _overrides(keys: Keys) -> Overrides:
 def _projection(view: type[ApiObject], keys: Keys) -> Projection:
     overrides = _overrides(keys)
     if view is workloads.CronJob:
-        job = only(spec=projection_of(workloads.WorkloadSpec, overrides))
+        job = only(metadata=projection_of(Metadata, overrides), spec=projection_of(workloads.WorkloadSpec, overrides))
         spec = only(suspend=lambda value: value is True, jobTemplate=job)
         return only(metadata=projection_of(Metadata, overrides), spec=spec)
     project = projection_of(view, overrides)

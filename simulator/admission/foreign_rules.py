@@ -1,9 +1,6 @@
 """The labels and annotations by which other systems hold pods back or choose their nodes."""
 
-KUEUE_QUEUE = "kueue.x-k8s.io/queue-name"
 QUEUE_KEYS = {
-    KUEUE_QUEUE: "Kueue",
-    "kueue.x-k8s.io/pod-group-name": "Kueue",
     "yunikorn.apache.org/queue": "YuniKorn",
     "yunikorn.apache.org/task-group-name": "YuniKorn",
     "kai.scheduler/queue": "KAI",

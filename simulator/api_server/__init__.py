@@ -59,6 +59,10 @@ class ApiServer:
         """By workload, the placeholders that have served their purpose. Forks share it, so replace it."""
         self.departures = 0
         """How many bound pods have been deleted."""
+        self.deleted: list[Pod] | None = None
+        """The pods that were deleted since Kueue last looked, or None in a cluster without it."""
+        self.suspended: set[str] = set()
+        """The pods that only stand for those of a suspended job, so that no ResourceQuota counts them."""
         self._names = PodNames(snapshot.catalog.entries)
         self._serial = 0
         self._barred: dict[ObjectRef, Failure] = {}
@@ -74,6 +78,7 @@ class ApiServer:
         twin.quotas = self.quotas.fork(twin.cluster.objects, twin._pods_for_quotas())
         twin.generated_claims = self.generated_claims.fork()
         twin.refused, twin._names = self.refused.copy(), self._names.fork()
+        twin.deleted, twin.suspended = copy.copy(self.deleted), self.suspended.copy()
         twin._barred, twin._by_namespace, twin._indexed = self._barred.copy(), {}, 0
         return twin
 
@@ -92,7 +97,8 @@ class ApiServer:
             self._by_namespace.setdefault(workload.namespace, []).append(workload)
         self._indexed = len(members)
         workloads = self._by_namespace.get(namespace, ())
-        return (pod for workload in workloads for pod in members[workload].values() if not pod.placeholder)
+        pods = (pod for workload in workloads for pod in members[workload].values() if not pod.placeholder)
+        return (pod for pod in pods if pod.key not in self.suspended) if self.suspended else pods
 
     def apply(self, objects: list[ApiObject]) -> None:
         """Store objects other than pods. A claim that exists keeps its volume."""
@@ -244,11 +250,31 @@ class ApiServer:
     def forget(self, pod: Pod) -> None:
         """Delete a pod that is already off its node."""
         del self.members.edit(pod.workload)[pod.name]
-        if not pod.placeholder:
+        if self.suspended and pod.key in self.suspended:
+            self.suspended.remove(pod.key)
+        elif not pod.placeholder:
             self.quotas.release_pod(pod.template)
         if pod.template.spec.resource_claims:
             self.generated_claims.delete(pod, self.quotas)
         self.departures += bool(pod.node)
+        if self.deleted is not None:
+            self.deleted.append(pod)
+
+    def suspend(self, pod: Pod) -> None:
+        """Take a pending pod as not created yet, since its job is suspended."""
+        if pod.key not in self.suspended:
+            self.quotas.release_pod(pod.template)
+            self.suspended.add(pod.key)
+            self.departures += self.quotas.limit(pod.namespace)  # The pods that a quota refused are tried again.
+
+    def resume(self, pod: Pod) -> bool:
+        """Undo `suspend`. If a quota refuses the pod now, delete it and return False."""
+        if pod.key in self.suspended and (refusal := self.quotas.charge_pod(pod.template)):
+            self.refuse(pod.workload, f'pods "{pod.name}"', refusal)
+            self.forget(pod)
+            return False
+        self.suspended.discard(pod.key)
+        return True
 
     def adopt_orphans(self, workload: Workload, *, running: bool = True) -> None:
         """Let a workload that the snapshot lacks adopt its pods, which stay on their nodes."""
@@ -279,9 +305,10 @@ class ApiServer:
 
     def swap(self, old: Pod, new: Pod) -> None:
         """Replace a stored pod with one of the same name. The caller updates the cluster."""
-        self.quotas.add_up(old.namespace)
-        self.quotas.release_pod(old.template)
-        self.quotas.charge_pod(new.template, enforce=False)
+        if not self.suspended or old.key not in self.suspended:
+            self.quotas.add_up(old.namespace)
+            self.quotas.release_pod(old.template)
+            self.quotas.charge_pod(new.template, enforce=False)
         self.members.edit(old.workload)[old.name] = new
         self.departures += bool(old.node)
 

@@ -21,6 +21,9 @@ from simulator.admission.mutations import Mutations, with_injected
 from simulator.api_server.history import History
 from simulator.catalog.pods import scheduling_spec
 from simulator.kinds import traits_of
+from simulator.kinds.kueue import QUEUE_NAME
+from simulator.kueue.flavors import without_flavors
+from simulator.kueue.managed import has_queues
 from simulator.replica_template import ReplicaTemplate, revision_of
 from simulator.snapshot import Snapshot
 
@@ -93,6 +96,8 @@ class Siblings:
             expected = self._snapshot.admission.admit(bare).spec
             overrides = autoscaler.sizes_new_pods if autoscaler else match is Match.CERTAIN
             running = [self._without_own_claims(pod) for pod in pods]
+            if has_queues(objects) and QUEUE_NAME in {*self._workload.metadata.labels, *pods[0].template.labels}:
+                running = [without_flavors(spec, declared, objects) for spec in running]
             mutations = Mutations(declared, expected, running, objects, overrides)
             wanted, learnt = mutations.applied_to(wanted), list(mutations.learnt)
         wanted, containers = with_injected(wanted, declared, pods[0].template.spec, known_only=match is Match.OLDER)

@@ -2,11 +2,13 @@
 
 from typing import Any
 
+from msgspec.structs import replace
+
 from scheduling.errors import InputError
 from scheduling.objects import workloads
-from scheduling.objects.base import ApiObject
+from scheduling.objects.base import ApiObject, Labels, Metadata
 from scheduling.objects.decoding import decode
-from simulator.kinds import spec_of
+from simulator.kinds import kueue, spec_of
 from simulator.manifests import Manifest, describe
 
 
@@ -40,9 +42,19 @@ def _read_cron_job(manifest: Manifest) -> ApiObject:
     spec = decode(manifest.get("spec") or {}, dict[str, Any], field="spec")
     template = decode(spec.get("jobTemplate") or {}, dict[str, Any], field="spec.jobTemplate")
     job = decode(template.get("spec") or {}, dict[str, Any], field="spec.jobTemplate.spec")
-    job |= {"suspend": True} if spec.get("suspend") is True else {}
+    # `paused` tells the CronJob's own `suspend` from that of its Jobs, which a queue may lift.
+    job |= {"suspend": True, "paused": True} if spec.get("suspend") is True else {}
     run = decode(job, workloads.WorkloadSpec, field="spec.jobTemplate.spec")
-    return workloads.CronJob(decode(manifest, ApiObject).metadata, run)
+    own = decode(manifest, ApiObject).metadata
+    of_jobs = decode(template.get("metadata") or {}, Metadata, field="spec.jobTemplate.metadata")
+    labels, annotations = _for_kueue(own.labels, of_jobs.labels), _for_kueue(own.annotations, of_jobs.annotations)
+    return workloads.CronJob(replace(own, labels=labels, annotations=annotations), run)
+
+
+def _for_kueue(own: Labels, of_jobs: Labels) -> Labels:
+    """Return a CronJob's labels or annotations with Kueue's taken from its Jobs, which are all that Kueue sees."""
+    kept = {key: value for key, value in own.items() if not key.startswith(kueue.GROUP)}
+    return kept | {key: value for key, value in of_jobs.items() if key.startswith(kueue.GROUP)}
 
 
 def _with_label_selector(manifest: Manifest) -> Manifest:

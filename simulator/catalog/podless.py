@@ -119,9 +119,7 @@ _SOME_KINDS = {
     "operators.coreos.com": "OperatorGroup",
     "velero.io": "BackupStorageLocation VolumeSnapshotLocation",
     # Queues act only on the pods that name them.
-    "kueue.x-k8s.io": """
-        ClusterQueue Cohort ResourceFlavor WorkloadPriorityClass AdmissionCheck ProvisioningRequestConfig Topology
-    """,
+    "kueue.x-k8s.io": "AdmissionCheck MultiKueueCluster MultiKueueConfig ProvisioningRequestConfig",
     "scheduling.run.ai": "Queue",
     # Definitions, which make pods only through another object.
     "argoproj.io": "AppProject WorkflowTemplate ClusterWorkflowTemplate AnalysisTemplate ClusterAnalysisTemplate",

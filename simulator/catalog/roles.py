@@ -73,7 +73,6 @@ _KINDS = {
     },
     Role.QUOTA: {
         "hnc.x-k8s.io": "HierarchicalResourceQuota",
-        "kueue.x-k8s.io": "LocalQueue",
         "quota.openshift.io": "ClusterResourceQuota AppliedClusterResourceQuota",
         "scheduling.sigs.k8s.io": "ElasticQuota",
         "scheduling.x-k8s.io": "ElasticQuota",

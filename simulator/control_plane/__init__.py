@@ -32,6 +32,7 @@ from simulator.api_server.history import History, Preemption
 from simulator.control_plane.arrival import daemons_first, in_arrival_order
 from simulator.control_plane.attempts import Attempt, Attempts
 from simulator.control_plane.gangs import Gangs
+from simulator.control_plane.kueue import Kueue
 from simulator.control_plane.resizing import resize_on_node, without_placement_rules
 from simulator.control_plane.settings import Settings, names_of, should_explain
 from simulator.control_plane.successors import replacement_of
@@ -62,7 +63,10 @@ class ControlPlane:
         settings: Settings,
         progress: Progress | None = None,
         scheduler: Callable[..., Scheduler] = Scheduler,
+        *,
+        assumes_room: bool = False,
     ) -> None:
+        """With `assumes_room`, the nodes are yet to be chosen, so Kueue takes every topology to have room."""
         self.server = ApiServer(snapshot)
         self.snapshot, self.settings = snapshot, settings
         self.scheduler = scheduler(self.cluster, settings.profiles, settings.seed, fixed_ties=settings.fixed_ties)
@@ -71,6 +75,8 @@ class ControlPlane:
         self.settled = False
         self.attempts = Attempts(self.server)
         self.gangs = Gangs(settings.profiles)
+        self.kueue = Kueue.of(self.server, assumes_room=assumes_room)
+        self._assumes_room = assumes_room
         self._successors: list[Pod] = []
         self._random = Random(f"arrival {settings.seed}")
         self._group_random = Random(f"copies {settings.seed}")
@@ -101,6 +107,7 @@ class ControlPlane:
         twin.server = self.server.fork()
         twin.scheduler = self.scheduler.fork(twin.server.cluster)
         twin.attempts, twin.gangs = self.attempts.fork(twin.server), self.gangs.fork()
+        twin.kueue = self.kueue and self.kueue.fork(twin.server)
         twin._successors, twin._random = self._successors.copy(), copy.copy(self._random)
         twin._group_random = copy.copy(self._group_random)
         twin._audited = {}
@@ -109,10 +116,15 @@ class ControlPlane:
 
     def apply(self, objects: Iterable[ApiObject], submissions: Sequence[Submission] = ()) -> None:
         """Store objects other than pods, as `kubectl apply` does. Their controllers act when they are `run`."""
+        applied = list(objects)
         if submissions:
-            apply_apps(self.server, list(objects), submissions)
+            apply_apps(self.server, applied, submissions)
         else:
-            self.server.apply(list(objects))
+            self.server.apply(applied)
+        if self.kueue:
+            self.kueue.notice(applied)
+        else:
+            self.kueue = Kueue.of(self.server, assumes_room=self._assumes_room, settled=self.settled)
 
     def register(self, objects: Sequence[NodeObject]) -> None:
         """Store objects that no user applies: new nodes, what describes them, and records for plugins."""
@@ -155,10 +167,14 @@ class ControlPlane:
             cluster.remove_pod(current)
         server.swap(current, new)
         server.prepare_volumes(new)
+        if self.kueue:
+            self.kueue.move(new)
         self.schedule(new.workload, [new])
         if self.pods_of(new.workload)[new.name].node:
             return None
         server.swap(new, current)
+        if self.kueue:
+            self.kueue.stay(current)
         for claim in filter(None, claims):
             cluster.put(claim)
         if node is not None:
@@ -172,11 +188,11 @@ class ControlPlane:
         else:
             arrived = in_arrival_order(pods, self.settings.order, self.cluster, self._group_random)
             waiting = self.scheduler.in_queue_order(arrived)
-            self.gangs.enrol(waiting)
+            self._announce(waiting)
             while waiting:  # A pod may have an affinity for one that comes after it.
                 for pod in waiting:
                     self.schedule(pod.workload, [pod])
-                left = [pod for pod in waiting if self.pods_of(pod.workload)[pod.name] is pod]
+                left = [now for pod in waiting if not (now := self.pods_of(pod.workload)[pod.name]).node]
                 waiting = left if len(left) < len(waiting) else []
         attempts = map(self.attempts.last, pods) if self.attempts else ()
         return [last for last in attempts if last and self.attempts.is_current(last)]
@@ -198,6 +214,7 @@ class ControlPlane:
             del placements[kept:]
             for attempt in failed:
                 self.server.delete(attempt.pod)
+            self._announce(())
         return failed
 
     def settle(self) -> None:
@@ -208,9 +225,12 @@ class ControlPlane:
         controllers = [controller_for(server, workload, ReconcileMode.FILL) for workload in snapshot.may_lack_pods]
         before = {controller.ref: len(server.pods_of(controller.ref)) for controller in controllers}
         self.run(controllers, snapshot.state.pending)
+        if self.kueue:
+            self.kueue.settle()
         # Where the dump has no pods, a quota's status speaks of the very pods that were just made.
         server.quotas.trust_status(lambda namespace: namespace not in dumped)
-        if created := sum(max(0, len(server.pods_of(ref)) - count) for ref, count in before.items()):
+        created = sum(max(0, len(server.pods_of(ref)) - count) for ref, count in before.items()) - len(server.suspended)
+        if created > 0:
             message = f"Workloads in the snapshot lacked {counted(created, 'pod')}, which were created first."
             server.history.warn("snapshot", message)
         for workload, failure in server.refused.items():
@@ -225,6 +245,8 @@ class ControlPlane:
         ahead = len(queue) + sum(controller.lacking() for controller in controllers)
         self._expected, self._audited = self.tried + ahead, {}
         kernels.expect(ahead, len(self.server.cluster.nodes))
+        if self.kueue:
+            self.kueue.roster.expect({controller.ref: controller.desired for controller in controllers})
         while True:
             before = self._events()
             queue += [pod for controller in controllers for pod in controller.reconcile()]
@@ -269,6 +291,27 @@ class ControlPlane:
 
     def schedule(self, workload: ObjectRef, pods: Sequence[Pod]) -> None:
         """Try once to schedule each of these pods of a workload, which the API server has."""
+        if self.kueue is None:
+            self._schedule_admitted(workload, pods)
+            return
+        for run, failure in self.kueue.let_through(workload, pods, may_preempt=self.may_preempt):
+            if failure:
+                self._hold(run, failure)
+            else:
+                self._schedule_admitted(workload, run)
+
+    def _announce(self, pods: Sequence[Pod]) -> None:
+        """Let the queues and the gangs know of these pending pods, before any is tried, and of any that are gone."""
+        self.gangs.enrol(self.kueue.submit(pods) if self.kueue else pods)
+
+    def _hold(self, pods: list[Pod], failure: Failure) -> None:
+        """Record that these pods do not reach the scheduler."""
+        for pod in pods:
+            why = Explanation([], {}, {}) if self.settings.explain and self._should_explain(pod) else None
+            self._record(Outcome(pod, failure=failure, explanation=why))
+        self._count_tried(len(pods))
+
+    def _schedule_admitted(self, workload: ObjectRef, pods: Sequence[Pod]) -> None:
         if self.gangs.enrol(pods):
             self.gangs.schedule(self, pods)
         else:
@@ -347,13 +390,14 @@ class ControlPlane:
         queue = self.scheduler.in_queue_order(in_arrival_order(queue, self.settings.order, self.cluster, self._random))
         if not self.settled:  # A node has its DaemonSet pods before it is ready for others, whatever their priority.
             queue = daemons_first(queue)
-        self.gangs.enrol(queue)
+        self._announce(queue)
         runs = [(workload, list(run)) for workload, run in groupby(queue, _workload_of)]
         last_run = dict(runs)
         for workload, pods in runs:
             self.schedule(workload, pods)
             if pods is last_run[workload] and workload in controllers and controllers[workload].works_in_steps:
                 self._follow_up(controllers[workload])
+        self._announce(())
 
     def _follow_up(self, controller: Controller) -> None:
         """Advance a rollout or an ordered StatefulSet as far as it goes, before the next workload's turn."""

@@ -10,13 +10,14 @@ from simulator.api_server import ApiServer
 from simulator.api_server.updates import Update
 from simulator.controllers.controller import ReconcileMode, WorkloadController
 from simulator.kinds import traits_of
+from simulator.kueue.managed import as_queued
 
 
 def controller_for(
     server: ApiServer, workload: Workload, mode: ReconcileMode, update: Update | None = None
 ) -> WorkloadController:
     """Return the workload's controller. A workload that leaves `replicas` out keeps the count that it has."""
-    traits = traits_of(workload.kind)
+    traits, workload = traits_of(workload.kind), as_queued(workload, server.cluster.objects)
     if mode is not ReconcileMode.FILL:
         server.adopt_orphans(workload, running=mode is ReconcileMode.SCALE)
         if workload.spec.replicas is None and traits.scalable:

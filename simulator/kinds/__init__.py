@@ -11,6 +11,7 @@ from scheduling.objects.kinds import LABEL, PATH_SEGMENT, SUBDOMAIN, KindSpec
 from scheduling.objects.node import Node
 from scheduling.objects.pod_spec import PodManifest
 from simulator.kinds import fields
+from simulator.kinds.kueue import KUEUE_KINDS
 
 TEMPLATE_HASH = "pod-template-hash"
 REVISION_HASH = "controller-revision-hash"
@@ -113,6 +114,7 @@ BUILT_IN_KINDS = (
     KindSpec(autoscalers.VerticalPodAutoscaler, "autoscaling.k8s.io/v1", "verticalpodautoscalers", custom=True),
     KindSpec(autoscalers.ScaledObject, "keda.sh/v1alpha1", "scaledobjects", custom=True),
     *GANG_KINDS,
+    *KUEUE_KINDS,
     KindSpec(SnapshotInfo, "kubefit.io/v1"),
 )
 

@@ -1,5 +1,6 @@
 """Writes a question's result as its report."""
 
+from functools import partial
 from itertools import groupby
 from operator import attrgetter
 
@@ -14,6 +15,7 @@ from simulator.api_server.history import Preemption
 from simulator.control_plane import ControlPlane, names_of
 from simulator.gangs.gang import GangFailure
 from simulator.report.gpus import gpu_figures
+from simulator.report.kueue import queue_of, queue_use
 from simulator.report.other_controllers import notices_of_other_controllers
 from simulator.report.pod_sets import by_object
 from simulator.report.storage_capacity import overdrawn_storage
@@ -52,6 +54,7 @@ def write_report(context: SimulationContext[Request], result: Result) -> Report:
     gaps = [notice for notice in left_out if not is_allowed(notice, allow)]
     fits, (utilization, nodes) = result.fits, utilization_of(context, result)
     pods = (pod for members in plane.server.members.shared.values() for pod in members.values())
+    workloads = by_object(result.workloads, partial(_workload, plane))
     return context.spec.report(
         verdict=verdict_of(fits, not gaps),
         fits=fits,
@@ -59,7 +62,7 @@ def write_report(context: SimulationContext[Request], result: Result) -> Report:
         summary=summarise(result, gaps, allowed),
         kubernetes_version=context.kubernetes.name,
         feature_gates={gate: on for gate, on in context.request.feature_gates.items() if gate in GATES} or UNSET,
-        workloads=by_object(result.workloads, _workload),
+        workloads=workloads,
         section=result.section,
         trials=result.trials,
         placements=_placements(history.placements),
@@ -68,6 +71,7 @@ def write_report(context: SimulationContext[Request], result: Result) -> Report:
         utilization=utilization,
         nodes=nodes,
         gpu=gpu_figures(plane.cluster, pods),
+        queues=queue_use(plane, workloads),
         explanations=[*map(_explanation, history.explained.values())],
         refused=remarks(Notice(ref, message) for ref, message in history.refusals.items()),
         unmodelled=remarks([*left_out, *history.unmodelled], lambda notice: is_allowed(notice, allow)),
@@ -75,7 +79,7 @@ def write_report(context: SimulationContext[Request], result: Result) -> Report:
     )
 
 
-def _workload(workload: WorkloadResult) -> WorkloadReport:
+def _workload(plane: ControlPlane, workload: WorkloadResult) -> WorkloadReport:
     failure, template = workload.failure, workload.sample.template if workload.sample else None
     return WorkloadReport(
         *as_reported(workload.ref),
@@ -95,6 +99,7 @@ def _workload(workload: WorkloadResult) -> WorkloadReport:
         advice=workload.advice,
         no_advice=workload.no_advice,
         gang=failure.gang if isinstance(failure, GangFailure) else None,
+        queue=queue_of(plane, workload),
     )
 
 

@@ -13,7 +13,7 @@ from scheduling.text import listed, shown
 from simulator.catalog.custom import MAY_CHANGE_PODS
 from simulator.catalog.roles import Role
 from simulator.kinds import traits_of
-from simulator.report import autoscaling, queues
+from simulator.report import autoscaling, kueue, queues
 from simulator.report.gangs import gang_notices, share_notices
 from simulator.report.injection import injection_notices
 from simulator.schema.request import Request
@@ -40,6 +40,7 @@ def notices_of_other_controllers(context: SimulationContext[Request], result: Re
         # A suspended Job wants no pods, but its queue will resume it.
         if not is_admitted and (workload.desired or (source and source.spec.suspend)):
             yield from queues.queue_notices(workload.ref, settings)
+            yield from kueue.unqueued_notices(result.plane, workload, settings)
         if not workload.desired or (pod := workload.sample) is None or pod.placeholder:
             continue
         samples[workload.ref] = pod
@@ -51,6 +52,7 @@ def notices_of_other_controllers(context: SimulationContext[Request], result: Re
             growing[pod.namespace] = namespace = objects.get(Namespace, pod.namespace)
             yield from queues.namespace_notices(pod, namespace) if namespace else ()
     yield from share_notices(result.plane, [*samples.values()])
+    yield from kueue.notices_about_records(context.apps.objects)
     quotas = [quota for quota in custom if quota.role is Role.QUOTA]
     for name, namespace in growing.items():
         yield from queues.quota_notices(quotas, name, namespace)

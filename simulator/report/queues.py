@@ -46,9 +46,7 @@ def quota_notices(quotas: Iterable[CustomObject], name: str, namespace: Namespac
 
 
 def _covers(quota: CustomObject, name: str, namespace: Metadata | None) -> bool:
-    kind, home, own_name = quota.ref
-    if kind == "LocalQueue":  # Kueue gives this one the workloads that name no queue.
-        return (home, own_name) == (name, "default")
+    kind, home, _ = quota.ref
     if kind == "ClusterResourceQuota":  # Its other ways to select are not read, so they count as matching.
         wanted = [labels for labels in quota.values("spec.selector.labels.matchLabels") if isinstance(labels, dict)]
         labels = {"kubernetes.io/metadata.name": name} | (namespace.labels if namespace else {})

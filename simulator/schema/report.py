@@ -117,6 +117,30 @@ class GangReport(Part):
     """The first member that found no node."""
 
 
+class QueueReport(Part):
+    """Where a workload's jobs stand in Kueue."""
+
+    name: str | None
+    """The ClusterQueue. It is null where the LocalQueue is missing."""
+    local_queue: str
+    admitted: bool
+    """Whether all its jobs hold quota."""
+    flavors: list[str]
+
+
+class QueueUse(Part):
+    """A ClusterQueue's quota for one resource in one flavor, and how much is held before and after the change."""
+
+    queue: str
+    flavor: str
+    resource: str
+    nominal: int
+    most: int
+    """The most that it can hold, with all that it may borrow."""
+    before: int
+    after: int
+
+
 class WorkloadReport(Part):
     """How far one workload got, and why no further."""
 
@@ -141,6 +165,7 @@ class WorkloadReport(Part):
     """Where `advice` is empty, a sentence that says what was tried."""
     pod_sets: list[PodSetReport] | None = None
     gang: GangReport | None = None
+    queue: QueueReport | None = None
 
     @property
     def ref(self) -> ObjectRef:
@@ -281,6 +306,7 @@ class Report(Part, kw_only=True):
     utilization: dict[str, Utilization]
     nodes: list[ReportNode] | UnsetType = UNSET
     gpu: GpuFigures | None = None
+    queues: list[QueueUse] | None = None
     explanations: list[Explanation]
     more_explanations: int | None = None
     """In a job's report, how many more its `explanations` route has."""

@@ -36,6 +36,8 @@ from simulator.controllers.controller import (
 )
 from simulator.controllers.pod_set_turns import Turns
 from simulator.kinds import traits_of
+from simulator.kinds.kueue import LocalQueue
+from simulator.kueue.managed import as_queued
 from simulator.manifests import Manifest
 from simulator.operators.registry import Kinds
 from simulator.replica_template import sample_pod
@@ -77,6 +79,7 @@ class Application:
             self.objects = [item for item in self.objects if item.ref not in custom.made] + [*custom.pod_sets]
             self.wanted = [source for source in self.wanted if source.ref not in custom.made] + [*custom.pod_sets]
             self.wanted.sort(key=lambda source: custom.position_of(source.ref))
+        self.wanted = _as_queued(self.wanted, snapshot, catalog)
         self._updates: dict[tuple[ObjectRef, bool], Update] = {}
         others = (own for own in catalog.custom.values() if not kinds.named(f"{own.ref.kind}.{own.group}"))
         self.unmodelled = [notice for own in others if (notice := own.notice)]
@@ -143,7 +146,8 @@ class Application:
             if warning:
                 check_pod_count(sum(workload.replicas for workload in expansion.workloads), [*expansion.workloads])
                 server.history.warn(owner.ref, warning)
-            updates = updates_of(server.snapshot, expansion.workloads, restart=restart and is_given)
+            pod_sets = [as_queued(workload, server.cluster.objects) for workload in expansion.workloads]
+            updates = updates_of(server.snapshot, pod_sets, restart=restart and is_given)
             is_rolled = any(update.restarts for update in updates.values())
             for notice in (*expansion.update_notices, *expansion.notices) if is_rolled else ():
                 if notice.unmodelled:
@@ -231,6 +235,16 @@ def check_pod_count(total: int, workloads: "list[Workload | Pod] | list[Workload
         )
         problem = f"brings the pods to {total:,}, over the limit of {limits.MAX_PODS:,}."
         raise LimitExceeded(problem, object=largest.title, field="spec.replicas")
+
+
+def _as_queued(wanted: list[Workload | Pod], snapshot: Snapshot, catalog: Catalog) -> list[Workload | Pod]:
+    """Return the apps with the pods that the suspended ones want, where Kueue is what will resume them."""
+    if not any(isinstance(app, Workload) and app.spec.suspend for app in wanted):
+        return wanted
+    objects = snapshot.objects.fork()
+    for queue in catalog.all(LocalQueue):
+        objects.put(queue)
+    return [as_queued(app, objects) if isinstance(app, Workload) else app for app in wanted]
 
 
 def _idle(catalog: Catalog, wanted: list[Workload | Pod]) -> list[Notice]:

@@ -24,6 +24,7 @@ from simulator.catalog import Catalog
 from simulator.catalog.objects import api_group
 from simulator.gc_tuning import rare_collections
 from simulator.kinds import traits_of
+from simulator.kueue.managed import as_queued, has_queues
 from simulator.manifests import Manifest
 from simulator.operators.expansion import Expansion
 from simulator.operators.registry import Kinds, configured
@@ -217,7 +218,7 @@ class Snapshot:
 
         For some kinds, a pod count cannot show that none is missing.
         """
-        members = self.state.members
+        members, is_queued = self.state.members, has_queues(self.objects)
         return [
             workload
             for ref, workload in self.owners.workloads.items()
@@ -225,6 +226,7 @@ class Snapshot:
             if traits_of(ref.kind).one_per_node
             or traits_of(ref.kind).has_ordinals
             or sum(not pod.terminating for pod in members.read(ref).values()) < workload.replicas
+            or (is_queued and as_queued(workload, self.objects) is not workload)
         ]
 
     @cached_property

@@ -71,7 +71,8 @@ class DemandDryRun:
         samples: Counts,
         progress: Progress | None,
     ) -> None:
-        self.plane = plane = ControlPlane(context.snapshot, Settings(context.profiles), progress, _PromisingScheduler)
+        settings = Settings(context.profiles)
+        self.plane = plane = ControlPlane(context.snapshot, settings, progress, _PromisingScheduler, assumes_room=True)
         plane.gangs.are_heeded = False  # Pods that take no room would not count towards a minimum.
         scheduler = plane.scheduler
         assert isinstance(scheduler, _PromisingScheduler)
@@ -105,9 +106,14 @@ class DemandDryRun:
         self.pending = [pod for pods in others for pod in pods.values() if pod in scheduler.promised]
         self.free_to_start = free_to_start(plane, self.wanted, self.pending)
         self.refused += [ref for ref in held_back(plane, self.wanted, self.pending) if ref not in self.refused]
+        if plane.kueue:
+            self.refused += [ref for ref in plane.kueue.never_admitted(counted) if ref not in self.refused]
 
     def may_be_held_back(self, pod: Pod) -> bool:
         """Return whether the pod's gang or queue may keep it from a node that has room."""
+        kueue = self.plane.kueue
+        if kueue and kueue.depends_on_nodes and kueue.roster.member(pod):
+            return True
         return pod not in self.free_to_start and self.plane.gangs.read(self.plane, pod) is not None
 
     def sample_positions(self, group: int) -> range:

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from simulator.control_plane import Progress
 from simulator.schema.report import Advice, RuleAdvice
+from simulator.simulation.advice.queues import more_quota
 from simulator.simulation.advice.requests import smaller_requests
 from simulator.simulation.advice.rules import lifted_rules
 from simulator.simulation.advice.runner import AdviceRunner, OutOfWork, Repeatable
@@ -26,7 +27,7 @@ def advise(
         advice: list[Advice] = []
         workload.advice = advice
         try:
-            for find in (lifted_rules, smaller_requests):
+            for find in (more_quota, lifted_rules, smaller_requests):
                 for entry in find(runner):
                     advice.append(entry)  # What was found before the work ran out is kept.
             workload.no_advice = None if advice else _NONE_FOUND

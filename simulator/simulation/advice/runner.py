@@ -55,7 +55,7 @@ class AdviceRunner:
         assert workload.sample is not None
         assert workload.failure is not None
         self.workload, self.template, self.failure = workload, workload.sample.template, workload.failure
-        self.cluster = result.plane.cluster
+        self.cluster, self.kueue = result.plane.cluster, result.plane.kueue
         self.runs_already = any(pod.node for pod in result.start.pods_of(workload.ref).values())
         self._question, self._result = question, result
         plugins = result.plane.settings.profiles.of(workload.sample).plugins.values()
