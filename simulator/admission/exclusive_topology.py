@@ -57,6 +57,18 @@ def for_copy(template: PodTemplate, workload: ObjectRef, copy: int) -> PodTempla
     return _with_terms(renamed, _terms(template, key), _terms(renamed, key))
 
 
+def for_successor(template: PodTemplate, workload: ObjectRef) -> PodTemplate:
+    """Return a running pod's template without its operator's selector, so that it follows its group's first pod."""
+    key, selector = exclusive_key(workload), template.spec.node_selector
+    if not key or key not in selector or not isinstance(workload, PodSetRef):
+        return template
+    written = (own.template.spec for own in workload.owner.pod_sets if own.name == workload.pod_set.name)
+    if any(key in spec.node_selector for spec in written) or template.labels.keys().isdisjoint((_GROUP_KEY, _JOB_KEY)):
+        return template
+    freed = template.with_spec(node_selector={label: value for label, value in selector.items() if label != key})
+    return with_exclusive_topology(freed, workload)
+
+
 def in_terms_of_domains(causes: tuple[Cause, ...], pod: Pod, cluster: Cluster) -> tuple[Cause, ...]:
     """Return causes that speak of exclusive topology, and not of affinities that the user never wrote."""
     if not (topology_key := exclusive_key(pod.workload)):

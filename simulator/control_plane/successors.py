@@ -13,6 +13,7 @@ from scheduling.objects.pod_sets import as_reported, stem_of
 from scheduling.objects.pod_spec import PodSpec
 from scheduling.objects.workloads import ReplicaSet, Workload
 from simulator import devices
+from simulator.admission.exclusive_topology import exclusive_key, for_successor
 from simulator.api_server import ApiServer
 from simulator.api_server.likeness import has_rules_of, has_size_of, requests_of
 from simulator.api_server.siblings import Siblings
@@ -39,6 +40,8 @@ def successor_of(server: ApiServer, pod: Pod) -> Pod | None:
     fresh = devices.without_allocations(pod, template.metadata.annotations if template else None)
     if template and template.spec.node_name:
         fresh = replace(fresh, template=fresh.template.with_spec(node_name=template.spec.node_name))
+    if exclusive_key(pod.workload):
+        fresh = replace(fresh, template=for_successor(fresh.template, pod.workload))
     is_tied = traits.one_per_node or (traits.has_ordinals and devices.local_data(pod))
     return replace(fresh, only_node=pod.node) if is_tied else fresh
 

@@ -121,7 +121,9 @@ def _verdicts(why: Explanation) -> list[Row]:
         parts = [f"{plugin} {score}" for plugin, score in why.scores.get(node, {}).items() if score]
         rows.append(Row([node, str(totals.get(node, "")), ", ".join(parts) or "passes every filter"]))
     rows += [Row([node, "", ", ".join(reasons)], failed=True) for node, reasons in why.reasons.items()]
-    return rows or [Row(["all", "", why.message or ""], failed=True)]
+    if not rows or (why.feasible and not why.node):  # Such a pod gave its node back with its gang.
+        rows.insert(0, Row(["all", "", why.message or ""], failed=True))
+    return rows
 
 
 def _remarks(title: str, remarks: list[Remark]) -> Notes:

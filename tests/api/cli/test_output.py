@@ -44,6 +44,11 @@ def test_a_gang_of_several_workloads_has_one_row(printed):
     assert [line.split() for line in text.splitlines() if "Volcano" in line] == [["shop/train", "Volcano", *"513"]]
 
 
+def test_a_pod_that_had_nodes_and_got_none_is_explained_by_its_message(printed):
+    why = {"pod": "shop/a-0", "node": None, "feasible": ["n1"], "reasons": {}, "scores": {}, "message": "Rejected."}
+    assert "Rejected." in printed(explanations=[why])
+
+
 def test_every_section_of_text(printed):
     text = printed(
         fits=False,

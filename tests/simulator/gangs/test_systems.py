@@ -284,3 +284,22 @@ def test_nodes_without_the_label_are_explained_without_the_operators_affinities(
     deployed, planned = ask("apps", TWO_NODES, [app]), ask("prediction", TWO_NODES, [app], nodeGroups=[SPARE])
     assert deployed["summary"].endswith(f"needs a node that has the label {RACK}.")
     assert (deployed["workloads"][0]["advice"], "affinity" in planned["summary"]) == ([], False)
+
+
+@pytest.mark.parametrize(
+    ("drained", "pinned", "moved"),
+    [
+        pytest.param(["a1", "a2"], {}, {"serve-0": "b", "serve-0-1": "b"}, id="the worker follows its leader"),
+        pytest.param(["a2"], {}, {}, id="alone it may not leave the rack"),
+        pytest.param(["a1", "a2"], {"nodeSelector": {RACK: "a"}}, {}, id="the user's own selector stays"),
+    ],
+)
+def test_draining_an_exclusive_group(ask, drained, pinned, moved):
+    def member(name, index, owner, **spec):
+        labels = {"name": "serve", "group-index": "0", "group-key": "f00d", "worker-index": str(index)}
+        labels = {f"leaderworkerset.sigs.k8s.io/{key}": value for key, value in labels.items()}
+        return pod(name, 3, on=f"a{index + 1}", labels=labels, owner=manifest("StatefulSet", owner), **spec)
+
+    pods = [member("serve-0", 0, "serve", **pinned), member("serve-0-1", 1, "serve-0", nodeSelector={RACK: "a"})]
+    report = ask("drain", [*RACKS, leader_worker_set(1, 2, 3, **pinned), *pods], nodes=drained)
+    assert {name: on[0] for name, on in nodes_by_pod(report).items()} == moved
