@@ -32,7 +32,7 @@ from simulator.admission.reading import with_validated_fields
 from simulator.catalog.custom import fields_read
 from simulator.catalog.digests import LAST_APPLIED, RECORD, applied_of, outline_of
 from simulator.catalog.objects import view_of
-from simulator.catalog.remembering import remembering
+from simulator.catalog.remembering import once_for_all_images
 from simulator.catalog.roles import ARGO_TRACKING_ID
 from simulator.kinds import kueue
 from simulator.manifests import Manifest, stream_file
@@ -140,30 +140,22 @@ def _fields(manifest: Manifest, view: type[ApiObject], keys: Keys) -> Manifest:
 
 def _is_revision(manifest: Manifest, view: type[ApiObject]) -> bool:
     """Return True for a well-formed ReplicaSet from an API server. Half of a cluster's objects are these."""
-    if view is workloads.ReplicaSet and is_from_server(manifest):
-        match manifest:
-            case {"spec": {"template": {"spec": {"containers": list(containers)}}}}:
-                return all(type(container) is dict and "image" in container for container in containers)
-    return False
+    if view is not workloads.ReplicaSet or not is_from_server(manifest):
+        return False
+    spec = manifest.get("spec")
+    return type(spec) is dict and type(template := spec.get("template")) is dict and "spec" in template
 
 
 def _revision_fields(manifest: Manifest, view: type[ApiObject], keys: Keys) -> Manifest:
     """Return the same as `_fields`, but go through a pod spec once for all revisions that differ only in images."""
-
-    def with_images(pod: Manifest, images: list[Any]) -> Manifest:
-        containers = zip(pod["containers"], images, strict=True)
-        return pod | {"containers": [container | {"image": image} for container, image in containers]}
-
     spec, template = manifest["spec"], manifest["spec"]["template"]
-    images = [container["image"] for container in template["spec"]["containers"]]
     kept = _fields(manifest | {"spec": spec | {"template": template | {"spec": None}}}, view, keys)
-    pod = _pod_spec_fields(with_images(template["spec"], [""] * len(images)), keys)
-    kept["spec"]["template"]["spec"] = with_images(pod, images)
+    kept["spec"]["template"]["spec"] = _pod_spec_fields(template["spec"], keys)
     return kept
 
 
-@remembering
-def _pod_spec_fields(spec: Manifest, keys: Keys) -> Any:
+@once_for_all_images
+def _pod_spec_fields(spec: Any, keys: Keys) -> Any:
     holder = {"kind": "ReplicaSet", "metadata": {}, "spec": {"template": {"spec": spec}}}
     return _fields(holder, workloads.ReplicaSet, keys)["spec"]["template"]["spec"]
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 from functools import cache
-from typing import Any
+from typing import Any, TypedDict
 
-from msgspec import inspect
+from msgspec import ValidationError, convert, inspect
 
 Projection = Callable[[Any], Any]
 """Returns the part of a value that is read. A value of the wrong type is returned whole, for the reader to refuse."""
@@ -16,7 +16,34 @@ Overrides = tuple[tuple[type, str, Projection], ...]
 @cache
 def projection_of(view: type, overrides: Overrides = ()) -> Projection:
     """Return the projection onto a view's fields."""
-    return _compile(inspect.type_info(view), overrides) or whole
+    shape = inspect.type_info(view)
+    project = _compile(shape, overrides)
+    return sped_up(project, _outline(shape, overrides)) if project else whole
+
+
+def sped_up(project: Projection, outline: Any) -> Projection:
+    """Return the same projection, several times as fast. `outline` is a type that gives its result in msgspec.
+
+    msgspec refuses a value of the wrong type, which is then left to `project`.
+    """
+
+    def convert_or_project(value: Any) -> Any:
+        try:
+            return convert(value, outline, dec_hook=_project_field)
+        except (ValidationError, UnicodeEncodeError):
+            return project(value)
+
+    return convert_or_project
+
+
+def mapping_outline(fields: dict[str, Any]) -> Any:
+    """Return the outline of `only`, from those of its fields. That of `whole` is `Any`."""
+    return TypedDict("Outline", fields, total=False) | None  # type: ignore[operator]
+
+
+def outline_through(project: Projection) -> Any:
+    """Return the outline of any projection. msgspec calls it, so this part is no faster."""
+    return _Projected("Projected", (), {"project": project})
 
 
 def whole(value: Any) -> Any:
@@ -58,3 +85,32 @@ def _compile(shape: inspect.Type, overrides: Overrides) -> Projection | None:
             inner = _compile(item, overrides)
             return inner and _each_value(inner)
     return None
+
+
+def _outline(shape: inspect.Type, overrides: Overrides) -> Any:
+    """Return the type to which msgspec converts a value as `_compile` would project it."""
+    match shape:
+        case inspect.StructType(cls=struct, fields=fields):
+            replaced = {name: project for owner, name, project in overrides if issubclass(struct, owner)}
+            types = {f.encode_name: _outline(f.type, overrides) for f in fields}
+            types |= {name: outline_through(replaced[name]) for name in replaced.keys() & types}
+            return mapping_outline(types)
+        case inspect.UnionType(types=alternatives):
+            outlines = (_outline(alternative, overrides) for alternative in alternatives)
+            return next((outline for outline in outlines if outline is not Any), Any)
+        case inspect.CollectionType(item_type=item) if (inner := _outline(item, overrides)) is not Any:
+            return list[inner] | None  # type: ignore[valid-type]
+        case inspect.DictType(value_type=item) if (inner := _outline(item, overrides)) is not Any:
+            return dict[Any, inner] | None  # type: ignore[valid-type]
+    return Any
+
+
+class _Projected(type):
+    """The type of a field that has a projection of its own. Whatever that returns counts as an instance."""
+
+    def __instancecheck__(cls, value: Any) -> bool:
+        return True
+
+
+def _project_field(field: Any, value: Any) -> Any:
+    return field.project(value)

@@ -9,7 +9,7 @@ from msgspec import inspect
 
 from scheduling.objects.base import View
 from scheduling.objects.decoding import decode, without_nulls
-from scheduling.objects.projection import Projection, each, only, whole
+from scheduling.objects.projection import Projection, each, mapping_outline, only, outline_through, sped_up, whole
 from simulator.admission import written
 from simulator.kinds import WORKLOAD_KINDS
 from simulator.manifests import Manifest
@@ -70,26 +70,35 @@ def _merged(kept: Any, more: Any) -> Any:
 
 @cache
 def _projection(view: type[View]) -> Projection:
-    return _compile(inspect.type_info(view))
+    return sped_up(*_compile(inspect.type_info(view)))
 
 
-def _compile(shape: inspect.Type) -> Projection:
-    """Return the projection onto a type. It empties a value of another type, such as an `env` that is a mapping."""
+def _compile(shape: inspect.Type) -> tuple[Projection, Any]:
+    """Return the projection onto a type, with its outline.
+
+    It empties a value of another type, such as an `env` that is a mapping.
+    """
     match shape:
         case inspect.StructType(cls=struct, fields=fields):
-            own = (field for field in fields if _is_validated_only(struct, field.name))
-            return _if_typed((dict,), only(**{field.encode_name: _compile(field.type) for field in own}))
+            own = {f.encode_name: _compile(f.type) for f in fields if _is_validated_only(struct, f.name)}
+            project = only(**{name: inner for name, (inner, _) in own.items()})
+            return _if_typed((dict,), project), mapping_outline({name: outline for name, (_, outline) in own.items()})
         case inspect.UnionType(types=(inspect.StructType() as struct_type, *_)):
             return _compile(struct_type)
         case inspect.CollectionType(item_type=item):
-            return _if_typed((list, tuple), each(_compile(item)))
+            project, outline = _compile(item)
+            return _if_typed((list, tuple), each(project)), list[outline] | None  # type: ignore[valid-type]
         case inspect.DictType():
-            return _if_typed((dict,), whole)
+            return _if_typed((dict,), whole), dict | None
         case inspect.AnyType():
-            return lambda value: value and "(hidden)" if isinstance(value, str) else _emptied(value)
+            return _hidden, outline_through(_hidden)
         case inspect.BoolType() | inspect.IntType():
-            return _if_typed((bool, int), whole)
-    return _if_typed((str, int), whole)
+            return _if_typed((bool, int), whole), bool | int | None
+    return _if_typed((str, int), whole), str | bool | int | None
+
+
+def _hidden(value: Any) -> Any:
+    return value and "(hidden)" if isinstance(value, str) else _emptied(value)
 
 
 def _is_validated_only(struct: type, name: str) -> bool:

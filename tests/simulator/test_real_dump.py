@@ -1,14 +1,21 @@
 """A dump of real-size objects gives one answer, however it is printed and whether or not it is scrubbed."""
 
+import copy
+import hashlib
 import io
+import json
+import random
 import tracemalloc
 
+import msgspec
 import pytest
 
 from benchmarks.real_dump import FORMATS, RealCluster
 from benchmarks.real_objects import with_managed_fields
+from scheduling.objects import projection
 from scheduling.objects.workloads import Workload
 from simulator.catalog import Catalog
+from simulator.catalog.digests import template_digest, without_defaults
 from simulator.emulators import simulate
 from simulator.manifests import read_manifests, stream_manifests, text
 from simulator.scrubbing import scrub, scrubbed_manifests
@@ -77,6 +84,10 @@ def test_each_revision_keeps_its_own_fields_and_digest():
             {"securityContext": {"runAsNonRoot": 1}},
             {"containers": [{"name": "a", "image": "a"}, {"name": "b", "image": "b"}]},
             {"containers": [{"name": "a", "image": "b"}, {"name": "b", "image": "a"}]},
+            {"containers": [{"name": "a", "image": "a:1", "imagePullPolicy": "Always"}]},
+            {"containers": [{"name": "a", "image": "a", "imagePullPolicy": "Always"}]},
+            {"initContainers": [{"name": "a", "image": "a:1"}]},
+            {"initContainers": [{"name": "a", "image": "a:2"}]},
             {"containers": [{"name": "a"}]},
             {"containers": []},
         )
@@ -84,3 +95,34 @@ def test_each_revision_keeps_its_own_fields_and_digest():
     revisions = [*REVISIONS[:12], *odd]
     assert [repr(unstored(scrub(each))) for each in revisions] == [repr(scrub(unstored(each))) for each in revisions]
     assert len({scrub(each)["metadata"]["annotations"]["kubefit.io/applied"] for each in revisions}) == len(revisions)
+
+
+def damaged(manifest, dice):
+    """Return a copy in which one value, at any depth, is of another type or has an odd key."""
+    manifest = copy.deepcopy(manifest)
+    holder, key = manifest, dice.choice([key for key in manifest if key != "kind"])
+    while holder[key] and isinstance(holder[key], dict | list) and dice.random() < 0.85:
+        holder = holder[key]
+        key = dice.choice([*holder] if isinstance(holder, dict) else range(len(holder)))
+    holder[key] = dice.choice([None, "", "text", 0, 1, True, 1.5, [], ["a"], [None], [{}], {}, {"a": "b"}, {1: 2}])
+    return manifest
+
+
+def test_the_quick_projection_keeps_what_the_plain_one_does(monkeypatch):
+    def refuse(*_, **__):
+        raise msgspec.ValidationError
+
+    dice, of_each_kind = random.Random(0), {each["kind"]: unstored(each) for each in OBJECTS}
+    objects = [damaged(each, dice) for each in of_each_kind.values() for _ in range(30)]
+    quick = [repr(scrub(each)) for each in objects]
+    monkeypatch.setattr(projection, "convert", refuse)
+    assert quick == [repr(scrub(each)) for each in objects]
+
+
+@pytest.mark.parametrize(
+    "value", ["plain", 'a "b", c: \\/', "\0\b\t\n\x1f", "\x7f", "é😀", 0.5, 2**70, True, {}, [[], 1]]
+)
+def test_a_digest_is_of_the_text_that_stored_digests_were_made_of(value):
+    template = {"spec": {"containers": [{"name": "a", "image": "a:1", "args": [value]}], "affinity": {}}}
+    written = json.dumps(without_defaults(template), sort_keys=True)
+    assert template_digest(template) == hashlib.sha256(written.encode()).hexdigest()[:32]
