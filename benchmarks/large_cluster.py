@@ -7,42 +7,50 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator
+from base64 import b64encode
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
-from copy import copy
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 
 import msgspec
 import psutil
 
 from api import example
-from benchmarks import workloads
-from benchmarks.service import SMALL_JOB, Client, Rows, seconds, started
-from simulator.manifests import Manifest, read_manifests
+from benchmarks import loading, workloads
+from benchmarks.service import SMALL_JOB, Client, Rows, cpu_seconds, seconds, started
+from simulator.kinds import all_kinds
+from simulator.manifests import Manifest, stream_file
 from tests.conformance.control_plane import ControlPlane
-from tests.conformance.recording.store import ADMISSION_INPUTS, Store
-from tests.support.service import KUBEFIT, Service, family
+from tests.support.service import Service, family
 
 MIB = 2**20
 APP = msgspec.json.encode(workloads.workload("Deployment", "new", workloads.pod_spec(100, 128), replicas=20))
 
+_ETCD_FOLDERS = {"Node": "minions", "Service": "services/specs"}
+
 
 @dataclass
 class Use:
-    """What the web server and its children used while something ran."""
+    """What a process and its children used while something ran."""
 
-    seconds: float = 0
+    process: psutil.Process
     cpu_seconds: float = 0
-    peak: int = 0
     before: int = 0
+    peak: int = 0
     after: int = 0
+
+    def sample(self) -> int:
+        with suppress(psutil.NoSuchProcess):
+            self.after = sum(process.memory_info().rss for process in family(self.process))
+        self.peak = max(self.peak, self.after)
+        return self.after
 
     def __str__(self) -> str:
         memory = f"{self.before / MIB:.0f} MiB before, {self.peak / MIB:.0f} at the peak, {self.after / MIB:.0f} after"
-        return f"{self.seconds:.1f} s, {self.cpu_seconds:.1f} s of CPU; {memory}"
+        return f"{self.cpu_seconds:.1f} s of CPU; {memory}"
 
 
 @contextmanager
@@ -62,19 +70,22 @@ def repeating(action: Callable[[], object], pause: float) -> Iterator[None]:
         running.result()
 
 
-def web_use(service: Service, action: Callable[[], object]) -> Use:
-    web = next(process for process in family(service.process) if "web" in process.cmdline())
-    use = Use(before=web.memory_info().rss, cpu_seconds=-sum(web.cpu_times()[:4]))
+def process_of(service: Service, role: str) -> psutil.Process:
+    """Return the web process, or the worker's child, which runs the jobs."""
+    found: list[psutil.Process] = [process for process in family(service.process) if role in process.cmdline()]
+    return found[-1]
 
-    def sample() -> None:
-        with suppress(psutil.NoSuchProcess):
-            use.peak = max(use.peak, sum(process.memory_info().rss for process in family(web)))
 
-    with repeating(sample, 0.05):
-        use.seconds = seconds(action)
-    use.cpu_seconds += sum(web.cpu_times()[:4])
-    use.after = web.memory_info().rss
-    return use
+def use_by(service: Service, what: str, action: Callable[[], object]) -> Rows:
+    uses = {role: Use(process_of(service, role)) for role in ("web", "worker")}
+    for use in uses.values():
+        use.before, use.cpu_seconds = use.sample(), -cpu_seconds(use.process)
+    with repeating(lambda: [use.sample() for use in uses.values()], 0.2):
+        yield what, f"{seconds(action):.1f} s"
+    for role, use in uses.items():
+        use.sample()
+        use.cpu_seconds += cpu_seconds(use.process)
+        yield f"    {role}", str(use)
 
 
 def send(service: Service, method: str, route: str, dump: Path, before: bytes = b"", after: bytes = b"") -> None:
@@ -83,39 +94,41 @@ def send(service: Service, method: str, route: str, dump: Path, before: bytes = 
 
 
 def bare_decode(service: Service, dump: Path) -> Rows:
-    """The yardstick. It needs four times the dump's size in memory."""
-    script = "import gc, sys, time, msgspec; gc.disable(); data = open(sys.argv[1], 'rb').read(); "
-    script += "start = time.process_time(); kept = msgspec.json.decode(data); print(time.process_time() - start)"
-    spent = float(subprocess.run([sys.executable, "-c", script, dump], capture_output=True, check=True).stdout)
-    yield "a bare msgspec.json.decode", f"{spent:.1f} s of CPU"
+    if dump.stat().st_size <= loading.MOST_BARE_BYTES:
+        yield "a bare msgspec.json.decode", f"{loading.measure('-c', loading.BARE_DECODE, dump)[0]:.1f} s of CPU"
 
 
 def stored(service: Service, dump: Path) -> Rows:
-    yield "PUT", str(web_use(service, lambda: send(service, "PUT", "clusters/real/", dump)))
-    with closing(Client(service)) as client:
+    def timed(action: Callable[[], object]) -> str:
+        before = cpu_seconds(service.process)
+        return f"{seconds(action):.2f} s, {cpu_seconds(service.process) - before:.2f} s of CPU"
 
-        def job() -> str:
-            return f"{seconds(lambda: client.answered('apps/?cluster=real', APP)):.2f} s"
+    def job() -> str:
+        with closing(Client(service)) as client:
+            return timed(lambda: client.answered("apps/?cluster=real", APP))
 
-        def change(method: str, query: str) -> str:
-            return f"{seconds(lambda: client.call(method, f'clusters/real/nodes/?{query}')):.2f} s"
+    def change(method: str, query: str) -> str:
+        with closing(Client(service)) as client:
+            return timed(lambda: client.call(method, f"clusters/real/nodes/?{query}"))
 
-        yield "the first job of 20 pods", job()
-        yield "the second", job()
-        yield "adding a node by its resources", change("POST", "name=a&resources=cpu=16,memory=64Gi")
-        yield "adding a copy of a node", change("POST", "name=b&like=worker-0.north-1.example.internal")
-        yield "deleting one of them", change("DELETE", "group=a")
-        yield "the first job after that", job()
+    yield from use_by(service, "PUT", lambda: send(service, "PUT", "clusters/real/", dump))
+    yield "the first job of 20 pods", job()
+    yield "the second", job()
+    yield "adding a node by its resources", change("POST", "name=a&resources=cpu=16,memory=64Gi")
+    yield "adding a copy of a node", change("POST", "name=b&like=worker-0.north-1.example.internal")
+    yield "deleting one of them", change("DELETE", "group=a")
+    yield "the first job after that", job()
     service.stop()
-    with closing(Client(service.start())) as client:
-        yield "the first job after a restart", job()
+    service.start()
+    yield "the first job after a restart", job()
+    yield from use_by(service, "DELETE", lambda: service.delete("clusters/real/").raise_for_status())
 
 
 def stalls(service: Service, dump: Path) -> Rows:
     body, times = example.APPS.read_bytes(), []
     with closing(Client(service)) as client:
         client.answered(SMALL_JOB, body)
-        with repeating(lambda: times.append(seconds(lambda: client.answered(SMALL_JOB, body))), 0.1):
+        with repeating(lambda: times.append(seconds(lambda: client.answered(SMALL_JOB, body))), 0.2):
             for replacement in (dump, example.CLUSTER):  # The second frees the memory of the first.
                 send(service, "PUT", "clusters/real/", replacement)
     yield f"the slowest of {len(times)} small jobs during PUTs", f"{max(times):.2f} s"
@@ -123,7 +136,7 @@ def stalls(service: Service, dump: Path) -> Rows:
 
 def inline(service: Service, dump: Path) -> Rows:
     before = b'{"apps":%s,"snapshot":' % APP
-    yield "POST with the dump inline", str(web_use(service, lambda: send(service, "POST", "apps/", dump, before, b"}")))
+    yield from use_by(service, "POST with the dump inline", lambda: send(service, "POST", "apps/", dump, before, b"}"))
 
 
 def placements(service: Service, dump: Path) -> Rows:
@@ -136,45 +149,30 @@ def placements(service: Service, dump: Path) -> Rows:
 
 
 def sync(service: Service, dump: Path) -> Rows:
+    os.environ["KUBEFIT_DATA_DIR"] = service.env["KUBEFIT_DATA_DIR"] + "-of-sync"
     with ControlPlane() as plane:
-        _create(plane, read_manifests(dump.read_bytes(), dump.name))
-        for what, options in (("into the store", ["real"]), ("to a service", ["real", "--server", service.url])):
-            command = [KUBEFIT, "sync", "--kubeconfig", plane.kubeconfig, *options]
-            yield f"kubefit sync, {what}", _command_use(command, service.env)
+        _fill_etcd(plane, dump)
+        for what, options in (("into the store", []), ("to a service", ["--server", service.url])):
+            command: list[str | Path] = ["-m", "api.cli", "sync", "real", "--kubeconfig", plane.kubeconfig, *options]
+            started_at = time.perf_counter()
+            cpu, peak = loading.measure(*command)
+            spent = time.perf_counter() - started_at
+            yield f"kubefit sync, {what}", f"{spent:.1f} s, {cpu:.1f} s of CPU; {peak:.0f} MiB at the peak"
 
 
-def _command_use(command: list[str | Path], env: dict[str, str]) -> str:
-    started_at, cpu_before, peaks = time.perf_counter(), sum(os.times()[2:4]), [0]
-    with psutil.Popen(command, env=env, stderr=subprocess.PIPE, text=True) as process:
+def _fill_etcd(plane: ControlPlane, dump: Path) -> None:
+    """Write the objects where the API server keeps them. Creating them through it would take hours."""
 
-        def sample() -> None:
-            with suppress(psutil.NoSuchProcess):
-                peaks.append(process.memory_info().rss)
+    def put(item: Manifest) -> Manifest:
+        kind, metadata = item["kind"], item["metadata"]
+        parts = _ETCD_FOLDERS.get(kind, all_kinds()[kind].plural), metadata.get("namespace"), metadata["name"]
+        key = "/".join(filter(None, ("/registry", *parts))).encode()
+        return {"requestPut": {"key": b64encode(key).decode(), "value": b64encode(msgspec.json.encode(item)).decode()}}
 
-        with repeating(sample, 0.05):
-            said = process.communicate()[1]
-    if process.returncode:
-        raise RuntimeError(said)
-    spent, cpu = time.perf_counter() - started_at, sum(os.times()[2:4]) - cpu_before
-    return f"{spent:.1f} s, {cpu:.1f} s of CPU; {max(peaks) / MIB:.0f} MiB at the peak. {said.split(' to ')[0]}"
-
-
-def _create(plane: ControlPlane, objects: list[Manifest], writers: int = 4) -> None:
-    def create(share: Iterable[Manifest]) -> None:
-        own = copy(plane)
-        own._connection = None
-        store = Store(own)
-        for item in share:
-            if item["kind"] == "Service":
-                item["spec"].pop("clusterIP", None)  # The API server gives out its own.
-            if not item["metadata"]["name"].startswith("system-"):
-                store.create(item)
-
-    first = ("Namespace", *ADMISSION_INPUTS)
-    create(item for item in objects if item["kind"] in first)
-    others = [item for item in objects if item["kind"] not in first]
-    with ThreadPoolExecutor(writers) as pool:
-        list(pool.map(create, (others[index::writers] for index in range(writers))))
+    with dump.open("rb") as file:
+        puts = map(put, stream_file(file, dump.name))
+        while batch := [*islice(puts, 40)]:
+            plane.call_etcd("txn", {"success": batch})
 
 
 MEASURES: dict[str, Callable[[Service, Path], Rows]] = {
@@ -184,14 +182,14 @@ MEASURES: dict[str, Callable[[Service, Path], Rows]] = {
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.large_cluster", description=__doc__)
-    parser.add_argument("--nodes", type=int, help="by default 1,000, and 100 for `sync`")
+    parser.add_argument("--nodes", type=int, default=1000)
     parser.add_argument("--dump", type=Path, help="a file that benchmarks.real_dump has written, instead")
     parser.add_argument("--only", action="append", choices=MEASURES, help="this measure alone; may be repeated")
     parser.add_argument("--backend", choices=("embedded", "postgres"), default="embedded")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         for name in arguments.only or MEASURES:
-            nodes = arguments.nodes or (100 if name == "sync" else 1000)
+            nodes = arguments.nodes
             dump = arguments.dump or Path(folder, f"{nodes}.json")
             if not arguments.dump and not dump.exists() and name != "placements":
                 with dump.open("wb") as file:

@@ -12,13 +12,13 @@ import msgspec
 from benchmarks import workloads
 from benchmarks.real_dump import FORMATS
 
-_BARE_DECODE = "import sys, msgspec; msgspec.json.decode(open(sys.argv[1], 'rb').read())"
+BARE_DECODE = "import sys, msgspec; msgspec.json.decode(open(sys.argv[1], 'rb').read())"
 _SCRUB = """
 import sys
 from simulator.scrubbing import scrubbed_manifests
 for _ in scrubbed_manifests(open(sys.argv[1], "rb"), "dump"): pass
 """
-_MOST_BARE_BYTES = 2**31
+MOST_BARE_BYTES = 2**31
 """A bare decode takes four times the file's size in memory."""
 
 
@@ -37,8 +37,8 @@ def compare(dump: Path, app: Path) -> None:
         "kubefit apps": ["-m", "api.cli", "apps", "--snapshot", dump, "-f", app],
         "scrubbing": ["-c", _SCRUB, dump],
     }
-    if dump.suffix == ".json" and size <= _MOST_BARE_BYTES:
-        bare, peak = measure("-c", _BARE_DECODE, dump)
+    if dump.suffix == ".json" and size <= MOST_BARE_BYTES:
+        bare, peak = measure("-c", BARE_DECODE, dump)
         print(f"| {dump.name} | {size / 2**20:,.0f} | bare decode | {bare:.1f} | 1.0 | {peak:,.0f} |", flush=True)
     for name, arguments in steps.items():
         seconds, peak = measure(*arguments)

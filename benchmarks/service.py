@@ -9,13 +9,14 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from api import example
 from tests.support import backends, load
-from tests.support.service import Service
+from tests.support.service import Service, family
 
 Rows = Iterator[tuple[str, str]]
 
@@ -26,7 +27,7 @@ class Client:
     """One kept-alive connection. It costs far less CPU than `requests`, which would be measuring itself."""
 
     def __init__(self, service: Service) -> None:
-        self._connection = http.client.HTTPConnection("127.0.0.1", service.port, timeout=600)
+        self._connection = http.client.HTTPConnection("127.0.0.1", service.port, timeout=3600)
 
     def call(self, method: str, route: str, body: bytes | Iterable[bytes] | None = None) -> Any:
         self._connection.request(method, f"/api/v1/{route}", body)
@@ -52,6 +53,11 @@ def seconds(action: Callable[[], object]) -> float:
     return time.perf_counter() - started
 
 
+def cpu_seconds(process: Any) -> float:
+    """Return the CPU time of a process and of all its descendants, living or not."""
+    return sum(sum(member.cpu_times()[:4]) for member in family(process))
+
+
 def spread_of(times: list[float]) -> str:
     return f"median {statistics.median(times) * 1000:.0f} ms, p95 {statistics.quantiles(times, n=20)[-1] * 1000:.0f} ms"
 
@@ -59,8 +65,12 @@ def spread_of(times: list[float]) -> str:
 def latency(service: Service) -> Rows:
     body = example.APPS.read_bytes()
     with closing(Client(service)) as client:
-        times = [seconds(lambda: client.answered(SMALL_JOB, body)) for _ in range(210)]
-    yield "a small job, POST to report", spread_of(times[10:])
+        for _ in range(10):
+            client.answered(SMALL_JOB, body)
+        before = cpu_seconds(service.process)
+        times = [seconds(lambda: client.answered(SMALL_JOB, body)) for _ in range(200)]
+        each = (cpu_seconds(service.process) - before) / len(times)
+    yield "a small job, POST to report", f"{spread_of(times)}, {each * 1000:.0f} ms of CPU"
 
 
 def throughput(service: Service, jobs: int = 2000, clients: int = 32) -> Rows:
@@ -111,12 +121,12 @@ MEASURES: dict[str, Callable[[Service], Rows]] = {
 
 
 @contextmanager
-def started(backend: str, *options: str) -> Iterator[Service]:
+def started(backend: str, *options: str, checkout: Path | None = None) -> Iterator[Service]:
     with ExitStack() as stack:
-        settings = {}
+        settings = {"PYTHONPATH": str(checkout.resolve())} if checkout else {}
         if backend == "postgres":
             postgres, redis = stack.enter_context(backends.Postgres(fsync=True)), stack.enter_context(backends.Redis())
-            settings = {"DATABASE_URL": postgres.new_database(), "REDIS_URL": redis.url}
+            settings |= {"DATABASE_URL": postgres.new_database(), "REDIS_URL": redis.url}
         folder = stack.enter_context(tempfile.TemporaryDirectory())
         yield stack.enter_context(Service(folder, "--example", *options, env=settings))
 
@@ -125,10 +135,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.service", description=__doc__)
     parser.add_argument("--only", action="append", choices=MEASURES, help="this measure alone; may be repeated")
     parser.add_argument("--backend", action="append", choices=("embedded", "postgres"), help="both by default")
+    parser.add_argument("--checkout", type=Path, help="serve the code in this directory, such as an earlier release")
     arguments = parser.parse_args()
     for backend in arguments.backend or ("embedded", "postgres"):
         for name in arguments.only or MEASURES:
-            with started(backend, f"--workers={0 if name == 'scaling' else 2}") as service:
+            with started(backend, f"--workers={0 if name == 'scaling' else 2}", checkout=arguments.checkout) as service:
                 for what, result in MEASURES[name](service):
                     print(f"{backend:9} {what:55} {result}", flush=True)
 

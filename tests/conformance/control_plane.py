@@ -178,8 +178,11 @@ class ControlPlane:
     def compact(self) -> None:
         """Forget all history, as etcd does every five minutes, so that earlier pages and watches are 410 Gone."""
         revision = self.request("GET", "/api/v1/namespaces?limit=1")["metadata"]["resourceVersion"]
+        self.call_etcd("compaction", {"revision": revision, "physical": True})
+
+    def call_etcd(self, action: str, body: Json) -> None:
         with closing(http.client.HTTPConnection(HOST, self._etcd_port, timeout=60)) as etcd:
-            etcd.request("POST", "/v3/kv/compaction", json.dumps({"revision": revision, "physical": True}))
+            etcd.request("POST", f"/v3/kv/{action}", json.dumps(body))
             response = etcd.getresponse()
             if response.status != 200:
                 raise ApiError(response.status, response.read().decode())
@@ -209,6 +212,7 @@ class ControlPlane:
             f"--initial-advertise-peer-urls={peer_url}",
             f"--initial-cluster=default={peer_url}",
             "--unsafe-no-fsync",
+            f"--quota-backend-bytes={8 * 2**30}",
         )
         tokens = self.directory / "tokens.csv"
         tokens.write_text(f"{self.token},admin,admin,system:masters\n")
