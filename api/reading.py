@@ -30,11 +30,13 @@ def read_request(request: HttpRequest, spec: QuestionSpec) -> dict[str, Any]:
     body = bodies.body_of(request)
     if bodies.is_form(request):
         fields, large = read_form(request)
-        asked = typed(fields, spec.request) | ({"snapshot": uploads.read_snapshot(large)} if large else {})
+        asked = typed(fields, spec.request)
+        if large:
+            asked["snapshot"] = uploads.read_snapshot(large, (asked | query).get("workloadKinds"))
     elif _is_blank(body) and (not spec.subjects or not query.keys().isdisjoint(spec.subjects)):
         asked = {}
     else:
-        asked = uploads.read_request(body)
+        asked = uploads.read_request(body, query.get("workloadKinds"))
     asked |= query
     if asked.get("kind") not in (None, kind):
         raise InputError(f'this route asks "{kind}". Leave it out, or use its own route.', field="kind")

@@ -11,6 +11,7 @@ from scheduling.objects.kinds import KindSpec
 from scheduling.objects.volumes import CSISource
 from scheduling.plugins.registry import installed_plugins
 from simulator.kinds import all_kinds
+from simulator.operators.registry import configured
 from simulator.scrubbing import Keys, keys_read_here
 
 Shape = Any
@@ -42,6 +43,8 @@ class Reads(View, frozen=True, omit_defaults=False):
     annotation_keys: tuple[str, ...]
     parameters: tuple[str, ...] | None
     kinds: tuple[Kind, ...]
+    workload_kinds: tuple[dict[str, Any], ...] = ()
+    """The descriptions in its KUBEFIT_WORKLOAD_KINDS."""
 
     @property
     def keys(self) -> Keys:
@@ -57,7 +60,8 @@ def reads_here() -> Reads:
         Kind(kind, spec.api_version, spec.plural, spec.custom, _shape(inspect.type_info(spec.view)))
         for kind, spec in sorted(specs.items())
     )
-    return Reads(keys.annotations, keys.annotation_keys, keys.parameters, tuple(kinds))
+    described = msgspec.to_builtins([*configured().own.values()])
+    return Reads(keys.annotations, keys.annotation_keys, keys.parameters, tuple(kinds), tuple(described))
 
 
 def _shape(info: inspect.Type) -> Shape:

@@ -105,14 +105,14 @@ def scrub(manifest: Manifest, kinds: Kinds | None = None) -> Manifest:
 
 
 def scrubbed_manifests(
-    file: BinaryIO, source: str, progress: Callable[[int], None] | None = None
+    file: BinaryIO, source: str, progress: Callable[[int], None] | None = None, kinds: Kinds | None = None
 ) -> Iterator[Manifest]:
     """Yield what may be stored of each object in a file, which need not be seekable. Errors name `source`.
 
     `progress` is told how many of the file's bytes have been read. An error may come after the last object, as for a
     dump that was cut short, so keep nothing until the end. Objects may share their parts, so change none.
     """
-    return map(scrub, stream_file(file, source, progress))
+    return (scrub(manifest, kinds) for manifest in stream_file(file, source, progress))
 
 
 def scrub_to(manifest: Manifest, view: type[ApiObject] | None, keys: Keys, kinds: Kinds | None = None) -> Manifest:

@@ -119,3 +119,21 @@ def pod_sets(report):
 
 def cpu_in_use(report, when="after"):
     return report["utilization"]["cpu"][when]
+
+
+MODEL_SERVER = """
+- group: example.com
+  kind: ModelServer
+  labels: {example.com/server: $name}
+  podSets:
+  - name: servers
+    count: [spec.instances, 1]
+    pod: {nodeSelector: spec.nodeSelector}
+    containers:
+    - {name: server, resources: spec.size}
+    - {name: metrics, resources: {requests: {cpu: 100m}}}
+"""
+
+
+def model_server(instances=3, cpu="1", **spec):
+    return custom("example.com/v1", "ModelServer", "chat", instances=instances, size={"requests": {"cpu": cpu}}, **spec)

@@ -13,6 +13,7 @@ from django.utils import timezone
 from scheduling.errors import InputError, LimitExceeded, did_you_mean
 from simulator import inventory, limits
 from simulator.manifests import Manifest, read_manifests
+from simulator.operators.registry import Kinds
 from simulator.schema.report import remarks
 from simulator.scrubbing import scrub
 from simulator.snapshot import Snapshot
@@ -128,14 +129,16 @@ def delete(name: str) -> None:
     cache.forget(cluster.snapshot_id)
 
 
-def scrubbed(value: Any, source: str) -> list[Manifest]:
+def scrubbed(value: Any, source: str, kinds: Kinds | None = None) -> list[Manifest]:
     """Read manifests in any form that a request allows, and scrub them for storage."""
-    return [scrub(manifest) for manifest in read_manifests(value, source)]
+    return [scrub(manifest, kinds) for manifest in read_manifests(value, source)]
 
 
-def packed_snapshot(value: Any) -> packing.PackedList:
+def packed_snapshot(value: Any, kinds: Kinds | None = None) -> packing.PackedList:
     """Scrub and pack a snapshot in any form that a request allows. One that is packed has been scrubbed already."""
-    return value if isinstance(value, packing.PackedList) else packing.pack_manifests(scrubbed(value, "snapshot"))
+    return (
+        value if isinstance(value, packing.PackedList) else packing.pack_manifests(scrubbed(value, "snapshot", kinds))
+    )
 
 
 def scrubbed_group(group: Any, source: str) -> Any:

@@ -15,6 +15,7 @@ from django.db.models.functions import Now
 
 from scheduling.errors import InputError
 from simulator.emulators import PreparedQuestion, prepare
+from simulator.operators.registry import kinds_of
 from simulator.scrubbing import scrub_scheduler
 from simulator.simulation.request import read_scheduler
 from simulator.store import database, packing
@@ -46,7 +47,7 @@ def submit(
     The snapshot may be scrubbed and packed already.
     """
     request = dict(request)
-    inline = clusters.packed_snapshot(request.pop("snapshot", None))
+    inline = clusters.packed_snapshot(request.pop("snapshot", None), kinds_of(request))
     request = with_scrubbed_manifests(request)
     name = request.pop("cluster", None)
     if name is not None and not isinstance(name, str):
@@ -127,10 +128,10 @@ def request_json(job: Job) -> Iterator[bytes]:
 
 def with_scrubbed_manifests(request: dict[str, Any]) -> dict[str, Any]:
     """Return the request with its manifests scrubbed for storage."""
-    request = dict(request)
+    request, kinds = dict(request), kinds_of(request)
     for field in ("snapshot", "apps"):
         if request.get(field) is not None:
-            request[field] = clusters.scrubbed(request[field], field)
+            request[field] = clusters.scrubbed(request[field], field, kinds)
     if isinstance(groups := request.get("nodeGroups"), list):
         request["nodeGroups"] = [
             clusters.scrubbed_group(group, f"nodeGroups[{index}].template") for index, group in enumerate(groups)

@@ -19,6 +19,7 @@ import msgspec
 
 from scheduling.errors import InputError, LimitExceeded
 from simulator.manifests import Manifest, looks_like_manifests, read_documents, read_manifests
+from simulator.operators.registry import configured
 from simulator.scrubbing import scrub, scrubbed_manifests
 from simulator.store.packing import PackedList, pack_manifests
 
@@ -57,18 +58,23 @@ def are_large(uploads: Sequence[Upload]) -> bool:
     return sum(upload.size for upload in uploads) >= LARGE_BYTES
 
 
-def read_snapshot(uploads: Sequence[Upload]) -> PackedList:
-    """Return the scrubbed objects of all these files."""
-    packed = _in_child("snapshot", uploads).snapshot if are_large(uploads) else pack_manifests(_objects(uploads))
+def read_snapshot(uploads: Sequence[Upload], descriptions: Any = None) -> PackedList:
+    """Return the scrubbed objects of all these files. `descriptions` are the `workloadKinds` of their request."""
+    if not are_large(uploads):
+        return pack_manifests(_objects(uploads, descriptions))
+    packed = _in_child("snapshot", uploads, descriptions).snapshot
     assert packed is not None
     return packed
 
 
-def read_request(body: Upload) -> dict[str, Any]:
-    """Return the request in a body, where bare manifests are its `apps`. A large body's `snapshot` comes packed."""
+def read_request(body: Upload, descriptions: Any = None) -> dict[str, Any]:
+    """Return the request in a body, where bare manifests are its `apps`. A large body's `snapshot` comes packed.
+
+    `descriptions` are the `workloadKinds` of the query, which replace those of the body.
+    """
     if not are_large([body]):
         return _request(body.read(), body.source)
-    outcome = _in_child("request", [body])
+    outcome = _in_child("request", [body], descriptions)
     request: dict[str, Any] = msgspec.json.decode(outcome.request)
     return request | {"snapshot": outcome.snapshot} if outcome.snapshot else request
 
@@ -81,11 +87,12 @@ def documents(data: bytes, source: str) -> list[Any]:
     return found
 
 
-def _objects(uploads: Sequence[Upload]) -> Iterator[Manifest]:
+def _objects(uploads: Sequence[Upload], descriptions: Any) -> Iterator[Manifest]:
+    kinds = configured().with_requested(descriptions)
     for upload in uploads:
         upload.file.seek(0)
         manifest = None
-        for manifest in scrubbed_manifests(upload.file, upload.source):
+        for manifest in scrubbed_manifests(upload.file, upload.source, kinds=kinds):
             yield manifest
         if manifest is None:
             documents(upload.read(), upload.source)
@@ -101,7 +108,7 @@ def _request(data: bytes, source: str) -> dict[str, Any]:
     return found[0]
 
 
-def _in_child(task: _Task, uploads: Sequence[Upload]) -> _Outcome:
+def _in_child(task: _Task, uploads: Sequence[Upload], descriptions: Any) -> _Outcome:
     files = [(upload.source, upload.file.fileno()) for upload in uploads]
     for upload in uploads:
         upload.file.flush()
@@ -109,7 +116,10 @@ def _in_child(task: _Task, uploads: Sequence[Upload]) -> _Outcome:
     command = [sys.executable, "-P", "-m", __name__, task]
     with _children:
         child = subprocess.run(
-            command, input=msgspec.json.encode(files), stdout=subprocess.PIPE, pass_fds=[fd for _, fd in files]
+            command,
+            input=msgspec.json.encode([files, descriptions]),
+            stdout=subprocess.PIPE,
+            pass_fds=[fd for _, fd in files],
         )
     if child.returncode == -signal.SIGKILL:
         problem = "could not be read: the process that read it was killed, most likely for lack of memory."
@@ -122,18 +132,20 @@ def _in_child(task: _Task, uploads: Sequence[Upload]) -> _Outcome:
     return outcome
 
 
-def _large_request(body: Upload) -> _Outcome:
-    others, inline = _without_snapshot(body)
+def _large_request(body: Upload, descriptions: Any) -> _Outcome:
+    others, file = _without_snapshot(body)
     request = _request(others, body.source)
+    kinds = configured().with_requested(descriptions or request.get("workloadKinds"))
+    inline = scrubbed_manifests(file, "snapshot", kinds=kinds) if file else None
     if (snapshot := request.pop("snapshot", None)) is not None:
-        inline = map(scrub, read_manifests(snapshot, "snapshot"))
+        inline = (scrub(manifest, kinds) for manifest in read_manifests(snapshot, "snapshot"))
     if request.get("apps") is not None:
-        request["apps"] = [*map(scrub, read_manifests(request["apps"], "apps"))]
+        request["apps"] = [scrub(manifest, kinds) for manifest in read_manifests(request["apps"], "apps")]
     return _Outcome(pack_manifests(inline) if inline else None, msgspec.json.encode(request))
 
 
-def _without_snapshot(body: Upload) -> tuple[bytes, Iterator[Manifest] | None]:
-    """Split a request in JSON into the text of its other fields and the objects of its snapshot, which are streamed."""
+def _without_snapshot(body: Upload) -> tuple[bytes, BinaryIO | None]:
+    """Split a request in JSON into the text of its other fields and its snapshot, as a file to stream."""
     mapped = mmap.mmap(body.file.fileno(), 0, access=mmap.ACCESS_READ)
     fields: dict[str, msgspec.Raw] = {}
     with suppress(msgspec.DecodeError, UnicodeError, RecursionError):
@@ -149,7 +161,7 @@ def _without_snapshot(body: Upload) -> tuple[bytes, Iterator[Manifest] | None]:
         if text[0] == ord('"')
         else io.BufferedReader(_Part(mapped, text))
     )
-    return msgspec.json.encode(fields), scrubbed_manifests(file, "snapshot")
+    return msgspec.json.encode(fields), file
 
 
 class _Part(io.RawIOBase):
@@ -170,12 +182,15 @@ class _Part(io.RawIOBase):
 
 def _main(task: str) -> None:
     gc.disable()  # Nothing that is read has cycles.
-    files = msgspec.json.decode(sys.stdin.buffer.read())
+    files, descriptions = msgspec.json.decode(sys.stdin.buffer.read())
     uploads = [Upload(source, os.fdopen(fd, "rb")) for source, fd in files]
     # A plugin may print as it is imported.
     output, sys.stdout = sys.stdout.buffer, sys.stderr
     try:
-        outcome = _large_request(*uploads) if task == "request" else _Outcome(pack_manifests(_objects(uploads)))
+        if task == "request":
+            outcome = _large_request(uploads[0], descriptions)
+        else:
+            outcome = _Outcome(pack_manifests(_objects(uploads, descriptions)))
     except InputError as error:
         outcome = _Outcome(error=(error.problem, error.object, error.field))
     output.write(msgspec.msgpack.encode(outcome))

@@ -49,6 +49,7 @@ class Options:
     allow: tuple[str, ...]
     kubernetes_version: str | None
     feature_gates: tuple[str, ...]
+    kinds: tuple[str, ...]
     scheduler: str | None = None
 
 
@@ -67,6 +68,7 @@ _OPTIONS = [
     _option("--cluster", metavar="NAME", help="A cluster stored in that service."),
     _option("--node-group", metavar="SPEC|FILE", multiple=True, help="Such as big,cpu=16,memory=64Gi,count=2."),
     _SCHEDULER,
+    _option("--kinds", metavar="FILE", multiple=True, help="Descriptions of your own kinds that make pods."),
     _option("--kubernetes-version", metavar="VERSION", help="Such as 1.33.  [default: the cluster's]"),
     _option("--feature-gates", metavar="NAME=true|false,...", multiple=True, help="Over that version's defaults."),
     _option("--seed", type=int, metavar="N", help="Breaks ties between equal nodes.  [default: 0]"),
@@ -119,7 +121,9 @@ def _check(options: Options) -> None:
         raise click.UsageError("--cluster names a cluster stored in a service, so it needs --server.")
     if options.cluster and (options.kubeconfig or options.context):
         raise click.UsageError("Give either a stored --cluster or a live one, not both.")
-    if [*options.filename, *options.snapshot, *options.node_group, options.scheduler].count(files.STDIN) > 1:
+    if [*options.filename, *options.snapshot, *options.node_group, *options.kinds, options.scheduler].count(
+        files.STDIN
+    ) > 1:
         raise click.UsageError("Only one option can read standard input.")
 
 
@@ -142,6 +146,8 @@ def _request(kind: str, options: Options, own: Json) -> Json:
         "allow": [entry.strip() for text in options.allow for entry in text.split(",")],
         "explain": _explained(options.explain, options.namespace or request.get("namespace") or "default"),
     }
+    if options.kinds:
+        request["workloadKinds"] = values.workload_kinds(options.kinds, request.get("workloadKinds"))
     for name, value in flags.items():
         if value in (None, [], {}):
             continue
@@ -167,9 +173,9 @@ def _with_snapshot(request: Json, options: Options) -> Json:
     snapshot = read_manifests(request.get("snapshot"), "snapshot")
     files.check_present(options.snapshot)
     if is_live:
-        with live.connected(
-            options.kubeconfig, options.context, service=Service(options.server) if options.server else None
-        ) as api:
+        descriptions = request.get("workloadKinds")
+        service = Service(options.server, descriptions) if options.server else None
+        with live.connected(options.kubeconfig, options.context, service=service, descriptions=descriptions) as api:
             snapshot = read_manifests(live.snapshot_of(api), "the live cluster") + snapshot
     if options.snapshot:
         return request | {"snapshot": ManifestStream(chain(snapshot, files.each_manifest_in(options.snapshot)))}
@@ -179,7 +185,7 @@ def _with_snapshot(request: Json, options: Options) -> Json:
 def _answer(request: Json, options: Options) -> tuple[Json, str | None]:
     with Progress("Scheduling") as progress:
         if options.server:
-            return Service(options.server).ask(request, progress.update)
+            return Service(options.server, request.get("workloadKinds")).ask(request, progress.update)
         from simulator.emulators import prepare
 
         return prepare(request).answer(progress.update), None

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 from api.cli.failures import Failure
 from api.cli.progress import Progress
 from api.cli.remote import Service
+from simulator.kinds import served_kinds
 from simulator.manifests import Manifest
 
 if TYPE_CHECKING:
@@ -17,9 +19,16 @@ TIMEOUT_SECONDS = 30
 
 @contextmanager
 def connected(
-    kubeconfig: str | None, context: str | None, timeout: float = TIMEOUT_SECONDS, *, service: Service | None
+    kubeconfig: str | None,
+    context: str | None,
+    timeout: float = TIMEOUT_SECONDS,
+    *,
+    service: Service | None,
+    descriptions: Any = None,
 ) -> Iterator["KubernetesClient"]:
     """Yield a client of the cluster that keeps what `service` reads, or without one what this machine reads."""
+    from simulator.operators.registry import configured
+    from simulator.scrubbing import scrub
     from workers.sync import KubernetesClient, SyncError
 
     try:
@@ -28,7 +37,9 @@ def connected(
                 kubeconfig, context, timeout, kinds=service.scrubber.kinds(), scrub=service.scrubber.scrub
             )
         else:
-            yield KubernetesClient(kubeconfig, context, timeout)
+            described = configured().with_requested(descriptions)
+            kinds = [*served_kinds(), *described.to_fetch()]
+            yield KubernetesClient(kubeconfig, context, timeout, kinds=kinds, scrub=partial(scrub, kinds=described))
     except SyncError as error:
         raise Failure(str(error)) from None
 

@@ -32,6 +32,7 @@ def _gives(*fields: str) -> Callable[[F], F]:
 
 
 _targets = click.argument("targets", nargs=-1, metavar="[KIND/NAME]...")
+_pod_set = click.option("--pod-set", metavar="NAME", help="Which pod set, if a custom kind has several.")
 
 
 def _size_options(function: F) -> F:
@@ -63,8 +64,9 @@ def apps(options: Options) -> Json:
 
 @_gives("workloads")
 @_targets
+@_pod_set
 @click.option("--replicas", type=click.IntRange(0), metavar="N", help="The new count, today's replicas included.")
-def horizontal(options: Options, targets: tuple[str, ...], replicas: int | None) -> Json:
+def horizontal(options: Options, targets: tuple[str, ...], replicas: int | None, pod_set: str | None) -> Json:
     """
     Name them, or give -f their manifests with new `replicas`, or an HPA.
 
@@ -73,14 +75,17 @@ def horizontal(options: Options, targets: tuple[str, ...], replicas: int | None)
     """
     if bool(targets) != (replicas is not None):
         raise click.UsageError("A workload and --replicas go together, as in: deployment/web --replicas 40")
-    return {"workloads": [target | {"replicas": replicas} for target in values.workloads(targets)]}
+    return {"workloads": [target | {"replicas": replicas} for target in _workloads(options, targets, pod_set)]}
 
 
 @_gives("workloads")
 @_targets
+@_pod_set
 @click.option("-c", "--container", metavar="NAME", help="Which container, if the pods have several.")
 @_size_options
-def vertical(options: Options, targets: tuple[str, ...], container: str | None, **size: Any) -> Json:
+def vertical(
+    options: Options, targets: tuple[str, ...], container: str | None, pod_set: str | None, **size: Any
+) -> Json:
     """
     Name them, or give -f their manifests with new containers, or a VPA.
 
@@ -91,7 +96,7 @@ def vertical(options: Options, targets: tuple[str, ...], container: str | None, 
     if bool(targets) != bool(resources) or (container and not targets):
         raise click.UsageError("A workload and a size go together, as in: deployment/web --cpu 2 --memory 4Gi")
     containers = [({"name": container} if container else {}) | {"resources": resources}]
-    return {"workloads": [target | {"containers": containers} for target in values.workloads(targets)]}
+    return {"workloads": [target | {"containers": containers} for target in _workloads(options, targets, pod_set)]}
 
 
 @_gives("maxUtilization")
@@ -150,3 +155,8 @@ def compare(options: Options, schedulers: tuple[str, ...]) -> Json:
     kubefit compare --scheduler default --scheduler binpack --snapshot cluster.json -f shop.yaml
     """
     return {"schedulers": values.schedulers(schedulers)}
+
+
+def _workloads(options: Options, targets: tuple[str, ...], pod_set: str | None) -> list[Json]:
+    found = values.workloads(targets, any_kind=bool(options.kinds or options.server or options.filename))
+    return [target | {"podSet": pod_set} for target in found] if pod_set else found

@@ -55,7 +55,9 @@ class _NotFound(Failure):
 class Service:
     """The kubefit service at a URL. Its token is KUBEFIT_TOKEN, since a flag would show in the list of processes."""
 
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, descriptions: Any = None) -> None:
+        """`descriptions` are the `workloadKinds` by which manifests are scrubbed, beside those of the service."""
+        self._descriptions = descriptions
         try:
             parts = urlsplit(url)
             valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and not parts.username
@@ -81,7 +83,7 @@ class Service:
         """The scrubber for what the service read when it was first asked."""
         from api.cli.remote_scrubbing import RemoteScrubber
 
-        return RemoteScrubber(self.reads())
+        return RemoteScrubber(self.reads(), self._descriptions)
 
     def put_cluster(self, name: str, manifests: list[Manifest]) -> None:
         self._call(

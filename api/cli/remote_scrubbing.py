@@ -13,6 +13,7 @@ from scheduling.plugins.registry import all_plugins
 from simulator.catalog.objects import api_group, view_of
 from simulator.kinds import served_kinds
 from simulator.manifests import Manifest, describe
+from simulator.operators.registry import Kinds
 from simulator.scrubbing import keys_read_here, scrub_to
 from simulator.simulation.request import read_scheduler
 
@@ -27,31 +28,46 @@ class RemoteScrubber:
     them, this is a Failure, because sending less than it reads could turn a "no" into a "fits".
     """
 
-    def __init__(self, told: dict[str, Any] | None) -> None:
+    def __init__(self, told: dict[str, Any] | None, descriptions: Any = None) -> None:
+        """`descriptions` are the user's own `workloadKinds`."""
         self.told = told
         self._keys = replace(keys_read_here(), annotations=None)
         self._foreign_kinds: dict[str, KindSpec] = {}
+        self._theirs = Kinds()
         if told is not None:
             try:
                 reads = msgspec.convert(told, Reads)
                 self._foreign_kinds = {kind.kind: kind.spec() for kind in reads.kinds if kind not in reads_here().kinds}
+                self._theirs = Kinds().with_requested(reads.workload_kinds)
             except ValueError as error:
                 raise Failure(f"what the service says that it reads is not understood: {error}") from None
             self._keys = reads.keys
+        self._described = self._theirs.with_requested(descriptions)
+
+    @property
+    def unknown_to_service(self) -> list[str]:
+        """Return the kinds that only the user describes."""
+        return [name for name in self._described.own if not self._theirs.named(name)]
 
     def kinds(self) -> list[KindSpec]:
         """Return the kinds to fetch from a live cluster."""
         foreign = [_unless_secret(spec) for spec in self._foreign_kinds.values() if spec.plural]
-        return [*(spec for spec in served_kinds() if spec.kind not in self._foreign_kinds), *foreign]
+        own = (spec for spec in served_kinds() if spec.kind not in self._foreign_kinds)
+        return [*own, *foreign, *self._described.to_fetch()]
 
     def scrub(self, manifest: Manifest) -> Manifest:
         spec = self._foreign_kinds.get(manifest["kind"])
-        if not (spec and spec.is_served_in(api_group(manifest))):
-            return scrub_to(manifest, view_of(manifest), self._keys)
-        kept = scrub_to(manifest, _unless_secret(spec).view, self._keys)
-        for field in _PROCESS_FIELDS:
-            if any(isinstance(value, list) for value in _values_of(field, kept)):
+        if spec and spec.is_served_in(api_group(manifest)):
+            kept = scrub_to(manifest, _unless_secret(spec).view, self._keys)
+            if field := _process_field_in(kept):
                 raise Failure(f"{describe(manifest)}: a plugin of the service reads its {field}. {_WAY_OUT}")
+            return kept
+        kept = scrub_to(manifest, view_of(manifest), self._keys, self._described)
+        name = self._theirs.own and f"{manifest['kind']}.{api_group(manifest)}"
+        is_theirs = name and name in self._theirs.own and self._described.own[name] is self._theirs.own[name]
+        if is_theirs and (field := _process_field_in(kept)):
+            problem = f"the service's description of its kind reads its {field}."
+            raise Failure(f"{describe(manifest)}: {problem} If you trust that description, give it with --kinds.")
         return kept
 
     def scrub_request(self, request: dict[str, Any]) -> dict[str, Any]:
@@ -63,6 +79,12 @@ class RemoteScrubber:
             )
         apps = {"apps": [*map(self.scrub, request["apps"])]} if request.get("apps") else {}
         return request | apps | ({"snapshot": map(self.scrub, request["snapshot"])} if request.get("snapshot") else {})
+
+
+def _process_field_in(kept: Manifest) -> str | None:
+    return next(
+        (name for name in _PROCESS_FIELDS if any(isinstance(own, list) for own in _values_of(name, kept))), None
+    )
 
 
 def _unless_secret(spec: KindSpec) -> KindSpec:

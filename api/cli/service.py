@@ -9,6 +9,8 @@ from contextlib import contextmanager
 
 import click
 
+from scheduling.errors import InputError
+
 
 class _CannotStart(click.ClickException):
     exit_code = 2
@@ -25,17 +27,19 @@ def _plain_errors() -> Iterator[None]:
     except DatabaseError as error:
         setting = "DATABASE_URL" if os.environ.get("DATABASE_URL") else "KUBEFIT_DATA_DIR"
         raise _CannotStart(f"the database of {setting} cannot be used: {error}") from None
-    except (ImproperlyConfigured, OSError) as error:
+    except (ImproperlyConfigured, InputError, OSError) as error:
         raise _CannotStart(str(error)) from None
 
 
 def _check_set_up() -> None:
-    """Check the temporary directory and the broker before starting processes that would crash without them."""
+    """Check the temporary directory, the broker and the workload kinds, before starting processes that need them."""
+    from simulator.operators.registry import configured
     from simulator.store import setup
     from workers import broker
 
     setup.find_temporary_directory()
     broker.check()
+    configured()
 
 
 @click.command()

@@ -13,11 +13,11 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import click
 
-from api.cli import live
+from api.cli import live, values
 from api.cli.failures import Failure, exit_codes
 from api.cli.remote import Service, gzipped
 from scheduling.errors import InputError
-from scheduling.text import counted
+from scheduling.text import counted, listed
 from simulator.manifests import Manifest
 from simulator.store.packing import json_pieces, pack_manifests
 
@@ -30,6 +30,7 @@ _OLD_SERVICE = (
     "The service is too old to say what its plugins read. If it has a plugin that this machine lacks, "
     "the kinds and storage parameters that only that plugin reads are left out."
 )
+_NOT_DESCRIBED = "The service stores only the names of {} until its KUBEFIT_WORKLOAD_KINDS describes them too."
 
 
 class _ReadsChanged(Exception):
@@ -47,6 +48,7 @@ class _Destination(NamedTuple):
 @click.option("--context", metavar="NAME", help="A context of the kubeconfig, other than its current one.")
 @click.option("--server", metavar="URL", help="Store it in this service. KUBEFIT_TOKEN holds the token.")
 @click.option("-o", "--output", metavar="FILE", help="Write it to a file instead: gzipped if *.gz, or - for stdout.")
+@click.option("--kinds", metavar="FILE", multiple=True, help="Also fetch the kinds that this file describes.")
 @click.option("--watch", is_flag=True, help="Keep it current until stopped.")
 @click.option(
     "--interval",
@@ -68,6 +70,7 @@ def sync(
     context: str | None,
     server: str | None,
     output: str | None,
+    kinds: tuple[str, ...],
     watch: bool,
     interval: float,
     timeout: float,
@@ -84,12 +87,16 @@ def sync(
     if not name and (server or not output):
         raise click.UsageError("Give the NAME to store the cluster under, or -o FILE.")
     with exit_codes():
+        descriptions = values.workload_kinds(kinds)
         while True:
-            service = Service(server) if server else None
+            service = Service(server, descriptions) if server else None
             destinations = _destinations(name or "", service, output)
-            with suppress(_ReadsChanged), live.connected(kubeconfig, context, timeout, service=service) as api:
+            connected = live.connected(kubeconfig, context, timeout, service=service, descriptions=descriptions)
+            with suppress(_ReadsChanged), connected as api:
                 if service and service.scrubber.told is None:
                     click.echo(_OLD_SERVICE, err=True)
+                if service and service.scrubber.unknown_to_service:
+                    click.echo(_NOT_DESCRIBED.format(listed(service.scrubber.unknown_to_service)), err=True)
                 if watch:
                     _keep_current(destinations, api, interval)
                 else:

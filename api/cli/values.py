@@ -12,7 +12,7 @@ from api.cli import files
 from api.fields import Style, TextField
 from scheduling.errors import InputError, did_you_mean
 from simulator.kinds import WORKLOAD_KINDS
-from simulator.manifests import looks_like_manifests, read_manifests
+from simulator.manifests import looks_like_manifests, read_documents, read_manifests
 
 Json = dict[str, Any]
 
@@ -106,8 +106,29 @@ def utilization(texts: Iterable[str]) -> dict[str, float]:
     }
 
 
-def workloads(targets: tuple[str, ...]) -> list[Json]:
-    """Parse `deployment/web sts/db` or `deployment web api`, as kubectl does."""
+def workload_kinds(paths: Iterable[str], earlier: Any = None) -> list[Any]:
+    """Return the descriptions in these files, after the `earlier` ones of a request."""
+    documents = read_documents(earlier, "workloadKinds") if isinstance(earlier, str) else [earlier or []]
+    documents += [document for path in paths for document in files.documents_in(path)]
+    return [entry for own in documents for entry in (own if isinstance(own, list) else [own])]
+
+
+def _kind_named(spelling: str) -> str | None:
+    """Return the kind that kubectl would take a word for, with its group if it is a described one."""
+    from simulator.operators.registry import configured
+
+    word, _, group = spelling.lower().partition(".")
+    if word in _WORKLOAD_KINDS and "." not in group.removeprefix("v1."):
+        return _WORKLOAD_KINDS[word]
+    kinds = (own for own in configured().all() if word in (own.kind.lower(), own.resource, own.short_name))
+    return next((own.name for own in kinds if own.pod_sets and group in ("", own.group)), None)
+
+
+def workloads(targets: tuple[str, ...], *, any_kind: bool = False) -> list[Json]:
+    """Parse `deployment/web sts/db` or `deployment web api`, as kubectl does.
+
+    With `any_kind`, a kind that is not known here is passed on, since the request or the service may describe it.
+    """
     if len(targets) > 1 and not any("/" in target for target in targets):
         targets = tuple(f"{targets[0]}/{name}" for name in targets[1:])
     found = []
@@ -115,7 +136,7 @@ def workloads(targets: tuple[str, ...]) -> list[Json]:
         spelling, slash, name = target.partition("/")
         if not slash or not name:
             raise InputError("name a workload as KIND/NAME, such as deployment/web.", object=target)
-        kind = _WORKLOAD_KINDS.get(spelling.lower().partition(".")[0])
+        kind = _kind_named(spelling) or (spelling if any_kind else None)
         if kind is None:
             hint = did_you_mean(spelling, _WORKLOAD_KINDS) or " Write KIND/NAME, and give the namespace with -n."
             raise InputError(f'"{spelling}" is not a kind of workload.{hint}', object=target)

@@ -16,6 +16,7 @@ _READS = schema.record(
     annotationKeys=_KEYS,
     parameters=schema.nullable(_KEYS),
     kinds=schema.array(_KIND),
+    workloadKinds=schema.array(schema.mapping({})),
 )
 
 

@@ -197,7 +197,8 @@ class _Check:
             self._typed(type(value)(), view, at, only_shape=True)
             for key, inner in _members(value, view, lambda problem: self.fail(at, problem)):
                 name = key if isinstance(key, str) else ""
-                self._literal(inner, type_inside(view, name), f"{at}.{key}" if name else f"{at}[{key}]")
+                own = next((own for own in (type_inside(view, name), type_inside(view, "")) if own is not Any), Any)
+                self._literal(inner, own, f"{at}.{key}" if name else f"{at}[{key}]")
         elif value is not None:
             self._typed(value, view, at)
 

@@ -95,13 +95,14 @@ class PodSetDescription(Conditional, frozen=True):
     unmodelled_if: tuple[Condition, ...] = ()
 
 
-class KindDescription(Strict, frozen=True):
+class KindDescription(Strict, frozen=True, kw_only=True):
     """A custom kind, and the pods that its operator makes of an object."""
 
     group: Annotated[str, msgspec.Meta(max_length=253)]
     kind: Annotated[str, msgspec.Meta(max_length=63)]
-    pod_sets: Annotated[tuple[PodSetDescription, ...], msgspec.Meta(max_length=100)] = ()
+    pod_sets: Annotated[tuple[PodSetDescription, ...], msgspec.Meta(max_length=100)]
     plural: str = ""
+    short_name: str = ""
     version: str = "v1"
     namespaced: bool = True
     unless: Conditions = ()

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cache, partial
 from importlib.resources import files
 from pathlib import Path
@@ -12,7 +12,9 @@ import msgspec
 from msgspec.structs import replace
 
 from scheduling.errors import InputError, LimitExceeded
+from scheduling.objects.base import ApiObject
 from scheduling.objects.decoding import decode
+from scheduling.objects.kinds import KindSpec
 from scheduling.text import shown
 from simulator.catalog.objects import api_group
 from simulator.manifests import Manifest, read_documents
@@ -34,6 +36,14 @@ class Kinds:
     def with_own(self, more: Iterable[KindDescription]) -> "Kinds":
         added = list(more)
         return Kinds([*self.own.values(), *added]) if added else self
+
+    def with_requested(self, descriptions: Any) -> "Kinds":
+        """Return these kinds with a request's `workloadKinds` over them."""
+        return self.with_own(read_descriptions(descriptions, "workloadKinds", self))
+
+    def to_fetch(self) -> list[KindSpec]:
+        """Return where an API server has each kind, for a sync."""
+        return [_spec_of(kind) for kind in self.all() if kind.pod_sets or kind.reads]
 
     def all(self) -> list[KindDescription]:
         return [*(built_in() | self.own).values()]
@@ -91,9 +101,9 @@ def read_descriptions(value: Any, source: str, known: Kinds | None = None) -> li
         title = f"description of {shown(entry['kind'])}" if named else f"{source}[{index}]"
         if named and "apiVersion" in entry:
             raise InputError("is a manifest, where a description with group, kind and podSets belongs.", object=title)
-        kind = decode(entry, KindDescription, object=title)
-        if not entry.keys() & {"podSets", "reads"}:
+        if named and "podSets" not in entry and entry.keys() <= {"group", "kind"}:
             raise InputError("needs podSets. For a kind that makes no pods, write `podSets: []`.", object=title)
+        kind = decode(entry, KindDescription, object=title)
         if found.setdefault(kind.name, kind) is not kind:
             raise InputError("is given twice.", object=title)
     together = (known or Kinds()).with_own(found.values())
@@ -115,11 +125,21 @@ def configured() -> Kinds:
         raise InputError(str(error), field=SETTING) from None
 
 
+def kinds_of(request: Mapping[str, Any]) -> Kinds:
+    """Return the descriptions by which a request's manifests are scrubbed."""
+    return configured().with_requested(request.get("workloadKinds"))
+
+
 @cache
 def built_in() -> dict[str, KindDescription]:
     paths = sorted(files(__package__).joinpath("built_in").iterdir(), key=lambda path: path.name)
     entries = [entry for path in paths for entry in read_documents(path.read_bytes(), path.name)[0]]
     return {kind.name: kind for kind in decode(entries, list[KindDescription])}
+
+
+def _spec_of(kind: KindDescription) -> KindSpec:
+    view: Any = msgspec.defstruct(kind.kind, [], bases=(ApiObject,), namespace={"qualified_kind": kind.name})
+    return KindSpec(view, f"{kind.group}/{kind.version}", kind.resource, custom=True)
 
 
 def _moved(value: Any, at: str) -> Any:

@@ -93,9 +93,9 @@ class Request(Strict, frozen=True):
         msgspec.Meta(description="KIND or KIND/NAMESPACE/NAME. These stay in `unmodelled`, but leave `complete` true."),
     ] = ()
     workload_kinds: Annotated[
-        Any,
+        str | dict[str, Any] | tuple[dict[str, Any], ...],
         msgspec.Meta(description="Descriptions of your own kinds that make pods, as data or as YAML or JSON text."),
-    ] = None
+    ] = ()
     kubernetes_version: Annotated[
         str | None,
         msgspec.Meta(description="Such as \"1.33\". By default the synced server's, or else the newest kubelet's."),

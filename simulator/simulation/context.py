@@ -21,7 +21,6 @@ from simulator.control_plane import ControlPlane, Progress, Settings
 from simulator.controllers.autoscalers import autoscalers_in
 from simulator.devices import node_group_notices, plugins_wanted_by
 from simulator.node_groups import NodeSource, add_objects, check_node_count, objects_of
-from simulator.operators.registry import read_descriptions
 from simulator.schema.questions import QUESTIONS, ScalingRequest
 from simulator.schema.request import Request, SchedulerChoice
 from simulator.simulation.application import check_pod_count
@@ -40,7 +39,7 @@ class SimulationContext(Generic[R]):
     def __init__(self, request: R, base: Snapshot | None) -> None:
         self.request, self.spec = request, QUESTIONS[request.kind]
         base = base or Snapshot(Catalog())
-        self.kinds = kinds = base.kinds.with_own(read_descriptions(request.workload_kinds, "workloadKinds", base.kinds))
+        self.kinds = kinds = base.kinds.with_requested(request.workload_kinds)
         snapshot = base.overlaid(request.snapshot).described_by(kinds)
         self.kubernetes, self._version_notices = choose_version(request, snapshot)
         snapshot = snapshot.under(self.kubernetes)

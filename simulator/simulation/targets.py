@@ -51,7 +51,11 @@ class Targets:
 
     def custom(self, kind: str, namespace: str, name: str, about: str, field: str) -> Expansion | None:
         """Return an object of a described kind, written as KIND or KIND.GROUP. Return None for any other kind."""
-        kinds = [own for own in self._context.kinds.all() if kind.lower() in (own.kind.lower(), own.name.lower())]
+        kinds = [
+            own
+            for own in self._context.kinds.all()
+            if kind.lower() in (own.kind.lower(), own.name.lower(), own.resource, own.short_name or own.resource)
+        ]
         keys = [(own.group, ObjectRef(own.kind, namespace, name)) for own in kinds if own.pod_sets]
         found = next((self._custom[key] for key in keys if key in self._custom), None)
         if view := self._kinds.get(kind.lower()):  # A built-in kind comes before one that borrows its name.

@@ -50,7 +50,7 @@ def test_no_secret_is_stored_or_can_be_read_back(api):
 
 def test_purge_removes_what_an_earlier_release_stored(api, monkeypatch):
     with monkeypatch.context() as earlier:
-        earlier.setattr("workers.clusters.scrub", lambda manifest: manifest)
+        earlier.setattr("workers.clusters.scrub", lambda manifest, kinds=None: manifest)
         earlier.setattr("workers.jobs.scrub_scheduler", lambda config: config)
         earlier.setattr("scheduling.framework.configuration.without_login", lambda url: url)
         jobs = store_secrets(api)

@@ -14,6 +14,7 @@ import urllib3
 from scheduling.objects.kinds import KindSpec
 from simulator.kinds import served_kinds
 from simulator.manifests import Manifest
+from simulator.operators.registry import configured
 from simulator.scrubbing import scrub
 from simulator.store.deltas import sharing
 from workers.sync.errors import SyncError
@@ -56,7 +57,7 @@ class KubernetesClient:
         self._login = kubeconfig, context
         self._timeout = timeout
         self._page_size = page_size
-        self.kinds = kinds or served_kinds()
+        self.kinds = kinds or [*served_kinds(), *configured().to_fetch()]
         self._scrub = scrub
         self._renewing = threading.Lock()
         self._session = Session(find_access(kubeconfig, context))

@@ -1,6 +1,6 @@
 """Chooses and orders the blocks of a printed report. Text and Markdown both print these blocks."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from api.cli.output import own_sections
 from api.cli.output.blocks import Block, Footer, Headline, Note, Notes, Row, Table
@@ -35,6 +35,7 @@ def _blocks(report: Report, verbose: bool) -> Iterator[Table | Notes]:
     yield Table("Workloads", ["Workload", "Kind", ">Placed", ">Wanted", ">Nodes"], [*map(_workload_row, workloads)])
     gangs = [*{own.gang.name: _gang_row(own.gang) for own in workloads if own.gang}.values()]
     yield Table("Gangs below their minimum", ["Gang", "System", ">Minimum", ">Running", ">Would fit"], gangs)
+    yield _pod_sets(workloads)
     yield Notes("Why not", [note for note in map(_why_not, workloads) if note.lines])
     if verbose:
         yield Notes("Requirements of a pod", [note for note in map(_requirements, workloads) if note.lines])
@@ -67,10 +68,30 @@ def _why_not(workload: WorkloadReport) -> Note:
 
 
 def _requirements(workload: WorkloadReport) -> Note:
-    requests = [f"{name} {rounded_amount(name, value)}" for name, value in workload.requests.items() if value]
+    if len(workload.pod_sets or ()) > 1:
+        return Note(workload.ref.key, [f"{own.name}: {_in_words(own.requests)}" for own in workload.pod_sets or ()])
     selector = [f"{label}={value}" for label, value in workload.node_selector.items()]
-    line = (", ".join(requests) or "no requests") + (f", on nodes with {', '.join(selector)}" if selector else "")
+    line = _in_words(workload.requests) + (f", on nodes with {', '.join(selector)}" if selector else "")
     return Note(workload.ref.key, [line])
+
+
+def _in_words(requests: Mapping[str, int]) -> str:
+    return (
+        ", ".join(f"{name} {rounded_amount(name, value)}" for name, value in requests.items() if value) or "no requests"
+    )
+
+
+def _pod_sets(workloads: list[WorkloadReport]) -> Table:
+    rows = [
+        Row(
+            [workload.ref.key, own.name, f"{own.placed:,}", f"{own.desired:,}", _in_words(own.requests)],
+            own.placed < own.desired,
+        )
+        for workload in workloads
+        for own in workload.pod_sets or ()
+        if len(workload.pod_sets or ()) > 1
+    ]
+    return Table("Pod sets", ["Workload", "Pod set", ">Placed", ">Wanted", "Each pod asks for"], rows)
 
 
 def _pods_by_node(workloads: list[WorkloadReport]) -> Notes:

@@ -183,6 +183,15 @@ class Document(Manifests):
         return super().write([value])
 
 
+class Descriptions(Manifests):
+    """A text box for the descriptions of workload kinds."""
+
+    style = Style.OBJECTS
+
+    def write(self, value: Any) -> list[str]:
+        return super().write([value] if isinstance(value, dict) else value)
+
+
 class Configuration(Document):
     """A text box for a KubeSchedulerConfiguration."""
 

@@ -6,6 +6,7 @@ from api.fields import Style, TextField, text_fields
 from api.pages.forms.fields import (
     Choice,
     Configuration,
+    Descriptions,
     Document,
     Field,
     Gates,
@@ -23,6 +24,7 @@ from api.pages.forms.fields import (
 )
 from scheduling.plugins.presets import PRESETS
 from simulator.kinds import WORKLOAD_KINDS
+from simulator.operators.registry import configured
 from simulator.schema.questions import QuestionSpec
 from simulator.store.models import Cluster
 
@@ -60,16 +62,26 @@ def _apps(hint: str) -> Section:
 
 
 def _workloads(title: str, offered: list[str], fields: list[Field], more: list[Field], instead: str) -> Section:
-    kinds = _options(*(("" if kind == "Deployment" else kind, kind) for kind in offered))
+    def kinds() -> list[tuple[str, str]]:
+        described = sorted(own.name if own.kind in offered else own.kind for own in configured().all() if own.pod_sets)
+        return [("" if kind == "Deployment" else kind, kind) for kind in dict.fromkeys([*offered, *described])]
+
     which = [
         Choice("kind", "Kind", options=kinds),
         Field("namespace", "Namespace", placeholder="default"),
         Field("name", "Name"),
     ]
+    pod_set = Field("podSet", "Pod set", "Of a custom kind that has several.", "e.g. worker", wide=True)
     return Section(
         title,
         hint="Name workloads that the cluster already has.",
-        rows=Rows("workloads", "workload", which + fields, more, "Limits and other resources"),
+        rows=Rows(
+            "workloads",
+            "workload",
+            which + fields,
+            [*more, pod_set],
+            "Limits and other resources" if more else "Pod set",
+        ),
         more_title="Paste or upload manifests instead",
         more=_apps(instead).fields,
     )
@@ -111,6 +123,7 @@ _RUNS = [
     ),
     Choice("tieBreak", "Ties are broken", options=_options(("", "At random"), ("fixed", "In one fixed order"))),
     Names("allow", "Allow", "These may be unmodelled in a complete answer.", "KIND or KIND/NAMESPACE/NAME", wide=True),
+    Descriptions("workloadKinds", "Workload kinds", "Descriptions of your own kinds that make pods."),
 ]
 _SCHEDULER = Section(
     "Scheduler",

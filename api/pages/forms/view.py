@@ -66,7 +66,7 @@ class FormView(View):
         if large:
             form.input("snapshot").notice = UPLOAD_AGAIN
             try:
-                asked["snapshot"] = uploads.read_snapshot(large)
+                asked["snapshot"] = uploads.read_snapshot(large, asked.get("workloadKinds"))
             except InputError as error:
                 form.input("snapshot").error = str(error)
         if form.has_errors:

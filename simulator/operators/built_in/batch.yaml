@@ -2,6 +2,7 @@
 
 - group: leaderworkerset.x-k8s.io
   kind: LeaderWorkerSet
+  shortName: lws
   unmodelledOnUpdate:
   - spec.rolloutStrategy.rollingUpdateConfiguration.maxSurge
   - spec.rolloutStrategy.rollingUpdateConfiguration.partition
@@ -58,6 +59,7 @@
 
 - group: batch.volcano.sh
   kind: Job
+  shortName: vcjob
   version: v1alpha1
   finished: {status.state.phase: [Completed, Failed, Aborted, Terminated]}
   update: Immutable
@@ -212,6 +214,7 @@
 
 - group: trainer.kubeflow.org
   kind: TrainingRuntime
+  podSets: []
   version: v1alpha1
   reads: &trainingRuntime
     spec.mlPolicy.{numNodes,mpi.runLauncherAsNode}: value
@@ -223,6 +226,7 @@
 
 - group: trainer.kubeflow.org
   kind: ClusterTrainingRuntime
+  podSets: []
   version: v1alpha1
   namespaced: false
   reads: *trainingRuntime
@@ -242,6 +246,7 @@
 
 - group: sparkoperator.k8s.io
   kind: SparkApplication
+  shortName: sparkapp
   finished: {status.applicationState.state: [COMPLETED, FAILED]}
   version: v1beta2
   suspend: spec.suspend

@@ -75,6 +75,7 @@
 
 - group: kafka.strimzi.io
   kind: KafkaNodePool
+  version: v1beta2
   labels: {strimzi.io/cluster: "metadata.labels[strimzi.io/cluster]", strimzi.io/pool-name: $name}
   otherLabels: {strimzi.io/kind: Kafka, strimzi.io/name: "${metadata.labels[strimzi.io/cluster]}-kafka"}
   derive: kafkaNodePool
@@ -95,6 +96,7 @@
 
 - group: kafka.strimzi.io
   kind: Kafka
+  version: v1beta2
   labels: {strimzi.io/cluster: $name}
   otherLabels: {strimzi.io/kind: Kafka}
   derive: kafka
@@ -152,6 +154,7 @@
 
 - group: elasticsearch.k8s.elastic.co
   kind: Elasticsearch
+  plural: elasticsearches
   labels: {elasticsearch.k8s.elastic.co/cluster-name: $name}
   otherLabels: {common.k8s.elastic.co/type: elasticsearch}
   podSets:

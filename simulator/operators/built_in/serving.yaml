@@ -2,6 +2,7 @@
 
 - group: argoproj.io
   kind: Rollout
+  shortName: ro
   version: v1alpha1
   update:
   - {when: spec.strategy.blueGreen, then: BlueGreen}
@@ -25,6 +26,7 @@
 
 - group: apps.openshift.io
   kind: DeploymentConfig
+  shortName: dc
   unless: spec.test
   update: [{when: {spec.strategy.type: Recreate}, then: Recreate}, Rolling]
   unmodelledOnUpdate: [{spec.strategy.type: Custom}, spec.paused]
@@ -70,6 +72,7 @@
 
 - group: serving.knative.dev
   kind: Service
+  shortName: ksvc
   elastic: true
   update: BlueGreen
   labels: {serving.knative.dev/service: $name}
@@ -114,6 +117,7 @@
 
 - group: serving.kserve.io
   kind: InferenceService
+  shortName: isvc
   version: v1beta1
   unless:
   - {"metadata.annotations[serving.kserve.io/deploymentMode]": ModelMesh}
@@ -146,6 +150,7 @@
 
 - group: serving.kserve.io
   kind: ServingRuntime
+  podSets: []
   version: v1alpha1
   reads: &servingRuntime
     spec: pod
@@ -154,12 +159,14 @@
 
 - group: serving.kserve.io
   kind: ClusterServingRuntime
+  podSets: []
   version: v1alpha1
   namespaced: false
   reads: *servingRuntime
 
 - group: kubevirt.io
   kind: VirtualMachineInstance
+  shortName: vmi
   unless: {status.phase: [Succeeded, Failed]}
   elastic: true
   update: OnDelete
@@ -192,6 +199,7 @@
 
 - group: kubevirt.io
   kind: VirtualMachine
+  shortName: vm
   unless: derived.isStopped
   elastic: true
   update: OnDelete
@@ -227,6 +235,7 @@
 
 - group: instancetype.kubevirt.io
   kind: VirtualMachineInstancetype
+  podSets: []
   version: v1beta1
   reads: &instancetype
     spec.cpu.{guest,dedicatedCPUPlacement,isolateEmulatorThread}: value
@@ -236,6 +245,7 @@
 
 - group: instancetype.kubevirt.io
   kind: VirtualMachineClusterInstancetype
+  podSets: []
   version: v1beta1
   namespaced: false
   reads: *instancetype

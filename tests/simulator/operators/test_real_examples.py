@@ -1,4 +1,4 @@
-"""Other projects' own examples, with the pods that their operators' source says they make. The answers are model-labelled."""
+"""Other projects' own examples, with the pods that they make. The answers are model-labelled from their source."""
 
 import json
 from collections import Counter

@@ -82,12 +82,12 @@ class LiveCluster:
         path.write_text(json.dumps(config))
         return str(path)
 
-    def install(self, resource, version):
-        """Defines a custom kind, and makes one object of it."""
+    def install(self, resource, version, namespaced=None):
+        """Defines a custom kind, and makes one object of it: `namespaced`, or else one with no namespace."""
         schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
         spec = {
             "group": resource.group,
-            "scope": "Cluster",
+            "scope": "Namespaced" if namespaced else "Cluster",
             "names": {"kind": resource.kind, "plural": resource.plural},
         }
         spec["versions"] = [{"name": version, "served": True, "storage": True, "schema": schema}]
@@ -99,7 +99,7 @@ class LiveCluster:
 
         def create():
             with suppress(ApiError, StopIteration):
-                return Store(self.plane).create(made)
+                return Store(self.plane).create(namespaced or made)
 
         wait_until(create, f"{resource.plural} to be served")
 

@@ -9,6 +9,9 @@ import pytest
 from scheduling.errors import InputError
 from simulator.kinds import all_kinds, served_kinds
 from simulator.manifests import read_manifests
+from simulator.operators.registry import Kinds
+from tests.builders import ask
+from tests.operator_builders import leader_worker_set, pod_sets, template
 from workers.sync import KubernetesClient, SyncError, take_snapshot
 
 BUILT_IN = [resource.name for resource in served_kinds() if not resource.custom]
@@ -23,7 +26,8 @@ def test_the_shipped_role_reads_the_kinds_fetched_and_nothing_else():
         for plural in rule["resources"]
         for verb in rule["verbs"]
     ]
-    assert sorted(granted) == sorted((r.group, r.plural, verb) for r in served_kinds() for verb in ("list", "watch"))
+    fetched = [*served_kinds(), *Kinds().to_fetch()]
+    assert sorted(granted) == sorted((r.group, r.plural, verb) for r in fetched for verb in ("list", "watch"))
     assert {"secrets", "configmaps"}.isdisjoint(plural for _, plural, _ in granted)
 
 
@@ -50,6 +54,19 @@ def test_a_forbidden_kind_is_named_but_one_that_does_not_exist_is_not(live):
     info = take_snapshot(KubernetesClient(live.kubeconfig(token)))[-1]
     assert info["forbidden"] == ["PodDisruptionBudget", "Device"]
     assert {"PodDisruptionBudget", "Device", "Reservation"}.isdisjoint(info["fetched"])
+
+
+def test_an_operators_kind_is_fetched_where_it_exists_with_only_what_is_read(live):
+    (resource,) = (spec for spec in Kinds().to_fetch() if spec.kind == "LeaderWorkerSet")
+    made = leader_worker_set(1)
+    made["spec"]["leaderWorkerTemplate"]["workerTemplate"] = template("100m", env=live.secret)
+    live.install(resource, "v1", made | {"metadata": {"name": "llm", "namespace": "default"}})
+    snapshot = take_snapshot(KubernetesClient(live.kubeconfig()))
+    assert live.secret not in json.dumps(snapshot)
+    assert "Rollout.argoproj.io" not in snapshot[-1]["fetched"] + snapshot[-1]["forbidden"]
+    report = ask("horizontal", snapshot, workloads=[{"kind": "LeaderWorkerSet", "name": "llm", "replicas": 2}])
+    assert pod_sets(report) == {"leader": (2, 2), "worker": (2, 2)}
+    live.plane.request("DELETE", "/apis/leaderworkerset.x-k8s.io/v1/namespaces/default/leaderworkersets/llm")
 
 
 def test_a_custom_kind_is_read_in_whichever_version_is_served(live):
