@@ -269,6 +269,6 @@ def _causes(gang: Gang, fitted: int, failed: Attempt) -> tuple[Cause, ...]:
 
 
 def _without_partners(gang: Gang, absent: Iterable[GangRef]) -> Failure:
-    names = listed(shown(ref.key) for ref in absent)
+    names = listed(shown(ref.key.removesuffix("/")) for ref in absent)
     detail = f"Its gang {gang.name} only starts together with {names}, and there is no pod of that."
     return Failure.before_filters(f"can't find gang, gangName: {names}", Cause(f"waits for the gang {names}", detail))

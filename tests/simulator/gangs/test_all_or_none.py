@@ -5,7 +5,7 @@ from random import Random
 
 import pytest
 
-from tests import builders
+from tests import builders, dra_builders
 from tests.builders import deployment, manifest, node, nodes_by_pod, placed, pod, running, stateful_set
 from tests.gang_builders import SYSTEMS, gang, job, queue
 
@@ -163,6 +163,14 @@ def test_a_gang_that_fails_gives_back_the_volumes_that_it_bound(ask):
     apps = [*objects, job("train", 2, 1, volumes=volumes, **joins), job("after", 1, 1, volumes=volumes)]
     report = ask("apps", [*TWO_NODES, *storage], apps)
     assert (counts(report), report["workloads"][0]["gang"]["fitted"]) == ({"train": 0, "after": 1}, 1)
+
+
+def test_a_gang_that_fails_gives_back_the_devices_that_it_claimed(ask):
+    objects, joins = gang("Coscheduling", 3)
+    snapshot = [*dra_builders.gpu_node(gpus=2), dra_builders.device_class(), dra_builders.template()]
+    claims = dra_builders.from_template()
+    report = ask("apps", snapshot, [*objects, job("train", 3, 1, **claims, **joins), job("after", 2, 1, **claims)])
+    assert (counts(report), report["workloads"][0]["gang"]["fitted"]) == ({"train": 0, "after": 2}, 2)
 
 
 @pytest.mark.parametrize("seed", range(40))
