@@ -36,6 +36,7 @@ def test_a_whole_report():
         "complete": True,
         "verdict": "yes",
         "summary": "All 2 pods fit.",
+        "kubernetesVersion": "1.34",
         "workloads": [web | {"replicasOnNodes": {"n1": 2}, "message": None, "reasons": {}, "cause": None}],
         "placements": [
             {"pod": f"shop/web-{n}", "workload": "Deployment/shop/web", "node": "n1", "annotations": {}} for n in (0, 1)
