@@ -1,7 +1,7 @@
 """Answers how many nodes must be added, and of which groups.
 
-`bound` proves what no plan can beat, and proposes a first plan. `search` and `mix` choose plans, and `evaluator`
-schedules them.
+`bound` proves what no plan can beat, and proposes a first plan. `search` chooses plans, and `evaluate` schedules
+them.
 """
 
 import math
@@ -11,13 +11,13 @@ from simulator.control_plane import Progress
 from simulator.control_plane.may_lose import MayLose
 from simulator.devices import usage_of
 from simulator.emulators.prediction.bound import Bound
-from simulator.emulators.prediction.demand import Demand
+from simulator.emulators.prediction.bound.demand import Demand
 from simulator.emulators.prediction.effort import Effort
-from simulator.emulators.prediction.evaluator import PlanEvaluation, PlanEvaluator
-from simulator.emulators.prediction.growth import Growth
+from simulator.emulators.prediction.evaluate import PlanEvaluation, PlanEvaluator
+from simulator.emulators.prediction.evaluate.growth import Growth
 from simulator.emulators.prediction.options import NodeGroupOptions
-from simulator.emulators.prediction.search import Search
-from simulator.emulators.prediction.strategy import find_plan
+from simulator.emulators.prediction.search import find_plan
+from simulator.emulators.prediction.search.counts import Search
 from simulator.emulators.prediction.wording import Obstacle, plan_in_words
 from simulator.node_groups import ACCESS_SWITCH
 from simulator.schema.questions import AccessSwitch, PlanTotals, PredictionRequest, PredictionSection

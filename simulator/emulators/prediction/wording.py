@@ -8,9 +8,9 @@ from scheduling.objects.pod import Pod
 from scheduling.text import counted, exact_amount, listed
 from simulator import limits
 from simulator.control_plane.node_loss import spread_in_words
+from simulator.emulators.prediction.bound.headroom import Headroom
 from simulator.emulators.prediction.doubts import doubts_about
-from simulator.emulators.prediction.evaluator import PlanEvaluation, Unmet
-from simulator.emulators.prediction.headroom import Headroom
+from simulator.emulators.prediction.evaluate import PlanEvaluation, Unmet
 from simulator.emulators.prediction.options import NodeGroupOptions
 from simulator.report.summary import pod_count
 from simulator.schema.questions import PredictionRequest

@@ -7,11 +7,10 @@ import pytest
 
 from benchmarks.exhaustive import as_apps, compare, instance
 from simulator.emulators import prepare, simulate
-from simulator.emulators.prediction import pools
-from simulator.emulators.prediction.bound import Bound
-from simulator.emulators.prediction.demand import Demand
+from simulator.emulators.prediction.bound import Bound, pools
+from simulator.emulators.prediction.bound.demand import Demand
 from simulator.emulators.prediction.effort import Effort
-from simulator.emulators.prediction.evaluator import PlanEvaluator
+from simulator.emulators.prediction.evaluate import PlanEvaluator
 from tests.builders import daemon_set, pod
 
 

@@ -17,7 +17,7 @@ from scheduling.plugins.inter_pod_affinity.terms import BoundTerms, Rule, terms_
 from scheduling.plugins.node_resources.fit import NodeResourcesFit
 from scheduling.plugins.pod_topology_spread import PodTopologySpread
 from scheduling.plugins.pod_topology_spread.constraints import Constraint, constraints_of
-from simulator.emulators.prediction.dry_run import DemandDryRun
+from simulator.emulators.prediction.bound.dry_run import DemandDryRun
 
 
 def alike(pods: Iterable[Pod]) -> list[list[Pod]]:

@@ -9,7 +9,7 @@ import math
 
 from simulator.emulators.prediction.effort import Effort
 from simulator.emulators.prediction.options import Counts, changed
-from simulator.emulators.prediction.search import HASTE, Search
+from simulator.emulators.prediction.search.counts import HASTE, Search
 
 _MOST_EFFORT = 800_000
 _MOST_RUNS = 150

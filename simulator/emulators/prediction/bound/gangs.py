@@ -2,14 +2,11 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import groupby
-from operator import attrgetter
 
 from scheduling.objects.base import ObjectRef
 from scheduling.objects.pod import Pod
 from simulator.control_plane import ControlPlane
-from simulator.emulators.prediction.spares import Spares
-from simulator.gangs.gang import Gang, in_all_nodes, total_of
+from simulator.gangs.gang import Gang, total_of
 from simulator.gangs.membership import GangRef, gang_of
 from simulator.gangs.volcano import VolcanoGang
 from simulator.kinds import traits_of
@@ -20,7 +17,7 @@ def held_back(plane: ControlPlane, wanted: Iterable[Pod], pending: Iterable[Pod]
     held: list[ObjectRef] = []
     asked: dict[str | None, Counter[str]] = {}
     others = _by_gang(pending)
-    for gang, pods in _gangs(plane, wanted):
+    for gang, pods in gangs_among(plane, wanted):
         members = pods + others.get(gang.ref, [])
         # While old pods still ran, the gang may have had its minimum.
         is_new = not any(plane.snapshot.state.members.read(pod.workload) for pod in pods)
@@ -35,7 +32,7 @@ def held_back(plane: ControlPlane, wanted: Iterable[Pod], pending: Iterable[Pod]
 
 def free_to_start(plane: ControlPlane, wanted: Sequence[Pod], pending: Sequence[Pod]) -> dict[Pod, Sequence[Pod]]:
     """Return the pending members that only the lack of nodes can hold back, each with those that must fit with it."""
-    gangs = list(_gangs(plane, (*wanted, *pending)))
+    gangs = list(gangs_among(plane, (*wanted, *pending)))
     asked: defaultdict[str | None, Counter[str]] = defaultdict(Counter)
     for gang, pods in gangs:
         asked[gang.queue].update(total_of(pods) | gang.min_resources)
@@ -63,34 +60,7 @@ def in_whole_gangs(sure: list[Pod], free: Mapping[Pod, Sequence[Pod]]) -> list[P
     return [pod for pod in sure if pod not in held]
 
 
-def gangs_beyond_help(plane: ControlPlane, pending: Iterable[Pod], spares: Spares) -> set[Pod]:
-    """Return the pending members of the gangs that would not reach their minimums on any number of new nodes."""
-    hopeless: set[Pod] = set()
-    for gang, pods in _gangs(plane, pending):
-        gang.start_count(pods)
-        if gang.lacking and any(not spares.have(name) for name in _lacking_in_all_nodes(plane, gang)):
-            hopeless.update(pods)
-        for template, replicas in groupby(pods if gang.lacking else (), attrgetter("template")):
-            same = list(replicas)
-            # An affinity may be for another member, which has no node now.
-            may_follow = template.spec.affinity.pod_affinity.required
-            if may_follow or plane.scheduler.fits(same[0]) or spares.any_takes(same[0]):
-                for member in same:
-                    gang.count(member)
-        if gang.lacking:
-            hopeless.update(pods)
-            hopeless.update(pod for ref in gang.partners for pod in plane.gangs.waiting(plane, ref))
-    return hopeless
-
-
-def _lacking_in_all_nodes(plane: ControlPlane, gang: Gang) -> list[str]:
-    """Return the resources of a gang's `minResources` that keep it from being tried."""
-    cluster, wanted = plane.cluster, gang.min_resources if gang.shortage() else Counter()
-    free = {name: in_all_nodes(cluster, cluster.allocatable_of(name) - cluster.requested_of(name)) for name in wanted}
-    return list(wanted - Counter(free))
-
-
-def _gangs(plane: ControlPlane, pods: Iterable[Pod]) -> Iterator[tuple[Gang, list[Pod]]]:
+def gangs_among(plane: ControlPlane, pods: Iterable[Pod]) -> Iterator[tuple[Gang, list[Pod]]]:
     return ((gang, own) for own in _by_gang(pods).values() if (gang := plane.gangs.read(plane, own[0])))
 
 

@@ -3,12 +3,12 @@
 import math
 from collections.abc import Iterator
 
-from simulator.emulators.prediction.demand import Demand
+from simulator.emulators.prediction.bound.demand import Demand
 from simulator.emulators.prediction.effort import Effort
-from simulator.emulators.prediction.mix import Mixer
 from simulator.emulators.prediction.options import Counts, NodeGroupOptions
-from simulator.emulators.prediction.search import Search
-from simulator.emulators.prediction.sweep import sweep
+from simulator.emulators.prediction.search.counts import Search
+from simulator.emulators.prediction.search.mix import Mixer
+from simulator.emulators.prediction.search.sweep import sweep
 
 _COARSE = 100
 """While the mix may still change, a plan is only found to within one part in this many."""

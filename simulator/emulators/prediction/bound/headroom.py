@@ -12,7 +12,7 @@ from scheduling.objects.quantity import PODS
 from scheduling.text import listed
 from simulator.control_plane.staying import goes_with_its_node
 from simulator.devices import ResourceUse, amounts_of, usage_of
-from simulator.emulators.prediction.dry_run import DemandDryRun
+from simulator.emulators.prediction.bound.dry_run import DemandDryRun
 
 
 class Headroom:

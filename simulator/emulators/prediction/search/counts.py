@@ -8,8 +8,8 @@ import math
 from collections.abc import Iterator
 
 from simulator.emulators.prediction.bound import Bound
-from simulator.emulators.prediction.evaluator import PlanEvaluation, PlanEvaluator
-from simulator.emulators.prediction.growth import Growth
+from simulator.emulators.prediction.evaluate import PlanEvaluation, PlanEvaluator
+from simulator.emulators.prediction.evaluate.growth import Growth
 from simulator.emulators.prediction.options import Counts, NodeGroupOptions, changed
 
 _MOST_BLIND_STEPS = 2

@@ -15,11 +15,11 @@ from typing import NamedTuple
 import numpy as np
 
 from scheduling.node_table import MISSING
-from simulator.emulators.prediction.demand import Demand
-from simulator.emulators.prediction.measure import Limit
+from simulator.emulators.prediction.bound.demand import Demand
+from simulator.emulators.prediction.bound.measure import Limit
+from simulator.emulators.prediction.bound.pools import Batch, Pool, batches_of, pools_of
+from simulator.emulators.prediction.bound.program import Program, Terms
 from simulator.emulators.prediction.options import Counts, NodeGroupOptions
-from simulator.emulators.prediction.pools import Batch, Pool, batches_of, pools_of
-from simulator.emulators.prediction.program import Program, Terms
 from simulator.schema.questions import PredictionRequest
 
 _MOST_PARTS = 4

@@ -4,11 +4,11 @@ import math
 from collections import Counter
 from fractions import Fraction
 
-from simulator.emulators.prediction.demand import Demand
-from simulator.emulators.prediction.evaluator import PlanEvaluation, Unmet
-from simulator.emulators.prediction.measure import Limit
+from simulator.emulators.prediction.bound.demand import Demand
+from simulator.emulators.prediction.bound.measure import Limit
+from simulator.emulators.prediction.evaluate import PlanEvaluation, Unmet
+from simulator.emulators.prediction.evaluate.spares import Opening
 from simulator.emulators.prediction.options import Counts, NodeGroupOptions
-from simulator.emulators.prediction.spares import Opening
 from simulator.schema.questions import PredictionRequest
 
 

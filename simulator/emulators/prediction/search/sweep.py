@@ -5,7 +5,7 @@ from itertools import islice
 
 from simulator.emulators.prediction.effort import Effort
 from simulator.emulators.prediction.options import Counts, NodeGroupOptions
-from simulator.emulators.prediction.search import Search
+from simulator.emulators.prediction.search.counts import Search
 
 _SWEEP_EFFORT = 50_000
 _MOST_SWEPT = 4000

@@ -16,11 +16,11 @@ from simulator.control_plane.staying import goes_with_its_node, outlasts_an_outa
 from simulator.control_plane.successors import newer_template, replacement_of
 from simulator.controllers.daemon_set import node_of
 from simulator.devices import amounts_of
-from simulator.emulators.prediction.dry_run import DemandDryRun, is_daemon, nodes_named
-from simulator.emulators.prediction.feasible_nodes import FeasibleNodes, alike
-from simulator.emulators.prediction.gangs import in_whole_gangs
-from simulator.emulators.prediction.headroom import Headroom
-from simulator.emulators.prediction.measure import Limit, Measure, Size
+from simulator.emulators.prediction.bound.dry_run import DemandDryRun, is_daemon, nodes_named
+from simulator.emulators.prediction.bound.feasible_nodes import FeasibleNodes, alike
+from simulator.emulators.prediction.bound.gangs import in_whole_gangs
+from simulator.emulators.prediction.bound.headroom import Headroom
+from simulator.emulators.prediction.bound.measure import Limit, Measure, Size
 from simulator.emulators.prediction.options import NodeGroupOptions
 from simulator.kinds import traits_of
 from simulator.schema.questions import PredictionRequest

@@ -7,8 +7,8 @@ import numpy as np
 
 from scheduling.arrays import Floats, Ints
 from scheduling.objects.node import ZONE
-from simulator.emulators.prediction.demand import Demand, PodClass
-from simulator.emulators.prediction.measure import Size
+from simulator.emulators.prediction.bound.demand import Demand, PodClass
+from simulator.emulators.prediction.bound.measure import Size
 
 _MOST_POOLS = 48
 _MOST_FLOWS = 4000

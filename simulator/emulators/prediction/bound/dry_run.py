@@ -13,7 +13,7 @@ from scheduling.objects.pod import Pod
 from scheduling.objects.volumes import PersistentVolume, PersistentVolumeClaim
 from simulator.control_plane import ControlPlane, Progress, Settings
 from simulator.controllers.daemon_set import node_of
-from simulator.emulators.prediction.gangs import free_to_start, held_back
+from simulator.emulators.prediction.bound.gangs import free_to_start, held_back
 from simulator.emulators.prediction.options import Counts, NodeGroupOptions
 from simulator.kinds import traits_of
 from simulator.node_groups import objects_of

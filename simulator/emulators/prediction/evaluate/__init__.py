@@ -12,13 +12,13 @@ from simulator import devices
 from simulator.control_plane import ControlPlane
 from simulator.control_plane.node_loss import Loss, failure_domains, lose, outage_assumptions
 from simulator.controllers.daemon_set import node_of
-from simulator.emulators.prediction.demand import Demand
-from simulator.emulators.prediction.dry_run import is_daemon
+from simulator.emulators.prediction.bound.demand import Demand
+from simulator.emulators.prediction.bound.dry_run import is_daemon
+from simulator.emulators.prediction.bound.feasible_nodes import alike
 from simulator.emulators.prediction.effort import Effort
-from simulator.emulators.prediction.feasible_nodes import alike
-from simulator.emulators.prediction.gangs import gangs_beyond_help
+from simulator.emulators.prediction.evaluate.gangs import gangs_beyond_help
+from simulator.emulators.prediction.evaluate.spares import Spares
 from simulator.emulators.prediction.options import Counts, NodeGroupOptions
-from simulator.emulators.prediction.spares import Spares
 from simulator.schema.questions import PredictionRequest
 from simulator.simulation.change import deploy
 from simulator.simulation.context import SimulationContext
