@@ -300,6 +300,12 @@ class ControlPlane:
             else:
                 self._schedule_admitted(workload, run)
 
+    def leaves_to_the_scheduler(self, pods: Sequence[Pod]) -> bool:
+        """Return whether `run` would only give each of these new pods to the scheduler, as it is. Ask a fork."""
+        if self._successors or self.gangs.enrol(pods) or (self.kueue and self.kueue.manages_any(pods)):
+            return False
+        return not (self._copies_topology_labels and any(selects_by_topology_labels(pod.template) for pod in pods))
+
     def _announce(self, pods: Sequence[Pod]) -> None:
         """Let the queues and the gangs know of these pending pods, before any is tried, and of any that are gone."""
         self.gangs.enrol(self.kueue.submit(pods) if self.kueue else pods)

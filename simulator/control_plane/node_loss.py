@@ -1,7 +1,8 @@
 """Takes nodes out of service and reschedules their pods."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Literal
 
 from msgspec.structs import replace
@@ -167,14 +168,15 @@ def outage_assumptions(evicted: Iterable[Pod]) -> list[Notice]:
     return [Notice(ref, message.format(reason)) for ref, reason in reasons.items()]
 
 
-def make_again(plane: ControlPlane, evicted: list[Pod]) -> Loss:
+def make_again(plane: ControlPlane, evicted: list[Pod], place: Callable[[list[Pod]], None] | None = None) -> Loss:
+    """Create the evicted pods' successors. `place` gives them nodes, and by default the control plane does."""
     server = plane.server
     earlier_preemptions = len(server.history.preemptions)
     successors = {pod: made for pod in evicted if (made := replacement_of(server, pod) or _by_hand(pod))}
     for pod, made in successors.items():
         if pod.workload in server.alterations:
             successors[pod] = replace(made, template=server.altered(made.template, pod.workload))
-    uncreated = _create_and_schedule(plane, list(successors.values()))
+    uncreated = _create_and_schedule(server, list(successors.values()), place or partial(plane.run, ()))
 
     homes = {pod: server.pods_of(pod.workload).get(pod.name, made).node for pod, made in successors.items()}
     preemptions = server.history.preemptions[earlier_preemptions:]
@@ -191,9 +193,9 @@ def make_again(plane: ControlPlane, evicted: list[Pod]) -> Loss:
     return Loss(plane, [pod for pod in evicted if not pod.terminating], homes, homeless, victims, uncreated)
 
 
-def _create_and_schedule(plane: ControlPlane, pods: list[Pod]) -> dict[str, Failure]:
+def _create_and_schedule(server: ApiServer, pods: list[Pod], place: Callable[[list[Pod]], None]) -> dict[str, Failure]:
     """Create and schedule the pods as their controllers get to them. Return why the others were not created."""
-    server, uncreated = plane.server, {}
+    uncreated = {}
     sets = ordered_sets(server, pods)
     for ordered in sets:
         ordered.take_due()
@@ -206,7 +208,7 @@ def _create_and_schedule(plane: ControlPlane, pods: list[Pod]) -> dict[str, Fail
                 created.append(pod)
             else:
                 uncreated[pod.key] = server.refused[pod.workload]
-        plane.run((), created)
+        place(created)
         sets = [ordered for ordered in sets if ordered.missing]
         if not created or not sets:
             break

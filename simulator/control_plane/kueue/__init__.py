@@ -17,7 +17,7 @@ from scheduling.objects.pod import Pod, PodTemplate
 from scheduling.objects.pod_spec import PodSpec
 from simulator.api_server import ApiServer
 from simulator.control_plane.kueue.dump import dump_of
-from simulator.control_plane.kueue.members import Member, pod_set_of, waits_suspended
+from simulator.control_plane.kueue.members import Member, member_of, pod_set_of, waits_suspended
 from simulator.control_plane.kueue.roster import Roster
 from simulator.control_plane.successors import stored_workload
 from simulator.kinds.kueue import KUEUE_KINDS, ClusterQueue, ResourceFlavor, Topology
@@ -83,6 +83,11 @@ class Kueue:
             self.roster.queues.try_again()
         held = self.roster.held
         return [pod for pod in pods if pod.key not in held] if held else pods
+
+    def manages_any(self, pods: Sequence[Pod]) -> bool:
+        """Return whether one of these new pods needs admission, or a pod that was deleted frees a job's quota."""
+        server = self._server
+        return any(map(self.roster.member, server.deleted or ())) or any(member_of(pod, server) for pod in pods)
 
     def let_through(
         self, workload: ObjectRef, pods: Iterable[Pod], *, may_preempt: bool

@@ -13,6 +13,7 @@ from scheduling.text import counted, listed
 from simulator.control_plane import ControlPlane, Progress
 from simulator.control_plane.may_lose import MayLose
 from simulator.control_plane.node_loss import Loss, failure_domains, lose, outage_assumptions, spread_in_words
+from simulator.control_plane.safe_loss import SafeLosses
 from simulator.control_plane.staying import goes_with_its_node
 from simulator.emulators.drain.budgets import Budgets
 from simulator.emulators.drain.cautions import has_no_controller, local_volumes, warn_of_other_templates
@@ -56,12 +57,14 @@ class Drain(Question[DrainRequest]):
         # Only the worst scenario is shown in full, so only it is explained. A fork's ties fall the same way again.
         unexplained = plane.fork()
         unexplained.settings = plane.settings.unexplained()
+        safe = SafeLosses(unexplained)
         scenarios = []
         evicted: list[Pod] = []
         for index, (name, nodes) in enumerate(positions.items(), 1):
             source = plane if len(positions) == 1 else unexplained
             source.progress = part_of(progress, index, parts)
-            loss = lose(source, nodes, mode, self._may_lose)
+            proven = safe.prove(nodes, mode) if len(positions) > 1 else None
+            loss = proven or lose(source, nodes, mode, self._may_lose)
             scenarios.append(self._scenario(name, loss, cluster, budgets, short_already))
             evicted += [pod for pod in loss.evicted if pod.workload not in changed]
         scenarios.sort(key=_severity, reverse=True)

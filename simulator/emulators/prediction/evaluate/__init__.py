@@ -11,6 +11,7 @@ from scheduling.objects.pod import Pod
 from simulator import devices
 from simulator.control_plane import ControlPlane
 from simulator.control_plane.node_loss import Loss, failure_domains, lose, outage_assumptions
+from simulator.control_plane.safe_loss import SafeLosses
 from simulator.controllers.daemon_set import node_of
 from simulator.emulators.prediction.bound.demand import Demand
 from simulator.emulators.prediction.bound.dry_run import is_daemon
@@ -175,9 +176,10 @@ class PlanEvaluator:
         cluster = plane.cluster
         domains = failure_domains(cluster, survive)
         load = {name: int(cluster.requested[0, nodes].sum()) for name, nodes in domains.items()}
+        safe = SafeLosses(plane)
         for name in sorted(domains, key=lambda name: -math.inf if name == self._fatal_loss else -load[name]):
             self._effort.tick()
-            loss = lose(plane, domains[name], "outage", self._demand.may_lose)
+            loss = safe.prove(domains[name], "outage") or lose(plane, domains[name], "outage", self._demand.may_lose)
             evaluation.excused |= dict.fromkeys(pod.key for pod in loss.excused)
             evaluation.staying += [pod.key for pod in loss.staying]
             evaluation.assumptions |= dict.fromkeys(outage_assumptions(loss.evicted))
