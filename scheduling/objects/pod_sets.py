@@ -112,3 +112,8 @@ def as_reported(workload: ObjectRef) -> ObjectRef:
 def stem_of(workload: ObjectRef) -> str:
     """Return how the names of a workload's pods begin."""
     return workload.pod_set.stem if isinstance(workload, PodSetRef) else workload.name
+
+
+def across_groups(workload: ObjectRef) -> object:
+    """Return a key that the groups of one pod set share, since one template makes the pods of all."""
+    return (workload.owner.id, workload.pod_set.name) if isinstance(workload, PodSetRef) else workload

@@ -54,7 +54,10 @@ class CustomObject(NamedTuple):
         match self.role:
             case Role.UNKNOWN:
                 named = f"{kind} of {shown(self.group)}" if self.group else kind
-                message = f"The kind {named} is unknown here. If it makes no pods and changes none, allow it."
+                message = f"The kind {named} is unknown here. "
+                message += (
+                    "If it makes no pods and changes none, allow it. If it makes pods, describe it in `workloadKinds`."
+                )
             case Role.WORKLOAD:
                 message = f"{kind} is a custom kind that makes pods. They are not counted."
             case Role.WRAPPER:

@@ -3,7 +3,8 @@
 A description (`description.py`; the built-in ones are in `built_in/`) says which pod sets an object of its kind has.
 `expansion.py` turns each pod set into the built-in workload whose controller it borrows. From there on it is a
 StatefulSet, Job, Deployment or DaemonSet like any other, in `Application.wanted` or in `Snapshot.owners.workloads`,
-until the report adds an object's pod sets up again.
+until the report adds an object's pod sets up again. `simulator/snapshot/operator_parts.py` finds what a dump has of an
+object, and `simulator/api_server/pod_set_updates.py` says what applying it again does.
 
 Such a workload's `ref`, and the `workload` of its pods, is a `PodSetRef` (`scheduling/objects/pod_sets.py`):
 

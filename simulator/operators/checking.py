@@ -162,7 +162,8 @@ class _Check:
 
     def conditions(self, conditions: Conditions, at: str) -> None:
         for condition in one_or_more(conditions):
-            for path in [condition] if isinstance(condition, str) else condition:
+            paths = [condition] if isinstance(condition, str) else [*condition, *filter(is_path, condition.values())]
+            for path in paths:
                 if path.startswith("$"):
                     self._variable(path[1:], at)
                 else:

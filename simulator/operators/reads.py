@@ -238,7 +238,7 @@ def _in_conditions(conditions: Conditions, item: tuple[str, ...]) -> Iterator[Re
         if isinstance(condition, str):
             yield Read(_steps(condition, item), Presence)
         else:
-            yield from (Read(_steps(path, item), Any) for path in condition if is_path(path))
+            yield from (Read(_steps(path, item), Any) for path in (*condition, *condition.values()) if is_path(path))
 
 
 def _in_value(value: Value, view: Any, item: tuple[str, ...]) -> Iterator[Read]:

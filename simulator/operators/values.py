@@ -24,7 +24,9 @@ def is_path(value: Value) -> bool:
 def paths_in(value: Value) -> list[str]:
     """Return the paths from which a value or a count may come."""
     value = value.get("of", value) if isinstance(value, dict) else value
-    return [own for own in (value if isinstance(value, list) else [value]) if is_path(own)]
+    return [
+        own for own in (value if isinstance(value, list) else [value]) if is_path(own) and not own.startswith("derived")
+    ]
 
 
 def choice_in(value: Value) -> Choice | None:
@@ -126,9 +128,8 @@ class Scope:
     def holds(self, condition: Condition) -> bool:
         if isinstance(condition, str):
             return self.at(condition) not in (None, False, [])
-        return all(
-            self.at(path) in (wanted if isinstance(wanted, list) else [wanted]) for path, wanted in condition.items()
-        )
+        allowed = {path: self.at(own) if is_path(own) else own for path, own in condition.items()}
+        return all(self.at(path) in (own if isinstance(own, list) else [own]) for path, own in allowed.items())
 
     def any_holds(self, conditions: Conditions) -> bool:
         return any(map(self.holds, one_or_more(conditions)))

@@ -51,6 +51,8 @@ def _added_up(results: list[WorkloadResult], write: Write) -> WorkloadReport:
         replicas_on_nodes=dict(on_nodes),
         pod_sets=[*pod_sets.values()],
     )
+    if advice := [entry for result in results for entry in result.advice or ()]:
+        total.advice, total.no_advice = advice, None
     if any(result.rollout for result in results):
         peak = sum(result.rollout.peak if result.rollout else result.desired for result in results)
         total.rollout = Rollout(peak, stuck=bool(total.missing))

@@ -74,7 +74,7 @@ class Application:
             or (isinstance(entry, Workload) and entry.ref in owners.workloads and not _is_run_of(entry, owners))
         ]
         """The workloads and pods to place, in the order given. What they own is not listed again."""
-        self.custom = custom = CustomApps(catalog, owners, snapshot, kinds)
+        self.custom = custom = CustomApps(catalog, owners, snapshot, kinds, patches=patches)
         if custom.given:
             self.objects = [item for item in self.objects if item.ref not in custom.made] + [*custom.pod_sets]
             self.wanted = [source for source in self.wanted if source.ref not in custom.made] + [*custom.pod_sets]

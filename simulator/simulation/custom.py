@@ -22,6 +22,7 @@ from simulator.operators.expansion import Expansion, Scales, expand, ref_of, rel
 from simulator.operators.finding import SecondObjects, custom_workloads
 from simulator.operators.registry import Kinds
 from simulator.operators.running import as_it_runs
+from simulator.operators.templates import merged
 from simulator.snapshot import Snapshot
 from simulator.snapshot.custom import CustomId
 from simulator.snapshot.live_pod_sets import counted_in_pod_sets
@@ -32,9 +33,12 @@ from simulator.snapshot.ownership import Owners
 class CustomApps:
     """The custom objects of one apply. Each pod set that the cluster has already is known by the same name."""
 
-    def __init__(self, catalog: Catalog, owners: Owners, snapshot: Snapshot, kinds: Kinds) -> None:
+    def __init__(self, catalog: Catalog, owners: Owners, snapshot: Snapshot, kinds: Kinds, *, patches: bool) -> None:
+        """With `patches`, an object may give only the fields that change, such as its count."""
         self._find, self._catalog = SecondObjects(kinds, snapshot.catalog, catalog), catalog
         everything = [expand(kind, owner, self._find) for kind, owner in custom_workloads(catalog, kinds)]
+        if patches:
+            everything = [self._patched(own, snapshot.custom.get(own.owner.id)) for own in everything]
         for expansion in everything:
             check_gang_fields(expansion.owner)
         found = parts_in(catalog, owners, everything)
@@ -84,6 +88,12 @@ class CustomApps:
                 yield self.scaled(expansion, bounded), f"Its {autoscaler.kind} {autoscaler.name} sets it to {replicas}."
             else:
                 yield expansion, None
+
+    def _patched(self, given: Expansion, live: Expansion | None) -> Expansion:
+        if given.workloads or live is None or not given.owner.manifest:
+            return given
+        manifest = merged(live.owner.manifest, given.owner.manifest)
+        return expand(given.kind, changed(live.owner, manifest=manifest), self._find)
 
     def _target(self, expansion: Expansion, autoscalers: Mapping[ObjectRef, Autoscaler]) -> Autoscaler | None:
         ref = expansion.owner.ref

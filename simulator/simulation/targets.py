@@ -69,7 +69,9 @@ class Targets:
             elif any(key in self._snapshot.catalog.custom for key in keys):
                 problem = f"{ref.title} belongs to another object, or its pods cannot be told. Give it in the apps."
             else:
-                problem = f"the cluster has no {ref.kind} {namespace[:63]}/{name[:253]}.{self._hint(*ref)}"
+                names = (own.name for _, own in self._custom if own[:2] == ref[:2])
+                hint = did_you_mean(name, names) or " If the snapshot has only its pods, give its manifest in the apps."
+                problem = f"the cluster has no {ref.kind} {namespace[:63]}/{name[:253]}.{hint}"
             raise InputError(problem, object=about, field=field)
         return found
 

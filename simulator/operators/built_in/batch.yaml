@@ -43,10 +43,13 @@
   - {"status.conditions[Failed].status": "True"}
   update: Immutable
   labels: {jobset.sigs.k8s.io/jobset-name: $name}
+  derive: jobSet
   reads:
+    spec.replicatedJobs.*.dependsOn.*.{name,status}: value
     spec.replicatedJobs.*.template.metadata.annotations[alpha.jobset.sigs.k8s.io/exclusive-topology]: value
   podSets:
   - each: spec.replicatedJobs
+    unless: {.name: derived.endFirst}
     name: .name
     as: Job
     groups: [.replicas, 1]

@@ -7,6 +7,7 @@ FUNCTIONS: dict[str, Function] = {
     "cloudNativePG": databases.cloud_native_pg,
     "flink": jvm.flink,
     "inferenceService": serving.inference_service,
+    "jobSet": trainer.job_set,
     "kafka": databases.kafka,
     "kafkaNodePool": databases.kafka_node_pool,
     "spark": jvm.spark,

@@ -1,8 +1,12 @@
-"""Kubeflow Trainer's TrainJob, whose Jobs are those of its runtime."""
+"""The stages of a JobSet, and Kubeflow Trainer's TrainJob, whose Jobs are those of its runtime."""
 
 from scheduling.objects.base import Labels
-from scheduling.objects.pod_spec import PodTemplateSpec
+from scheduling.objects.decoding import decode
+from scheduling.objects.pod_spec import Affinity, Container, PodSpec, PodTemplateSpec
+from scheduling.objects.quantity import ResourceList
+from scheduling.objects.requests import aggregate
 from scheduling.objects.volumes import Resources
+from scheduling.text import shown
 from simulator.manifests import Manifest
 from simulator.operators.functions.lookup import Find, is_missing, second_object
 from simulator.operators.templates import merged
@@ -10,7 +14,50 @@ from simulator.operators.values import Scope
 
 _JOBS = "template.spec.replicatedJobs"
 _STEP = "trainer.kubeflow.org/trainjob-ancestor-step"
+_PODS_OF_A_JOB = {"of": [".template.spec.parallelism", 1], "atMost": ".template.spec.completions"}
 _WITHOUT_RUNTIME = {"spec": {"template": {"spec": {"replicatedJobs": [{"name": "node"}]}}}}
+
+
+def job_set(jobs: Scope, find: Find) -> Manifest:
+    """Derive the replicated jobs that others wait for. They are left out, so must need no more than a later one."""
+    stages = [*jobs.each("spec.replicatedJobs")]
+    earlier = _ending_first(stages)
+    later = [stage for stage in stages if stage.text(".name") not in earlier]
+    doubts = [
+        f"Its replicated job {shown(stage.text('.name'))} ends before others start, and is not placed, although it "
+        "may need room that they do not. Ask about it alone."
+        for stage in stages
+        if stage.text(".name") in earlier and not any(_fits_in_place_of(stage, other) for other in later)
+    ]
+    return {"endFirst": sorted(earlier), "doubts": doubts}
+
+
+def _ending_first(stages: list[Scope]) -> set[str]:
+    return {
+        own.text(".name") for stage in stages for own in stage.each(".dependsOn") if own.at(".status") == "Complete"
+    }
+
+
+def _fits_in_place_of(stage: Scope, other: Scope) -> bool:
+    """Return True if a stage's pods are no more and no larger than another's, and may run wherever those do."""
+    (count, own), (most, theirs) = _pods_of(stage), _pods_of(other)
+    room = aggregate(theirs, _asked_for)
+    return (
+        count <= most
+        and all(amount <= room.get(name, 0) for name, amount in aggregate(own, _asked_for).items())
+        and own.node_selector.items() <= theirs.node_selector.items()
+        and set(theirs.tolerations) <= set(own.tolerations)
+        and own.affinity in (Affinity(), theirs.affinity)
+    )
+
+
+def _asked_for(container: Container) -> ResourceList:
+    return container.resources.limits | container.resources.requests
+
+
+def _pods_of(stage: Scope) -> tuple[int, PodSpec]:
+    _, count = stage.count(_PODS_OF_A_JOB | {"times": [".replicas", 1]})
+    return count, decode(stage.get(".template.spec.template", PodTemplateSpec) or {}, PodTemplateSpec).spec
 
 
 def train_job(job: Scope, find: Find) -> Manifest:
@@ -23,9 +70,7 @@ def train_job(job: Scope, find: Find) -> Manifest:
     nodes = job.number("spec.trainer.numNodes") or runtime.number("spec.mlPolicy.numNodes") or 1
     launcher_is_node = runtime.holds("spec.mlPolicy.mpi.runLauncherAsNode")
     stages = [*runtime.each(f"spec.{_JOBS}")]
-    earlier = {
-        own.text(".name") for stage in stages for own in stage.each(".dependsOn") if own.at(".status") == "Complete"
-    }
+    earlier = _ending_first(stages)
     has_node = any(stage.text(".name") == "node" for stage in stages)
     jobs = []
     for stage in stages:
@@ -44,7 +89,7 @@ def train_job(job: Scope, find: Find) -> Manifest:
             for patched in patch.each(f".trainingRuntimeSpec.{_JOBS}"):
                 if patched.text(".name") == name:
                     template = merged(template, patched.get(".template.spec.template", PodTemplateSpec))
-        _, count = stage.count({"of": [".template.spec.parallelism", 1], "atMost": ".template.spec.completions"})
+        _, count = stage.count(_PODS_OF_A_JOB)
         jobs.append(
             {
                 "name": name,

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from scheduling.objects.pod_sets import across_groups
 from simulator.control_plane import Progress
 from simulator.schema.report import Advice, RuleAdvice
 from simulator.simulation.advice.queues import more_quota
@@ -19,9 +20,11 @@ def advise(
     question: Repeatable, result: Result, workloads: Iterable[WorkloadResult], progress: Progress | None
 ) -> None:
     """Set `advice` on the first few of these workloads that do not fit."""
-    short = [workload for workload in workloads if workload.missing and workload.failure and workload.sample][
-        :_MOST_WORKLOADS
-    ]
+    first: dict[object, WorkloadResult] = {}
+    for workload in workloads:
+        if workload.missing and workload.failure and workload.sample:
+            first.setdefault(across_groups(workload.ref), workload)
+    short = [*first.values()][:_MOST_WORKLOADS]
     for workload in short:
         runner = AdviceRunner(question, result, workload, len(short), progress)
         advice: list[Advice] = []

@@ -6,6 +6,7 @@ from typing import Protocol
 
 from scheduling.objects.base import ApiObject, ObjectRef
 from scheduling.objects.pod import PodTemplate
+from scheduling.objects.pod_sets import PodSetRef, across_groups
 from simulator.control_plane import ControlPlane, Progress
 from simulator.simulation.result import Result, WorkloadResult
 
@@ -56,16 +57,18 @@ class AdviceRunner:
         assert workload.failure is not None
         self.workload, self.template, self.failure = workload, workload.sample.template, workload.failure
         self.cluster, self.kueue = result.plane.cluster, result.plane.kueue
-        self.runs_already = any(pod.node for pod in result.start.pods_of(workload.ref).values())
+        alike = [own for own in result.workloads if across_groups(own.ref) == across_groups(workload.ref)]
+        self._refs, self._desired = {own.ref for own in alike}, sum(own.desired for own in alike)
+        self.runs_already = any(pod.node for ref in self._refs for pod in result.start.pods_of(ref).values())
         self._question, self._result = question, result
         plugins = result.plane.settings.profiles.of(workload.sample).plugins.values()
         self._left = _WORK // shares // max((plugin.effort for plugin in plugins), default=1)
         self._cost = _work(result.start, result)
-        self._only = None if self._cost * _USUAL_EXPERIMENTS <= self._left else workload.ref
+        self._only = None if self._cost * _USUAL_EXPERIMENTS <= self._left or len(alike) > 1 else workload.ref
         self._start = (result.start if self._only is None else result.plane).fork()
         self._start.progress = progress
         self._start.settings = self._start.settings.unexplained()
-        self._tolerated = result.shortfall - workload.missing
+        self._tolerated = result.shortfall - sum(own.missing for own in alike)
         """How many other pods are left without a node already."""
         if self._only is not None:
             question.undo(self._start, result.start, workload.ref)
@@ -75,7 +78,10 @@ class AdviceRunner:
     @property
     def outcome(self) -> str:
         """Return the closing words of a piece of advice, such as "it would fit"."""
-        return "it would fit" if self.workload.desired == 1 else f"all {self.workload.desired:,} pods would fit"
+        ref = self.workload.ref
+        if isinstance(ref, PodSetRef) and any(own.name != ref.pod_set.name for own in ref.owner.pod_sets):
+            return f"its pod set {ref.pod_set.name} would fit"
+        return "it would fit" if self._desired == 1 else f"all {self._desired:,} pods would fit"
 
     def fits(
         self, alteration: Alteration | None = None, *, running_too: bool = False, objects: Sequence[ApiObject] = ()
@@ -83,21 +89,23 @@ class AdviceRunner:
         """Return True if all its pods fit, at no cost to others, with new pods altered and these objects stored."""
         if self._cost > self._left:
             raise OutOfWork
-        plane, ref = self._start.fork(), self.workload.ref
+        plane = self._start.fork()
         server = plane.server
         if plane.progress:
             plane.progress(1, 1)
         if objects:
             plane.apply(objects)
         if alteration:
-            server.alterations = {ref: alteration}
-            for pod in list(server.pods_of(ref).values()) if running_too else ():
+            server.alterations = dict.fromkeys(self._refs, alteration)
+            for pod in (
+                [pod for ref in sorted(self._refs) for pod in server.pods_of(ref).values()] if running_too else ()
+            ):
                 server.rewrite(pod, alteration(pod.template))
         result = Result(plane, self._result.before, self._question.apply(plane, self._only))
         self._cost = _work(self._start, result)
         self._left -= self._cost
-        [retried] = (workload for workload in result.workloads if workload.ref == ref)
-        return not retried.missing and result.shortfall <= self._tolerated
+        retried = (workload for workload in result.workloads if workload.ref in self._refs)
+        return not any(workload.missing for workload in retried) and result.shortfall <= self._tolerated
 
 
 def _work(start: ControlPlane, result: Result) -> int:

@@ -240,3 +240,13 @@ def test_a_wrapper_says_what_to_give_in_its_place(api_version, kind, advice):
     report = deploy(node(), [custom(api_version, kind, "a"), rollout()])
     assert report["verdict"] == "unknown"
     assert advice in report["unmodelled"][0]["message"]
+
+
+@pytest.mark.parametrize(("cpu", "verdict"), [("3", "yes"), ("5", "unknown")])
+def test_jobs_that_never_overlap_do_not_count_together(cpu, verdict):
+    def job(name, cpu, **fields):
+        return {"name": name, "template": {"spec": {"template": template(limits={"cpu": cpu})}}, **fields}
+
+    stages = [job("fetch", cpu), job("train", "4", dependsOn=[{"name": "fetch", "status": "Complete"}])]
+    report = deploy(node(cpu=4), scrub(one("JobSet.jobset.x-k8s.io", replicatedJobs=stages)))
+    assert (report["verdict"], [*nodes_by_pod(report)]) == (verdict, ["a-train-0-0"])

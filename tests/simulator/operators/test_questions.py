@@ -104,6 +104,8 @@ def test_an_autoscaler_takes_it_to_its_maximum(scaler):
 
 def test_a_manifest_gives_the_new_count():
     assert pod_sets(ask("horizontal", WEB, rollout(5))) == {"pods": (5, 5)}
+    patch = custom("argoproj.io/v1alpha1", "Rollout", "web", replicas=6)
+    assert pod_sets(ask("horizontal", WEB, patch)) == {"pods": (6, 6)}
 
 
 def test_the_operators_own_autoscaler_is_mentioned():
@@ -156,3 +158,8 @@ def test_pod_security_reads_the_template_that_an_object_states():
     report = deploy([node(), namespace], rollout(hostNetwork=True))
     assert not report["fits"]
     assert "Pod Security" in report["summary"]
+
+
+def test_advice_is_for_a_pod_set_in_all_its_groups():
+    (row,) = deploy(node(cpu=7), leader_worker_set(3, size=3))["workloads"]
+    assert row["advice"][0]["message"] == "With a cpu request of 666m (now 1), its pod set worker would fit."
