@@ -1,9 +1,12 @@
 """Users describe kinds of their own in the format of the built-in ones."""
 
+from pathlib import Path
+
 import msgspec
 import pytest
 
 from scheduling.errors import InputError
+from simulator.operators.description import KindDescription, PodSetDescription
 from simulator.operators.registry import Kinds, built_in, read_descriptions
 from simulator.scrubbing import scrub
 from tests.builders import ask, deploy, node, pod
@@ -123,3 +126,14 @@ def test_a_wrong_value_names_the_object_and_its_field():
 def test_the_built_in_descriptions_pass_the_same_checks():
     written = msgspec.json.encode([*built_in().values()])
     assert [kind.name for kind in read_descriptions(written, "built-in")] == [*built_in()]
+
+
+def test_the_docs_list_every_built_in_kind_and_every_field():
+    page = (Path(__file__).parents[3] / "docs/workload-kinds.md").read_text()
+    rows = [line.split(" | ") for line in page.splitlines() if line.count(" | ") == 5]
+    listed = {f"{kind}.{row[1].strip('`')}" for row in rows[2:] for kind in row[0][2:].split(", ")}
+    assert listed == {name for name, kind in built_in().items() if kind.pod_sets}
+    fields = (
+        field.encode_name for view in (KindDescription, PodSetDescription) for field in msgspec.structs.fields(view)
+    )
+    assert [name for name in fields if f"`{name}`" not in page] == []
