@@ -8,6 +8,7 @@ from django.utils.html import strip_tags
 from tests.browser.machines import koordinator_node, trainer
 from tests.builders import deployment, manifest, node, pod, pod_spec, running
 from tests.gang_builders import gang
+from tests.operator_builders import leader_worker_set
 
 EXAMPLES = Path(__file__).parents[3] / "examples"
 
@@ -104,3 +105,11 @@ def test_a_gang_that_falls_short_says_how_many_would_have_fitted(api):
     objects, joins = gang("Volcano", 5)
     job = api.ask("apps/", {"snapshot": [node(cpu=8)], "apps": [*objects, deployment("train", 5, 2, **joins)]})
     assert "The gang default/train needs 5 pods: 4 would have fitted." in words(api, job["url"])
+
+
+def test_a_custom_kind_shows_each_pod_set(api):
+    page = words(
+        api, api.ask("apps/", {"snapshot": node(cpu=7), "apps": leader_worker_set(2, 3, leader_cpu="2")})["url"]
+    )
+    assert "leader, 2 of 2:" in page
+    assert "worker, 3 of 4:" in page
