@@ -28,7 +28,7 @@ def queue(quotas, name="team", *, local=None, version="v1beta2", status=None, **
     """A ClusterQueue for every namespace, and its LocalQueue."""
     spec = {"namespaceSelector": {}, "resourceGroups": groups(quotas), **spec}
     return [
-        kueue("ClusterQueue", name, version, spec=spec, status=status),
+        kueue("ClusterQueue", name, version, spec=spec, status=status or {}),
         kueue("LocalQueue", local or name, version, spec={"clusterQueue": name}),
     ]
 

@@ -45,6 +45,7 @@ def _report(request: Request, job: Job, report: Report) -> Json:
         "report": report,
         "workloads": listing(request, "workloads", workloads, 10, _reference, _workload),
         "troubled": listing(request, "why", troubled, 5, _reference, _workload),
+        "queues": listing(request, "queues", report.queues or [], 10, lambda row: f"{row.queue} {row.flavor}"),
         "gauges": utilization,
         "map": gauges.node_map(request, nodes, [gauge.resource for gauge in utilization], job_lists.node_url(job)),
         "pods": job_lists.placement_table(request, reports.placements(job), 10),

@@ -265,6 +265,7 @@ class ApiServer:
         if pod.key not in self.suspended:
             self.quotas.release_pod(pod.template)
             self.suspended.add(pod.key)
+            self.refused.pop(pod.workload, None)
             self.departures += self.quotas.limit(pod.namespace)  # The pods that a quota refused are tried again.
 
     def resume(self, pod: Pod) -> bool:

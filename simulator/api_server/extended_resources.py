@@ -6,6 +6,7 @@ from scheduling.objects.node import Taint
 from scheduling.objects.pod import PodTemplate
 from scheduling.text import listed
 from simulator.api_server.history import History
+from simulator.kueue.managed import tolerations_on_offer
 from simulator.snapshot import Snapshot
 from simulator.snapshot.extended_resources import extended_resource_tolerations
 
@@ -20,7 +21,9 @@ def with_resource_tolerations(
         return template
     if snapshot.tolerates_extended_resources:
         return template.with_spec(tolerations=own + added)
-    barring = cluster.nodes.untolerated_taints(own, hard=True)
+    barring = cluster.nodes.untolerated_taints(
+        own + tolerations_on_offer(template, workload, cluster.objects), hard=True
+    )
     if taints := [taint for taint in barring if is_for_its_resource(taint, template)]:
         message = (
             f"It would tolerate {listed(taints)} if the API server runs ExtendedResourceToleration, as on GKE, EKS "

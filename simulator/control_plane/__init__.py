@@ -148,6 +148,11 @@ class ControlPlane:
             self.cluster.remove_pod(pod)
             self.server.forget(changed(pod, node=""))  # As in `remove_nodes`, this is no departure.
 
+    def resize_refusal(self, current: Pod, new: Pod) -> Failure | None:
+        """Return why admission, a ResourceQuota or the pod's queue does not allow its new size."""
+        refusal = self.server.resize_refusal(current, new)
+        return refusal or (self.kueue.growth_refusal(current, new) if self.kueue else None)
+
     def resize_in_place(self, current: Pod, new: Pod, *, has_new_rules: bool) -> bool:
         """Give a pod its new size on its node, if there is room. With `has_new_rules`, the node must meet those too."""
         outcome = resize_on_node(
@@ -156,6 +161,8 @@ class ControlPlane:
         if outcome:
             self._audit(outcome.pod)
             self._record(outcome)
+            if self.kueue:
+                self.kueue.resized(current, new)
         return outcome is not None
 
     def resize_by_moving(self, current: Pod, new: Pod) -> Failure | None:
@@ -167,10 +174,11 @@ class ControlPlane:
             cluster.remove_pod(current)
         server.swap(current, new)
         server.prepare_volumes(new)
-        if self.kueue:
-            self.kueue.move(new)
+        held_quota = self.kueue and self.kueue.move(new)
         self.schedule(new.workload, [new])
         if self.pods_of(new.workload)[new.name].node:
+            if self.kueue and held_quota:
+                self.kueue.resized(current, new)
             return None
         server.swap(new, current)
         if self.kueue:
@@ -180,6 +188,11 @@ class ControlPlane:
         if node is not None:
             cluster.add_pod(current, node)
         return attempt.failure if (attempt := self.attempts.last(new)) else None
+
+    def expect_copies(self, sizes: Mapping[ObjectRef, int]) -> None:
+        """From now on, take each so many pods of a workload as those of a new object, which is queued by itself."""
+        if self.kueue:
+            self.kueue.roster.expect_copies(sizes)
 
     def place(self, pods: list[Pod]) -> list[Attempt]:
         """Schedule these pods, which the API server has, and no others. Return the attempts of those left unplaced."""

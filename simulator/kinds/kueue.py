@@ -12,6 +12,7 @@ from scheduling.objects.selectors import LabelSelector
 GROUP = "kueue.x-k8s.io"
 QUEUE_NAME = f"{GROUP}/queue-name"
 PRIORITY_CLASS = f"{GROUP}/priority-class"
+PREBUILT = f"{GROUP}/prebuilt-workload-name"
 POD_GROUP = f"{GROUP}/pod-group-name"
 POD_GROUP_SIZE = f"{GROUP}/pod-group-total-count"
 ADMISSION_GATE = f"{GROUP}/admission"
@@ -28,7 +29,8 @@ FINER_TOPOLOGY = (
 )
 """The annotations that place parts of a pod set, or several pod sets together."""
 ANNOTATIONS = (
-    POD_GROUP_SIZE, REQUIRED_TOPOLOGY, PREFERRED_TOPOLOGY, UNCONSTRAINED_TOPOLOGY, *SMALLER_SIZES, *FINER_TOPOLOGY,
+    PREBUILT, POD_GROUP_SIZE, REQUIRED_TOPOLOGY, PREFERRED_TOPOLOGY, UNCONSTRAINED_TOPOLOGY,
+    *SMALLER_SIZES, *FINER_TOPOLOGY,
 )  # fmt: skip
 
 StopPolicy = Literal["None", "Hold", "HoldAndDrain"]

@@ -31,6 +31,8 @@ class Reason(NamedTuple):
     """Whether the job could have that quota once others end."""
     flavors: tuple[ResourceFlavor, ...] = ()
     """The flavors that have the quota, if it is their nodes that are short."""
+    pod_set: "PodSet | None" = None
+    """The pod set for which they are short."""
 
     @property
     def awaits(self) -> FlavorResource | None:

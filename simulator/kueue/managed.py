@@ -4,10 +4,12 @@ from collections.abc import Mapping
 
 from scheduling.object_store import ObjectStore
 from scheduling.objects.base import ObjectRef
+from scheduling.objects.node import Toleration
+from scheduling.objects.pod import PodTemplate
 from scheduling.objects.pod_sets import PodSetRef
 from scheduling.objects.workloads import Workload
 from simulator.kinds import traits_of
-from simulator.kinds.kueue import QUEUE_NAME, ClusterQueue, ClusterQueueSpec, LocalQueue
+from simulator.kinds.kueue import QUEUE_NAME, ClusterQueue, ClusterQueueSpec, LocalQueue, ResourceFlavor
 from simulator.operators.expansion import resumed
 
 DEFAULT_QUEUE = "default"
@@ -47,6 +49,16 @@ def is_admitted_whole(workload: ObjectRef) -> bool:
         return is_integrated or (owner.api_group, owner.ref.kind) in _CUSTOM_KINDS
     traits = traits_of(workload.kind)
     return traits.runs_to_completion or traits.has_ordinals
+
+
+def tolerations_on_offer(template: PodTemplate, workload: ObjectRef, objects: ObjectStore) -> tuple[Toleration, ...]:
+    """Return the tolerations that flavors may add to a workload's pods, if it names a queue."""
+    if not objects.has(ResourceFlavor):
+        return ()
+    stored = objects.get(traits_of(workload.kind).view, workload.name, workload.namespace)
+    if QUEUE_NAME not in {*template.labels, *(stored.metadata.labels if stored else ())}:
+        return ()
+    return tuple(toleration for flavor in objects.all(ResourceFlavor) for toleration in flavor.spec.tolerations)
 
 
 def as_queued(workload: Workload, objects: ObjectStore) -> Workload:

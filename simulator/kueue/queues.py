@@ -92,16 +92,21 @@ class Queues:
         self.admitted[key] = admission
         self.tree.charge(admission.cluster_queue, admission.usage)
 
-    def withdraw(self, key: JobKey) -> None:
+    def withdraw(self, key: JobKey) -> bool:
+        """Take a job's place or its quota. Return whether that may let another job in."""
         self.waiting.pop(key, None)
         self._waits.pop(key, None)
         self.passed_over.pop(key, None)
         if key in self._places:
             queue, place = self._places.pop(key)
             self._lines[queue].remove(place)
+            return self._lines[queue].queue.spec.queueing_strategy == "StrictFIFO"
         if admission := self.admitted.pop(key, None):
             self.tree.charge(admission.cluster_queue, admission.usage, -1)
-            self.try_again()
+            if any(self._may_fit_now(other, wait) for other, wait in self._waits.items() if other in self._places):
+                self.try_again()
+                return True
+        return False
 
     def try_again(self) -> None:
         """Give the jobs that did not fit another turn."""
@@ -125,6 +130,15 @@ class Queues:
     def cluster_queue_of(self, job: Job) -> ClusterQueue | None:
         local = self._objects.get(LocalQueue, job.local_queue, job.namespace)
         return self._objects.get(ClusterQueue, local.spec.cluster_queue) if local else None
+
+    def _may_fit_now(self, key: JobKey, wait: Wait) -> bool:
+        if len(self.waiting[key].pod_sets) > 1:  # One pod set may move to another flavor, and leave more for the next.
+            return True
+        queue, _ = self._places[key]
+        return any(
+            reason.flavors or (reason.awaits and reason.wanted <= self.tree.available(queue, reason.awaits))
+            for reason in wait.reasons
+        )
 
     def _is_yet_to_be_tried(self, key: JobKey) -> bool:
         if key not in self._places:

@@ -124,9 +124,11 @@ def no_domain(pod_set: PodSet, flavors: tuple[ResourceFlavor, ...], most: int, q
     count, level = pod_set.size, pod_set.topology.required
     fit = f"allows to fit only {most} out of" if most else "doesn't allow to fit any of"
     where, has = (f"in one {level}", "the roomiest has") if level else (f"in the topology {topology}", "it has")
-    detail = f"The ClusterQueue {queue} admits it only with room for {counted(count, 'pod')} {where}"
+    size = listed(f"{exact_amount(name, asked)} {name}" for name, asked in pod_set.template.requests.items() if asked)
+    pods = counted(count, "pod") + (f" of {size}" if size else "")
+    detail = f"The ClusterQueue {queue} admits it only with room for {pods} {where}"
     cause = Cause(f"finds no room for {counted(count, 'pod')} {where}", f"{detail}, and {has} room for {most:,}.")
-    return Reason(f'topology "{topology}" {fit} {count} pod(s)', cause, flavors=flavors)
+    return Reason(f'topology "{topology}" {fit} {count} pod(s)', cause, flavors=flavors, pod_set=pod_set)
 
 
 def not_one_topology(flavors: Iterable[str], queue: str) -> Reason:

@@ -1,6 +1,7 @@
 """Topology-aware scheduling: chooses the domains, such as racks or hosts, that the pods of one set go to."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
+from itertools import groupby, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -51,15 +52,26 @@ def _tree(nodes: NodeTable, levels: tuple[str, ...]) -> _Tree:
     return tree
 
 
-def room_for(template: PodTemplate, cluster: Cluster, promises: Iterable[Promise] = ()) -> Ints:
+def seat(promise: Promise, cluster: Cluster, requested: Ints) -> list[int]:
+    """Add the promised pods to `requested`, each on the first node of its domain with room. Return those nodes."""
+    seats: list[int] = []
+    for domain, pods in groupby(promise.domains):
+        room = _room(promise.template, cluster, requested) * cluster.nodes.with_labels(Selector.of(domain))
+        nodes = (node for node in np.flatnonzero(room).tolist() for _ in range(room[node]))
+        taken = list(islice(nodes, len(list(pods))))
+        add_requests(promise.template, taken, cluster, requested)
+        seats += taken
+    return seats
+
+
+def add_requests(template: PodTemplate, nodes: list[int], cluster: Cluster, requested: Ints) -> None:
+    for resource, asked in (template.requests | {PODS: 1}).items() if nodes else ():
+        np.add.at(requested[cluster.nodes.row(resource)], nodes, asked)
+
+
+def room_for(template: PodTemplate, cluster: Cluster, requested: Ints) -> Ints:
     """Return how many such pods each node can still hold. Like Kueue, it ignores affinity between pods and volumes."""
-    nodes, requested = cluster.nodes, cluster.requested
-    for promise in promises:
-        requested = requested.copy()
-        for domain in promise.domains:
-            fitting = _room(promise.template, cluster, requested) * nodes.with_labels(Selector.of(domain))
-            for resource, asked in (promise.template.requests | {PODS: 1}).items() if fitting.any() else ():
-                requested[nodes.row(resource), np.flatnonzero(fitting)[0]] += asked
+    nodes = cluster.nodes
     usable = cluster.present & nodes.selected_by(template) & ~nodes.barred_by_taints(template.spec.tolerations)
     usable[list(nodes.down)] = False
     return _room(template, cluster, requested) * (usable if nodes.cordoned is None else usable & ~nodes.cordoned)

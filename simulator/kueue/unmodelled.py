@@ -8,6 +8,7 @@ from scheduling.objects.base import ApiObject, Namespace, ObjectRef
 from scheduling.text import listed, shown
 from simulator.kinds.kueue import (
     FINER_TOPOLOGY,
+    PREBUILT,
     PRIORITY_CLASS,
     SMALLER_SIZES,
     ClusterQueue,
@@ -71,6 +72,8 @@ def about_waiting(
         return
     if key := next((key for key in SMALLER_SIZES if key in settings), None):
         yield f"Kueue may start it with fewer pods ({key}), and only its full size is tried."
+    if PREBUILT in settings and not job.is_from_a_cluster:
+        yield f"It uses the quota of the Workload {shown(settings[PREBUILT])}. Here it asks for quota of its own."
     if may_preempt:
         yield from _preemption(job, queue, wait.reasons, queues, objects)
     if any(reason.awaits for reason in wait.reasons) and _shares_fairly(queue, queues, objects):

@@ -7,7 +7,7 @@ from typing import Any
 
 from scheduling.objects.kinds import FieldTree
 from scheduling.text import shown
-from simulator.kinds import BUILT_IN_KINDS, all_kinds
+from simulator.kinds import BUILT_IN_KINDS, all_kinds, spec_of
 from simulator.manifests.names import Manifest, is_built_in
 
 Path = tuple[str | int, ...]
@@ -33,7 +33,7 @@ def misspelt_paths(manifest: Manifest) -> dict[Path, str]:
     if is_from_server(manifest) or kind not in _FIELDS:
         return {}
     unknown = _unknown_fields(manifest, _FIELDS[kind])
-    if not unknown or not is_built_in(manifest):
+    if not unknown or not (is_built_in(manifest) or spec_of(kind, str(manifest.get("apiVersion")))):
         return {}
     advised = (
         (path, _advice(kind, tuple(shown(s) for s in path if isinstance(s, str)), shape)) for path, shape in unknown

@@ -1,6 +1,5 @@
 """Writes a question's result as its report."""
 
-from functools import partial
 from itertools import groupby
 from operator import attrgetter
 
@@ -17,7 +16,7 @@ from simulator.gangs.gang import GangFailure
 from simulator.report.gpus import gpu_figures
 from simulator.report.kueue import queue_of, queue_use
 from simulator.report.other_controllers import notices_of_other_controllers
-from simulator.report.pod_sets import by_object
+from simulator.report.pod_sets import by_object, together
 from simulator.report.storage_capacity import overdrawn_storage
 from simulator.report.summary import summarise
 from simulator.report.utilization import utilization_of
@@ -54,7 +53,9 @@ def write_report(context: SimulationContext[Request], result: Result) -> Report:
     gaps = [notice for notice in left_out if not is_allowed(notice, allow)]
     fits, (utilization, nodes) = result.fits, utilization_of(context, result)
     pods = (pod for members in plane.server.members.shared.values() for pod in members.values())
-    workloads = by_object(result.workloads, partial(_workload, plane))
+    workloads = by_object(result.workloads, _workload)
+    for row, own in zip(workloads, together(result.workloads), strict=True) if plane.kueue else ():
+        row.queue = queue_of(plane, own)
     return context.spec.report(
         verdict=verdict_of(fits, not gaps),
         fits=fits,
@@ -71,7 +72,7 @@ def write_report(context: SimulationContext[Request], result: Result) -> Report:
         utilization=utilization,
         nodes=nodes,
         gpu=gpu_figures(plane.cluster, pods),
-        queues=queue_use(plane, workloads),
+        queues=queue_use(plane, workloads, context.apps.objects),
         explanations=[*map(_explanation, history.explained.values())],
         refused=remarks(Notice(ref, message) for ref, message in history.refusals.items()),
         unmodelled=remarks([*left_out, *history.unmodelled], lambda notice: is_allowed(notice, allow)),
@@ -79,7 +80,7 @@ def write_report(context: SimulationContext[Request], result: Result) -> Report:
     )
 
 
-def _workload(plane: ControlPlane, workload: WorkloadResult) -> WorkloadReport:
+def _workload(workload: WorkloadResult) -> WorkloadReport:
     failure, template = workload.failure, workload.sample.template if workload.sample else None
     return WorkloadReport(
         *as_reported(workload.ref),
@@ -99,7 +100,6 @@ def _workload(plane: ControlPlane, workload: WorkloadResult) -> WorkloadReport:
         advice=workload.advice,
         no_advice=workload.no_advice,
         gang=failure.gang if isinstance(failure, GangFailure) else None,
-        queue=queue_of(plane, workload),
     )
 
 

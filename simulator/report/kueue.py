@@ -15,17 +15,17 @@ from simulator.simulation.result import WorkloadResult
 _FETCH = how_to_fetch("clusterqueues,localqueues,resourceflavors,workloads.kueue.x-k8s.io -A")
 
 
-def queue_of(plane: ControlPlane, workload: WorkloadResult) -> QueueReport | None:
-    """Return where a workload's jobs stand, or None if Kueue has none of them."""
+def queue_of(plane: ControlPlane, results: list[WorkloadResult]) -> QueueReport | None:
+    """Return where the jobs of one object's workloads stand, or None if Kueue has none of them."""
     if plane.kueue is None:
         return None
     roster = plane.kueue.roster
-    members = {member.key: member for member in roster.members.read(workload.ref).values()}
+    members = {member.key: member for result in results for member in roster.members.read(result.ref).values()}
     if not members:
         return None
     admissions = [admission for key in members if (admission := roster.queues.admitted.get(key))]
     name = [*members.values()][-1].local_queue
-    local = plane.cluster.objects.get(LocalQueue, name, workload.ref.namespace)
+    local = plane.cluster.objects.get(LocalQueue, name, results[0].ref.namespace)
     return QueueReport(
         name=local.spec.cluster_queue if local else next((held.cluster_queue for held in admissions), None),
         local_queue=name,
@@ -34,11 +34,14 @@ def queue_of(plane: ControlPlane, workload: WorkloadResult) -> QueueReport | Non
     )
 
 
-def queue_use(plane: ControlPlane, workloads: Iterable[WorkloadReport]) -> list[QueueUse] | None:
-    """Return each quota of the ClusterQueues that these workloads are in."""
+def queue_use(
+    plane: ControlPlane, workloads: Iterable[WorkloadReport], apps: Iterable[ApiObject]
+) -> list[QueueUse] | None:
+    """Return each quota of the ClusterQueues that these workloads are in, or that are among the apps."""
     if plane.kueue is None:
         return None
     names = dict.fromkeys(workload.queue.name for workload in workloads if workload.queue and workload.queue.name)
+    names |= dict.fromkeys(item.name for item in apps if isinstance(item, ClusterQueue))
     before, after = plane.kueue.quota_before, plane.kueue.roster.queues.tree
     rows = [
         QueueUse(

@@ -6,7 +6,16 @@ from api.cli.output import own_sections
 from api.cli.output.blocks import Block, Footer, Headline, Note, Notes, Row, Table
 from api.fields import gates_as_text
 from scheduling.text import counted, listed, number, percent, rounded_amount
-from simulator.schema.report import Explanation, GangReport, PreemptedPod, Remark, Report, Utilization, WorkloadReport
+from simulator.schema.report import (
+    Explanation,
+    GangReport,
+    PreemptedPod,
+    QueueUse,
+    Remark,
+    Report,
+    Utilization,
+    WorkloadReport,
+)
 
 _MOST_ROWS = 20
 _MOST_NOTES = 10
@@ -40,6 +49,7 @@ def _blocks(report: Report, verbose: bool) -> Iterator[Table | Notes]:
     if verbose:
         yield Notes("Requirements of a pod", [note for note in map(_requirements, workloads) if note.lines])
         yield _pods_by_node(workloads)
+    yield _queues(report.queues or [])
     yield _utilization(report.utilization, verbose)
     if gpu := report.gpu:
         cards = [number(round(count, 2)) for count in (gpu.total, gpu.idle, gpu.stranded)]
@@ -100,6 +110,15 @@ def _pods_by_node(workloads: list[WorkloadReport]) -> Notes:
         for node, count in workload.replicas_on_nodes.items():
             on_nodes.setdefault(node, []).append(f"{workload.ref.key} ({count:,})")
     return Notes("Pods by node", [Note(node, [listed(pods, None)]) for node, pods in sorted(on_nodes.items())])
+
+
+def _queues(queues: list[QueueUse]) -> Table:
+    rows = []
+    for use in queues:
+        amounts = (rounded_amount(use.resource, amount) for amount in (use.before, use.after, use.nominal, use.most))
+        rows.append(Row([use.queue, use.flavor, use.resource, *amounts]))
+    columns = ["ClusterQueue", "Flavor", "Resource", ">Before", ">After", ">Nominal", ">With borrowing"]
+    return Table("Quota held in Kueue", columns, rows)
 
 
 def _utilization(utilization: dict[str, Utilization], verbose: bool) -> Table:

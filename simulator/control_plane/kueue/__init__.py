@@ -130,15 +130,19 @@ class Kueue:
             if job := roster.jobs.get(member.key):
                 roster.jobs[member.key] = job.with_template(member.pod_set, new.template)
 
-    def move(self, pod: Pod) -> None:
-        """Hold a pod that has left its node to be resized, so that it gets its flavors and a domain again."""
+    def move(self, pod: Pod) -> bool:
+        """Hold a pod that is made again at a new size, so that it gets its flavors and a domain again.
+
+        Return whether its job holds quota, which is still that for the old size.
+        """
         roster, member = self.roster, self.roster.member(pod)
         if member is None:
-            return
+            return False
         roster.held[pod.key] = pod.template
         if job := roster.queues.waiting.get(member.key):
             roster.jobs[member.key] = job = job.with_template(member.pod_set, pod.template)
             roster.queues.submit(job)
+        return member.key in roster.queues.admitted
 
     def stay(self, pod: Pod) -> None:
         """Undo `move` for a pod that found no node at its new size."""

@@ -20,7 +20,7 @@ from simulator.kinds.kueue import (
 )
 from simulator.kueue import reasons
 from simulator.kueue.jobs import Job, JobKey, PodSet, Wait, topology_request
-from simulator.kueue.managed import BY_GROUP, is_admitted_whole, local_queue_of
+from simulator.kueue.managed import BY_GROUP, as_queued, is_admitted_whole, local_queue_of
 
 MAIN = "main"
 _POD_SET = f"{GROUP}/podset"
@@ -57,19 +57,28 @@ def whole_size(workload: ObjectRef, wanted: int) -> int:
     return sum(each.count for each in workload.owner.pod_sets if each.name == workload.pod_set.name)
 
 
+def wanted_by(pod: Pod, server: ApiServer) -> int:
+    """Return how many pods this one's workload wants, as far as its object says."""
+    if isinstance(pod.workload, PodSetRef):
+        return pod.workload.pod_set.count
+    workload = stored_workload(server, pod)
+    return as_queued(workload, server.cluster.objects).replicas if workload else 1
+
+
 def member_of(pod: Pod, server: ApiServer, *, is_new: bool = True) -> Member | None:
     """Return the pod's place in a job, or None if Kueue leaves it alone. Only a new pod gets the default queue."""
     traits, labels, objects = traits_of(pod.workload.kind), pod.template.labels, server.cluster.objects
     if pod.placeholder or traits.one_per_node:
         return None
-    owner = stored_workload(server, pod)
+    is_custom = isinstance(pod.workload, PodSetRef)
+    owner = pod.workload.owner if isinstance(pod.workload, PodSetRef) else stored_workload(server, pod)
     if owner and is_admitted_whole(pod.workload):
         known = server.snapshot.owners.workloads.get(pod.workload)
         before = known.metadata.labels if known else {}
-        is_new = is_new and not (known and known.metadata.is_live and traits.runs_to_completion)
+        is_new = is_new and not (known and known.metadata.is_live and (traits.runs_to_completion or is_custom))
         if queue := local_queue_of(before | owner.metadata.labels, pod.namespace, objects, is_new=is_new):
             return Member(*whole_job_of(pod.workload), queue, owner.metadata, is_whole=True)
-    if owner and traits.owns_replica_sets and not isinstance(pod.workload, PodSetRef):
+    if owner and traits.owns_replica_sets and not is_custom:
         # Kueue copies these two from a Deployment to its template.
         labels = labels | {
             key: value for key in (QUEUE_NAME, PRIORITY_CLASS) if (value := owner.metadata.labels.get(key))

@@ -20,6 +20,7 @@ from simulator.control_plane.kueue.members import (
     member_of,
     outgrows,
     pod_set_of,
+    wanted_by,
     whole_job_of,
     whole_size,
 )
@@ -135,10 +136,8 @@ class Roster:
         return jobs
 
     def _end(self, key: JobKey) -> None:
-        if key in self.queues.admitted or key in self.queues.waiting:
-            self.has_freed_quota = True
-            self._server.departures += 1  # The jobs behind it are tried again, even if it had no node.
-        self.queues.withdraw(key)
+        self.has_freed_quota |= key in self.queues.admitted or key in self.queues.waiting
+        self._server.departures += self.queues.withdraw(key)  # The jobs that wait are tried again, as at a departure.
         self.domains.forget(key)
         self.jobs.pop(key, None)
 
@@ -167,8 +166,9 @@ class Roster:
     def _pod_sets(self, known: Job | None, arrived: list[tuple[Member, Pod]]) -> list[PodSet]:
         pod_sets = {pod_set.name: pod_set for pod_set in known.pod_sets} if known else {}
         for member, pod in arrived:
-            if member.is_whole and (workload := stored_workload(self._server, pod)):
-                size = max(1, whole_size(pod.workload, self._sizes.get(pod.workload, workload.replicas)))
+            if member.is_whole:
+                wanted = self._sizes.get(pod.workload) or wanted_by(pod, self._server)
+                size = max(1, whole_size(pod.workload, wanted))
             else:
                 size = list(self.pods.read(member.key).values()).count(member.pod_set)
             pod_sets[member.pod_set] = pod_set_of(member, pod, size)

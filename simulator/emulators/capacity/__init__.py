@@ -106,8 +106,7 @@ class Capacity(Question[CapacityRequest]):
             Original(server, claims, app, admitted=isinstance(app, Pod) and app.template in apps.catalog.admitted)
             for app in self._copied()
         ]
-        if plane.kueue:
-            plane.kueue.roster.expect_copies({original.ref: original.size for original in originals})
+        plane.expect_copies({original.ref: original.size for original in originals})
         count = _Count(plane, originals, limit, progress)
         count.run()
         return count

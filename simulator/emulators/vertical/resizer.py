@@ -64,9 +64,7 @@ class Resizer:
         current = self._server.pods_of(resize.old.workload).get(resize.old.name)
         if current is None:
             return False
-        kueue = self._plane.kueue
-        refusal = self._server.resize_refusal(current, resize.new)
-        if refusal := refusal or (kueue.growth_refusal(current, resize.new) if kueue else None):
+        if refusal := self._plane.resize_refusal(current, resize.new):
             resize.failure = refusal
         else:
             if not resize.why_replaced:
@@ -74,8 +72,6 @@ class Resizer:
             if may_move and not resize.done:
                 resize.failure = self._plane.resize_by_moving(current, resize.new)
                 resize.done = resize.failure is None
-        if kueue and resize.done:
-            kueue.resized(current, resize.new)
         self._done += resize.done
         return resize.done
 

@@ -4,9 +4,11 @@ from collections.abc import Iterator, Mapping
 
 from msgspec.structs import replace
 
-from scheduling.objects.quantity import quantity_of
+from scheduling.objects.quantity import PODS, quantity_of
 from scheduling.text import listed
 from simulator.kinds.kueue import ClusterQueue, FlavorQuotas
+from simulator.kueue.jobs import Job
+from simulator.kueue.queues import Queues
 from simulator.kueue.quota import FlavorResource
 from simulator.schema.report import Advice, RuleAdvice
 from simulator.simulation.advice.runner import AdviceRunner
@@ -23,16 +25,26 @@ def more_quota(runner: AdviceRunner) -> Iterator[Advice]:
     queues = kueue.roster.queues
     if (queue := queues.cluster_queue_of(job)) is None:
         return
-    # Each further job of the workload, such as the next pod of a Deployment, needs as much again.
-    others = sum(key.owner == job.key.owner for key in queues.waiting) - 1
-    by_flavor: dict[str, dict[FlavorResource, int]] = {}
-    for reason in queues.wait_of(job.key).reasons:
-        if what := reason.quota:
-            lacking = reason.lacking + others * reason.wanted
-            by_flavor.setdefault(what.flavor, {})[what] = queues.tree.quota(queue.name, what).nominal + lacking
-    for quotas in list(by_flavor.values())[:_MOST_FLAVORS]:
-        if runner.fits(objects=[_with_quotas(queue, quotas)]):
-            yield _advice(runner, queue, quotas)
+    short = [reason.quota for reason in queues.wait_of(job.key).reasons if reason.quota]
+    in_line = [other for other in queues.waiting.values() if queues.cluster_queue_of(other) is queue]
+    own = [other for other in in_line if other.key.owner == job.key.owner]
+    for flavor in list(dict.fromkeys(what.flavor for what in short))[:_MOST_FLAVORS]:
+        # Other jobs that wait may be first to take what is added, and then it has to be enough for them too.
+        for jobs in (own, in_line) if len(in_line) > len(own) else (own,):
+            quotas = {what: _nominal_for(jobs, queue, what, queues) for what in short if what.flavor == flavor}
+            if runner.fits(objects=[_with_quotas(queue, quotas)]):
+                yield _advice(runner, queue, quotas)
+                break
+
+
+def _nominal_for(jobs: list[Job], queue: ClusterQueue, what: FlavorResource, queues: Queues) -> int:
+    """Return the nominal quota that leaves room for these jobs beside those that were admitted."""
+    pod_sets = [pod_set for job in jobs for pod_set in job.pod_sets]
+    wanted = sum(each.size * (each.template.requests | {PODS: 1}).get(what.resource, 0) for each in pod_sets)
+    tree, name = queues.tree, queue.name
+    nominal, used, available = tree.quota(name, what).nominal, tree.used(name, what), tree.available(name, what)
+    is_overdrawn = used > tree.available(name, what, if_idle=True)
+    return used + wanted if is_overdrawn else nominal + max(0, wanted - available)
 
 
 def _with_quotas(queue: ClusterQueue, quotas: Mapping[FlavorResource, int]) -> ClusterQueue:

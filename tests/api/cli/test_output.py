@@ -38,6 +38,12 @@ def test_empty_sections_are_left_out(printed):
     assert printed() == "Fits. Nothing.\n"
 
 
+def test_a_queues_quota_is_shown_in_its_units(printed):
+    use = {"queue": "team", "flavor": "spot", "resource": "cpu", "before": 500, "after": 2000}
+    text = printed(queues=[use | {"nominal": 4000, "most": 6000}])
+    assert [line.split() for line in text.splitlines() if "spot" in line] == [["team", "spot", "cpu", "500m", *"246"]]
+
+
 def test_a_gang_of_several_workloads_has_one_row(printed):
     gang = {"name": "shop/train", "system": "Volcano", "minimum": 5, "running": 1, "fitted": 3, "next": "shop/b-2"}
     text = printed(workloads=[workload(name, 0, gang=gang) for name in "ab"])

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from django.utils.html import strip_tags
 
+from tests import kueue_builders as kueue
 from tests.browser.machines import koordinator_node, trainer
 from tests.builders import deployment, manifest, node, pod, pod_spec, running
 from tests.gang_builders import gang
@@ -99,6 +100,13 @@ def test_a_job_names_the_version_and_the_gates_that_were_used(api):
         ("&kubernetesVersion=1.40&featureGates=ImageVolume=false", "Kubernetes 1.37, ImageVolume=false"),
     ]:
         assert shown in words(api, api.ask(f"apps/?cluster=prod{query}", [pod()])["url"])
+
+
+def test_a_stored_clusters_queue_is_blamed_and_shown(api):
+    api.put("clusters/prod/", [node(cpu=50), kueue.flavor(), *kueue.queue(5), kueue.record("old", 4)])
+    page = words(api, api.ask("apps/?cluster=prod", [kueue.job("train", 3)])["url"])
+    assert "the ClusterQueue team has 1 left of 5" in page
+    assert "With borrowing team any cpu 4 4 5 5" in page
 
 
 def test_a_gang_that_falls_short_says_how_many_would_have_fitted(api):

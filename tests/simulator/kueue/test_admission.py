@@ -5,6 +5,7 @@ import pytest
 from scheduling.errors import InputError
 from simulator.scrubbing import scrub
 from tests.builders import deploy, deployment, manifest, node, pod, running, stateful_set, warned, workload
+from tests.gang_builders import gang
 from tests.kueue_builders import (
     GROUP,
     RACK,
@@ -234,6 +235,29 @@ def test_a_new_pod_does_not_inherit_the_flavor_of_its_siblings():
     assert not warned(report, "running pods have")
 
 
+def test_a_flavors_toleration_needs_no_warning():
+    gpu = {"key": "nvidia.com/gpu", "effect": "NoSchedule"}
+    app = job("a", 1)
+    app["spec"]["template"]["spec"]["containers"][0]["resources"]["limits"] = {"nvidia.com/gpu": "1"}
+    snapshot = [node(taints=[gpu]), flavor(tolerations=[gpu | {"operator": "Exists"}]), *queue(1)]
+    assert deploy(snapshot, [app])["warnings"] == []
+
+
+def test_a_job_that_waits_takes_no_resource_quota():
+    snapshot = [*ROOM, *queue(4), manifest("ResourceQuota", "few", spec={"hard": {"pods": "6"}})]
+    assert counts(deploy(snapshot, [job("a", 6), job("b", 4)])) == {"a": 0, "b": 4}
+    report = deploy([*snapshot, *live(job("old", 20))], [deployment("web", 6, 1)])
+    assert (report["verdict"], report["warnings"]) == ("yes", [])
+    admitted = deploy([*snapshot, *live(job("old", 5))], [*queue(5), deployment("web", 0, 1)])
+    assert (admitted["pending"], admitted["queues"][0]["after"]) == ([], 5000)
+
+
+def test_an_admitted_job_that_is_a_gang_is_placed_whole():
+    objects, joins = gang("Coscheduling", 4)
+    [result] = deploy([node(cpu=3), flavor(), *queue(9), *objects], [job("a", 4, **joins)])["workloads"]
+    assert (result["placed"], result["queue"]["admitted"], result["gang"]["fitted"]) == (0, True, 3)
+
+
 def test_a_pod_group_waits_for_all_its_pods():
     total = {f"{GROUP}/pod-group-total-count": "3"}
     pods = [queued(pod(name, 1, annotations=total), pod_group_name="g") for name in "abc"]
@@ -279,6 +303,12 @@ PARTIAL = job("a", 6)
 PARTIAL["metadata"]["annotations"] = {f"{GROUP}/job-min-parallelism": "2"}
 DOUBTS = {
     "no ClusterQueue": ([], job("a", 2), "kubectl get clusterqueues"),
+    "only the names that an earlier release stored": (
+        live(kueue("ClusterQueue", "team"), kueue("LocalQueue", "team")),
+        job("a", 2),
+        "kubectl get clusterqueues",
+    ),
+    "a prebuilt Workload": (queue(1), queued(job("a", 2), prebuilt_workload_name="w"), "the Workload w"),
     "a victim": ([*queue(5, preemption=LOWER), record("old", 4), HIGH], job("a", 3, priority="high"), "may preempt"),
     "no victim of lower priority": ([*queue(5, preemption=LOWER), record("old", 4)], job("a", 3), None),
     "no need of a victim": ([*queue(9, preemption=LOWER), record("old", 4), HIGH], job("a", 3, priority="high"), None),
@@ -313,3 +343,8 @@ def test_what_is_not_simulated_is_declared_only_where_it_matters(objects, app, w
 def test_a_bad_queue_is_refused_by_its_field(objects, words):
     with pytest.raises(InputError, match=words):
         deploy(ROOM, [*objects, job("a", 1)])
+
+
+def test_a_misspelt_field_of_a_queue_is_pointed_out():
+    report = deploy([*ROOM, *map(scrub, queue(1, cohortname="c"))], [job("a", 1)])
+    assert warned(report, "cohortName")

@@ -5,7 +5,8 @@ from random import Random
 
 import pytest
 
-from tests.builders import ask, deploy, deployment, node, pod_spec, running
+from tests import operator_builders as operators
+from tests.builders import HOST, ask, deploy, deployment, node, pod_spec, running
 from tests.kueue_builders import BLOCK, RACK, counts, flavor, groups, job, kueue, live, queue, queued, racks, record
 
 ROOM = [node("n1", 50), node("n2", 50), flavor()]
@@ -27,6 +28,22 @@ def test_scaling_stops_at_the_quota_and_the_advice_is_to_raise_it():
         "With a cpu request of 500m (now 1), all 8 pods would fit.",
         "With a nominalQuota of 8 cpu for the flavor any in the ClusterQueue team, all 8 pods would fit.",
     ]
+
+
+def test_the_advised_quota_leaves_room_for_the_other_jobs():
+    first, _ = deploy([*ROOM, *queue(4)], [job("a", 6), job("b", 4)])["workloads"]
+    assert [each["message"][:29] for each in first["advice"]] == ["With a nominalQuota of 10 cpu"]
+
+
+def test_smaller_pods_are_advised_for_a_rack():
+    [result] = deploy([*racks(xa1=2, xb1=2), *queue(99)], [job("a", 4, topology=IN_A_RACK)])["workloads"]
+    assert [each["to"] for each in result["advice"]] == [500]
+
+
+def test_a_comparison_blames_the_queue_under_every_scheduler():
+    report = ask("compare", [*ROOM, *queue(4)], [job("a", 6), job("b", 4)], schedulers={"a": "default", "b": "default"})
+    assert [each["placed"] for each in report["compare"]["schedulers"]] == [4, 4]
+    assert "ClusterQueue team" in report["summary"]
 
 
 def test_scaling_down_lets_the_next_job_in():
@@ -60,6 +77,12 @@ def test_a_resize_needs_quota(cpus, resized):
     report = ask("vertical", [*ROOM, *queue(cpus), *WEB], workloads=[change])
     assert report["vertical"]["inPlace"] == resized
     assert report["fits"] or "ClusterQueue team" in report["summary"]
+
+
+def test_a_pod_that_waits_is_charged_once_at_its_new_size():
+    change = {"kind": "Deployment", "name": "web", "containers": [{"resources": {"requests": {"cpu": "2"}}}]}
+    report = ask("vertical", [*ROOM, *queue(3), *live(queued(deployment("web", 1, 4)))], workloads=[change])
+    assert (report["fits"], report["queues"][0]["after"]) == (True, 2000)
 
 
 def test_a_drained_job_keeps_its_quota_and_a_drained_replica_joins_the_line():
@@ -100,6 +123,14 @@ def test_a_prediction_fills_one_rack():
     assert "No number" in ask("prediction", snapshot, apps, nodeGroups=group(labels={"pool": "racked"}))["summary"]
 
 
+def test_a_prediction_buys_no_nodes_for_a_job_that_no_host_could_hold():
+    snapshot, large = [*racks(xa1=2), *queue(99)], job("large", 6, topology=("required", HOST))
+    offered = group(labels={"pool": "racked", BLOCK: "x", RACK: "a"})
+    plan = ask("prediction", [*snapshot, *live(large)], [deployment("web", 8, 1)], nodeGroups=offered)["prediction"]
+    assert (plan["nodes"], plan["lowerBound"]["total"]) == ({"new": 2}, 2)
+    assert "the roomiest has room for" in ask("prediction", snapshot, [large], nodeGroups=offered)["summary"]
+
+
 def test_a_held_pod_is_explained_by_its_queue():
     [why] = deploy([*ROOM, *queue(0)], [job("a", 1)], explain=True)["explanations"]
     assert (why["node"], why["feasible"]) == (None, [])
@@ -123,6 +154,33 @@ LEADER_WORKER_SET = custom("LeaderWorkerSet", "leaderworkerset.x-k8s.io/v1", GRO
 def test_a_custom_kind_is_one_job_and_so_is_each_group_of_a_leader_worker_set(app, cpus, pods):
     report = deploy([*ROOM, *queue(cpus)], [app])
     assert (counts(report), report["complete"], report["queues"][0]["after"]) == ({"a": pods}, True, 1000 * pods)
+
+
+SERVING = operators.running_leader_worker_set(queued(operators.leader_worker_set(2, 2)), ["n1", "n2"], ["n1", "n2"])
+
+
+@pytest.mark.parametrize(("groups", "pods"), [(2, 4), (4, 6)])
+def test_the_running_groups_of_a_leader_worker_set_count_once(groups, pods):
+    snapshot, scale = [*ROOM, *queue(7), *SERVING], {"kind": "LeaderWorkerSet", "name": "llm", "replicas": groups}
+    applied = deploy(snapshot, [queued(operators.leader_worker_set(groups, 2))])
+    for report in (applied, ask("horizontal", snapshot, workloads=[scale])):
+        [use] = report["queues"]
+        assert (counts(report), use["before"], use["after"], report["complete"]) == (
+            {"llm": pods},
+            4000,
+            1000 * pods,
+            True,
+        )
+
+
+def test_applying_an_admitted_object_as_suspended_changes_nothing():
+    spec = operators.ray_cluster_spec(2)
+    runs, written = (
+        queued(operators.custom("ray.io/v1", "RayCluster", "ray", suspend=on, **spec)) for on in (False, True)
+    )
+    snapshot = [*ROOM, *queue(3), operators.live(runs), *operators.ray_pods(spec, runs, "n1", "n1", "n2")]
+    report = deploy(snapshot, [written])
+    assert (report["verdict"], counts(report), report["placements"]) == ("yes", {"ray": 3}, [])
 
 
 def test_copies_of_a_custom_kind():

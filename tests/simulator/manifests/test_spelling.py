@@ -106,7 +106,7 @@ def unknown_to_us(shape, model, path):
             yield from unknown_to_us(shape.children[field], getattr(client, inner), f"{path}.{field}")
 
 
-@pytest.mark.parametrize("kind", SHAPES)
+@pytest.mark.parametrize("kind", [kind for kind in SHAPES if not all_kinds()[kind].custom])
 def test_every_field_of_the_official_client_is_known(kind):
     from kubernetes import client
 

@@ -82,15 +82,16 @@ class LiveCluster:
         path.write_text(json.dumps(config))
         return str(path)
 
-    def install(self, resource, version, namespaced=None):
-        """Defines a custom kind, and makes one object of it: `namespaced`, or else one with no namespace."""
+    def install(self, resource, version, given=None, *, clustered=False):
+        """Defines a custom kind, and makes one object of it: the `given` one, or else one with no namespace."""
         schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
         spec = {
             "group": resource.group,
-            "scope": "Namespaced" if namespaced else "Cluster",
+            "scope": "Namespaced" if given and not clustered else "Cluster",
             "names": {"kind": resource.kind, "plural": resource.plural},
         }
         spec["versions"] = [{"name": version, "served": True, "storage": True, "schema": schema}]
+        spec["versions"][0]["subresources"] = {"status": {}}
         metadata = {"name": f"{resource.plural}.{resource.group}"}
         metadata["annotations"] = {"api-approved.kubernetes.io": "unapproved, for a test"}
         definitions = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
@@ -99,7 +100,7 @@ class LiveCluster:
 
         def create():
             with suppress(ApiError, StopIteration):
-                return Store(self.plane).create(namespaced or made)
+                return Store(self.plane).create(given or made)
 
         wait_until(create, f"{resource.plural} to be served")
 

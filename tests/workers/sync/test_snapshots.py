@@ -7,9 +7,10 @@ from pathlib import Path
 import pytest
 
 from scheduling.errors import InputError
-from simulator.kinds import all_kinds, served_kinds
+from simulator.kinds import all_kinds, served_kinds, spec_of
 from simulator.manifests import read_manifests
 from simulator.operators.registry import Kinds
+from tests import kueue_builders as kueue
 from tests.builders import ask
 from tests.operator_builders import leader_worker_set, pod_sets, template
 from workers.sync import KubernetesClient, SyncError, take_snapshot
@@ -82,6 +83,17 @@ def test_the_pod_groups_of_two_systems_are_fetched_apart(live):
     *objects, info = take_snapshot(KubernetesClient(live.kubeconfig()))
     found = [f"{each['kind']}.{each['apiVersion'].partition('/')[0]}" for each in objects]
     assert [(found.count(kind), kind in info["fetched"]) for kind in kinds] == [(1, True)] * 3
+
+
+def test_kueues_objects_decide_in_a_synced_cluster(live):
+    old, (cluster_queue, local_queue) = kueue.record("old", 4), kueue.queue(5)
+    old["spec"]["podSets"][0]["template"]["spec"]["containers"][0]["args"] = [live.secret]
+    for made in (kueue.flavor(), cluster_queue, local_queue, old):
+        kind = spec_of(made["kind"], made["apiVersion"])
+        live.install(kind, "v1beta2", made, clustered=not kind.view.namespaced)
+    snapshot = take_snapshot(KubernetesClient(live.kubeconfig()))
+    assert [ask("apps", snapshot, [kueue.job("a", pods)])["fits"] for pods in (1, 2)] == [True, False]
+    assert live.secret not in json.dumps(list(snapshot))
 
 
 def test_a_list_whose_pages_expire_starts_again(live):

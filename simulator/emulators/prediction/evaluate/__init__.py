@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 
 from scheduling.framework.diagnosis import Failure
@@ -19,6 +19,7 @@ from simulator.emulators.prediction.bound.feasible_nodes import alike
 from simulator.emulators.prediction.effort import Effort
 from simulator.emulators.prediction.evaluate.gangs import gangs_beyond_help
 from simulator.emulators.prediction.evaluate.spares import Spares
+from simulator.emulators.prediction.evaluate.topologies import too_large_for_a_domain
 from simulator.emulators.prediction.options import Counts, NodeGroupOptions
 from simulator.schema.questions import PredictionRequest
 from simulator.simulation.change import deploy
@@ -115,11 +116,20 @@ class PlanEvaluator:
         evaluation = PlanEvaluation(counts, result, self._spares(counts, plane, None))
         evaluation.unmet = [*_short_apps(result), *_stranded(result), *self._blocking(result, evaluation.spares)]
         if evaluation.unmet:
+            self._rule_out_small_domains(evaluation)
             return evaluation
         evaluation.overused = self._overused(plane)
         if context.request.survive and not evaluation.overused:
             self._try_losses(evaluation)
         return evaluation
+
+    def _rule_out_small_domains(self, evaluation: PlanEvaluation) -> None:
+        """Mark the pods that a new node would take, but for whose whole job no domain can be large enough."""
+        pods = filter(None, (unmet.placeable for unmet in evaluation.unmet))
+        too_large = too_large_for_a_domain(evaluation.result.plane, pods, self._options, evaluation.spares)
+        for unmet in evaluation.unmet:
+            if unmet.failure and unmet.pod and unmet.pod in too_large and evaluation.spares.any_takes(unmet.pod):
+                unmet.failure = replace(unmet.failure, nodes_could_help=False)
 
     def _spares(self, counts: Counts, plane: ControlPlane, lost_zone: str | None) -> Spares:
         return Spares(self._context, self._options, self._demand.named, counts, plane, lost_zone)
@@ -144,6 +154,7 @@ class PlanEvaluator:
         }
         unmet = []
         hopeless = gangs_beyond_help(plane, failures, spares)
+        hopeless |= too_large_for_a_domain(plane, failures, self._options, spares)
         for same in alike(pod for pod in failures if pod not in hopeless):
             pod = same[0]
             if self._is_crowded_out(pod, plane) if is_daemon(pod) else spares.any_takes(pod):

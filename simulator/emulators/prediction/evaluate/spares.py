@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from scheduling.cluster import Cluster
 from scheduling.framework import Cause, Cycle
 from scheduling.framework.diagnosis import causes_among
 from scheduling.objects.pod import Pod
@@ -70,12 +71,16 @@ class Spares:
         spares[list(cycle.cluster.nodes.down)] = False
         return in_terms_of_domains(causes_among(cycle, spares), pod, cycle.cluster)
 
-    def _cycle(self, pod: Pod, group: int) -> Cycle:
+    def cluster_with(self, group: int) -> Cluster:
+        """Return the run's cluster, with the group's next nodes after its own."""
         if group not in self._forks:
             self._forks[group] = self._with_spares(group)
+        return self._forks[group].cluster
+
+    def _cycle(self, pod: Pod, group: int) -> Cycle:
         if self._plane.progress:
             self._plane.progress(0, 1)
-        return Cycle(self._forks[group].server.cluster, self._context.profiles.of(pod), pod, Random(0))
+        return Cycle(self.cluster_with(group), self._context.profiles.of(pod), pod, Random(0))
 
     def _with_spares(self, group: int) -> ControlPlane:
         plane, source, start = self._plane.fork(), self._options.sources[group], self._counts[group]
