@@ -1,3 +1,6 @@
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import pytest
@@ -51,3 +54,31 @@ def racks_service(tmp_path_factory):
     path = install_plugin(Path(__file__).parent / "support/racks_plugin", folder)["PYTHONPATH"]
     with Service(folder, "--workers=1", env={"PYTHONPATH": f"{path}:{Path(__file__).parents[1]}"}) as running:
         yield running
+
+
+@pytest.fixture
+def scripted(monkeypatch):
+    """A server that gives these answers in turn, for the mishaps that a real service cannot be made to have on cue."""
+    monkeypatch.setattr("kubefit.client._POLL_SECONDS", 0)
+    monkeypatch.setattr("kubefit.client.transport._FIRST_DELAY_SECONDS", 0.001)
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            server.calls.append((self.command, self.path, self.headers))
+            status, body = server.answers.pop(0)
+            self.send_response(status)
+            self.send_header("Location", "/login")
+            self.end_headers()
+            self.wfile.write(json.dumps(body).encode())
+
+        do_GET = do_POST
+
+        def log_message(self, *_):
+            pass
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.calls, server.url = [], f"http://127.0.0.1:{server.server_port}"
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield server
+        server.shutdown()

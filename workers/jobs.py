@@ -13,6 +13,7 @@ from django.db import IntegrityError
 from django.db.models import Q
 from django.db.models.functions import Now
 
+from kubefit.streams import json_pieces
 from scheduling.errors import InputError
 from simulator.emulators import PreparedQuestion, prepare
 from simulator.operators.registry import kinds_of
@@ -123,7 +124,7 @@ def question(job: Job, **changes: Any) -> PreparedQuestion:
 def request_json(job: Job) -> Iterator[bytes]:
     """Return a request that `simulate` turns into the job's report, in chunks, since its snapshot can be a gigabyte."""
     snapshots = [snapshot.manifests() for snapshot in (job.snapshot, job.added, job.overlay) if snapshot is not None]
-    return packing.json_pieces(job.request, "snapshot", chain(*snapshots))
+    return json_pieces(job.request, "snapshot", chain(*snapshots))
 
 
 def with_scrubbed_manifests(request: dict[str, Any]) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Callable, Collection
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import wraps
 from inspect import cleandoc
 from itertools import chain
@@ -13,6 +13,7 @@ import click
 
 from api.cli import files, live, values
 from api.cli.failures import DOES_NOT_FIT, exit_codes
+from api.cli.kubectl import AS_PLUGIN
 from api.cli.output.formats import FORMATS, print_report
 from api.cli.progress import Progress
 from api.cli.remote import Service
@@ -51,6 +52,12 @@ class Options:
     feature_gates: tuple[str, ...]
     kinds: tuple[str, ...]
     scheduler: str | None = None
+    current_context: bool = False
+    """Whether the cluster is that of the kubeconfig's current context, as it is for a kubectl plugin."""
+
+    @property
+    def is_live(self) -> bool:
+        return bool(self.kubeconfig or self.context or self.current_context)
 
 
 def _option(*names: str, **settings: Any) -> click.Option:
@@ -130,6 +137,8 @@ def _check(options: Options) -> None:
 def _request(kind: str, options: Options, own: Json) -> Json:
     """Build the request. Flags replace a file's settings, and add to its lists of objects and to `allow`."""
     request = files.request_in(options.filename)
+    if click.get_current_context().meta.get(AS_PLUGIN):
+        options = _with_kubectls_defaults(options, request)
     if request.setdefault("kind", kind) != kind:
         raise InputError(f'the request asks "{request["kind"]}", but the command asks "{kind}".', field="kind")
     flags = own | {
@@ -159,20 +168,30 @@ def _request(kind: str, options: Options, own: Json) -> Json:
     return _with_snapshot(request, options)
 
 
+def _with_kubectls_defaults(options: Options, request: Json) -> Options:
+    """Take the current context and its namespace, unless another cluster or namespace is named."""
+    from workers.sync.kubeconfig import find_access
+
+    if not options.is_live and (options.snapshot or options.cluster or request.keys() & {"snapshot", "cluster"}):
+        return options
+    namespace = options.namespace or request.get("namespace")
+    namespace = namespace or find_access(options.kubeconfig, options.context).namespace or None
+    return replace(options, current_context=True, namespace=namespace)
+
+
 def _explained(names: tuple[str, ...], namespace: str) -> bool | list[str]:
     return _ALL_PODS in names or [name if "/" in name else f"{namespace}/{name}" for name in names]
 
 
 def _with_snapshot(request: Json, options: Options) -> Json:
-    is_live = options.kubeconfig or options.context
-    if not (is_live or options.snapshot or request.keys() & {"snapshot", "cluster", "nodeGroups"}):
+    if not (options.is_live or options.snapshot or request.keys() & {"snapshot", "cluster", "nodeGroups"}):
         raise click.UsageError("Give a cluster: --snapshot, --kubeconfig, --context, --cluster or --node-group.")
     if "cluster" in request and not options.server:
         raise click.UsageError("The request names a stored cluster, so it needs --server.")
     # Later objects replace earlier ones, so files can amend a live cluster.
     snapshot = read_manifests(request.get("snapshot"), "snapshot")
     files.check_present(options.snapshot)
-    if is_live:
+    if options.is_live:
         descriptions = request.get("workloadKinds")
         service = Service(options.server, descriptions) if options.server else None
         with live.connected(options.kubeconfig, options.context, service=service, descriptions=descriptions) as api:

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 import click
 
+from kubefit import KubefitError
 from scheduling.errors import InputError
 from scheduling.text import printable
 
@@ -30,7 +31,7 @@ def exit_codes() -> Iterator[None]:
         yield
     except (click.ClickException, click.exceptions.Exit):
         raise
-    except InputError as error:
+    except (InputError, KubefitError) as error:
         raise Failure(str(error)) from None
     except OSError as error:
         raise Failure(f"{error.filename}: {error.strerror}" if error.filename else str(error)) from None

@@ -15,11 +15,13 @@ import click
 
 from api.cli import live, values
 from api.cli.failures import Failure, exit_codes
-from api.cli.remote import Service, gzipped
+from api.cli.remote import Service
+from kubefit import KubefitError
+from kubefit.streams import gzipped, json_pieces
 from scheduling.errors import InputError
 from scheduling.text import counted, listed
 from simulator.manifests import Manifest
-from simulator.store.packing import json_pieces, pack_manifests
+from simulator.store.packing import pack_manifests
 
 if TYPE_CHECKING:
     from workers.sync import KubernetesClient
@@ -128,7 +130,7 @@ def _keep_current(destinations: list[_Destination], api: "KubernetesClient", int
         for manifests in snapshots:
             try:
                 log.info("%s", _send(manifests, destinations))
-            except (Failure, InputError, OSError) as error:
+            except (Failure, InputError, KubefitError, OSError) as error:
                 log.warning("The last snapshot stays in place: %s", error)
                 mirror.resend()
 

@@ -10,11 +10,11 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from itertools import islice
 from typing import Any, NamedTuple, Self
 
 import msgspec
 
+from kubefit.streams import batches
 from simulator.manifests import Manifest
 from simulator.store import deltas
 
@@ -59,7 +59,7 @@ class PackedList:
     def of(cls, items: Iterable[Any]) -> Self:
         encoder, digest, compressor = msgspec.json.Encoder(), hashlib.sha256(), zlib.compressobj(1)
         data, index, size = bytearray(), [], 0
-        for batch in _batches(items):
+        for batch in batches(items, _ITEMS_A_BLOCK):
             text = encoder.encode_lines(batch)
             digest.update(text)
             data += compressor.compress(text) + compressor.flush(zlib.Z_FULL_FLUSH)
@@ -125,22 +125,9 @@ def unpack_manifests(data: Bytes, format: int = FORMAT) -> Iterator[Manifest]:
     return deltas.decode(unpack_list(data, format))
 
 
-def json_pieces(others: dict[str, Any], key: str, items: Iterable[Any]) -> Iterator[bytes]:
-    """Yield the JSON of an object whose last field is a long list, without ever holding all of its text."""
-    yield msgspec.json.encode({name: value for name, value in others.items() if name != key} | {key: []})[:-2]
-    for index, batch in enumerate(_batches(items)):
-        yield (b"," if index else b"") + msgspec.json.encode(batch)[1:-1]
-    yield b"]}\n"
-
-
 def storable(text: str) -> str:
     """Escape NUL, which Postgres refuses, and lone surrogates, which every database driver refuses."""
     return text.replace("\0", "\\0").encode(errors="backslashreplace").decode()
-
-
-def _batches(items: Iterable[Any]) -> Iterator[list[Any]]:
-    remaining = iter(items)
-    return iter(lambda: list(islice(remaining, _ITEMS_A_BLOCK)), [])
 
 
 def _check(format: int) -> None:

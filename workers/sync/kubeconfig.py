@@ -93,6 +93,7 @@ class User(_Section, frozen=True):
 class _Context(_Section, frozen=True):
     cluster: str = ""
     user: str = ""
+    namespace: str = ""
 
 
 class _Entry(_Section, frozen=True):
@@ -119,6 +120,7 @@ class Access(NamedTuple):
     user_name: str = ""
     user_file: Path | None = None
     """The file that defines the user, where a renewed token is saved."""
+    namespace: str = ""
 
 
 def find_access(kubeconfig: str | None, context: str | None) -> Access:
@@ -137,12 +139,12 @@ def find_access(kubeconfig: str | None, context: str | None) -> Access:
     cluster, cluster_file = _find(files, "cluster", chosen.cluster, Cluster, source)
     cluster = _with_absolute_paths(cluster, cluster_file, "certificate_authority")
     if not any(entry.name == chosen.user for file in files.values() for entry in file.users):
-        return Access(cluster, User(), source)  # kubectl, too, goes on without a login.
+        return Access(cluster, User(), source, namespace=chosen.namespace)  # kubectl, too, goes on without a login.
     user, user_file = _find(files, "user", chosen.user, User, source)
     user = _with_absolute_paths(user, user_file, "token_file", "client_certificate", "client_key")
     if user.exec and os.sep in user.exec.command:
         user = replace(user, exec=_with_absolute_paths(user.exec, user_file, "command"))
-    return Access(cluster, user, source, chosen.user, user_file)
+    return Access(cluster, user, source, chosen.user, user_file, chosen.namespace)
 
 
 def read_document(path: Path) -> Any:
@@ -188,4 +190,6 @@ def _service_account() -> Access:
     host, port = os.environ["KUBERNETES_SERVICE_HOST"], os.environ.get("KUBERNETES_SERVICE_PORT", "443")
     server = f"https://[{host}]:{port}" if ":" in host else f"https://{host}:{port}"
     cluster = Cluster(server, certificate_authority=str(SERVICE_ACCOUNT / "ca.crt"))
-    return Access(cluster, User(token_file=str(SERVICE_ACCOUNT / "token")), "the pod's service account")
+    user, home = User(token_file=str(SERVICE_ACCOUNT / "token")), SERVICE_ACCOUNT / "namespace"
+    namespace = home.read_text().strip() if home.is_file() else ""
+    return Access(cluster, user, "the pod's service account", namespace=namespace)

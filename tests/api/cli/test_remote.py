@@ -1,14 +1,11 @@
-import json
 import socket
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
 from api.cli import remote
 
 SHOP = "-f examples/shop.yaml"
-QUEUED = {"id": "1", "status": "queuing", "progress": {"done": 0, "total": 0}}
+QUEUED = {"id": "1", "status": "queuing", "progress": {"done": 0, "total": 0}, "report": None}
 
 
 @pytest.mark.parametrize(
@@ -22,7 +19,7 @@ QUEUED = {"id": "1", "status": "queuing", "progress": {"done": 0, "total": 0}}
     ],
 )
 def test_a_service_gives_the_same_output(kubefit, service, monkeypatch, question):
-    monkeypatch.setattr(remote, "_PAGE_ROWS", 4)
+    monkeypatch.setattr("kubefit.client._PAGE_ROWS", 4)
     here = kubefit(f"{question} --snapshot examples/cluster.yaml")
     there = kubefit(f"{question} --server {service.url} --cluster example")
     assert here.exit_code == there.exit_code != 2
@@ -36,7 +33,8 @@ def test_the_services_complaint_is_passed_on(kubefit, service):
     assert 'Did you mean "example"?' in result.stderr
 
 
-def test_a_service_that_is_not_there(kubefit):
+def test_a_service_that_is_not_there(kubefit, monkeypatch):
+    monkeypatch.setattr("kubefit.client.transport._FIRST_CONTACT_SECONDS", 0)
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         result = kubefit(f"apps {SHOP} --server http://127.0.0.1:{closed.getsockname()[1]} --cluster a")
@@ -48,33 +46,6 @@ def test_a_service_that_is_not_there(kubefit):
 def test_a_server_must_be_a_plain_http_url(url):
     with pytest.raises(remote.Failure, match="must be a URL"):
         remote.Service(url)
-
-
-@pytest.fixture
-def scripted(monkeypatch):
-    """A server that gives these answers in turn, for the mishaps that a real service cannot be made to have on cue."""
-    monkeypatch.setattr(remote, "_POLL_SECONDS", 0)
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            self.rfile.read(int(self.headers.get("Content-Length", 0)))
-            server.calls.append((self.command, self.path, self.headers))
-            status, body = server.answers.pop(0)
-            self.send_response(status)
-            self.send_header("Location", "/login")
-            self.end_headers()
-            self.wfile.write(json.dumps(body).encode())
-
-        do_GET = do_POST
-
-        def log_message(self, *_):
-            pass
-
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.calls, server.url = [], f"http://127.0.0.1:{server.server_port}"
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        yield server
-        server.shutdown()
 
 
 def test_a_busy_service_is_asked_again_and_a_stopped_job_is_an_error(kubefit, scripted, monkeypatch):
@@ -91,7 +62,7 @@ def test_the_token_does_not_follow_a_redirect(kubefit, scripted, monkeypatch):
     monkeypatch.setenv("KUBEFIT_TOKEN", "letmein")
     scripted.answers = [(302, None), (200, {})]
     assert "redirects to" in kubefit(f"apps {SHOP} --server {scripted.url} --cluster a").stderr
-    assert [headers["Authorization"] for _, _, headers in scripted.calls] == ["Bearer letmein", None]
+    assert [headers["Authorization"] for _, _, headers in scripted.calls] == ["Bearer letmein"]
 
 
 def test_an_older_service_is_not_asked_about_a_plugin_that_is_not_here(kubefit, scripted):

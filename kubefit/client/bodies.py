@@ -1,0 +1,63 @@
+"""Turns a caller's arguments into the gzipped bodies of calls."""
+
+import gzip
+import json
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from kubefit.streams import gzipped, json_pieces
+
+Manifests = str | bytes | os.PathLike[str] | Mapping[str, Any] | Iterable[Mapping[str, Any]]
+"""YAML or JSON text, the path of a file that holds it, or objects."""
+
+_GZIP_MAGIC = b"\x1f\x8b"
+_CHUNK_BYTES = 2**20
+
+
+def request_body(fields: Mapping[str, Any]) -> bytes:
+    """Return a request's body. A field may be spelt `node_groups` or `nodeGroups`, and one that is None is left out."""
+    request = {_camel_case(name): _with_files_read(value) for name, value in fields.items() if value is not None}
+    if isinstance(request.get("snapshot"), list | Iterator):
+        return _compressed(json_pieces(request, "snapshot", request["snapshot"]))
+    return _compressed([msgspec.json.encode(request)])
+
+
+def manifests_body(manifests: Manifests) -> bytes:
+    if isinstance(manifests, os.PathLike):
+        with open(manifests, "rb") as file:
+            if file.peek().startswith(_GZIP_MAGIC):
+                return file.read()
+            return _compressed(iter(partial(file.read, _CHUNK_BYTES), b""))
+    if isinstance(manifests, bytes):
+        return manifests if manifests.startswith(_GZIP_MAGIC) else _compressed([manifests])
+    if isinstance(manifests, str | Mapping):
+        return _compressed([manifests.encode() if isinstance(manifests, str) else msgspec.json.encode(manifests)])
+    return _compressed(json_pieces({"apiVersion": "v1", "kind": "List"}, "items", manifests))
+
+
+def _compressed(pieces: Iterable[bytes]) -> bytes:
+    """The result is whole, and not a stream, so that a retry can send it again."""
+    return b"".join(gzipped(pieces, level=1))
+
+
+def _camel_case(name: str) -> str:
+    return re.sub("_([a-z])", lambda match: match[1].upper(), name)
+
+
+def _with_files_read(value: Any) -> Any:
+    """Replace a path with its file's text, and bytes with theirs, also in a list."""
+    if isinstance(value, list | tuple):
+        return [item if isinstance(item, dict) else _with_files_read(item) for item in value]
+    if isinstance(value, os.PathLike):
+        value = Path(value).read_bytes()
+    if not isinstance(value, bytes):
+        return value
+    if value.startswith(_GZIP_MAGIC):
+        value = gzip.decompress(value)
+    return value.decode(json.detect_encoding(value))
