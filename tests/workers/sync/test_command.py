@@ -44,7 +44,7 @@ def test_a_forbidden_kind_and_the_age_reach_a_services_reports(live, service):
 
 
 def test_a_kind_that_only_the_service_reads_is_fetched_even_if_its_plugin_came_later(live, racks_service, monkeypatch):
-    live.install(Service(racks_service.url).scrubber.kinds()[-1], "v1")
+    live.install(next(kind for kind in Service(racks_service.url).scrubber.kinds() if kind.kind == "Rack"), "v1")
     reads, earlier = Service.reads, [Service(racks_service.url).reads() | {"kinds": []}]
     monkeypatch.setattr(Service, "reads", lambda service: earlier.pop() if earlier else reads(service))
     synced = kubefit("sync", "racks", "--kubeconfig", live.plane.kubeconfig, "--server", racks_service.url)
