@@ -23,7 +23,7 @@ from benchmarks import loading, workloads
 from benchmarks.service import SMALL_JOB, Client, Rows, cpu_seconds, seconds, started
 from simulator.kinds import all_kinds
 from simulator.manifests import Manifest, stream_file
-from tests.conformance.control_plane import ControlPlane
+from tests.conformance.control_plane import ApiError, ControlPlane
 from tests.support.service import Service, family
 
 MIB = 2**20
@@ -172,7 +172,13 @@ def _fill_etcd(plane: ControlPlane, dump: Path) -> None:
     with dump.open("rb") as file:
         puts = map(put, stream_file(file, dump.name))
         while batch := [*islice(puts, 40)]:
-            plane.call_etcd("txn", {"success": batch})
+            for tries_left in reversed(range(10)):
+                try:
+                    plane.call_etcd("txn", {"success": batch})
+                    break
+                except ApiError as error:  # On a busy machine, etcd times out now and then.
+                    if error.status != 503 or not tries_left:
+                        raise
 
 
 MEASURES: dict[str, Callable[[Service, Path], Rows]] = {
