@@ -71,9 +71,7 @@ def repeating(action: Callable[[], object], pause: float) -> Iterator[None]:
 
 
 def process_of(service: Service, role: str) -> psutil.Process:
-    """Return the web process, or the worker's child, which runs the jobs."""
-    found: list[psutil.Process] = [process for process in family(service.process) if role in process.cmdline()]
-    return found[-1]
+    return next(child for child in psutil.Process(service.process.pid).children() if role in child.cmdline())
 
 
 def use_by(service: Service, what: str, action: Callable[[], object]) -> Rows:
@@ -121,7 +119,9 @@ def stored(service: Service, dump: Path) -> Rows:
     service.stop()
     service.start()
     yield "the first job after a restart", job()
-    yield from use_by(service, "DELETE", lambda: service.delete("clusters/real/").raise_for_status())
+    yield from use_by(
+        service, "a small cluster in its place", lambda: send(service, "PUT", "clusters/real/", example.CLUSTER)
+    )
 
 
 def stalls(service: Service, dump: Path) -> Rows:
@@ -200,7 +200,7 @@ def main() -> None:
             if not arguments.dump and not dump.exists() and name != "placements":
                 with dump.open("wb") as file:
                     subprocess.run([sys.executable, "-m", "benchmarks.real_dump", str(nodes)], stdout=file, check=True)
-            with started(arguments.backend, "--workers=1") as service:
+            with started(arguments.backend) as service:
                 for what, result in MEASURES[name](service, dump):
                     print(f"{dump.name:10} {what:45} {result}", flush=True)
 

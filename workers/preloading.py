@@ -4,6 +4,7 @@ import logging
 import queue
 from typing import NoReturn
 
+import psutil
 from django.db import Error as DatabaseError
 from django.db import connection
 from django.db.models import Exists, OuterRef, Q, QuerySet
@@ -15,6 +16,8 @@ from simulator.store.packing import PackedList
 from workers import broker, cache, claims, heap, sweeper
 
 log = logging.getLogger(__name__)
+
+_MEMORY_A_STORED_BYTE = 6
 
 _asked: queue.SimpleQueue[tuple[str, str | None]] = queue.SimpleQueue()
 
@@ -65,6 +68,9 @@ def load_next() -> None:
     if not _asked.empty():
         return
     try:
+        if not _has_room_for(digest):
+            log.info("snapshot %.12s is too large to preload within KUBEFIT_JOB_MEMORY_MB", digest)
+            return
         snapshot = cache.get(digest)
         with heap.building():
             cache.plain_question(snapshot).load()
@@ -73,6 +79,13 @@ def load_next() -> None:
         log.debug("snapshot %.12s is not preloaded: %s", digest, error)
     except Exception:
         log.exception("snapshot %.12s is not preloaded", digest)
+
+
+def _has_room_for(digest: str) -> bool:
+    """Return False if reading the snapshot could take this process past its limit, and so end somebody else's job."""
+    size = models.Snapshot.objects.values_list("size", flat=True).get(pk=digest)
+    needed = psutil.Process().memory_info().rss + _MEMORY_A_STORED_BYTE * size
+    return bool(needed < broker.app.conf.worker_max_memory_per_child * 1024)
 
 
 def _is_large(snapshot: str | PackedList) -> bool:

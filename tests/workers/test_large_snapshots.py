@@ -9,7 +9,7 @@ import pytest
 import yaml
 from django.utils import timezone
 
-from simulator.store.models import Cluster, Job, Worker
+from simulator.store.models import Cluster, Job, Snapshot, Worker
 from tests.api.test_bodies import FORM, form
 from tests.builders import deployment, node
 from tests.support.backends import until
@@ -76,6 +76,13 @@ def test_a_worker_skips_a_snapshot_that_has_been_replaced_meanwhile(api, digest)
     preloading.load_next()
     preloading.load_next()
     assert (cache.holds(digest), cache.holds(newer)) == (False, True)
+
+
+def test_a_worker_leaves_a_snapshot_that_would_take_it_past_its_memory_limit(digest, settings):
+    Snapshot.objects.update(size=settings.JOB_MEMORY_MB * 2**20)
+    preloading.accept(digest)
+    preloading.load_next()
+    assert not cache.holds(digest)
 
 
 def test_a_job_is_passed_to_the_idle_worker_that_has_its_snapshot_but_not_for_ever(api, digest):
