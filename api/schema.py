@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 import msgspec
 from drf_spectacular.extensions import OpenApiAuthenticationExtension
-from drf_spectacular.utils import OpenApiParameter
+from drf_spectacular.utils import OpenApiExample, OpenApiParameter
 from msgspec import UNSET, UnsetType
 
 from api import problems
@@ -41,8 +41,16 @@ def page(items: Schema) -> Schema:
     return record("results", "next", count=INTEGER, next=MAYBE_TEXT, previous=MAYBE_TEXT, results=array(items))
 
 
-def body(schema: Schema) -> dict[str, Schema]:
-    return dict.fromkeys(("application/json", "application/yaml"), schema)
+def body(schema: Schema, example: Any) -> dict[str, Any]:
+    """Return the arguments of `extend_schema` for a body. YAML is read too, but client generators cannot write it."""
+    return {
+        "request": {"application/json": schema},
+        "examples": [OpenApiExample("Example", example, request_only=True)],
+    }
+
+
+def path_name(name: str, example: str) -> OpenApiParameter:
+    return OpenApiParameter(name, location="path", examples=[OpenApiExample("Example", example)])
 
 
 TEXT: Schema = {"type": "string"}
@@ -60,11 +68,11 @@ PAGING = [
 ]
 
 _CUSTOM_TYPES: dict[type, Schema] = {Quantity: {"type": ["string", "number"], "examples": ["500m", "16Gi"]}}
-_MANIFEST = record(apiVersion=TEXT, kind=TEXT, metadata=record(name=TEXT, namespace=TEXT))
 _COMPONENTS: dict[str, Schema] = {
+    "Manifest": record(apiVersion=TEXT, kind=TEXT, metadata=record(name=TEXT, namespace=TEXT)),
     "Manifests": {
         "description": "Kubernetes objects: one, a list, or any kind of List. YAML may hold several documents.",
-        "anyOf": [_MANIFEST, array(_MANIFEST)],
+        "anyOf": [ref("Manifest"), array(ref("Manifest"))],
     },
     "Problem": record(
         "title",

@@ -4,6 +4,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from api import access, paging, reading, schema
+from api.example import reference
 from api.problems import Problem
 from api.serializers import ClusterSerializer
 from api.views.base import View
@@ -11,6 +12,8 @@ from scheduling.errors import InputError
 from simulator import inventory
 from simulator.store.models import Cluster, Snapshot
 from workers import clusters
+
+_NAME = schema.path_name("name", reference.CLUSTER_NAME)
 
 
 def get_cluster(name: str) -> Cluster:
@@ -33,6 +36,7 @@ class Clusters(View, ListAPIView[Cluster]):
     pagination_class = paging.Offsets
 
 
+@extend_schema(parameters=[_NAME])
 class ClusterDetail(View):
     """A stored cluster: its last snapshot, and any simulated nodes."""
 
@@ -44,7 +48,7 @@ class ClusterDetail(View):
 
     @extend_schema(
         description="Creates the cluster, or replaces its snapshot. Simulated nodes stay.",
-        request=schema.body(schema.ref("Manifests")),
+        **schema.body(schema.ref("Manifests"), reference.SNAPSHOT),
         responses={200: ClusterSerializer, 201: ClusterSerializer},
     )
     def put(self, request: Request, name: str) -> Response:
@@ -64,6 +68,7 @@ class ClusterDetail(View):
         return Response(status=204)
 
 
+@extend_schema(parameters=[_NAME])
 class ClusterNodes(View):
     """All nodes, real and simulated, with their use."""
 
@@ -77,7 +82,9 @@ class ClusterNodes(View):
 
     @extend_schema(
         description="Adds a node group, or a list of them.",
-        request=schema.body({"anyOf": [schema.ref("NodeGroup"), schema.array(schema.ref("NodeGroup"))]}),
+        **schema.body(
+            {"anyOf": [schema.ref("NodeGroup"), schema.array(schema.ref("NodeGroup"))]}, reference.NODE_GROUP
+        ),
         responses={201: ClusterSerializer},
     )
     def post(self, request: Request, name: str) -> Response:
@@ -97,6 +104,7 @@ class ClusterNodes(View):
         return Response(status=204)
 
 
+@extend_schema(parameters=[_NAME, schema.path_name("node", reference.NODE_NAME)])
 class ClusterNode(View):
     """One node: its pods, devices, NUMA cells, boards and disks."""
 

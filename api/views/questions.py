@@ -7,6 +7,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from api import access, reading, schema
+from api.example import reference
 from api.serializers import JobSerializer
 from api.views.base import View
 from simulator.schema.questions import QuestionSpec
@@ -26,7 +27,10 @@ class Ask(View):
 
     @extend_schema(
         tags=["questions"],
-        description="The body is a request, or bare manifests taken as `apps`. Any field may be in the query instead.",
+        description=(
+            "The body is a request, or bare manifests taken as `apps`, in JSON or YAML. "
+            "Any field may be in the query instead."
+        ),
         parameters=[
             schema.WAIT,
             OpenApiParameter("cluster", description="The name of a stored cluster."),
@@ -55,6 +59,8 @@ class Ask(View):
 
 def view_of(spec: QuestionSpec) -> Callable[..., HttpResponseBase]:
     """Return the view that asks this question, with its own request type in the OpenAPI schema."""
-    body = schema.body({"anyOf": [schema.ref(schema.request_name(spec)), schema.ref("Manifests")]})
+    body = schema.body(
+        {"anyOf": [schema.ref(schema.request_name(spec)), schema.ref("Manifests")]}, reference.request(spec.name)
+    )
     view = type(f"Ask{spec.name.title()}", (Ask,), {"spec": spec})
-    return extend_schema_view(post=extend_schema(request=body))(view).as_view()  # type: ignore[no-any-return,attr-defined]
+    return extend_schema_view(post=extend_schema(**body))(view).as_view()  # type: ignore[no-any-return,attr-defined]
