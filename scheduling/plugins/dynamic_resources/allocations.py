@@ -10,6 +10,7 @@ import numpy as np
 
 from scheduling.arrays import Ints
 from scheduling.cluster import Cluster, Ledger
+from scheduling.framework import Cause
 from scheduling.objects.node import Node
 from scheduling.objects.pod import Pod
 from scheduling.objects.selectors import NodeSelector, NodeSelectorTerm, Requirement
@@ -24,7 +25,8 @@ STEPS_ON_A_NODE = 50_000
 """How many devices the search may look at on one node. It stands in for upstream's limit of ten seconds."""
 _STEPS_ON_ALL_NODES = 1_000_000
 _STEPS_AFTER_THAT = 1_000
-_MOST_QUESTIONS = 4096
+_MOST_QUESTIONS = 1024
+_FEW_NODES = 32
 
 
 @dataclass
@@ -34,6 +36,10 @@ class _Known:
     attributes: frozenset[str] | None
     answers: dict[tuple[int, int, int], Answer] = field(default_factory=dict)
     steps_left: int = _STEPS_ON_ALL_NODES
+    columns: dict[Callable[[Answer], int], tuple[Ints, Ints]] = field(default_factory=dict)
+    """By function, the nodes' states when it was last asked for, and its values then."""
+    causes: dict[Hashable, Cause] = field(default_factory=dict)
+    """Why the claims fit no node, by the states of those nodes."""
 
 
 class Allocations(Ledger):
@@ -139,8 +145,7 @@ class Answers:
 
     def at(self, node: int) -> Answer:
         """Return the answer on this node. The text of a Fault may name the devices of another."""
-        states = self._ledger.states()
-        state = self._likeness.item(node), states.item(0, node), states.item(1, node)
+        state = self._state(node)
         if (answer := self._known.answers.get(state)) is None:
             search = self.search(node)
             allowed = search.steps_left
@@ -165,6 +170,30 @@ class Answers:
     def column(self, value: Callable[[Answer], int], nodes: Ints) -> Ints:
         samples, positions = self.distinct(nodes)
         return np.array([value(self.at(node)) for node in samples], dtype=np.int64)[positions]
+
+    def kept_column(self, value: Callable[[Answer], int]) -> Ints:
+        """Return `column` for all nodes, working out only those that have changed since the last call."""
+        states = self._ledger.states()
+        before, column = self._known.columns.get(value) or (np.full_like(states, -1), np.zeros_like(states[0]))
+        changed = np.flatnonzero((before[0] != states[0]) | (before[1] != states[1]))
+        if len(changed) > _FEW_NODES:
+            column[changed] = self.column(value, changed)
+        else:
+            column[changed] = [value(self.at(node)) for node in changed.tolist()]
+        self._known.columns[value] = states.copy(), column
+        return column
+
+    def cause(self, nodes: Ints, find: Callable[[Sequence[Wanted], list[Search]], Cause]) -> Cause:
+        """Return what `find` makes of one search for each state among these nodes."""
+        samples, _ = self.distinct(nodes)
+        key = tuple(map(self._state, samples))
+        if key not in self._known.causes:
+            self._known.causes[key] = find(self.claims, [self.search(node) for node in samples])
+        return self._known.causes[key]
+
+    def _state(self, node: int) -> tuple[int, int, int]:
+        states = self._ledger.states()
+        return self._likeness.item(node), states.item(0, node), states.item(1, node)
 
     def allocated(self, picks: Sequence[Pick], position: int, node: Node) -> Iterator[Allocated]:
         """Yield the allocation of each claim, given the answer on the node at this position."""

@@ -45,10 +45,9 @@ def of_shortage(demand: Demand, nodes: Ints) -> list[Cause]:
     """Return what is short on these nodes, on none of which the claims can be allocated."""
     causes = []
     for answers, members in demand.variants:
-        samples, _ = answers.distinct(np.intersect1d(nodes, members))
-        if samples:
+        if len(own := nodes if len(demand.variants) == 1 else np.intersect1d(nodes, members)):
             with suppress(OutOfBudget):
-                causes.append(_shortage(answers.claims, [answers.search(node) for node in samples]))
+                causes.append(answers.cause(own, _shortage))
     return causes
 
 

@@ -112,7 +112,7 @@ class ClaimFilter(Filter):
 
     def _judge_all(self) -> None:
         for answers, nodes in self._demand.variants:
-            self._outcomes[nodes] = answers.column(_outcome, nodes)
+            self._outcomes[nodes] = answers.kept_column(_outcome)[nodes]
         self._outcomes[self._elsewhere & (self._outcomes == _PASSES)] = _ELSEWHERE
         self._has_faults = bool((self._outcomes == _FAULT).any())
         self.rejected = self._outcomes != _PASSES

@@ -88,6 +88,9 @@ class Verdicts:
 
 
 def _facts(driver: str, device: DeviceFields, names: frozenset[str] | None) -> DeviceFacts:
+    if names is not None and not names:
+        return DeviceFacts(driver, (), (), device.allow_multiple_allocations)
+
     def read(keys: dict[str, Attribute] | dict[str, Capacity]) -> list[tuple[str, str]]:
         wanted = (key for key in keys if names is None or key.rpartition("/")[2] in names)
         return [(key, key if "/" in key else f"{driver}/{key}") for key in wanted]

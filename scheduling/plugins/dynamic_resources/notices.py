@@ -80,7 +80,8 @@ def _selectors_left_out(
     classes += filter(None, (objects.get(DeviceClass, choice.device_class_name) for choice in choices))
     lists = (*(choice.selectors for choice in choices), *(known.spec.selectors for known in classes))
     for expression in dict.fromkeys(text for selectors in lists for text in expressions(selectors)):
-        selector, quoted = compiled(expression), shown(" ".join(expression.split()))
+        selector = compiled(expression)
+        quoted = shown(" ".join(expression.split())) if selector.unsupported or selector.invalid else ""
         if selector.unsupported:
             yield f"The selector `{quoted}` {selector.unsupported}, so it is taken to match every device."
         elif selector.invalid:

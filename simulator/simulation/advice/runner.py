@@ -66,6 +66,7 @@ class AdviceRunner:
         self._cost = _work(result.start, result)
         self._only = None if self._cost * _USUAL_EXPERIMENTS <= self._left or len(alike) > 1 else workload.ref
         self._start = (result.start if self._only is None else result.plane).fork()
+        self._start.cluster.prepare_like(self.cluster)
         self._start.progress = progress
         self._start.settings = self._start.settings.unexplained()
         self._tolerated = result.shortfall - sum(own.missing for own in alike)
