@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
-from benchmarks import gpu_share, koordinator, prediction, questions, unhappy, workloads
+from benchmarks import dra, gpu_share, koordinator, prediction, questions, unhappy, workloads
 from benchmarks.workloads import Object
 
 
@@ -35,11 +35,13 @@ CASES = {
     "preempt": Case(unhappy.preempt, 10),
     "gpu-share": Case(gpu_share.request, 3),
     "gpu-share-bare": Case(partial(gpu_share.request, bare=True), 3),
+    "dra": Case(dra.request, 10),
+    "dra-bare": Case(partial(dra.request, bare=True), 10),
     "koordinator": Case(koordinator.request, 15),
     "koordinator-few": Case(koordinator.few_deployments, 15),
     "fill": Case(_shared("fill"), 2),
     **{name: Case(make, 20 if name == "drain-nodes" else None) for name, make in questions.REQUESTS.items()},
     **{name: Case(make, 10 if name == "predict-one-group" else 60) for name, make in prediction.REQUESTS.items()},
 }
-PEER_CASES = ("spread", "affinity", "distinct")
+PEER_CASES = ("spread", "affinity", "distinct", "dra")
 """Those that the real scheduler is timed on."""

@@ -17,28 +17,30 @@ import urllib.request
 from collections.abc import Iterator
 from itertools import islice
 
-from benchmarks.workloads import Object, request
+from benchmarks.cases import CASES, PEER_CASES
+from benchmarks.workloads import Object
 from tests.conformance.control_plane import HOST, ControlPlane, free_ports
+from tests.conformance.recording.claims import generate_claims
+from tests.conformance.recording.store import Store
 
-COMPARABLE = ("spread", "affinity", "distinct")
 TIMEOUT = 1800
 _ALGORITHM = "scheduler_scheduling_algorithm_duration_seconds"
 
 
 def measure(name: str, scale: float = 1.0, limit: int = 10_000, percentage: int = 0) -> Object:
     """Pods a second over the first `limit` pods. `percentage` is percentageOfNodesToScore, where 0 is adaptive."""
-    work = request(name, scale)
+    work = CASES[name].request(scale)
     with ControlPlane() as plane:
-        for node in work["snapshot"]:
-            plane.request("POST", "/api/v1/nodes", node)
+        store = Store(plane)
+        store.load(work["snapshot"])
         pods = list(islice(_pods(plane, work["apps"]), limit))
         for pod in pods:
-            plane.request("POST", "/api/v1/namespaces/default/pods", pod)
+            generate_claims(store, pod, store.create(pod)["metadata"]["uid"])
         metrics, wall = _schedule(plane, len(pods), percentage)
     algorithm = _metric(metrics, f"{_ALGORITHM}_count") / _metric(metrics, f"{_ALGORITHM}_sum")
     return {
         "workload": name,
-        "nodes": len(work["snapshot"]),
+        "nodes": sum(each["kind"] == "Node" for each in work["snapshot"]),
         "pods": len(pods),
         "percentage": percentage,
         "podsPerSecond": {"algorithm": round(algorithm), "wall": round(len(pods) / wall)},
@@ -92,7 +94,7 @@ def _metric(metrics: str, name: str) -> float:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("name", choices=COMPARABLE)
+    parser.add_argument("name", choices=PEER_CASES)
     parser.add_argument("--scale", type=float, default=1.0)
     parser.add_argument("--pods", type=int, default=10_000)
     parser.add_argument("--percentage", type=int, default=0, help="percentageOfNodesToScore; 0 is the default")

@@ -11,8 +11,9 @@ from pathlib import Path
 from tests.conformance.cases import SUFFIX, Json, write_cases
 from tests.conformance.compare import disagreements
 from tests.conformance.control_plane import ApiError, ControlPlane, has_binaries, scheduler_version
+from tests.conformance.generation import dra
 from tests.conformance.generation.families import FAMILIES, generate
-from tests.conformance.recording.recorder import record
+from tests.conformance.recording.recorder import record, server_flags
 from tests.conformance.recording.store import Store
 
 MAX_UNRECORDED_IN_A_ROW = 5
@@ -23,7 +24,7 @@ def recorded_cases(store: Store, families: list[str], seed: str) -> Iterator[Jso
     unrecorded = 0
     for number in itertools.count():
         for family in families:
-            case = generate(family, seed, number)
+            case = (dra.generate if family in dra.FAMILIES else generate)(family, seed, number)
             try:
                 yield record(store, case)
                 unrecorded = 0
@@ -37,7 +38,8 @@ def recorded_cases(store: Store, families: list[str], seed: str) -> Iterator[Jso
 def compare_fresh(families: list[str], seed: str, wanted_steps: int, keep: Path) -> tuple[int, int]:
     """Returns how many steps were compared, and how many of them differ."""
     steps = failed = 0
-    with ControlPlane() as plane:
+    gated = [{"featureGates": dict.fromkeys(dra.GATES, True)}] if "dra-gated" in families else []
+    with ControlPlane(server_flags(gated)) as plane:
         for case in recorded_cases(Store(plane), families, seed):
             wrong = disagreements(case)
             steps, failed = steps + len(case["steps"]), failed + len(wrong)
@@ -56,7 +58,12 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", default=secrets.token_hex(4), help="any word; a new one by default")
     parser.add_argument("--steps", type=int, default=2000, help="stop after this many (default: %(default)s)")
-    parser.add_argument("--family", action="append", choices=FAMILIES, help="only these; all by default")
+    parser.add_argument(
+        "--family",
+        action="append",
+        choices=[*FAMILIES, *dra.FAMILIES],
+        help="only these; by default all but those of DRA",
+    )
     parser.add_argument(
         "--keep", type=Path, default=Path(".data/conformance"), help="where cases that differ go (default: %(default)s)"
     )

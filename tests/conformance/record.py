@@ -11,7 +11,8 @@ from pathlib import Path
 
 from tests.conformance.cases import count_steps, read_cases, write_cases
 from tests.conformance.control_plane import ApiError, ControlPlane
-from tests.conformance.recording.recorder import Unreliable, record, verify
+from tests.conformance.recording.cluster import Unreliable
+from tests.conformance.recording.recorder import record, server_flags, verify
 from tests.conformance.recording.store import Store
 
 
@@ -24,7 +25,7 @@ def main() -> int:
     options = parser.parse_args()
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
     cases, done, problems = read_cases(options.cases), [], []
-    with ControlPlane() as plane:
+    with ControlPlane(server_flags(cases)) as plane:
         store = Store(plane)
         for case in cases:
             try:

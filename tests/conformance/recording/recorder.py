@@ -8,115 +8,44 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from tests.conformance.cases import Json, advance, pod_key
+from tests.conformance.cases import Json, advance, pod_key, unordered
 from tests.conformance.control_plane import scheduler_version, version_fields
+from tests.conformance.recording.cluster import Cluster, Unreliable
+from tests.conformance.recording.devices import ClaimCluster
 from tests.conformance.recording.scheduler_log import SchedulerLog
 from tests.conformance.recording.store import Store
-from tests.conformance.recording.volumes import VolumeController
 
 MAX_NODES = 99  # from 100 on, the scheduler looks at only some of the nodes
-ASYNC_PREEMPTION_SINCE = "v1.33"
-LOG_LEVELS = "--vmodule=schedule_one=10,eventhandlers=4,preemption=2,binder=4,server=3"
-
-BOUND = "Successfully bound pod to node"
-NO_FIT = "Unable to schedule pod; no fit; waiting"
-FAILED = "Error scheduling pod; retrying"
-NOMINATED = "the target node for the preemption is determined"
-SEEN_UPDATE = "Update event for unscheduled pod"
+LOG_LEVELS = "--vmodule=schedule_one=10,eventhandlers=4,preemption=2,binder=4,server=3,scheduling_queue=4"
 
 
-class Unreliable(Exception):
-    """This step has no single right answer, so the case ends before it."""
+def uses_dra(case: Json) -> bool:
+    return any(obj["apiVersion"].startswith("resource.k8s.io/") for obj in case["snapshot"])
 
 
-class Cluster:
-    """One case's cluster, with its scheduler running."""
+def server_flags(cases: list[Json]) -> list[str]:
+    """One API server serves all the cases, so it has all their gates on. A scheduler has only those of its case."""
+    gates = {gate: True for case in cases for gate, on in case.get("featureGates", {}).items() if on}
+    return _gate_flags(gates) + ["--runtime-config=resource.k8s.io/v1alpha3=true"] * ("DRADeviceTaints" in gates)
 
-    def __init__(self, store: Store, log: SchedulerLog, pods: list[Json]) -> None:
-        self.store, self.log, self.volumes = store, log, VolumeController(store)
-        self.running = {pod_key(p): p for p in pods if p["status"]["phase"] not in ("Succeeded", "Failed")}
 
-    def offer(self, pod: Json) -> Json:
-        """Create one pod and return its finished step."""
-        key = pod_key(pod)
-        self.log.entries.clear()
-        stored = self.store.create(pod)
-        outcome = self.log.wait(BOUND, NO_FIT, FAILED, "BindPodVolumes", pod=key)
-        if outcome["msg"] == FAILED:
-            raise Unreliable(f"scheduler error: {outcome.get('err')}")
-        if outcome["msg"] == NO_FIT and not self.log.find(NOMINATED, pod=key):
-            return {"pod": pod, "expect": self._refusal(pod, outcome["err"])}
-
-        victims = self._finish_preemption(stored) if outcome["msg"] == NO_FIT else []
-        updates = []
-        if self.volumes.unbound_claims(pod):
-            updates = self.volumes.bind(pod, self.log.wait("BindPodVolumes", pod=key)["node"])
-        bound = self.log.wait(BOUND, pod=key)
-        self.log.wait("Add event for scheduled pod", pod=key)
-        self.running[key] = stored
-        if not victims:
-            expect = self._placement(key, bound)
-        elif [entry["node"] for entry in self.log.find(NOMINATED, pod=key)] == [bound["node"]]:
-            expect = {"node": bound["node"], "best": [bound["node"]], "victims": victims}
-        else:
-            raise Unreliable("the pod preempted twice, or did not land where it preempted")
-        return {"pod": pod, "expect": expect} | ({"updates": updates} if updates else {})
-
-    def _refusal(self, pod: Json, message: str) -> Json:
-        self.log.wait(SEEN_UPDATE, pod=pod_key(pod))
-        conditions = self.store.delete(pod)["status"]["conditions"]
-        self.log.wait("Delete event for unscheduled pod", pod=pod_key(pod))
-        if [c["message"] for c in conditions if c["type"] == "PodScheduled"] != [message]:
-            raise Unreliable("the pod's condition differs from the log")
-        return {"node": None, "feasible": [], "message": message}
-
-    def _placement(self, key: str, bound: dict[str, str]) -> Json:
-        node = bound["node"]
-        if self.log.find(NO_FIT, FAILED, pod=key):
-            raise Unreliable("the pod needed a second attempt")
-        if bound["feasibleNodes"] == "1":  # a lone feasible node is not scored
-            return {"node": node, "best": [node], "feasible": [node]}
-        totals = {e["node"]: int(e["score"]) for e in self.log.find("Calculated node's final score for pod", pod=key)}
-        scores: dict[str, dict[str, int]] = {name: {} for name in sorted(totals)}
-        for entry in self.log.find("Plugin scored node for pod", pod=key):
-            scores[entry["node"]][entry["plugin"]] = int(entry["score"])
-        best = [name for name in scores if totals[name] == max(totals.values())]
-        if len(totals) != int(bound["feasibleNodes"]) or node not in best:
-            raise Unreliable("the logged scores do not explain the binding")
-        return {"node": node, "best": best, "feasible": list(scores), "scores": scores}
-
-    def _finish_preemption(self, pod: Json) -> list[str]:
-        """Remove the victims, as their kubelet would."""
-        key = pod_key(pod)
-        lower = [p for p in self.running.values() if p["spec"]["priority"] < pod["spec"]["priority"]]
-        if len({(p["spec"]["priority"], p["status"].get("startTime")) for p in lower}) < len(lower):
-            raise Unreliable("possible victims tie on priority and start time")
-        if any("deletionTimestamp" in self.store.objects["Pod", pod_key(p)]["metadata"] for p in lower):
-            raise Unreliable("a possible victim is already terminating")
-        if scheduler_version() >= ASYNC_PREEMPTION_SINCE:
-            self.log.wait("Async Preemption finished completely", preemptor=key)
-        self.log.wait(SEEN_UPDATE, BOUND, pod=key)
-        victims = sorted({e["victim"] for e in self.log.find("Preemptor Pod preempted victim Pod", preemptor=key)})
-        for victim in victims:
-            self.store.delete(self.store.objects["Pod", victim])
-            del self.running[victim]
-        for victim in victims:
-            self.log.wait("Delete event for scheduled pod", pod=victim)
-        return victims
+def _gate_flags(gates: dict[str, bool]) -> list[str]:
+    return [f"--feature-gates={gate}={on}" for gate, on in gates.items()]
 
 
 @contextmanager
-def running_cluster(store: Store, scheduler: Json | None, snapshot: list[Json]) -> Iterator[Cluster]:
+def running_cluster(store: Store, case: Json, snapshot: list[Json]) -> Iterator[Cluster]:
     if not 0 < sum(o["kind"] == "Node" for o in snapshot) <= MAX_NODES:
         raise ValueError(f"a case needs 1 to {MAX_NODES} nodes")
     if any(o["kind"] == "Pod" and not o["spec"].get("nodeName") for o in snapshot):
         raise ValueError("every pod of a snapshot needs a nodeName")
     try:
         pods = store.load(snapshot)
-        with store.plane.start_scheduler(scheduler, [LOG_LEVELS]).open() as file:
+        flags = [LOG_LEVELS, *_gate_flags(case.get("featureGates", {}))]
+        with store.plane.start_scheduler(case.get("scheduler"), flags).open() as file:
             log = SchedulerLog(file, store.plane)
             log.wait("Handlers synced")
-            yield Cluster(store, log, pods)
+            yield (ClaimCluster if uses_dra(case) else Cluster)(store, log, pods)
     finally:
         store.plane.stop_scheduler()
         store.clear()
@@ -124,28 +53,39 @@ def running_cluster(store: Store, scheduler: Json | None, snapshot: list[Json]) 
 
 def record(store: Store, case: Json) -> Json:
     """The case with the real answers filled in, up to the first step that has no single right one."""
-    steps = []
-    with running_cluster(store, case.get("scheduler"), case["snapshot"]) as cluster:
-        for step in case["steps"]:
-            try:
-                steps.append(cluster.offer(step["pod"]))
-            except Unreliable as why:
-                print(f"{case['name']}: ends before step {len(steps)}: {why}", file=sys.stderr)
-                break
-    return case | version_fields() | {"source": f"recorded from kube-scheduler {scheduler_version()}", "steps": steps}
+    steps, snapshot = [], case["snapshot"]
+    try:
+        while len(steps) < len(case["steps"]):
+            with running_cluster(store, case, snapshot) as cluster:
+                for step in case["steps"][len(steps) :]:
+                    steps.append(cluster.offer(step["pod"]))
+                    snapshot = advance(snapshot, steps[-1])
+                    if "victims" in steps[-1]["expect"] and uses_dra(case):
+                        break  # The victims' claims were released only in the case, so the cluster is built again.
+    except Unreliable as why:
+        print(f"{case['name']}: ends before step {len(steps)}: {why}", file=sys.stderr)
+    recorded = case | version_fields()
+    if gates := case.get("featureGates"):
+        recorded["featureGates"] = gates | recorded["featureGates"]
+    return recorded | {"source": f"recorded from kube-scheduler {scheduler_version()}", "steps": steps}
 
 
 def verify(store: Store, case: Json) -> list[str]:
-    """Ask again. After a tie broken another way, a preemption or a volume binding, rebuild from the case alone."""
+    """Ask again. After a tie broken another way, a preemption or a claim's update, rebuild from the case alone."""
     differences, snapshot, steps = [], case["snapshot"], list(case["steps"])
     while steps:
-        with running_cluster(store, case.get("scheduler"), snapshot) as cluster:
+        with running_cluster(store, case, snapshot) as cluster:
             while steps:
                 step = steps.pop(0)
                 old, new = step["expect"], cluster.offer(step["pod"])["expect"]
-                if {**old, "node": bool(old["node"])} != {**new, "node": bool(new["node"])}:
+                is_same_node = old["node"] == new["node"]
+                if _comparable(old, is_same_node) != _comparable(new, is_same_node):
                     differences.append(f"{case['name']} {pod_key(step['pod'])}:\n  was {old}\n  now {new}")
                 snapshot = advance(snapshot, step)
                 if old != new or "updates" in step or "victims" in old:
                     break
     return differences
+
+
+def _comparable(expect: Json, with_devices: bool) -> Json:
+    return expect | {"node": bool(expect["node"]), "devices": with_devices and unordered(expect.get("devices", {}))}

@@ -49,7 +49,12 @@ class Store:
             stored = self.plane.request("PATCH", f"{self.path(obj)}/status", {"status": obj["status"]})
         if obj["kind"] == "Pod" and "deletionTimestamp" in obj["metadata"]:
             self.plane.request("DELETE", f"{self.path(obj)}?gracePeriodSeconds=3600")
+        if obj["kind"] == "ResourceClaim" and "deletionTimestamp" in obj["metadata"]:
+            self.plane.request("DELETE", self.path(obj))  # its finalizer keeps it
         return stored
+
+    def of_kind(self, kind: str) -> list[Json]:
+        return [obj for obj in self.objects.values() if obj["kind"] == kind]
 
     def update(self, obj: Json, patch: Json) -> None:
         self.plane.request("PATCH", self.path(obj), patch)
@@ -58,6 +63,10 @@ class Store:
 
     def delete(self, obj: Json) -> Json:
         del self.objects[identity(obj)]
+        if obj["kind"] == "ResourceClaim":
+            stored = self.plane.request("PATCH", self.path(obj), {"metadata": {"finalizers": None}})
+            if "deletionTimestamp" in obj["metadata"]:
+                return stored
         if obj["kind"] == "Namespace":  # removing one needs a controller; empty and unlabelled, it is harmless
             return self.plane.request("PUT", self.path(obj), {"metadata": {"name": obj["metadata"]["name"]}})
         # Any other propagation policy adds a finalizer that only the garbage collector removes.
