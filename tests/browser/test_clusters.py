@@ -65,6 +65,18 @@ def test_shared_gpus_are_drawn_in_the_job_and_in_the_cluster(page, service):
     assert device(page, "GPU 1") == "GPU 1 T4 Free Memory 0 of 16Gi"
 
 
+def test_claimed_devices_are_drawn_with_their_holders(page, service):
+    service.put("clusters/pages-dra/", data=(EXAMPLES / "dra/cluster.yaml").read_bytes()).raise_for_status()
+    job = service.ask("apps", cluster="pages-dra", apps=(EXAMPLES / "dra/apps.yaml").read_text())
+    page.goto(f"{job['url']}nodes/?node=h100-1")
+    page.get_by_text("Its devices").click()
+    expect(page.get_by_text("gpu.nvidia.com/h100-1/gpu-2")).to_be_visible()
+    assert "default/trainer-" in device(page, "gpu-2")
+    follow(page, "As it is now in pages-dra")
+    assert device(page, "gpu-0").endswith("default/notebook")
+    assert "Free" in device(page, "gpu-2")
+
+
 def test_boards_and_disks_show_their_holders(page, service):
     def after(example, name):
         files = {field: (EXAMPLES / example / f"{field}.yaml").read_text() for field in ("cluster", "apps")}

@@ -18,7 +18,7 @@ def read(folder, *paths):
 
 
 @pytest.mark.parametrize(
-    ("name", "pods", "fits"), [("gpu-share", 3, False), ("open-local", 3, True), ("orin", 2, True)]
+    ("name", "pods", "fits"), [("dra", 3, False), ("gpu-share", 3, False), ("open-local", 3, True), ("orin", 2, True)]
 )
 def test_our_examples(name, pods, fits):
     folder = ROOT / "examples" / name
