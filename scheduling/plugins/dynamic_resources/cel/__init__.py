@@ -8,20 +8,19 @@ from collections.abc import Iterator
 from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
-from scheduling.plugins.dynamic_resources.cel.cost import cost_of
+from scheduling.plugins.dynamic_resources.cel.cost import MAX_COST, cost_of, has_large_types
 from scheduling.plugins.dynamic_resources.cel.functions import FUNCTIONS, semver, tagged_quantity
 from scheduling.plugins.dynamic_resources.cel.tokens import is_string, plain_text, tokens_of
 from scheduling.plugins.dynamic_resources.objects import Attribute
 
 MAX_LENGTH = 10 * 1024
 """The API server's limit, in bytes."""
-MAX_COST = 1_000_000
 
-_EXTENSIONS = ("bindings", "lists", "optional", "regex", "sets", "strings", "two-var-comprehensions")
+_EXTENSIONS = ("bindings", "lists", "optional", "sets", "strings", "two-var-comprehensions")
 _MAPS = ("attributes", "capacity")
 _PADDED = "device_with_every_domain"
 _NOT_HERE = re.compile(
-    r"url|isURL|ip|isIP|cidr|isCIDR|format|validate|isSorted|sum|min|max|indexOf|lastIndexOf|includes|range"
+    r"url|isURL|ip|isIP|cidr|isCIDR|format|validate|isSorted|sum|min|max|indexOf|lastIndexOf|includes|range|findAll"
 )
 """The functions that Kubernetes has, and that the library lacks or has for other types only."""
 _MESSAGES = (
@@ -62,6 +61,9 @@ class Selector:
         self._tokens = tokens_of(expression)
         self._texts = {text for token in self._tokens if (text := plain_text(token))}
         self._programs: dict[frozenset[str], Any] = {}
+        if has_large_types(self._tokens):
+            self.unsupported = "could take too long to compile"
+            return
         self._check(expression)
         if not self.invalid and not self.unsupported:
             self.names = _names_read(self._tokens)

@@ -8,6 +8,7 @@ _TOKEN = re.compile(
     | (?P<token>
         [bB]?[rR](?: \"\"\".*?\"\"\" | '''.*?''' | "[^"\n]*" | '[^'\n]*' )
         | [bB]?(?: \"\"\"(?:\\.|[^\\])*?\"\"\" | '''(?:\\.|[^\\])*?''' | "(?:\\.|[^"\\\n])*" | '(?:\\.|[^'\\\n])*' )
+        | ["'].*  # A string that never ends. Trying again at each later quote would take quadratic time.
         | \d*\.\d+(?:[eE][+-]?\d+)? | \d+[eE][+-]?\d+ | \w+
         | [=!<>]= | && | \|\| | \S
     )
