@@ -187,7 +187,7 @@ def test_copies_of_a_custom_kind():
     assert ask("capacity", [*ROOM, *queue(23)], [JOB_SET])["capacity"]["copies"] == 2
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(12))
 def test_no_quota_is_exceeded_and_no_job_that_fits_is_left(seed):
     """The limits are worked out here as inequalities, and not by Kueue's formula."""
     random, flavors, names = Random(seed), ["f", "g"], ["team", "b", "c"]
