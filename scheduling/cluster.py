@@ -159,13 +159,18 @@ class Cluster:
     def bound_pods(self) -> Iterator[tuple[Pod, int]]:
         return ((pod, node) for node, pods in enumerate(self.pods_on) for pod in pods)
 
+    def groups_for(self, selector: Selector) -> PodGroups:
+        """Return the index of bound pods in which this selector can be looked up."""
+        by_ordinal = not ORDINAL_LABELS.isdisjoint([requirement.key for requirement in selector.requirements])
+        return self.ledger(_GroupsByOrdinal).groups if by_ordinal else self._groups
+
     def count_pods(self, selector: Selector, namespace: str | None, where: Callable[[PodGroup], bool]) -> NodeCounts:
         """Count the matching bound pods on each node, in `namespace` or, if it is None, in all."""
-        return self._groups_for(selector).by_node(selector, namespace, where)
+        return self.groups_for(selector).by_node(selector, namespace, where)
 
     def pod_counter(self, selector: Selector, namespace: str) -> SelectedCount:
         """Return a count of the matching bound pods that is quick to take again, as long as pods are only added."""
-        return SelectedCount(self._groups_for(selector), selector, namespace)
+        return SelectedCount(self.groups_for(selector), selector, namespace)
 
     def allocatable_of(self, resource: str) -> Ints:
         column: Ints = self.nodes.allocatable[self.nodes.row(resource)]
@@ -257,10 +262,6 @@ class Cluster:
         self.present[node] = False
         self.version += 1
         return pods
-
-    def _groups_for(self, selector: Selector) -> PodGroups:
-        by_ordinal = not ORDINAL_LABELS.isdisjoint([requirement.key for requirement in selector.requirements])
-        return self.ledger(_GroupsByOrdinal).groups if by_ordinal else self._groups
 
     def _inherited(self, kind: type[L], origin: "Cluster") -> L:
         ledger = origin.ledger(kind).fork()

@@ -86,6 +86,10 @@ class PodGroups:
         """Count the pods of these groups."""
         return sum([sum(self._counts.read(group.key).values()) for group in groups])
 
+    def candidates(self, selector: Selector, namespace: str) -> int:
+        """Count the groups that `matching` would look at."""
+        return self.count_under(self.narrowest(selector, namespace)[0])
+
     def count_under(self, labels: list[Label]) -> int:
         """Count the groups that have one of these labels. The count never falls."""
         return sum(map(len, map(self._by_label.read, labels)))

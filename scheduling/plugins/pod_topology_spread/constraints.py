@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from scheduling.arrays import Ints, Mask
 from scheduling.cluster import Cluster
 from scheduling.framework import Cycle
-from scheduling.label_index import NodeCounts, PodGroup, SelectedCount, SelectorIndex
+from scheduling.label_index import NodeCounts, SelectedCount, SelectorIndex
 from scheduling.node_table import LabelColumn
 from scheduling.objects.pod import PodTemplate
 from scheduling.objects.pod_spec import SpreadConstraint
 from scheduling.objects.selectors import Selector
 from scheduling.objects.workloads import ReplicaSet, ReplicationController, Service, StatefulSet, Workload
+from scheduling.plugins.pod_topology_spread.counting import count_staying
 
 _SPREADING_OWNERS: dict[tuple[str, str], type[Workload]] = {
     ("apps/v1", "ReplicaSet"): ReplicaSet,
@@ -62,17 +63,13 @@ class SelectedPods:
         if selector is None or not selector.requirements:
             return {}
         self._selectors.append(selector)
-        return self._cluster.count_pods(selector, self._namespace, _is_staying)
+        return count_staying(self._cluster, selector, self._namespace)
 
     def total(self) -> int:
         """Count the pods that the cluster now has for all the selectors that were asked about."""
         if len(self._counters) < len(self._selectors):
             self._counters = [self._cluster.pod_counter(selector, self._namespace) for selector in self._selectors]
         return sum(map(SelectedCount.total, self._counters))
-
-
-def _is_staying(group: PodGroup) -> bool:
-    return not group.terminating
 
 
 def constraints_of(

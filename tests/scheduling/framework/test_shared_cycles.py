@@ -83,6 +83,17 @@ def test_each_replica_lands_where_a_fresh_cycle_ranks_first(family, arrival):
     assert seen["preempted"] or family != "preemption"
 
 
+@pytest.mark.parametrize("family", ["spread", "preemption"])
+def test_counts_that_follow_each_change_are_those_of_a_fresh_count(family, monkeypatch):
+    def decisions():
+        cases = (generate(family, "followed", number) for number in range(3))
+        return [(own.pod.node, own.explanation) for case in cases for own, _ in outcomes(case, interleaved)]
+
+    counted_afresh = decisions()
+    monkeypatch.setattr("scheduling.plugins.pod_topology_spread.counting._MOST_GROUPS", -1)
+    assert decisions() == counted_afresh
+
+
 def test_a_host_port_that_another_workload_took_in_between_is_seen():
     apps = [deployment(name, 20, cpu="100m") for name in "ab"]
     for app in apps:
