@@ -71,14 +71,14 @@ def _alternatives(shape: inspect.Type) -> list[inspect.Type]:
 
 def _style(shapes: list[inspect.Type]) -> Style:
     match shapes:
-        case [inspect.StrType() | inspect.LiteralType()]:
+        case [inspect.StrType() | inspect.LiteralType() | inspect.CustomType()]:
             return Style.WORD
         case [inspect.BoolType()]:
             return Style.SWITCH
         case [inspect.IntType() | inspect.FloatType()]:
             return Style.NUMBER
         case [*_, inspect.CollectionType(item_type=item)]:
-            return Style.NAMES if isinstance(item, inspect.StrType) else Style.OBJECTS
+            return Style.NAMES if isinstance(item, inspect.StrType | inspect.LiteralType) else Style.OBJECTS
         case [inspect.DictType(value_type=value)]:
             return Style.TEXT_PAIRS if isinstance(value, inspect.StrType | inspect.CustomType) else Style.PAIRS
     return Style.DOCUMENT

@@ -12,6 +12,7 @@ from api.bodies import BODY, Fields
 from api.fields import Style, text_fields
 from api.serving import HUNG_UP
 from scheduling.errors import InputError, did_you_mean
+from simulator.instance_types.price_file import read_prices
 from simulator.manifests import looks_like_manifests, read_manifests
 from simulator.schema.questions import QuestionSpec
 from simulator.schema.request import NodeGroup
@@ -100,7 +101,19 @@ def refuse_query(request: HttpRequest, *known: str) -> None:
 def typed(fields: Fields, view: type) -> dict[str, Any]:
     """Convert a form's or a query's fields to the values that a JSON body would hold."""
     styles = {"cluster": Style.WORD} | {name: field.style for name, field in text_fields(view).items()}
-    return {name: read_value(name, styles.get(name, Style.DOCUMENT), values) for name, values in fields.items()}
+    others = {name: values for name, values in fields.items() if name != "prices"}
+    read = {name: read_value(name, styles.get(name, Style.DOCUMENT), values) for name, values in others.items()}
+    return price_fields(fields.get("prices", [])) | read
+
+
+def price_fields(values: list[tuple[str, bytes]]) -> dict[str, Any]:
+    """Return the request's `prices` from these texts and files, with its `currency` if they name one."""
+    found = [read_prices(data, source) for source, data in values]
+    currencies = {str(own["currency"]) for own in found if "currency" in own}
+    if len(currencies) > 1:
+        raise InputError("are in more than one currency", field="prices")
+    prices = {name: price for own in found for name, price in own["prices"].items()}
+    return ({"prices": prices} if found else {}) | ({"currency": min(currencies)} if currencies else {})
 
 
 def read_value(name: str, style: Style, values: list[tuple[str, bytes]]) -> Any:

@@ -41,6 +41,10 @@ def number(value: float) -> str:
     return f"{value:,.4f}".rstrip("0").rstrip(".")
 
 
+def money(amount: float) -> str:
+    return number(amount) if amount >= 0.01 else f"{amount:g}"
+
+
 def rounded_amount(resource: str, value: int) -> str:
     """Return a report's millicores, bytes or count, rounded and in Kubernetes' units."""
     if resource == "cpu":

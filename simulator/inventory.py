@@ -7,8 +7,10 @@ from scheduling.cluster import Cluster
 from scheduling.objects.decoding import decode
 from simulator import devices
 from simulator.devices import ResourceUse, usage_of
+from simulator.instance_types.prices import PriceList
 from simulator.manifests import Manifest
-from simulator.node_groups import NodeSource, check_node_count
+from simulator.node_groups import check_node_count
+from simulator.node_groups.expansion import NodeGroups
 from simulator.schema.request import NodeGroup
 from simulator.snapshot import Snapshot
 
@@ -16,7 +18,9 @@ from simulator.snapshot import Snapshot
 def node_group_manifests(snapshot: Snapshot, group: Mapping[str, Any]) -> list[Manifest]:
     """Return a group's nodes and the objects that describe them, to be stored beside a snapshot."""
     name = group.get("name") if isinstance(group, Mapping) else None
-    source = NodeSource(decode(group, NodeGroup, object=f"node group {name or ''}".strip()), snapshot.catalog)
+    given = decode(group, NodeGroup, object=f"node group {name or ''}".strip())
+    version = snapshot.stated_version.number if snapshot.stated_version else None
+    (source,) = NodeGroups(snapshot.catalog, PriceList({}), version=version).add([given], may_choose=False)
     count = 1 if source.group.count is None else source.group.count
     check_node_count(len(snapshot.nodes) + count)
     return [manifest for index in range(count) for manifest in source.manifests(index)]

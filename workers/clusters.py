@@ -81,11 +81,13 @@ def add_nodes(name: str, groups: list[Any]) -> Cluster:
         nodes, names = len(snapshot.nodes), set()
         for group in groups:
             if not isinstance(group, dict):
-                raise InputError("a node group is an object with a name, and `resources`, `like` or `template`")
+                raise InputError(
+                    "a node group is an object with a name, and `resources`, `like`, `template` or `instanceType`"
+                )
             manifests = inventory.node_group_manifests(snapshot, scrubbed_group(group, "template"))
-            if group["name"] in names:
-                raise InputError(f'two node groups are named "{group["name"]}"', field="name")
-            names.add(group["name"])
+            if (own := str(group.get("name") or group["instanceType"]).lower()) in names:
+                raise InputError(f'two node groups are named "{own}"', field="name")
+            names.add(own)
             nodes += sum(manifest["kind"] == "Node" for manifest in manifests)
             if nodes > limits.MAX_NODES:
                 problem = f"the cluster would pass the limit of {limits.MAX_NODES:,} nodes (KUBEFIT_MAX_NODES)"

@@ -9,6 +9,9 @@ from simulator.schema.questions import QUESTIONS
 # Section, then command: its module in this package, and its line in the help.
 _COMMANDS = {
     "Questions": {name: ("questions", spec.summary) for name, spec in QUESTIONS.items()},
+    "Reference": {
+        "instance-types": ("instance_types", "List and search instance types, or refresh your copy of them."),
+    },
     "Experiments": {
         "trace": ("trace", "Which policy strands the least GPU on this trace?"),
     },
@@ -30,7 +33,8 @@ class _LazyGroup(click.Group):
         if cmd_name not in _MODULES:
             return None
         module = import_module(f"{__name__}.{_MODULES[cmd_name]}")
-        command: click.Command = module.command_for(cmd_name) if cmd_name in QUESTIONS else getattr(module, cmd_name)
+        name = cmd_name.replace("-", "_")
+        command: click.Command = module.command_for(name) if name in QUESTIONS else getattr(module, name)
         return command
 
     def resolve_command(

@@ -39,6 +39,8 @@ class Options:
     server: str | None
     cluster: str | None
     node_group: tuple[str, ...]
+    prices: str | None
+    currency: str | None
     seed: int | None
     tie_break: str | None
     order: str | None
@@ -73,7 +75,11 @@ _OPTIONS = [
     _option("--context", metavar="NAME", help="Read the live cluster of this context."),
     _option("--server", metavar="URL", help="Ask this service. KUBEFIT_TOKEN holds the token."),
     _option("--cluster", metavar="NAME", help="A cluster stored in that service."),
-    _option("--node-group", metavar="SPEC|FILE", multiple=True, help="Such as big,cpu=16,memory=64Gi,count=2."),
+    _option(
+        "--node-group", metavar="SPEC|FILE", multiple=True, help="Such as aws:m7i.large or big,cpu=16,memory=64Gi."
+    ),
+    _option("--prices", metavar="FILE", help="A CSV of instance types or groups, and prices an hour."),
+    _option("--currency", metavar="CODE", help="Of your own prices.  [default: USD]"),
     _SCHEDULER,
     _option("--kinds", metavar="FILE", multiple=True, help="Descriptions of your own kinds that make pods."),
     _option("--kubernetes-version", metavar="VERSION", help="Such as 1.33.  [default: the cluster's]"),
@@ -128,9 +134,8 @@ def _check(options: Options) -> None:
         raise click.UsageError("--cluster names a cluster stored in a service, so it needs --server.")
     if options.cluster and (options.kubeconfig or options.context):
         raise click.UsageError("Give either a stored --cluster or a live one, not both.")
-    if [*options.filename, *options.snapshot, *options.node_group, *options.kinds, options.scheduler].count(
-        files.STDIN
-    ) > 1:
+    paths = [*options.filename, *options.snapshot, *options.node_group, *options.kinds]
+    if [*paths, options.scheduler, options.prices].count(files.STDIN) > 1:
         raise click.UsageError("Only one option can read standard input.")
 
 
@@ -155,12 +160,14 @@ def _request(kind: str, options: Options, own: Json) -> Json:
         "allow": [entry.strip() for text in options.allow for entry in text.split(",")],
         "explain": _explained(options.explain, options.namespace or request.get("namespace") or "default"),
     }
+    flags |= files.prices_in(options.prices) if options.prices else {}
+    flags |= {"currency": options.currency.upper()} if options.currency else {}
     if options.kinds:
         request["workloadKinds"] = values.workload_kinds(options.kinds, request.get("workloadKinds"))
     for name, value in flags.items():
         if value in (None, [], {}):
             continue
-        if name == "featureGates" and isinstance(request.get(name), dict):
+        if name in ("featureGates", "prices") and isinstance(request.get(name), dict):
             request[name] = request[name] | value
             continue
         adds = name in ("apps", "nodeGroups", "workloads", "allow") and isinstance(request.get(name), list)

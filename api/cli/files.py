@@ -11,6 +11,7 @@ import click
 from api.cli import kustomize
 from api.cli.progress import ReadingProgress
 from scheduling.errors import InputError
+from simulator.instance_types.price_file import read_prices
 from simulator.manifests import Manifest, looks_like_manifests, read_documents, read_manifests, stream_file
 from simulator.manifests.archives import NO_MANIFESTS
 from simulator.manifests.blocks import joined
@@ -35,6 +36,16 @@ def mapping_in(path: str, what: str) -> dict[str, Any]:
     if others or not isinstance(document, dict):
         raise InputError(f"must hold one {what}.", object=_name(path))
     return document
+
+
+def prices_in(path: str) -> dict[str, Any]:
+    """Return the request's fields for a file of prices."""
+    return read_prices(bytes_in(path), _name(path))
+
+
+def bytes_in(path: str) -> bytes:
+    with naming(_name(path)):
+        return joined(_blocks(path))
 
 
 def manifests_in(paths: Iterable[str]) -> list[Manifest]:

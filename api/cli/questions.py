@@ -103,9 +103,10 @@ def vertical(
 @click.option("--max-utilization", metavar="LIST", multiple=True, help="Such as cpu=80%, or 80% for cpu and memory.")
 def prediction(options: Options, max_utilization: tuple[str, ...]) -> Json:
     """
-    Each --node-group is a type to choose from. With several, the answer is the cheapest mix.
+    Each --node-group is a type to choose from, or a pattern of types. With several, the answer is the cheapest mix.
 
     \b
+    kubefit prediction -f shop.yaml --node-group 'aws:*'
     kubefit prediction --snapshot cluster.json -f shop.yaml \\
       --node-group general,cpu=16,memory=64Gi,price=0.77 \\
       --node-group memory,like=node-7,price=2.02,max=10

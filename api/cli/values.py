@@ -11,6 +11,7 @@ import click
 from api.cli import files
 from api.fields import Style, TextField
 from scheduling.errors import InputError, did_you_mean
+from simulator.instance_types.catalogue import type_named
 from simulator.kinds import WORKLOAD_KINDS
 from simulator.manifests import looks_like_manifests, read_documents, read_manifests
 
@@ -26,16 +27,21 @@ _LISTS = (Style.NAMES, Style.PAIRS, Style.TEXT_PAIRS)
 _BOOLEANS = {"true": True, "t": True, "1": True, "false": False, "f": False, "0": False}
 TAINT = re.compile(r"(?P<key>[^=:]+)(?:=(?P<value>[^:]*))?:(?P<effect>\w+)")
 _RESOURCES = ("cpu", "memory", "pods", "ephemeral-storage")
+_INSTANCE_TYPE = re.compile(r"(^|,)[A-Za-z]{2,}:[^/]*$")
+_GROUP_LISTS = {"zone": "zones", "instanceType": "instanceType", "arch": "architectures"}
 _GROUP_KEYS = (
     "name",
     "like",
     "template",
+    "region",
+    "maxPods",
+    "diskSize",
     "count",
     "max",
     "nodesPerSwitch",
     "switchStrategy",
     "price",
-    "zone",
+    *_GROUP_LISTS,
     "label",
     "taint",
     "reserved",
@@ -163,8 +169,10 @@ def schedulers(texts: Iterable[str]) -> Json:
 
 def node_groups(text: str) -> list[Any]:
     """Return the node groups for `NAME,KEY=VALUE,…`, or for a file that holds node groups or one Node."""
-    if "=" in text and not os.path.exists(text):
+    if ("=" in text or _INSTANCE_TYPE.search(text)) and not os.path.exists(text):
         return [_node_group(text)]
+    if not os.path.exists(text) and (machine := type_named(text)):
+        raise InputError(f'"{text}" is not a file. Did you mean "{machine.id}"?', field="--node-group")
     if os.path.isdir(text):
         return [_from_template(files.manifests_in([text]))]
     documents = files.documents_in(text)
@@ -182,23 +190,23 @@ def _from_template(manifests: list[Json]) -> Json:
 
 
 def _node_group(text: str) -> Json:
-    first, *rest = text.split(",")
-    group: Json = {"name": "new"}
-    for part in (first if "=" in first else f"name={first}", *rest):
-        _set(group, *_pair(part, "--node-group"))
-    return group
+    group: Json = {}
+    for index, part in enumerate(text.split(",")):
+        key = "" if "=" in part else "instanceType=" if ":" in part else "" if index else "name="
+        _set(group, *_pair(key + part, "--node-group"))
+    return group if "instanceType" in group else {"name": "new"} | group
 
 
 def _set(group: Json, key: str, value: str) -> None:
     flag = f"--node-group {key}"
-    if key in ("name", "like", "switchStrategy"):
+    if key in ("name", "like", "switchStrategy", "region", "diskSize"):
         group[key] = value
     elif key == "template":
         group[key] = files.manifests_in([value])
-    elif key in ("count", "max", "nodesPerSwitch", "price"):
+    elif key in ("count", "max", "maxPods", "nodesPerSwitch", "price"):
         group[key] = _number(value, flag)
-    elif key == "zone":
-        group.setdefault("zones", []).append(value)
+    elif key in _GROUP_LISTS:
+        group.setdefault(_GROUP_LISTS[key], []).append(value)
     elif key in ("label", "reserved"):
         group.setdefault("labels" if key == "label" else key, {}).update([_pair(value, flag)])
     elif key == "taint":

@@ -32,7 +32,7 @@ def own_section(request: Request, job: Job, report: Report) -> Json:
 
 
 def _prediction(request: Request, job: Job, plan: PredictionSection) -> Json:
-    groups = {group["name"]: group for group in job.request.get("nodeGroups") or ()}
+    groups = {group.get("name"): group for group in job.request.get("nodeGroups") or ()}
     rows = [
         {
             "name": name,
@@ -42,6 +42,7 @@ def _prediction(request: Request, job: Job, plan: PredictionSection) -> Json:
             "share": gauges.percent(count, plan.total),
         }
         for name, count in plan.nodes.items()
+        if count or name in groups
     ]
     own, least = (totals.total if totals.cost is None else totals.cost for totals in (plan, plan.lower_bound))
     return {

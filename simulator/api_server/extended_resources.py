@@ -8,7 +8,7 @@ from scheduling.text import listed
 from simulator.api_server.history import History
 from simulator.kueue.managed import tolerations_on_offer
 from simulator.snapshot import Snapshot
-from simulator.snapshot.extended_resources import extended_resource_tolerations
+from simulator.snapshot.extended_resources import MANAGED, extended_resource_tolerations
 
 
 def with_resource_tolerations(
@@ -19,7 +19,7 @@ def with_resource_tolerations(
     added = tuple(toleration for toleration in extended_resource_tolerations(template) if toleration not in own)
     if not added or snapshot.tolerates_extended_resources is False:
         return template
-    if snapshot.tolerates_extended_resources:
+    if snapshot.tolerates_extended_resources or any(cluster.nodes.label(key).size > 1 for key in MANAGED):
         return template.with_spec(tolerations=own + added)
     barring = cluster.nodes.untolerated_taints(
         own + tolerations_on_offer(template, workload, cluster.objects), hard=True

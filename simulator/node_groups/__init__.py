@@ -11,24 +11,28 @@ from scheduling.cluster import Cluster
 from scheduling.errors import InputError, LimitExceeded, did_you_mean
 from scheduling.notices import Notice
 from scheduling.objects.base import ApiObject, Labels, ObjectRef
-from scheduling.objects.node import BETA_ZONE, HOSTNAME, NODE_GROUP, ZONE, Node
+from scheduling.objects.node import ARCH, BETA_ZONE, HOSTNAME, INSTANCE_TYPE, NODE_GROUP, OS, ZONE, Node
 from scheduling.objects.pod import Pod
-from scheduling.objects.quantity import PODS, Quantity
-from scheduling.text import listed
+from scheduling.objects.quantity import PODS, Amounts, Quantity, ResourceList, quantity_of
+from scheduling.objects.volumes import NodeDriver
+from scheduling.text import shown
 from simulator import devices, limits
 from simulator.catalog import Catalog
+from simulator.instance_types.prices import Price
 from simulator.kinds import traits_of
 from simulator.manifests import Manifest, read_manifests
-from simulator.node_groups.node_pods import copies_on, pods_that_come_with, static_pods_of_all, stem_of
-from simulator.node_groups.peers import ARCH, INSTANCE_TYPE, OLD_LABELS, OS, Peers
+from simulator.node_groups.instances import Instance
+from simulator.node_groups.node_pods import copies_on, pods_that_come_with, stem_of
+from simulator.node_groups.peers import OLD_LABELS, Peers
 from simulator.node_groups.resource_slices import slices_for, slices_in, slices_like
 from simulator.node_groups.storage import Capacities, capacity_for
 from simulator.node_groups.taints import is_transient
 from simulator.schema.request import NodeGroup
 
 ACCESS_SWITCH = "accessSwitch"
+LONGEST_NAME = 56
 
-_NAME = re.compile(r"[a-z0-9]([-a-z0-9.]{0,54}[a-z0-9])?")
+_NAME = re.compile(r"[a-z0-9]([-a-z0-9.]*[a-z0-9])?")
 _DEFAULT_LABELS = {OS: "linux", ARCH: "amd64"}
 
 NodeObject = ApiObject | Pod
@@ -40,37 +44,79 @@ def check_node_count(total: int) -> None:
         raise LimitExceeded(f"{total:,} nodes are over the limit of {limits.MAX_NODES:,}.", field="nodeGroups")
 
 
+def group_error(group: NodeGroup, problem: str, field: str | None = None) -> InputError:
+    name = group.name or ", ".join(group.instance_types)
+    return InputError(problem, object=f"node group {shown(name[:60])}".strip(), field=field)
+
+
+def check_fields(group: NodeGroup) -> None:
+    """Refuse a group whose fields do not go together."""
+    if (group.name or group.instance_type is None) and not (
+        len(group.name) <= LONGEST_NAME and _NAME.fullmatch(group.name)
+    ):
+        allowed = f'Use at most {LONGEST_NAME} lower-case letters, digits, "-" and ".".'
+        problem = f"Kubernetes would refuse its nodes' names. {allowed}" if group.name else "is missing."
+        raise group_error(group, problem, "name")
+    if sum(source is not None for source in (group.resources, group.like, group.template, group.instance_type)) != 1:
+        raise group_error(group, "needs exactly one of resources, like and template. An instanceType replaces them.")
+    if group.resources == {}:
+        raise group_error(group, "is empty. Give at least cpu and memory.", "resources")
+    if group.max is not None and (group.count or 0) > group.max:
+        raise group_error(group, f"{group.count} is more than its max, {group.max}.", "count")
+    for field, value in (
+        ("region", group.region),
+        ("diskSize", group.disk_size),
+        ("architectures", group.architectures),
+    ):
+        if value and group.instance_type is None:
+            raise group_error(group, "is only for a group with an instanceType.", field)
+    if group.disk_size and group.disk_size.value < 10 * 10**9:
+        raise group_error(
+            group, f'{group.disk_size} is too small for a boot disk. Write a size such as "100Gi".', "diskSize"
+        )
+
+
 class NodeSource:
     """A factory for one group's nodes. The nth node is always the same, however many are asked for."""
 
-    def __init__(self, group: NodeGroup, cluster: Catalog) -> None:
-        self.group = group
-        self._check_fields()
+    def __init__(self, group: NodeGroup, peers: Peers, instance: Instance | None = None) -> None:
+        self.group, self.instance = group, instance
+        self.price: Price | None = None
         self.warnings: list[Notice] = []
+        self.assumed: list[str] = []
+        """What its nodes get only because the cluster's nodes have it, in words."""
+        cluster, seen = peers.cluster, instance.seen if instance else None
+        like = seen.name if seen else group.like
+        self.is_a_copy = like is not None
         if group.template is not None:
             source = Catalog.read(read_manifests(group.template, f"node group {group.name}: template"))
             self.warnings += source.warnings
         else:
-            source = cluster if group.like is not None else Catalog()
-        self._model = self._model_in(source)
+            source = cluster if like is not None else Catalog()
+        self._model = seen or self._model_in(source)
         self._companions = [
             manifest
             for (kind, _, name), manifest in source.node_manifests.items()
-            if kind != "Node" and (group.like is None or name == group.like)
+            if kind != "Node" and (like is None or name == like)
         ]
-        self.slices = slices_in(source) if group.like is None else slices_like(group.like, source)
+        self.slices = slices_in(source) if like is None else slices_like(like, source)
         self._status = self._status_of(self._model)
-        self._peers, self._capacities = Peers(cluster), Capacities(cluster)
+        self._peers, self._capacities = peers, peers.capacities
         self._pods = pods_that_come_with(self._model.name, source) if self._model.name else []
         self._storage = (self._capacities if source is cluster else Capacities(source)).when_empty(self._model)
         # A node that is still starting may not have its drivers and static pods yet.
-        if group.like is None or any(map(is_transient, self._model.spec.taints)):
-            self._complete_from_peers(cluster)
+        if like is None or any(map(is_transient, self._model.spec.taints)):
+            self._complete_from_peers()
+        if not self.has_csi_node and instance:
+            self._add_csi_node([])
         taken = cluster.node_manifests
         self._free_numbers = (number for number in count() if ("Node", "", f"{group.name}-{number}") not in taken)
         self._numbers: list[int] = []
         self._made: list[list[NodeObject]] = []
         self.objects(0)  # so that a bad label or annotation is an error now
+
+    def node(self, index: int) -> Node:
+        return next(item for item in self.objects(index) if isinstance(item, Node))
 
     @property
     def has_csi_node(self) -> bool:
@@ -97,6 +143,7 @@ class NodeSource:
         number, model = self._numbers[index], self._model
         name = f"{self.group.name}-{number}"
         taints = [taint for taint in model.spec.taints if not is_transient(taint)]
+        taints, annotations = (self.instance.taints, {}) if self.instance else (taints, model.metadata.annotations)
         labels = self._labels(name, number)
         node = {
             "apiVersion": "v1",
@@ -104,7 +151,7 @@ class NodeSource:
             "metadata": {
                 "name": name,
                 "labels": labels,
-                "annotations": devices.emptied(model.metadata.annotations) | {NODE_GROUP: self.group.name},
+                "annotations": devices.emptied(annotations) | {NODE_GROUP: self.group.name},
             },
             "spec": {"taints": msgspec.to_builtins(list(dict.fromkeys((*taints, *self.group.taints))))},
             "status": self._status,
@@ -124,80 +171,67 @@ class NodeSource:
             self._made.append([*catalog.all(ApiObject), *pods])
         return self._made[index]
 
-    def _complete_from_peers(self, cluster: Catalog) -> None:
+    def _complete_from_peers(self) -> None:
         """Add what all of the cluster's nodes have, where the group's own source says nothing."""
-        peers, assumed = self._peers, []
+        peers = self._peers
         if not self._pods:
-            self._pods = static_pods_of_all(peers.nodes if peers.are_workers else [], cluster)
-            assumed += [f"the static pod {stem_of(pod)}" for pod in self._pods]
+            self._pods = peers.static_pods
+            self.assumed += [f"the static pod {stem_of(pod)}" for pod in self._pods]
         if peers.drivers and not self.has_csi_node:
-            spec = {"drivers": msgspec.json.decode(msgspec.json.encode(peers.drivers))}
-            self._companions.append(
-                {"apiVersion": "storage.k8s.io/v1", "kind": "CSINode", "metadata": {}, "spec": spec}
-            )
-            if any(driver.allocatable.count is not None for driver in peers.drivers):
-                assumed.append("the lowest attach limits")
-        least = {
-            name: model for name, model in self._capacities.least_of(peers.nodes).items() if name not in self._storage
-        }
+            own = self.instance.driver.name if self.instance else None
+            drivers = [driver for driver in peers.drivers if driver.name != own]
+            self._add_csi_node(drivers)
+            if any(driver.allocatable.count is not None for driver in drivers):
+                self.assumed.append("the lowest attach limits")
+        least = {name: model for name, model in peers.least_capacities.items() if name not in self._storage}
         self._storage |= least
-        lacking = self._capacities.lacking(least, self._labels(f"{self.group.name}-new", 0))
-        assumed += [f"the least capacity of {model.storage_class_name}" for model in lacking]
-        if assumed:
-            message = f"The nodes of {self.group.name} get what the cluster's nodes have: {listed(assumed, most=6)}."
-            self.warnings.append(Notice("nodeGroups", f"{message} A `template` can say otherwise."))
+        lacking = self._capacities.lacking(least, self._labels(f"{self.group.name}-new", 0)) if least else []
+        self.assumed += [f"the least capacity of {model.storage_class_name}" for model in lacking]
 
-    def _error(self, problem: str, field: str | None = None) -> InputError:
-        return InputError(problem, object=f"node group {self.group.name[:60]}", field=field)
-
-    def _check_fields(self) -> None:
-        group = self.group
-        if not _NAME.fullmatch(group.name):
-            problem = (
-                'Kubernetes would refuse its nodes\' names. Use at most 56 lower-case letters, digits, "-" and ".".'
-            )
-            raise self._error(problem, "name")
-        if sum(source is not None for source in (group.resources, group.like, group.template)) != 1:
-            raise self._error("needs exactly one of resources, like and template.")
-        if group.resources == {}:
-            raise self._error("is empty. Give at least cpu and memory.", "resources")
-        if group.max is not None and (group.count or 0) > group.max:
-            raise self._error(f"{group.count} is more than its max, {group.max}.", "count")
+    def _add_csi_node(self, drivers: list[NodeDriver]) -> None:
+        """Give the nodes a CSINode with these drivers, and with the disk driver of their instance type."""
+        drivers = [self.instance.driver, *drivers] if self.instance else drivers
+        spec = {"drivers": msgspec.json.decode(msgspec.json.encode(drivers))}
+        self._companions.append({"apiVersion": "storage.k8s.io/v1", "kind": "CSINode", "metadata": {}, "spec": spec})
 
     def _model_in(self, source: Catalog) -> Node:
         group = self.group
         nodes = {node.name: node for node in source.all(Node)}
         if group.like is not None:
             if group.like not in nodes:
-                raise self._error(
-                    f'the cluster has no node "{group.like[:80]}".{did_you_mean(group.like, nodes)}', "like"
+                raise group_error(
+                    group, f'the cluster has no node "{group.like[:80]}".{did_you_mean(group.like, nodes)}', "like"
                 )
             return nodes[group.like]
         if group.template is not None and len(nodes) != 1:
-            raise self._error(f"must hold one Node, not {len(nodes)}.", "template")
+            raise group_error(group, f"must hold one Node, not {len(nodes)}.", "template")
         return next(iter(nodes.values()), Node())
 
     def _status_of(self, model: Node) -> Manifest:
         """Return a new node's status. A copy of a node has no images yet, but a template may list some."""
         given = self.group.resources
-        capacity = {PODS: Quantity(110_000)} | (given or model.status.capacity or model.allocatable)
-        allocatable = {PODS: capacity[PODS]} | (given or model.allocatable)
+        capacity, allocatable = given or model.status.capacity or model.allocatable, given or model.allocatable
+        if self.instance:
+            capacity, allocatable = map(_as_quantities, self.instance.shape)
+        max_pods = {PODS: quantity_of(PODS, self.group.max_pods)} if self.group.max_pods else {}
+        capacity = {PODS: Quantity(110_000)} | capacity | max_pods
+        allocatable = {PODS: capacity[PODS]} | allocatable | max_pods
         for name, reserved in self.group.reserved.items():
             offered = allocatable.get(name, Quantity(0))
             if reserved.milli > offered.milli:
-                raise self._error(f"{reserved} is more than the node's {offered}.", f"reserved.{name}")
+                raise group_error(self.group, f"{reserved} is more than the node's {offered}.", f"reserved.{name}")
             allocatable[name] = Quantity(offered.milli - reserved.milli, binary=offered.binary)
         return {
             "capacity": {name: str(quantity) for name, quantity in capacity.items()},
             "allocatable": {name: str(quantity) for name, quantity in allocatable.items()},
-            "images": msgspec.to_builtins(list(model.status.images)) if self.group.like is None else [],
+            "images": msgspec.to_builtins(list(model.status.images)) if self.group.template is not None else [],
         }
 
     def _labels(self, name: str, number: int) -> Labels:
         group, model = self.group, self._model
         stated = group.labels.get(ZONE) or group.labels.get(BETA_ZONE) or model.zone
         zone = group.zones[number % len(group.zones)] if group.zones else stated
-        own = self._peers.labels_like(model, name, zone)
+        own = self.instance.labels_in(zone) if self.instance else self._peers.labels_like(model, name, zone)
         own |= {new: own[old] for old, new in OLD_LABELS.items() if old in own and new in (OS, ARCH) and new not in own}
         labels = _DEFAULT_LABELS | self._peers.labels_for(name, zone) | own | group.labels
         labels |= {HOSTNAME: name} | ({ZONE: zone} if zone else {})
@@ -222,6 +256,10 @@ def add_objects(cluster: Cluster, objects: Sequence[NodeObject]) -> None:
             cluster.add_pod(item, cluster.nodes.position[item.node])
         elif not isinstance(item, Node):
             cluster.put(item)
+
+
+def _as_quantities(resources: Amounts) -> ResourceList:
+    return {name: quantity_of(name, amount) for name, amount in resources.items()}
 
 
 def _workload_of(pod: Pod) -> ObjectRef:

@@ -4,16 +4,29 @@ import re
 from functools import cached_property
 
 from scheduling.objects.base import Labels
-from scheduling.objects.node import BETA_REGION, BETA_ZONE, HOSTNAME, REGION, ZONE, Node
-from scheduling.objects.volumes import AttachLimit, CSINode, NodeDriver
+from scheduling.objects.node import (
+    ARCH,
+    BETA_INSTANCE_TYPE,
+    BETA_REGION,
+    BETA_ZONE,
+    HOSTNAME,
+    INSTANCE_TYPE,
+    OS,
+    REGION,
+    ZONE,
+    Node,
+)
+from scheduling.objects.pod import Pod
+from scheduling.objects.volumes import AttachLimit, CSINode, CSIStorageCapacity, NodeDriver
 from simulator.catalog import Catalog
+from simulator.node_groups.node_pods import static_pods_of_all
+from simulator.node_groups.storage import Capacities
 from simulator.node_groups.taints import is_transient
 
-OS, ARCH, INSTANCE_TYPE = "kubernetes.io/os", "kubernetes.io/arch", "node.kubernetes.io/instance-type"
 OLD_LABELS = {
     "beta.kubernetes.io/os": OS,
     "beta.kubernetes.io/arch": ARCH,
-    "beta.kubernetes.io/instance-type": INSTANCE_TYPE,
+    BETA_INSTANCE_TYPE: INSTANCE_TYPE,
     BETA_ZONE: ZONE,
     BETA_REGION: REGION,
 }
@@ -57,7 +70,8 @@ class Peers:
     """The nodes that show what a new one will get: the cluster's workers that have finished starting."""
 
     def __init__(self, cluster: Catalog) -> None:
-        self._all = real = [node for node in cluster.all(Node) if not node.is_virtual]
+        self.cluster = cluster
+        self.real = real = [node for node in cluster.all(Node) if not node.is_virtual]
         real = [node for node in real if not node.group] or real
         workers = [node for node in real if node.labels.keys().isdisjoint(_CONTROL_PLANE)]
         self.are_workers = bool(workers)
@@ -88,9 +102,22 @@ class Peers:
                 shared.append(NodeDriver(driver.name, driver.topology_keys, AttachLimit(min(limits, default=None))))
         return shared
 
+    @cached_property
+    def static_pods(self) -> list[Pod]:
+        """Return the static pods that every worker runs."""
+        return static_pods_of_all(self.nodes if self.are_workers else [], self.cluster)
+
+    @cached_property
+    def capacities(self) -> Capacities:
+        return Capacities(self.cluster)
+
+    @cached_property
+    def least_capacities(self) -> dict[str, CSIStorageCapacity]:
+        return self.capacities.least_of(self.nodes)
+
     def label(self, key: str) -> Label:
         if key not in self._labels:
-            self._labels[key] = Label(key, self._all, is_of_a_driver=key in self._topology_keys)
+            self._labels[key] = Label(key, self.real, is_of_a_driver=key in self._topology_keys)
         return self._labels[key]
 
     def labels_for(self, name: str, zone: str | None) -> Labels:

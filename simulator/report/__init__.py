@@ -34,6 +34,7 @@ from simulator.schema.report import (
 from simulator.schema.request import Request
 from simulator.simulation.allowing import is_allowed
 from simulator.simulation.context import SimulationContext
+from simulator.simulation.costs import Bill
 from simulator.simulation.result import Result, WorkloadResult, resize_counts
 
 _NO_ANNOTATIONS: dict[str, str] = {}
@@ -48,6 +49,8 @@ def write_report(context: SimulationContext[Request], result: Result) -> Report:
     others = list(notices_of_other_controllers(context, result))
     left_out += [notice for notice in others if notice.unmodelled]
     cautions = [notice for notice in others if not notice.unmodelled]
+    bill = Bill(context, plane.cluster)
+    cautions += bill.warnings()
     allow = frozenset(context.request.allow)
     allowed = [notice for notice in left_out if is_allowed(notice, allow)]
     gaps = [notice for notice in left_out if not is_allowed(notice, allow)]
@@ -73,6 +76,7 @@ def write_report(context: SimulationContext[Request], result: Result) -> Report:
         nodes=nodes,
         gpu=gpu_figures(plane.cluster, pods),
         queues=queue_use(plane, workloads, context.apps.objects),
+        costs=bill.costs(),
         explanations=[*map(_explanation, history.explained.values())],
         refused=remarks(Notice(ref, message) for ref, message in history.refusals.items()),
         unmodelled=remarks([*left_out, *history.unmodelled], lambda notice: is_allowed(notice, allow)),

@@ -14,8 +14,10 @@ from scheduling.notices import Notice
 from scheduling.objects.base import ObjectRef
 from scheduling.objects.devices import Device
 from scheduling.objects.quantity import Amounts
+from scheduling.text import money
 
 Verdict = Literal["yes", "no", "unknown"]
+HOURS_A_MONTH = 730
 
 
 def verdict_of(fits: bool, complete: bool) -> Verdict:
@@ -260,6 +262,74 @@ class GpuFigures(Part):
     stranded: float
 
 
+class Cost(Part):
+    """What some nodes cost. `nodes` counts those that have a price."""
+
+    nodes: int
+    hourly: float
+    monthly: float
+
+    @classmethod
+    def of(cls, nodes: int, hourly: float) -> "Cost":
+        return cls(nodes, hourly, round(hourly * HOURS_A_MONTH, 2))
+
+
+class GroupCost(Part):
+    """The nodes that are added of one group. `allocatable` and `price` are those of one node."""
+
+    name: str
+    instance_type: str | None
+    allocatable: Amounts
+    count: int
+    price: float | None
+    cost: Cost | None
+
+
+class ArmEstimate(Part):
+    """The saving an hour if these Arm nodes replaced added ones that have no more room. It is not scheduled."""
+
+    saving: float
+    nodes: dict[str, int]
+
+
+class Costs(Part):
+    """What the cluster's nodes and the added ones cost, and which prices that goes by."""
+
+    currency: str
+    period: Literal["hour"]
+    """Of every price and cost in the report that is not called monthly."""
+    region: str | None
+    """Of the list prices. It and `date` are null if only the request's own prices are used."""
+    date: str | None
+    has_own_prices: bool
+    existing: Cost
+    added: Cost
+    groups: list[GroupCost]
+    arm: ArmEstimate | None = None
+
+    @property
+    def basis(self) -> str:
+        """The prices that were used, in words."""
+        listed = f"the on-demand list prices of {self.region} on {self.date}"
+        return (
+            "your own prices" if not self.region else f"your own prices and {listed}" if self.has_own_prices else listed
+        )
+
+    def in_words(self, hourly: float) -> str:
+        """Return a cost as in `0.4032 USD an hour (294.34 a month)`."""
+        return f"{money(hourly)} {self.currency} an hour ({hourly * HOURS_A_MONTH:,.2f} a month)"
+
+    @property
+    def arm_in_words(self) -> str | None:
+        if not self.arm:
+            return None
+        return (
+            f"If the images run on arm64, Arm types with as much room would save about "
+            f"{self.in_words(self.arm.saving)}, or {self.arm.saving / self.added.hourly:.0%}. "
+            "To plan with them, give the group `architectures`."
+        )
+
+
 class Explanation(Part):
     """Every node's verdict and scores at one pod's first attempt."""
 
@@ -307,6 +377,7 @@ class Report(Part, kw_only=True):
     nodes: list[ReportNode] | UnsetType = UNSET
     gpu: GpuFigures | None = None
     queues: list[QueueUse] | None = None
+    costs: Costs | None = None
     explanations: list[Explanation]
     more_explanations: int | None = None
     """In a job's report, how many more its `explanations` route has."""

@@ -7,9 +7,10 @@ import msgspec
 from scheduling.objects.base import DEFAULT_NAMESPACE, Count, Labels, Strict
 from scheduling.objects.node import Taint
 from scheduling.objects.pod_spec import Positive
-from scheduling.objects.quantity import ResourceList
+from scheduling.objects.quantity import Quantity, ResourceList
 
 Manifests = Annotated[Any, msgspec.Meta(description="Kubernetes objects, as data or as YAML or JSON text.")]
+Money = Annotated[float, msgspec.Meta(ge=0, le=1e12)]
 Order = Literal["given", "largest-first", "shuffled"]
 SchedulerChoice = str | dict[str, Any]
 """A preset's name, or a KubeSchedulerConfiguration as an object or as text."""
@@ -18,20 +19,36 @@ SchedulerChoice = str | dict[str, Any]
 class NodeGroup(Strict, frozen=True):
     """Nodes of one shape that a question adds to its cluster."""
 
-    name: str
+    name: str = ""
+    """May be left out with `instanceType`."""
     resources: ResourceList | None = None
     like: str | None = None
     template: Manifests = None
+    instance_type: Annotated[
+        str | tuple[str, ...] | None,
+        msgspec.Meta(description="Such as aws:m7i.2xlarge. A question that chooses also takes aws:m7*, or a list."),
+    ] = None
+    region: Annotated[str | None, msgspec.Meta(description="For the instance type's price and zones.")] = None
+    max_pods: Annotated[Positive | None, msgspec.Meta(description="Replaces the pod limit.")] = None
+    disk_size: Annotated[Quantity | None, msgspec.Meta(description="Of the instance type's boot disk.")] = None
+    architectures: Annotated[
+        tuple[Literal["amd64", "arm64"], ...],
+        msgspec.Meta(description="Those that a pattern stands for. By default the cluster's."),
+    ] = ()
     count: Count | None = None
     max: Count | None = None
     reserved: ResourceList = {}
     labels: Labels = {}
     taints: tuple[Taint, ...] = ()
     zones: tuple[str, ...] = ()
-    price: Annotated[float, msgspec.Meta(ge=0, le=1e12)] | None = None
+    price: Money | None = None
     nodes_per_switch: Positive | None = None
     switch_strategy: Literal["sit", "prd"] = "sit"
     """`sit` fills the switches in turn. `prd` first fills two of them evenly, the second taking the odd node."""
+
+    @property
+    def instance_types(self) -> tuple[str, ...]:
+        return (self.instance_type,) if isinstance(self.instance_type, str) else self.instance_type or ()
 
     @property
     def nodes_on_shared_switches(self) -> int:
@@ -82,6 +99,13 @@ class Request(Strict, frozen=True):
     apps: Manifests = None
     namespace: str = DEFAULT_NAMESPACE
     node_groups: tuple[NodeGroup, ...] = ()
+    prices: Annotated[
+        dict[str, Money], msgspec.Meta(description="An hour, by instance type or node group. They replace list prices.")
+    ] = {}
+    currency: Annotated[
+        Annotated[str, msgspec.Meta(pattern="^[A-Z]{3}$")] | None,
+        msgspec.Meta(description="Of your own prices. With any but USD, the default, no list price is used."),
+    ] = None
     scheduler: SchedulerChoice | None = None
     seed: Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)] = 0
     tie_break: Literal["random", "fixed"] = "random"

@@ -1,15 +1,16 @@
 """Reads and checks the parts of a request that every kind of question has."""
 
 from collections.abc import Iterator, Mapping
+from functools import partial
 from typing import Generic, TypeVar
 
 from scheduling.cluster import Cluster
-from scheduling.errors import InputError
 from scheduling.framework.profile import Profiles
 from scheduling.notices import Notice, how_to_fetch
 from scheduling.object_store import ObjectStore
+from scheduling.objects.pod import Pod
 from scheduling.objects.volumes import CSINode
-from scheduling.objects.workloads import Workload
+from scheduling.objects.workloads import DaemonSet, Workload
 from scheduling.plugins.gpu_policies.fgd import Fgd
 from scheduling.plugins.gpu_policies.fragmentation import TypicalPods
 from scheduling.plugins.presets import default_profiles_with, profiles_for, turned_on_with
@@ -20,14 +21,18 @@ from simulator.catalog import Catalog
 from simulator.control_plane import ControlPlane, Progress, Settings
 from simulator.controllers.autoscalers import autoscalers_in
 from simulator.devices import node_group_notices, plugins_wanted_by
-from simulator.node_groups import NodeSource, add_objects, check_node_count, objects_of
+from simulator.instance_types.prices import PriceList
+from simulator.node_groups import add_objects, check_node_count, objects_of
+from simulator.node_groups.assumed import assumed_objects
+from simulator.node_groups.expansion import NodeGroups, providers_in
+from simulator.node_groups.selections import Selections
 from simulator.schema.questions import QUESTIONS, ScalingRequest
 from simulator.schema.request import Request, SchedulerChoice
 from simulator.simulation.application import check_pod_count
 from simulator.simulation.release import Release
 from simulator.simulation.request import read_scheduler
 from simulator.simulation.typical_pods import typical_pods
-from simulator.simulation.version import choose_version
+from simulator.simulation.version import choose_version, stated_version
 from simulator.snapshot import Snapshot
 
 R = TypeVar("R", bound=Request, covariant=True)
@@ -40,7 +45,9 @@ class SimulationContext(Generic[R]):
         self.request, self.spec = request, QUESTIONS[request.kind]
         base = base or Snapshot(Catalog())
         self.kinds = kinds = base.kinds.with_requested(request.workload_kinds)
-        snapshot = base.overlaid(request.snapshot).described_by(kinds)
+        snapshot = base.overlaid(request.snapshot)
+        assumed, self._assumptions = assumed_objects(providers_in(request.node_groups), snapshot.catalog, request.apps)
+        snapshot = snapshot.overlaid(assumed).described_by(kinds)
         self.kubernetes, self._version_notices = choose_version(request, snapshot)
         snapshot = snapshot.under(self.kubernetes)
         self.apps = Release(
@@ -53,11 +60,16 @@ class SimulationContext(Generic[R]):
             real_cluster=any(node.metadata.is_live for node in snapshot.nodes.values()),
         )
         self.snapshot = self.apps.custom.snapshot
-        self.groups = {group.name: NodeSource(group, self.snapshot.catalog) for group in request.node_groups}
-        if len(self.groups) < len(request.node_groups):
-            raise InputError("two groups have the same name.", object="request", field="nodeGroups")
+        self.prices = PriceList(request.prices, request.currency)
+        stated = stated_version(request, snapshot)
+        selections = partial(_selections, self.snapshot, self.apps)
+        self.node_groups = NodeGroups(self.snapshot.catalog, self.prices, selections, stated.number if stated else None)
+        self.node_groups.add(request.node_groups, may_choose=self.spec.chooses_node_counts)
+        self.groups = self.node_groups.sources
+        """The sources of new nodes by name, with one for each type of a pattern."""
         unstated = 0 if self.spec.chooses_node_counts else 1
-        self.counts = {group.name: unstated if group.count is None else group.count for group in request.node_groups}
+        counts = {name: source.group.count for name, source in self.groups.items()}
+        self.counts = {name: unstated if count is None else count for name, count in counts.items()}
         """By group, the nodes that the request itself adds."""
         check_node_count(len(self.snapshot.nodes) + sum(self.counts.values()))
         check_pod_count(self.snapshot.replicas, list(self.snapshot.owners.workloads.values()))
@@ -101,7 +113,7 @@ class SimulationContext(Generic[R]):
 
     def warnings(self, profiles: Profiles) -> list[Notice]:
         """Return the warnings that follow from the input alone."""
-        notices = [*self.snapshot.notices, *self.apps.warnings]
+        notices = [*self.snapshot.notices, *self._assumptions, *self.apps.warnings, *self.node_groups.warnings]
         notices += [notice for notice in self._version_notices if not notice.unmodelled]
         notices += [notice for source in self.groups.values() for notice in source.warnings]
         notices += self._warnings_about_new_nodes()
@@ -145,7 +157,7 @@ class SimulationContext(Generic[R]):
         snapshot = self.snapshot
         given = {applied.ref for applied in self.apps.objects}
         missing = [ref.key for ref in snapshot.missing_daemon_sets if ref not in given]
-        not_copies = any(source.group.like is None for source in self.groups.values())
+        not_copies = any(not source.is_a_copy for source in self.groups.values())
         if missing and (not_copies or any(node.group for node in snapshot.nodes.values())):
             message = f"The snapshot has pods of DaemonSets that it lacks ({listed(missing)}), so added nodes get none"
             yield Notice("snapshot", f"{message} unless they are copies of a node. {how_to_fetch('daemonsets -A')}")
@@ -175,6 +187,15 @@ class SimulationContext(Generic[R]):
             if not isinstance(item, Workload):
                 objects.put(item)
         return objects
+
+
+def _selections(snapshot: Snapshot, apps: Release) -> Selections:
+    workloads = (own for own in apps.wanted if isinstance(own, Workload) and not isinstance(own, DaemonSet))
+    pods = (*apps.wanted, *snapshot.catalog.all(Pod))
+    waiting = {pod.template for pod in pods if isinstance(pod, Pod) and not pod.node and not pod.only_node}
+    to_place = [*(own.spec.template.spec for own in workloads), *(template.spec for template in waiting)]
+    others = (*apps.catalog.all(DaemonSet), *snapshot.owners.workloads.values())
+    return Selections(to_place, (own.spec.template.spec for own in others))
 
 
 def _plugins_of(profiles: Profiles) -> frozenset[str]:

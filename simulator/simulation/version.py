@@ -29,9 +29,12 @@ class VersionChoice(NamedTuple):
     notices: list[Notice]
 
 
+def stated_version(request: Request, snapshot: Snapshot) -> StatedVersion | None:
+    return _asked(request.kubernetes_version) if request.kubernetes_version else snapshot.stated_version
+
+
 def choose_version(request: Request, snapshot: Snapshot) -> VersionChoice:
-    asked = request.kubernetes_version
-    stated = _asked(asked) if asked else snapshot.stated_version
+    stated = stated_version(request, snapshot)
     name = release_of(stated)
     notices = list(_about_gates(request, name))
     if stated and stated.number != parse_version(name):

@@ -3,7 +3,6 @@
 from msgspec.structs import replace
 
 from scheduling.notices import Notice
-from scheduling.objects.node import Node
 from scheduling.text import counted, listed
 from simulator.node_groups import NodeSource
 from simulator.schema.request import Request
@@ -17,8 +16,9 @@ def deal_over_zones(context: SimulationContext[Request]) -> list[Notice]:
     zones = sorted({node.zone for node in existing if node.zone} or set().union(*of_groups.values()))
     notices = []
     for name in (name for name, own in of_groups.items() if zones and not own):
-        group = replace(context.groups[name].group, zones=tuple(zones))
-        context.groups[name] = NodeSource(group, context.snapshot.catalog)
+        old = context.groups[name]
+        context.groups[name] = NodeSource(replace(old.group, zones=tuple(zones)), context.node_groups.peers)
+        context.groups[name].price = old.price
         message = f"The group {name} has no zones, so its nodes are dealt over {listed(zones)} in turn."
         notices.append(Notice("nodeGroups", message))
     if zones and (outside := [node.name for node in existing if not node.zone]):
@@ -28,5 +28,4 @@ def deal_over_zones(context: SimulationContext[Request]) -> list[Notice]:
 
 
 def _zones_of(source: NodeSource) -> set[str]:
-    first = (added.zone for added in source.objects(0) if isinstance(added, Node))
-    return {*source.group.zones, *filter(None, first)}
+    return {*source.group.zones, *filter(None, [source.node(0).zone])}

@@ -8,7 +8,12 @@ from scheduling.objects.workloads import Workload
 from simulator.catalog import Catalog
 from simulator.snapshot.ownership import Owners
 
-_MANAGED = ("cloud.google.com/gke-nodepool", "eks.amazonaws.com/nodegroup", "kubernetes.azure.com/cluster")
+MANAGED = (
+    "cloud.google.com/gke-nodepool",
+    "eks.amazonaws.com/nodegroup",
+    "kubernetes.azure.com/cluster",
+    "kubernetes.azure.com/agentpool",
+)
 """The node labels of GKE, EKS and AKS, which all turn the plugin on."""
 
 
@@ -34,7 +39,7 @@ def tolerates_extended_resources(catalog: Catalog, owners: Owners, pods: set[Pod
             return True
     if is_off:
         return False
-    return any(key in node.labels for node in catalog.all(Node) for key in _MANAGED) or None
+    return any(key in node.labels for node in catalog.all(Node) for key in MANAGED) or None
 
 
 def _asks_by_itself(pod: PodTemplate, catalog: Catalog, owners: Owners) -> bool:

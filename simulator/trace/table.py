@@ -1,21 +1,14 @@
-"""Reads CSV files, both as programs write them and as spreadsheets save them."""
+"""Reads the columns of a trace's CSV file by their headings."""
 
-import csv
-import io
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from decimal import Decimal
 from difflib import get_close_matches
 
 from scheduling.errors import InputError, did_you_mean
-from simulator.manifests.encoding import to_utf8
+from simulator.manifests.csv_rows import DELIMITERS, SPACED_THOUSANDS, csv_rows, csv_text, is_filler
 
-_DELIMITERS = ",;\t|"
 _MOST_TITLE_ROWS = 20
-_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-_SUMMARIES = ("total", "totals", "sum", "grand total", "subtotal")
-_COMMENT = re.compile(r"```|#(?!n/a|[a-z/0]+[!?])")  # but not a spreadsheet's #N/A or #DIV/0!
-_SPACED_THOUSANDS = re.compile(r"(?<=[0-9])[ '\u2019\u00a0\u202f\u2009](?=[0-9]{3}(?![0-9]))")
 _GROUPED = re.compile(r"[1-9][0-9]{0,2}([.,])[0-9]{3}(?:\1[0-9]{3})*(?:(?!\1)[.,]0+)?")
 _DECIMAL = re.compile(r"\+?[0-9]{1,30}(?:[.,][0-9]{0,30})?(?:[eE][+-]?[0-9]{1,2})?")
 
@@ -25,14 +18,14 @@ class Table:
 
     def __init__(self, data: bytes, source: str, required: Sequence[str]) -> None:
         self._source = source
-        text = self._text(data)
+        text = csv_text(data, source)
         self._delimiter, header_line, self._headings = self._find_header(text, required)
         for name in required:
             if self._headings.count(name) > 1:
                 raise InputError(f'has two columns called "{name}".', object=source)
         self._lines: list[int] = []
         self._rows: list[list[str]] = []
-        for line, cells in self._records(text, self._delimiter):
+        for line, cells in csv_rows(text, self._delimiter, source):
             if line > header_line and self._is_data(cells):
                 self._lines.append(line)
                 self._rows.append(cells)
@@ -68,7 +61,7 @@ class Table:
         return InputError(problem, object=self._source, field=f"line {self._lines[row]}: {column}".rstrip(": "))
 
     def _number(self, cell: str, column: Sequence[str]) -> int | None:
-        text = _SPACED_THOUSANDS.sub("", cell)
+        text = SPACED_THOUSANDS.sub("", cell)
         if grouped := _GROUPED.fullmatch(text):
             mark = grouped[1]
             # 12.000 is twelve or twelve thousand. The delimiter tells which mark the locale groups digits by, and a
@@ -83,28 +76,10 @@ class Table:
         value = Decimal(text.replace(",", "."))
         return int(value) if value == int(value) else None
 
-    def _text(self, data: bytes) -> str:
-        if data.startswith(_WORKBOOKS):
-            raise InputError("is a workbook or an archive. Save the sheet as CSV.", object=self._source)
-        try:
-            return to_utf8(data).decode().rstrip("\x1a")
-        except InputError as error:
-            if error.field is None:
-                raise type(error)(error.problem, object=self._source) from None
-            return data.decode("cp1252", "replace")  # What Excel calls plain "CSV".
-
-    def _records(self, text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
-        reader = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True)
-        try:
-            for cells in reader:
-                yield reader.line_num, [cell.strip() for cell in cells]
-        except csv.Error as error:
-            raise InputError(f"is not CSV ({error}).", object=self._source, field=f"line {reader.line_num}") from None
-
     def _find_header(self, text: str, required: Sequence[str]) -> tuple[str, int, list[str]]:
         nearest: list[str] = []
-        for delimiter in _DELIMITERS:
-            for line, cells in self._records(text, delimiter):
+        for delimiter in DELIMITERS:
+            for line, cells in csv_rows(text, delimiter, self._source):
                 headings = _as_headings(cells)
                 if set(required) <= set(headings):
                     return delimiter, line, headings
@@ -118,9 +93,9 @@ class Table:
 
     def _is_data(self, cells: list[str]) -> bool:
         """Return False for a blank row, a comment, a row of totals, or headings repeated by joining files."""
-        first = next(filter(None, cells), "").lower()
-        if not first or _COMMENT.match(first) or first.rstrip(":") in _SUMMARIES:
+        if is_filler(cells):
             return False
+        first = next(filter(None, cells)).lower()
         return first not in self._headings or _as_headings(cells) != self._headings
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from api.cli.output.blocks import Note, Notes, Row, Table
 from api.fields import section_in_words
-from scheduling.text import counted, listed, number, percent
+from scheduling.text import counted, listed, money, number, percent, rounded_amount
 from simulator.schema.questions import (
     CapacitySection,
     CompareSection,
@@ -15,7 +15,7 @@ from simulator.schema.questions import (
     Scenario,
     VerticalSection,
 )
-from simulator.schema.report import Part, Report, verdict_of
+from simulator.schema.report import Costs, GroupCost, Part, Report, verdict_of
 
 _MOST_NAMES = 3
 
@@ -24,8 +24,13 @@ def blocks(report: Report, verbose: bool) -> Iterator[Table | Notes]:
     most = None if verbose else _MOST_NAMES
     if isinstance(report.section, DrainSection):
         yield from _drain(report.section, most, report.complete)
+    elif isinstance(report.section, PredictionSection):
+        yield from _prediction(report.section, report.costs, most)
     elif report.section:
         yield from _SECTIONS.get(type(report.section), _plain)(report.section, most)
+    if report.costs and report.section is not None and not isinstance(report.section, PredictionSection):
+        yield _added_nodes("Added nodes", report.costs)
+        yield Notes("Cost", [*_totals(report.costs)])
     if report.trials and report.trials.run > 1:
         runs = f"{report.trials.fit:,} of {report.trials.run:,}. The worst is shown."
         yield Notes("Trials", [Note("Runs that fit", [runs])])
@@ -36,20 +41,44 @@ def _plain(section: Part, most: int | None) -> Iterator[Notes]:
     yield Notes("Answer", [Note(title, [text]) for title, text in section_in_words(section, most)])
 
 
-def _prediction(plan: PredictionSection, most: int | None) -> Iterator[Table | Notes]:
-    yield Table(
-        "Nodes to add", ["Group", ">Nodes"], [Row([group, f"{count:,}"]) for group, count in plan.nodes.items()]
-    )
+def _prediction(plan: PredictionSection, costs: Costs | None, most: int | None) -> Iterator[Table | Notes]:
+    if costs and plan.cost is not None:
+        yield _added_nodes("Nodes to add", costs)
+    else:
+        rows = [Row([group, f"{count:,}"]) for group, count in plan.nodes.items() if count or len(plan.nodes) <= 10]
+        yield Table("Nodes to add", ["Group", ">Nodes"], rows)
     totals = {"This plan": plan, "No plan can beat": plan.lower_bound}
-    yield Notes("In all", [Note(label, [_total(total)]) for label, total in totals.items()])
+    notes = [Note(label, [_total(total, costs)]) for label, total in totals.items()]
+    yield Notes("In all", [*notes, *(_totals(costs, with_added=False) if costs else ())])
     switches = [
         Row([switch.name, f"{switch.node_number:,}", listed(switch.node_name_list, most)]) for switch in plan.access
     ]
     yield Table("Access switches", ["Switch", ">Nodes", "Names"], switches)
 
 
-def _total(plan: PlanTotals) -> str:
-    return counted(plan.total, "node") + (f", cost {number(plan.cost)}" if plan.cost else "")
+def _total(plan: PlanTotals, costs: Costs | None) -> str:
+    cost = plan.cost and (costs.in_words(plan.cost) if costs else f"cost {number(plan.cost)}")
+    return counted(plan.total, "node") + (f", {cost}" if cost else "")
+
+
+def _added_nodes(title: str, costs: Costs) -> Table:
+    money_headings = [">Price", f">{costs.currency} an hour", f">{costs.currency} a month"]
+    headings = ["Group", "Instance type", ">CPU", ">Memory", ">Pods", ">Nodes", *money_headings]
+    return Table(title, headings, [*map(_group_row, costs.groups)])
+
+
+def _group_row(group: GroupCost) -> Row:
+    room = [rounded_amount(name, group.allocatable.get(name, 0)) for name in ("cpu", "memory", "pods")]
+    cost = group.cost
+    amounts = [money(group.price or 0), money(cost.hourly), f"{cost.monthly:,.2f}"] if cost else ["-"] * 3
+    return Row([group.name, group.instance_type or "", *room, f"{group.count:,}", *amounts])
+
+
+def _totals(costs: Costs, *, with_added: bool = True) -> Iterator[Note]:
+    for label, cost in [("Added", costs.added)] * with_added + [("The cluster today", costs.existing)]:
+        if cost.nodes:
+            yield Note(label, [f"{counted(cost.nodes, 'node')}, {costs.in_words(cost.hourly)}"])
+    yield Note("Prices", [costs.basis])
 
 
 def _capacity(capacity: CapacitySection, most: int | None) -> Iterator[Notes]:
@@ -123,7 +152,6 @@ def _compare(comparison: CompareSection, most: int | None) -> Iterator[Table]:
 
 
 _SECTIONS: dict[type, Callable[[Any, int | None], Iterator[Table | Notes]]] = {
-    PredictionSection: _prediction,
     CapacitySection: _capacity,
     VerticalSection: _vertical,
     CompareSection: _compare,

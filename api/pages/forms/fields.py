@@ -192,6 +192,18 @@ class Descriptions(Manifests):
         return super().write([value] if isinstance(value, dict) else value)
 
 
+class Prices(Field):
+    """A text box for a table of prices. Its value is several fields of the request, since it may name a currency."""
+
+    widget = "code"
+
+    def read(self, parts: Parts) -> dict[str, Any]:
+        return reading.price_fields(parts)
+
+    def write(self, value: dict[str, float]) -> list[str]:
+        return ["".join(f"{name},{price}\n" for name, price in value.items())]
+
+
 class Configuration(Document):
     """A text box for a KubeSchedulerConfiguration."""
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from api import bodies
-from api.pages.forms.fields import MOST_SHOWN_BYTES, Field, Parts, Rows, Section, TooLong
+from api.pages.forms.fields import MOST_SHOWN_BYTES, Field, Parts, Prices, Rows, Section, TooLong
 from api.pages.forms.layout import sections_of
 from scheduling.errors import InputError
 from simulator.manifests import describe
@@ -97,7 +97,9 @@ class Inputs:
     def values(self) -> Json:
         whole: Json = {}
         for control in self:
-            if control.value is not None:
+            if isinstance(control.field, Prices):
+                whole |= control.value or {}
+            elif control.value is not None:
                 *steps, last = control.field.path.split(".")
                 holder = whole
                 for step in steps:
@@ -261,9 +263,10 @@ def _row_named(block: Block, subject: str, path: str) -> tuple[Inputs, str] | No
         container = re.match(r"containers\[(\d+)\]", indexed[2])
         return block.entries[int(indexed[1])][int(container[1]) if container else 0], indexed[2]
     for row in block.rows:
-        name = row.values().get("name", "")
+        values = row.values()
+        name = values.get("name") or ", ".join(values.get("instanceType", ()))
         is_group = rows is not None and rows.path == "nodeGroups"
-        if subject == f"node group {name[:60]}" if is_group else subject.endswith(f"/{name}"):
+        if subject == f"node group {name[:60]}".strip() if is_group else subject.endswith(f"/{name}"):
             return row, path
     return None
 

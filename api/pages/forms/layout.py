@@ -16,6 +16,7 @@ from api.pages.forms.fields import (
     Number,
     Pairs,
     Presets,
+    Prices,
     Rows,
     Section,
     Shares,
@@ -87,15 +88,20 @@ def _workloads(title: str, offered: list[str], fields: list[Field], more: list[F
     )
 
 
-def _node_groups(title: str, hint: str, count: Field, *priced: Field) -> Section:
+def _node_groups(title: str, hint: str, example: str, count: Field, *priced: Field) -> Section:
     shape = [
         Field("name", "Name"),
-        Field("resources.cpu", "CPU", placeholder="e.g. 8"),
+        Names("instanceType", "Instance type", placeholder=f"e.g. {example}"),
+        Field("resources.cpu", "Or CPU", placeholder="e.g. 8"),
         Field("resources.memory", "Memory", placeholder="e.g. 32Gi"),
         Field("like", "Or like the node"),
     ]
     more = [
         Names("zones", "Zones", "Dealt in turn.", "e.g. zone-a, zone-b", wide=True),
+        Field("region", "Region", "Of the instance type.", "e.g. eu-west-1"),
+        Field("diskSize", "Boot disk", "Of the instance type.", "e.g. 100Gi"),
+        Number("maxPods", "Pod limit"),
+        *([Names("architectures", "Architectures", "Of a pattern.", "e.g. amd64, arm64")] if priced else []),
         Pairs("resources", "Other resources", "", "e.g. nvidia.com/gpu=8", wide=True, besides=("cpu", "memory")),
         Pairs("reserved", "Reserved", "Taken off the resources.", "e.g. cpu=100m, memory=1Gi", wide=True),
         Pairs("labels", "Labels", placeholder="e.g. pool=batch", wide=True),
@@ -104,11 +110,18 @@ def _node_groups(title: str, hint: str, count: Field, *priced: Field) -> Section
         Manifests("template", "Template", "One Node with its device objects, in place of CPU and memory."),
     ]
     rows = Rows("nodeGroups", "node group", [*shape, count, *priced], more, "Zones, GPUs, labels, taints and template")
-    return Section(title, hint=hint, rows=rows)
+    prices = [
+        Prices("prices", "Prices", "An instance type or a group, and its price an hour, on each line of a CSV file."),
+        Field("currency", "Currency", "With any other than USD, no list price is used.", "USD"),
+    ]
+    return Section(title, hint=hint, rows=rows, more=prices, more_title="Your own prices")
 
 
 _EXTRA_NODES = _node_groups(
-    "Extra nodes", "Optional. They join the cluster for this job only.", Number("count", "Count", placeholder="1")
+    "Extra nodes",
+    "Optional. They join the cluster for this job only.",
+    "aws:m7i.large",
+    Number("count", "Count", placeholder="1"),
 )
 
 _RUNS = [
@@ -162,6 +175,7 @@ _SIZES = _workloads(
 _NODE_TYPES = _node_groups(
     "Node types",
     "With several, the answer is the cheapest mix, or without prices the fewest nodes.",
+    "aws:m7*",
     Number("count", "At least", placeholder="0"),
     Number("max", "At most"),
     Number("price", "Price"),

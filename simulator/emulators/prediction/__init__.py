@@ -23,6 +23,7 @@ from simulator.node_groups import ACCESS_SWITCH
 from simulator.schema.questions import AccessSwitch, PlanTotals, PredictionRequest, PredictionSection
 from simulator.schema.report import Trials
 from simulator.simulation.context import SimulationContext
+from simulator.simulation.costs import Bill
 from simulator.simulation.question import Question
 from simulator.simulation.result import Result
 from simulator.simulation.zones import deal_over_zones
@@ -58,7 +59,8 @@ class Prediction(Question[PredictionRequest]):
         if evaluation := search.best:
             section = _section(evaluation, options, bound)
             lowest = section.lower_bound.total if section.lower_bound.cost is None else section.lower_bound.cost
-            headline, fitting = plan_in_words(evaluation, options, request, lowest), len(seeds)
+            costs = Bill(context, evaluation.result.plane.cluster).costs()
+            headline, fitting = plan_in_words(evaluation, options, request, lowest, costs), len(seeds)
         else:
             evaluation, section = search.nearest, None
             assert evaluation is not None

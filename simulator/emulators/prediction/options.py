@@ -28,6 +28,7 @@ class NodeGroupOptions:
             # A group whose count is fixed is no choice, so its price decides nothing.
             if self.priced and group.price is None and group.max != (group.count or 0):
                 problem = "is missing, and other groups have one. Give a price for every group, or for none."
+                problem = f"{group.instance_type} has no list price here. Give one." if group.instance_type else problem
                 raise InputError(problem, object=f"node group {group.name}", field="price")
         self.names = [group.name for group in groups]
         self.prices = [(group.price or 0.0) if self.priced else 1.0 for group in groups]

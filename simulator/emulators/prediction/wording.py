@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from scheduling.framework import Cause
 from scheduling.framework.diagnosis import Failure
 from scheduling.objects.pod import Pod
-from scheduling.text import counted, exact_amount, listed
+from scheduling.text import counted, exact_amount, listed, money
 from simulator import limits
 from simulator.control_plane.node_loss import spread_in_words
 from simulator.emulators.prediction.bound.headroom import Headroom
@@ -14,12 +14,17 @@ from simulator.emulators.prediction.evaluate import PlanEvaluation, Unmet
 from simulator.emulators.prediction.options import NodeGroupOptions
 from simulator.report.summary import pod_count
 from simulator.schema.questions import PredictionRequest
+from simulator.schema.report import Costs
 
 _MOST_GROUPS = 3
 
 
 def plan_in_words(
-    evaluation: PlanEvaluation, options: NodeGroupOptions, request: PredictionRequest, lowest: float
+    evaluation: PlanEvaluation,
+    options: NodeGroupOptions,
+    request: PredictionRequest,
+    lowest: float,
+    costs: Costs | None,
 ) -> str:
     counts, result = evaluation.counts, evaluation.result
     chosen = {name: count for name, count in options.by_name(counts).items() if count}
@@ -30,10 +35,12 @@ def plan_in_words(
         what = f" of the group {min(chosen)}" if len(chosen) == 1 else f": {what}"
         words = [
             f"Add {counted(sum(counts), 'node')}{what}.",
-            _against_bound(options.cost(counts), lowest, options.priced),
+            _against_bound(options.cost(counts), lowest, options.priced, costs),
         ]
     if result.workloads:
         words.append(pod_count(result.workloads))
+    if costs and costs.arm_in_words:
+        words.append(costs.arm_in_words)
     if evaluation.staying:
         words.append(f"Tolerations would keep {listed(evaluation.staying)} on an unreachable node.")
     if request.survive:
@@ -46,16 +53,12 @@ def plan_in_words(
     return " ".join(words)
 
 
-def _against_bound(cost: float, lowest: float, priced: bool) -> str:
+def _against_bound(cost: float, lowest: float, priced: bool, costs: Costs | None) -> str:
     if not priced:
         return "No plan has fewer." if cost <= lowest else f"No packing needs fewer than {lowest:,.0f}."
-    if cost <= lowest:
-        return f"The cost is {_amount(cost)}, and no plan costs less."
-    return f"The cost is {_amount(cost)}, and no packing costs less than {_amount(lowest)}."
-
-
-def _amount(cost: float) -> str:
-    return f"{cost:,.4f}".rstrip("0").rstrip(".") if cost >= 0.01 else f"{cost:g}"
+    own = f"{costs.in_words(cost)} at {costs.basis}" if costs else money(cost)
+    least = "no plan costs less" if cost <= lowest else f"no packing costs less than {money(lowest)}"
+    return f"The cost is {own}, and {least}."
 
 
 class Obstacle:

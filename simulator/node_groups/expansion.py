@@ -1,0 +1,232 @@
+"""Turns a request's node groups into sources of nodes: one for each instance type, and each with its price."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+
+from msgspec.structs import replace
+
+from scheduling.errors import InputError, LimitExceeded
+from scheduling.notices import Notice
+from scheduling.objects.node import ARCH
+from scheduling.objects.quantity import amounts
+from scheduling.text import counted, listed, shown
+from simulator import limits
+from simulator.catalog import Catalog
+from simulator.instance_types.catalogue import InstanceType
+from simulator.instance_types.patterns import choose, is_pattern, matching, provider_of
+from simulator.instance_types.prices import Price, PriceList, type_label
+from simulator.instance_types.providers import Provider
+from simulator.node_groups import LONGEST_NAME, NodeSource, check_fields, group_error
+from simulator.node_groups.instances import Instance, Instances
+from simulator.node_groups.peers import Peers
+from simulator.node_groups.selections import Selections
+from simulator.schema.request import NodeGroup
+
+_LEFT_OUT = {"architecture": "of another architecture", "unpriced": "without a price"}
+
+
+class NodeGroups:
+    """The node groups of one request. Each has its final name, and its price if one is known."""
+
+    def __init__(
+        self,
+        cluster: Catalog,
+        prices: PriceList,
+        selections: Callable[[], Selections] = Selections,
+        version: tuple[int, int] | None = None,
+    ) -> None:
+        self.prices, self.peers = prices, Peers(cluster)
+        self._find_selections, self._version = selections, version
+        self.sources: dict[str, NodeSource] = {}
+        self.warnings: list[Notice] = []
+        self.arm_types: dict[str, list[InstanceType]] = {}
+        """By the name of a group that a pattern stands for, the Arm types that this pattern left out."""
+
+    def add(self, groups: Sequence[NodeGroup], *, may_choose: bool) -> list[NodeSource]:
+        """Add these groups and return their sources. Only a question that `may_choose` takes patterns and lists."""
+        for group in groups:
+            check_fields(group)
+            _check_types(group, may_choose=may_choose)
+        # A type that has a group of its own is not also taken from a pattern.
+        taken = {_unnamed(machine, group) for group in groups if _is_single(group) for machine in _types_in(group)}
+        added: list[NodeSource] = []
+        for group in groups:
+            if group.instance_type is None:
+                added.append(NodeSource(group, self.peers))
+            else:
+                added += self._of_types(group, taken, has_other_groups=len(groups) > 1)
+            if len(self.sources) + len(added) > limits.MAX_NODES:
+                raise LimitExceeded(f"stand for more than {limits.MAX_NODES:,} groups.", field="nodeGroups")
+        self._set_prices(added)
+        for source in added:
+            if self.sources.setdefault(source.group.name, source) is not source:
+                problem = f'two groups have the same name. Give one of them another than "{source.group.name}".'
+                raise InputError(problem, object="request", field="nodeGroups")
+        self.warnings += _assumptions(added)
+        return added
+
+    @cached_property
+    def _selections(self) -> Selections:
+        return self._find_selections()
+
+    @cached_property
+    def _instances(self) -> Instances:
+        return Instances(self.peers, self._selections.keys, self._version)
+
+    def _of_types(self, group: NodeGroup, taken: set[object], *, has_other_groups: bool) -> Iterator[NodeSource]:
+        machines, arm_types = self._chosen(group)
+        has_other_pools = has_other_groups or not all(machine.gpus for machine in machines)
+        is_single, is_empty = _is_single(group), True
+        for machine in machines:
+            region, zones = self._instances.place_of(group, machine.provider)
+            name = group.name if group.name and is_single else _name_for(machine, group.name)
+            instance = self._instances.of(
+                machine, group, region, pool=group.name or name, has_other_pools=has_other_pools
+            )
+            if not _has_room(instance, group):
+                if is_single:
+                    raise group_error(group, f"{machine.name} is too small for a node.", "instanceType")
+                continue
+            is_empty = False
+            if not (is_single or group.name):
+                if (key := _unnamed(machine, group)) in taken:
+                    continue
+                taken.add(key)
+            own = replace(group, name=name, instance_type=machine.id, region=region, zones=zones)
+            source = NodeSource(own, self.peers, instance)
+            source.price = self.prices.own(group.name)
+            self.arm_types[name] = arm_types
+            yield source
+        if is_empty:
+            raise group_error(group, "each of its types is too small for a node.", "instanceType")
+
+    def _chosen(self, group: NodeGroup) -> tuple[list[InstanceType], list[InstanceType]]:
+        """Return the types that a group stands for, and the Arm types that its patterns left out."""
+        stated = group.architectures or ([group.labels[ARCH]] if ARCH in group.labels else [])
+        kept: dict[str, InstanceType] = {}
+        left_out: dict[str, str] = {}
+        arm_types: list[InstanceType] = []
+        for text in group.instance_types:
+            with _about(group):
+                types = matching(text)
+            provider = types[0].provider
+            if group.region and not provider.is_region(group.region):
+                problem = f'"{shown(group.region)}" is not a region of {provider.name}, such as {provider.region}.'
+                raise group_error(group, problem, "region")
+            if is_pattern(text):
+                if stated and not any(machine.arch in stated for machine in types):
+                    raise group_error(group, f'"{shown(text)}" matches no type for {listed(stated)}.', "instanceType")
+                types = [machine for machine in types if not stated or machine.arch in stated]
+                architectures = stated or self._usual_architectures
+                types, others = choose(types, architectures, self._price_test(group, provider), self._selections.types)
+                left_out |= {machine.id: word for word, machines in others.items() for machine in machines}
+                arm_types += [machine for machine in others.get("architecture", ()) if machine.arch == "arm64"]
+            kept |= {machine.id: machine for machine in types}
+        if counts := Counter(word for name, word in left_out.items() if name not in kept):
+            reasons = listed((f"{count:,} {_LEFT_OUT.get(word, word)}" for word, count in counts.items()), None)
+            message = f"{listed(map(shown, group.instance_types))}: {counted(len(kept), 'type')} kept. Left out are"
+            self.warnings.append(Notice("nodeGroups", f"{message} {reasons}. Name a type or its family to include it."))
+        if not stated and any(map(is_pattern, group.instance_types)) and len({own.arch for own in kept.values()}) > 1:
+            message = "The types are of both architectures, so a pod that selects neither may get either."
+            self.warnings.append(Notice("nodeGroups", message))
+        return list(kept.values()), [machine for machine in arm_types if machine.id not in kept]
+
+    @cached_property
+    def _usual_architectures(self) -> set[str]:
+        """Return the cluster's architecture, with any that a pod needs. Only amd64 is sure to suit a mixed cluster."""
+        present = {node.labels.get(ARCH) for node in self.peers.nodes}
+        return {"arm64" if present == {"arm64"} else "amd64"} | self._selections.architectures
+
+    def _price_test(self, group: NodeGroup, provider: Provider) -> Callable[[InstanceType], bool]:
+        region, _ = self._instances.place_of(group, provider)
+        return lambda machine: self.prices.of_type(machine, region) is not None
+
+    def _set_prices(self, sources: list[NodeSource]) -> None:
+        by_label: dict[NodeSource, Price | None] = {}
+        for source in sources:
+            group, instance = source.group, source.instance
+            if instance is None:
+                source.price = self.prices.own(group.name)
+            if source.price is None and group.price is not None:
+                source.price = Price(group.price)
+            if source.price is None and instance:
+                source.price = self.prices.own(group.name) or self.prices.of_type(instance.machine, group.region)
+            elif source.price is None:
+                node = source.node(0)
+                by_label[source] = self.prices.own(type_label(node)) if group.resources else self.prices.of_node(node)
+        # Groups that were given no prices are still counted, unless their labels price them all.
+        if all(by_label.values()) or any(source.price for source in sources):
+            for source, price in by_label.items():
+                source.price = price
+        for source in sources:
+            if source.price:
+                source.group = replace(source.group, price=source.price.amount)
+
+
+def providers_in(groups: Sequence[NodeGroup]) -> list[Provider]:
+    found: list[Provider] = []
+    for group in groups:
+        with _about(group):
+            found += map(provider_of, group.instance_types)
+    return list(dict.fromkeys(found))
+
+
+@contextmanager
+def _about(group: NodeGroup) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise error if error.object else group_error(group, error.problem, "instanceType") from None
+
+
+def _check_types(group: NodeGroup, *, may_choose: bool) -> None:
+    if group.instance_type is None or _is_single(group):
+        return
+    if not group.instance_types:
+        raise group_error(group, "is an empty list.", "instanceType")
+    if not may_choose:
+        problem = "must be one type here. A pattern or a list is for a question that chooses, such as prediction."
+        raise group_error(group, problem, "instanceType")
+    if any(map(is_pattern, group.instance_types)):
+        if group.count:
+            raise group_error(group, "would apply to every type of the pattern. Give one type a group.", "count")
+        if group.price is not None:
+            raise group_error(group, "would apply to every type of the pattern. Use `prices`.", "price")
+
+
+def _is_single(group: NodeGroup) -> bool:
+    return len(group.instance_types) == 1 and not is_pattern(group.instance_types[0])
+
+
+def _types_in(group: NodeGroup) -> list[InstanceType]:
+    with _about(group):
+        return [] if group.name else matching(group.instance_types[0])
+
+
+def _unnamed(machine: InstanceType, group: NodeGroup) -> object:
+    """Return a key that is the same for groups without a name whose nodes could stand in for one another."""
+    return machine.id, frozenset(group.labels.items()), group.taints, group.zones, group.region
+
+
+def _name_for(machine: InstanceType, prefix: str) -> str:
+    name = machine.name.lower().replace("_", "-")
+    return f"{prefix[: LONGEST_NAME - len(name) - 1].rstrip('-.')}-{name}" if prefix else name
+
+
+def _has_room(instance: Instance, group: NodeGroup) -> bool:
+    """Return whether anything is left for pods. For one type, too large a reservation is an error of its own."""
+    room = instance.shape.allocatable
+    reserved = {} if _is_single(group) else amounts(group.reserved)
+    return instance.shape.is_usable and all(room.get(name, amount) >= amount for name, amount in reserved.items())
+
+
+def _assumptions(sources: Sequence[NodeSource]) -> Iterator[Notice]:
+    by_words: dict[str, list[str]] = {}
+    for source in sources:
+        if source.assumed:
+            by_words.setdefault(listed(source.assumed, most=6), []).append(source.group.name)
+    for words, names in by_words.items():
+        message = f"The nodes of {listed(names)} get what the cluster's nodes have: {words}."
+        yield Notice("nodeGroups", f"{message} A `template` can say otherwise.")

@@ -1,0 +1,173 @@
+"""Makes the node of an instance type, from the provider's rules and from what the cluster's own nodes show."""
+
+import re
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from scheduling.objects.base import Labels
+from scheduling.objects.node import BETA_ZONE, OS, REGION, ZONE, Node, Taint
+from scheduling.objects.quantity import CPU, EPHEMERAL_STORAGE, MEMORY, PODS, Amounts, amounts
+from scheduling.objects.volumes import AttachLimit, NodeDriver
+from simulator.instance_types.catalogue import InstanceType
+from simulator.instance_types.labels import karpenter_labels, service_labels, service_taints
+from simulator.instance_types.prices import region_of, type_label
+from simulator.instance_types.providers import AWS, AZURE, Provider, is_spot
+from simulator.instance_types.shapes import Setup, Shape, shape_of
+from simulator.node_groups.peers import Peers
+from simulator.node_groups.resource_slices import slices_like
+from simulator.node_groups.taints import is_transient
+from simulator.schema.request import NodeGroup
+
+_GPUS = ("nvidia.com/gpu", "amd.com/gpu")
+# What feature discovery finds is the same on every node of a type.
+_OF_THE_HARDWARE = ("nvidia.com/", "amd.com/", "feature.node.kubernetes.io/", "k8s.amazonaws.com/accelerator")
+_OF_A_POOL_OR_TYPE = re.compile(
+    r"pool|nodegroup|instance|machine|sku|cpu|gpu|accelerator|ssd|spot|preempt|priority|capacity|provisioning|mode$",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True)
+class Instance:
+    """What a new node has because of its instance type."""
+
+    machine: InstanceType
+    shape: Shape
+    labels: Labels
+    taints: list[Taint]
+    seen: Node | None
+    """The cluster's node of this type, from which the shape was taken."""
+
+    @property
+    def driver(self) -> NodeDriver:
+        provider = self.machine.provider
+        return NodeDriver(provider.csi_driver, (provider.csi_zone_label,), AttachLimit(self.machine.volume_limit))
+
+    def labels_in(self, zone: str | None) -> Labels:
+        provider = self.machine.provider
+        # Where AKS has no zones, the zone label holds a fault domain's number and the driver's is empty.
+        for_driver = "" if provider is AZURE and (zone or "").isdecimal() else zone
+        return self.labels | ({} if for_driver is None else {provider.csi_zone_label: for_driver})
+
+
+class Instances:
+    """A factory for the instances that could join one cluster."""
+
+    def __init__(self, peers: Peers, selected_keys: Collection[str], version: tuple[int, int] | None) -> None:
+        """`selected_keys` are the labels by which pods select nodes."""
+        self._peers, self._version = peers, version
+        self._wanted_keys = {*selected_keys, *peers.shared_keys}
+        self._by_type: dict[str, list[Node]] = {}
+        for node in peers.real:
+            if not node.group and node.labels.get(OS) != "windows":
+                self._by_type.setdefault(type_label(node).lower(), []).append(node)
+        self._clouds: dict[Provider, _Cloud] = {}
+
+    def place_of(self, group: NodeGroup, provider: Provider) -> tuple[str, tuple[str, ...]]:
+        """Return the region and the zones of a group's nodes: its own, or else the cluster's, or else the defaults."""
+        cloud = self._cloud(provider)
+        in_label = group.labels.get(ZONE) or group.labels.get(BETA_ZONE)
+        own_zones = group.zones or ((in_label,) if in_label else ())
+        implied = next(filter(None, map(provider.region_of, own_zones)), None)
+        region = group.region or implied or cloud.region or provider.region
+        is_there = region == cloud.region or (cloud.region is None and not group.region)
+        return region, own_zones or (cloud.zones if is_there else ()) or provider.zones_of(region)
+
+    def of(self, machine: InstanceType, group: NodeGroup, region: str, *, pool: str, has_other_pools: bool) -> Instance:
+        provider, spot = machine.provider, is_spot(group.labels)
+        cloud, seen = self._cloud(provider), self._seen(machine)
+        well_known = karpenter_labels(machine, spot=spot) if self._wanted_keys else {}
+        labels = {
+            **cloud.labels,
+            **{key: value for key, value in (seen.labels if seen else {}).items() if key.startswith(_OF_THE_HARDWARE)},
+            **{key: value for key, value in well_known.items() if key in self._wanted_keys},
+            **service_labels(machine, spot=spot),
+            **dict.fromkeys(provider.pool_labels, pool),
+            REGION: region,
+        }
+        taints = service_taints(machine, spot=spot, has_other_pools=has_other_pools or bool(self._peers.nodes))
+        return Instance(machine, self._shape(machine, group, seen), labels, taints, seen)
+
+    def _cloud(self, provider: Provider) -> "_Cloud":
+        if provider not in self._clouds:
+            self._clouds[provider] = _Cloud(self._peers, provider)
+        return self._clouds[provider]
+
+    def _seen(self, machine: InstanceType) -> Node | None:
+        """Return the cluster's node of this type that has the least room."""
+        nodes = self._by_type.get(machine.name.lower(), ())
+        # GPUs that were attached to a node are no part of its type or its price.
+        plain = [
+            node
+            for node in nodes
+            if MEMORY in node.allocatable
+            and (machine.gpus or not any(amount for name, amount in amounts(node.allocatable).items() if name in _GPUS))
+        ]
+        started = [node for node in plain if not any(map(is_transient, node.spec.taints))] or plain
+        return min(started, key=lambda node: node.allocatable[MEMORY].milli, default=None)
+
+    def _shape(self, machine: InstanceType, group: NodeGroup, seen: Node | None) -> Shape:
+        usual = Setup(self._cloud(machine.provider).max_pods, None, bool(self._version and self._version < (1, 29)))
+        asked = usual._replace(max_pods=group.max_pods or usual.max_pods, disk_bytes=_bytes(group))
+        formula = shape_of(machine, asked)
+        if seen is None:
+            return formula
+        real = Shape(amounts(seen.status.capacity or seen.allocatable), amounts(seen.allocatable))
+        replaced = [name for name, given in ((PODS, group.max_pods), (EPHEMERAL_STORAGE, group.disk_size)) if given]
+        replaced += [name for name in (PODS, EPHEMERAL_STORAGE) if name not in real.allocatable]
+        if self._lacks_its_devices(machine, seen):
+            replaced += [name for name in formula.allocatable if "/" in name]
+        capacity, allocatable = (own | _only(made, replaced) for own, made in zip(real, formula, strict=True))
+        if group.max_pods and real.allocatable.get(PODS):
+            # Some reservations grow with the pod limit.
+            before = shape_of(machine, asked._replace(max_pods=real.allocatable[PODS])).allocatable
+            for name in (CPU, MEMORY):
+                allocatable[name] = max(0, allocatable.get(name, 0) + formula.allocatable[name] - before[name])
+        return Shape(capacity, allocatable)
+
+    def _lacks_its_devices(self, machine: InstanceType, node: Node) -> bool:
+        """Return whether a node with accelerators offers none in any form, as before its device plugin has started."""
+        offered = (name for name, quantity in node.allocatable.items() if quantity.milli)
+        return (
+            machine.has_accelerators
+            and not any(re.search("gpu|nvidia|neuron", name) for name in offered)
+            and not slices_like(node.name, self._peers.cluster)
+        )
+
+
+class _Cloud:
+    """What a cluster's workers show of its settings at one provider."""
+
+    def __init__(self, peers: Peers, provider: Provider) -> None:
+        nodes = peers.nodes
+        regions = Counter(filter(None, (region_of(node, provider) for node in nodes)))
+        self.region = max(sorted(regions), key=regions.__getitem__, default=None)
+        there = (node for node in nodes if region_of(node, provider) == self.region)
+        self.zones = tuple(sorted({node.zone for node in there if node.zone}))
+        own = [node for node in nodes if provider.pool_labels[0] in node.labels]
+        limits = (node.allocatable[PODS].value for node in own if PODS in node.allocatable)
+        self.max_pods = None if provider is AWS else min(limits, default=None)
+        """The lowest pod limit. On AWS it depends on the type, and elsewhere on the cluster's network."""
+        self.labels = {
+            key: nodes[0].labels[key]
+            for key in peers.shared_keys
+            if _is_of_the_cluster(key, provider)
+            and not (peers.label(key).is_topology or peers.label(key).names_its_node)
+            and all(node.labels[key] == nodes[0].labels[key] for node in nodes)
+        }
+        """The provider's labels that are the same on every node. Its DaemonSets select by them."""
+
+
+def _is_of_the_cluster(key: str, provider: Provider) -> bool:
+    domain, _, name = key.rpartition("/")
+    is_own = domain.endswith(provider.label_domains) or name.endswith("-ds-ready")
+    return is_own and not _OF_A_POOL_OR_TYPE.search(name)
+
+
+def _bytes(group: NodeGroup) -> int | None:
+    return group.disk_size.value if group.disk_size else None
+
+
+def _only(resources: Amounts, names: Collection[str]) -> Amounts:
+    return {name: amount for name, amount in resources.items() if name in names}
