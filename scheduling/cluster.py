@@ -14,6 +14,7 @@ from scheduling.arrays import Ints, Mask
 from scheduling.errors import InputError
 from scheduling.kernels import bound, kernel
 from scheduling.label_index import NodeCounts, PodGroup, PodGroups, SelectedCount, bump, count_nodes
+from scheduling.many_pods import with_pods, without_pod
 from scheduling.node_table import NON_ZERO_CPU_ROW, NON_ZERO_MEMORY_ROW, PODS_ROW, NodeTable
 from scheduling.object_store import ObjectStore
 from scheduling.objects.base import ApiObject
@@ -91,7 +92,7 @@ class Cluster:
         """False for a node that was removed. It keeps its position, and nothing may count it."""
         self.requested: Ints = np.zeros_like(self.nodes.allocatable)
         """The sum of the bound pods' requests, with the rows of `nodes.allocatable`."""
-        self._pods_on: list[tuple[Pod, ...]] = [()] * len(self.nodes)
+        self._pods_on: list[Sequence[Pod]] = [()] * len(self.nodes)
         self._unlisted: list[tuple[list[Pod], list[int]]] = []
         """Runs of replicas, with their nodes, that `_pods_on` lacks. Most are never looked up by node."""
         self._groups = PodGroups()
@@ -131,15 +132,15 @@ class Cluster:
             self.ledger(kind)
 
     @property
-    def pods_on(self) -> list[tuple[Pod, ...]]:
-        """Each node's pods, in the order in which they came. A node's tuple is replaced when its pods change."""
+    def pods_on(self) -> list[Sequence[Pod]]:
+        """Each node's pods, in the order in which they came. A node's entry is replaced when its pods change."""
         if self._unlisted:
             added: dict[int, list[Pod]] = defaultdict(list)
             for pods, nodes in self._unlisted:
                 for pod, node in zip(pods, nodes, strict=True):
                     added[node].append(pod)
             for node, pods in added.items():
-                self._pods_on[node] += tuple(pods)
+                self._pods_on[node] = with_pods(self._pods_on[node], pods)
             self._unlisted = []
         return self._pods_on
 
@@ -181,7 +182,8 @@ class Cluster:
         return column
 
     def add_pod(self, pod: Pod, node: int) -> None:
-        self.pods_on[node] += (pod,)
+        pods_on = self.pods_on
+        pods_on[node] = with_pods(pods_on[node], (pod,))
         self._count(pod, node, 1)
         self._pods_added += 1
         if pod.reserved_for or node in self._overlaps:
@@ -211,9 +213,8 @@ class Cluster:
 
     def remove_pod(self, pod: Pod) -> None:
         node = self.nodes.position[pod.node]
-        pods = self.pods_on[node]
-        index = pods.index(pod)
-        self.pods_on[node] = pods[:index] + pods[index + 1 :]
+        pods_on = self.pods_on
+        pods_on[node] = without_pod(pods_on[node], pod)
         self._count(pod, node, -1)
         if node in self._overlaps:
             self._recount_overlap(node)
@@ -256,7 +257,7 @@ class Cluster:
 
     def remove_node(self, node: int) -> tuple[Pod, ...]:
         """Remove a node, and return the pods that were on it."""
-        pods = self.pods_on[node]
+        pods = tuple(self.pods_on[node])
         for pod in pods:
             self.remove_pod(pod)
         self.present[node] = False

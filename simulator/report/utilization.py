@@ -1,5 +1,7 @@
 """Compares what pods request, of the cluster and of each node, before and after a question's change."""
 
+from itertools import compress
+
 from scheduling.cluster import Cluster
 from simulator.devices import ResourceUse, describe_nodes, usage_of
 from simulator.schema.report import ReportNode, Utilization
@@ -28,16 +30,16 @@ def utilization_of(
         was = earlier.get(name, ResourceUse([], []))
         columns[name] = now.allocatable, on_own_nodes(was.requested), now.requested, on_own_nodes(was.allocatable)
     described = describe_nodes(after)
+    positions = list(range(len(after.nodes)))
+    by_node: list[dict[str, Utilization]] = [{} for _ in positions]
+    for name, (allocatable, before, used, had) in columns.items():
+        for at in {*compress(positions, allocatable), *compress(positions, used)}:  # Few nodes may have the resource.
+            by_node[at][name] = Utilization.of(allocatable[at], before[at], used[at], had[at])
 
     def report_node(position: int) -> ReportNode:
         node = after.nodes[position]
-        utilization = {
-            name: Utilization.of(allocatable[position], was[position], now[position], had[position])
-            for name, (allocatable, was, now, had) in columns.items()
-            if allocatable[position] or now[position]
-        }
         devices = {_NODE_FIELDS[key]: value for key, value in described.get(position, {}).items()}
-        return ReportNode(node.name, node.zone, node.group, utilization, **devices)
+        return ReportNode(node.name, node.zone, node.group, by_node[position], **devices)
 
     totals = {name: Utilization.of(*map(sum, column)) for name, column in columns.items()}
     return totals, [*map(report_node, after.node_positions())]

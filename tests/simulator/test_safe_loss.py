@@ -164,7 +164,7 @@ def under_a_quota(rng, name, homes):
 
 
 def partly_pending(rng, name, homes):
-    return with_a_rule(rng, name, [*homes, None]) + [pod(f"{name}-large", "5")]
+    return [*with_a_rule(rng, name, [*homes, None]), pod(f"{name}-large", "5")]
 
 
 FEATURES = [with_a_volume, in_a_gang, in_a_queue, with_a_device, of_an_operator, under_a_quota, partly_pending]

@@ -49,7 +49,7 @@ class UntilChanged(Generic[T]):
 
     def __init__(self, cluster: Cluster, answer: Callable[[int], T]) -> None:
         self._pods_on, self._answer = cluster.pods_on, answer
-        self._known: dict[int, tuple[tuple[Pod, ...], T]] = {}
+        self._known: dict[int, tuple[Sequence[Pod], T]] = {}
 
     def __call__(self, node: int) -> T:
         known = self._known.get(node)
