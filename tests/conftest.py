@@ -1,4 +1,5 @@
 import json
+import os
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
@@ -7,6 +8,9 @@ import pytest
 
 from tests.support.needs import need
 from tests.support.plugins import install_plugin
+
+# The tests go by the shipped prices, even on a machine whose owner has refreshed them.
+os.environ["KUBEFIT_INSTANCE_TYPES"] = os.devnull
 
 
 @pytest.fixture(scope="session")

@@ -180,7 +180,7 @@ def _origin(provider: Provider, prices: list[Price]) -> str:
     if price := next((price for price in prices if price.region), None):
         lacking = f", since it has none for {shown(price.instead_of)}" if price.instead_of else ""
         words.append(f"the on-demand list prices of {price.region} on {price.date}{lacking}")
-    table = "The shipped table" if catalogue.path.parent == SHIPPED else str(catalogue.path)
+    table = "the shipped table" if catalogue.path.parent == SHIPPED else str(catalogue.path)
     return f"{provider.name}: {table} has {listed(words)}."
 
 

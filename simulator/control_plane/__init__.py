@@ -41,6 +41,7 @@ from simulator.control_plane.unmodelled import notices_about
 from simulator.controllers import controller_for
 from simulator.controllers.controller import Controller, ReconcileMode
 from simulator.node_groups import NodeObject, add_objects
+from simulator.node_groups.assumed import ASSUMED
 from simulator.snapshot import Snapshot
 
 __all__ = ["Attempt", "ControlPlane", "Progress", "Settings", "names_of"]
@@ -236,7 +237,8 @@ class ControlPlane:
         dumped = {ref.namespace for ref in server.members.shared}
         server.quotas.trust_status(dumped.__contains__)
         controllers = [controller_for(server, workload, ReconcileMode.FILL) for workload in snapshot.may_lack_pods]
-        before = {controller.ref: len(server.pods_of(controller.ref)) for controller in controllers}
+        given = (workload.ref for workload in snapshot.may_lack_pods if ASSUMED not in workload.metadata.annotations)
+        before = {ref: len(server.pods_of(ref)) for ref in given}
         self.run(controllers, snapshot.state.pending)
         if self.kueue:
             self.kueue.settle()

@@ -13,6 +13,9 @@ from simulator.catalog import Catalog
 from simulator.instance_types.providers import AWS, AZURE, GCP, Provider
 from simulator.manifests import Manifest
 
+ASSUMED = "kubefit.io/assumed"
+"""The annotation on a DaemonSet that the request did not give."""
+
 
 class _Agent(NamedTuple):
     """A pod that runs on every node, with its requests as `kubectl describe node` shows them on recent clusters."""
@@ -101,7 +104,7 @@ def _daemon_set(agent: _Agent, name: str, provider: Provider) -> Manifest:
     return {
         "apiVersion": "apps/v1",
         "kind": "DaemonSet",
-        "metadata": {"name": name, "namespace": agent.namespace},
+        "metadata": {"name": name, "namespace": agent.namespace, "annotations": {ASSUMED: "true"}},
         "spec": {"selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}, "spec": spec}},
     }
 

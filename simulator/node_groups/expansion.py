@@ -24,6 +24,7 @@ from simulator.node_groups.peers import Peers
 from simulator.node_groups.selections import Selections
 from simulator.schema.request import NodeGroup
 
+_MOST_PATTERNS = 200
 _LEFT_OUT = {"architecture": "of another architecture", "unpriced": "without a price"}
 
 
@@ -49,6 +50,8 @@ class NodeGroups:
         for group in groups:
             check_fields(group)
             _check_types(group, may_choose=may_choose)
+        if sum(is_pattern(text) for group in groups for text in group.instance_types) > _MOST_PATTERNS:
+            raise LimitExceeded(f"have more than {_MOST_PATTERNS} patterns.", object="request", field="nodeGroups")
         # A type that has a group of its own is not also taken from a pattern.
         taken = {_unnamed(machine, group) for group in groups if _is_single(group) for machine in _types_in(group)}
         added: list[NodeSource] = []

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import islice
 
 from scheduling.cluster import Cluster
 from scheduling.errors import did_you_mean
@@ -32,8 +31,10 @@ class Bill:
         # A group's own `price` may be in any unit, so by itself it is not added to list prices.
         may_be_in_any_unit = any(group.price is not None for group in request.node_groups) and not has_list_prices
         self._is_wanted = is_asked or (context.spec.chooses_node_counts and not may_be_in_any_unit)
-        nodes = cluster.nodes.nodes if self._is_wanted else ()
-        self._added = Counter(sources[node.group] for node in nodes if node.group and node.name not in old)
+        nodes = enumerate(cluster.nodes.nodes if self._is_wanted else ())
+        self._new = {at: sources[node.group] for at, node in nodes if node.group in sources and node.name not in old}
+        """By position, the source of each added node."""
+        self._added = Counter(self._new.values())
         real = [node for node in old.values() if not node.is_virtual] if self._is_wanted else []
         self._existing = [(node, context.prices.of_node(node)) for node in real]
 
@@ -91,14 +92,13 @@ class Bill:
 
     def _arm_estimate(self) -> ArmEstimate | None:
         """Swap each added node for the cheapest Arm type with as much room, unless one of its pods needs amd64."""
-        cluster, groups = self._cluster, self._context.node_groups
         swaps = {source: swap for source in self._added if (swap := self._arm_type_for(source))}
         swapped: Counter[NodeSource] = Counter()
-        for position, node in islice(enumerate(cluster.nodes.nodes), len(self._context.snapshot.nodes), None):
-            if (source := groups.sources.get(node.group or "")) and source in swaps:
-                specs = (pod.template.spec for pod in cluster.pods_on[position] if not goes_with_its_node(pod))
-                swapped[source] += all(runs_on(spec, "arm64") for spec in specs)
-        if not (swapped := +swapped):
+        for position, source in self._new.items():
+            pods = self._cluster.pods_on[position] if source in swaps else None
+            if pods is not None and all(goes_with_its_node(pod) or runs_on(pod.template.spec, "arm64") for pod in pods):
+                swapped[source] += 1
+        if not swapped:
             return None
         nodes: Counter[str] = Counter()
         for source, count in swapped.items():

@@ -150,6 +150,7 @@ def test_without_a_cluster_the_usual_daemon_sets_take_their_room():
     report = ask("apps", None, [deployment(replicas=20)], nodeGroups=groups)
     assert placed(report) == 17 - 3
     assert warned(report, "aws-node, kube-proxy and ebs-csi-node", "180m cpu and 120Mi")
+    assert not warned(report, "lacked")
     own = ask("apps", [daemon_set()], [deployment(replicas=20)], nodeGroups=groups)
     assert placed(own) == 17 - 1
     assert not warned(own, "aws-node")

@@ -32,6 +32,8 @@ def prod(api):
         {"kind": "apps", "apps": [deployment(labels={"on": "1e3"})], "snapshot": [node()], "namespace": "shop"},
         {"kind": "apps", "scheduler": "binpack", "seed": -3, "trials": 5, "order": "shuffled", "tieBreak": "fixed"},
         {"kind": "apps", "scheduler": CONFIGURATION},
+        {"kind": "apps", "prices": {"m7i.large": 0.125, "batch": 1250.5, "tiny": 1e-05}, "currency": "EUR"},
+        {"kind": "apps", "nodeGroups": [{"instanceType": ["aws:m7i.large"], "maxPods": 20, "diskSize": "80Gi"}]},
         {"kind": "apps", "kubernetesVersion": "1.40", "featureGates": {"ImageVolume": True, "DRAAdminAccess": False}},
         {"kind": "horizontal", "workloads": [{"kind": "StatefulSet", "namespace": "a", "name": "db", "replicas": 0}]},
         {
