@@ -25,7 +25,7 @@ from simulator.gangs.operators import operator_group
 from simulator.schema.report import GangReport
 
 if TYPE_CHECKING:
-    from simulator.control_plane import ControlPlane
+    from simulator.control_plane.placer import Placer
 
 _template_of = attrgetter("template")
 
@@ -46,7 +46,7 @@ class Gangs:
         vars(twin).update(vars(self), memory=self.memory.fork(), _waiting=waiting)
         return twin
 
-    def read(self, plane: "ControlPlane", pod: Pod) -> Gang | None:
+    def read(self, plane: "Placer", pod: Pod) -> Gang | None:
         return read_gang(plane.server, plane.settings.profiles, self.memory, pod)
 
     def enrol(self, pods: Sequence[Pod]) -> bool:
@@ -60,7 +60,7 @@ class Gangs:
                         self._waiting.setdefault(ref, {})[pod], found = None, True
         return found
 
-    def schedule(self, plane: "ControlPlane", pods: Sequence[Pod]) -> None:
+    def schedule(self, plane: "Placer", pods: Sequence[Pod]) -> None:
         """Try once to schedule these enrolled pods of one workload. A gang is tried whole when its first pod is."""
         for ref, run in groupby(pods, gang_of):
             own = list(run)
@@ -69,13 +69,13 @@ class Gangs:
             else:
                 plane.schedule_singly(own[0].workload, own)
 
-    def waiting(self, plane: "ControlPlane", ref: GangRef) -> list[Pod]:
+    def waiting(self, plane: "Placer", ref: GangRef) -> list[Pod]:
         """Return a gang's members that have no node."""
         pods = [pod for pod in self._waiting.get(ref, ()) if _is_pending(plane, pod)]
         self._waiting[ref] = dict.fromkeys(pods)
         return pods
 
-    def _schedule_members(self, plane: "ControlPlane", first: Gang, pods: list[Pod]) -> None:
+    def _schedule_members(self, plane: "Placer", first: Gang, pods: list[Pod]) -> None:
         queue = deque((first, pod) for pod in pods)
         started: set[Gang] = set()
         while queue:
@@ -92,7 +92,7 @@ class Gangs:
                 if len(plane.history.placements) == before:  # Its minimum takes no node, so this would never end.
                     started.add(gang)
 
-    def _try_whole(self, plane: "ControlPlane", gang: Gang) -> list[tuple[Gang, Pod]] | None:
+    def _try_whole(self, plane: "Placer", gang: Gang) -> list[tuple[Gang, Pod]] | None:
         """Try a gang with its partners. If they start, return the members that were held back with them earlier."""
         parts, absent = [_Part(gang, self.waiting(plane, gang.ref))], []
         for ref in gang.partners:
@@ -118,7 +118,7 @@ class _Part(NamedTuple):
 class _Trial:
     """One attempt to bring gangs to their minimums together."""
 
-    def __init__(self, plane: "ControlPlane", parts: list[_Part]) -> None:
+    def __init__(self, plane: "Placer", parts: list[_Part]) -> None:
         self._plane, self._parts = plane, parts
         self._pods = [pod for part in parts for pod in part.waiting]
         self._first, self._departures = len(plane.history.placements), plane.server.departures
@@ -234,11 +234,11 @@ def _needs_no_plugin(pod: Pod) -> bool:
     return bool(is_named or operator_group(pod.workload))
 
 
-def _is_pending(plane: "ControlPlane", pod: Pod) -> bool:
+def _is_pending(plane: "Placer", pod: Pod) -> bool:
     return plane.pods_of(pod.workload).get(pod.name) is pod
 
 
-def _place_one(plane: "ControlPlane", gang: Gang, pod: Pod, *, may_preempt: bool) -> Attempt | None:
+def _place_one(plane: "Placer", gang: Gang, pod: Pod, *, may_preempt: bool) -> Attempt | None:
     """Schedule one member, if it still waits. Return its attempt if it gets no node."""
     if not _is_pending(plane, pod):
         return None
