@@ -42,10 +42,15 @@ MAX_TRIALS = _limit("MAX_TRIALS", 1_000)
 """Repeats of one question."""
 
 
+def named(name: str, unit: str = "") -> str:
+    """Return words such as "the limit of 100 levels (KUBEFIT_MAX_DEPTH)", which tell a user what to raise."""
+    return f"the limit of {globals()[name]:,} {unit}".rstrip() + f" (KUBEFIT_{name})"
+
+
 def check_size(size: int) -> None:
     """Refuse a request or a file of this many bytes if it is over the limit."""
     if size > MAX_BODY_BYTES:
-        raise LimitExceeded(f"is larger than the limit of {MAX_BODY_BYTES:,} bytes (KUBEFIT_MAX_BODY_BYTES).")
+        raise LimitExceeded(f"is larger than {named('MAX_BODY_BYTES', 'bytes')}.")
 
 
 def check_held(size: int) -> None:
@@ -53,10 +58,9 @@ def check_held(size: int) -> None:
     check_size(size)
     if size > MAX_HELD_BYTES:
         raise LimitExceeded(
-            "cannot be read an object at a time, "
-            f"and is larger than the limit of {MAX_HELD_BYTES:,} bytes for such text (KUBEFIT_MAX_HELD_BYTES)."
+            f"cannot be read an object at a time, and is larger than {named('MAX_HELD_BYTES', 'bytes for such text')}."
         )
 
 
 def too_deep(source: str | None = None) -> LimitExceeded:
-    return LimitExceeded(f"is nested deeper than the limit of {MAX_DEPTH} levels.", object=source)
+    return LimitExceeded(f"is nested deeper than {named('MAX_DEPTH', 'levels')}.", object=source)

@@ -20,6 +20,7 @@ from api.cli.remote import Service
 from api.cli.values import Json
 from api.fields import text_fields
 from scheduling.errors import InputError
+from simulator.gc_tuning import rare_collections
 from simulator.manifests import ManifestStream, read_manifests
 from simulator.schema.questions import QuestionSpec
 from simulator.schema.report import Report, with_verdicts
@@ -209,7 +210,7 @@ def _with_snapshot(request: Json, options: Options) -> Json:
 
 
 def _answer(request: Json, options: Options) -> tuple[Json, str | None]:
-    with Progress("Scheduling") as progress:
+    with Progress("Scheduling") as progress, rare_collections():
         if options.server:
             return Service(options.server, request.get("workloadKinds")).ask(request, progress.update)
         from simulator.emulators import prepare

@@ -12,6 +12,8 @@ Projection = Callable[[Any], Any]
 Overrides = tuple[tuple[type, str, Projection], ...]
 """Projections that replace a view's own, each for one field of one struct and its subclasses, at any depth."""
 
+_outlines: dict[tuple[type, Overrides], Any] = {}
+
 
 @cache
 def projection_of(view: type, overrides: Overrides = ()) -> Projection:
@@ -91,10 +93,13 @@ def _outline(shape: inspect.Type, overrides: Overrides) -> Any:
     """Return the type to which msgspec converts a value as `_compile` would project it."""
     match shape:
         case inspect.StructType(cls=struct, fields=fields):
-            replaced = {name: project for owner, name, project in overrides if issubclass(struct, owner)}
-            types = {f.encode_name: _outline(f.type, overrides) for f in fields}
-            types |= {name: outline_through(replaced[name]) for name in replaced.keys() & types}
-            return mapping_outline(types)
+            if (struct, overrides) not in _outlines:
+                own = {
+                    name: outline_through(project) for owner, name, project in overrides if issubclass(struct, owner)
+                }
+                types = {f.encode_name: own.get(f.encode_name) or _outline(f.type, overrides) for f in fields}
+                _outlines[struct, overrides] = mapping_outline(types)
+            return _outlines[struct, overrides]
         case inspect.UnionType(types=alternatives):
             outlines = (_outline(alternative, overrides) for alternative in alternatives)
             return next((outline for outline in outlines if outline is not Any), Any)

@@ -54,4 +54,4 @@ class PodNames:
     def _count(self, more: int) -> None:
         self._given_out += more
         if self._given_out > limits.MAX_PODS:
-            raise LimitExceeded(f"The question needs more pods than the limit of {limits.MAX_PODS:,}.")
+            raise LimitExceeded(f"The question needs more pods than {limits.named('MAX_PODS')}.")

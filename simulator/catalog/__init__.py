@@ -197,9 +197,9 @@ class Catalog:
     def _within_limits(self) -> "Catalog":
         if len(self.entries) > min(limits.MAX_NODES, limits.MAX_PODS):
             counts = self.counts()
-            for kind, limit in (("Node", limits.MAX_NODES), ("Pod", limits.MAX_PODS)):
-                if counts[kind] > limit:
-                    raise LimitExceeded(f"{counts[kind]:,} {kind}s are over the limit of {limit:,}.")
+            for kind, limit in (("Node", "MAX_NODES"), ("Pod", "MAX_PODS")):
+                if counts[kind] > getattr(limits, limit):
+                    raise LimitExceeded(f"{counts[kind]:,} {kind}s are over {limits.named(limit)}.")
         return self
 
 

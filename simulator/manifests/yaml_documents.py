@@ -95,7 +95,7 @@ class _Builder:
         self._size += anchored.size
         self.alias_allowance -= anchored.size
         if self.alias_allowance < 0:
-            raise LimitExceeded(f"YAML aliases make the text grow past the limit of {limits.MAX_ALIAS_RATIO} times.")
+            raise LimitExceeded(f"YAML aliases make the text grow past {limits.named('MAX_ALIAS_RATIO', 'times')}.")
         self._check_depth(anchored.height)
         self._add_nested(anchored.value, anchored.height)
 

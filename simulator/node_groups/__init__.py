@@ -41,7 +41,7 @@ NodeObject = ApiObject | Pod
 
 def check_node_count(total: int) -> None:
     if total > limits.MAX_NODES:
-        raise LimitExceeded(f"{total:,} nodes are over the limit of {limits.MAX_NODES:,}.", field="nodeGroups")
+        raise LimitExceeded(f"{total:,} nodes are over {limits.named('MAX_NODES')}.", field="nodeGroups")
 
 
 def group_error(group: NodeGroup, problem: str, field: str | None = None) -> InputError:

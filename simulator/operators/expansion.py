@@ -169,7 +169,7 @@ def _parts(kind: KindDescription, description: PodSetDescription, scope: Scope, 
             raise NotFollowed(f"It has no {listed(map(scope.field, paths_in(value)))}, and no default is described.")
     _, repeats = scope.count(1 if groups is None else groups, scales.get(name) if scalable == "groups" else None)
     if repeats * max(count, 1) > limits.MAX_PODS:
-        raise LimitExceeded(f"wants {repeats * max(count, 1):,} pods, over the limit of {limits.MAX_PODS:,}.")
+        raise LimitExceeded(f"wants {repeats * max(count, 1):,} pods, over {limits.named('MAX_PODS')}.")
     template = template_of(description, scope)
     common = decode(template.data, PodTemplateSpec, field=f"the pods of {name}")
     if not common.spec.containers and count * repeats:

@@ -233,7 +233,7 @@ def check_pod_count(total: int, workloads: "list[Workload | Pod] | list[Workload
             (workload for workload in workloads if isinstance(workload, Workload)),
             key=lambda workload: workload.replicas,
         )
-        problem = f"brings the pods to {total:,}, over the limit of {limits.MAX_PODS:,}."
+        problem = f"brings the pods to {total:,}, over {limits.named('MAX_PODS')}."
         raise LimitExceeded(problem, object=largest.title, field="spec.replicas")
 
 

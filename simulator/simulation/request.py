@@ -33,7 +33,7 @@ def read_request(data: Mapping[str, Any]) -> Request:
     request = decode(fields, spec.request, object="request")
     check_allow(request.allow)
     if (request.trials or 1) > limits.MAX_TRIALS:
-        raise LimitExceeded(f"is over the limit of {limits.MAX_TRIALS:,}.", object="request", field="trials")
+        raise LimitExceeded(f"is over {limits.named('MAX_TRIALS')}.", object="request", field="trials")
     read_manifests({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": request.namespace}}, "namespace")
     snapshot = stream_manifests(data.get("snapshot"), "snapshot")
     return replace(request, snapshot=snapshot, apps=read_manifests(data.get("apps"), "apps"))

@@ -98,7 +98,7 @@ class Experiment:
             rows.append(row)
             total += row.demand
             if len(rows) > limits.MAX_PODS:
-                raise LimitExceeded(f"That load needs more pods than the limit of {limits.MAX_PODS:,}.")
+                raise LimitExceeded(f"That load needs more pods than {limits.named('MAX_PODS')}.")
         return rows
 
 

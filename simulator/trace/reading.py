@@ -36,7 +36,7 @@ def read_nodes(data: bytes, source: str) -> list[Node]:
     table = Table(data, source, ("sn", "cpu_milli", "memory_mib", "gpu"))
     names, cards = table.texts("sn"), table.numbers("gpu", MOST_CARDS)
     if len(names) > limits.MAX_NODES:
-        raise LimitExceeded(f"has more nodes than the limit of {limits.MAX_NODES:,}.", object=source)
+        raise LimitExceeded(f"has more nodes than {limits.named('MAX_NODES')}.", object=source)
     seen: Counter[str] = Counter()
     for row, name in enumerate(names):
         seen[name] += 1
