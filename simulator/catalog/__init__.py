@@ -26,7 +26,7 @@ from simulator.catalog.roles import Role, role_of
 from simulator.kinds import all_kinds
 from simulator.manifests import Manifest, ManifestStream, describe, misspellings
 from simulator.manifests.gaps import warning_of_gap
-from simulator.manifests.packed import PackedManifests
+from simulator.manifests.packed import PackedManifests, without_managed_fields
 
 T = TypeVar("T")
 Entry = ApiObject | Pod | None
@@ -79,7 +79,7 @@ class Catalog:
         # Nobody else holds the objects of a stream, so packing them frees their memory.
         catalog.manifests.packs = isinstance(manifests, ManifestStream)
         revisions = Revisions() if catalog.manifests.packs else None
-        for manifest in manifests:
+        for manifest in map(without_managed_fields, manifests) if catalog.manifests.packs else manifests:
             try:
                 catalog._add(manifest, namespace, pods, revisions, scrubbed)
             except UnicodeEncodeError:  # Text is checked as it is read, but the library may be handed objects.

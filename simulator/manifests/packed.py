@@ -12,12 +12,17 @@ from simulator.manifests.names import Manifest
 _BATCH_BYTES = 2**17
 
 
-def packed(manifest: Manifest) -> bytes:
-    """Return an object that was parsed from text as bytes, without its `managedFields`, which nothing reads."""
+def without_managed_fields(manifest: Manifest) -> Manifest:
+    """Return the object without its `managedFields`, which nothing reads and which may be half of it."""
     if isinstance(metadata := manifest.get("metadata"), dict) and "managedFields" in metadata:
-        manifest = manifest | {"metadata": {key: metadata[key] for key in metadata if key != "managedFields"}}
+        return manifest | {"metadata": {key: metadata[key] for key in metadata if key != "managedFields"}}
+    return manifest
+
+
+def packed(manifest: Manifest) -> bytes:
+    """Return an object that was parsed from text as bytes, without its `managedFields`."""
     # The encoder's own result has room to spare.
-    return bytes(memoryview(msgspec.json.encode(manifest)))
+    return bytes(memoryview(msgspec.json.encode(without_managed_fields(manifest))))
 
 
 def unpacked(data: bytes) -> Manifest:

@@ -50,15 +50,16 @@ def test_it_is_read_as_it_was_printed(output):
 
 
 def test_the_catalog_of_a_file_is_that_of_its_objects_in_half_of_its_size():
-    whole, file = Catalog.read(OBJECTS), printed("json")
+    whole, file = Catalog.read(OBJECTS), printed("json", map(with_managed_fields, OBJECTS))
     read_manifests(printed("json"), "dump")  # What is imported is not counted.
     tracemalloc.start()
     streamed = Catalog.read(stream_manifests(file, "dump"))
     held, _ = tracemalloc.get_traced_memory()
     tracemalloc.stop()
-    assert held < len(file.getvalue()) / 2
+    assert held < len(printed("json").getvalue()) / 2
     assert [*streamed.all(Workload)] == [*whole.all(Workload)]
     assert dict(streamed.manifests) == dict(whole.manifests)
+    assert (streamed.node_manifests, streamed.other_manifests) == (whole.node_manifests, whole.other_manifests)
 
 
 def test_a_rollback_has_one_answer_on_the_objects_the_file_and_what_is_stored():
