@@ -113,9 +113,8 @@ def test_what_is_invalid_is_still_refused(app):
 
 @pytest.mark.parametrize("folder", sorted(path.parent.name for path in EXAMPLES.glob("*/cluster.yaml")))
 def test_the_examples_give_the_same_answer(folder):
-    snapshot, apps = (
-        read_manifests((EXAMPLES / folder / name).read_bytes(), name) for name in ("cluster.yaml", "apps.yaml")
-    )
+    files = {path.name: read_manifests(path.read_bytes(), path.name) for path in (EXAMPLES / folder).glob("*.yaml")}
+    snapshot, apps = files["cluster.yaml"], files.get("apps.yaml") or files["train.yaml"]
     assert_same_answer(snapshot, apps, explain=True)
 
 
