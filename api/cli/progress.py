@@ -2,6 +2,7 @@
 
 import sys
 import threading
+from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 if TYPE_CHECKING:
@@ -61,7 +62,9 @@ class Progress:
         done, total = bar._counts
         counts = f"{done:,} of {total:,}{bar.unit}" if total else f"{done:,}{bar.unit}" if done else ""
         row = Table.grid(padding=(0, 1))
-        row.add_row(Text(bar.label), ProgressBar(total or None, done, width=30), counts)
+        row.add_row(
+            Text(bar.label, no_wrap=True, overflow="ellipsis"), ProgressBar(total or None, done, width=30), counts
+        )
         return row
 
 
@@ -71,7 +74,7 @@ class ReadingProgress(Progress):
     unit = " MiB"
 
     def __init__(self, name: str, size: int) -> None:
-        super().__init__(f"Reading {name}")
+        super().__init__(f"Reading {Path(name).name or name}")
         self._size = size
 
     def read_so_far(self, size: int) -> None:

@@ -1,10 +1,12 @@
 import os
 import select
 import sys
+from contextlib import closing, contextmanager
 
 import pytest
 from markdown_it import MarkdownIt
 
+from api.cli.files import each_manifest_in
 from api.cli.output.formats import print_report
 from api.cli.progress import Progress
 from scheduling.text import rounded_amount
@@ -197,18 +199,36 @@ def test_amounts(resource, value, text):
     assert rounded_amount(resource, value) == text
 
 
+@contextmanager
+def terminal(monkeypatch):
+    """Make standard error a terminal, and yield a function that says whether a text comes to be shown on it."""
+
+    def shows(text):
+        seen = b""
+        while text not in seen and select.select([shown], [], [], 30)[0]:
+            seen += shown.read(4096)
+        return text in seen
+
+    screen, device = os.openpty()
+    with open(device, "w") as stderr, open(screen, "rb", buffering=0) as shown, monkeypatch.context() as patch:
+        patch.setenv("TERM", "xterm")
+        patch.setattr(sys, "stderr", stderr)
+        yield shows
+
+
 def test_a_long_run_shows_a_bar_on_a_terminal(monkeypatch):
-    screen, terminal = os.openpty()
-    monkeypatch.setenv("TERM", "xterm")
-    with open(terminal, "w") as stderr, open(screen, "rb", buffering=0) as shown:
-        monkeypatch.setattr(sys, "stderr", stderr)
-        with Progress("Scheduling") as progress:
-            progress.update(1200, 5000)
-            seen = b""
-            while b"1,200 of 5,000" not in seen and select.select([shown], [], [], 30)[0]:
-                seen += shown.read(4096)
-        monkeypatch.undo()
-    assert b"1,200 of 5,000" in seen
+    with terminal(monkeypatch) as shows, Progress("Scheduling") as progress:
+        progress.update(1200, 5000)
+        assert shows(b"1,200 of 5,000")
+
+
+def test_the_bar_shows_how_much_of_a_file_has_been_read(monkeypatch, tmp_path):
+    dump = tmp_path / "dump.yaml"
+    dump.write_text(f"---\nkind: ConfigMap\nmetadata:\n  name: a\ndata:\n  text: {'x' * 2**16}\n" * 160)
+    with terminal(monkeypatch) as shows, Progress("Scheduling"), closing(each_manifest_in([str(dump)])) as manifests:
+        next(manifests)
+        assert shows(b"Reading dump.yaml")
+        assert shows(b" of 10 MiB")
 
 
 @pytest.mark.parametrize("output", ["text", "markdown"])
