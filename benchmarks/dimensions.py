@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 from benchmarks.workloads import Object
+from tests import device_builders, dra_builders, gang_builders, koordinator_builders, kueue_builders
 from tests.builders import HOST, ZONE, container, daemon_set, deployment, manifest, node, pod, running, stateful_set
 
 Grower = Callable[[int], Object]
@@ -72,11 +73,11 @@ def _taint(index: int, effect: str = "NoSchedule") -> Object:
     return {"key": f"team{index}", "value": "yes", "effect": effect}
 
 
-def _storage(*classes: str, provisioner: str = _DRIVER) -> list[Object]:
+def _storage(*classes: str, provisioner: str = _DRIVER, nodes: int = _NODES) -> list[Object]:
     driver = {"name": _DRIVER, "nodeID": "id", "topologyKeys": [ZONE], "allocatable": {"count": 100_000}}
     return [
-        *_nodes(),
-        *(manifest("CSINode", f"n{index}", spec={"drivers": [driver]}) for index in range(_NODES)),
+        *_nodes(nodes),
+        *(manifest("CSINode", f"n{index}", spec={"drivers": [driver]}) for index in range(nodes)),
         *(
             manifest("StorageClass", n, provisioner=provisioner, volumeBindingMode="WaitForFirstConsumer")
             for n in classes
@@ -378,3 +379,63 @@ def volumes(count: int) -> Object:
 def storage_classes(count: int) -> Object:
     names = [f"class{i}" for i in range(count)]
     return _apply(_storage(*names), [_database(name, 2, name) for name in names])
+
+
+# Drains whose scenarios are scheduled, each on its own fork
+
+
+@_from(50)
+def drained_pods_with_affinity(count: int) -> Object:
+    def near(index: int) -> Object:
+        term = {"topologyKey": ZONE, "labelSelector": _of(index)}
+        return {"podAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}
+
+    return _drain([*_nodes(count), *_running([_app(i, affinity=near(i)) for i in range(count)], count)], "node")
+
+
+@_from(50)
+def drained_pods_without_room(count: int) -> Object:
+    nodes = [node(f"n{i}", "200m") for i in range(count)]
+    return _drain([*nodes, *map(_budget, range(count)), *_running([_app(i) for i in range(count)], count)], "node")
+
+
+@_from(50)
+def drained_ephemeral_volumes(count: int) -> Object:
+    volume = {"name": "scratch", "ephemeral": {"volumeClaimTemplate": {"spec": _claim("fast")}}}
+    apps = [_app(i, volumes=[volume]) for i in range(count)]
+    return _drain([*_storage("fast", nodes=count), *apps], "node")
+
+
+@_from(50)
+def drained_gangs(count: int) -> Object:
+    gangs = [gang_builders.gang("Volcano", 2, f"app{i}") for i in range(count)]
+    jobs = [gang_builders.job(f"app{i}", 2, "100m", **joins) for i, (_, joins) in enumerate(gangs)]
+    groups = (objects[0] for objects, _ in gangs)
+    return _drain([*_nodes(count), gang_builders.queue(), *groups, *_running(jobs, count)], "node")
+
+
+@_from(50)
+def drained_queued_jobs(count: int) -> Object:
+    jobs = [kueue_builders.job(f"app{i}", 2) for i in range(count)]
+    return _drain([*_nodes(count), kueue_builders.flavor(), *kueue_builders.queue(2 * count), *jobs], "node")
+
+
+@_from(50)
+def drained_resource_claims(count: int) -> Object:
+    nodes = [item for i in range(count) for item in dra_builders.gpu_node(f"n{i}", 4)]
+    apps = [_app(i, **dra_builders.from_template()) for i in range(count)]
+    return _drain([*nodes, dra_builders.device_class(), dra_builders.template(), *apps], "node")
+
+
+@_from(50)
+def drained_shared_gpus(count: int) -> Object:
+    nodes = [device_builders.gpu_node(f"n{i}", 2, 16) for i in range(count)]
+    return _drain([*nodes, *(_app(i, annotations=device_builders.gpu(4)) for i in range(count))], "node")
+
+
+@_from(50)
+def drained_koordinator_gpus(count: int) -> Object:
+    cards = [*map(koordinator_builders.card, range(4))]
+    nodes = [item for i in range(count) for item in koordinator_builders.machine(f"n{i}", cards)]
+    apps = [_app(i, more={"nvidia.com/gpu": "1"}) for i in range(count)]
+    return _drain([*nodes, *apps], "node") | {"scheduler": "koordinator"}

@@ -26,11 +26,17 @@ class Evictable(Ledger):
         self._lowest: Ints = np.full(len(cluster.nodes), _NO_POD, dtype=np.int64)
         self._unsorted = set(range(len(cluster.nodes)))
         self._stale = set(range(len(cluster.nodes)))
+        """The nodes whose lowest priority may be too low, since pods have gone."""
+        self.lowest_priorities(cluster)  # now, or each fork would go through all pods
 
     def add_pod(self, pod: Pod, node: int) -> None:
-        self._stale.add(node)
+        self._unsorted.add(node)
+        if not pod.placeholder and pod.template.priority < self._lowest[node]:
+            self._lowest[node] = pod.template.priority
 
-    remove_pod = add_pod
+    def remove_pod(self, pod: Pod, node: int) -> None:
+        self._unsorted.add(node)
+        self._stale.add(node)
 
     def fork(self) -> Self:
         twin = copy.copy(self)
@@ -39,7 +45,6 @@ class Evictable(Ledger):
         return twin
 
     def lowest_priorities(self, cluster: Cluster) -> Ints:
-        self._unsorted |= self._stale
         while self._stale:
             node = self._stale.pop()
             priorities = [pod.template.priority for pod in cluster.pods_on[node] if not pod.placeholder]
@@ -48,7 +53,7 @@ class Evictable(Ledger):
 
     def below(self, priority: int, cluster: Cluster, node: int) -> list[Pod]:
         """Return the node's pods of lower priority than `priority`, the most important first."""
-        if node in self._unsorted or node in self._stale:
+        if node in self._unsorted:
             self._pods[node] = sorted((pod for pod in cluster.pods_on[node] if not pod.placeholder), key=importance)
             self._unsorted.discard(node)
         pods = self._pods[node]

@@ -15,8 +15,10 @@ from scheduling.framework.preemption import Evictable, Victims, importance, sele
 from scheduling.label_index import SelectorIndex
 from scheduling.objects.base import Count, ObjectRef, Strict
 from scheduling.objects.pod import Pod
-from scheduling.objects.policies import PodDisruptionBudget
+from scheduling.objects.policies import BudgetStatus, PodDisruptionBudget
 from scheduling.plugins import reasons
+
+_Budget = tuple[ObjectRef, BudgetStatus]
 
 
 class DefaultPreemptionArgs(Strict, frozen=True):
@@ -91,12 +93,12 @@ class BudgetIndex(Ledger):
         selectors = ((budget, budget.spec.selector) for budget in cluster.objects.all(PodDisruptionBudget))
         # To the scheduler an empty selector selects nothing, unlike to the eviction API.
         entries = [
-            (budget.namespace, selector, budget)
+            (budget.namespace, selector, (budget.ref, budget.status))
             for budget, written in selectors
             if written and (selector := written.compiled()).requirements
         ]
         self._index = SelectorIndex(entries) if entries else None
-        self._of_group: dict[object, list[PodDisruptionBudget]] = {}
+        self._of_group: dict[object, list[_Budget]] = {}
 
     def violating(self, pods: Sequence[Pod]) -> list[Pod]:
         """Return the pods that would take a budget below zero, if all were evicted in this order."""
@@ -106,15 +108,15 @@ class BudgetIndex(Ledger):
         violating = []
         for pod in pods:
             overdrawn = False
-            for budget in self._selecting(self._index, pod):
-                if pod.name not in budget.status.disrupted_pods:
-                    spent[budget.ref] = spent.get(budget.ref, 0) + 1
-                    overdrawn |= spent[budget.ref] > (budget.status.disruptions_allowed or 0)
+            for ref, status in self._selecting(self._index, pod):
+                if pod.name not in status.disrupted_pods:
+                    spent[ref] = count = spent.get(ref, 0) + 1
+                    overdrawn |= count > (status.disruptions_allowed or 0)
             if overdrawn:
                 violating.append(pod)
         return violating
 
-    def _selecting(self, index: SelectorIndex[PodDisruptionBudget], pod: Pod) -> list[PodDisruptionBudget]:
+    def _selecting(self, index: SelectorIndex[_Budget], pod: Pod) -> list[_Budget]:
         template = pod.template
         if template.identity not in self._of_group:
             found = index.selecting(template.namespace, template.labels) if template.labels else ()
