@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -11,10 +10,10 @@ from pathlib import Path
 
 from benchmarks import kube_scheduler
 from benchmarks.cases import CASES, PEER_CASES
+from benchmarks.earlier import ROOT, check_out
 from benchmarks.workloads import Object
 from tests.conformance.control_plane import has_binaries
 
-_ROOT = Path(__file__).parent.parent
 _COLUMNS = ("benchmark", "nodes", "pods", "seconds", "target", "pods/s", "peak MiB", "notes")
 
 
@@ -34,16 +33,8 @@ def main() -> None:
     _print_row(*_COLUMNS)
     _print_row(*["---"] * len(_COLUMNS))
     with tempfile.TemporaryDirectory() as directory:
-        trees = [_ROOT, _check_out(options.against, Path(directory))] if options.against else [_ROOT]
+        trees = [ROOT, check_out(options.against, Path(directory))] if options.against else [ROOT]
         _run(options, trees, peer_pods)
-
-
-def _check_out(commit: str, directory: Path) -> Path:
-    """Unpack a commit's code, with the present benchmarks in place of its own."""
-    archive = subprocess.run(["git", "-C", _ROOT, "archive", commit], check=True, stdout=subprocess.PIPE).stdout
-    subprocess.run(["tar", "-x", "-C", directory], input=archive, check=True)
-    shutil.copytree(_ROOT / "benchmarks", directory / "benchmarks", dirs_exist_ok=True)
-    return directory
 
 
 def _measure(name: str, scale: float, tree: Path) -> Object:
