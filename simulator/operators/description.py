@@ -14,8 +14,8 @@ Conditions = Condition | tuple[Condition, ...]
 RunsAs = Literal["Deployment", "StatefulSet", "DaemonSet", "Job"]
 Scalable = Literal["count", "groups", "never"]
 Shape = Literal[
-    "value", "presence", "uri", "labels", "metadata", "resources", "containers", "affinity", "podAffinity", "pod",
-    "template", "claim", "selector",
+    "value", "presence", "uri", "labels", "annotations", "metadata", "resources", "containers", "affinity",
+    "podAffinity", "pod", "template", "claim", "selector",
 ]  # fmt: skip
 
 

@@ -25,12 +25,12 @@ from simulator.operators.description import (
     one_or_more,
 )
 from simulator.operators.templates import DIGEST
-from simulator.operators.values import PLACEHOLDER, choice_in, is_path, steps_of
+from simulator.operators.values import EVERY, PLACEHOLDER, choice_in, is_path, keys_at, steps_of
 
-EVERY = "*"
-"""In a path, each item of a list or a map."""
 KEPT = "kubefit.io/kept"
 """The field in which a scrubbed object has a checksum of each path that it was cut down to."""
+_PRESENT = "present"
+"""What is stored in place of a text of which a description only asks whether it is there."""
 _PLAIN_FIELDS = """name runs_as count groups scales autoscales_to pod_names first_ordinal ordered update max_surge
     max_unavailable partition"""
 
@@ -52,6 +52,7 @@ _SHAPES: dict[Shape, Any] = {
     "presence": Presence,
     "uri": Uri,
     "labels": Labels,
+    "annotations": Annotations,
     "metadata": Metadata,
     "resources": Resources,
     "containers": tuple[Container, ...],
@@ -154,8 +155,7 @@ def _copied(kept: Any, source: Any, steps: tuple[str, ...], project: Projection)
     if not isinstance(source, dict):
         return _joined(kept, _presence(source))
     kept = kept if isinstance(kept, dict) else {}
-    keys = source if step == EVERY else [step] if step in source else []
-    return kept | {key: _copied(kept.get(key), source[key], rest, project) for key in keys}
+    return kept | {key: _copied(kept.get(key), source[key], rest, project) for key in keys_at(step, source)}
 
 
 def _joined(one: Any, other: Any) -> Any:
@@ -164,7 +164,7 @@ def _joined(one: Any, other: Any) -> Any:
         return one | {key: _joined(one.get(key), value) for key, value in other.items()}
     if isinstance(one, list) and isinstance(other, list) and one and other:
         return [_joined(*pair) for pair in zip(one, other, strict=True)]
-    return other if one is None or one is True or one in ([], {}) else one
+    return other if one in (None, _PRESENT, [], {}) else one
 
 
 def _plain(value: Any) -> Any:
@@ -173,7 +173,10 @@ def _plain(value: Any) -> Any:
 
 
 def _presence(value: Any) -> Any:
-    return value and True if isinstance(value, str) else _plain(value)
+    """Return as little of a value as tells whether a condition on it holds."""
+    if isinstance(value, list):
+        return [{} if isinstance(item, dict) else _PRESENT for item in value]
+    return value and _PRESENT if isinstance(value, str) else _plain(value)
 
 
 @cache

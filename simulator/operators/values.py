@@ -12,6 +12,8 @@ from scheduling.objects.decoding import decode, type_inside
 from simulator.operators.description import Choice, Condition, Conditional, Conditions, Formula, Value, one_or_more
 
 PLACEHOLDER = re.compile(r"\$\{([^}]*)\}|\$([A-Za-z]+)")
+EVERY = "*"
+"""In a path, each item of a list or a map. After the start of a key, each key that starts so."""
 VARIABLES = ("name", "namespace", "podSet", "item", "index", "key")
 _PATH = re.compile(r"\.|(spec|status|metadata|derived)([.\[]|$)")
 _STEP = re.compile(r"\.([^.\[\]]+)|\[([^\]]+)\]")
@@ -40,6 +42,25 @@ def steps_of(path: str) -> tuple[str, ...]:
     if _STEP.sub("", text):
         raise ValueError(path)
     return tuple(dotted or bracketed for dotted, bracketed in _STEP.findall(text))
+
+
+def keys_at(step: str, mapping: Mapping[Any, Any]) -> list[Any]:
+    """Return the keys of a mapping that one step of a path stands for."""
+    if step.endswith(EVERY):
+        return [key for key in mapping if str(key).startswith(step.removesuffix(EVERY))]
+    return [step] if step in mapping else []
+
+
+def _all_at(value: Any, steps: tuple[str, ...]) -> Iterator[Any]:
+    """Yield each value that a path with `EVERY` in it leads to."""
+    if not steps:
+        yield value
+    elif isinstance(value, dict):
+        for key in keys_at(steps[0], value):
+            yield from _all_at(value[key], steps[1:])
+    elif isinstance(value, list) and steps[0] == EVERY:
+        for item in value:
+            yield from _all_at(item, steps[1:])
 
 
 @dataclass(frozen=True)
@@ -127,7 +148,9 @@ class Scope:
 
     def holds(self, condition: Condition) -> bool:
         if isinstance(condition, str):
-            return self.at(condition) not in (None, False, [])
+            start = self.item if condition.startswith(".") else self.root
+            found = _all_at(start, steps_of(condition)) if EVERY in condition else [self.at(condition)]
+            return any(value not in (None, False, [], "") for value in found)
         allowed = {path: self.at(own) if is_path(own) else own for path, own in condition.items()}
         return all(self.at(path) in (own if isinstance(own, list) else [own]) for path, own in allowed.items())
 

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from scheduling.notices import Notice
 from scheduling.objects.autoscalers import Autoscaler
 from scheduling.objects.base import ObjectRef
-from scheduling.objects.pod_sets import PodSet, PodSetRef
+from scheduling.objects.pod_sets import CustomWorkload, PodSet, PodSetRef
 from scheduling.objects.workloads import Workload
 from scheduling.text import counted, listed, shown
 from simulator.api_server.updates import read_part
@@ -36,7 +36,10 @@ class CustomApps:
     def __init__(self, catalog: Catalog, owners: Owners, snapshot: Snapshot, kinds: Kinds, *, patches: bool) -> None:
         """With `patches`, an object may give only the fields that change, such as its count."""
         self._find, self._catalog = SecondObjects(kinds, snapshot.catalog, catalog), catalog
-        everything = [expand(kind, owner, self._find) for kind, owner in custom_workloads(catalog, kinds)]
+        everything = [
+            expand(kind, _with_labels_of(snapshot.custom.get(owner.id), owner), self._find)
+            for kind, owner in custom_workloads(catalog, kinds)
+        ]
         if patches:
             everything = [self._patched(own, snapshot.custom.get(own.owner.id)) for own in everything]
         for expansion in everything:
@@ -149,6 +152,13 @@ class CustomApps:
             )
             notices.append(Notice(live.owner.ref, message))
         return changed(expansion, workloads=tuple(workloads), notices=tuple(notices))
+
+
+def _with_labels_of(live: Expansion | None, given: CustomWorkload) -> CustomWorkload:
+    """Return an object with the labels that Helm or Argo CD gave it, since some operators copy those to its pods."""
+    if live is None or not given.manifest:
+        return given
+    return changed(given, manifest=merged({"metadata": {"labels": live.owner.metadata.labels}}, given.manifest))
 
 
 def default_scales(expansion: Expansion) -> dict[str, int]:

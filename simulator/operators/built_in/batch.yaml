@@ -43,6 +43,7 @@
   - {"status.conditions[Failed].status": "True"}
   update: Immutable
   labels: {jobset.sigs.k8s.io/jobset-name: $name}
+  unmodelledIf: [spec.volumeClaimPolicies]
   derive: jobSet
   reads:
     spec.replicatedJobs.*.dependsOn.*.{name,status}: value
@@ -92,7 +93,10 @@
   podSets:
   - each: spec.pytorchReplicaSpecs
     as: Job
-    count: [.replicas, 1]
+    # Only with metrics does the operator make an HPA.
+    count:
+      of: [.replicas, 1]
+      atLeast: {when: [{$item: Worker}, spec.elasticPolicy.metrics], then: spec.elasticPolicy.minReplicas}
     scales: [{when: {$item: Worker}, then: count}, never]
     autoscalesTo: {when: {$item: Worker}, then: spec.elasticPolicy.maxReplicas}
     template: .template
@@ -108,7 +112,7 @@
   update: [{when: {spec.upgradeStrategy.type: Recreate}, then: Recreate}, OnDelete]
   updatesTogether: true
   labels: {ray.io/cluster: $name}
-  otherLabels: {ray.io/is-ray-node: "yes", app.kubernetes.io/name: kuberay}
+  otherLabels: {ray.io/is-ray-node: "yes", app.kubernetes.io/name: kuberay, app.kubernetes.io/created-by: kuberay-operator}
   podSets:
   - name: head
     template: spec.headGroupSpec.template
@@ -117,7 +121,7 @@
       when: spec.enableInTreeAutoscaling
       resources: [spec.autoscalerOptions.resources, {limits: {cpu: 500m, memory: 512Mi}}]
     labels: {ray.io/node-type: head}
-    otherLabels: {ray.io/group: headgroup}
+    otherLabels: {ray.io/group: headgroup, ray.io/identifier: $name-head}
   - each: spec.workerGroupSpecs
     name: .groupName
     unless: .suspend
@@ -126,6 +130,7 @@
     template: .template
     initContainers: [{name: wait-gcs-ready, resources: {limits: {cpu: 200m, memory: 256Mi}}}]
     labels: {ray.io/node-type: worker, ray.io/group: .groupName}
+    otherLabels: {ray.io/identifier: $name-worker}
 
 - group: ray.io
   kind: RayJob
@@ -136,7 +141,7 @@
   podSets:
   - like: RayCluster
     at: spec.rayClusterSpec
-    unless: spec.clusterSelector
+    unless: spec.clusterSelector.*
     containers:
     - name: ray-job-submitter
       when: {spec.submissionMode: SidecarMode}
@@ -259,11 +264,19 @@
   unmodelledIf:
   - spec.sparkConf[spark.kubernetes.driver.podTemplateFile]
   - spec.sparkConf[spark.kubernetes.executor.podTemplateFile]
+  - spec.sparkConf[spark.kubernetes.node.selector.*]
+  - spec.sparkConf[spark.kubernetes.driver.node.selector.*]
+  - spec.sparkConf[spark.kubernetes.executor.node.selector.*]
+  - spec.sparkConf[spark.kubernetes.scheduler.name]
+  - spec.sparkConf[spark.kubernetes.driver.volumes.persistentVolumeClaim.*]
+  - spec.sparkConf[spark.kubernetes.executor.volumes.persistentVolumeClaim.*]
+  - spec.batchSchedulerOptions.*
   derive: spark
   reads:
     spec.{type,memoryOverheadFactor}: value
     spec.{driver,executor}.{cores,coreRequest,coreLimit,memory,memoryOverhead,gpu.name,gpu.quantity}: value
     spec.{driver,executor}.template: template
+    spec.sparkConf[spark.{driver,executor}.resource.gpu.{amount,vendor}]: value
     spec.executor.instances: value
     spec.dynamicAllocation.{enabled,initialExecutors,minExecutors,maxExecutors}: value
     spec.sparkConf[spark.{driver,executor}.{cores,memory,memoryOverhead,memoryOverheadFactor}]: value
@@ -311,6 +324,13 @@
   update: Recreate
   updatesTogether: true
   labels: {app: $name}
+  unmodelledIf:
+  - spec.flinkConfiguration[kubernetes.jobmanager.node-selector]
+  - spec.flinkConfiguration[kubernetes.taskmanager.node-selector]
+  - spec.flinkConfiguration[kubernetes.jobmanager.tolerations]
+  - spec.flinkConfiguration[kubernetes.taskmanager.tolerations]
+  - spec.flinkConfiguration[kubernetes.pod-template-file*]
+  - spec.flinkConfiguration[external-resources]
   derive: flink
   reads:
     spec.job.parallelism: value

@@ -4,6 +4,13 @@
   kind: Cluster
   unless: {"metadata.annotations[cnpg.io/hibernation]": "on"}
   labels: {cnpg.io/cluster: $name, cnpg.io/podRole: instance}
+  otherLabels:
+    app.kubernetes.io/name: postgresql
+    app.kubernetes.io/instance: $name
+    app.kubernetes.io/component: database
+    app.kubernetes.io/managed-by: cloudnative-pg
+  # A plugin may add a sidecar, whose size is in an object of the plugin's own.
+  unmodelledIf: ["metadata.annotations[cnpg.io/podPatch]", spec.plugins]
   derive: cloudNativePG
   reads:
     spec.affinity.{enablePodAntiAffinity,podAntiAffinityType,topologyKey}: value
@@ -22,6 +29,9 @@
       topologySpreadConstraints: spec.topologySpreadConstraints
       priorityClassName: spec.priorityClassName
       schedulerName: spec.schedulerName
+      volumes:
+        when: spec.ephemeralVolumeSource.volumeClaimTemplate
+        then: [[{name: scratch-data, ephemeral: spec.ephemeralVolumeSource}]]
     containers: [{name: postgres, image: spec.imageName, resources: spec.resources}]
     overlays: [{metadata: spec.inheritedMetadata}]
     claims:
@@ -77,7 +87,15 @@
   kind: KafkaNodePool
   version: v1beta2
   labels: {strimzi.io/cluster: "metadata.labels[strimzi.io/cluster]", strimzi.io/pool-name: $name}
-  otherLabels: {strimzi.io/kind: Kafka, strimzi.io/name: "${metadata.labels[strimzi.io/cluster]}-kafka"}
+  otherLabels:
+    <<: &broker {strimzi.io/component-type: kafka, app.kubernetes.io/name: kafka}
+    strimzi.io/kind: Kafka
+    strimzi.io/name: "${metadata.labels[strimzi.io/cluster]}-kafka"
+    strimzi.io/broker-role: derived.isBroker
+    strimzi.io/controller-role: derived.isController
+    app.kubernetes.io/instance: "metadata.labels[strimzi.io/cluster]"
+    app.kubernetes.io/part-of: "strimzi-${metadata.labels[strimzi.io/cluster]}"
+    app.kubernetes.io/managed-by: strimzi-cluster-operator
   derive: kafkaNodePool
   reads:
     spec.roles.*: value
@@ -98,7 +116,11 @@
   kind: Kafka
   version: v1beta2
   labels: {strimzi.io/cluster: $name}
-  otherLabels: {strimzi.io/kind: Kafka}
+  otherLabels:
+    strimzi.io/kind: Kafka
+    app.kubernetes.io/instance: $name
+    app.kubernetes.io/part-of: strimzi-$name
+    app.kubernetes.io/managed-by: strimzi-cluster-operator
   derive: kafka
   reads:
     metadata.annotations[strimzi.io/{node-pools,kraft}]: value
@@ -116,6 +138,7 @@
     - {when: {spec.kafka.storage.type: persistent-claim}, size: spec.kafka.storage.size, class: spec.kafka.storage.class}
     - {each: spec.kafka.storage.volumes, when: {.type: persistent-claim}, size: .size, class: .class}
     labels: {strimzi.io/name: $name-kafka}
+    otherLabels: *broker
   - name: zookeeper
     when: spec.zookeeper
     unless: {"metadata.annotations[strimzi.io/kraft]": enabled}
@@ -129,6 +152,7 @@
       size: spec.zookeeper.storage.size
       class: spec.zookeeper.storage.class
     labels: {strimzi.io/name: $name-zookeeper}
+    otherLabels: {strimzi.io/component-type: zookeeper, app.kubernetes.io/name: zookeeper}
   - name: entityOperator
     when: spec.entityOperator
     unless: {spec.entityOperator.topicOperator: null, spec.entityOperator.userOperator: null}

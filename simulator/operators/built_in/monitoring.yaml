@@ -9,6 +9,9 @@
     app.kubernetes.io/instance: $name
     app.kubernetes.io/managed-by: prometheus-operator
     operator.prometheus.io/name: $name
+  unmodelledIf: [{spec.shardingStrategy.mode: Topology}]
+  derive: prometheus
+  reads: {spec.topologySpreadConstraints.*.additionalLabelSelectors: value}
   podSets:
   - as: StatefulSet
     groups: {of: spec.shards, atLeast: 1}
@@ -27,8 +30,12 @@
     - {name: prometheus, image: [spec.image, spec.version], resources: spec.resources}
     - &reloader {name: config-reloader, resources: {limits: {cpu: 10m, memory: 50Mi}}}
     - {name: thanos-sidecar, when: spec.thanos, resources: spec.thanos.resources}
-    overlays: &patches
-    - {metadata: spec.podMetadata, spec: {containers: spec.containers, initContainers: spec.initContainers}}
+    overlays:
+    - derived.spread
+    - when: spec.hostNetwork
+      unless: spec.listenLocal
+      then: {spec: {containers: [{name: prometheus, ports: [{containerPort: 9090}]}]}}
+    - &patches {metadata: spec.podMetadata, spec: {containers: spec.containers, initContainers: spec.initContainers}}
     claimTemplates: &storage
       when: spec.storage.volumeClaimTemplate.spec
       unless: spec.storage.emptyDir
@@ -48,7 +55,9 @@
     containers:
     - {name: alertmanager, image: [spec.image, spec.version], resources: spec.resources, defaultRequests: {memory: 200Mi}}
     - *reloader
-    overlays: *patches
+    overlays:
+    - {when: spec.hostNetwork, then: {spec: {containers: [{name: alertmanager, ports: [{containerPort: 9094}]}]}}}
+    - *patches
     claimTemplates: *storage
     podNames: alertmanager-$name
     unmodelledIf: *ephemeral
@@ -65,7 +74,7 @@
     containers:
     - {name: thanos-ruler, image: [spec.image, spec.version], resources: spec.resources, defaultRequests: {memory: 200Mi}}
     - *reloader
-    overlays: *patches
+    overlays: [*patches]
     claimTemplates: *storage
     podNames: thanos-ruler-$name
     unmodelledIf: *ephemeral
@@ -96,6 +105,8 @@
     maxUnavailable:
     - spec.deploymentUpdateStrategy.rollingUpdate.maxUnavailable
     - spec.daemonSetUpdateStrategy.rollingUpdate.maxUnavailable
+    # On the host's network it takes a port for each receiver in its configuration.
+    unmodelledIf: [spec.hostNetwork]
     labels: {app.kubernetes.io/component: opentelemetry-collector}
     otherLabels: {app.kubernetes.io/name: $name-collector}
   - name: targetAllocator

@@ -11,6 +11,7 @@
   - Rolling
   unmodelledOnUpdate:
   - spec.strategy.canary.dynamicStableScale
+  - spec.strategy.canary.steps.*.experiment
   - spec.strategy.canary.antiAffinity.requiredDuringSchedulingIgnoredDuringExecution
   - spec.strategy.blueGreen.antiAffinity.requiredDuringSchedulingIgnoredDuringExecution
   - spec.paused
@@ -131,6 +132,8 @@
     status.deploymentMode: value
     spec.{predictor,transformer,explainer}: pod
     spec.{predictor,transformer,explainer}.labels: labels
+    spec.{predictor,transformer,explainer}.annotations: annotations
+    metadata.annotations[serving.kserve.io/gke-accelerator]: value
     spec.{predictor,transformer,explainer}.{minReplicas,maxReplicas}: value
     spec.{predictor,transformer,explainer}.{logger,batcher}: presence
     spec.{predictor,transformer,explainer}.*.resources: resources
@@ -138,7 +141,9 @@
     spec.{predictor,transformer,explainer}.*.{image,runtime,modelFormat.name}: value
   podSets:
   - each: derived.components
-    count: {of: .minReplicas, atLeast: 1}
+    count:
+      of: [{when: derived.isKnative, then: "metadata.annotations[autoscaling.knative.dev/initial-scale]"}, 1]
+      atLeast: .minReplicas
     autoscalesTo: .maxReplicas
     template: .template
     containers:
@@ -147,6 +152,7 @@
     - {name: queue-proxy, when: derived.isKnative, resources: {requests: {cpu: 25m}}}
     initContainers: [{name: storage-initializer, when: .downloads, resources: *helper}]
     labels: {component: $podSet}
+    otherLabels: {app: {unless: derived.isKnative, then: isvc.$name-$podSet}}
 
 - group: serving.kserve.io
   kind: ServingRuntime

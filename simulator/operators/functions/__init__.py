@@ -1,6 +1,6 @@
 """The functions that descriptions name in `derive`, for what paths cannot say: arithmetic, and second objects."""
 
-from simulator.operators.functions import databases, jvm, kubevirt, serving, trainer
+from simulator.operators.functions import databases, jvm, kubevirt, monitoring, serving, trainer
 from simulator.operators.functions.lookup import Function
 
 FUNCTIONS: dict[str, Function] = {
@@ -10,6 +10,7 @@ FUNCTIONS: dict[str, Function] = {
     "jobSet": trainer.job_set,
     "kafka": databases.kafka,
     "kafkaNodePool": databases.kafka_node_pool,
+    "prometheus": monitoring.prometheus,
     "spark": jvm.spark,
     "trainJob": trainer.train_job,
     "virtualMachine": kubevirt.virtual_machine,

@@ -41,17 +41,18 @@ def kafka(cluster: Scope, find: Find) -> Manifest:
 
 
 def kafka_node_pool(pool: Scope, find: Find) -> Manifest:
-    """Derive the template and size of a pool's pods. What it leaves out comes from its Kafka."""
+    """Derive the template, size and roles of a pool's pods. What it leaves out comes from its Kafka."""
     name = pool.text(_CLUSTER)
     template, resources = _pod(pool, "spec.template.pod"), pool.get("spec.resources", Resources)
+    roles = pool.get("spec.roles", list[str]) or []
+    labels: Manifest = {"isBroker": str("broker" in roles).lower(), "isController": str("controller" in roles).lower()}
     cluster = second_object(find, "Kafka.kafka.strimzi.io", pool.text("$namespace"), name)
     if cluster is None:
         doubt = is_missing("Kafka", name, "the size and rules that its pods take from that are unknown")
-        return {"template": template, "resources": resources, "doubts": [doubt]}
+        return labels | {"template": template, "resources": resources, "doubts": [doubt]}
     template = template or _pod(cluster, "spec.kafka.template.pod")
-    is_controller_only = pool.at("spec.roles") == ["controller"]
-    return {
-        "template": template if is_controller_only else _on_racks(template, cluster),
+    return labels | {
+        "template": template if roles == ["controller"] else _on_racks(template, cluster),
         "resources": resources or cluster.get("spec.kafka.resources", Resources),
         "image": cluster.text(["spec.kafka.image", "spec.kafka.version"]),
     }

@@ -70,6 +70,8 @@ def _spark_pod(application: Scope, role: str) -> Manifest:
     }
     if gpu := application.text(f"{own}.gpu.name"):
         limits[gpu] = application.number(f"{own}.gpu.quantity")
+    elif vendor := application.text(_conf(f"{role}.resource.gpu.vendor")):
+        limits[f"{vendor}/gpu"] = application.number(_conf(f"{role}.resource.gpu.amount"))
     resources = {"requests": {"cpu": application.get(cores, Quantity), "memory": memory}, "limits": limits}
     template = application.get(f"{own}.template", PodTemplateSpec) or {}
     # Spark runs in the template's container of its usual name, or else in the first.

@@ -74,7 +74,7 @@ def inference_service(service: Scope, find: Find) -> Manifest:
             volume = {"name": "kserve-pvc-source", "persistentVolumeClaim": {"claimName": uri.split("/")[2]}}
             spec = merged(spec, {"volumes": [volume]})
         components[name] = {
-            "template": {"metadata": {"labels": service.get(f"{path}.labels", Labels) or {}}, "spec": spec},
+            "template": {"metadata": _pod_metadata(service, path), "spec": _on_accelerators(service, spec)},
             "minReplicas": service.number(f"{path}.minReplicas"),
             "maxReplicas": service.number(f"{path}.maxReplicas"),
             "hasRuntime": has_runtime,
@@ -83,6 +83,23 @@ def inference_service(service: Scope, find: Find) -> Manifest:
         }
     is_knative = service.get(_MODE) not in ("Standard", "RawDeployment")
     return {"components": components, "isKnative": is_knative, "doubts": doubts}
+
+
+def _pod_metadata(service: Scope, component: str) -> Manifest:
+    """Return the labels and annotations of a component's pods, which are the object's under the component's own."""
+    return {
+        field: (service.get(f"metadata.{field}", Labels) or {}) | (service.get(f"{component}.{field}", Labels) or {})
+        for field in ("labels", "annotations")
+    }
+
+
+def _on_accelerators(service: Scope, spec: Manifest) -> Manifest:
+    """Return a pod's spec with the selector that KServe's webhook gives it if it uses GPUs on GKE."""
+    accelerator = service.text("metadata.annotations[serving.kserve.io/gke-accelerator]")
+    sizes = (container.get("resources") or {} for container in spec.get("containers", ()))
+    uses_gpus = any("nvidia.com/gpu" in size.get("limits", ()) for size in sizes)
+    selector = {"cloud.google.com/gke-accelerator": accelerator}
+    return spec | {"nodeSelector": spec.get("nodeSelector", {}) | selector} if accelerator and uses_gpus else spec
 
 
 def _runtime(service: Scope, find: Find, name: str, model_format: str) -> Scope | None:
