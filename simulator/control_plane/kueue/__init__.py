@@ -17,7 +17,7 @@ from scheduling.objects.pod import Pod, PodTemplate
 from scheduling.objects.pod_spec import PodSpec
 from simulator.api_server import ApiServer
 from simulator.control_plane.kueue.dump import dump_of
-from simulator.control_plane.kueue.members import Member, member_of, pod_set_of, waits_suspended
+from simulator.control_plane.kueue.members import Member, member_of, queued_pod_set, queued_template, waits_suspended
 from simulator.control_plane.kueue.roster import Roster
 from simulator.control_plane.successors import stored_workload
 from simulator.kinds.kueue import KUEUE_KINDS, ClusterQueue, ResourceFlavor, Topology
@@ -128,7 +128,7 @@ class Kueue:
         if isinstance(grown := self._grown(old, new), Admission) and (member := roster.member(old)):
             roster.queues.hold(member.key, grown)
             if job := roster.jobs.get(member.key):
-                roster.jobs[member.key] = job.with_template(member.pod_set, new.template)
+                roster.jobs[member.key] = job.with_template(member.pod_set, queued_template(member, new))
 
     def move(self, pod: Pod) -> bool:
         """Hold a pod that is made again at a new size, so that it gets its flavors and a domain again.
@@ -140,7 +140,7 @@ class Kueue:
             return False
         roster.held[pod.key] = pod.template
         if job := roster.queues.waiting.get(member.key):
-            roster.jobs[member.key] = job = job.with_template(member.pod_set, pod.template)
+            roster.jobs[member.key] = job = job.with_template(member.pod_set, queued_template(member, pod))
             roster.queues.submit(job)
         return member.key in roster.queues.admitted
 
@@ -222,7 +222,7 @@ class Kueue:
         server, roster, cluster = self._server, self.roster, self._server.cluster
         names = (where for where, pod_set in roster.pods.read(member.key).items() if pod_set == member.pod_set)
         pods = [other for workload, name in names if (other := server.pods_of(workload).get(name))]
-        pod_set = pod_set_of(member, pod, sum(other.key in roster.held for other in pods))
+        pod_set = queued_pod_set(member, pod, sum(other.key in roster.held for other in pods))
         levels, required = levels_of(aware, cluster.objects), pod_set.topology.required
         if required not in levels:
             pod_set = pod_set._replace(topology=replace(pod_set.topology, required="", preferred=""))

@@ -12,7 +12,7 @@ from scheduling.objects.pod_sets import as_reported
 from scheduling.objects.quantity import amount, amounts
 from simulator.api_server import ApiServer
 from simulator.catalog.pods import scheduling_spec
-from simulator.control_plane.kueue.members import Member, job_of, member_of, pod_set_of, whole_size
+from simulator.control_plane.kueue.members import Member, job_of, member_of, queued_pod_set, whole_size
 from simulator.kinds import traits_of
 from simulator.kinds.kueue import (
     ADMISSION_GATE,
@@ -165,7 +165,7 @@ class _Reader:
                 known = server.snapshot.owners.workloads.get(pod.workload) if member.is_whole else None
                 held = admission.pod_sets.get(name) if admission else None
                 size = max(sizes[name], whole_size(known.ref, known.replicas) if known else 1, held.size if held else 0)
-                pod_sets[name] = pod_set_of(member, pod, size)
+                pod_sets[name] = queued_pod_set(member, pod, size)
                 node = server.snapshot.nodes.get(pod.node)
                 places[name] = (node.labels if node else {}) | pod.template.spec.node_selector
         job = self._dump.jobs[key] = job_of(pods[0][0], list(pod_sets.values()), self.records.get(key), server)

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from scheduling.objects.base import Metadata, ObjectRef
-from scheduling.objects.pod import Pod
-from scheduling.objects.pod_sets import PodSetRef
+from scheduling.objects.pod import Pod, PodTemplate
+from scheduling.objects.pod_sets import PodSetRef, pod_set_of
 from simulator.api_server import ApiServer
 from simulator.control_plane.successors import stored_workload
 from simulator.kinds import traits_of
@@ -101,8 +101,17 @@ def waits_suspended(member: Member, workload: ObjectRef) -> bool:
     return member.is_whole and traits_of(workload.kind).runs_to_completion
 
 
-def pod_set_of(member: Member, pod: Pod, size: int) -> PodSet:
-    return PodSet(member.pod_set, size, pod.template, topology_request(pod.annotations))
+def queued_pod_set(member: Member, pod: Pod, size: int) -> PodSet:
+    return PodSet(member.pod_set, size, queued_template(member, pod), topology_request(pod.annotations))
+
+
+def queued_template(member: Member, pod: Pod) -> PodTemplate:
+    """Return the template that Kueue goes by. It reads a job's object, which lacks the operator's init containers."""
+    template, pod_set = pod.template, pod_set_of(pod.workload)
+    if not (member.is_whole and pod_set and pod_set.defaults):
+        return template
+    stated = tuple(own for own in template.spec.init_containers if (own.name, "") not in pod_set.defaults)
+    return template if stated == template.spec.init_containers else template.with_spec(init_containers=stated)
 
 
 def job_of(member: Member, pod_sets: Sequence[PodSet], record: QueuedWorkload | None, server: ApiServer) -> Job:

@@ -19,7 +19,7 @@ from simulator.control_plane.kueue.members import (
     job_of,
     member_of,
     outgrows,
-    pod_set_of,
+    queued_pod_set,
     wanted_by,
     whole_job_of,
     whole_size,
@@ -171,5 +171,5 @@ class Roster:
                 size = max(1, whole_size(pod.workload, wanted))
             else:
                 size = list(self.pods.read(member.key).values()).count(member.pod_set)
-            pod_sets[member.pod_set] = pod_set_of(member, pod, size)
+            pod_sets[member.pod_set] = queued_pod_set(member, pod, size)
         return list(pod_sets.values())

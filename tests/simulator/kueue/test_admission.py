@@ -21,6 +21,7 @@ from tests.kueue_builders import (
     racks,
     record,
 )
+from tests.operator_builders import pytorch_job
 
 ROOM = [node(cpu=100), flavor()]
 SPOT = {"key": "spot", "effect": "NoSchedule"}
@@ -348,3 +349,8 @@ def test_a_bad_queue_is_refused_by_its_field(objects, words):
 def test_a_misspelt_field_of_a_queue_is_pointed_out():
     report = deploy([*ROOM, *map(scrub, queue(1, cohortname="c"))], [job("a", 1)])
     assert warned(report, "cohortName")
+
+
+def test_the_init_container_that_an_operator_adds_needs_no_quota():
+    report = deploy([node(cpu=8), flavor(), *queue(3)], queued(pytorch_job(2, "1")))
+    assert (report["verdict"], report["workloads"][0]["podSets"][1]["requests"]["memory"]) == ("yes", 10 * 2**20)
