@@ -114,6 +114,11 @@ def stem_of(workload: ObjectRef) -> str:
     return workload.pod_set.stem if isinstance(workload, PodSetRef) else workload.name
 
 
+def object_of(workload: ObjectRef) -> object:
+    """Return a key that the pod sets of one object share. Kinds of different API groups may have one name."""
+    return workload.owner.id if isinstance(workload, PodSetRef) else workload
+
+
 def across_groups(workload: ObjectRef) -> object:
     """Return a key that the groups of one pod set share, since one template makes the pods of all."""
     return (workload.owner.id, workload.pod_set.name) if isinstance(workload, PodSetRef) else workload

@@ -12,11 +12,10 @@ from scheduling.plugins.dynamic_resources.holdings import claims_given_to
 from scheduling.versions import GATES
 from simulator.api_server.history import Preemption
 from simulator.control_plane import ControlPlane, names_of
-from simulator.gangs.gang import GangFailure
 from simulator.report.gpus import gpu_figures
 from simulator.report.kueue import queue_of, queue_use
 from simulator.report.other_controllers import notices_of_other_controllers
-from simulator.report.pod_sets import by_object, together
+from simulator.report.pod_sets import by_object
 from simulator.report.storage_capacity import overdrawn_storage
 from simulator.report.summary import summarise
 from simulator.report.utilization import utilization_of
@@ -35,7 +34,7 @@ from simulator.schema.request import Request
 from simulator.simulation.allowing import is_allowed
 from simulator.simulation.context import SimulationContext
 from simulator.simulation.costs import Bill
-from simulator.simulation.result import Result, WorkloadResult, resize_counts
+from simulator.simulation.result import Result, WorkloadResult, resize_counts, together
 
 _NO_ANNOTATIONS: dict[str, str] = {}
 
@@ -103,7 +102,7 @@ def _workload(workload: WorkloadResult) -> WorkloadReport:
         vertical=None if workload.resized is None else resize_counts(workload.resized),
         advice=workload.advice,
         no_advice=workload.no_advice,
-        gang=failure.gang if isinstance(failure, GangFailure) else None,
+        gang=workload.gang,
     )
 
 

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from scheduling.objects.pod_sets import PodSetRef
 from simulator.schema.report import PodSetReport, Rollout, WorkloadReport
-from simulator.simulation.result import WorkloadResult, resize_counts
+from simulator.simulation.result import WorkloadResult, most_telling, resize_counts, together
 
 Write = Callable[[WorkloadResult], WorkloadReport]
 
@@ -15,24 +15,6 @@ Write = Callable[[WorkloadResult], WorkloadReport]
 def by_object(results: Iterable[WorkloadResult], write: Write) -> list[WorkloadReport]:
     """Return a row for each object. `write` makes that of one workload."""
     return [_added_up(own, write) if isinstance(own[0].ref, PodSetRef) else write(own[0]) for own in together(results)]
-
-
-def together(results: Iterable[WorkloadResult]) -> list[list[WorkloadResult]]:
-    """Return the results of each object."""
-    objects: dict[object, list[WorkloadResult]] = {}
-    for result in results:
-        ref = result.ref
-        objects.setdefault((ref.owner.api_group, ref.owner.ref) if isinstance(ref, PodSetRef) else ref, []).append(
-            result
-        )
-    return [*objects.values()]
-
-
-def most_telling(results: list[WorkloadResult]) -> WorkloadResult:
-    """Return the pod set that speaks for its object: the first that falls short, or else the largest."""
-    short = [result for result in results if result.missing]
-    blamed = next((result for result in short if result.first_unplaced), short[0] if short else None)
-    return blamed or max(results, key=lambda result: result.desired)
 
 
 def _added_up(results: list[WorkloadResult], write: Write) -> WorkloadReport:
@@ -51,8 +33,10 @@ def _added_up(results: list[WorkloadResult], write: Write) -> WorkloadReport:
         replicas_on_nodes=dict(on_nodes),
         pod_sets=[*pod_sets.values()],
     )
-    if advice := [entry for result in results for entry in result.advice or ()]:
-        total.advice, total.no_advice = advice, None
+    gangs = {gang.name: gang for result in results if (gang := result.gang)}
+    if total.gang:
+        gangs.pop(total.gang.name, None)
+    total.other_gangs = [*gangs.values()] or None
     if any(result.rollout for result in results):
         peak = sum(result.rollout.peak if result.rollout else result.desired for result in results)
         total.rollout = Rollout(peak, stuck=bool(total.missing))

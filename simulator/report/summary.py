@@ -4,8 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from scheduling.notices import Notice
 from scheduling.text import counted, listed, shown
-from simulator.report.pod_sets import most_telling, together
-from simulator.simulation.result import Result, WorkloadResult
+from simulator.simulation.result import Result, WorkloadResult, most_telling, together
 
 _MOST_WORKLOADS = 3
 _MOST_CAUSES = 3

@@ -167,6 +167,8 @@ class WorkloadReport(Part):
     """Where `advice` is empty, a sentence that says what was tried."""
     pod_sets: list[PodSetReport] | None = None
     gang: GangReport | None = None
+    other_gangs: list[GangReport] | None = None
+    """Where an object makes several gangs, those besides `gang` that are below their minimum."""
     queue: QueueReport | None = None
 
     @property

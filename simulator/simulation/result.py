@@ -11,6 +11,7 @@ from scheduling.cluster import Cluster
 from scheduling.framework.diagnosis import Failure
 from scheduling.objects.base import ObjectRef
 from scheduling.objects.pod import Pod
+from scheduling.objects.pod_sets import object_of
 from scheduling.objects.quantity import Amounts
 from simulator.admission.claims import attached_to_one_node
 from simulator.api_server import ApiServer
@@ -18,8 +19,9 @@ from simulator.api_server.history import Preemption
 from simulator.control_plane import Attempt, ControlPlane
 from simulator.control_plane.node_loss import stranded_among
 from simulator.controllers.controller import Controller
+from simulator.gangs.gang import GangFailure
 from simulator.schema.questions import ResizedPod
-from simulator.schema.report import Advice, ResizeCounts, Rollout, Trials
+from simulator.schema.report import Advice, GangReport, ResizeCounts, Rollout, Trials
 
 
 @dataclass
@@ -72,9 +74,29 @@ class WorkloadResult:
         return max(0, self.desired - self.placed)
 
     @property
+    def gang(self) -> GangReport | None:
+        """Return its gang, if that is below its minimum."""
+        return self.failure.gang if isinstance(self.failure, GangFailure) else None
+
+    @property
     def name(self) -> str:
         """Return the namespace and name, such as ``shop/web``."""
         return self.ref.key
+
+
+def together(results: Iterable[WorkloadResult]) -> list[list[WorkloadResult]]:
+    """Return the results of each object."""
+    objects: dict[object, list[WorkloadResult]] = {}
+    for result in results:
+        objects.setdefault(object_of(result.ref), []).append(result)
+    return [*objects.values()]
+
+
+def most_telling(results: list[WorkloadResult]) -> WorkloadResult:
+    """Return the pod set that speaks for its object: the first that falls short, or else the largest."""
+    short = [result for result in results if result.missing]
+    blamed = next((result for result in short if result.first_unplaced), short[0] if short else None)
+    return blamed or max(results, key=lambda result: result.desired)
 
 
 def _warn_of_shared_claims(one: Pod, other: Pod, server: ApiServer) -> None:

@@ -42,7 +42,8 @@ def _blocks(report: Report, verbose: bool) -> Iterator[Table | Notes]:
     yield _remarks("Refused by the API server", report.refused or [])
     yield from own_sections.blocks(report, verbose)
     yield Table("Workloads", ["Workload", "Kind", ">Placed", ">Wanted", ">Nodes"], [*map(_workload_row, workloads)])
-    gangs = [*{own.gang.name: _gang_row(own.gang) for own in workloads if own.gang}.values()]
+    short = (gang for own in workloads for gang in (own.gang, *(own.other_gangs or ())) if gang)
+    gangs = [*{gang.name: _gang_row(gang) for gang in short}.values()]
     yield Table("Gangs below their minimum", ["Gang", "System", ">Minimum", ">Running", ">Would fit"], gangs)
     yield _pod_sets(workloads)
     yield Notes("Why not", [note for note in map(_why_not, workloads) if note.lines])

@@ -17,6 +17,7 @@ from simulator.schema.questions import PredictionRequest
 from simulator.schema.report import Costs
 
 _MOST_GROUPS = 3
+_NO_BOUND = "No lower bound is known."
 
 
 def plan_in_words(
@@ -55,8 +56,12 @@ def plan_in_words(
 
 def _against_bound(cost: float, lowest: float, priced: bool, costs: Costs | None) -> str:
     if not priced:
-        return "No plan has fewer." if cost <= lowest else f"No packing needs fewer than {lowest:,.0f}."
+        if cost <= lowest:
+            return "No plan has fewer."
+        return f"No packing needs fewer than {lowest:,.0f}." if lowest else _NO_BOUND
     own = f"{costs.in_words(cost)} at {costs.basis}" if costs else money(cost)
+    if cost > lowest == 0:
+        return f"The cost is {own}. {_NO_BOUND}"
     least = "no plan costs less" if cost <= lowest else f"no packing costs less than {money(lowest)}"
     return f"The cost is {own}, and {least}."
 

@@ -2,14 +2,13 @@
 
 from collections.abc import Iterable
 
-from scheduling.objects.pod_sets import across_groups
 from simulator.control_plane import Progress
 from simulator.schema.report import Advice, RuleAdvice
 from simulator.simulation.advice.queues import more_quota
 from simulator.simulation.advice.requests import smaller_requests
 from simulator.simulation.advice.rules import lifted_rules
 from simulator.simulation.advice.runner import AdviceRunner, OutOfWork, Repeatable
-from simulator.simulation.result import Result, WorkloadResult
+from simulator.simulation.result import Result, WorkloadResult, most_telling, together
 
 _MOST_WORKLOADS = 3
 _NONE_FOUND = "No advice was found: neither smaller requests nor lifting one rule would make it fit."
@@ -19,19 +18,16 @@ _NONE_FOUND_YET = "No advice was found among the changes that there was time to 
 def advise(
     question: Repeatable, result: Result, workloads: Iterable[WorkloadResult], progress: Progress | None
 ) -> None:
-    """Set `advice` on the first few of these workloads that do not fit."""
-    first: dict[object, WorkloadResult] = {}
-    for workload in workloads:
-        if workload.missing and workload.failure and workload.sample:
-            first.setdefault(across_groups(workload.ref), workload)
-    short = [*first.values()][:_MOST_WORKLOADS]
+    """Set `advice` on the first few of these workloads that do not fit. One pod set has it for a whole object."""
+    objects = map(most_telling, together(workload for workload in workloads if workload.missing))
+    short = [workload for workload in objects if workload.failure and workload.sample][:_MOST_WORKLOADS]
     for workload in short:
         runner = AdviceRunner(question, result, workload, len(short), progress)
         advice: list[Advice] = []
         workload.advice = advice
         try:
             for find in (more_quota, lifted_rules, smaller_requests):
-                for entry in find(runner):
+                for entry in runner.search(find):
                     advice.append(entry)  # What was found before the work ran out is kept.
             workload.no_advice = None if advice else _NONE_FOUND
         except OutOfWork:

@@ -65,4 +65,4 @@ def _advice(runner: AdviceRunner, queue: ClusterQueue, quotas: Mapping[FlavorRes
     sizes = listed(f"{quantity_of(what.resource, amount)} {what.resource}" for what, amount in quotas.items())
     flavor = next(iter(quotas)).flavor
     words = f"With a nominalQuota of {sizes} for the flavor {flavor} in the ClusterQueue {queue.name}"
-    return RuleAdvice(f"{words}, {runner.outcome}.", "clusterQueue", queue.name)
+    return RuleAdvice(runner.sentence(words), "clusterQueue", queue.name)

@@ -106,5 +106,5 @@ def _advice(runner: AdviceRunner, now: Amounts, caps: Amounts) -> Advice:
     )
     where = f" in {'each of ' if len(changed) > 1 else ''}{listed(changed)}" if changed and len(containers) > 1 else ""
     first, *others = (SmallerRequest(name, now[name], cap) for name, cap in caps.items())
-    message = f"With {sizes}{where}, {runner.outcome}."
+    message = runner.sentence(f"With {sizes}{where}", lambda template: _capped(template, caps))
     return RequestAdvice(*astuple(first), message=message, containers=changed, also=others[0] if others else None)

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from scheduling.objects.base import ApiObject
 from scheduling.objects.node import Toleration
 from scheduling.objects.pod import PodTemplate
-from scheduling.objects.pod_spec import Container
+from scheduling.objects.pod_spec import Container, PodAffinityTerm
 from scheduling.objects.policies import LimitRange, ResourceQuota
 from simulator.admission.exclusive_topology import exclusive_key
 from simulator.schema.report import Advice, RuleAdvice
@@ -46,7 +46,7 @@ def lifted_rules(runner: AdviceRunner) -> Iterator[Advice]:
                 if not mutual or not runner.fits(lift.alteration, running_too=True):
                     continue
                 words += ", in its running pods too"
-            yield RuleAdvice(f"{words}, {runner.outcome}.", lift.rule, lift.detail)
+            yield RuleAdvice(runner.sentence(words, lift.alteration), lift.rule, lift.detail)
 
 
 def _node_selection(runner: AdviceRunner) -> Iterator[Lift]:
@@ -91,20 +91,18 @@ def _pod_affinity(runner: AdviceRunner) -> Iterator[Lift]:
         ("pod_anti_affinity", "podAntiAffinity", "anti-affinity"),
         ("pod_affinity", "podAffinity", "affinity"),
     ):
-        for index, term in enumerate(getattr(affinity, field).required):
+        for term in getattr(affinity, field).required:
             if term.topology_key == exclusive_key(runner.workload.ref):
                 continue  # The operator adds it, so there is no such rule for the user to lift.
             pods = term.label_selector.compiled() if term.label_selector else "no pods"
             detail = f"{pods} by {term.topology_key}"
-            yield Lift(
-                rule, detail, f"Without its required pod {noun} ({detail})", partial(_without_term, field, index)
-            )
+            yield Lift(rule, detail, f"Without its required pod {noun} ({detail})", partial(_without_term, field, term))
 
 
-def _without_term(field: str, index: int, template: PodTemplate) -> PodTemplate:
+def _without_term(field: str, term: PodAffinityTerm, template: PodTemplate) -> PodTemplate:
     affinity = template.spec.affinity
     rules = getattr(affinity, field)
-    kept = replace(rules, required=rules.required[:index] + rules.required[index + 1 :])
+    kept = replace(rules, required=tuple(own for own in rules.required if own != term))
     return template.with_spec(affinity=replace(affinity, **{field: kept}))
 
 

@@ -303,3 +303,16 @@ def test_draining_an_exclusive_group(ask, drained, pinned, moved):
     pods = [member("serve-0", 0, "serve", **pinned), member("serve-0-1", 1, "serve-0", nodeSelector={RACK: "a"})]
     report = ask("drain", [*RACKS, leader_worker_set(1, 2, 3, **pinned), *pods], nodes=drained)
     assert {name: on[0] for name, on in nodes_by_pod(report).items()} == moved
+
+
+def test_each_gang_of_an_object_that_falls_short_is_reported(ask):
+    groups = leader_worker_set(3, 3, "1", exclusive=False, schedulerName="volcano")
+    (row,) = ask("apps", [node(cpu=4), queue()], [groups])["workloads"]
+    assert [own["name"] for own in (row["gang"], *row["otherGangs"])] == ["default/serve-1", "default/serve-2"]
+
+
+def test_a_lower_bound_of_zero_is_no_bound_in_the_summary(ask):
+    objects, fields = gang("Coscheduling", 2, minResources={"cpu": "10"})
+    apps = [*objects, job("train", 2, "1", **fields)]
+    report = ask("prediction", [node(cpu=4)], apps, nodeGroups=[{"name": "more", "like": "n1"}])
+    assert report["summary"] == "Add 2 nodes of the group more. No lower bound is known. All 2 pods fit."

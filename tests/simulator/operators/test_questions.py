@@ -162,4 +162,21 @@ def test_pod_security_reads_the_template_that_an_object_states():
 
 def test_advice_is_for_a_pod_set_in_all_its_groups():
     (row,) = deploy(node(cpu=7), leader_worker_set(3, size=3))["workloads"]
-    assert row["advice"][0]["message"] == "With a cpu request of 666m (now 1), its pod set worker would fit."
+    assert (
+        row["advice"][0]["message"]
+        == "With a cpu request of 666m (now 1) for the pod set worker, all 9 pods would fit."
+    )
+
+
+@pytest.mark.parametrize(
+    ("leader_cpu", "cpu", "where"), [("5", "1", "set leader"), ("5", "5", "sets leader and worker")]
+)
+def test_advice_makes_the_whole_object_fit(leader_cpu, cpu, where):
+    nodes = [node(f"n{number}", 4) for number in range(4)]
+    (advice,) = deploy(nodes, leader_worker_set(2, 2, cpu, leader_cpu))["workloads"][0]["advice"]
+    assert advice["message"] == f"With a cpu request of 4 (now 5) for the pod {where}, all 4 pods would fit."
+
+
+def test_a_change_that_helps_only_one_pod_set_is_no_advice():
+    spec = ray_cluster_spec(head_cpu="5", template=template("1", nodeSelector={"pool": "gpu"}))
+    assert deploy(node(cpu=4), custom("ray.io/v1", "RayCluster", "r", **spec))["workloads"][0]["advice"] == []
