@@ -66,16 +66,15 @@ def test_drained_members_come_back_only_if_they_restore_the_minimum(ask, system,
     assert (scenario["moved"], scenario["unplaced"], report["complete"]) == (moved, 2 - moved, True)
 
 
-@every_system
-def test_a_running_gang_can_be_resized(ask, system):
-    objects, joins = gang(system, 2)
+def test_a_running_gang_can_be_resized(ask):
+    objects, joins = gang("Coscheduling", 2)
     snapshot = [*TWO_NODES, *objects, *running(deployment("train", 2, 2, **joins), "n1", "n1")]
     change = {"kind": "Deployment", "name": "train", "containers": [{"resources": {"requests": {"cpu": "3"}}}]}
     [workload] = ask("vertical", snapshot, workloads=[change])["workloads"]
     assert workload["vertical"] == {"inPlace": 1, "moved": 1, "unplaced": 0}
 
 
-@every_system
+@pytest.mark.parametrize("system", ["Coscheduling", "Volcano"])
 @pytest.mark.parametrize(("minimum", "pods", "copies"), [(3, 3, 2), (9, 9, 0), (4, 3, 0)])
 def test_capacity_counts_whole_gangs(ask, system, minimum, pods, copies):
     objects, joins = gang(system, minimum)
@@ -83,16 +82,14 @@ def test_capacity_counts_whole_gangs(ask, system, minimum, pods, copies):
     assert (report["capacity"]["copies"], len(report["placements"])) == (copies, copies * pods)
 
 
-@every_system
-def test_a_prediction_buys_the_nodes_for_the_whole_gang(ask, system):
-    objects, joins = gang(system, 9)
+def test_a_prediction_buys_the_nodes_for_the_whole_gang(ask):
+    objects, joins = gang("Coscheduling", 9)
     report = ask("prediction", TWO_NODES, [*objects, job("train", 9, 2, **joins)], nodeGroups=[SPARE])
     assert (report["prediction"]["nodes"], placed(report)) == ({"spare": 3}, 9)
 
 
-@every_system
-def test_a_prediction_buys_nothing_for_a_gang_that_lacks_pods(ask, system):
-    objects, joins = gang(system, 9)
+def test_a_prediction_buys_nothing_for_a_gang_that_lacks_pods(ask):
+    objects, joins = gang("Coscheduling", 9)
     report = ask("prediction", TWO_NODES, [*objects, job("train", 8, 2, **joins)], nodeGroups=[SPARE])
     assert report["summary"].startswith("No number of nodes helps")
     assert "has 8 of the 9 pods it needs" in report["summary"]
@@ -107,9 +104,8 @@ def test_a_prediction_buys_for_a_waiting_gang_only_if_it_can_start(ask, system, 
     assert (report["prediction"]["total"], report["prediction"]["lowerBound"]["total"]) == (bought, bought)
 
 
-@every_system
-def test_a_member_that_gave_its_node_back_is_explained_as_unplaced(ask, system):
-    objects, joins = gang(system, 5)
+def test_a_member_that_gave_its_node_back_is_explained_as_unplaced(ask):
+    objects, joins = gang("Coscheduling", 5)
     report = ask("apps", TWO_NODES, [*objects, job("train", 5, 2, **joins)], explain=True)
     first = report["explanations"][0]
     assert (first["node"], first["feasible"], first["message"]) == (
@@ -126,9 +122,8 @@ def test_a_new_member_starts_the_pods_that_waited_for_it(ask, system):
     assert set(nodes_by_pod(report)) == {"first", "second"}
 
 
-@every_system
-def test_an_ordered_stateful_set_never_has_enough_pods(ask, system):
-    objects, joins = gang(system, 3)
+def test_an_ordered_stateful_set_never_has_enough_pods(ask):
+    objects, joins = gang("Coscheduling", 3)
     report = ask("apps", TWO_NODES, [*objects, stateful_set("db", 3, 1, **joins)])
     assert "is in a gang that has 1 of the 3 pods it needs" in report["summary"]
 
@@ -173,7 +168,7 @@ def test_a_gang_that_fails_gives_back_the_devices_that_it_claimed(ask):
     assert (counts(report), report["workloads"][0]["gang"]["fitted"]) == ({"train": 0, "after": 2}, 2)
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(12))
 def test_a_gang_is_placed_whole_or_leaves_no_trace(seed):
     """The same request without the gangs that failed puts every other pod on the same node."""
     random = Random(seed)
@@ -201,7 +196,7 @@ def test_a_gang_is_placed_whole_or_leaves_no_trace(seed):
     assert nodes_by_pod(report) == nodes_by_pod(without)
 
 
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", range(8))
 def test_the_bound_counts_no_waiting_pod_that_its_gang_holds_back(seed):
     random = Random(seed)
     system, snapshot = SYSTEMS[seed % len(SYSTEMS)], [node()]

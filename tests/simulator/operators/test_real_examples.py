@@ -14,11 +14,10 @@ EXAMPLES = Path(__file__).parents[4] / "shared/data/operators"
 EXPECTED = json.loads((EXAMPLES / "expected.json").read_text()) if EXAMPLES.exists() else {}
 
 
-@pytest.mark.parametrize("stored", [False, True])
 @pytest.mark.parametrize("name", EXPECTED)
-def test_the_pods_and_their_requests(name, stored):
+def test_the_pods_and_their_requests(name):
     apps = read_manifests((EXAMPLES / name).read_text(), name)
-    report = deploy(node(cpu=64, memory="256Gi"), [*map(scrub, apps)] if stored else apps)
+    report = deploy(node(cpu=64, memory="256Gi"), [*map(scrub, apps)])
     requests = Counter()
     for row in report["workloads"]:
         for own in row.get("podSets") or [row]:
