@@ -328,7 +328,7 @@ class Costs(Part):
         return (
             f"If the images run on arm64, Arm types with as much room would save about "
             f"{self.in_words(self.arm.saving)}, or {self.arm.saving / self.added.hourly:.0%}. "
-            "To plan with them, give the group `architectures`."
+            "To plan with them, add arm64 to the group's architectures."
         )
 
 

@@ -92,7 +92,7 @@ def _node_groups(title: str, hint: str, example: str, count: Field, *priced: Fie
     shape = [
         Field("name", "Name"),
         Names("instanceType", "Instance type", placeholder=f"e.g. {example}"),
-        Field("resources.cpu", "Or CPU", placeholder="e.g. 8"),
+        Field("resources.cpu", "CPU", placeholder="e.g. 8"),
         Field("resources.memory", "Memory", placeholder="e.g. 32Gi"),
         Field("like", "Or like the node"),
     ]
@@ -112,7 +112,7 @@ def _node_groups(title: str, hint: str, example: str, count: Field, *priced: Fie
     rows = Rows("nodeGroups", "node group", [*shape, count, *priced], more, "Zones, GPUs, labels, taints and template")
     prices = [
         Prices("prices", "Prices", "An instance type or a group, and its price an hour, on each line of a CSV file."),
-        Field("currency", "Currency", "With any other than USD, no list price is used.", "USD"),
+        Field("currency", "Currency", "List prices are used only with USD.", "USD"),
     ]
     return Section(title, hint=hint, rows=rows, more=prices, more_title="Your own prices")
 
