@@ -137,11 +137,10 @@ def _keep_current(destinations: list[_Destination], api: "KubernetesClient", int
 
 def _send(manifests: list[Manifest], destinations: list[_Destination]) -> str:
     """Returns what to tell the user."""
+    kinds, info = Counter(manifest["kind"] for manifest in manifests[:-1]), manifests[-1]
     for destination in destinations:
         destination.send(manifests)
-    *objects, info = manifests
-    kinds = Counter(manifest["kind"] for manifest in objects)
-    others = len(objects) - kinds["Node"] - kinds["Pod"]
+    others = kinds.total() - kinds["Node"] - kinds["Pod"]
     what = f"{counted(kinds['Node'], 'node')}, {counted(kinds['Pod'], 'pod')} and {counted(others, 'other object')}"
     forbidden = f" Forbidden, and so left out: {', '.join(info['forbidden'])}." if info["forbidden"] else ""
     failed = f" The API server failed to list: {', '.join(info['failed'])}." if info["failed"] else ""
@@ -185,6 +184,7 @@ def _replace(path: Path, pieces: Iterable[bytes]) -> None:
 
 
 def _store(name: str, manifests: list[Manifest]) -> None:
+    """Store the snapshot, and empty the list before it is checked, which takes as much memory again."""
     from django.core.exceptions import ImproperlyConfigured
     from django.db import Error, connection
 
@@ -192,8 +192,10 @@ def _store(name: str, manifests: list[Manifest]) -> None:
         _open_store()
         from workers import clusters
 
+        packed = pack_manifests(manifests)
+        manifests.clear()
         try:
-            clusters.replace_snapshot(name, pack_manifests(manifests))
+            clusters.replace_snapshot(name, packed)
         finally:
             connection.close()  # It may be minutes until the next snapshot, and the database may restart meanwhile.
     except (Error, ImproperlyConfigured) as error:

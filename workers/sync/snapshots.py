@@ -6,6 +6,7 @@ from http import HTTPStatus
 from typing import Literal
 
 from scheduling.objects.kinds import KindSpec
+from simulator.gc_tuning import rare_collections
 from simulator.manifests import Manifest
 from workers.sync.client import KubernetesClient, Listing
 from workers.sync.errors import SyncError
@@ -13,6 +14,7 @@ from workers.sync.errors import SyncError
 Missing = Literal["absent", "forbidden", "failed"]
 
 
+@rare_collections()
 def take_snapshot(api: KubernetesClient, on_kind: Callable[[str], object] = lambda kind: None) -> list[Manifest]:
     """The cluster's objects, scrubbed, and a SnapshotInfo. It is all of them or a SyncError, never a part."""
     taken_at = datetime.now(UTC)
