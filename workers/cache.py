@@ -1,11 +1,16 @@
 """Caches recently used snapshots in this process, since reading a large one takes seconds."""
 
+import math
 import threading
+import time
 from collections import OrderedDict
 from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import NoReturn
 
 from django.conf import settings
+from django.db import Error as DatabaseError
+from django.db import connection
 
 from scheduling.errors import InputError
 from simulator.manifests import ManifestStream
@@ -18,6 +23,7 @@ from workers import heap
 
 LARGE_BYTES = 4 << 20
 _MOST_ENTRIES = 64
+_UNUSED_SECONDS = 120
 # An object may be stored as a few bytes of differences, and is this much larger as JSON.
 _BYTES_AN_OBJECT = 1000
 
@@ -26,6 +32,7 @@ _BYTES_AN_OBJECT = 1000
 class _Entry:
     reading: threading.Lock = field(default_factory=threading.Lock)
     snapshot: Snapshot | None = None
+    used_at: float = math.inf
     size: int = 0
     """Zero for a small snapshot."""
     with_added: tuple[str, Snapshot] | None = None
@@ -55,6 +62,7 @@ def get(snapshot: str | PackedList, added: str | PackedList | None = None) -> Sn
                 forget(digest_of(snapshot))
                 raise
             _make_room(entry)
+        entry.used_at = time.monotonic()
         if added is None:
             return entry.snapshot
         if entry.with_added is None or entry.with_added[0] != digest_of(added):
@@ -76,6 +84,23 @@ def forget(digest: str) -> None:
         objects = [*entry.snapshot.catalog.entries.values()]
         del entry
         heap.free(objects, collect=was_last)
+
+
+def forget_unused(seconds: float = _UNUSED_SECONDS) -> None:
+    """Forget the large snapshots that no cluster has, such as one that another process replaced, once they lie idle."""
+    with _lock:
+        idle = [key for key, entry in _entries.items() if entry.size and time.monotonic() - entry.used_at >= seconds]
+    for digest in idle:
+        if not models.Cluster.objects.filter(snapshot=digest).exists():
+            forget(digest)
+
+
+def tidy_forever() -> NoReturn:
+    while True:
+        time.sleep(_UNUSED_SECONDS / 4)
+        with suppress(DatabaseError):  # Requests and the sweeper report an outage.
+            forget_unused()
+        connection.close()
 
 
 def digest_of(snapshot: str | PackedList) -> str:

@@ -6,12 +6,15 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from typing import Any
 
 # A request gives up the GIL at each query and socket call, and then waits this long for a busy thread to yield it.
 _SWITCH_SECONDS = 0.0002
 _USUAL_SWITCH_SECONDS = sys.getswitchinterval()
 _FREED_AT_ONCE = 500
+_LARGE_CACHE_ENTRIES = 1000
+_LruCache = type(lru_cache(len))
 
 _lock = threading.Lock()
 _busy_threads = 0
@@ -34,18 +37,26 @@ def building() -> Iterator[None]:
 def free(objects: list[Any], *, collect: bool) -> None:
     """Empty the list a little at a time, and return what memory that frees to the operating system.
 
-    `collect` also looks for the cycles that were frozen with them. It takes seconds if as many objects remain.
+    `collect` also frees the cycles and cache entries that came with them. It takes seconds if as many objects remain.
     """
     with _busy():
         while objects:
             del objects[-_FREED_AT_ONCE:]
         if collect:
             gc.unfreeze()
+            _clear_large_caches()
             gc.collect()
             gc.freeze()
     # glibc keeps the freed pages that lie below one in use.
     if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
         trim(0)
+
+
+def _clear_large_caches() -> None:
+    """Python frees memory a megabyte at a time, and the entries that a snapshot left in a cache lie all over it."""
+    for item in gc.get_objects():
+        if type(item) is _LruCache and (item.cache_info().maxsize or 0) >= _LARGE_CACHE_ENTRIES:
+            item.cache_clear()
 
 
 @contextmanager

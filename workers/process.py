@@ -19,7 +19,7 @@ from simulator.store import setup
 setup.start()
 
 from scheduling import kernels  # noqa: E402
-from workers import broker, heap, preloading, runner, sweeper  # noqa: E402
+from workers import broker, cache, heap, preloading, runner, sweeper  # noqa: E402
 
 log = logging.getLogger(__name__)
 
@@ -54,6 +54,7 @@ def _start_child(**_: Any) -> None:
     signal.signal(_SHUT_DOWN, lambda *_: runner.shut_down())
     threading.Thread(target=sweeper.run_forever, name="sweeper", daemon=True).start()
     threading.Thread(target=preloading.run_forever, name="preloading", daemon=True).start()
+    threading.Thread(target=cache.tidy_forever, name="cache", daemon=True).start()
     threading.Thread(target=_die_with, args=(os.getppid(),), name="parent", daemon=True).start()
 
 

@@ -39,10 +39,11 @@ def main(socket_fd: int) -> int:
     _share_connections()
 
     from api.wsgi import application
-    from workers import heap
+    from workers import cache, heap
 
     import_module(settings.ROOT_URLCONF)  # Or the first request would pay for it.
     heap.tune_collector()
+    threading.Thread(target=cache.tidy_forever, name="cache", daemon=True).start()
     config = uvicorn.Config(
         Bridge(application),
         interface="asgi3",

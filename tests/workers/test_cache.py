@@ -1,11 +1,13 @@
 import gc
 import uuid
 import weakref
+from collections import OrderedDict
 from dataclasses import replace
 
 import pytest
 
 from scheduling.errors import InputError
+from scheduling.objects import selectors
 from simulator.store.packing import pack_manifests
 from tests.builders import deployment, node
 from workers import cache
@@ -75,3 +77,11 @@ def test_the_owners_of_pods_are_found_again_only_if_what_is_added_could_change_t
     digest = read(1)
     assert cache.get(digest, packed(node("a"))).owners is cache.get(digest).owners
     assert len(cache.get(digest, packed(node("a"), deployment())).owners.workloads) == 1
+
+
+def test_the_last_large_snapshot_leaves_nothing_in_the_engines_caches(monkeypatch):
+    monkeypatch.setattr(cache, "_entries", OrderedDict())
+    cache.get(snapshot := packed(node("n1"), deployment(), size=10 * MIB))
+    assert selectors._selector_of.cache_info().currsize
+    cache.forget(snapshot.digest)
+    assert not selectors._selector_of.cache_info().currsize

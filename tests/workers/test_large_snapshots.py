@@ -85,6 +85,15 @@ def test_a_worker_leaves_a_snapshot_that_would_take_it_past_its_memory_limit(dig
     assert not cache.holds(digest)
 
 
+def test_an_idle_snapshot_is_forgotten_unless_a_cluster_has_it(api, digest):
+    cache.get(digest)
+    inline = Job.objects.get(pk=api.submit("apps/", {"apps": [deployment()], "snapshot": [node()]})["id"]).snapshot_id
+    cache.forget_unused()
+    assert cache.holds(inline)
+    cache.forget_unused(seconds=0)
+    assert (cache.holds(digest), cache.holds(inline)) == (True, False)
+
+
 def test_a_job_is_passed_to_the_idle_worker_that_has_its_snapshot_but_not_for_ever(api, digest):
     Worker.objects.create(name="other:1", seen_at=timezone.now(), preloaded=digest)
     job_id = api.submit("apps/?cluster=prod", deployment())["id"]
