@@ -9,6 +9,7 @@ from django.http import HttpRequest, QueryDict
 
 from api import bodies
 from api.bodies import BODY, Fields
+from api.cli.values import what_if
 from api.fields import Style, text_fields
 from api.serving import HUNG_UP
 from scheduling.errors import InputError, did_you_mean
@@ -34,7 +35,7 @@ def read_request(request: HttpRequest, spec: QuestionSpec) -> dict[str, Any]:
         asked = typed(fields, spec.request)
         if large:
             asked["snapshot"] = uploads.read_snapshot(large, (asked | query).get("workloadKinds"))
-    elif _is_blank(body) and (not spec.subjects or not query.keys().isdisjoint(spec.subjects)):
+    elif _is_blank(body) and (not spec.subjects or not query.keys().isdisjoint((*spec.subjects, "whatIf"))):
         asked = {}
     else:
         asked = uploads.read_request(body, query.get("workloadKinds"))
@@ -118,6 +119,8 @@ def price_fields(values: list[tuple[str, bytes]]) -> dict[str, Any]:
 
 def read_value(name: str, style: Style, values: list[tuple[str, bytes]]) -> Any:
     """Return one field's value. Each of `values` is the name that errors call it by, and what was sent."""
+    if name == "whatIf":
+        return what_if([_text(data, source) for source, data in values], name)
     if style is Style.MANIFESTS:
         return [manifest for source, data in values for manifest in read_manifests(documents(data, source), source)]
     if style is Style.OBJECTS:

@@ -13,6 +13,7 @@ import click
 
 from api.cli import files, live, values
 from api.cli.failures import DOES_NOT_FIT, exit_codes
+from api.cli.follow_up import FILE_HAS_KIND, command_for
 from api.cli.kubectl import AS_PLUGIN
 from api.cli.output.formats import FORMATS, print_report
 from api.cli.progress import Progress
@@ -54,6 +55,7 @@ class Options:
     kubernetes_version: str | None
     feature_gates: tuple[str, ...]
     kinds: tuple[str, ...]
+    what_if: tuple[str, ...]
     scheduler: str | None = None
     current_context: bool = False
     """Whether the cluster is that of the kubeconfig's current context, as it is for a kubectl plugin."""
@@ -81,6 +83,7 @@ _OPTIONS = [
     ),
     _option("--prices", metavar="FILE", help="A CSV of instance types or groups, and prices an hour."),
     _option("--currency", metavar="CODE", help="Of your own prices.  [default: USD]"),
+    _option("--what-if", metavar="LIST", multiple=True, help="Such as autoscalers=max,growth=30%,recommendations."),
     _SCHEDULER,
     _option("--kinds", metavar="FILE", multiple=True, help="Descriptions of your own kinds that make pods."),
     _option("--kubernetes-version", metavar="VERSION", help="Such as 1.33.  [default: the cluster's]"),
@@ -145,6 +148,7 @@ def _request(kind: str, options: Options, own: Json) -> Json:
     request = files.request_in(options.filename)
     if click.get_current_context().meta.get(AS_PLUGIN):
         options = _with_kubectls_defaults(options, request)
+    click.get_current_context().meta[FILE_HAS_KIND] = "kind" in request
     if request.setdefault("kind", kind) != kind:
         raise InputError(f'the request asks "{request["kind"]}", but the command asks "{kind}".', field="kind")
     flags = own | {
@@ -154,6 +158,7 @@ def _request(kind: str, options: Options, own: Json) -> Json:
         "scheduler": options.scheduler and values.scheduler(options.scheduler),
         "kubernetesVersion": options.kubernetes_version,
         "featureGates": values.feature_gates(options.feature_gates),
+        "whatIf": values.what_if(options.what_if),
         "seed": options.seed,
         "tieBreak": options.tie_break,
         "order": options.order,
@@ -168,7 +173,7 @@ def _request(kind: str, options: Options, own: Json) -> Json:
     for name, value in flags.items():
         if value in (None, [], {}):
             continue
-        if name in ("featureGates", "prices") and isinstance(request.get(name), dict):
+        if name in ("featureGates", "whatIf", "prices") and isinstance(request.get(name), dict):
             request[name] = request[name] | value
             continue
         adds = name in ("apps", "nodeGroups", "workloads", "allow") and isinstance(request.get(name), list)
@@ -220,7 +225,8 @@ def _answer(request: Json, options: Options) -> tuple[Json, str | None]:
 
 def _print(data: Json, report: Report, snapshot_at: str | None, options: Options) -> None:
     try:
-        print_report(with_verdicts(data), report, options.output, options.verbose)
+        command = command_for(report.follow_up, _OPTIONS) if report.follow_up else None
+        print_report(with_verdicts(data), report, options.output, options.verbose, command)
         sys.stdout.flush()
     except BrokenPipeError:
         # `| head` has seen enough. The verdict is still the exit code.

@@ -35,6 +35,19 @@ _targets = click.argument("targets", nargs=-1, metavar="[KIND/NAME]...")
 _pod_set = click.option("--pod-set", metavar="NAME", help="Which pod set, if a custom kind has several.")
 
 
+def _count_options(function: F) -> F:
+    for option in (
+        click.option("--workloads", metavar="JSON|FILE", help="A list of workloads, each with its own `replicas`."),
+        click.option(
+            "--replicas", type=click.IntRange(0), metavar="N", help="The new count, today's replicas included."
+        ),
+        _pod_set,
+        _targets,
+    ):
+        function = option(function)
+    return function
+
+
 def _size_options(function: F) -> F:
     for option in (
         click.option("--limits", metavar="LIST", multiple=True, help="Limits, such as memory=4Gi."),
@@ -63,19 +76,15 @@ def apps(options: Options) -> Json:
 
 
 @_gives("workloads")
-@_targets
-@_pod_set
-@click.option("--replicas", type=click.IntRange(0), metavar="N", help="The new count, today's replicas included.")
-def horizontal(options: Options, targets: tuple[str, ...], replicas: int | None, pod_set: str | None) -> Json:
+@_count_options
+def horizontal(options: Options, **counts: Any) -> Json:
     """
     Name them, or give -f their manifests with new `replicas`, or an HPA.
 
     \b
     kubefit horizontal deployment/web -n shop --replicas 40 --snapshot cluster.json
     """
-    if bool(targets) != (replicas is not None):
-        raise click.UsageError("A workload and --replicas go together, as in: deployment/web --replicas 40")
-    return {"workloads": [target | {"replicas": replicas} for target in _workloads(options, targets, pod_set)]}
+    return {"workloads": _counts(options, **counts)}
 
 
 @_gives("workloads")
@@ -99,9 +108,10 @@ def vertical(
     return {"workloads": [target | {"containers": containers} for target in _workloads(options, targets, pod_set)]}
 
 
-@_gives("maxUtilization")
+@_gives("maxUtilization", "workloads")
+@_count_options
 @click.option("--max-utilization", metavar="LIST", multiple=True, help="Such as cpu=80%, or 80% for cpu and memory.")
-def prediction(options: Options, max_utilization: tuple[str, ...]) -> Json:
+def prediction(options: Options, max_utilization: tuple[str, ...], **counts: Any) -> Json:
     """
     Each --node-group is a type to choose from, or a pattern of types. With several, the answer is the cheapest mix.
 
@@ -110,8 +120,10 @@ def prediction(options: Options, max_utilization: tuple[str, ...]) -> Json:
     kubefit prediction --snapshot cluster.json -f shop.yaml \\
       --node-group general,cpu=16,memory=64Gi,price=0.77 \\
       --node-group memory,like=node-7,price=2.02,max=10
+    kubefit prediction deployment/web --replicas 40 --context prod --node-group more,like=node-7
+    kubefit prediction --what-if autoscalers=max --context prod --node-group more,like=node-7
     """
-    return {"maxUtilization": values.utilization(max_utilization)}
+    return {"maxUtilization": values.utilization(max_utilization), "workloads": _counts(options, **counts)}
 
 
 @_gives()
@@ -156,6 +168,15 @@ def compare(options: Options, schedulers: tuple[str, ...]) -> Json:
     kubefit compare --scheduler default --scheduler binpack --snapshot cluster.json -f shop.yaml
     """
     return {"schedulers": values.schedulers(schedulers)}
+
+
+def _counts(
+    options: Options, targets: tuple[str, ...], replicas: int | None, pod_set: str | None, workloads: str | None
+) -> list[Json]:
+    if bool(targets) != (replicas is not None):
+        raise click.UsageError("A workload and --replicas go together, as in: deployment/web --replicas 40")
+    named = [target | {"replicas": replicas} for target in _workloads(options, targets, pod_set)]
+    return named + (values.objects(workloads, "--workloads") if workloads else [])
 
 
 def _workloads(options: Options, targets: tuple[str, ...], pod_set: str | None) -> list[Json]:

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
@@ -103,6 +104,28 @@ def feature_gates(texts: Iterable[str]) -> dict[str, bool]:
     return gates
 
 
+def what_if(texts: Iterable[str], field: str = "--what-if") -> Json:
+    """Parse `autoscalers=max,growth=1.3,recommendations`, or JSON. The request's own checks find what else is wrong."""
+    found: Json = {}
+    for text in texts:
+        if text.lstrip().startswith("{"):
+            found |= read_documents(text, field)[0]
+            continue
+        for name, equals, value in (map(str.strip, part.partition("=")) for part in text.split(",") if part.strip()):
+            if name in ("min", "max") and not equals:
+                raise InputError(f'"{name}" needs its name. Write autoscalers={name}.', field=field)
+            switch = _BOOLEANS.get(value.lower() or "true", value) if name == "recommendations" else value
+            found[name] = growth(value, field) if name == "growth" else switch
+    return found
+
+
+def growth(text: str, field: str | None = None) -> float:
+    """Parse a factor such as `1.3`, or the same as `30%` more."""
+    if not re.fullmatch(r"[-+]?([0-9]{1,9}(\.[0-9]{0,17})?|\.[0-9]{1,17})%?", text):
+        raise InputError(f'"{text[:60]}" is neither a factor such as 1.3 nor a growth such as 30%.', field=field)
+    return float(1 + Decimal(text[:-1]) / 100 if text.endswith("%") else text)
+
+
 def utilization(texts: Iterable[str]) -> dict[str, float]:
     """Parse `cpu=80%`, `cpu=0.8`, or a bare share that applies to both cpu and memory."""
     named = (text if "=" in text else f"cpu={text},memory={text}" for text in texts)
@@ -116,6 +139,12 @@ def workload_kinds(paths: Iterable[str], earlier: Any = None) -> list[Any]:
     """Return the descriptions in these files, after the `earlier` ones of a request."""
     documents = read_documents(earlier, "workloadKinds") if isinstance(earlier, str) else [earlier or []]
     documents += [document for path in paths for document in files.documents_in(path)]
+    return [entry for own in documents for entry in (own if isinstance(own, list) else [own])]
+
+
+def objects(text: str, flag: str) -> list[Any]:
+    """Return the objects in JSON text, or in the file that `text` names."""
+    documents = read_documents(text, flag) if text.lstrip().startswith(("[", "{")) else files.documents_in(text)
     return [entry for own in documents for entry in (own if isinstance(own, list) else [own])]
 
 

@@ -33,7 +33,7 @@ _OWN_FIELDS: dict[str, Json] = {
     "vertical": {"workloads": [{"name": "web", "containers": [{"resources": {"requests": {"cpu": "3"}}}]}]},
     "prediction": {"nodeGroups": [{"name": "more", "like": NODE_NAME, "price": 0.2}], "apps": [_deployment("api", 20)]},
     "capacity": {"apps": [_deployment("api", 1)]},
-    "drain": {"each": "zone"},
+    "drain": {"each": "zone", "whatIf": {"growth": 1.5}},
     "compare": {"schedulers": {"now": "default", "packed": "binpack"}, "apps": [_deployment("api", 3)]},
 }
 

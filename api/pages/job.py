@@ -41,10 +41,12 @@ def _report(request: Request, job: Job, report: Report) -> Json:
     utilization = gauges.gauges(report.utilization)
     nodes = list(reports.nodes(job, NodeSummary))
     preempted = sorted(report.preempted, key=lambda row: row.to_node is not None)
+    changes = report.what_if.changed if report.what_if else []
     return {
         "report": report,
         "workloads": listing(request, "workloads", workloads, 10, _reference, _workload),
         "troubled": listing(request, "why", troubled, 5, _reference, _workload),
+        "assumed": listing(request, "assumed", changes, 10, lambda change: str(change.ref)),
         "queues": listing(request, "queues", report.queues or [], 10, lambda row: f"{row.queue} {row.flavor}"),
         "gauges": utilization,
         "map": gauges.node_map(request, nodes, [gauge.resource for gauge in utilization], job_lists.node_url(job)),

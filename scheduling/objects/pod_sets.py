@@ -42,6 +42,8 @@ class PodSet:
     """Whether its object sets `scale`. One that leaves it out keeps what it has in the cluster."""
     most: int | None = None
     """The highest `scale` that the operator's own autoscaler may choose."""
+    least: int | None = None
+    """The lowest that it may choose."""
     running: PodSpec | None = None
     """What its pods look like in the snapshot, if that shows it."""
     is_dropped: bool = False

@@ -16,7 +16,7 @@ from scheduling.object_store import ObjectStore
 from scheduling.objects.base import ApiObject, Metadata, Namespace, ObjectRef
 from scheduling.objects.gangs import GangObject
 from scheduling.objects.pod import Pod, PodTemplate
-from scheduling.objects.pod_sets import pod_set_of
+from scheduling.objects.pod_sets import as_reported, pod_set_of
 from scheduling.objects.requests import pod_limits
 from scheduling.objects.volumes import PersistentVolume, PersistentVolumeClaim, StorageClass
 from scheduling.objects.workloads import ReplicaSet, StatefulSet, Workload
@@ -55,6 +55,8 @@ class ApiServer:
         """By workload, why its last pod was not created."""
         self.alterations: Mapping[ObjectRef, Callable[[PodTemplate], PodTemplate]] = {}
         """By workload, a change to its new pods once they are admitted, as a webhook would make one."""
+        self.recommended: Mapping[ObjectRef, Callable[[PodTemplate], PodTemplate]] = {}
+        """By the target of a VPA, the size that `whatIf` gives its pods. It comes before `alterations`."""
         self.used_up: dict[ObjectRef, Pod] = {}
         """By workload, the placeholders that have served their purpose. Forks share it, so replace it."""
         self.departures = 0
@@ -143,7 +145,12 @@ class ApiServer:
         return self.altered(admitted, workload)
 
     def altered(self, template: PodTemplate, workload: ObjectRef) -> PodTemplate:
+        if self.recommended and (size := self.size_for(workload)):
+            template = size(template)
         return self.alterations[workload](template) if workload in self.alterations else template
+
+    def size_for(self, workload: ObjectRef) -> Callable[[PodTemplate], PodTemplate] | None:
+        return self.recommended.get(workload) or self.recommended.get(as_reported(workload))
 
     def claim_name(self, namespace: str, name: str) -> bool:
         """Reserve a pod name. Return False if it is taken."""

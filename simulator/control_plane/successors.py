@@ -135,4 +135,5 @@ def _sibling_of_size(server: ApiServer, pod: Pod, written: PodSpec) -> Pod | Non
 def _is_autoscaled(server: ApiServer, pod: Pod) -> bool:
     autoscalers = server.cluster.objects.derived(VerticalPodAutoscaler, by_target)
     own = autoscalers.get(pod.workload) or autoscalers.get(as_reported(pod.workload)) or []
-    return VPA_ANNOTATION in pod.annotations or any(autoscaler.sizes_new_pods for autoscaler in own)
+    is_sized = VPA_ANNOTATION in pod.annotations or server.size_for(pod.workload) is not None
+    return is_sized or any(autoscaler.sizes_new_pods for autoscaler in own)

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from scheduling.objects.workloads import Workload
 from simulator.api_server import ApiServer
-from simulator.api_server.updates import Update
+from simulator.api_server.updates import Update, unchanged
 from simulator.controllers.controller import ReconcileMode, WorkloadController
 from simulator.kinds import traits_of
 from simulator.kueue.managed import as_queued
@@ -23,6 +23,14 @@ def controller_for(
         if workload.spec.replicas is None and traits.scalable:
             workload = with_replicas(workload, live_replicas(server, workload))
     return _controller_class(traits.controller)(server, workload, mode, update or Update(workload))
+
+
+def scaling_controller(server: ApiServer, workload: Workload) -> WorkloadController:
+    """Return the controller that scales a workload. A rollout that is under way goes on at the new count."""
+    live = server.snapshot.owners.workloads.get(workload.ref)
+    if live and live.spec.template is workload.spec.template:
+        return controller_for(server, workload, ReconcileMode.ROLL, unchanged(server.snapshot, live))
+    return controller_for(server, workload, ReconcileMode.SCALE)
 
 
 def with_replicas(workload: Workload, replicas: int) -> Workload:

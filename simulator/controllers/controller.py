@@ -11,7 +11,8 @@ from msgspec.structs import replace
 from scheduling.framework import Cause
 from scheduling.framework.diagnosis import Failure
 from scheduling.objects.base import ObjectRef
-from scheduling.objects.pod import Pod
+from scheduling.objects.pod import Pod, PodTemplate
+from scheduling.objects.pod_spec import PodSpec
 from scheduling.objects.workloads import Workload
 from scheduling.text import counted
 from simulator import devices
@@ -204,6 +205,24 @@ class KeptPodController(Controller):
     def __init__(self, server: ApiServer, pod: Pod) -> None:
         super().__init__(server)
         self.ref, self.desired, self._pod = pod.ref, 1, pod
+
+    def reconcile(self) -> list[Pod]:
+        return []
+
+    def sample(self) -> Pod:
+        return self._pod
+
+
+class KeptPodsController(Controller):
+    """A controller that only counts the pods of a workload whose count does not change."""
+
+    def __init__(self, server: ApiServer, workload: ObjectRef, desired: int) -> None:
+        super().__init__(server)
+        self.ref, self.desired = workload, desired
+        pods = server.pods_of(workload) or server.snapshot.state.members.read(workload)
+        self._pod = next(iter(pods.values()), None) or Pod(
+            workload.name, PodTemplate(workload.namespace, {}, PodSpec())
+        )
 
     def reconcile(self) -> list[Pod]:
         return []

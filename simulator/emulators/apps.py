@@ -3,12 +3,13 @@
 from typing import TypeVar
 
 from scheduling.objects.base import ObjectRef
-from simulator.control_plane import ControlPlane
+from simulator.control_plane import ControlPlane, Progress
 from simulator.schema.questions import AppsRequest
 from simulator.schema.request import Request
 from simulator.simulation.change import Change
 from simulator.simulation.context import SimulationContext
-from simulator.simulation.result import WorkloadResult
+from simulator.simulation.follow_up import follow_up
+from simulator.simulation.result import Result, WorkloadResult
 
 R = TypeVar("R", bound=Request)
 
@@ -20,8 +21,16 @@ class Apps(Change[R]):
         super().__init__(context)
         # A change to a ConfigMap alone has to pass a gate, but it gives `compare` nothing to compare.
         # Nodes alone were meant as the snapshot.
-        if context.request.kind != "apps" or context.apps.catalog.counts().keys() <= {"Node"}:
+        needs_more = context.request.kind != "apps" or context.apps.catalog.counts().keys() <= {"Node"}
+        if needs_more and not context.request.what_if:
             context.apps.require_something()
+
+    def solve(self, progress: Progress | None) -> Result:
+        result, request = super().solve(progress), self.context.request
+        # A prediction restarts nothing, so it would answer another question.
+        if request.what_if and not (isinstance(request, AppsRequest) and request.restart):
+            result.follow_up = follow_up(request, result)
+        return result
 
     def apply(self, plane: ControlPlane, only: ObjectRef | None = None) -> list[WorkloadResult]:
         request = self.context.request

@@ -2,28 +2,26 @@
 
 from scheduling.errors import InputError
 from scheduling.notices import Notice
-from scheduling.objects.autoscalers import Autoscaler, HorizontalPodAutoscaler, ScaledObject, Target
 from scheduling.objects.base import ObjectRef
 from scheduling.objects.pod import Pod
 from scheduling.objects.pod_sets import PodSetRef, as_reported, pod_set_of
 from scheduling.objects.workloads import Workload
 from scheduling.text import listed
 from simulator.api_server import ApiServer
-from simulator.api_server.updates import unchanged
-from simulator.control_plane import ControlPlane
-from simulator.controllers import controller_for, with_replicas
+from simulator.control_plane import ControlPlane, Progress
+from simulator.controllers import scaling_controller, with_replicas
 from simulator.controllers.autoscalers import autoscalers_in, within_bounds
-from simulator.controllers.controller import Controller, ReconcileMode
+from simulator.controllers.controller import Controller
 from simulator.kinds import WORKLOAD_KINDS, traits_of
-from simulator.operators.expansion import Expansion, ref_of, with_template
+from simulator.operators.expansion import Expansion
 from simulator.schema.questions import ScalingRequest
-from simulator.simulation.application import check_pod_count, require_containers
+from simulator.simulation.application import check_pod_count, completed
 from simulator.simulation.change import Change
 from simulator.simulation.context import SimulationContext
-from simulator.simulation.custom import default_scales
-from simulator.simulation.result import WorkloadResult
-from simulator.simulation.targets import Targets, completed, outgrown, pod_sets_named
-from simulator.snapshot.custom import CustomId
+from simulator.simulation.counts import check_scalable, named_counts, peak_counts
+from simulator.simulation.follow_up import follow_up
+from simulator.simulation.result import Result, WorkloadResult
+from simulator.simulation.targets import Targets, outgrown
 
 
 class Horizontal(Change[ScalingRequest]):
@@ -31,28 +29,39 @@ class Horizontal(Change[ScalingRequest]):
 
     def __init__(self, context: SimulationContext[ScalingRequest]) -> None:
         super().__init__(context)
-        self._targets = targets = Targets(context, (kind for kind in WORKLOAD_KINDS if kind.scalable))
-        self._scales: dict[CustomId, tuple[Expansion, dict[str, int]]] = {}
-        """By custom object, the counts of its pod sets."""
-        counts = self._counts()
-        if not counts and not self._scales:
+        targets = Targets(context, (kind for kind in WORKLOAD_KINDS if kind.scalable))
+        custom, what_if = context.apps.custom, context.apps.what_if
+        peaks, named = peak_counts(targets, context.apps.catalog), named_counts(targets, "horizontal")
+        counts = peaks | named
+        if not counts:
             targets.require_in_cluster(list(targets.written.values()))
-        named = {ref: with_replicas(workload, replicas) for ref, (workload, replicas) in counts.items()}
-        self.workloads = {ref: completed(given, context.snapshot) for ref, given in (targets.written | named).items()}
+        if what_if:
+            what_if.set_counts(named)
+        given = targets.written | {ref: with_replicas(*count) for ref, count in counts.workloads.items()}
+        self.workloads = {ref: what_if.scaled(completed(own, context.snapshot)) for ref, own in given.items()}
         self._doubts: list[Notice] = []
-        for expansion, scales in self._scales.values():
-            scaled = context.apps.custom.scaled(expansion, scales)
-            self.workloads = {ref: own for ref, own in self.workloads.items() if not _is_of(ref, expansion)}
-            self.workloads |= {workload.ref: self._as_it_runs(workload, scaled) for workload in scaled.workloads}
-            self._doubts += [notice for notice in scaled.notices if notice.unmodelled]
-        if not self.workloads and not context.apps.custom.uncounted:
+        for key, expansion in (custom.given | {key: own for key, (own, _) in counts.pod_sets.items()}).items():
+            scales = counts.scales_of(expansion)
+            scaled = what_if.scaled_object(custom.scaled(expansion, scales) if scales else expansion)
+            if scaled is not expansion:
+                pod_sets = scaled.workloads if key in custom.given else custom.as_they_run(scaled)
+                self.workloads = {ref: own for ref, own in self.workloads.items() if not _is_of(ref, expansion)}
+                self.workloads |= {workload.ref: workload for workload in pod_sets}
+                self._doubts += [notice for notice in scaled.notices if notice.unmodelled]
+        if not self.workloads and not custom.uncounted and not what_if:
             raise InputError("has nothing to scale. Give workloads, or apps with replicas or an HPA.", object="request")
         for workload in self.workloads.values():
-            self._check(workload)
+            check_scalable(workload, targets, context.snapshot)
         check_pod_count(sum(scaled.replicas for scaled in self.workloads.values()), list(self.workloads.values()))
 
+    def solve(self, progress: Progress | None) -> Result:
+        result = super().solve(progress)
+        result.follow_up = follow_up(self.context.request, result, self.workloads.values())
+        return result
+
     def apply(self, plane: ControlPlane, only: ObjectRef | None = None) -> list[WorkloadResult]:
-        server = plane.server
+        server, what_if = plane.server, self.context.apps.what_if
+        resized = what_if.resize(plane, only)
         autoscalers = autoscalers_in(server.cluster.objects)
         controllers: list[Controller] = []
         for notice in self._doubts:
@@ -74,8 +83,9 @@ class Horizontal(Change[ScalingRequest]):
             if autoscaler and (bounded := within_bounds(count, autoscaler)) != count:
                 message = f"Its {autoscaler.kind} {autoscaler.name} would set it back to {bounded}."
                 server.history.warn(workload.ref, message)
-            controllers.append(self._controller(server, workload))
+            controllers.append(scaling_controller(server, workload))
         controllers += self.context.apps.bare_pod_controllers(server, only).values()
+        controllers += what_if.controllers(server, resized, only, but=controllers)
         existing = {controller: _present(controller) for controller in controllers}
         # Those that shrink go first, so that the quota they free is there for the others.
         plane.run(sorted(controllers, key=lambda controller: len(existing[controller]) <= controller.desired))
@@ -83,78 +93,6 @@ class Horizontal(Change[ScalingRequest]):
         for result, pods in zip(workloads, existing.values(), strict=True):
             result.current = sum(bool(pod.node) for pod in pods)
         return workloads
-
-    def _controller(self, server: ApiServer, workload: Workload) -> Controller:
-        """Return the controller that scales a workload. A rollout that is under way goes on at the new count."""
-        live = server.snapshot.owners.workloads.get(workload.ref)
-        if live and live.spec.template is workload.spec.template:
-            return controller_for(server, workload, ReconcileMode.ROLL, unchanged(server.snapshot, live))
-        return controller_for(server, workload, ReconcileMode.SCALE)
-
-    def _as_it_runs(self, pod_set: Workload, scaled: Expansion) -> Workload:
-        """Return a scaled pod set with the template that it has in the cluster, unless the apps give one."""
-        live = self.context.snapshot.owners.workloads.get(pod_set.ref)
-        if live is None or scaled.owner.id in self.context.apps.custom.given:
-            return pod_set
-        return with_template(pod_set, live.spec.template)
-
-    def _scale(self, expansion: Expansion, count: int, pod_set: str | None, about: str, field: str) -> None:
-        """Record the count of a custom object's pod set, or with no name of what scaling the object sets."""
-        title, shared = expansion.owner.ref.title, default_scales(expansion)
-        names = [ref_of(own).pod_set.name for own in pod_sets_named(expansion, pod_set, field)]
-        scalable = [own.name for own in expansion.owner.pod_sets if own.scale is not None and own.name in names]
-        if not scalable:
-            what = f"the pod set {names[0]} of {title}" if pod_set else title
-            raise InputError(f"{what} has no count that can be scaled.", object=about, field=field)
-        if pod_set is None and not shared:
-            problem = f"{title} has several counts ({listed(dict.fromkeys(scalable), most=10)}). Name one in `podSet`."
-            raise InputError(problem, object=about, field=field)
-        _, scales = self._scales.setdefault(expansion.owner.id, (expansion, {}))
-        scales.update(dict.fromkeys(shared if scalable[0] in shared else scalable, count))
-
-    def _counts(self) -> dict[ObjectRef, tuple[Workload, int]]:
-        """Return the counts that override a manifest's `replicas`. An entry of `workloads` wins over an HPA."""
-        counts: dict[ObjectRef, tuple[Workload, int]] = {}
-        peaks: dict[ObjectRef, int] = {}
-        catalog = self.context.apps.catalog
-        autoscalers: list[Autoscaler] = [*catalog.all(HorizontalPodAutoscaler), *catalog.all(ScaledObject)]
-        for autoscaler in autoscalers:
-            target = Target(autoscaler.target.kind, autoscaler.target.name)
-            where = autoscaler.title, "spec.scaleTargetRef"
-            custom = self._targets.custom(*autoscaler.target, *where)
-            found = custom or self._targets.of_autoscaler(autoscaler, target, "spec.scaleTargetRef")
-            if (most := autoscaler.bounds[1]) is None:
-                raise InputError("is missing.", object=autoscaler.title, field="spec.maxReplicas")
-            peaks[autoscaler.target] = most = max(most, peaks.get(autoscaler.target, 0))
-            if isinstance(found, Expansion):
-                self._scale(found, most, None, *where)
-            else:
-                counts[found.ref] = found, most
-        for field, change in self._targets.listed():
-            custom = self._targets.custom(change.kind, change.namespace or "", change.name, "request", field)
-            found = custom or self._targets.of_entry(change, field)
-            if change.containers:
-                raise InputError(
-                    "belongs to vertical, not to horizontal.", object="request", field=f"{field}.containers"
-                )
-            if change.replicas is None:
-                raise InputError('needs the field "replicas".', object="request", field=field)
-            if isinstance(found, Expansion):
-                self._scale(found, change.replicas, change.pod_set, "request", field)
-            else:
-                counts[found.ref] = found, change.replicas
-        return counts
-
-    def _check(self, workload: Workload) -> None:
-        if pod_set_of(workload.ref):
-            return
-        if workload.ref in self._targets.written:
-            require_containers(workload.spec.template.spec, workload.title, "spec.template.spec")
-        elif traits_of(workload.kind).has_ordinals and workload.ref not in self.context.snapshot.owners.workloads:
-            pods: list[Pod] = self._targets.pods(workload)
-            if any(pod.claim_names for pod in pods):
-                problem = "is not in the snapshot, and its pods do not tell which claims a new one needs. Add it."
-                raise InputError(problem, object=workload.title)
 
 
 def _is_of(workload: ObjectRef, expansion: Expansion) -> bool:

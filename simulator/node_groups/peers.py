@@ -37,6 +37,10 @@ _OF_A_PLACE = re.compile(r"(zone|zone-?id|region|availability-domain)$", re.IGNO
 _OF_A_NODE = re.compile(r"(node|host|instance)[-_]?(name|id)?$", re.IGNORECASE)
 
 
+def is_worker(node: Node) -> bool:
+    return node.labels.keys().isdisjoint(_CONTROL_PLANE)
+
+
 class Label:
     """A node label, with what its values across the cluster show it to stand for."""
 
@@ -73,7 +77,7 @@ class Peers:
         self.cluster = cluster
         self.real = real = [node for node in cluster.all(Node) if not node.is_virtual]
         real = [node for node in real if not node.group] or real
-        workers = [node for node in real if node.labels.keys().isdisjoint(_CONTROL_PLANE)]
+        workers = [node for node in real if is_worker(node)]
         self.are_workers = bool(workers)
         """False where there are only control-plane nodes to learn from."""
         nodes = workers or real

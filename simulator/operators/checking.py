@@ -112,7 +112,8 @@ class _Check:
             *(("name", _Text), ("pod_names", _Text), ("runs_as", RunsAs), ("scales", Scalable)),
             *(("update", UpdateMode), ("ordered", bool | Literal["OrderedReady", "Parallel"])),
             *(("max_surge", _Share), ("max_unavailable", _Share), ("partition", _Share)),
-            *(("first_ordinal", Count), ("autoscales_to", Count), ("selector", LabelSelector)),
+            *(("first_ordinal", Count), ("selector", LabelSelector)),
+            *(("autoscales_from", Count), ("autoscales_to", Count)),
             *(("template", PodTemplateSpec), ("claim_templates", tuple[ClaimTemplate, ...])),
         ):
             self.value(getattr(pod_set, field), view, f"{at}.{_as_written(field)}")

@@ -72,6 +72,7 @@ class PodSetDescription(Conditional, frozen=True):
     count: Value = 1
     groups: Value = None
     scales: Value = None
+    autoscales_from: Value = None
     autoscales_to: Value = None
     template: Value = None
     container_name: str = ""

@@ -94,7 +94,9 @@ def expand(kind: KindDescription, unexpanded: CustomWorkload, find: Find, scales
     # An object without pods is still a workload of the report.
     parts = parts or [_Part(PodSet("pods", 0, PodTemplateSpec(), stem=ref.name), "Deployment", WorkloadSpec())]
     if is_stopped or finished:
-        parts = [part._replace(pod_set=changed(part.pod_set, count=0, scale=None, most=None)) for part in parts]
+        parts = [
+            part._replace(pod_set=changed(part.pod_set, count=0, scale=None, most=None, least=None)) for part in parts
+        ]
     if twice := [
         name for (name, _), times in Counter((p.pod_set.name, p.pod_set.group) for p in parts).items() if times > 1
     ]:
@@ -209,6 +211,7 @@ def _parts(kind: KindDescription, description: PodSetDescription, scope: Scope, 
             scale={"count": stated, "groups": repeats, "never": None}[scalable],
             states_scale=scope.states(groups if scalable == "groups" else description.count),
             most=own.number(description.autoscales_to) or None,
+            least=own.number(description.autoscales_from),
         )
         ordinals = Ordinals(own.number(description.first_ordinal) or 0)
         yield _Part(pod_set, runs_as, replace(spec, template=pods, selector=chosen, ordinals=ordinals))

@@ -31,8 +31,8 @@ KEPT = "kubefit.io/kept"
 """The field in which a scrubbed object has a checksum of each path that it was cut down to."""
 _PRESENT = "present"
 """What is stored in place of a text of which a description only asks whether it is there."""
-_PLAIN_FIELDS = """name runs_as count groups scales autoscales_to pod_names first_ordinal ordered update max_surge
-    max_unavailable partition"""
+_PLAIN_FIELDS = """name runs_as count groups scales autoscales_from autoscales_to pod_names first_ordinal ordered
+    update max_surge max_unavailable partition"""
 
 
 class Presence:

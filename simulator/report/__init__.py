@@ -58,15 +58,18 @@ def write_report(context: SimulationContext[Request], result: Result) -> Report:
     workloads = by_object(result.workloads, _workload)
     for row, own in zip(workloads, together(result.workloads), strict=True) if plane.kueue else ():
         row.queue = queue_of(plane, own)
+    what_if = context.apps.what_if.report()
     return context.spec.report(
         verdict=verdict_of(fits, not gaps),
         fits=fits,
         complete=not gaps,
-        summary=summarise(result, gaps, allowed),
+        summary=summarise(result, gaps, allowed, what_if),
         kubernetes_version=context.kubernetes.name,
         feature_gates={gate: on for gate, on in context.request.feature_gates.items() if gate in GATES} or UNSET,
+        what_if=what_if,
         workloads=workloads,
         section=result.section,
+        follow_up=result.follow_up,
         trials=result.trials,
         placements=_placements(history.placements),
         preempted=[_preempted(plane, preemption) for preemption in history.preemptions],

@@ -36,6 +36,7 @@ def notices_of_other_controllers(context: SimulationContext[Request], result: Re
         source = applied.get(workload.ref) or snapshot.owners.workloads.get(workload.ref)
         # A pod that only moves has been let in by its queue, its quotas and its namespace already.
         is_admitted = context.request.kind == "drain" and workload.ref not in context.apps.catalog.entries
+        is_admitted = is_admitted and not context.apps.what_if.touches(workload.ref)
         settings = _settings_of(workload, source)
         # A suspended Job wants no pods, but its queue will resume it.
         if not is_admitted and (workload.desired or (source and source.spec.suspend)):
@@ -91,6 +92,8 @@ def _resize_notices(
         target, is_given = autoscaler.target, autoscaler.ref in given
         if is_given and kind == "vertical":
             continue  # Its recommendation is the question.
+        if target in context.apps.what_if.recommendations.by_target:
+            continue
         stored = snapshot.objects.get(VerticalPodAutoscaler, autoscaler.name, autoscaler.namespace)
         if stored and not autoscaler.status.recommendation.container_recommendations:
             autoscaler = replace(autoscaler, status=stored.status)

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from scheduling.notices import Notice
 from scheduling.text import counted, listed, shown
+from simulator.schema.report import WhatIfReport
 from simulator.simulation.result import Result, WorkloadResult, most_telling, together
 
 _MOST_WORKLOADS = 3
@@ -11,7 +12,7 @@ _MOST_CAUSES = 3
 _LONGEST_REFUSAL = 300
 
 
-def summarise(result: Result, gaps: Sequence[Notice], allowed: Sequence[Notice]) -> str:
+def summarise(result: Result, gaps: Sequence[Notice], allowed: Sequence[Notice], what_if: WhatIfReport | None) -> str:
     """Return the summary. Where the pods that were counted all fit, whatever overrules that comes first."""
     headline = result.headline or pod_count(result.workloads)
     opening, preemption = [*_refusals(result)], [*_preemption(result)]
@@ -26,7 +27,7 @@ def summarise(result: Result, gaps: Sequence[Notice], allowed: Sequence[Notice])
         headline = apart_from_that(headline)
     if allowed:
         closing.append(f"Not modelled, but allowed: {_subjects(allowed)}.")
-    return " ".join([*opening, headline, *_troubles(result), *preemption, *_odds(result), *closing])
+    return " ".join([*opening, headline, *_troubles(result), *preemption, *_odds(result), *_assumed(what_if), *closing])
 
 
 def apart_from_that(sentence: str) -> str:
@@ -74,6 +75,13 @@ def _odds(result: Result) -> Iterator[str]:
     if trials and trials.run > 1:
         worst = "" if trials.fit == trials.run else "; this is the worst"
         yield f"It fits in {trials.fit} of {trials.run} runs{worst}."
+
+
+def _assumed(what_if: WhatIfReport | None) -> Iterator[str]:
+    if what_if:
+        changed = len({change.ref for change in what_if.changed})
+        effect = counted(changed, "workload") if changed else "nothing"
+        yield f"This assumes {what_if.in_words}, which changes {effect}."
 
 
 def _refusals(result: Result) -> Iterator[str]:

@@ -94,7 +94,7 @@ class VerticalSection(ResizeCounts):
     pods: list[ResizedPod]
 
 
-class PredictionRequest(Request, frozen=True):
+class PredictionRequest(ScalingRequest, frozen=True):
     """A request for the nodes to add."""
 
     max_utilization: dict[str, Annotated[float, Meta(gt=0, le=1)]] = {}
@@ -266,6 +266,7 @@ _SPECS = (
         runner="simulator.emulators.prediction:Prediction",
         request=PredictionRequest,
         section=PredictionSection | None,
+        subjects=("workloads", "apps"),
         chooses_node_counts=True,
     ),
     QuestionSpec(

@@ -14,7 +14,7 @@ from scheduling.notices import Notice
 from scheduling.objects.base import ObjectRef
 from scheduling.objects.devices import Device
 from scheduling.objects.quantity import Amounts
-from scheduling.text import money
+from scheduling.text import listed, money
 
 Verdict = Literal["yes", "no", "unknown"]
 HOURS_A_MONTH = 730
@@ -343,6 +343,49 @@ class Explanation(Part):
     scores: dict[str, dict[str, int]]
 
 
+class WhatIfChange(Part):
+    """What `whatIf` did to one workload, or to one of its pod sets. The requests are those of one pod."""
+
+    kind: str
+    namespace: str
+    name: str
+    pod_set: str | None = None
+    replicas_before: int | None = None
+    replicas: int | None = None
+    requests_before: Amounts | None = None
+    requests: Amounts | None = None
+
+    @property
+    def ref(self) -> ObjectRef:
+        return ObjectRef(self.kind, self.namespace, self.name)
+
+
+class WhatIfReport(Part):
+    """The request's `whatIf`, with what it changed."""
+
+    changed: list[WhatIfChange]
+    autoscalers: Literal["min", "max"] | None = None
+    growth: float | None = None
+    recommendations: bool = False
+
+    @property
+    def in_words(self) -> str:
+        """Return what is assumed, such as "autoscalers at their maximum and 30% more replicas"."""
+        parts = [f"autoscalers at their {self.autoscalers}imum"] if self.autoscalers else []
+        if self.growth is not None:
+            parts.append(f"{abs(self.growth - 1) * 100:,.6g}% {'fewer' if self.growth < 1 else 'more'} replicas")
+        return listed(parts + ["the requests that VPAs recommend"] * self.recommendations)
+
+
+class FollowUp(Part):
+    """The fields to lay over the request, to ask how many nodes it would take."""
+
+    kind: str
+    workloads: list[dict[str, Any]] | None = None
+    node_groups: list[dict[str, Any]] | None = None
+    """Copies of the cluster's own nodes. It is left out where the request has node groups."""
+
+
 class Trials(Part):
     """How many seeds were tried, and under how many it fits."""
 
@@ -368,9 +411,11 @@ class Report(Part, kw_only=True):
     """The version whose rules were used."""
     feature_gates: dict[str, bool] | UnsetType = UNSET
     """The modelled gates that the request set, if any."""
+    what_if: WhatIfReport | None = None
     workloads: list[WorkloadReport]
     section: Any = UNSET
     """The question's own part, which is written under the question's name."""
+    follow_up: FollowUp | None = None
     trials: Trials | None = None
     placements: list[Placement] | UnsetType = UNSET
     preempted: list[PreemptedPod]

@@ -91,6 +91,25 @@ class WorkloadChange(Strict, frozen=True):
     """Which pod set of a custom kind is meant, where it has several that could be."""
 
 
+class WhatIfRequest(Strict, frozen=True):
+    """Other replica counts and pod sizes to assume, for the cluster's workloads and the apps alike."""
+
+    autoscalers: Annotated[
+        Literal["min", "max"] | None,
+        msgspec.Meta(description="Put every HPA, KEDA object and operator's autoscaler at this end of its range."),
+    ] = None
+    growth: Annotated[
+        Annotated[float, msgspec.Meta(gt=0, le=1000)] | None,
+        msgspec.Meta(description="Then multiply all replicas by this, rounding up. 1.3 is 30% more."),
+    ] = None
+    recommendations: Annotated[
+        bool, msgspec.Meta(description="Give pods the requests that their VerticalPodAutoscalers recommend.")
+    ] = False
+
+    def __bool__(self) -> bool:
+        return bool(self.autoscalers or self.growth is not None or self.recommendations)
+
+
 class Request(Strict, frozen=True):
     """A question's input."""
 
@@ -120,6 +139,7 @@ class Request(Strict, frozen=True):
         str | dict[str, Any] | tuple[dict[str, Any], ...],
         msgspec.Meta(description="Descriptions of your own kinds that make pods, as data or as YAML or JSON text."),
     ] = ()
+    what_if: WhatIfRequest = WhatIfRequest()
     kubernetes_version: Annotated[
         str | None,
         msgspec.Meta(description="Such as \"1.33\". By default the synced server's, or else the newest kubelet's."),

@@ -1,6 +1,7 @@
 """The `apps` of a request: what `kubectl apply` would be given."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace as changed
 from functools import cached_property
 
 from msgspec.structs import replace
@@ -13,7 +14,7 @@ from scheduling.objects.autoscalers import Autoscaler
 from scheduling.objects.base import ApiObject, ObjectRef
 from scheduling.objects.node import Node
 from scheduling.objects.pod import Pod
-from scheduling.objects.pod_sets import PodSetRef, as_reported
+from scheduling.objects.pod_sets import PodSetRef, as_reported, pod_set_of
 from scheduling.objects.pod_spec import PodSpec
 from scheduling.objects.workloads import Job, Workload
 from scheduling.text import counted
@@ -24,6 +25,7 @@ from simulator.api_server.immutable import POD_IS_FIXED, invalid
 from simulator.api_server.pod_set_updates import updates_of
 from simulator.api_server.updates import Update, changes_pod, unchanged, update_of
 from simulator.catalog import Catalog
+from simulator.control_plane import ControlPlane
 from simulator.controllers import controller_for, with_replicas
 from simulator.controllers.autoscalers import autoscalers_in, within_bounds
 from simulator.controllers.controller import (
@@ -41,7 +43,9 @@ from simulator.kueue.managed import as_queued
 from simulator.manifests import Manifest
 from simulator.operators.registry import Kinds
 from simulator.replica_template import sample_pod
+from simulator.schema.request import WhatIfRequest
 from simulator.simulation.custom import CustomApps, peak_warnings
+from simulator.simulation.what_if import WhatIf
 from simulator.snapshot import Snapshot
 from simulator.snapshot.ownership import Owners
 
@@ -58,6 +62,7 @@ class Application:
         *,
         patches: bool = False,
         real_cluster: bool = False,
+        what_if: WhatIfRequest | None = None,
     ) -> None:
         """`patches` and `real_cluster` say how strictly the apps are validated: see `submissions_of`."""
         self._patches, self._real_cluster, self._kubernetes = patches, real_cluster, snapshot.kubernetes
@@ -80,6 +85,8 @@ class Application:
             self.wanted = [source for source in self.wanted if source.ref not in custom.made] + [*custom.pod_sets]
             self.wanted.sort(key=lambda source: custom.position_of(source.ref))
         self.wanted = _as_queued(self.wanted, snapshot, catalog)
+        workloads = [source for source in self.wanted if isinstance(source, Workload)]
+        self.what_if = WhatIf(what_if or WhatIfRequest(), custom, self.objects, workloads)
         self._updates: dict[tuple[ObjectRef, bool], Update] = {}
         others = (own for own in catalog.custom.values() if not kinds.named(f"{own.ref.kind}.{own.group}"))
         self.unmodelled = [notice for own in others if (notice := own.notice)]
@@ -89,9 +96,9 @@ class Application:
         twice = "It is given more than once. As with kubectl apply, the last one counts."
         self.warnings += [Notice(ref, twice) for ref in catalog.repeated]
         self.warnings += _idle(catalog, self.wanted) + [notice for notice in custom.notices if not notice.unmodelled]
-        if not patches:
+        if not patches and not self.what_if.asked.autoscalers:
             self.warnings += [notice for expansion in custom.given.values() for notice in peak_warnings(expansion)]
-        check_pod_count(sum(source.replicas for source in self.wanted if isinstance(source, Workload)), self.wanted)
+        check_pod_count(sum(workload.replicas for workload in workloads), workloads)
 
     def require_something(self) -> None:
         if not self.wanted and not self.unmodelled and not autoscalers_in(self.as_cluster.objects):
@@ -106,12 +113,29 @@ class Application:
             self.catalog, patches=self._patches, real_cluster=self._real_cluster, kubernetes=self._kubernetes
         )
 
+    @cached_property
+    def assumed(self) -> list[Workload | Pod]:
+        """What is `wanted`, at the counts of `whatIf`."""
+        if not self.what_if:
+            return self.wanted
+        plain = (app for app in self.wanted if app.ref not in self._pod_set_refs)
+        apps = [self.what_if.scaled(app) if isinstance(app, Workload) else app for app in plain]
+        apps += [own for given in self.custom.given.values() for own in self.what_if.scaled_object(given).workloads]
+        apps.sort(key=lambda app: self.custom.position_of(app.ref))
+        return _as_queued(apps, self.custom.snapshot, self.catalog)
+
     def sample_pods(self, objects: ObjectStore) -> list[Pod]:
         """Return one pod, before admission, for each workload or pod in `wanted`."""
         return [
             sample_pod(source, objects) if isinstance(source, Workload) else replace(source, workload=_ref(source))
             for source in self.wanted
         ]
+
+    def begin(self, plane: ControlPlane, only: ObjectRef | None = None, *, restart: bool = False) -> list[Controller]:
+        """Resize the pods that `whatIf` resizes. Return the controllers that it sets going, and then the apps' own."""
+        resized = self.what_if.resize(plane, only)
+        own = self.controllers(plane.server, only, restart=restart)
+        return self.what_if.controllers(plane.server, resized, only, but=own) + own
 
     def controllers(
         self, server: ApiServer, only: ObjectRef | None = None, *, restart: bool = False
@@ -139,11 +163,12 @@ class Application:
     def _pod_set_controllers(
         self, server: ApiServer, autoscalers: Mapping[ObjectRef, Autoscaler], only: ObjectRef | None, restart: bool
     ) -> Iterator[Controller]:
-        for expansion, warning in self.custom.to_roll_out(autoscalers, autoscalers_in(self.as_cluster.objects)):
+        for bounded, warning in self.custom.to_roll_out(autoscalers, autoscalers_in(self.as_cluster.objects)):
+            expansion = self.what_if.scaled_object(bounded)
             owner, is_given = expansion.owner, expansion.owner.id in self.custom.given
             if only and all(workload.ref != only for workload in expansion.workloads):
                 continue
-            if warning:
+            if warning and expansion is bounded:
                 check_pod_count(sum(workload.replicas for workload in expansion.workloads), [*expansion.workloads])
                 server.history.warn(owner.ref, warning)
             pod_sets = [as_queued(workload, server.cluster.objects) for workload in expansion.workloads]
@@ -155,7 +180,7 @@ class Application:
             turns = Turns(server, updates.values())
             for ref, update in updates.items():
                 if only in (None, ref):
-                    controller = self._controller_of(server, update, autoscalers)
+                    controller = self._controller_of(server, update, autoscalers if expansion is bounded else {})
                     controller.turns = turns
                     yield controller
 
@@ -166,6 +191,8 @@ class Application:
         live = snapshot.owners.workloads.get(ref)
         if live and (given is live or ref in server.history.refusals):
             update = unchanged(snapshot, live)
+        elif live and self._patches and not given.spec.template.spec.containers:
+            update = changed(unchanged(snapshot, live), workload=completed(given, snapshot))
         else:
             if (ref, restart) not in self._updates:
                 self._updates[ref, restart] = update_of(
@@ -184,16 +211,17 @@ class Application:
             server.history.leave_out(ref, update.doubt)
         if update.refusal:
             server.history.refusals[as_reported(ref)] = update.refusal
-        workload = update.workload
+        workload, warning = update.workload, None
         if (autoscaler := autoscalers.get(ref)) and traits_of(ref.kind).scalable:
             stated = snapshot.replicas_of(workload) if workload.spec.replicas is None else workload.spec.replicas
             replicas = within_bounds(1 if stated is None else stated, autoscaler)
             if replicas != (1 if stated is None else stated):
                 check_pod_count(replicas, [workload := with_replicas(workload, replicas)])
-                server.history.warn(
-                    ref, f"Its {autoscaler.kind} {autoscaler.name} sets it to {counted(replicas, 'replica')}."
-                )
-        return controller_for(server, workload, ReconcileMode.ROLL, update)
+                warning = f"Its {autoscaler.kind} {autoscaler.name} sets it to {counted(replicas, 'replica')}."
+        assumed = self.what_if.scaled(workload)
+        if warning and assumed is workload:
+            server.history.warn(ref, warning)
+        return controller_for(server, assumed, ReconcileMode.ROLL, update)
 
     def _scaled_only(
         self, server: ApiServer, autoscalers: Mapping[ObjectRef, Autoscaler], only: ObjectRef | None
@@ -276,3 +304,11 @@ def _is_run_of(job: Workload, owners: Owners) -> bool:
 def require_containers(spec: PodSpec, title: str, field: str) -> None:
     if not spec.containers:
         raise InputError("is missing or empty.", object=title, field=f"{field}.containers")
+
+
+def completed(workload: Workload, snapshot: Snapshot) -> Workload:
+    """Return the full workload. A manifest with no containers is a patch, which only sets `replicas`."""
+    known = snapshot.owners.workloads.get(workload.ref)
+    if known is None or workload.spec.template.spec.containers or pod_set_of(workload.ref):
+        return workload
+    return replace(known, spec=replace(known.spec, replicas=workload.spec.replicas))

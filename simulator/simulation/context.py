@@ -56,7 +56,8 @@ class SimulationContext(Generic[R]):
             snapshot,
             kinds,
             installs=self.spec.installs_apps,
-            patches=isinstance(request, ScalingRequest),
+            patches=isinstance(request, ScalingRequest) and bool(request.workloads or not self.spec.installs_apps),
+            what_if=request.what_if,
             real_cluster=any(node.metadata.is_live for node in snapshot.nodes.values()),
         )
         self.snapshot = self.apps.custom.snapshot
@@ -73,6 +74,8 @@ class SimulationContext(Generic[R]):
         """By group, the nodes that the request itself adds."""
         check_node_count(len(self.snapshot.nodes) + sum(self.counts.values()))
         check_pod_count(self.snapshot.replicas, list(self.snapshot.owners.workloads.values()))
+        if request.what_if:
+            self.apps.what_if.check()
         self._chosen = None if request.scheduler is None else read_profiles(request.scheduler, self.kubernetes)
         self._wanted_by_apps = plugins_wanted_by(self.apps.sample_pods(self._objects()), self.apps.as_cluster)
 
@@ -114,7 +117,7 @@ class SimulationContext(Generic[R]):
     def warnings(self, profiles: Profiles) -> list[Notice]:
         """Return the warnings that follow from the input alone."""
         notices = [*self.snapshot.notices, *self._assumptions, *self.apps.warnings, *self.node_groups.warnings]
-        notices += [notice for notice in self._version_notices if not notice.unmodelled]
+        notices += [notice for notice in (*self._version_notices, *self.apps.what_if.notices) if not notice.unmodelled]
         notices += [notice for source in self.groups.values() for notice in source.warnings]
         notices += self._warnings_about_new_nodes()
         notices += self._warnings_about_peaks() if self.spec.chooses_node_counts else ()
@@ -141,17 +144,18 @@ class SimulationContext(Generic[R]):
             for url in profiles.extenders
         ]
         unserved = [notice for notice in self.snapshot.plugin_notices(_plugins_of(profiles)) if notice.unmodelled]
-        gates = [notice for notice in self._version_notices if notice.unmodelled]
-        return [*self.apps.unmodelled, *self.snapshot.unmodelled, *gates, *plugins, *extenders, *unserved]
+        assumed = [notice for notice in (*self._version_notices, *self.apps.what_if.notices) if notice.unmodelled]
+        return [*self.apps.unmodelled, *self.snapshot.unmodelled, *assumed, *plugins, *extenders, *unserved]
 
     def _warnings_about_peaks(self) -> Iterator[Notice]:
         """Yield a warning for each autoscaler of the apps, since nodes that are bought should hold its peak too."""
-        given = {item.ref for item in self.apps.objects}
-        for target, autoscaler in autoscalers_in(self._objects()).items():
+        given, what_if = {item.ref for item in self.apps.objects}, self.apps.what_if
+        for target, autoscaler in () if what_if.asked.autoscalers else autoscalers_in(self._objects()).items():
             least, most = autoscaler.bounds
-            if most and most > least and not given.isdisjoint((target, autoscaler.ref)):
+            is_given = not given.isdisjoint((target, autoscaler.ref)) and target not in what_if.replicas.named.workloads
+            if most and most > least and is_given:
                 message = f"It may scale {target.key} to {most} replicas. That maximum is not counted."
-                yield Notice(autoscaler.ref, f"{message} To plan for it, give the workload that many replicas.")
+                yield Notice(autoscaler.ref, f"{message} To plan for it, set `whatIf` to autoscalers=max.")
 
     def _warnings_about_new_nodes(self) -> Iterator[Notice]:
         snapshot = self.snapshot

@@ -72,8 +72,13 @@ class CustomApps:
 
     def scaled(self, expansion: Expansion, scales: Scales) -> Expansion:
         """Return an object of the apps or of the snapshot, with these of its pod sets scaled."""
-        present = {own.name: own.scale for own in _pod_sets(expansion) if own.scale is not None}
-        return self._bound(expand(expansion.kind, expansion.owner, self._find, {**present, **scales}))
+        return self._bound(expand(expansion.kind, expansion.owner, self._find, {**scales_of(expansion), **scales}))
+
+    def as_they_run(self, scaled: Expansion) -> Iterator[Workload]:
+        """Yield a scaled object's pod sets, each with the template that it has in the cluster."""
+        for pod_set in scaled.workloads:
+            live = self.snapshot.owners.workloads.get(pod_set.ref)
+            yield with_template(pod_set, live.spec.template) if live else pod_set
 
     def to_roll_out(
         self, autoscalers: Mapping[ObjectRef, Autoscaler], given_autoscalers: Mapping[ObjectRef, Autoscaler]
@@ -82,9 +87,9 @@ class CustomApps:
         expansions = self.given | dict(self._changed_by_second_objects())
         if given_autoscalers:
             live = self.snapshot.custom.items()
-            expansions = {key: own for key, own in live if self._target(own, given_autoscalers)} | expansions
+            expansions = {key: own for key, own in live if self.autoscaler_of(own, given_autoscalers)} | expansions
         for expansion in expansions.values():
-            autoscaler, scales = self._target(expansion, autoscalers), default_scales(expansion)
+            autoscaler, scales = self.autoscaler_of(expansion, autoscalers), default_scales(expansion)
             bounded = {name: within_bounds(scale, autoscaler) for name, scale in scales.items()} if autoscaler else {}
             if autoscaler and bounded != scales:
                 replicas = counted(max(bounded.values()), "replica")
@@ -92,16 +97,16 @@ class CustomApps:
             else:
                 yield expansion, None
 
+    def autoscaler_of(self, expansion: Expansion, autoscalers: Mapping[ObjectRef, Autoscaler]) -> Autoscaler | None:
+        ref = expansion.owner.ref
+        is_built_in = ref in self._catalog.entries or ref in self.snapshot.catalog.entries
+        return None if is_built_in else autoscalers.get(ref)
+
     def _patched(self, given: Expansion, live: Expansion | None) -> Expansion:
         if given.workloads or live is None or not given.owner.manifest:
             return given
         manifest = merged(live.owner.manifest, given.owner.manifest)
         return expand(given.kind, changed(live.owner, manifest=manifest), self._find)
-
-    def _target(self, expansion: Expansion, autoscalers: Mapping[ObjectRef, Autoscaler]) -> Autoscaler | None:
-        ref = expansion.owner.ref
-        is_built_in = ref in self._catalog.entries or ref in self.snapshot.catalog.entries
-        return None if is_built_in else autoscalers.get(ref)
 
     def _changed_by_second_objects(self) -> Iterator[tuple[CustomId, Expansion]]:
         """Yield the cluster's objects that take a new template from the apps, as a Rollout does by `workloadRef`."""
@@ -115,7 +120,7 @@ class CustomApps:
     def _as_applied(self, expansion: Expansion) -> Expansion:
         """Return an object with the counts that it keeps: those that it leaves out, or that its operator has raised."""
         live = self.snapshot.custom.get(expansion.owner.id)
-        before = {own.name: own.scale for own in _pod_sets(live) if own.scale is not None} if live else {}
+        before = scales_of(live) if live else {}
         kept = {}
         for own in _pod_sets(expansion):
             if own.scale is not None and (scale := before.get(own.name, own.scale)) != own.scale:
@@ -161,6 +166,11 @@ def _with_labels_of(live: Expansion | None, given: CustomWorkload) -> CustomWork
     return changed(given, manifest=merged({"metadata": {"labels": live.owner.metadata.labels}}, given.manifest))
 
 
+def scales_of(expansion: Expansion) -> dict[str, int]:
+    """Return the counts of those of an object's pod sets that can be scaled."""
+    return {own.name: own.scale for own in _pod_sets(expansion) if own.scale is not None}
+
+
 def default_scales(expansion: Expansion) -> dict[str, int]:
     """Return the pod sets that scaling the object itself sets, with their counts. It is empty if that is not clear."""
     scalable = {own.name: own for own in _pod_sets(expansion) if own.scale is not None}
@@ -174,7 +184,9 @@ def peak_warnings(expansion: Expansion) -> Iterator[Notice]:
     for own in {own.name: own for own in _pod_sets(expansion)}.values():
         if own.most and own.most > (own.scale or 0):
             message = f"Its operator may scale {shown(own.name)} from {own.scale or 0:,} to {own.most:,}."
-            yield Notice(expansion.owner.ref, f"{message} That maximum is not counted. Ask `horizontal` about it.")
+            yield Notice(
+                expansion.owner.ref, f"{message} That maximum is not counted. Ask `horizontal`, or with `whatIf`."
+            )
 
 
 def _pod_sets(expansion: Expansion) -> list[PodSet]:

@@ -19,6 +19,7 @@ from simulator.controllers.controller import BarePodController, Controller, Reco
 from simulator.manifests import Manifest, describe
 from simulator.manifests.hooks import Hook, hook_of, wave_of
 from simulator.operators.registry import Kinds
+from simulator.schema.request import WhatIfRequest
 from simulator.simulation.application import Application
 from simulator.simulation.result import WorkloadResult
 from simulator.snapshot import Snapshot
@@ -65,6 +66,7 @@ class Release(Application):
         installs: bool,
         patches: bool,
         real_cluster: bool,
+        what_if: WhatIfRequest | None = None,
     ) -> None:
         """`installs` is False for a question about apps that are installed already, in which no hook runs."""
         waves = [wave_of(manifest) for manifest in manifests if _makes_pods(manifest) and not hook_of(manifest)]
@@ -83,7 +85,7 @@ class Release(Application):
                 own.append(manifest)
             else:
                 notices.append(_notice(manifest, namespace, hook, "whose pods do not stay"))
-        super().__init__(own, namespace, snapshot, kinds, patches=patches, real_cluster=real_cluster)
+        super().__init__(own, namespace, snapshot, kinds, patches=patches, real_cluster=real_cluster, what_if=what_if)
         self._has_hooks = installs and len(own) < len(manifests)
         self._before = list(
             _steps([entry for entry in pod_hooks if entry.hook.before], namespace, snapshot, kinds, real_cluster)
@@ -107,8 +109,10 @@ class Release(Application):
     ) -> list[WorkloadResult]:
         """Run the hooks and the controllers, or only those of one workload. The other objects are stored already."""
         results = _run_hooks(self._before, plane, only)
-        results += _run(self.controllers(plane.server, only, restart=restart), plane)
+        results += _run(self.begin(plane, only, restart=restart), plane)
         results += _run_hooks(self._after, plane, only)
+        if self.what_if:  # The cluster's own workloads are placed before the apps, and listed after them.
+            results.sort(key=lambda result: result.ref not in self._by_ref and self.what_if.touches(result.ref))
         # A hook may run both before and after. Its worse run is the one reported.
         worst: dict[ObjectRef, WorkloadResult] = {}
         for result in results:

@@ -21,7 +21,7 @@ from simulator.control_plane.node_loss import stranded_among
 from simulator.controllers.controller import Controller
 from simulator.gangs.gang import GangFailure
 from simulator.schema.questions import ResizedPod
-from simulator.schema.report import Advice, GangReport, ResizeCounts, Rollout, Trials
+from simulator.schema.report import Advice, FollowUp, GangReport, ResizeCounts, Rollout, Trials
 
 
 @dataclass
@@ -132,6 +132,7 @@ class Result:
     """A fork from just before the change, for a question that can try it again."""
     headline_admits_gaps: bool = False
     """Whether the headline itself says that something was left out, so that it can come first."""
+    follow_up: FollowUp | None = None
 
     @property
     def stranded(self) -> list[Preemption]:
@@ -153,3 +154,12 @@ class Result:
 def resize_counts(pods: Iterable[ResizedPod]) -> ResizeCounts:
     counts = Counter(pod.outcome for pod in pods)
     return ResizeCounts(counts["inPlace"], counts["moved"], counts["unplaced"])
+
+
+def with_others(own: list[WorkloadResult], others: Iterable[Controller], plane: ControlPlane) -> list[WorkloadResult]:
+    """Return a question's results, and then those of other controllers. Of two for one workload, the worse stays."""
+    results = {result.ref: result for result in own}
+    for other in (WorkloadResult.of(controller, plane) for controller in others):
+        if other.ref not in results or other.missing > results[other.ref].missing:
+            results[other.ref] = other
+    return [*results.values()]

@@ -6,24 +6,19 @@ from msgspec.structs import replace
 
 from scheduling.errors import InputError, did_you_mean
 from scheduling.objects.autoscalers import Target
-from scheduling.objects.base import ApiObject, Metadata, ObjectRef
-from scheduling.objects.pod import POD_INDEX_LABEL, POD_NAME_LABEL, Pod
-from scheduling.objects.pod_sets import as_reported, pod_set_of
-from scheduling.objects.pod_spec import PodTemplateSpec
-from scheduling.objects.selectors import LabelSelector
-from scheduling.objects.workloads import Workload, WorkloadSpec
+from scheduling.objects.base import ApiObject, ObjectRef
+from scheduling.objects.pod import Pod
+from scheduling.objects.pod_sets import as_reported
+from scheduling.objects.workloads import Workload
 from scheduling.text import listed, shown
-from simulator import devices
 from simulator.api_server import ApiServer
-from simulator.kinds import WORKLOAD_KINDS, WorkloadKind
+from simulator.kinds import WorkloadKind
 from simulator.operators.expansion import Expansion, ref_of
 from simulator.replica_template import sample_pod
 from simulator.schema.questions import ScalingRequest
 from simulator.schema.request import WorkloadChange
 from simulator.simulation.context import SimulationContext
-from simulator.snapshot import Snapshot
-
-_OWN_LABELS = {POD_NAME_LABEL, POD_INDEX_LABEL, *(kind.revision_label for kind in WORKLOAD_KINDS)}
+from simulator.simulation.inference import inferred_workload
 
 
 class Targets:
@@ -113,26 +108,13 @@ class Targets:
             problem = f'the kind "{kind[:60]}" is not one of {", ".join(names)}, and has no description.{hint}'
             raise InputError(problem, object=about, field=field)
         ref = ObjectRef(view.__name__, namespace, name)
-        found = self.written.get(ref) or self._snapshot.owners.workloads.get(ref) or self._inferred(view, ref)
+        found = self.written.get(ref) or self._snapshot.owners.workloads.get(ref)
+        found = found or inferred_workload(self._snapshot, ref)
         if found is None:
             hint = self._hint(view.__name__, namespace, name)
             problem = f"the cluster has no {view.__name__} {namespace[:63]}/{name[:253]}.{hint}"
             raise InputError(problem, object=about, field=field)
         return found
-
-    def _inferred(self, view: type[Workload], ref: ObjectRef) -> Workload | None:
-        """Infer a workload from its pods, for a snapshot that has only nodes and pods."""
-        pods = self._snapshot.membership.pods_named_after(ref)
-        if not pods:
-            return None
-        newest = devices.without_allocations(max(pods, key=lambda pod: pod.start_time or ""))
-        labels = {key: value for key, value in newest.template.labels.items() if key not in _OWN_LABELS}
-        # Older revisions may differ in a label such as `version`, and are the workload's all the same.
-        shared = {
-            key: value for key, value in labels.items() if all(pod.template.labels.get(key) == value for pod in pods)
-        }
-        template = PodTemplateSpec(Metadata(labels=labels, annotations=dict(newest.annotations)), newest.template.spec)
-        return view(Metadata(ref.name, namespace=ref.namespace), WorkloadSpec(template, LabelSelector(shared)))
 
     def _hint(self, kind: str, namespace: str, name: str) -> str:
         if (kind, namespace, name) in self._snapshot.catalog.entries:
@@ -158,11 +140,3 @@ def outgrown(server: ApiServer, workload: Workload, pods: Iterable[Pod]) -> list
     wanted = server.admission.admit(sample_pod(workload, server.cluster.objects).template).requests
     sizes = {pod.template for pod in pods}
     return [name for name, amount in wanted.items() if any(size.requests.get(name, 0) < amount for size in sizes)]
-
-
-def completed(workload: Workload, snapshot: Snapshot) -> Workload:
-    """Return the full workload. A manifest with no containers is a patch, which only sets `replicas`."""
-    known = snapshot.owners.workloads.get(workload.ref)
-    if known is None or workload.spec.template.spec.containers or pod_set_of(workload.ref):
-        return workload
-    return replace(known, spec=replace(known.spec, replicas=workload.spec.replicas))

@@ -107,6 +107,18 @@ def test_uploaded_and_pasted_manifests_and_node_groups_make_one_question(page):
     expect_verdict(page, "There is a plan", "All 6 pods fit.")
 
 
+def test_a_scale_out_with_growth_leads_to_the_nodes_that_it_takes(page):
+    page.goto("horizontal/?example")
+    page.get_by_label("Then replicas grow by").fill("30%")
+    ask(page)
+    expect_verdict(page, "Does not fit", "This assumes 30% more replicas")
+    assert table(page, "What is assumed") == [["search/index", "StatefulSet", "3 → 4", "\N{EN DASH}"]]
+
+    follow(page, "How many nodes would it take?")
+    ask(page)
+    expect_verdict(page, "There is a plan", "All 24 pods fit.")
+
+
 def test_an_error_stands_beside_its_field_and_nothing_typed_is_lost(page):
     typed = "\n# zażółć </textarea>\n" + yaml.dump(deployment("typed", 1, "100m"))
     page.goto("apps/?cluster=example")

@@ -48,13 +48,20 @@ class Notes(NamedTuple):
     omitted: int = 0
 
 
+class Command(NamedTuple):
+    """A command to copy, with its purpose. It is printed on one line, however long."""
+
+    purpose: str
+    text: str
+
+
 class Footer(NamedTuple):
     """The last line of a printed report."""
 
     text: str
 
 
-Block = Headline | Table | Notes | Footer
+Block = Headline | Table | Notes | Command | Footer
 
 
 def omission(count: int) -> str:

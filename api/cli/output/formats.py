@@ -12,7 +12,8 @@ FORMATS = ("text", "json", "yaml", "markdown")
 _LAST = ("placements", "nodes", "timings")
 
 
-def print_report(data: dict[str, Any], report: Report, output: str, verbose: bool) -> None:
+def print_report(data: dict[str, Any], report: Report, output: str, verbose: bool, command: str | None = None) -> None:
+    """`command` asks the report's `followUp`. Only text has it, since Markdown is posted where others read it."""
     # The long lists go last, where they bury nothing, whether or not they came from a service.
     data = {key: value for key, value in data.items() if key not in _LAST} | {key: data[key] for key in _LAST}
     if output == "json":
@@ -24,7 +25,7 @@ def print_report(data: dict[str, Any], report: Report, output: str, verbose: boo
     else:
         from api.cli.output.sections import sections
 
-        blocks = sections(report, verbose)
+        blocks = sections(report, verbose, command if output == "text" else None)
         if output == "markdown":
             from api.cli.output.markdown import markdown
 

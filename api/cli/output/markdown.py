@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from api.cli.output.blocks import Block, Footer, Headline, Notes, Table, omission
+from api.cli.output.blocks import Block, Command, Footer, Headline, Notes, Table, omission
 from scheduling.text import printable
 
 _SIGNS = {"yes": "✅", "no": "❌", "unknown": "⚠️"}
@@ -20,7 +20,7 @@ def _lines(block: Block) -> Iterator[str]:
     if isinstance(block, Headline):
         yield f"### {_SIGNS[block.verdict]} {block.words}\n\n{_escaped(block.summary)}"
         return
-    if isinstance(block, Footer):
+    if isinstance(block, Command | Footer):
         yield _escaped(block.text)
         return
     yield f"#### {_escaped(block.title)}\n"

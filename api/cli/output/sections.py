@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from api.cli.output import own_sections
-from api.cli.output.blocks import Block, Footer, Headline, Note, Notes, Row, Table
+from api.cli.output.blocks import Block, Command, Footer, Headline, Note, Notes, Row, Table
 from api.fields import gates_as_text
 from scheduling.text import counted, listed, number, percent, rounded_amount
 from simulator.schema.report import (
@@ -14,6 +14,7 @@ from simulator.schema.report import (
     Remark,
     Report,
     Utilization,
+    WhatIfChange,
     WorkloadReport,
 )
 
@@ -22,7 +23,7 @@ _MOST_NOTES = 10
 _ALWAYS_SHOWN = ("cpu", "memory", "pods")
 
 
-def sections(report: Report, verbose: bool) -> Iterator[Block]:
+def sections(report: Report, verbose: bool, command: str | None = None) -> Iterator[Block]:
     """Yield the report's blocks. Each list puts failures first, since only --verbose shows all of it."""
     yield Headline(report.verdict, report.summary)
     for block in _blocks(report, verbose):
@@ -32,6 +33,8 @@ def sections(report: Report, verbose: bool) -> Iterator[Block]:
         elif isinstance(block, Notes) and block.notes:
             kept = len(block.notes) if verbose else _MOST_NOTES
             yield block._replace(notes=block.notes[:kept], omitted=len(block.notes[kept:]))
+    if command:
+        yield Command("To find the nodes that it would take", command)
     if report.kubernetes_version:
         gates = f", with {gates_as_text(report.feature_gates)}" if report.feature_gates else ""
         yield Footer(f"By the rules of Kubernetes {report.kubernetes_version}{gates}.")
@@ -41,6 +44,9 @@ def _blocks(report: Report, verbose: bool) -> Iterator[Table | Notes]:
     workloads = sorted(report.workloads, key=lambda workload: not workload.missing)
     yield _remarks("Refused by the API server", report.refused or [])
     yield from own_sections.blocks(report, verbose)
+    if report.what_if:
+        rows = [*map(_change_row, report.what_if.changed)]
+        yield Table("What is assumed", ["Workload", "Kind", ">Replicas", "Each pod asks for"], rows)
     yield Table("Workloads", ["Workload", "Kind", ">Placed", ">Wanted", ">Nodes"], [*map(_workload_row, workloads)])
     short = (gang for own in workloads for gang in (own.gang, *(own.other_gangs or ())) if gang)
     gangs = [*{gang.name: _gang_row(gang) for gang in short}.values()]
@@ -65,6 +71,18 @@ def _blocks(report: Report, verbose: bool) -> Iterator[Table | Notes]:
 def _workload_row(workload: WorkloadReport) -> Row:
     counts = workload.placed, workload.desired, len(workload.replicas_on_nodes)
     return Row([workload.ref.key, workload.kind, *(f"{count:,}" for count in counts)], bool(workload.missing))
+
+
+def _change_row(change: WhatIfChange) -> Row:
+    name = change.ref.key + (f" ({change.pod_set})" if change.pod_set else "")
+    replicas = "" if change.replicas is None else f"{change.replicas_before:,} to {change.replicas:,}"
+    before, after = change.requests_before or {}, change.requests or {}
+    sizes = (
+        f"{resource} {rounded_amount(resource, before.get(resource, 0))} to {rounded_amount(resource, amount)}"
+        for resource, amount in after.items()
+        if amount != before.get(resource, 0)
+    )
+    return Row([name, change.kind, replicas, ", ".join(sizes)])
 
 
 def _gang_row(gang: GangReport) -> Row:

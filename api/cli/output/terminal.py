@@ -8,7 +8,7 @@ from rich.console import Console, RenderableType
 from rich.padding import Padding
 from rich.text import Text
 
-from api.cli.output.blocks import Block, Footer, Headline, Notes, Table, omission
+from api.cli.output.blocks import Block, Command, Footer, Headline, Notes, Table, omission
 from scheduling.text import printable
 
 _UNWRAPPED = 1_000_000
@@ -23,7 +23,7 @@ def print_blocks(blocks: Iterable[Block]) -> None:
             if index:
                 console.print()
             for part in _parts(block):
-                console.print(part)
+                console.print(part, soft_wrap=isinstance(block, Command))
     text = "".join(f"{line.rstrip()}\n" for line in capture.get().splitlines())
     sys.stdout.buffer.write(text.encode(sys.stdout.encoding, "backslashreplace"))
 
@@ -31,6 +31,9 @@ def print_blocks(blocks: Iterable[Block]) -> None:
 def _parts(block: Block) -> Iterator[RenderableType]:
     if isinstance(block, Headline):
         yield Text.assemble((f"{block.words}.", _STYLES[block.verdict]), " ", printable(block.summary))
+        return
+    if isinstance(block, Command):
+        yield Text.assemble((block.purpose, "bold"), "\n  ", printable(block.text))
         return
     if isinstance(block, Footer):
         yield Text(printable(block.text), "dim")

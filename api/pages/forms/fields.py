@@ -97,6 +97,13 @@ class Shares(Field):
         return [", ".join(f"{resource}={number(share * 100)}%" for resource, share in value.items())]
 
 
+class Growth(Field):
+    """A field for a factor such as `1.3`, which may be written as `30%`."""
+
+    def read(self, parts: Parts) -> float:
+        return values.growth(super().read(parts))
+
+
 class Gates(Field):
     """A field for feature gates, each written as `NAME=true` or `NAME=false`."""
 

@@ -1,6 +1,7 @@
 """Lays out each question's form. A request field that no section lists gets an input derived from its type."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from api.fields import Style, TextField, text_fields
 from api.pages.forms.fields import (
@@ -10,6 +11,7 @@ from api.pages.forms.fields import (
     Document,
     Field,
     Gates,
+    Growth,
     LabelledConfigurations,
     Manifests,
     Names,
@@ -124,6 +126,24 @@ _EXTRA_NODES = _node_groups(
     Number("count", "Count", placeholder="1"),
 )
 
+_WHAT_IF = Section(
+    "What if",
+    [
+        Choice(
+            "whatIf.autoscalers",
+            "Autoscalers are",
+            options=_options(("", "As they are now"), ("max", "At their maximum"), ("min", "At their minimum")),
+        ),
+        Growth("whatIf.growth", "Then replicas grow by", placeholder="e.g. 30% or 1.3"),
+        Switch(
+            "whatIf.recommendations",
+            "Pods ask for",
+            options=_options(("", "What they do now"), ("true", "What VPAs recommend")),
+        ),
+    ],
+    hint="Optional. It applies to the cluster's workloads and the apps alike.",
+)
+
 _RUNS = [
     Field("kubernetesVersion", "Kubernetes version", "By default the cluster's.", "e.g. 1.33"),
     Gates("featureGates", "Feature gates", "Over that version's defaults.", "e.g. DRADeviceTaints=true", wide=True),
@@ -158,6 +178,7 @@ _REPLICAS = _workloads(
     [],
     "Workloads with new replicas, or a HorizontalPodAutoscaler.",
 )
+_SCALE_OUT = replace(_REPLICAS, hint="Optional. New counts for workloads that the cluster already has.", more=())
 _SIZES = _workloads(
     "New sizes",
     [*(kind.kind for kind in WORKLOAD_KINDS), "Pod"],
@@ -228,7 +249,13 @@ _USUAL = [_apps(_ANY_MANIFESTS), _EXTRA_NODES, _SCHEDULER]
 _LAYOUTS = {
     "horizontal": [_REPLICAS, _EXTRA_NODES, _SCHEDULER],
     "vertical": [_SIZES, _EXTRA_NODES, _SCHEDULER],
-    "prediction": [_apps("Leave it empty to plan for the pending pods alone."), _NODE_TYPES, _HEADROOM, _SCHEDULER],
+    "prediction": [
+        _apps("Leave it empty to plan for the pending pods alone."),
+        _SCALE_OUT,
+        _NODE_TYPES,
+        _HEADROOM,
+        _SCHEDULER,
+    ],
     "capacity": [_apps("One pod, or a whole set of apps."), _EXTRA_NODES, _SCHEDULER],
     "drain": [_NODES_TO_DRAIN, _EXTRA_NODES, _SCHEDULER],
     "compare": [_apps(_ANY_MANIFESTS), _SCHEDULERS, _EXTRA_NODES],
@@ -247,7 +274,7 @@ def sections_of(spec: QuestionSpec) -> list[Section]:
     present = {field.path for section in layout for field in (*section.fields, *section.more)}
     present |= {section.rows.path for section in layout if section.rows}
     derived = [_input(text_fields(spec.request)[name]) for name in spec.own_fields if name not in present]
-    return [_CLUSTER, first, *([Section(spec.title, derived)] if derived else []), *rest]
+    return [_CLUSTER, first, *([Section(spec.title, derived)] if derived else []), *rest[:-1], _WHAT_IF, rest[-1]]
 
 
 def _input(field: TextField) -> Field:

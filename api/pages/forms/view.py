@@ -18,6 +18,7 @@ from api.pages.renderer import PageRenderer
 from api.views.base import View
 from api.views.jobs import get_job
 from scheduling.errors import InputError
+from simulator.store import reports
 from simulator.store.models import Cluster
 from workers import jobs, uploads, waiting
 
@@ -91,6 +92,8 @@ def _fill_from_job(form: Form, job_id: str) -> None:
         raise InputError("must be the id of a job.", field="from") from None
     inline = job.overlay if job.cluster else job.snapshot
     fits = inline is not None and inline.size <= MOST_SHOWN_BYTES
-    form.fill(job.request | {"cluster": job.cluster, "snapshot": [*inline.manifests()] if inline and fits else None})
+    follow_up = (reports.body(job) or {}).get("followUp") or {}
+    asked = job.request | (follow_up if follow_up.get("kind") == form.kind else {})
+    form.fill(asked | {"cluster": job.cluster, "snapshot": [*inline.manifests()] if inline and fits else None})
     if inline and not fits:
         form.input("snapshot").notice = UPLOAD_AGAIN

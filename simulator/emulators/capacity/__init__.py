@@ -19,6 +19,7 @@ from simulator.control_plane import Attempt, ControlPlane, Progress
 from simulator.controllers.controller import PlaceholderController
 from simulator.emulators.capacity.copies import Claims, Original
 from simulator.kinds import traits_of
+from simulator.report.summary import apart_from_that
 from simulator.schema.questions import CapacityRequest, CapacitySection
 from simulator.simulation.advice import advise
 from simulator.simulation.change import delete_new_pods
@@ -51,19 +52,23 @@ class Capacity(Question[CapacityRequest]):
         super().__init__(context)
         apps = context.apps
         apps.require_something()
-        idle = [app for app in apps.wanted if isinstance(app, Workload) and not traits_of(app.kind).one_per_node]
-        if len(idle) == len(apps.wanted) and not any(app.replicas for app in idle) and not apps.unmodelled:
+        idle = [app for app in apps.assumed if isinstance(app, Workload) and not traits_of(app.kind).one_per_node]
+        if len(idle) == len(apps.assumed) and not any(app.replicas for app in idle) and not apps.unmodelled:
             raise InputError("make no pods, so there is nothing to count copies of.", field="apps")
 
     def run(self, seed: int, progress: Progress | None) -> Result:
         apps, limit = self.context.apps, self.context.request.limit
         plane = self.context.settled(seed, progress and (lambda done, total: progress(0, 1)))
         server, before = plane.server, plane.cluster.fork()
-        plane.may_preempt = False
         plane.apply([obj for obj in apps.objects if not isinstance(obj, PersistentVolumeClaim)], apps.submissions)
         for given in apps.submissions:
             if given.refusal:  # Its copies are new, even if the cluster has an object of its name.
                 server.bar(given.ref, not_stored(given.refusal))
+        changed = apps.what_if.scale(plane, apps.what_if.resize(plane), None)
+        # Copies count among their original's pods, so these results are taken before any is made.
+        of_cluster = [WorkloadResult.of(controller, plane) for controller in changed]
+        is_short = bool(changed and Result(plane, before, of_cluster).shortfall)
+        plane.may_preempt = False
         plane.run(
             [PlaceholderController(server, app) for app in apps.wanted if isinstance(app, Pod) and app.placeholder]
         )
@@ -75,12 +80,17 @@ class Capacity(Question[CapacityRequest]):
         section = CapacitySection(copies, None, None, None)
         if stop:
             section = CapacitySection(copies, stop.failure.message, stop.brief, str(stop.original.ref))
-        return Result(plane, before, workloads, fits, _headline(count, limit, fits), section, start=start)
+        headline = _headline(count, limit, fits)
+        if is_short:
+            headline = f"The cluster's own workloads do not all fit. {apart_from_that(headline)}"
+        copied = {workload.ref for workload in workloads}
+        workloads += [workload for workload in of_cluster if workload.missing or workload.ref not in copied]
+        return Result(plane, before, workloads, fits and not is_short, headline, section, start=start)
 
     def solve(self, progress: Progress | None) -> Result:
         result = super().solve(progress)
         # The other workloads of a copy only wait for this one.
-        culprit = [workload for workload in result.workloads if str(workload.ref) == result.section.workload]
+        culprit = [workload for workload in result.workloads if str(workload.ref) == result.section.workload][:1]
         advise(self, result, culprit, finishing(progress))
         return result
 
@@ -97,7 +107,7 @@ class Capacity(Question[CapacityRequest]):
         return (-result.section.copies,)
 
     def _copied(self) -> list[Workload | Pod]:
-        return [app for app in self.context.apps.wanted if not (isinstance(app, Pod) and app.placeholder)]
+        return [app for app in self.context.apps.assumed if not (isinstance(app, Pod) and app.placeholder)]
 
     def _count(self, plane: ControlPlane, limit: int | None, progress: Progress | None) -> "_Count":
         apps, server = self.context.apps, plane.server

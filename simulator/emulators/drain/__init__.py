@@ -132,7 +132,7 @@ class Drain(Question[DrainRequest]):
         )
 
     def _headline(self, scenarios: list[Scenario], shown: Loss, short_already: int, budgets: Budgets) -> str:
-        domain, worst = self.context.request.each, scenarios[0]
+        domain, what_if, worst = self.context.request.each, self.context.request.what_if, scenarios[0]
         failing = sum(not scenario.fits for scenario in scenarios)
         outcome = f"Without {worst.name}, {_outcome(worst)}."
         blocking = (block.budget for scenario in scenarios for block in scenario.budgets if block.lasting)
@@ -141,7 +141,7 @@ class Drain(Question[DrainRequest]):
         if not worst.fits and not worst.unplaced:
             outcome, blocked = " ".join([*blocked, apart_from_that(outcome)]), []
         if short_already:
-            sentences = ["The apps do not fit even before any node is lost.", outcome]
+            sentences = [f"The {'workloads' if what_if else 'apps'} do not fit even before any node is lost.", outcome]
         elif domain is None or len(scenarios) == 1:
             sentences = [outcome]
         elif failing:

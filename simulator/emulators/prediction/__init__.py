@@ -19,13 +19,17 @@ from simulator.emulators.prediction.options import NodeGroupOptions
 from simulator.emulators.prediction.search import find_plan
 from simulator.emulators.prediction.search.counts import Search
 from simulator.emulators.prediction.wording import Obstacle, plan_in_words
+from simulator.kinds import WORKLOAD_KINDS
 from simulator.node_groups import ACCESS_SWITCH
 from simulator.schema.questions import AccessSwitch, PlanTotals, PredictionRequest, PredictionSection
 from simulator.schema.report import Trials
+from simulator.simulation.application import completed
 from simulator.simulation.context import SimulationContext
 from simulator.simulation.costs import Bill
+from simulator.simulation.counts import check_scalable, named_counts
 from simulator.simulation.question import Question
 from simulator.simulation.result import Result
+from simulator.simulation.targets import Targets
 from simulator.simulation.zones import deal_over_zones
 
 
@@ -35,6 +39,8 @@ class Prediction(Question[PredictionRequest]):
     def __init__(self, context: SimulationContext[PredictionRequest]) -> None:
         super().__init__(context)
         request = context.request
+        if request.workloads:
+            _scale_out(context)
         may_lose = MayLose(request.may_lose, context.snapshot, (app.ref for app in context.apps.wanted))
         self._notices = [*may_lose.warnings, *(deal_over_zones(context) if request.survive == "zone" else ())]
         self.options = NodeGroupOptions(context)
@@ -103,6 +109,15 @@ def _section(evaluation: PlanEvaluation, options: NodeGroupOptions, bound: Bound
         access=[AccessSwitch(name, len(names), names) for name, names in switches.items()],
         lost_pods=list(evaluation.excused),
     )
+
+
+def _scale_out(context: SimulationContext[PredictionRequest]) -> None:
+    """Make the counts in the request's `workloads` part of what the plan must hold."""
+    targets = Targets(context, (kind for kind in WORKLOAD_KINDS if kind.scalable))
+    counts = named_counts(targets, "prediction")
+    for workload in (*targets.written.values(), *(workload for workload, _ in counts.workloads.values())):
+        check_scalable(completed(workload, context.snapshot), targets, context.snapshot)
+    context.apps.what_if.set_counts(counts)
 
 
 def _check_conditions(context: SimulationContext[PredictionRequest]) -> None:

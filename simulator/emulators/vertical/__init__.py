@@ -43,8 +43,9 @@ from simulator.schema.request import ContainerChange, NewResources, WorkloadChan
 from simulator.simulation.application import require_containers
 from simulator.simulation.change import Change
 from simulator.simulation.context import SimulationContext
-from simulator.simulation.result import Result, WorkloadResult, resize_counts
+from simulator.simulation.result import Result, WorkloadResult, resize_counts, with_others
 from simulator.simulation.targets import Targets, pod_sets_named
+from simulator.simulation.what_if import WhatIf
 
 
 @dataclass
@@ -67,8 +68,9 @@ class Vertical(Change[ScalingRequest]):
         self._plans: dict[ObjectRef, _Plan] = {}
         self._read_manifests()
         self._read_autoscalers()
+        self._read_recommendations()
         self._read_figures()
-        if not self._plans and context.apps.custom.uncounted:
+        if not self._plans and (context.apps.custom.uncounted or context.request.what_if):
             return
         if not self._plans:
             raise InputError(
@@ -95,17 +97,23 @@ class Vertical(Change[ScalingRequest]):
         return result
 
     def apply(self, plane: ControlPlane, only: ObjectRef | None = None) -> list[WorkloadResult]:
-        plans = self._plans if only is None else {only: self._plans[only]}
-        server = plane.server
+        plans = {ref: plan for ref, plan in self._plans.items() if only in (None, ref)}
+        server, what_if = plane.server, self.context.apps.what_if
+        # Its own plans resize the pods, so that it can say of each whether it moves.
+        scaled = what_if.scale(plane, {}, only)
         found = {ref: _pods(server, ref, plan.subject) for ref, plan in plans.items()}
         resizes = {ref: _resizes(server, ref, plans[ref], pods) for ref, pods in found.items() if pods is not None}
         Resizer(plane).run([resize for own in resizes.values() for resize in own])
-        new = {ref: _newcomer(server, ref, plan) for ref, plan in plans.items() if ref not in resizes}
+        new = {ref: _newcomer(server, ref, plan, what_if) for ref, plan in plans.items() if ref not in resizes}
         plane.run(list(new.values()))  # Also for the pods that were preempted, or waited for room that is free now.
-        return [
+        for ref, own in resizes.items() if what_if.asked.recommendations else ():
+            for resize in own if what_if.recommendations.for_workload(ref) else ():
+                what_if.note_size(ref, resize.old.template.requests, resize.new.template.requests)
+        results = [
             WorkloadResult.of(new[ref], plane) if ref in new else _workload_result(plane, ref, resizes[ref])
             for ref in plans
         ]
+        return with_others(results, scaled, plane)
 
     def _plan(self, subject: Workload | Pod) -> _Plan:
         if isinstance(subject, Pod):
@@ -143,6 +151,15 @@ class Vertical(Change[ScalingRequest]):
             elif workloads[0].ref not in self._plans:
                 problem = "has no target yet. Give the VPA as the cluster has it, with its status."
                 raise InputError(problem, object=given.title, field="status.recommendation")
+
+    def _read_recommendations(self) -> None:
+        """Add a step for each VPA of `whatIf` that would change a pod."""
+        recommendations = self.context.apps.what_if.recommendations
+        for workload in recommendations.workloads:
+            size = recommendations.for_workload(workload.ref)
+            specs = [pod.template.spec for pod in self._targets.pods(workload)] or [workload.spec.template.spec]
+            if size and (workload.ref in self._plans or any(size.of(spec) != spec for spec in specs)):
+                self._plan(workload).steps.append(FromAutoscaler(size.autoscaler, size.limit_range))
 
     def _recommended_for(self, autoscaler: VerticalPodAutoscaler, workloads: Sequence[Workload]) -> list[Workload]:
         """Return those of its target's workloads that have a container of the recommendation."""
@@ -233,11 +250,11 @@ def _pods(server: ApiServer, ref: ObjectRef, subject: Workload | Pod) -> list[Po
     return None if traits_of(subject.kind).runs_on_schedule and not pods else pods
 
 
-def _newcomer(server: ApiServer, ref: ObjectRef, plan: _Plan) -> Controller:
+def _newcomer(server: ApiServer, ref: ObjectRef, plan: _Plan, what_if: WhatIf) -> Controller:
     """Return a controller that creates the subject at its new size, for a subject with no pods to resize."""
     absent = "has no run now" if ref in server.snapshot.owners.workloads else "is not in the cluster"
     server.history.warn(ref, f"It {absent}, so it is placed as new, after the others are resized.")
-    subject = plan.subject
+    subject = plan.subject if isinstance(plan.subject, Pod) else what_if.scaled(plan.subject)
     if isinstance(subject, Pod):
         return BarePodController(server, subject, admitted=False)
     template = replace(subject.spec.template, spec=_sized(server, ref, plan, plan.written))

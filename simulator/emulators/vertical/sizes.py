@@ -1,12 +1,13 @@
 """Computes a pod's spec at its new size. Each way of giving a size is a step from one spec to the next."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from msgspec.structs import replace
 
 from scheduling.objects.autoscalers import VerticalPodAutoscaler
 from scheduling.objects.pod_spec import DEFAULT_SCHEDULER, Affinity, Container, PodSpec
+from scheduling.objects.policies import LimitRangeItem
 from scheduling.objects.quantity import is_extended
 from scheduling.objects.volumes import Resources
 from simulator.admission.autoscaling import with_recommendation, with_resources
@@ -75,9 +76,10 @@ class FromAutoscaler:
     """A step that applies a VPA's target."""
 
     autoscaler: VerticalPodAutoscaler
+    limit_range: Sequence[LimitRangeItem] = ()
 
     def __call__(self, spec: PodSpec, warn: Warn) -> PodSpec:
-        return with_recommendation(spec, self.autoscaler)
+        return with_recommendation(spec, self.autoscaler, self.limit_range)
 
 
 def with_rules_of(spec: PodSpec, template: PodSpec) -> PodSpec:

@@ -98,6 +98,7 @@
       of: [.replicas, 1]
       atLeast: {when: [{$item: Worker}, spec.elasticPolicy.metrics], then: spec.elasticPolicy.minReplicas}
     scales: [{when: {$item: Worker}, then: count}, never]
+    autoscalesFrom: {when: {$item: Worker}, then: spec.elasticPolicy.minReplicas}
     autoscalesTo: {when: {$item: Worker}, then: spec.elasticPolicy.maxReplicas}
     template: .template
     initContainers:
@@ -126,6 +127,7 @@
     name: .groupName
     unless: .suspend
     count: {of: [.replicas, 0], atLeast: .minReplicas, atMost: .maxReplicas, times: [.numOfHosts, 1]}
+    autoscalesFrom: {when: spec.enableInTreeAutoscaling, then: [.minReplicas, 0]}
     autoscalesTo: {when: spec.enableInTreeAutoscaling, then: .maxReplicas}
     template: .template
     initContainers: [{name: wait-gcs-ready, resources: {limits: {cpu: 200m, memory: 256Mi}}}]
@@ -248,6 +250,7 @@
   podSets:
   - as: Job
     groups: {of: [spec.minReplicaCount, 0], atMost: spec.maxReplicaCount}
+    autoscalesFrom: [spec.minReplicaCount, 0]
     autoscalesTo: [spec.maxReplicaCount, 100]
     count: {of: [spec.jobTargetRef.parallelism, 1], atMost: spec.jobTargetRef.completions}
     template: spec.jobTargetRef.template
@@ -302,6 +305,7 @@
   - name: executor
     as: Job
     count: derived.executors
+    autoscalesFrom: derived.leastExecutors
     autoscalesTo: derived.mostExecutors
     template: derived.executor
     pod:

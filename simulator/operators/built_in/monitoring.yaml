@@ -92,6 +92,7 @@
     - {when: {spec.mode: daemonset}, then: DaemonSet}
     - Deployment
     count: {of: [spec.replicas, 1], atLeast: spec.autoscaler.minReplicas}
+    autoscalesFrom: {when: spec.autoscaler.maxReplicas, then: [spec.autoscaler.minReplicas, spec.replicas, 1]}
     autoscalesTo: spec.autoscaler.maxReplicas
     pod: *flat
     containers: [{name: otc-container, image: spec.image, resources: spec.resources}]

@@ -88,6 +88,10 @@
       atLeast:
       - spec.template.metadata.annotations[autoscaling.knative.dev/min-scale]
       - spec.template.metadata.annotations[autoscaling.knative.dev/minScale]
+    autoscalesFrom:
+    - spec.template.metadata.annotations[autoscaling.knative.dev/min-scale]
+    - spec.template.metadata.annotations[autoscaling.knative.dev/minScale]
+    - 0
     autoscalesTo:
     - spec.template.metadata.annotations[autoscaling.knative.dev/max-scale]
     - spec.template.metadata.annotations[autoscaling.knative.dev/maxScale]
@@ -144,7 +148,8 @@
     count:
       of: [{when: derived.isKnative, then: "metadata.annotations[autoscaling.knative.dev/initial-scale]"}, 1]
       atLeast: .minReplicas
-    autoscalesTo: .maxReplicas
+    autoscalesFrom: [.minReplicas, 1]
+    autoscalesTo: [.maxReplicas, {unless: derived.isKnative, then: [.minReplicas, 1]}]
     template: .template
     containers:
     - {name: kserve-container, unless: .hasRuntime, defaultRequests: {cpu: 1, memory: 2Gi}}

@@ -28,6 +28,7 @@ def spark(application: Scope, find: Find) -> Manifest:
     counts = [application.number(["spec.executor.instances", _conf("executor.instances")])]
     if application.get(setting("enabled")) in (True, "true"):
         counts += [application.number(setting(name)) for name in ("initialExecutors", "minExecutors")]
+        derived["leastExecutors"] = application.number(setting("minExecutors")) or 0
         derived["mostExecutors"] = application.number(setting("maxExecutors"))
     return derived | {"executors": max((count for count in counts if count is not None), default=1)}
 

@@ -211,3 +211,30 @@ def test_the_documented_versions_and_gates_are_used_and_named(kubefit):
         "By the rules of Kubernetes 1.36.",
         "By the rules of Kubernetes 1.33, with PodLevelResources=true.",
     ]
+
+
+@pytest.mark.parametrize(
+    "question",
+    [
+        "horizontal deployment/api -n search --replicas 20",
+        "horizontal -f examples/scaling/autoscaler.yaml --seed 3",
+        "horizontal --what-if autoscalers=max --what-if growth=10% --snapshot examples/what-if",
+        "horizontal deployment/api -n search --replicas 30 --node-group big,cpu=8,memory=32Gi",
+    ],
+)
+def test_the_command_under_a_scale_out_finds_its_nodes(kubefit, report, question):
+    question += " --snapshot examples/cluster.yaml"
+    [command] = [line for line in kubefit(question).stdout.splitlines() if line.startswith("  kubefit prediction ")]
+    planned = report(command.removeprefix("  kubefit "))
+    wanted = {row["name"]: row["desired"] for row in report(question)["workloads"]}
+    assert {row["name"]: row["placed"] for row in planned["workloads"]} == wanted
+    assert planned["prediction"]["total"] > 0
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [("max", "autoscalers=max"), ("autoscalers", "min"), ("growth=x", "neither a factor"), ("peak=1", "peak")],
+)
+def test_a_bad_what_if_is_named(kubefit, text, words):
+    result = kubefit(f"apps --snapshot examples/cluster.yaml --what-if {text}")
+    assert (result.exit_code, words in result.stderr) == (2, True)

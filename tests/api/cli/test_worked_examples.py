@@ -9,7 +9,17 @@ DOCS = Path(__file__).parents[3] / "docs"
 
 
 def transcripts():
-    for page in ("scaling", "drain", "capacity", "compare", "prediction", "gangs", "kueue", "workload-kinds"):
+    for page in (
+        "scaling",
+        "what-if",
+        "drain",
+        "capacity",
+        "compare",
+        "prediction",
+        "gangs",
+        "kueue",
+        "workload-kinds",
+    ):
         for block in re.findall(r"```console\n(.*?)```", (DOCS / f"{page}.md").read_text(), re.DOTALL):
             for transcript in block.split("$ kubefit ")[1:]:
                 command, *shown = transcript.splitlines()

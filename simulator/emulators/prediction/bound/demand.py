@@ -179,7 +179,7 @@ class Demand:
                 gone += [pod] if early and node < dry_run.existing else []
             elif pod.workload.kind == "Pod":
                 gone += [pod] if early else []
-            elif priority < self._at_any_time:
+            elif priority < self._at_any_time or dry_run.may_be_crowded_out(pod):
                 (unsettled if early else movable).append(pod)
         sure = self._sure_to_be_placed(unsettled)
         gone += set(unsettled).difference(sure)

@@ -12,6 +12,7 @@ from scheduling.objects.base import ObjectRef
 from scheduling.objects.pod import Pod
 from scheduling.objects.volumes import PersistentVolume, PersistentVolumeClaim
 from simulator.control_plane import ControlPlane, Progress, Settings
+from simulator.control_plane.resizing import grows
 from simulator.controllers.daemon_set import node_of
 from simulator.emulators.prediction.bound.gangs import free_to_start, held_back
 from simulator.emulators.prediction.options import Counts, NodeGroupOptions
@@ -90,7 +91,8 @@ class DemandDryRun:
         plane.settle()
         scheduler.settled = True
         plane.apply(context.apps.objects, context.apps.submissions)
-        controllers = context.apps.controllers(plane.server)
+        self._settling_takes_room = bool(scheduler.promised)
+        controllers = context.apps.begin(plane)
         plane.run(controllers)
 
         counted = {controller.ref: controller.counted() for controller in controllers}
@@ -115,6 +117,13 @@ class DemandDryRun:
         if kueue and kueue.depends_on_nodes and kueue.roster.member(pod):
             return True
         return pod not in self.free_to_start and self.plane.gangs.read(self.plane, pod) is not None
+
+    def may_be_crowded_out(self, pod: Pod) -> bool:
+        """Return whether the pod grew where it is, in room that a pending pod may take first in a real run."""
+        if not (self._settling_takes_room and self.plane.server.size_for(pod.workload)):
+            return False
+        before = self.plane.snapshot.catalog.entries.get(pod.ref)
+        return isinstance(before, Pod) and grows(before, pod)
 
     def sample_positions(self, group: int) -> range:
         start = self.existing + sum(self.samples[:group])
