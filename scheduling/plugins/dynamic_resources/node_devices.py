@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from scheduling.plugins.dynamic_resources.cel import DeviceFacts, compiled
+from scheduling.plugins.dynamic_resources.cel import DeviceFacts, compiled, evaluated
 from scheduling.plugins.dynamic_resources.objects import (
     Attribute,
     Capacity,
@@ -81,7 +81,7 @@ class Verdicts:
                 self._budget -= max(selector.cost, _LEAST_COST)
                 if self._budget < 0:
                     raise OutOfBudget
-                verdict = self._known[key] = selector.matches(key[1])
+                verdict = self._known[key] = evaluated(*key)
             if verdict is not True:
                 return verdict and f"selector #{number}: {verdict}"
         return True

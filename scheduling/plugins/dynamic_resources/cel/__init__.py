@@ -6,6 +6,7 @@ The library is imported when the first selector is compiled.
 import re
 from collections.abc import Iterator
 from functools import cache, lru_cache
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 from scheduling.plugins.dynamic_resources.cel.cost import MAX_COST, cost_of, has_large_types
@@ -136,6 +137,12 @@ class Selector:
 compiled = lru_cache(maxsize=1024)(Selector)
 
 
+@lru_cache(maxsize=16_384)
+def evaluated(expression: str, device: DeviceFacts) -> bool | str:
+    """Return `Selector.matches`. A prediction asks again for every plan, and a costly selector must run only once."""
+    return compiled(expression).matches(device)
+
+
 def _plain(attribute: Attribute) -> Any:
     if attribute.version is not None:
         return semver(attribute.version)
@@ -155,12 +162,21 @@ def _adapted(tokens: list[str], versions: frozenset[str]) -> Iterator[str]:
     for index, token in enumerate(tokens):
         after = [*tokens[index + 1 : index + 4], "", "", ""]
         # Indexing by an unknown domain gives an empty map, though `in` does not find that domain.
-        is_indexed = token == "device" and after[0] == "." and after[1] in _MAPS and after[2] == "["
+        is_map = token == "device" and after[0] == "." and after[1] in _MAPS
+        is_indexed = is_map and (after[2] == "[" or (after[2] == "," and _is_bound_to_be_indexed(tokens, index)))
         yield _PADDED if is_indexed else token
         # Comparing a version with a literal is an error, as adding to it is here. It would otherwise be false.
         name = plain_text(tokens[index - 1]) if token == "]" else token if tokens[index - 1] == "." else None
         if name in versions and after[0] in ("==", "!=") and (is_string(after[1]) or after[1][:1].isdigit()):
             yield "+ dyn(0)"
+
+
+def _is_bound_to_be_indexed(tokens: list[str], index: int) -> bool:
+    """Return whether `cel.bind` names the value at this position, and that name is only ever indexed."""
+    match tokens[max(index - 4, 0) : index]:
+        case ["bind", "(", name, ","]:
+            return all(after == "[" for token, after in pairwise(tokens[index:]) if token == name)
+    return False
 
 
 def _names_read(tokens: list[str]) -> frozenset[str] | None:

@@ -18,6 +18,7 @@ _TESTS = ("all", "exists", "exists_one", "existsOne")
 _LOOPS = (*_TESTS, "filter", "map", "sortBy", "transformList", "transformMap", "transformMapEntry")
 _ONCE = ("optMap", "optFlatMap")
 _MULTIPLYING = ("replace", "join", "format", "distinct", "matches", "find")
+_SEARCHES = ("contains", "indexOf", "lastIndexOf", "split")
 _SMALL = ("size", "has", "hasValue", "startsWith", "endsWith", "matches", "compareTo", "isLessThan", "isGreaterThan")
 _DEVICE_SIZE = 64
 """The API's limit on the length of an attribute's value. A device has fewer attributes than that."""
@@ -93,10 +94,10 @@ def _weigh_call(
 ) -> tuple[int, int]:
     if name == "bind" and len(arguments) == 3:
         value, work = _weigh(arguments[1], variables)
-        size, inner = _weigh(arguments[2], {**variables, str(arguments[0][0]): value})
+        size, inner = _weigh(arguments[2], {**variables, _variable(arguments[0]): value})
         return size, work + inner
     if name in _LOOPS or name in _ONCE:
-        names = [str(part[0]) for part in arguments[:-1] if len(part) == 1]
+        names = map(_variable, arguments[:-1])
         size, work = _weigh_all(arguments, {**variables, **dict.fromkeys(names, receiver)})
         times = 1 if name in _ONCE else receiver
         return (1 if name in _TESTS else receiver if name == "filter" else times * size), times * work
@@ -105,13 +106,27 @@ def _weigh_call(
         work += _CALL_INTO_PYTHON
     if name in ("matches", "find"):
         work += _weigh_pattern(arguments[-1])
-    if name in _MULTIPLYING:
+    if name in _SEARCHES:
+        work += receiver * size
+    if name == "quote":
+        size *= 2
+    elif name in _MULTIPLYING:
         size = (receiver + 1) * {"format": _LONGEST_NUMBER + size, "distinct": receiver}.get(name, size)
     elif name in ("contains", "equivalent", "intersects") and len(arguments) == 2:
         size *= size
     else:
         size += receiver
     return 1 if name in _SMALL else size, work + size
+
+
+def _variable(argument: list[str | _Group]) -> str:
+    """Return the name that a macro's argument declares. The parser allows parentheses around it."""
+    match argument:
+        case [("(", [inner])]:
+            return _variable(inner)
+        case [str(name)] | [".", str(name)]:
+            return name
+    return ""
 
 
 def _weigh_pattern(argument: list[str | _Group]) -> int:

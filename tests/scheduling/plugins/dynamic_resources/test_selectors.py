@@ -6,7 +6,8 @@ import sys
 import pytest
 
 from scheduling.errors import InputError
-from tests.builders import deploy, pod
+from scheduling.plugins.dynamic_resources.cel import Selector
+from tests.builders import ask, deploy, deployment, pod
 from tests.dra_builders import device_class, from_template, gpu_node, template
 
 MEMORY = "device.capacity['gpu.example.com'].memory"
@@ -30,23 +31,29 @@ def answer(**fields):
         ("'model' in device.attributes['other.io']", "no"),
         ("device.attributes['gpu.example.com'].exists(name, name == 'numa')", "yes"),
         ("cel.bind(gpu, device.attributes['gpu.example.com'], gpu.?size.orValue('') == '')", "yes"),
+        ("cel.bind(all, device.attributes, !has(all['other.io'].model))", "yes"),
+        ("cel.bind(all, device.attributes, 'other.io' in all)", "no"),
     ],
 )
 def test_selector(expression, verdict):
     assert answer(where=expression)["verdict"] == verdict
 
 
-def _doubled(times):
-    body = f"size(v{times}) > 0"
-    for step in range(times, 0, -1):
-        body = f"cel.bind(v{step}, v{step - 1} + v{step - 1} + v{step - 1} + v{step - 1}, {body})"
+def _grown(times, step="V + V + V + V", name="V", end="size(V) > 0"):
+    """Each step makes the next variable from V, the one before it."""
+    body = end.replace("V", f"v{times}")
+    for number in range(times, 0, -1):
+        body = f"cel.bind({name.replace('V', f'v{number}')}, {step.replace('V', f'v{number - 1}')}, {body})"
     return f"cel.bind(v0, device.driver, {body})"
 
 
 @pytest.mark.parametrize(
     "expression",
     [
-        pytest.param(_doubled(14), id="a string that keeps growing"),
+        pytest.param(_grown(14), id="a string that keeps growing"),
+        pytest.param(_grown(10, name="((V))"), id="variables in parentheses"),
+        pytest.param(_grown(20, "strings.quote(V)"), id="quoting"),
+        pytest.param(_grown(5, end="(V + V).indexOf(V + 'x') > 0"), id="a search in a long string"),
         pytest.param("".join(f"[0,1,2,3,4,5,6,7,8,9].all(v{n}, " for n in range(9)) + "true" + ")" * 9, id="loops"),
         pytest.param("device.driver" + ".replace('', device.driver)" * 9 + " != ''", id="replacements"),
         pytest.param("[1]" + ".map(x, {x: x})" * 24 + ".size() > 0", id="a type that keeps growing"),
@@ -88,3 +95,11 @@ def test_the_library_is_imported_only_for_a_selector():
         "assert 'cel_expr_python.cel' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_prediction_runs_a_selector_once_for_all_its_plans(monkeypatch):
+    runs, matches = [], Selector.matches
+    monkeypatch.setattr(Selector, "matches", lambda self, device: runs.append((self, device)) or matches(self, device))
+    apps = [template(where=f"{MODEL} != 'asked only here'"), deployment("web", 9, **from_template())]
+    assert ask("prediction", [device_class(), *gpu_node()], apps, nodeGroups=[{"name": "gpu", "like": "n1"}])["fits"]
+    assert 0 < len(runs) == len(set(runs))
