@@ -13,6 +13,7 @@ from scheduling.objects.base import ApiObject
 from scheduling.objects.decoding import decode
 from scheduling.text import shown
 from simulator.manifests import Manifest
+from simulator.manifests.spelling import is_from_server
 
 _type_info = cache(inspect.type_info)
 _ENUM_VALUE = re.compile(r"[A-Z][A-Za-z0-9]+")
@@ -41,33 +42,38 @@ def with_known_values(manifest: Manifest, view: type[ApiObject]) -> tuple[Manife
 
     An API server stores no misspelling, so every unknown value of an object that comes from one is a newer one.
     """
-    metadata = manifest["metadata"]
-    walk = _Walk(is_live=bool(metadata.get("resourceVersion") or metadata.get("creationTimestamp")))
+    walk = NewerValues(is_live=is_from_server(manifest))
     spec = manifest.get("spec")
     if view is workloads.CronJob and isinstance(spec, dict):
-        job = walk.known(spec.get("jobTemplate"), _type_info(workloads.Job), "spec.jobTemplate")
+        job = walk.replaced(spec.get("jobTemplate"), workloads.Job, "spec.jobTemplate")
         return manifest | {"spec": spec | {"jobTemplate": job}}, walk.found
-    return walk.known(manifest, _type_info(view), ""), walk.found
+    return walk.replaced(manifest, view, ""), walk.found
 
 
-class _Walk:
+class NewerValues:
+    """The newer values that have been met in one object."""
+
     def __init__(self, *, is_live: bool) -> None:
         self.found: list[NewerValue] = []
         self._is_live = is_live
 
-    def known(self, data: Any, shape: inspect.Type, path: str, holder: tuple[type, Manifest] | None = None) -> Any:
+    def replaced(self, data: Any, view: Any, path: str) -> Any:
+        """Return the data at `path`, which is read as `view`, with a known value in place of each newer one."""
+        return self._known(data, _type_info(view), path)
+
+    def _known(self, data: Any, shape: inspect.Type, path: str, holder: tuple[type, Manifest] | None = None) -> Any:
         """Return the data with known values. `holder` is the view and the mapping of which it is a field."""
         match shape, data:
             case inspect.UnionType(types=types), _ if not any(isinstance(one, inspect.StrType) for one in types):
                 for alternative in types:
-                    data = self.known(data, alternative, path, holder)
+                    data = self._known(data, alternative, path, holder)
             case inspect.StructType(cls=view, fields=fields), dict():
                 given = ((field.encode_name, field.type) for field in fields if field.encode_name in data)
-                return data | {key: self.known(data[key], inner, f"{path}.{key}", (view, data)) for key, inner in given}
+                return data | {key: self._known(data[key], own, f"{path}.{key}", (view, data)) for key, own in given}
             case inspect.CollectionType(item_type=inner), list():
-                return [self.known(entry, inner, f"{path}[{index}]") for index, entry in enumerate(data)]
+                return [self._known(entry, inner, f"{path}[{index}]") for index, entry in enumerate(data)]
             case inspect.DictType(value_type=inner), dict():
-                return {key: self.known(entry, inner, f"{path}.{key}") for key, entry in data.items()}
+                return {key: self._known(entry, inner, f"{path}.{key}") for key, entry in data.items()}
             case inspect.LiteralType(values=values), str() if data not in values:
                 choices = [value for value in values if value and isinstance(value, str)]
                 if choices and (self._is_live or (_ENUM_VALUE.fullmatch(data) and not did_you_mean(data, choices))):

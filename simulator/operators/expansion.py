@@ -20,6 +20,7 @@ from scheduling.objects.volumes import ClaimTemplate, EphemeralSource, Volume
 from scheduling.objects.workloads import Job, Ordinals, RollingUpdate, UpdateStrategy, Workload, WorkloadSpec, scaled
 from scheduling.text import listed, shown
 from simulator import limits
+from simulator.catalog.newer_values import NewerValues
 from simulator.kinds import traits_of
 from simulator.manifests import Manifest
 from simulator.operators.description import Condition, KindDescription, PodSetDescription, RunsAs, Scalable, Value
@@ -50,6 +51,8 @@ class Expansion:
     """The kinds of the other objects that it takes values from."""
     strays: tuple[str, ...] = ()
     """In a snapshot, the names of its pods and workloads that belong to none of its pod sets."""
+    unread: tuple[str, ...] = ()
+    """A message for each of its enum values that is of a newer Kubernetes."""
 
 
 class _Part(NamedTuple):
@@ -60,8 +63,14 @@ class _Part(NamedTuple):
     spec: WorkloadSpec
 
 
-def expand(kind: KindDescription, unexpanded: CustomWorkload, find: Find, scales: Scales | None = None) -> Expansion:
-    """Return an object's workloads. `find` looks up the other objects that it refers to."""
+def expand(
+    kind: KindDescription, unexpanded: CustomWorkload, find: Find, scales: Scales | None = None, *, strict: bool = False
+) -> Expansion:
+    """Return an object's workloads. `find` looks up the other objects that it refers to.
+
+    With `strict`, as for the apps, an enum value of a newer Kubernetes is an error.
+    """
+    newer = NewerValues(is_live=unexpanded.metadata.is_live)
     ref, manifest = unexpanded.ref, unexpanded.manifest
     second_kinds = set()
 
@@ -72,7 +81,7 @@ def expand(kind: KindDescription, unexpanded: CustomWorkload, find: Find, scales
     try:
         if not manifest:
             raise NotFollowed(_CUT_DOWN)
-        scope = Scope(manifest, {"name": ref.name, "namespace": ref.namespace})
+        scope = Scope(manifest, {"name": ref.name, "namespace": ref.namespace}, newer=None if strict else newer)
         derived = without_nulls(FUNCTIONS[kind.derive](scope, noting)) if kind.derive else {}
         scope = changed(scope, root=manifest | {"derived": derived})
         doubts = [*derived.get("doubts", ()), *_doubts(kind.unmodelled_if, scope)]
@@ -103,9 +112,10 @@ def expand(kind: KindDescription, unexpanded: CustomWorkload, find: Find, scales
         raise InputError(f'has two pod sets called "{shown(twice[0])}".', object=ref.title)
     pod_sets, together = tuple(part.pod_set for part in parts), kind.updates_together
     owner = changed(unexpanded, pod_sets=pod_sets, suspended=suspended, finished=finished, updates_together=together)
-    notices = tuple(Notice(ref, doubt, unmodelled=True) for doubt in dict.fromkeys(doubts))
+    unread = tuple(dict.fromkeys(value.message for value in newer.found))
+    notices = tuple(Notice(ref, doubt, unmodelled=True) for doubt in dict.fromkeys([*doubts, *unread]))
     workloads = tuple(_workload(owner, part) for part in parts)
-    return Expansion(kind, owner, workloads, notices, on_update, frozenset(second_kinds))
+    return Expansion(kind, owner, workloads, notices, on_update, frozenset(second_kinds), unread=unread)
 
 
 def with_count(workload: Workload, count: int) -> Workload:

@@ -9,6 +9,7 @@ from typing import Any
 from scheduling.errors import InputError
 from scheduling.objects.base import Count
 from scheduling.objects.decoding import decode, type_inside
+from simulator.catalog.newer_values import NewerValues
 from simulator.operators.description import Choice, Condition, Conditional, Conditions, Formula, Value, one_or_more
 
 PLACEHOLDER = re.compile(r"\$\{([^}]*)\}|\$([A-Za-z]+)")
@@ -73,6 +74,8 @@ class Scope:
     item_path: str = ""
     title: str | None = None
     """How errors name the object, if it is not the one being expanded."""
+    newer: NewerValues | None = None
+    """Collects the enum values of a newer Kubernetes. Without it, they are errors."""
 
     def having(self, **variables: str) -> "Scope":
         return replace(self, variables={**self.variables, **variables})
@@ -180,11 +183,22 @@ class Scope:
     def _checked(self, found: Any, view: Any, path: str) -> Any:
         return decode(found, view, object=self.title, field=self.field(path))
 
+    def _readable(self, found: Any, view: Any, path: str) -> Any:
+        """Return plain data that can be read as `view`."""
+        try:
+            self._checked(found, view, path)
+        except InputError:
+            if self.newer is None or not isinstance(found, dict | list):
+                raise
+            found = self.newer.replaced(found, view, self.field(path))
+            self._checked(found, view, path)
+        return found
+
     def _filled(self, value: Value, view: Any) -> Any:
         """Return a path's value, or a literal with the paths in it looked up. It is absent if all of those are."""
         if is_path(value):
             if (found := self.at(value)) is not None and view is not Any:
-                self._checked(found, view, value)
+                return self._readable(found, view, value)
             return found
         if isinstance(value, str):
             return PLACEHOLDER.sub(self._substitute, value)

@@ -37,7 +37,7 @@ class CustomApps:
         """With `patches`, an object may give only the fields that change, such as its count."""
         self._find, self._catalog = SecondObjects(kinds, snapshot.catalog, catalog), catalog
         everything = [
-            expand(kind, _with_labels_of(snapshot.custom.get(owner.id), owner), self._find)
+            expand(kind, _with_labels_of(snapshot.custom.get(owner.id), owner), self._find, strict=True)
             for kind, owner in custom_workloads(catalog, kinds)
         ]
         if patches:

@@ -263,6 +263,9 @@ class Snapshot:
             entry = self.catalog.entries[ref]
             workload = self.owners.of(entry) if isinstance(entry, Pod) else ref
             found.setdefault(workload, []).extend(value.message for value in values)
+        for expansion in self.custom.values():
+            for pod_set in expansion.workloads if expansion.unread else ():
+                found.setdefault(pod_set.ref, []).extend(expansion.unread)
         for workload in self.state.with_ignored_tolerations:
             found.setdefault(workload, []).append(IGNORED_TOLERATIONS)
         return {workload: list(dict.fromkeys(messages)) for workload, messages in found.items()}
