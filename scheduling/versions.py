@@ -42,11 +42,17 @@ class Behavior(StrEnum):
     """A StatefulSet's `serviceName` must be a DNS label."""
     VALIDATES_STATEFUL_SET_TEMPLATES = auto()
     DRA_SCORES = auto()
-    DRA_POOL_WIDE_COUNTERS = auto()
-    """Counter sets have slices to themselves, and serve the whole pool."""
+    """DynamicResources prefers the nodes on which requests get their earlier choices."""
     DRA_NEEDS_COMPLETE_POOLS = auto()
-    """An incomplete pool gives no device, and an invalid one rejects only its own node."""
-    DRA_SORTS_POOLS = auto()
+    """An incomplete pool gives no device, and an invalid one rejects only its own node. Counters serve a whole pool."""
+    DRA_TAINT_RULES_HAVE_A_GATE = auto()
+    """DeviceTaintRules need DRADeviceTaintRules as well as DRADeviceTaints."""
+    DRA_ALL_RESUMES_AT_FIRST_CHOICE = auto()
+    """A defect: `All` in a later choice goes on, after one device, as if it were the first choice."""
+    DRA_ALPHA_CAPACITY = auto()
+    """Two defects: capacity is checked again on the wrong device, and `distinctAttribute` compares only devices."""
+    DRA_ALPHA_EXTENDED_RESOURCES = auto()
+    """The claim for extended resources ignores device plugins and implicit names, and init containers add to it."""
 
 
 class Release(NamedTuple):
@@ -73,6 +79,9 @@ RELEASES = {
         },
         behaviors={
             Behavior.DEALLOCATION_REASON: True,
+            Behavior.DRA_ALL_RESUMES_AT_FIRST_CHOICE: True,
+            Behavior.DRA_ALPHA_CAPACITY: True,
+            Behavior.DRA_ALPHA_EXTENDED_RESOURCES: True,
             Behavior.NAMED_TAINTS: True,
             Behavior.OLD_READ_WRITE_ONCE_POD_REASON: True,
             Behavior.OLD_VOLUME_AFFINITY_REASON: True,
@@ -83,7 +92,6 @@ RELEASES = {
             "DRADeviceTaints": False,
             "DRAPartitionableDevices": False,
             "DRAPrioritizedList": False,
-            "HPAConfigurableTolerance": False,
             "InPlacePodVerticalScaling": True,
             "PodTopologyLabelsAdmission": False,
             "StorageCapacityScoring": False,
@@ -123,7 +131,6 @@ RELEASES = {
             "DRADeviceTaintRules": False,
             "GangScheduling": False,
             "GenericWorkload": False,
-            "HPAConfigurableTolerance": True,
             "ImageVolume": True,
             "InPlacePodLevelResourcesVerticalScaling": False,
             "NodeDeclaredFeatures": False,
@@ -132,9 +139,11 @@ RELEASES = {
             "VolumeLimitScaling": False,
         },
         behaviors={
+            Behavior.DRA_ALPHA_CAPACITY: False,
+            Behavior.DRA_ALPHA_EXTENDED_RESOURCES: False,
             Behavior.DRA_NEEDS_COMPLETE_POOLS: True,
-            Behavior.DRA_POOL_WIDE_COUNTERS: True,
             Behavior.DRA_SCORES: True,
+            Behavior.DRA_TAINT_RULES_HAVE_A_GATE: True,
         },
     ),
     "1.36": Release(
@@ -150,7 +159,7 @@ RELEASES = {
         },
         behaviors={
             Behavior.BALANCE_SCORES_CHANGE: True,
-            Behavior.DRA_SORTS_POOLS: True,
+            Behavior.DRA_ALL_RESUMES_AT_FIRST_CHOICE: False,
             Behavior.IMAGE_VOLUMES_SCORE: True,
         },
         extension_points=("placementGenerate", "placementScore"),

@@ -80,6 +80,10 @@ INVALID = {
     "an unknown field of the pod": in_container(env=[{"name": "A", "valueFrom": {"fieldRef": {"fieldPath": "a.b"}}}]),
     "an empty envFrom": in_container(envFrom=[{}]),
     "a mount without a volume": in_container(volumeMounts=[MOUNT]),
+    "a claim that the pod lacks": in_container(resources={"claims": [{"name": "gpu"}]}),
+    "a claim under another name": in_container(
+        in_pod(resourceClaims=[{"name": "gpus", "resourceClaimName": "a"}]), resources={"claims": [{"name": "gpu"}]}
+    ),
     "a mount path twice": mounting(MOUNT, MOUNT),
     "an absolute subPath": mounting(MOUNT | {"subPath": "/a"}),
     "propagation without privilege": mounting(MOUNT | {"mountPropagation": "Bidirectional"}),

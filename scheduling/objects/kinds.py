@@ -43,6 +43,11 @@ class FieldTree:
         self.wrapper = wrapper
 
 
+def with_spec(spec: FieldTree) -> FieldTree:
+    """Return the fields of an object of which only the spec is checked."""
+    return FieldTree(other="apiVersion kind metadata status", spec=spec)
+
+
 @dataclass(frozen=True)
 class KindSpec:
     """One kind of object that kubefit reads."""

@@ -8,7 +8,7 @@ from scheduling.objects.base import Labels, Metadata, View
 from scheduling.objects.node import Toleration
 from scheduling.objects.pod_spec import Container, ContainerPort, Named, PodSpec, SpreadConstraint
 from scheduling.objects.quantity import ResourceList
-from scheduling.objects.volumes import Volume
+from scheduling.objects.volumes import Resources, Volume
 
 Hidden = Any
 """A value that may be a secret. Only its type, and whether it is empty, may be read."""
@@ -139,9 +139,16 @@ class WrittenPort(ContainerPort, frozen=True):
     name: str = ""
 
 
+class WrittenResources(Resources, frozen=True):
+    """A container's `resources`, with the pod's resource claims that it uses."""
+
+    claims: tuple[Named, ...] = ()
+
+
 class WrittenContainer(Container, frozen=True):
     """A container with all that is validated."""
 
+    resources: WrittenResources = WrittenResources()
     ports: tuple[WrittenPort, ...] = ()
     env: tuple[Variable, ...] = ()
     env_from: tuple[VariablesSource, ...] = ()

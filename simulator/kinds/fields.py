@@ -56,7 +56,7 @@ _CLAIM = _object(spec=_CLAIM_SPEC)
 _VOLUME_SOURCES = """awsElasticBlockStore azureDisk azureFile cephfs cinder fc flexVolume flocker gcePersistentDisk
     glusterfs hostPath iscsi nfs photonPersistentDisk portworxVolume quobyte rbd scaleIO storageos vsphereVolume"""
 _POD_SPEC = FieldTree(
-    """nodeName nodeSelector hostNetwork overhead preemptionPolicy priority priorityClassName resourceClaims
+    """nodeName nodeSelector hostNetwork overhead preemptionPolicy priority priorityClassName
     runtimeClassName schedulerName schedulingGates schedulingGroup workloadRef""",
     other="""activeDeadlineSeconds automountServiceAccountToken dnsConfig dnsPolicy enableServiceLinks
     ephemeralContainers evictionResponders hostAliases hostIPC hostPID hostUsers hostname hostnameOverride
@@ -65,6 +65,7 @@ _POD_SPEC = FieldTree(
     containers=_CONTAINER,
     initContainers=_CONTAINER,
     resources=_RESOURCES,
+    resourceClaims=FieldTree("name resourceClaimName resourceClaimTemplateName"),
     affinity=_AFFINITY,
     tolerations=_TOLERATION,
     topologySpreadConstraints=_SPREAD,

@@ -3,7 +3,7 @@
 from typing import Literal
 
 from scheduling.objects.base import ApiObject, Condition, Count, Int32, Labels, View
-from scheduling.objects.kinds import FieldTree, KindSpec
+from scheduling.objects.kinds import FieldTree, KindSpec, with_spec
 from scheduling.objects.node import Taint, Toleration
 from scheduling.objects.pod_spec import PodTemplateSpec
 from scheduling.objects.quantity import Quantity, ResourceList
@@ -306,10 +306,6 @@ class QueuedWorkload(ApiObject, frozen=True):
         return any(condition.type == "Finished" and condition.holds for condition in self.status.conditions)
 
 
-def _with_spec(spec: FieldTree) -> FieldTree:
-    return FieldTree(other="apiVersion kind metadata status", spec=spec)
-
-
 _GROUPS = FieldTree(
     "coveredResources", flavors=FieldTree("name", resources=FieldTree("name nominalQuota borrowingLimit lendingLimit"))
 )
@@ -324,10 +320,10 @@ _FLAVOR = FieldTree("nodeLabels nodeTaints tolerations topologyName")
 
 _VERSION = f"{GROUP}/v1beta2"
 KUEUE_KINDS = (
-    KindSpec(ClusterQueue, _VERSION, "clusterqueues", _with_spec(_CLUSTER_QUEUE), custom=True),
-    KindSpec(Cohort, _VERSION, "cohorts", _with_spec(_COHORT), custom=True),
-    KindSpec(LocalQueue, _VERSION, "localqueues", _with_spec(_LOCAL_QUEUE), custom=True),
-    KindSpec(ResourceFlavor, _VERSION, "resourceflavors", _with_spec(_FLAVOR), custom=True),
+    KindSpec(ClusterQueue, _VERSION, "clusterqueues", with_spec(_CLUSTER_QUEUE), custom=True),
+    KindSpec(Cohort, _VERSION, "cohorts", with_spec(_COHORT), custom=True),
+    KindSpec(LocalQueue, _VERSION, "localqueues", with_spec(_LOCAL_QUEUE), custom=True),
+    KindSpec(ResourceFlavor, _VERSION, "resourceflavors", with_spec(_FLAVOR), custom=True),
     KindSpec(Topology, _VERSION, "topologies", custom=True),
     KindSpec(WorkloadPriorityClass, _VERSION, "workloadpriorityclasses", custom=True),
     KindSpec(QueuedWorkload, _VERSION, "workloads", custom=True),

@@ -7,12 +7,11 @@ from typing import Any
 
 from scheduling.objects.kinds import FieldTree
 from scheduling.text import shown
-from simulator.kinds import BUILT_IN_KINDS, all_kinds, spec_of
+from simulator.kinds import all_kinds, spec_of
 from simulator.manifests.names import Manifest, is_built_in
 
 Path = tuple[str | int, ...]
 
-_FIELDS = {spec.kind: spec.fields for spec in BUILT_IN_KINDS if spec.fields}
 _SIMILARITY = 0.75
 # Names that mean too many things for a stray one to suggest anything.
 _COMMON_WORDS = frozenset({"name", "type", "key", "value", "values", "metadata", "protocol", "readOnly"})
@@ -20,7 +19,7 @@ _COMMON_WORDS = frozenset({"name", "type", "key", "value", "values", "metadata",
 
 def misspellings(manifest: Manifest) -> list[str]:
     """Return a warning for each misspelt or misplaced field, with its path and what was probably meant."""
-    if manifest["kind"] not in _FIELDS:
+    if manifest["kind"] not in _fields():
         return [] if is_from_server(manifest) else _misspelt_kind(manifest)
     if not (paths := misspelt_paths(manifest)):
         return []
@@ -30,9 +29,9 @@ def misspellings(manifest: Manifest) -> list[str]:
 def misspelt_paths(manifest: Manifest) -> dict[Path, str]:
     """Return the path of each unknown field that deserves a warning, with a sentence on what was probably meant."""
     kind = manifest["kind"]
-    if is_from_server(manifest) or kind not in _FIELDS:
+    if is_from_server(manifest) or kind not in _fields():
         return {}
-    unknown = _unknown_fields(manifest, _FIELDS[kind])
+    unknown = _unknown_fields(manifest, _fields()[kind])
     if not unknown or not (is_built_in(manifest) or spec_of(kind, str(manifest.get("apiVersion")))):
         return {}
     advised = (
@@ -52,12 +51,17 @@ def is_from_server(manifest: Manifest) -> bool:
     return type(metadata) is dict and bool(metadata.get("resourceVersion") or metadata.get("creationTimestamp"))
 
 
+@cache
+def _fields() -> dict[str, FieldTree]:
+    return {spec.kind: spec.fields for spec in all_kinds().values() if spec.fields}
+
+
 def _misspelt_kind(manifest: Manifest) -> list[str]:
     kind = shown(manifest["kind"])
     if kind in all_kinds() or not is_built_in(manifest):
         return []
     # Real kinds are as near to each other as PodTemplate is to Pod, so only a slip of a letter or two counts.
-    meant = _nearest(kind, frozenset(_FIELDS), 0.85)
+    meant = _nearest(kind, frozenset(_fields()), 0.85)
     return [f'kind "{kind}" is not a Kubernetes kind. Did you mean "{meant}"?'] if meant else []
 
 
@@ -109,7 +113,7 @@ def _closeness(place: tuple[str, ...], parents: tuple[str, ...]) -> tuple[bool, 
 def _places(kind: str) -> dict[str, list[tuple[str, ...]]]:
     """Return the valid paths in a kind for each field that can change the answer."""
     places: dict[str, list[tuple[str, ...]]] = {}
-    for path in _paths(_FIELDS[kind]):
+    for path in _paths(_fields()[kind]):
         if path[-1] not in _COMMON_WORDS:
             places.setdefault(path[-1], []).append(path)
     return places

@@ -16,6 +16,7 @@ from simulator.report.gpus import gpu_figures
 from simulator.report.kueue import queue_of, queue_use
 from simulator.report.other_controllers import notices_of_other_controllers
 from simulator.report.pod_sets import by_object
+from simulator.report.resource_claims import notices_about_devices
 from simulator.report.storage_capacity import overdrawn_storage
 from simulator.report.summary import summarise
 from simulator.report.utilization import utilization_of
@@ -45,7 +46,7 @@ def write_report(context: SimulationContext[Request], result: Result) -> Report:
     # A pod that was only placed while the cluster settled takes its room either way.
     met = [notice for notice, asked_about in history.unmodelled.items() if asked_about or result.includes_pending]
     left_out = context.unmodelled(profiles) + met + overdrawn_storage(plane.server)
-    others = list(notices_of_other_controllers(context, result))
+    others = [*notices_of_other_controllers(context, result), *notices_about_devices(plane.cluster)]
     left_out += [notice for notice in others if notice.unmodelled]
     cautions = [notice for notice in others if not notice.unmodelled]
     bill = Bill(context, plane.cluster)

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from scheduling.errors import InputError
-from scheduling.versions import GATES, RELEASES, KubernetesVersion
+from scheduling.versions import GATES, RELEASES, Behavior, KubernetesVersion
 from simulator.emulators import prepare
 from simulator.scrubbing import scrub
 from simulator.snapshot import Snapshot
@@ -109,6 +109,14 @@ def test_the_docs_say_from_which_version_each_gate_is_on():
         gate: next((name for name in RELEASES if KubernetesVersion.of(name).has(gate)), "None of these")
         for gate in GATES
     }
+
+
+def test_every_gate_and_behavior_is_read():
+    root = Path(__file__).parents[2]
+    files = {*root.glob("scheduling/**/*.py"), *root.glob("simulator/**/*.py")} - {root / "scheduling/versions.py"}
+    code = "".join(file.read_text() for file in files)
+    names = [*(f'"{gate}"' for gate in GATES), *(f"Behavior.{behavior.name}" for behavior in Behavior)]
+    assert [name for name in names if name not in code] == []
 
 
 def test_asking_for_a_name_that_the_table_lacks_is_a_bug():
@@ -232,6 +240,7 @@ def test_a_stored_comparison_matters_only_when_its_pod_moves():
 
 
 NEWER_TOLERATION = {"tolerations": [{"key": "a", "operator": "SemverGt", "value": "1.2"}]}
+ROLLOUT = {"apiVersion": "argoproj.io/v1alpha1", "kind": "Rollout"}
 NEWER_TERM = {"topologyKey": ZONE, "labelSelector": {"matchExpressions": [{"key": "a", "operator": "Absent"}]}}
 NEWER_RULE = {"affinity": {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [NEWER_TERM]}}}
 
@@ -253,10 +262,11 @@ NEWER_RULE = {"affinity": {"podAntiAffinity": {"requiredDuringSchedulingIgnoredD
             id="a DaemonSet, though it makes no pod",
         ),
         pytest.param(
-            stored(deployment(**NEWER_TOLERATION)) | {"apiVersion": "argoproj.io/v1alpha1", "kind": "Rollout"},
+            stored(deployment(**NEWER_TOLERATION)) | ROLLOUT,
             "unknown",
             id="the template of a custom kind",
         ),
+        pytest.param(deployment(**NEWER_TOLERATION) | ROLLOUT, "unknown", id="that of one written by hand"),
         pytest.param(manifest("ResourceQuota", "q", spec={"scopes": ["Gangs"]}), "unknown", id="a scope"),
         pytest.param(manifest("StorageClass", "s", volumeBindingMode="Lazy"), "unknown", id="a binding mode"),
         pytest.param(
@@ -275,6 +285,15 @@ def test_a_newer_value_is_unmodelled_once_its_pod_is_scheduled():
     report = under(None, snapshot, [], "drain", nodes=["n1"])
     assert report["verdict"] == "unknown"
     assert 'tolerations[0].operator is "SemverGt"' in report["unmodelled"][0]["message"]
+
+
+def test_a_custom_object_with_a_newer_value_keeps_its_pods_and_can_be_scaled():
+    rollout = deployment(replicas=1, **NEWER_TOLERATION) | ROLLOUT
+    patch = ROLLOUT | {"metadata": rollout["metadata"], "spec": {"replicas": 3}}
+    report = under(None, [node(), stored(rollout)], [patch], "horizontal")
+    assert (report["verdict"], report["workloads"][0]["placed"]) == ("unknown", 3)
+    with pytest.raises(InputError, match="SemverGt"):
+        deploy([node()], [rollout])
 
 
 def test_a_newer_value_is_taken_as_the_fields_default():

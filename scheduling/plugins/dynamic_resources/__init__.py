@@ -13,7 +13,7 @@ from scheduling.objects.base import ApiObject
 from scheduling.objects.kinds import KindSpec
 from scheduling.objects.pod import GENERATED_CLAIMS, Pod, PodTemplate
 from scheduling.plugins import reasons
-from scheduling.plugins.dynamic_resources import causes, checks, extended, objects, totals
+from scheduling.plugins.dynamic_resources import causes, checks, extended, fields, objects, totals
 from scheduling.plugins.dynamic_resources.demand import Demand, demand_of
 from scheduling.plugins.dynamic_resources.filtering import AwaitingFilter, ChoiceScorer, ClaimFilter
 from scheduling.plugins.dynamic_resources.holdings import PLUGIN
@@ -33,10 +33,10 @@ class DynamicResources(Plugin, DeviceInventory, InputChecks, PodLifecycle, Clust
     name = PLUGIN
     # They count as custom because a cluster before 1.34 lacks them, or serves a beta version.
     kinds = (
-        KindSpec(objects.DeviceClass, _API, "deviceclasses", custom=True),
+        KindSpec(objects.DeviceClass, _API, "deviceclasses", fields.CLASS, custom=True),
         KindSpec(objects.ResourceSlice, _API, "resourceslices", custom=True),
-        KindSpec(objects.ResourceClaim, _API, "resourceclaims", custom=True),
-        KindSpec(objects.ResourceClaimTemplate, _API, "resourceclaimtemplates", custom=True),
+        KindSpec(objects.ResourceClaim, _API, "resourceclaims", fields.CLAIM, custom=True),
+        KindSpec(objects.ResourceClaimTemplate, _API, "resourceclaimtemplates", fields.TEMPLATE, custom=True),
         KindSpec(objects.DeviceTaintRule, "resource.k8s.io/v1alpha3", "devicetaintrules", custom=True),
     )
     sizing = Sizing.NOWHERE

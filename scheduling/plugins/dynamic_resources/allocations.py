@@ -14,7 +14,7 @@ from scheduling.framework import Cause
 from scheduling.objects.node import Node
 from scheduling.objects.pod import Pod
 from scheduling.objects.selectors import NodeSelector, NodeSelectorTerm, Requirement
-from scheduling.plugins.dynamic_resources.allocator import Answer, Pick, Search
+from scheduling.plugins.dynamic_resources.allocator import Answer, Pick, Search, Unmet
 from scheduling.plugins.dynamic_resources.holdings import Allocated, DeviceId, Grant, Stock
 from scheduling.plugins.dynamic_resources.inventory import Inventory
 from scheduling.plugins.dynamic_resources.node_devices import Share, Use
@@ -151,6 +151,7 @@ class Answers:
             allowed = search.steps_left
             answer = self._known.answers[state] = search.run()
             self._known.steps_left -= allowed - search.steps_left
+            self._ledger.inventory.has_given_up |= answer is Unmet.GAVE_UP
         return answer
 
     def search(self, node: int) -> Search:
@@ -197,7 +198,7 @@ class Answers:
 
     def allocated(self, picks: Sequence[Pick], position: int, node: Node) -> Iterator[Allocated]:
         """Yield the allocation of each claim, given the answer on the node at this position."""
-        devices = self._ledger.inventory.devices_on(position).devices
+        devices, rules = self._ledger.inventory.devices_on(position).devices, self._ledger.inventory.rules
         for number in range(len(self.claims)):
             grants, selectors, is_local = [], dict[NodeSelector, None](), False
             for pick in picks:
@@ -205,7 +206,8 @@ class Answers:
                     device = devices[pick.position]
                     identity = (*device.pool.id, device.name)
                     grants.append(Grant(pick.choice.name, identity, pick.choice.admin_access, pick.share))
-                    is_local |= bool(device.access.node_name) or device.fields.binds_to_node
+                    is_local |= bool(device.access.node_name)
+                    is_local |= rules.binding_conditions and device.fields.binds_to_node
                     if device.access.node_selector:
                         selectors[device.access.node_selector] = None
             yield Allocated(tuple(grants), (_named(node),) if is_local else tuple(selectors))

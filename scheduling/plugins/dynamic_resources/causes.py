@@ -11,16 +11,16 @@ from scheduling.objects.quantity import Quantity
 from scheduling.plugins.dynamic_resources.allocator import Search
 from scheduling.plugins.dynamic_resources.demand import Demand
 from scheduling.plugins.dynamic_resources.holdings import Held
-from scheduling.plugins.dynamic_resources.node_devices import OutOfBudget
+from scheduling.plugins.dynamic_resources.node_devices import Offered, OutOfBudget
 from scheduling.plugins.dynamic_resources.requests import ALL, Choice, MissingClass, Wanted
+from scheduling.plugins.dynamic_resources.rules import Rules
 from scheduling.text import counted, listed, shown
 
-GAVE_UP = Cause(
-    "has claims that take too long to allocate",
-    "The search for its devices gave up on some nodes. The real scheduler searches a node for ten seconds, and may "
-    "find them.",
-    is_in_doubt=True,
-)
+
+def of_giving_up(rules: Rules) -> Cause:
+    how_long = "for ten seconds" if rules.times_out else "without a time limit"
+    detail = f"The search for its devices gave up on some nodes. The real scheduler searches a node {how_long}"
+    return Cause("has claims that take too long to allocate", f"{detail}, and may find them.", is_in_doubt=True)
 
 
 def of_fault(text: str) -> Cause:
@@ -60,9 +60,12 @@ def _shortage(claims: Sequence[Wanted], searches: list[Search]) -> Cause:
     ]
     if short:
         classes = listed(dict.fromkeys(choice.class_name for request in short for choice in request))
-        details = [_shortfall(choice, searches) for request in short[:3] for choice in request]
-        return Cause(f"is short of {classes} devices", " ".join(details))
-    names = listed(dict.fromkeys(choice.name.partition("/")[0] for claim in claims for choice in claim.choices))
+        named = [choice for request in short[:3] for choice in request]
+        details = [_shortfall(choice, searches) for choice in named]
+        if any(device.draws for choice in named for device in _matching(choice, searches)):
+            details.append("A device is not free while one that overlaps it is in use.")
+        return Cause(f"is short of {classes} devices", " ".join(dict.fromkeys(details)))
+    names = listed(dict.fromkeys(one.resource or one.name.partition("/")[0] for own in claims for one in own.choices))
     rules = [
         f"the same {rule.match_attribute}" if rule.match_attribute else f"a different {rule.distinct_attribute}"
         for claim in claims
@@ -82,8 +85,12 @@ def _has_enough(search: Search, choice: Choice) -> bool:
     return len(available) >= choice.number or any(map(search.is_shared, available))
 
 
+def _matching(choice: Choice, searches: list[Search]) -> list[Offered]:
+    return [search.devices[position] for search in searches for position in search.matching(choice)]
+
+
 def _shortfall(choice: Choice, searches: list[Search]) -> str:
-    asks = f"Its request {choice.name} asks for "
+    asks = f"Its request {f'for {choice.resource}' if choice.resource else choice.name} asks for "
     asks += "all devices" if choice.number == ALL else counted(choice.number, "device")
     asks += f" of the class {choice.class_name}"
     if choice.capacity:
@@ -91,7 +98,7 @@ def _shortfall(choice: Choice, searches: list[Search]) -> str:
         asks += f" with {listed(amounts)}"
     if choice.selectors:
         asks += f" where {shown(' && '.join(' '.join(text.split()) for text in choice.selectors), 200)}"
-    matching = [search.devices[position] for search in searches for position in search.matching(choice)]
+    matching = _matching(choice, searches)
     if not matching:
         return f"{asks}; no node it may use has such a device."
     if choice.number == ALL:
@@ -101,8 +108,6 @@ def _shortfall(choice: Choice, searches: list[Search]) -> str:
         text = f"{asks}; the most free on any node it may use is {most}."
     if taints := dict.fromkeys(taint for device in matching for taint in device.untolerated_by(choice)):
         text += f" It does not tolerate the device taint {listed(taints)}."
-    if any(device.draws for device in matching):
-        text += " A device is not free while one that overlaps it is in use."
     return text
 
 

@@ -72,7 +72,7 @@ def _not_listing(nodes: NodeTable, resource: str) -> Mask:
 def claim_for(template: PodTemplate, classes: Mapping[str, DeviceClass], rules: Rules) -> Wanted:
     """Return the claim that the scheduler makes for these of the pod's resources."""
     requests = (
-        (choice_of(name, ExactRequest(count=count), classes[resource], rules),)
+        (choice_of(name, ExactRequest(count=count), classes[resource], rules)._replace(resource=resource),)
         for name, resource, count in _requests(template, classes, rules)
     )
     return Wanted(tuple(requests))

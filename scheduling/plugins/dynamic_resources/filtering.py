@@ -22,7 +22,7 @@ from scheduling.plugins.dynamic_resources.requests import MOST_CHOICES
 _PASSES, _IMPOSSIBLE, _GAVE_UP, _FAULT, _ELSEWHERE = range(5)
 _REJECTIONS = {
     _IMPOSSIBLE: Rejection.final(reasons.CANNOT_ALLOCATE),
-    _GAVE_UP: Rejection.final(reasons.ALLOCATION_TIMED_OUT, causes.GAVE_UP),
+    _GAVE_UP: Rejection.final(reasons.ALLOCATION_TIMED_OUT),
     _FAULT: Rejection.final(reasons.ALLOCATION_FAILED),
     _ELSEWHERE: Rejection.final(reasons.CLAIM_ELSEWHERE),
 }
@@ -67,6 +67,12 @@ class ClaimFilter(Filter):
         """Whether PostFilter may give up an allocation, and so let the pod use a node that is rejected now."""
         return any(held.claim in self._demand.ledger.stock.standing for held in self._demand.held)
 
+    @property
+    def undecided(self) -> Mask:
+        """The nodes that are rejected only because the search gave up."""
+        gave_up: Mask = self._outcomes == _GAVE_UP
+        return gave_up
+
     def add_pod(self, pod: Pod, node: int) -> bool:
         if _took_networked_devices(self._demand, pod):
             self._judge_all()
@@ -101,8 +107,8 @@ class ClaimFilter(Filter):
                 found += causes.of_shortage(self._demand, nodes)
             elif rejection is _REJECTIONS[_ELSEWHERE]:
                 found += map(causes.of_claim_elsewhere, self.unusable_on(nodes))
-            elif rejection.cause:
-                found.append(rejection.cause)
+            elif rejection is _REJECTIONS[_GAVE_UP]:
+                found.append(causes.of_giving_up(self._demand.ledger.inventory.rules))
         return found
 
     def unusable_on(self, nodes: Ints) -> list[Held]:

@@ -76,7 +76,7 @@ class Stock(ApiObject, frozen=True):
     assumed: tuple[str, ...] = ()
     """The bound pods whose allocations the snapshot lacks, and that were given devices of their nodes."""
     unknown: tuple[str, ...] = ()
-    """Those for which that was not possible."""
+    """Those for which that was not possible, or of whose claims it has only some."""
 
     @classmethod
     def of(cls, objects: ObjectStore) -> "Stock":

@@ -36,7 +36,7 @@ class Inventory(Ledger):
     def __init__(self, cluster: Cluster) -> None:
         self.rules = rules_of(cluster.kubernetes)
         slices = cluster.objects.all(ResourceSlice)
-        self.pools_on = pools_by_node(slices, cluster.nodes, whole_pools=self.rules.whole_pools)
+        self.pools_on = pools_by_node(slices, cluster.nodes, self.rules)
         self.networked: set[PoolId] = set()
         """The pools that more than one node can use."""
         seen: set[PoolId] = set()
@@ -45,6 +45,8 @@ class Inventory(Ledger):
                 (self.networked if pool.id in seen else seen).add(pool.id)
         self.reaches = self._reaches()
         """By pool, the nodes whose state changes when one of its devices is taken."""
+        self.has_given_up = False
+        """Whether a search on these devices has ended without an answer."""
         self._verdicts = Verdicts()
         self._tainter = _Tainter(cluster, self._verdicts)
         self._devices: dict[tuple[Pool, ...], NodeDevices] = {}

@@ -4,22 +4,29 @@ from collections.abc import Iterator
 
 from scheduling.notices import Notice
 from scheduling.object_store import ObjectStore
+from scheduling.objects.base import ApiObject
 from scheduling.objects.pod import Pod
 from scheduling.plugins.dynamic_resources import extended
 from scheduling.plugins.dynamic_resources.cel import compiled
 from scheduling.plugins.dynamic_resources.holdings import PLUGIN, Stock
 from scheduling.plugins.dynamic_resources.objects import (
+    Attribute,
     ClaimSpec,
     DeviceClass,
     DeviceRequest,
     DeviceTaintRule,
+    ResourceClaim,
+    ResourceClaimTemplate,
     ResourceSlice,
     expressions,
 )
-from scheduling.plugins.dynamic_resources.pod_claims import FETCH, Awaited, claims_of
+from scheduling.plugins.dynamic_resources.pod_claims import FETCH, Awaited, PodClaim, claims_of
+from scheduling.plugins.dynamic_resources.requests import Wanted, attributes_read, wanted_by
 from scheduling.plugins.dynamic_resources.rules import rules_of
 from scheduling.text import counted, listed, shown
 from scheduling.versions import KubernetesVersion
+
+_NO_VALUE = Attribute()
 
 
 def notices_of_claims(pod: Pod, objects: ObjectStore, kubernetes: KubernetesVersion, enabled: bool) -> Iterator[Notice]:
@@ -37,7 +44,8 @@ def notices_of_claims(pod: Pod, objects: ObjectStore, kubernetes: KubernetesVers
         if kubernetes.has("DynamicResourceAllocation"):
             gap = f"It asks for devices by DRA, and is placed without them: the scheduler has no {PLUGIN} plugin."
         else:
-            gap = _gate_is_off("It is placed without its resource claims", "DynamicResourceAllocation", kubernetes)
+            gap = _gate_is_off("It has resource claims", "DynamicResourceAllocation", kubernetes)
+            gap += " Until then, it is placed without devices."
         yield Notice(pod.workload, gap, unmodelled=True)
         return
     yield from _about_allocation(pod, [*classes.values()], objects, kubernetes)
@@ -48,8 +56,8 @@ def _about_allocation(
 ) -> Iterator[Notice]:
     """`classes` are those that provide the pod's extended resources."""
     claims, stock = claims_of(pod, objects), Stock.of(objects)
-    if not objects.has(ResourceSlice) and pod.template.spec.resource_claims:
-        yield Notice(pod.workload, f"It has resource claims, and the snapshot has no ResourceSlices. {FETCH}")
+    if lacking := [name for name, view in _kinds_needed(pod, claims) if not objects.has(view)]:
+        yield Notice(pod.workload, f"It asks for devices by DRA, and the input lacks all {listed(lacking)}. {FETCH}")
     if stock.assumed:
         lead = f"The snapshot lacks the allocations of {counted(len(stock.assumed), 'pod')} ({listed(stock.assumed)})"
         yield Notice("snapshot", f"{lead}, which were given the first devices that their claims allow. {FETCH}")
@@ -62,10 +70,45 @@ def _about_allocation(
         gaps.append(f"The devices of {listed(stock.unknown)} are unknown, and count as free. {FETCH}")
     if unknown := [claim.entry for claim in claims if claim.spec is None]:
         gaps.append(f"The input does not say what its claim {listed(unknown)} asks for, so it is placed without that.")
-    requests = [request for claim in claims if claim.spec for request in claim.spec.devices.requests]
-    gaps += _selectors_left_out(requests, classes, objects)
-    gaps += _gates_left_off([claim.spec for claim in claims if claim.spec], objects, kubernetes)
+    if pod.template.spec.node_name and not all(_is_allocated(claim, objects) for claim in claims):
+        gaps.append(
+            "Its nodeName bypasses the scheduler, which alone allocates claims, so it may never start. "
+            "It is given devices here. Select the node by its label instead."
+        )
+    specs = [claim.spec for claim in claims if claim.spec]
+    gaps += _selectors_left_out([request for spec in specs for request in spec.devices.requests], classes, objects)
+    gaps += _attributes_left_out(specs, objects, kubernetes)
+    gaps += _gates_left_off(specs, objects, kubernetes)
     yield from (Notice(pod.workload, gap, unmodelled=True) for gap in gaps)
+
+
+def _kinds_needed(pod: Pod, claims: list[PodClaim] | Awaited) -> Iterator[tuple[str, type[ApiObject]]]:
+    entries = pod.template.spec.resource_claims
+    yield from (("DeviceClasses", DeviceClass), ("ResourceSlices", ResourceSlice))
+    if isinstance(claims, Awaited) and any(entry.resource_claim_name for entry in entries):
+        yield "ResourceClaims", ResourceClaim
+    if isinstance(claims, Awaited) and any(entry.resource_claim_template_name for entry in entries):
+        yield "ResourceClaimTemplates", ResourceClaimTemplate
+
+
+def _is_allocated(claim: PodClaim, objects: ObjectStore) -> bool:
+    namespace, _, name = claim.key.partition("/")
+    stored = objects.get(ResourceClaim, name, namespace)
+    return bool(stored and stored.status.allocation)
+
+
+def _attributes_left_out(claims: list[ClaimSpec], objects: ObjectStore, kubernetes: KubernetesVersion) -> Iterator[str]:
+    if unreadable := objects.derived(ResourceSlice, _unreadable_attributes):
+        wanted = (wanted_by(claim, objects, rules_of(kubernetes)) for claim in claims)
+        read = attributes_read(claim for claim in wanted if isinstance(claim, Wanted))
+        for name in sorted(unreadable if read is None else unreadable & read):
+            yield f"The device attribute {shown(name)} is not a string, int, bool or version, so its value is unknown."
+
+
+def _unreadable_attributes(slices: list[ResourceSlice]) -> frozenset[str]:
+    devices = (device.fields for source in slices for device in source.spec.devices)
+    attributes = (item for device in devices for item in device.attributes.items())
+    return frozenset(name.rpartition("/")[2] for name, value in attributes if value == _NO_VALUE)
 
 
 def _ungated_resources(pod: Pod, objects: ObjectStore) -> list[str]:
@@ -118,6 +161,8 @@ def _gated_fields(slices: list[ResourceSlice]) -> dict[str, str]:
     for source in slices:
         if source.has_counters or source.spec.per_device_node_selection:
             used["DRAPartitionableDevices"] = "partitionable devices"
+        if source.binds_late:
+            used["DRADeviceBindingConditions"] = "devices with bindingConditions"
         for device in source.spec.devices:
             if device.fields.allow_multiple_allocations:
                 used["DRAConsumableCapacity"] = "devices with allowMultipleAllocations"

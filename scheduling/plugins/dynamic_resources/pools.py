@@ -10,6 +10,7 @@ import numpy as np
 from scheduling.node_table import NodeTable
 from scheduling.objects.selectors import NodeSelector
 from scheduling.plugins.dynamic_resources.objects import NodeAccess, ResourceSlice, SliceDevice
+from scheduling.plugins.dynamic_resources.rules import Rules
 
 PoolId = tuple[str, str]
 """A driver and the name of one of its pools."""
@@ -41,11 +42,12 @@ class Pool:
         return digests, self.out_of_reach, self.is_complete, self.duplicate is None
 
 
-def pools_by_node(slices: Sequence[ResourceSlice], nodes: NodeTable, *, whole_pools: bool) -> list[tuple[Pool, ...]]:
+def pools_by_node(slices: Sequence[ResourceSlice], nodes: NodeTable, rules: Rules) -> list[tuple[Pool, ...]]:
     """Return each node's pools, in the order in which they are searched."""
-    by_pool, reach = _by_pool(slices), _Reach(nodes)
+    by_pool, reach, whole_pools = _by_pool(slices), _Reach(nodes), rules.whole_pools
+    late = {key for key, own in by_pool.items() if rules.binding_conditions and any(one.binds_late for one in own)}
     found: list[tuple[Pool, ...]] = [()] * len(nodes)
-    for pool_id in sorted(by_pool, key=lambda key: (any(source.binds_late for source in by_pool[key]), key)):
+    for pool_id in sorted(by_pool, key=lambda key: (key in late, key)):
         members = _newest(by_pool[pool_id]) if whole_pools else by_pool[pool_id]
         counting = [index for index, source in enumerate(members) if source.has_counters] if whole_pools else []
         seen: dict[int, list[int]] = {}

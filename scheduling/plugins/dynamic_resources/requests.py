@@ -36,6 +36,8 @@ class Choice(NamedTuple):
     tolerations: tuple[DeviceToleration, ...] = ()
     capacity: tuple[tuple[str, int], ...] = ()
     """In thousandths."""
+    resource: str = ""
+    """The extended resource for which the scheduler made it, if any."""
 
     def is_under(self, constraint: DeviceConstraint) -> bool:
         covered = constraint.requests

@@ -7,7 +7,7 @@ from scheduling.versions import Behavior, KubernetesVersion
 
 
 class Rules(NamedTuple):
-    """How one scheduler allocates devices."""
+    """How one scheduler allocates devices. Each field stands for a gate or a `Behavior`, which describes it."""
 
     admin_access: bool
     prioritized_lists: bool
@@ -16,32 +16,30 @@ class Rules(NamedTuple):
     taints: bool
     taint_rules: bool
     extended_resources: bool
+    binding_conditions: bool
+    times_out: bool
     whole_pools: bool
-    """Whether a pool is judged by all of its slices, and gives nothing if it is incomplete or invalid."""
     all_resumes_at_first_choice: bool
-    """Whether `All` in a later choice goes on, after one device, as if it were the first choice."""
     alpha_capacity: bool
-    """Whether capacity is checked again on the wrong device, and `distinctAttribute` compares only devices."""
     alpha_extended_resources: bool
-    """Whether a pod's claim for extended resources takes no account of device plugins or of init containers' turns."""
 
 
 @lru_cache(maxsize=64)
 def rules_of(version: KubernetesVersion) -> Rules:
     has = version.has
-    whole_pools = has(Behavior.DRA_NEEDS_COMPLETE_POOLS)
-    # The release that changed the counters also revised the other alpha features.
-    is_alpha = not has(Behavior.DRA_POOL_WIDE_COUNTERS)
+    allows_taint_rules = has("DRADeviceTaintRules") or not has(Behavior.DRA_TAINT_RULES_HAVE_A_GATE)
     return Rules(
         admin_access=has("DRAAdminAccess"),
         prioritized_lists=has("DRAPrioritizedList"),
         counters=has("DRAPartitionableDevices"),
         consumable_capacity=has("DRAConsumableCapacity"),
         taints=has("DRADeviceTaints"),
-        taint_rules=has("DRADeviceTaints") and (has("DRADeviceTaintRules") or is_alpha),
+        taint_rules=has("DRADeviceTaints") and allows_taint_rules,
         extended_resources=has("DRAExtendedResource") and has("DynamicResourceAllocation"),
-        whole_pools=whole_pools,
-        all_resumes_at_first_choice=not has(Behavior.DRA_SORTS_POOLS),
-        alpha_capacity=is_alpha,
-        alpha_extended_resources=is_alpha,
+        binding_conditions=has("DRADeviceBindingConditions"),
+        times_out=has("DRASchedulerFilterTimeout"),
+        whole_pools=has(Behavior.DRA_NEEDS_COMPLETE_POOLS),
+        all_resumes_at_first_choice=has(Behavior.DRA_ALL_RESUMES_AT_FIRST_CHOICE),
+        alpha_capacity=has(Behavior.DRA_ALPHA_CAPACITY),
+        alpha_extended_resources=has(Behavior.DRA_ALPHA_EXTENDED_RESOURCES),
     )

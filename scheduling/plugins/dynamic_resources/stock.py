@@ -4,10 +4,11 @@ from msgspec.structs import replace
 
 from scheduling.cluster import Cluster
 from scheduling.objects.pod import Pod
+from scheduling.plugins.dynamic_resources import extended
 from scheduling.plugins.dynamic_resources.allocations import Allocations
 from scheduling.plugins.dynamic_resources.demand import Demand
 from scheduling.plugins.dynamic_resources.holdings import PLUGIN, Allocated, Held, Standing, Stock
-from scheduling.plugins.dynamic_resources.objects import ResourceClaim, ResourceSlice
+from scheduling.plugins.dynamic_resources.objects import DeviceClass, ResourceClaim, ResourceSlice
 from scheduling.plugins.dynamic_resources.pod_claims import Awaited, claims_of, is_owned_by, names_pod
 
 
@@ -33,8 +34,22 @@ def stock_of(cluster: Cluster) -> Stock | None:
             if others or not (pods or key in naming):
                 standing[key] = Standing(allocated, others)
     stock = Stock(running={pod.key: (pod, tuple(claims)) for pod, claims in held.items()}, standing=standing)
-    unallocated = [pod for pod in users if pod not in held]
-    return _with_assumed_devices(stock, unallocated, cluster) if unallocated else stock
+    partial = tuple(pod.key for pod in users if pod in held and len(held[pod]) < _claims_named(pod))
+    stock = replace(stock, unknown=partial)
+    may_use = bound.values() if extended.providers(objects, cluster.kubernetes) else users
+    lacking = [pod for pod in may_use if pod not in held and (_claims_named(pod) or _classes_of(pod, cluster))]
+    return _with_assumed_devices(stock, lacking, cluster) if lacking else stock
+
+
+def _claims_named(pod: Pod) -> int:
+    return len({entry.resource_claim_name or (entry.name,) for entry in pod.template.spec.resource_claims})
+
+
+def _classes_of(pod: Pod, cluster: Cluster) -> dict[str, DeviceClass]:
+    """Return the classes that provide a bound pod's extended resources on its node."""
+    node = cluster.nodes.position[pod.node]
+    classes = extended.provided_to(pod.template, cluster.objects, cluster.kubernetes)
+    return {name: known for name, known in classes.items() if extended.nodes_left_to_dra(cluster, name)[node]}
 
 
 def _users_of(claim: ResourceClaim, bound: dict[str, Pod]) -> tuple[list[Pod], tuple[str, ...]]:
@@ -55,11 +70,11 @@ def _with_assumed_devices(stock: Stock, pods: list[Pod], cluster: Cluster) -> St
     scratch = cluster.fork()
     scratch.put(stock)
     ledger = scratch.ledger(Allocations)
-    running, assumed, unknown = dict(stock.running), [], []
+    running, assumed, unknown = dict(stock.running), [], [*stock.unknown]
     for pod in pods:
         node, claims, given = cluster.nodes.position[pod.node], claims_of(pod, cluster.objects), None
         if not isinstance(claims, Awaited) and all(claim.spec for claim in claims):
-            demand = Demand(pod, scratch, claims, {})
+            demand = Demand(pod, scratch, claims, _classes_of(pod, cluster))
             given = None if demand.missing_class else demand.given_on(node)
         if given is None:
             unknown.append(pod.key)

@@ -10,7 +10,7 @@ from simulator.admission.reading import pod_of, read_written
 from simulator.admission.validation.objects import object_problems, other_name_problems
 from simulator.admission.validation.pods import is_valid_resize, pod_problems
 from simulator.admission.validation.problems import Problem, joined, labels_problems
-from simulator.admission.validation.versions import found_only_in_pods, problems_under
+from simulator.admission.validation.versions import found_only_in_pods, problems_under, request_shape_warnings
 from simulator.admission.validation.workloads import workload_problems
 from simulator.admission.written import WrittenObject, WrittenPod
 from simulator.catalog import Catalog
@@ -96,6 +96,7 @@ def _validated(
     real_cluster: bool,
     kubernetes: KubernetesVersion,
 ) -> Submission:
+    read = read._replace(warnings=read.warnings + request_shape_warnings(entry, read.manifest.get("apiVersion")))
     ref, manifest, warnings = read.ref, read.manifest, read.warnings
     problems = list(labels_problems(written.metadata.labels, "metadata.labels"))
     if isinstance(entry, Workload):

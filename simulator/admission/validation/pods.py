@@ -9,6 +9,7 @@ from scheduling.objects.quantity import Quantity
 from scheduling.objects.requests import aggregate, is_pod_level
 from scheduling.objects.selectors import NodeSelectorTerm
 from scheduling.objects.volumes import ClaimSpec
+from scheduling.text import shown
 from simulator.admission.validation.containers import container_problems, resources_problems, security_problems
 from simulator.admission.validation.problems import (
     Problem,
@@ -25,7 +26,7 @@ from simulator.admission.validation.problems import (
     unsupported,
     value_problems,
 )
-from simulator.admission.written import WrittenPodSpec, WrittenToleration, WrittenVolume
+from simulator.admission.written import WrittenContainer, WrittenPodSpec, WrittenToleration, WrittenVolume
 
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 _PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
@@ -50,6 +51,7 @@ def pod_problems(spec: WrittenPodSpec, path: str, *, is_template: bool, claims: 
             if container.name and container.name in names:
                 yield duplicate(f"{field}.name", container.name)
             names.add(container.name)
+            yield from _claim_name_problems(container, spec, f"{field}.resources.claims")
     if spec.ephemeral_containers:
         detail = "cannot be set on create; use the ephemeralcontainers updates instead"
         in_template = "ephemeral containers not allowed in pod template"
@@ -91,6 +93,14 @@ def access_mode_problems(modes: tuple[str, ...], field: str) -> Problems:
         yield from unsupported(field, mode, "ReadOnlyMany", "ReadWriteMany", "ReadWriteOnce", "ReadWriteOncePod")
     if "ReadWriteOncePod" in modes and len(set(modes)) > 1:
         yield forbidden(field, "may not use ReadWriteOncePod with other access modes")
+
+
+def _claim_name_problems(container: WrittenContainer, spec: WrittenPodSpec, path: str) -> Problems:
+    for index, claim in enumerate(container.resources.claims):
+        if claim.name not in (names := sorted({entry.name for entry in spec.resource_claims})):
+            detail = "must be one of the names in pod.spec.resourceClaims"
+            detail += f": {', '.join(names)}" if names else " which is empty"
+            yield Problem(f"{path}[{index}]", f'Not found: "{shown(claim.name)}": {detail}')
 
 
 def _setting_problems(spec: WrittenPodSpec, path: str) -> Problems:

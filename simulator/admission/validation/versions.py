@@ -4,6 +4,8 @@ import re
 
 from scheduling.objects.node import is_decimal_integer
 from scheduling.objects.workloads import StatefulSet
+from scheduling.plugins.dynamic_resources.objects import ResourceClaim, ResourceClaimTemplate
+from scheduling.text import shown
 from scheduling.versions import Behavior, KubernetesVersion
 from simulator.admission.gated_fields import COMPARISONS
 from simulator.admission.reading import pod_of
@@ -18,6 +20,7 @@ from simulator.admission.validation.problems import (
 from simulator.admission.written import WrittenAutoscaler, WrittenCronJob, WrittenObject, WrittenPod, WrittenPodSpec
 
 _FOUND_ONLY_WITH = {
+    "DynamicResourceAllocation": r"\S*\.resources\.claims\[",
     "PodLevelResources": r"(spec|.*template\.spec)\.resources(\.requests|\.limits|\.containers)",
     Behavior.VALIDATES_AFFINITY_VALUES: r"\S*\.nodeSelectorTerms\S*\.values\[",
     Behavior.VALIDATES_SERVICE_NAME: r"spec\.serviceName:",
@@ -88,3 +91,19 @@ def _unavailable_problems(most: int | str | None) -> Problems:
     if most is not None and not int(str(most).rstrip("%")):
         yield invalid_value(field, most, "cannot be 0")
     yield from percentage_problems(field, most)
+
+
+def request_shape_warnings(entry: object, api_version: object) -> tuple[str, ...]:
+    """Return a warning for a DRA claim or template whose requests are written for another version of its API."""
+    if not isinstance(entry, ResourceClaim | ResourceClaimTemplate) or entry.claim_spec is None:
+        return ()
+    requests, version = entry.claim_spec.devices.requests, str(api_version).rpartition("/")[2]
+    if version == "v1beta1" and any(request.exactly for request in requests):
+        problem = "a request has no `exactly` in v1beta1"
+    elif version in ("v1", "v1beta2") and any(request.device_class_name for request in requests):
+        problem = f"a request has its fields under `exactly` in {version}"
+    elif version.startswith("v1alpha"):
+        problem = f"it is not served in {shown(version)}"
+    else:
+        return ()
+    return (f"The API server would refuse it as it is written ({problem}). It is taken as a sketch.",)

@@ -60,8 +60,8 @@ class FeasibleNodes:
                     mask &= constraint.column.has_key
             elif not with_room and (plugin.name == NodeResourcesFit.name or plugin in cycle.profile.transformers):
                 continue  # Room is counted elsewhere. A transformer's, such as a reservation, may be yet to come.
-            elif isinstance(node_filter, ClaimFilter) and node_filter.may_free_a_claim:
-                continue
+            elif isinstance(node_filter, ClaimFilter):
+                mask &= ~node_filter.rejected | node_filter.undecided | node_filter.may_free_a_claim
             elif not plugin.waits_for_pods or (plugin.name == InterPodAffinity.name and self._is_local(cycle.pod)):
                 mask &= ~node_filter.rejected
         return mask

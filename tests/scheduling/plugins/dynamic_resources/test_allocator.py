@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.builders import ask, deploy, deployment, node, pod
+from tests.builders import ask, deploy, deployment, node, pod, warned
 from tests.dra_builders import (
     claim,
     device,
@@ -71,14 +71,26 @@ def test_no_device_counter_or_capacity_is_given_out_twice(workloads, version, ha
     assert max(used.values(), default=0) <= 80
 
 
-def test_a_search_that_would_take_too_long_gives_up_and_says_so():
-    # Nine devices must differ in an attribute that has eight values, and no count shows that they cannot.
+def hard_search():
+    """Nine devices must differ in an attribute that has eight values, and no count shows that they cannot."""
     devices = [device(f"gpu-{index}", numa=index % 8) for index in range(64)]
     hard = template(count=9, constraints=[{"distinctAttribute": "gpu.example.com/numa"}])
-    snapshot = [device_class(), node(), resource_slice("n1", devices), hard]
-    report = deploy(snapshot, [pod(**from_template())], kubernetesVersion="1.36")
+    return [device_class(), node(), resource_slice("n1", devices), hard]
+
+
+@pytest.mark.parametrize(("times_out", "words"), [(True, "for ten seconds"), (False, "without a time limit")])
+def test_a_search_that_would_take_too_long_gives_up_and_says_so(times_out, words):
+    gates = {"DRASchedulerFilterTimeout": times_out}
+    report = deploy(hard_search(), [pod(**from_template())], kubernetesVersion="1.36", featureGates=gates)
     assert "timed out trying to allocate devices" in report["workloads"][0]["message"]
-    assert "gave up" in report["unmodelled"][0]["message"]
+    assert f"gave up on some nodes. The real scheduler searches a node {words}" in report["unmodelled"][0]["message"]
+
+
+def test_a_node_on_which_the_search_gave_up_proves_nothing_about_the_fewest_nodes():
+    groups = [{"name": "gpu", "template": gpu_node("model", 18)}]
+    report = ask("prediction", hard_search(), [pod(**from_template())], kubernetesVersion="1.36", nodeGroups=groups)
+    assert (report["prediction"]["total"], report["prediction"]["lowerBound"]["total"]) == (1, 0)
+    assert warned(report, "gave up on some nodes")
 
 
 def test_one_device_too_many_is_refused_without_a_search():

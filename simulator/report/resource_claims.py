@@ -1,0 +1,56 @@
+"""Finds what a run has left out about DRA devices, where that shows only in the cluster that results."""
+
+from collections.abc import Iterator
+
+from scheduling.cluster import Cluster
+from scheduling.notices import Notice
+from scheduling.objects.pod import Pod
+from scheduling.plugins.dynamic_resources.holdings import Held, Stock, claims_given_to
+from scheduling.plugins.dynamic_resources.inventory import Inventory
+from scheduling.plugins.dynamic_resources.objects import (
+    DeviceTaint,
+    DeviceTaintRule,
+    DeviceToleration,
+    ResourceClaim,
+    ResourceSlice,
+)
+from scheduling.text import counted, listed
+
+
+def notices_about_devices(cluster: Cluster) -> Iterator[Notice]:
+    if not cluster.objects.has(ResourceSlice):
+        return
+    if cluster.ledger(Inventory).has_given_up:
+        message = "The search for DRA devices gave up on some nodes, which the real scheduler may use."
+        yield Notice("scheduler", message)
+    if evicted := dict(_evicted(cluster)):
+        message = (
+            f"The device taint {listed(dict.fromkeys(evicted.values()))} would evict {counted(len(evicted), 'pod')} "
+            f"({listed(evicted)}). They keep their nodes and devices here."
+        )
+        yield Notice("DeviceTaint", message, unmodelled=True)
+
+
+def _evicted(cluster: Cluster) -> Iterator[tuple[str, DeviceTaint]]:
+    """Yield the running pods of the snapshot that hold a device whose NoExecute taint they do not tolerate."""
+    inventory, objects = cluster.ledger(Inventory), cluster.objects
+    is_tainted = objects.has(DeviceTaintRule) or objects.derived(ResourceSlice, _have_taints)
+    stock = Stock.of(objects)
+    for pod, node in cluster.bound_pods() if inventory.rules.taints and is_tainted else ():
+        for held in stock.held_by(pod) if not (pod.terminating or claims_given_to(pod)) else ():
+            taints = {(*own.pool.id, own.name): own.taints for own in inventory.devices_on(node).devices}
+            for grant in held.allocated.grants:
+                tolerations = _tolerations(pod, held, cluster).get(grant.request, ())
+                for taint in taints.get(grant.device, ()):
+                    if taint.effect == "NoExecute" and not any(each.tolerates(taint) for each in tolerations):
+                        yield pod.key, taint
+
+
+def _have_taints(slices: list[ResourceSlice]) -> bool:
+    return any(device.fields.taints for source in slices for device in source.spec.devices)
+
+
+def _tolerations(pod: Pod, held: Held, cluster: Cluster) -> dict[str, tuple[DeviceToleration, ...]]:
+    claim = cluster.objects.get(ResourceClaim, held.claim.partition("/")[2], pod.namespace)
+    requests = claim.spec.devices.requests if claim and claim.spec else ()
+    return {name: choice.tolerations for request in requests for name, choice in request.choices}
