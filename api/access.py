@@ -23,8 +23,9 @@ from simulator.store.models import Job
 Handler = Callable[[HttpRequest], HttpResponseBase]
 
 CHANGE_CLUSTERS = "store.change_clusters"
+CHANGE_CHECKS = "store.change_checks"
 MANAGE_JOBS = "store.manage_jobs"
-PERMISSIONS = {"change-clusters": CHANGE_CLUSTERS, "manage-jobs": MANAGE_JOBS}
+PERMISSIONS = {"change-clusters": CHANGE_CLUSTERS, "change-checks": CHANGE_CHECKS, "manage-jobs": MANAGE_JOBS}
 
 _PROBES = ("/healthz", "/readyz")
 _INTERNAL_DOMAINS = (".localhost", ".svc", ".cluster.local")
@@ -73,6 +74,11 @@ def may_manage(request: HttpRequest, job: Job) -> bool:
 def require_change_clusters(request: HttpRequest) -> None:
     if not may(request, CHANGE_CLUSTERS):
         raise Problem(403, "Changing a cluster takes the permission change-clusters.")
+
+
+def require_change_checks(request: HttpRequest) -> None:
+    if not may(request, CHANGE_CHECKS):
+        raise Problem(403, "Saving or deleting a check takes the permission change-checks.")
 
 
 def require_manage(request: HttpRequest, job: Job) -> None:

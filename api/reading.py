@@ -15,7 +15,7 @@ from api.serving import HUNG_UP
 from scheduling.errors import InputError, did_you_mean
 from simulator.instance_types.price_file import read_prices
 from simulator.manifests import looks_like_manifests, read_manifests
-from simulator.schema.questions import QuestionSpec
+from simulator.schema.questions import QUESTIONS, QuestionSpec
 from simulator.schema.request import NodeGroup
 from simulator.store.packing import PackedList
 from workers import uploads
@@ -24,6 +24,7 @@ from workers.uploads import Upload, documents
 MOST_WAIT_SECONDS = 120
 
 _NOT_FIELDS = ("wait", "format")
+_SERVICE_STYLES = {"cluster": Style.WORD, "labels": Style.TEXT_PAIRS, "callbackUrl": Style.WORD}
 
 
 def read_request(request: HttpRequest, spec: QuestionSpec) -> dict[str, Any]:
@@ -43,6 +44,18 @@ def read_request(request: HttpRequest, spec: QuestionSpec) -> dict[str, Any]:
     if asked.get("kind") not in (None, kind):
         raise InputError(f'this route asks "{kind}". Leave it out, or use its own route.', field="kind")
     return asked | {"kind": kind}
+
+
+def read_check(request: HttpRequest) -> dict[str, Any]:
+    """Return the request that a check is to ask. Its `kind` is in the query or the body."""
+    kind, body = request.GET.get("kind"), bodies.body_of(request)
+    if kind is None and bodies.is_form(request):
+        raise InputError("must be in the query, since the body is a form.", field="kind")
+    if kind is None and not _is_blank(body):
+        kind = uploads.read_request(body).get("kind")
+    if not isinstance(kind, str) or kind not in QUESTIONS:
+        raise InputError(f"must be one of {', '.join(QUESTIONS)}.", field="kind")
+    return read_request(request, QUESTIONS[kind])
 
 
 def read_form(request: HttpRequest) -> tuple[Fields, list[Upload]]:
@@ -101,7 +114,7 @@ def refuse_query(request: HttpRequest, *known: str) -> None:
 
 def typed(fields: Fields, view: type) -> dict[str, Any]:
     """Convert a form's or a query's fields to the values that a JSON body would hold."""
-    styles = {"cluster": Style.WORD} | {name: field.style for name, field in text_fields(view).items()}
+    styles = _SERVICE_STYLES | {name: field.style for name, field in text_fields(view).items()}
     others = {name: values for name, values in fields.items() if name != "prices"}
     read = {name: read_value(name, styles.get(name, Style.DOCUMENT), values) for name, values in others.items()}
     return price_fields(fields.get("prices", [])) | read

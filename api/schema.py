@@ -10,6 +10,7 @@ from msgspec import UNSET, UnsetType
 from api import problems
 from api.reading import MOST_WAIT_SECONDS
 from scheduling.objects.quantity import Quantity
+from simulator.schema.diff import Diff
 from simulator.schema.questions import QUESTIONS, QuestionSpec
 from simulator.schema.report import Report
 from simulator.schema.request import Request
@@ -67,6 +68,11 @@ PAGING = [
     OpenApiParameter("offset", {"type": "integer", "minimum": 0, "maximum": 10**9}, description="Rows to skip."),
 ]
 
+_SERVICE_FIELDS: list[Any] = [
+    ("cluster", Annotated[str | None, msgspec.Meta(description="The name of a stored cluster.")], None),
+    ("labels", Annotated[dict[str, str], msgspec.Meta(description="For finding the job again.")], {}),
+    ("callbackUrl", Annotated[str | None, msgspec.Meta(description="Gets a signed POST with the outcome.")], None),
+]
 _CUSTOM_TYPES: dict[type, Schema] = {Quantity: {"type": ["string", "number"], "examples": ["500m", "16Gi"]}}
 _COMPONENTS: dict[str, Schema] = {
     "Manifest": record(apiVersion=TEXT, kind=TEXT, metadata=record(name=TEXT, namespace=TEXT)),
@@ -111,16 +117,16 @@ def request_name(spec: QuestionSpec) -> str:
 
 def _generated() -> dict[str, Schema]:
     """Return the components for simulator.schema's types. `Request` and `Report` have every question's fields."""
-    cluster = "cluster", Annotated[str | None, msgspec.Meta(description="The name of a stored cluster.")], None
     specs = QUESTIONS.values()
     own = {
         field.name: (field.name, field.type, _default(field)) for spec in specs for field in spec.own_fields.values()
     }
     sections = [(spec.name, spec.section | UnsetType, UNSET) for spec in specs if spec.section]
     types = [
-        msgspec.defstruct("Request", [cluster, *own.values()], bases=(Request,)),
-        *(msgspec.defstruct(request_name(spec), [cluster], bases=(spec.request,)) for spec in specs),
+        msgspec.defstruct("Request", [*_SERVICE_FIELDS, *own.values()], bases=(Request,)),
+        *(msgspec.defstruct(request_name(spec), _SERVICE_FIELDS, bases=(spec.request,)) for spec in specs),
         msgspec.defstruct("Report", sections, bases=(Report,), kw_only=True),
+        Diff,
     ]
     hook, template = _CUSTOM_TYPES.__getitem__, ref("{name}")["$ref"]
     components = msgspec.json.schema_components(types, schema_hook=hook, ref_template=template)[1]

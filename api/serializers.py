@@ -9,7 +9,8 @@ from rest_framework import serializers
 from api.schema import COUNTS, REMARKS, nullable, ref
 from simulator.schema.report import Verdict
 from simulator.store import reports
-from simulator.store.models import Cluster, Job, Status
+from simulator.store.models import UNFINISHED, Check, Cluster, Job, Status
+from workers.check_runs import runs_of
 
 
 class ProgressSerializer(serializers.Serializer[Job]):
@@ -27,6 +28,8 @@ class JobListingSerializer(serializers.Serializer[Job]):
     kind = serializers.CharField()
     cluster = serializers.CharField(allow_null=True)
     owner = serializers.CharField(allow_null=True)
+    labels = serializers.DictField(child=serializers.CharField())
+    check = serializers.CharField(source="standing_check_id", allow_null=True)
     snapshotAt = serializers.DateTimeField(source="snapshot_at", allow_null=True)
     status = serializers.ChoiceField(Status.values)
     verdict = serializers.ChoiceField(get_args(Verdict), allow_null=True)
@@ -84,3 +87,43 @@ class ClusterSerializer(serializers.Serializer[Cluster]):
     @extend_schema_field(REMARKS)
     def get_warnings(self, cluster: Cluster) -> Any:
         return cluster.overview["warnings"]
+
+
+class CheckListingSerializer(serializers.Serializer[Check]):
+    """A standing check. `job` is its last run that has ended, or else its first run."""
+
+    name = serializers.CharField()
+    url = serializers.SerializerMethodField()
+    kind = serializers.CharField()
+    cluster = serializers.CharField()
+    owner = serializers.CharField(allow_null=True)
+    labels = serializers.DictField(child=serializers.CharField())
+    verdict = serializers.ChoiceField(get_args(Verdict), allow_null=True)
+    summary = serializers.CharField(allow_null=True)
+    error = serializers.CharField(allow_null=True)
+    changedAt = serializers.DateTimeField(source="changed_at", allow_null=True)
+    running = serializers.SerializerMethodField()
+    job = serializers.SerializerMethodField()
+
+    def get_url(self, check: Check) -> str:
+        return str(self.context["request"].build_absolute_uri(reverse("check", args=[check.name])))
+
+    def get_running(self, check: Check) -> bool:
+        return runs_of(check).filter(status__in=UNFINISHED).exists()
+
+    @extend_schema_field(nullable(ref("JobListing")))
+    def get_job(self, check: Check) -> Any:
+        job = runs_of(check).exclude(status__in=UNFINISHED).first() or runs_of(check).first()
+        return job and JobListingSerializer(job, context=self.context).data
+
+
+class CheckSerializer(CheckListingSerializer):
+    """A standing check with its question, and with the runs that it has kept, newest first."""
+
+    request = serializers.DictField()
+    history = serializers.SerializerMethodField()
+
+    @extend_schema_field(JobListingSerializer(many=True))
+    def get_history(self, check: Check) -> Any:
+        runs = runs_of(check).select_related("owner").prefetch_related("label_rows")
+        return JobListingSerializer(runs, many=True, context=self.context).data

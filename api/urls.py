@@ -11,7 +11,7 @@ from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerView
 
 from api.logins import Login
 from api.pages.forms.view import with_form
-from api.views import clusters, home, jobs, probes, questions, reads
+from api.views import checks, clusters, home, jobs, probes, questions, reads
 from simulator.schema.questions import QUESTIONS
 
 _SCHEMA_RENDERERS = [OpenApiJsonRenderer2, OpenApiJsonRenderer, OpenApiYamlRenderer2, OpenApiYamlRenderer]
@@ -26,10 +26,13 @@ v1 = [
     path("jobs/<uuid:id>/nodes/", jobs.JobNodes.as_view(), name="job-nodes"),
     path("jobs/<uuid:id>/explanations/", jobs.Explanations.as_view(), name="job-explanations"),
     path("jobs/<uuid:id>/request/", jobs.JobRequest.as_view(), name="job-request"),
+    path("jobs/<uuid:id>/diff/", jobs.JobDiff.as_view(), name="job-diff"),
     path("clusters/", clusters.Clusters.as_view(), name="clusters"),
     path("clusters/<str:name>/", clusters.ClusterDetail.as_view(), name="cluster"),
     path("clusters/<str:name>/nodes/", clusters.ClusterNodes.as_view(), name="cluster-nodes"),
     path("clusters/<str:name>/nodes/<str:node>/", clusters.ClusterNode.as_view(), name="cluster-node"),
+    path("checks/", checks.Checks.as_view(), name="checks"),
+    path("checks/<str:name>/", checks.CheckDetail.as_view(), name="check"),
     path("reads/", reads.Reads.as_view(), name="reads"),
     path("schema/", SpectacularAPIView.as_view(renderer_classes=_SCHEMA_RENDERERS), name="schema"),
     path("docs/", SpectacularSwaggerView.as_view(), name="docs"),

@@ -5,10 +5,11 @@ from typing import Any
 
 from kubefit.client import Client
 from kubefit.client.errors import JobStopped, KubefitError, NotFound, Refused, Unavailable, WaitTimeout
-from kubefit.client.resources import AnsweredJob, Cluster, Job
+from kubefit.client.resources import AnsweredJob, Check, Cluster, Job
 
 __all__ = [
     "AnsweredJob",
+    "Check",
     "Client",
     "Cluster",
     "Job",

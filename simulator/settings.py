@@ -72,6 +72,21 @@ def _networks(name: str, default: str) -> list[ipaddress.IPv4Network | ipaddress
         raise ImproperlyConfigured(f'{name} must list addresses or networks (10.0.0.0/8), not "{text}".') from None
 
 
+def _hosts(name: str) -> list[str]:
+    hosts = [part.strip().lower() for part in os.environ.get(name, "").split(",") if part.strip()]
+    for host in hosts:
+        if not re.fullmatch(r"((\*\.)?[a-z0-9_][a-z0-9_.-]*|\[[0-9a-f:.]+\])(:[0-9]{1,5})?", host):
+            raise ImproperlyConfigured(f'{name} must list hosts (ci.example, *.example, 10.0.0.7:8080), not "{host}".')
+    return hosts
+
+
+def _signing_secret(name: str) -> str:
+    secret = os.environ.get(name, "").strip()
+    if secret and not re.fullmatch(r"whsec_([A-Za-z0-9+/]{4}){8,}([A-Za-z0-9+/]{3}=|[A-Za-z0-9+/]{2}==)?", secret):
+        raise ImproperlyConfigured(f"{name} must be whsec_ and then 24 or more random bytes in base64.")
+    return secret
+
+
 def _is_loopback(host: str) -> bool:
     try:
         return ipaddress.ip_address(host.strip("[]")).is_loopback
@@ -120,6 +135,11 @@ CACHE_MB = _number("KUBEFIT_CACHE_MB", 512)
 CLIENT_SECONDS = _number("KUBEFIT_CLIENT_SECONDS", 60, least=1)
 WEB_PROCESSES = int(_number("KUBEFIT_WEB_PROCESSES", 1, least=1))
 WORKER_START_METHOD = _choice("KUBEFIT_WORKER_START_METHOD", "default", "default", "fork", "spawn")
+
+# Callbacks
+
+CALLBACK_HOSTS = _hosts("KUBEFIT_CALLBACK_HOSTS")
+CALLBACK_SECRET = _signing_secret("KUBEFIT_CALLBACK_SECRET")
 
 # kubesim's routes
 

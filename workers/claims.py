@@ -17,7 +17,7 @@ from django.utils import timezone
 
 from simulator.store import database, packing, reports
 from simulator.store.models import Job, JobReport, Status, Tally
-from workers import broker, logs
+from workers import broker, callbacks, check_runs, logs
 
 log = logging.getLogger(__name__)
 
@@ -87,14 +87,22 @@ def end(job: Job, condition: dict[str, Any], status: Status, report: JobReport |
     now = timezone.now()
     seconds = (now - job.started_at).total_seconds() if job.started_at else 0.0
     with database.atomic():
+        check = check_runs.locked(job.standing_check_id) if job.standing_check_id else None
         row = Job.objects.filter(pk=job.pk, **condition)
         if not row.update(status=status, finished_at=now, claim=None, lease_until=None, **fields):
             return False
         if report is not None:
             report.save(force_insert=True)
+        if check or job.callback_url:
+            ended = Job.objects.get(pk=job.pk)
+            callbacks.announce_job(ended)
+            if check:
+                check_runs.record(check, ended)
         _count(job.kind, status, seconds)
     with logs.about(job.pk):
         log.info("%s after %.3f s%s", status, seconds, f": {fields['error']!r}" if "error" in fields else "")
+    if check:  # Its cluster may have changed while it ran.
+        check_runs.ask_due(name=check.name)
     return True
 
 

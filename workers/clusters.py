@@ -19,7 +19,7 @@ from simulator.scrubbing import scrub
 from simulator.snapshot import Snapshot
 from simulator.store import database, models, packing
 from simulator.store.models import Cluster
-from workers import cache, preloading
+from workers import cache, check_runs, preloading
 
 GROUP_ANNOTATION = "kubefit.io/node-group"
 
@@ -36,7 +36,7 @@ class UnknownCluster(InputError):
 
 
 def find(name: str) -> Cluster | None:
-    return Cluster.objects.filter(pk=name).first() if _NAME.fullmatch(name) else None
+    return Cluster.objects.filter(pk=name).first() if is_name(name) else None
 
 
 def get(name: str) -> Cluster:
@@ -48,7 +48,7 @@ def get(name: str) -> Cluster:
 
 def get_or_create(name: str, manifests: list[Manifest] | None = None) -> Cluster:
     """Return the cluster of this name. If there is none, create it from `manifests`, or empty."""
-    _check_name(name)
+    check_name(name)
     while (cluster := find(name)) is None:
         _try_replace(name, None, packed_snapshot(manifests))
     return cluster
@@ -61,10 +61,11 @@ def snapshot_of(cluster: Cluster) -> Snapshot:
 
 def replace_snapshot(name: str, snapshot: list[Manifest] | packing.PackedList) -> Cluster:
     """Check and store the manifests as the cluster's snapshot. Bad input changes nothing."""
-    _check_name(name)
+    check_name(name)
     packed = packed_snapshot(snapshot)
     while (cluster := _try_replace(name, find(name), packed)) is None:
         pass
+    check_runs.ask_due(cluster=name)
     return cluster
 
 
@@ -121,6 +122,7 @@ def change_added(name: str, change: Callable[[Cluster], list[Manifest]]) -> Clus
         added = change(old)
         new = Cluster(name=name, snapshot_id=old.snapshot_id, snapshot_at=old.snapshot_at)
         if _try_write(old, new, old.snapshot_id, added):
+            check_runs.ask_due(cluster=name)
             return new
 
 
@@ -129,6 +131,7 @@ def delete(name: str) -> None:
     _mark_left(cluster.digests)
     cluster.delete()
     cache.forget(cluster.snapshot_id)
+    check_runs.ask_due(cluster=name)
 
 
 def scrubbed(value: Any, source: str, kinds: Kinds | None = None) -> list[Manifest]:
@@ -161,12 +164,16 @@ def taken_at(snapshot: Snapshot) -> datetime | None:
     return None
 
 
-def _check_name(name: str) -> None:
-    if not _NAME.fullmatch(name):
+def is_name(name: str) -> bool:
+    return _NAME.fullmatch(name) is not None
+
+
+def check_name(name: str, field: str = "cluster") -> None:
+    if not is_name(name):
         raise InputError(
             f'"{name[:253]}" is not a valid name. Use up to 253 lower-case letters, digits, "-", "." and "_", '
             "beginning and ending with a letter or digit.",
-            field="cluster",
+            field=field,
         )
 
 

@@ -2,9 +2,10 @@
 
 import hashlib
 import logging
+import re
 from collections.abc import Iterator
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 from django.conf import settings
@@ -15,15 +16,20 @@ from django.db.models.functions import Now
 
 from kubefit.streams import json_pieces
 from scheduling.errors import InputError
+from scheduling.objects.decoding import decode
+from scheduling.text import shown
 from simulator.emulators import PreparedQuestion, prepare
 from simulator.operators.registry import kinds_of
 from simulator.scrubbing import scrub_scheduler
 from simulator.simulation.request import read_scheduler
 from simulator.store import database, packing
-from simulator.store.models import UNFINISHED, Job, Snapshot, Status
-from workers import broker, cache, claims, clusters, logs, preloading
+from simulator.store.models import UNFINISHED, Job, JobLabel, Snapshot, Status
+from workers import broker, cache, callbacks, claims, clusters, logs, preloading
 
 log = logging.getLogger(__name__)
+
+_MOST_LABELS = 32
+_LABEL_KEY = re.compile(r"[A-Za-z0-9._/-]{1,253}")
 
 
 class QueueFull(Exception):
@@ -32,6 +38,53 @@ class QueueFull(Exception):
 
 class KeyReused(InputError):
     """Raised when an idempotency key is reused with a different request."""
+
+
+class Submission(NamedTuple):
+    """A request with its manifests scrubbed, apart from the fields that only the service knows."""
+
+    request: dict[str, Any]
+    inline: packing.PackedList
+    """The request's own snapshot."""
+    cluster: str | None
+    labels: dict[str, str]
+    callback_url: str | None
+
+    @classmethod
+    def of(cls, request: dict[str, Any]) -> "Submission":
+        """The request's snapshot may be scrubbed and packed already."""
+        request = dict(request)
+        inline = clusters.packed_snapshot(request.pop("snapshot", None), kinds_of(request))
+        name, labels, url = (request.pop(field, None) for field in ("cluster", "labels", "callbackUrl"))
+        if name is not None and not isinstance(name, str):
+            raise InputError("must be the name of a stored cluster", field="cluster")
+        url = None if url is None else callbacks.checked_url(url)
+        return cls(with_scrubbed_manifests(request), inline, name, _checked_labels(labels), url)
+
+    @property
+    def fingerprint(self) -> str:
+        """A digest of the question, which its labels and its callback are no part of."""
+        return _digest([self.cluster, self.inline.digest, self.request])
+
+    def checked_job(self, owner: User | None, *, with_added_nodes: bool = True) -> Job:
+        """Return its job, unsaved. Raise InputError for whatever can be found wrong without scheduling."""
+        request, inline = self.request, self.inline
+        job = Job(kind=request.get("kind", "apps"), owner=owner, cluster=self.cluster, callback_url=self.callback_url)
+        if self.cluster is not None:
+            cluster = clusters.get(self.cluster)
+            job.snapshot_id, job.snapshot_at = cluster.snapshot_id, cluster.snapshot_at
+            job.added_id = cluster.added_id if with_added_nodes else None
+            job.overlay_id = inline.digest if inline.size else None
+            overlay = {"snapshot": [*packing.unpack_manifests(inline.data)]} if inline.size else {}
+            prepare(request | overlay, preloading.get(job.snapshot_id, job.added_id))
+        elif inline.size:
+            snapshot = preloading.get(inline)
+            job.snapshot_id, job.snapshot_at = inline.digest, clusters.taken_at(snapshot)
+            prepare(request, snapshot)
+        else:
+            prepare(request)
+        job.format, job.packed_request = packing.FORMAT, packing.pack(with_scrubbed_schedulers(request))
+        return job
 
 
 def submit(
@@ -44,54 +97,33 @@ def submit(
 ) -> Job:
     """Check a request, which may name a `cluster`, and queue it. Once this returns, the job cannot be lost.
 
-    Raises InputError for whatever can be found wrong without scheduling. `context` is kept as `job.context`.
-    The snapshot may be scrubbed and packed already.
+    `context` is kept as `job.context`.
     """
-    request = dict(request)
-    inline = clusters.packed_snapshot(request.pop("snapshot", None), kinds_of(request))
-    request = with_scrubbed_manifests(request)
-    name = request.pop("cluster", None)
-    if name is not None and not isinstance(name, str):
-        raise InputError("must be the name of a stored cluster", field="cluster")
-
-    job = Job(kind=request.get("kind", "apps"), owner=owner, cluster=name, sent_at=Now(), format=packing.FORMAT)
+    submission, key, fingerprint = Submission.of(request), None, ""
     if idempotency_key:
-        job.idempotency_key = _digest([owner and owner.pk, idempotency_key])
-        job.fingerprint = _digest([name, inline.digest, request])
-        if earlier := _earlier(job):
+        key, fingerprint = _digest([owner and owner.pk, idempotency_key]), submission.fingerprint
+        if submission.labels or submission.callback_url:
+            fingerprint = _digest([fingerprint, submission.labels, submission.callback_url])
+        if earlier := _earlier(key, fingerprint):
             return earlier
     if Job.objects.filter(status=Status.QUEUING, owner=owner).count() >= settings.MAX_QUEUED_JOBS:
         raise QueueFull(f"You have {settings.MAX_QUEUED_JOBS} jobs queuing, the most allowed. Let some finish first.")
 
-    if name is not None:
-        cluster = clusters.get(name)
-        job.snapshot_id, job.snapshot_at = cluster.snapshot_id, cluster.snapshot_at
-        job.added_id = cluster.added_id if with_added_nodes else None
-        job.overlay_id = inline.digest if inline.size else None
-        overlay = {"snapshot": [*packing.unpack_manifests(inline.data)]} if inline.size else {}
-        prepare(request | overlay, preloading.get(job.snapshot_id, job.added_id))
-    elif inline.size:
-        snapshot = preloading.get(inline)
-        job.snapshot_id, job.snapshot_at = inline.digest, clusters.taken_at(snapshot)
-        prepare(request, snapshot)
-    else:
-        prepare(request)
-
-    job.packed_request, job.packed_context = (
-        packing.pack(with_scrubbed_schedulers(request)),
-        packing.pack(context or {}),
-    )
+    job = submission.checked_job(owner, with_added_nodes=with_added_nodes)
+    job.idempotency_key, job.fingerprint, job.sent_at = key, fingerprint, Now()
+    job.packed_context = packing.pack(context or {})
     try:
         with database.atomic():
-            if inline.size:
-                Snapshot.keep(inline)
+            if submission.inline.size:
+                Snapshot.keep(submission.inline)
             job.save(force_insert=True)
+            JobLabel.attach(job, submission.labels)
     except IntegrityError:
-        if earlier := _earlier(job):
+        if earlier := _earlier(key, fingerprint):
             return earlier
         raise
     with logs.about(job.pk):
-        log.info("queued: kind=%s cluster=%s user=%s", job.kind, name, owner)
+        log.info("queued: kind=%s cluster=%s user=%s", job.kind, job.cluster, owner)
         broker.send(job.pk)
     return job
 
@@ -154,8 +186,21 @@ def _digest(value: Any) -> str:
     return hashlib.sha256(msgspec.json.encode(value, order="sorted")).hexdigest()
 
 
-def _earlier(job: Job) -> Job | None:
-    earlier = Job.objects.filter(idempotency_key=job.idempotency_key).first() if job.idempotency_key else None
-    if earlier and earlier.fingerprint != job.fingerprint:
+def _checked_labels(given: Any) -> dict[str, str]:
+    labels = decode({} if given is None else given, dict[str, str], field="labels")
+    if len(labels) > _MOST_LABELS:
+        raise InputError(f"has more than {_MOST_LABELS} entries.", field="labels")
+    for key, value in labels.items():
+        if not _LABEL_KEY.fullmatch(key):
+            problem = f'the key "{shown(key)}" must be up to 253 letters, digits, "-", "_", "." and "/".'
+            raise InputError(problem, field="labels")
+        if len(value) > 253 or not value.isprintable():
+            raise InputError("must be up to 253 printable characters.", field=f"labels.{key}")
+    return labels
+
+
+def _earlier(key: str | None, fingerprint: str) -> Job | None:
+    earlier = Job.objects.filter(idempotency_key=key).first() if key else None
+    if earlier and earlier.fingerprint != fingerprint:
         raise KeyReused(f"was used for another request, job {earlier.pk}. Send a new key.", field="Idempotency-Key")
     return earlier

@@ -12,6 +12,7 @@ from typing import Any
 
 import psutil
 from celery import signals
+from django.conf import settings
 
 from simulator.store import setup
 
@@ -19,7 +20,7 @@ from simulator.store import setup
 setup.start()
 
 from scheduling import kernels  # noqa: E402
-from workers import broker, cache, heap, preloading, runner, sweeper  # noqa: E402
+from workers import broker, cache, delivering, heap, preloading, runner, sweeper  # noqa: E402
 
 log = logging.getLogger(__name__)
 
@@ -55,6 +56,8 @@ def _start_child(**_: Any) -> None:
     threading.Thread(target=sweeper.run_forever, name="sweeper", daemon=True).start()
     threading.Thread(target=preloading.run_forever, name="preloading", daemon=True).start()
     threading.Thread(target=cache.tidy_forever, name="cache", daemon=True).start()
+    if settings.CALLBACK_HOSTS:
+        threading.Thread(target=delivering.run_forever, name="callbacks", daemon=True).start()
     threading.Thread(target=_die_with, args=(os.getppid(),), name="parent", daemon=True).start()
 
 

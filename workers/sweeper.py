@@ -15,7 +15,7 @@ from django.utils import timezone
 
 from simulator.store import database
 from simulator.store.models import SNAPSHOT_FIELDS, UNFINISHED, FailedLogin, Job, Snapshot, Status, Worker
-from workers import broker, claims, logs
+from workers import broker, check_runs, claims, logs
 
 log = logging.getLogger(__name__)
 
@@ -27,12 +27,15 @@ _SNAPSHOT_GRACE = timedelta(minutes=10)
 
 def run_forever() -> NoReturn:
     tidy_every = min(60.0, settings.RETENTION_DAYS * 86400 or 60.0)
-    tidy_at = 0.0
+    tidy_at = checks_at = 0.0
     while True:
         try:
             report_alive()
             take_back_expired()
             resend_lost()
+            if time.monotonic() > checks_at:
+                checks_at = time.monotonic() + settings.LEASE_SECONDS
+                check_runs.ask_due()
             if time.monotonic() > tidy_at:
                 tidy_at = time.monotonic() + tidy_every
                 remove_old()
@@ -83,6 +86,7 @@ def remove_old() -> None:
         retention = timedelta(days=min(settings.RETENTION_DAYS, 365_000))
         grace = min(grace, retention)
         old = Job.objects.filter(created_at__lt=now - retention, finished_at__lt=now - retention)
+        old = old.filter(standing_check=None)  # A check drops its own runs, and needs its last however old.
         while batch := list(old.exclude(status__in=UNFINISHED).values_list("pk", flat=True)[:_BATCH]):
             with database.atomic():
                 Job.objects.filter(pk__in=batch).delete()

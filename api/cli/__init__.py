@@ -12,6 +12,9 @@ _COMMANDS = {
     "Reference": {
         "instance-types": ("instance_types", "List and search instance types, or refresh your copy of them."),
     },
+    "Reports": {
+        "diff": ("diff", "What differs between two reports?"),
+    },
     "Experiments": {
         "trace": ("trace", "Which policy strands the least GPU on this trace?"),
     },

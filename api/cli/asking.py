@@ -40,6 +40,8 @@ class Options:
     context: str | None
     server: str | None
     cluster: str | None
+    label: tuple[str, ...]
+    callback_url: str | None
     node_group: tuple[str, ...]
     prices: str | None
     currency: str | None
@@ -78,6 +80,8 @@ _OPTIONS = [
     _option("--context", metavar="NAME", help="Read the live cluster of this context."),
     _option("--server", metavar="URL", help="Ask this service. KUBEFIT_TOKEN holds the token."),
     _option("--cluster", metavar="NAME", help="A cluster stored in that service."),
+    _option("--label", metavar="KEY=VALUE", multiple=True, help="Label the job in that service."),
+    _option("--callback-url", metavar="URL", help="Have that service POST the outcome here."),
     _option(
         "--node-group", metavar="SPEC|FILE", multiple=True, help="Such as aws:m7i.large or big,cpu=16,memory=64Gi."
     ),
@@ -136,6 +140,8 @@ def question_command(spec: QuestionSpec, own_fields: Callable[..., Json], gives:
 def _check(options: Options) -> None:
     if options.cluster and not options.server:
         raise click.UsageError("--cluster names a cluster stored in a service, so it needs --server.")
+    if (options.label or options.callback_url) and not options.server:
+        raise click.UsageError("--label and --callback-url are for a job in a service, so they need --server.")
     if options.cluster and (options.kubeconfig or options.context):
         raise click.UsageError("Give either a stored --cluster or a live one, not both.")
     paths = [*options.filename, *options.snapshot, *options.node_group, *options.kinds]
@@ -153,6 +159,8 @@ def _request(kind: str, options: Options, own: Json) -> Json:
         raise InputError(f'the request asks "{request["kind"]}", but the command asks "{kind}".', field="kind")
     flags = own | {
         "cluster": options.cluster,
+        "labels": values.pairs(options.label, "--label"),
+        "callbackUrl": options.callback_url,
         "namespace": options.namespace,
         "nodeGroups": [group for text in options.node_group for group in values.node_groups(text)],
         "scheduler": options.scheduler and values.scheduler(options.scheduler),
@@ -173,7 +181,7 @@ def _request(kind: str, options: Options, own: Json) -> Json:
     for name, value in flags.items():
         if value in (None, [], {}):
             continue
-        if name in ("featureGates", "whatIf", "prices") and isinstance(request.get(name), dict):
+        if name in ("labels", "featureGates", "whatIf", "prices") and isinstance(request.get(name), dict):
             request[name] = request[name] | value
             continue
         adds = name in ("apps", "nodeGroups", "workloads", "allow") and isinstance(request.get(name), list)

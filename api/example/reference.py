@@ -5,6 +5,7 @@ from typing import Any
 Json = dict[str, Any]
 
 CLUSTER_NAME, NODE_NAME = "demo", "node-a"
+CHECK_NAME, CHECK = "lose-a-zone", {"kind": "drain", "cluster": CLUSTER_NAME, "each": "zone", "mode": "outage"}
 NODE_GROUP = {"name": "spare", "count": 2, "resources": {"cpu": "8", "memory": "32Gi"}}
 
 

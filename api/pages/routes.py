@@ -10,7 +10,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from api import access, problems
-from api.pages import clusters, explanation, home, job, job_lists, node
+from api.pages import checks, clusters, explanation, home, job, job_lists, node
 from api.pages.page import Json, Page, Redirect
 from simulator.schema.questions import QUESTIONS
 
@@ -22,6 +22,9 @@ _PAGES: dict[str | None, Callable[..., Page]] = {
     "job": job.job,
     "job-placements": job_lists.placements,
     "job-nodes": job_lists.nodes,
+    "job-diff": checks.diff,
+    "checks": checks.checks,
+    "check": checks.check,
     "clusters": home.clusters,
     "cluster": clusters.cluster,
     "cluster-nodes": clusters.nodes,
@@ -43,6 +46,7 @@ def draw(request: Request, response: Response, data: Any) -> str:
         "kinds": QUESTIONS,
         "version": settings.VERSION,
         "may_change_clusters": not response.exception and access.may(request, access.CHANGE_CLUSTERS),
+        "may_change_checks": not response.exception and access.may(request, access.CHANGE_CHECKS),
     }
     return render_to_string(f"pages/{page.template}.html", shared | page.context, request._request)
 

@@ -13,5 +13,5 @@ class Home(View):
 
     @extend_schema(operation_id="home", responses={200: schema.mapping(schema.TEXT)})
     def get(self, request: Request) -> Response:
-        names = ("clusters", "jobs", *QUESTIONS, "schema", "docs")
+        names = ("clusters", "jobs", "checks", *QUESTIONS, "schema", "docs")
         return Response({name: request.build_absolute_uri(reverse(name)) for name in names})

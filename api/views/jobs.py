@@ -4,9 +4,11 @@ from typing import Any, get_args
 from uuid import UUID
 
 import django_filters
+import msgspec
+from django.db.models import QuerySet
 from django.http import HttpResponse, HttpResponseBase, StreamingHttpResponse
 from django_filters.rest_framework import DjangoFilterBackend
-from drf_spectacular.utils import extend_schema, extend_schema_view
+from drf_spectacular.utils import OpenApiParameter, extend_schema, extend_schema_view
 from rest_framework.generics import ListAPIView
 from rest_framework.renderers import BaseRenderer
 from rest_framework.request import Request
@@ -16,10 +18,11 @@ from api import access, paging, reading, renderers, schema
 from api.problems import Problem
 from api.serializers import JobListingSerializer, JobSerializer
 from api.views.base import View
+from scheduling.errors import InputError
 from simulator.schema.questions import QUESTIONS
 from simulator.schema.report import ReportNode, Verdict
-from simulator.store import reports
-from simulator.store.models import Job, Status
+from simulator.store import packing, reports
+from simulator.store.models import Job, JobLabel, Status
 from workers import jobs, waiting
 
 
@@ -44,13 +47,24 @@ class JobFilter(django_filters.FilterSet):  # type: ignore[misc]
     verdict = django_filters.MultipleChoiceFilter(choices=[(word, word) for word in get_args(Verdict)], distinct=False)
     kind = django_filters.ChoiceFilter(choices=[(kind, kind) for kind in QUESTIONS])
     cluster = django_filters.CharFilter()
+    check = django_filters.CharFilter("standing_check")
+    label = django_filters.CharFilter(
+        method="with_labels", help_text="KEY=VALUE, or KEY for any value. Repeat it for more."
+    )
+
+    def with_labels(self, queryset: QuerySet[Job], name: str, last: str) -> QuerySet[Job]:
+        for text in self.data.getlist(name):
+            key, has_value, value = packing.storable(text).partition("=")
+            labels = JobLabel.objects.filter(key=key, **{"value": value} if has_value else {})
+            queryset = queryset.filter(pk__in=labels.values("job"))
+        return queryset
 
 
 @extend_schema_view(get=extend_schema(operation_id="jobs_list"))
 class Jobs(View, ListAPIView[Job]):
     """All jobs, newest first, without their reports."""
 
-    queryset = Job.objects.filter(parent=None).select_related("owner")
+    queryset = Job.objects.filter(parent=None).select_related("owner").prefetch_related("label_rows")
     serializer_class = JobListingSerializer
     pagination_class = paging.NewestFirst
     filter_backends = [DjangoFilterBackend]
@@ -93,6 +107,34 @@ class JobRequest(View):
     @extend_schema(responses={200: schema.ref("Request")})
     def get(self, request: Request, id: UUID) -> HttpResponseBase:
         return StreamingHttpResponse(jobs.request_json(get_job(id)), content_type="application/json")
+
+
+def earlier_run(job: Job) -> Job | None:
+    """Return the last answered run of the same check before this one."""
+    runs = Job.objects.filter(
+        standing_check=job.standing_check_id, created_at__lt=job.created_at, verdict__isnull=False
+    )
+    return runs.order_by("-created_at").first() if job.standing_check_id else None
+
+
+class JobDiff(View):
+    """What differs between this job's report and an earlier one's."""
+
+    @extend_schema(
+        parameters=[
+            OpenApiParameter("against", UUID, description="The earlier job. For a check's run, the one before.")
+        ],
+        responses={200: schema.ref("Diff")},
+    )
+    def get(self, request: Request, id: UUID) -> Response:
+        job, against = answered_job(id), request.query_params.get("against", "").strip()
+        try:
+            earlier = answered_job(UUID(against)) if against else earlier_run(job)
+        except ValueError:
+            earlier = None
+        if earlier is None:
+            raise InputError("must be the id of the job to compare with.", field="against")
+        return Response(msgspec.to_builtins(reports.diff_of(earlier, job)))
 
 
 class ReportList(View):

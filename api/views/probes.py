@@ -16,7 +16,7 @@ from prometheus_client.registry import Collector
 from api import problems
 from simulator.schema.questions import QUESTIONS
 from simulator.store import database, health
-from simulator.store.models import UNFINISHED, Cluster, Job, Status, Tally
+from simulator.store.models import UNFINISHED, Callback, Check, Cluster, Job, Status, Tally
 from workers import broker, claims, sweeper
 
 
@@ -71,6 +71,15 @@ def _present() -> Iterator[Metric]:
     for name, taken in Cluster.objects.values_list("name", "snapshot_at"):
         ages.add_metric([name], (now - taken).total_seconds())
     yield ages
+    fits = GaugeMetricFamily(
+        "kubefit_check_fits", "1 if the check's verdict is yes, else 0.", labels=["check", "cluster"]
+    )
+    for name, cluster, verdict in Check.objects.values_list("name", "cluster", "verdict"):
+        fits.add_metric([name, cluster], verdict == "yes")
+    yield fits
+    yield GaugeMetricFamily(
+        "kubefit_callbacks_waiting", "Callbacks that are not delivered yet.", Callback.objects.count()
+    )
 
 
 def _totals() -> Iterator[Metric]:

@@ -11,7 +11,7 @@ from urllib.parse import parse_qs, quote, urlsplit
 
 from kubefit.client.bodies import Manifests, manifests_body, request_body
 from kubefit.client.errors import JobStopped, KubefitError, NotFound, WaitTimeout
-from kubefit.client.resources import AnsweredJob, Cluster, Job, Json
+from kubefit.client.resources import AnsweredJob, Check, Cluster, Job, Json
 from kubefit.client.transport import Transport
 
 JobOrId = Job | AnsweredJob | str
@@ -115,6 +115,24 @@ class Client:
         """Yield each node of an answered job, with its use before and after."""
         return self._report_rows(job, "nodes")
 
+    def diff(self, job: JobOrId, against: JobOrId) -> Json:
+        """Return what differs between a job's report and an earlier one's."""
+        return cast(Json, self._call("GET", f"{_route_of(job)}diff/", {"against": _id_of(against)}))
+
+    def checks(self) -> Iterator[Check]:
+        return self._rows("checks/", {})
+
+    def check(self, name: str) -> Check:
+        return cast(Check, self._call("GET", _route("checks", name)))
+
+    def put_check(self, name: str, kind: str, request: Mapping[str, Any] | None = None, **fields: Any) -> Check:
+        """Save a question about a stored `cluster`, to be asked now and whenever that cluster changes."""
+        body = request_body({**(request or {}), **fields, "kind": kind})
+        return cast(Check, self._call("PUT", _route("checks", name), body=body))
+
+    def delete_check(self, name: str) -> None:
+        self._delete(_route("checks", name))
+
     def clusters(self) -> Iterator[Cluster]:
         return self._rows("clusters/", {})
 
@@ -163,5 +181,9 @@ def _route(*names: str) -> str:
     return "".join(f"{quote(name, safe='')}/" for name in names)
 
 
+def _id_of(job: JobOrId) -> str:
+    return job if isinstance(job, str) else job["id"]
+
+
 def _route_of(job: JobOrId) -> str:
-    return _route("jobs", job if isinstance(job, str) else job["id"])
+    return _route("jobs", _id_of(job))

@@ -18,6 +18,8 @@ class _JobFields(TypedDict):
     kind: str
     cluster: str | None
     owner: str | None
+    labels: dict[str, str]
+    check: str | None
     snapshotAt: str | None
     status: Literal["queuing", "processing", "succeed", "failed", "stopped"]
     progress: Progress
@@ -55,3 +57,22 @@ class Cluster(TypedDict):
     objects: dict[str, int]
     nodeGroups: dict[str, int]
     warnings: list[Json]
+
+
+class Check(TypedDict):
+    """A standing check. The list of checks leaves `request` and `history` out."""
+
+    name: str
+    url: str
+    kind: str
+    cluster: str
+    owner: str | None
+    labels: dict[str, str]
+    verdict: Literal["yes", "no", "unknown"] | None
+    summary: str | None
+    error: str | None
+    changedAt: str | None
+    running: bool
+    job: Job | None
+    request: NotRequired[Json]
+    history: NotRequired[list[Job]]

@@ -90,6 +90,10 @@ class Job(models.Model):
     parent = models.ForeignKey(
         "self", models.CASCADE, related_name="+", null=True, help_text="The job of which this one explains a pod."
     )
+    standing_check = models.ForeignKey(
+        "Check", models.SET_NULL, related_name="runs", null=True, help_text="The check of which this is a run."
+    )
+    callback_url = models.TextField(null=True)
     # A name, not a key: a job outlives its cluster.
     cluster = models.CharField(max_length=253, null=True)
     snapshot = models.ForeignKey(Snapshot, models.PROTECT, related_name="+", null=True)
@@ -141,6 +145,10 @@ class Job(models.Model):
         return self.status in (Status.SUCCEED, Status.FAILED)
 
     @property
+    def labels(self) -> dict[str, str]:
+        return {label.key: label.value for label in self.label_rows.all()}
+
+    @property
     def request(self) -> dict[str, Any]:
         """Return the submitted request, scrubbed and without `cluster` and `snapshot`."""
         request: dict[str, Any] = packing.unpack(self.packed_request, self.format)
@@ -153,12 +161,83 @@ class Job(models.Model):
         return context
 
 
+class JobLabel(models.Model):
+    """One label of a job. It has a row so that the list of jobs can be filtered by an index."""
+
+    job = models.ForeignKey(Job, models.CASCADE, related_name="label_rows")
+    key = models.CharField(max_length=253)
+    value = models.CharField(max_length=253)
+
+    class Meta:
+        default_permissions = ()
+        ordering = ["key"]
+        indexes = [models.Index(fields=["key", "value"], name="label_by_text")]
+
+    @staticmethod
+    def attach(job: Job, labels: dict[str, str]) -> None:
+        JobLabel.objects.bulk_create([JobLabel(job=job, key=key, value=value) for key, value in labels.items()])
+
+
+class Check(models.Model):
+    """A saved question about a stored cluster, which is asked again whenever that cluster changes."""
+
+    name = models.CharField(primary_key=True, max_length=253)
+    kind = models.CharField(max_length=32)
+    cluster = models.CharField(max_length=253, db_index=True, help_text="A name, since a check outlives its cluster.")
+    owner = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, related_name="+", null=True)
+    labels = models.JSONField(default=dict)
+    callback_url = models.TextField(null=True)
+    overlay = models.ForeignKey(Snapshot, models.PROTECT, related_name="+", null=True)
+    fingerprint = models.CharField(max_length=64, help_text="Of the question. Its runs have the same one.")
+    format = models.PositiveSmallIntegerField()
+    packed_request = models.BinaryField()
+
+    verdict = models.CharField(max_length=16, null=True)
+    summary = models.TextField(null=True)
+    error = models.TextField(null=True, help_text="Why it has no verdict.")
+    changed_at = models.DateTimeField(null=True, help_text="When its verdict last changed.")
+
+    class Meta:
+        ordering = ["name"]
+        default_permissions = ()
+        permissions = [("change_checks", "Can create, change and delete checks")]
+
+    @property
+    def request(self) -> dict[str, Any]:
+        request: dict[str, Any] = packing.unpack(self.packed_request, self.format)
+        return request
+
+
+class Callback(models.Model):
+    """A POST that is still to be delivered. It is stored in the transaction of the event that it tells of."""
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4)
+    url = models.TextField()
+    body = models.TextField()
+    attempts = models.PositiveSmallIntegerField(default=0)
+    due_at = models.DateTimeField(db_index=True)
+
+    class Meta:
+        default_permissions = ()
+
+
+class Secret(models.Model):
+    """A secret that the service made up, and that all its processes share."""
+
+    name = models.CharField(primary_key=True, max_length=32)
+    value = models.TextField()
+
+    class Meta:
+        default_permissions = ()
+
+
 SNAPSHOT_FIELDS: tuple[tuple[type[models.Model], str], ...] = (
     (Cluster, "snapshot"),
     (Cluster, "added"),
     (Job, "snapshot"),
     (Job, "added"),
     (Job, "overlay"),
+    (Check, "overlay"),
 )
 """Every field that refers to a snapshot."""
 

@@ -6,8 +6,9 @@ from uuid import UUID
 
 import msgspec
 
+from simulator.schema.diff import Diff, diff
 from simulator.schema.questions import QUESTIONS
-from simulator.schema.report import Explanation, Placement, Report, with_verdicts
+from simulator.schema.report import Explanation, NodeSummary, Placement, Report, with_verdicts
 from simulator.store import packing
 from simulator.store.models import Job, JobReport
 
@@ -88,6 +89,13 @@ def placements(job: Job) -> Rows[Placement]:
 def nodes(job: Job, row: type[T]) -> Rows[T]:
     """Return the nodes as ReportNode or, without their devices, which can be millions of objects, as NodeSummary."""
     return Rows(*_column(job, "nodes"), row)
+
+
+def diff_of(before: Job, after: Job) -> Diff:
+    def compared(job: Job) -> dict[str, Any]:
+        return (body(job) or {}) | {"nodes": [{"name": node.name} for node in nodes(job, NodeSummary)]}
+
+    return diff(compared(before), compared(after))
 
 
 def explanations(job: Job) -> Sequence[Explanation]:

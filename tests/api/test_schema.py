@@ -32,7 +32,7 @@ def schema(api, settings):
 
 def test_the_schema_is_valid_openapi(schema):
     schema.validate()
-    assert len(list(schema.get_all_operations())) == 25
+    assert len(list(schema.get_all_operations())) == 30
 
 
 @pytest.mark.parametrize("mode", list(schemathesis.GenerationMode), ids=lambda mode: mode.value)

@@ -88,6 +88,12 @@ def test_clusters(client, manifests):
 def test_the_types_name_the_fields_that_the_service_sends(client):
     job = client.ask("apps", cluster="example", apps=SHOP)
     assert job.keys() == get_type_hints(kubefit.Job).keys() == get_type_hints(kubefit.AnsweredJob).keys()
+    check = client.put_check("typed", "apps", cluster="example", apps=SHOP, labels={"team": "shop"})
+    assert check.keys() == get_type_hints(kubefit.Check).keys()
+    assert client.check("typed")["labels"] == {"team": "shop"}
+    assert "typed" in [listed["name"] for listed in client.checks()]
+    assert client.diff(job, against=client.wait(check["job"]))["differences"] == []
+    client.delete_check("typed")
     assert client.cluster("example").keys() == get_type_hints(kubefit.Cluster).keys()
 
 

@@ -40,7 +40,7 @@ function setText(element, text) {
 
 // Sends a form to the API with the method that it names, which HTML cannot do.
 async function send(form) {
-  const { method, then, confirm: question, namedBy } = form.dataset;
+  const { method, then, confirm: question, namedBy, query = "" } = form.dataset;
   if (question && !confirm(question)) return;
   const body = new FormData();
   for (const [name, value] of new FormData(form)) {
@@ -51,7 +51,7 @@ async function send(form) {
   const button = form.querySelector("button");
   button.disabled = true;
   try {
-    const response = await fetch(url, { method, headers, body: method === "DELETE" ? null : body });
+    const response = await fetch(url + query, { method, headers, body: method === "DELETE" ? null : body });
     if (response.ok) location.assign(then ?? url);
     else complain(form, await response.json());
   } catch {
