@@ -125,5 +125,5 @@ class CheckSerializer(CheckListingSerializer):
 
     @extend_schema_field(JobListingSerializer(many=True))
     def get_history(self, check: Check) -> Any:
-        runs = runs_of(check).select_related("owner").prefetch_related("label_rows")
+        runs: Any = runs_of(check).select_related("owner").prefetch_related("label_rows")
         return JobListingSerializer(runs, many=True, context=self.context).data

@@ -45,7 +45,7 @@ def ask_due(**filters: str) -> None:
 
 def record(check: Check, job: Job) -> None:
     """Give a locked check the verdict of its run that has ended."""
-    if job.fingerprint == check.fingerprint:
+    if job.fingerprint == check.fingerprint and _cluster_of(check):
         _set_verdict(check, job.verdict, job.summary, job.error, job)
         _prune(check)
 

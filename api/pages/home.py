@@ -19,7 +19,7 @@ _FIRST_CHECKS = 10
 
 def home(request: Request, data: Json) -> Page:
     stored = Cluster.objects.all()
-    failing_first = Checks.queryset.order_by(Case(When(verdict="yes", then=1), default=0), "name")
+    failing_first: Any = Checks.queryset.order_by(Case(When(verdict="yes", then=1), default=0), "name")
     context = {
         "clusters": [
             ClusterSerializer(cluster, context={"request": request}).data for cluster in stored[:_FIRST_CLUSTERS]

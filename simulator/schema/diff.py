@@ -67,7 +67,7 @@ def diff(before: Mapping[str, Any], after: Mapping[str, Any]) -> Diff:
     gone, added = ([name for name in own if name not in other] for own, other in (names, names[::-1]))
     if gone or added:
         differences.insert(0, Difference("nodes", "only in this report", gone, added))
-    return Diff(*(Answer(report["verdict"], report["summary"]) for report in (before, after)), differences)
+    return Diff(Answer(before["verdict"], before["summary"]), Answer(after["verdict"], after["summary"]), differences)
 
 
 def _facts(report: Mapping[str, Any]) -> Iterator[tuple[tuple[str, str], Any]]:
