@@ -1,30 +1,28 @@
 """Answers whether all pods find a place without the given nodes."""
 
-from collections import Counter
-from dataclasses import replace
-
 from scheduling import kernels
 from scheduling.cluster import Cluster
-from scheduling.errors import InputError, did_you_mean
+from scheduling.errors import InputError
 from scheduling.objects.node import ZONE, Node
 from scheduling.objects.pod import Pod
 from scheduling.objects.selectors import Selector
 from scheduling.text import counted, listed
-from simulator.control_plane import ControlPlane, Progress
+from simulator.control_plane import Progress
 from simulator.control_plane.may_lose import MayLose
 from simulator.control_plane.node_loss import Loss, failure_domains, lose, outage_assumptions, spread_in_words
 from simulator.control_plane.safe_loss import SafeLosses
-from simulator.control_plane.staying import goes_with_its_node
-from simulator.emulators.drain.budgets import Budgets
-from simulator.emulators.drain.cautions import has_no_controller, local_volumes, warn_of_other_templates
 from simulator.emulators.drain.replay import Replay
 from simulator.report.summary import apart_from_that
 from simulator.schema.questions import DrainRequest, DrainSection, LocalVolumes, LossMode, Scenario
 from simulator.simulation.advice import advise
+from simulator.simulation.budgets import Budgets
+from simulator.simulation.cautions import has_no_controller, local_volumes, warn_of_other_templates
 from simulator.simulation.change import deploy
 from simulator.simulation.context import SimulationContext
+from simulator.simulation.displaced import displaced_workloads, stuck_pods
+from simulator.simulation.node_choice import chosen_nodes
 from simulator.simulation.question import Question, finishing, part_of
-from simulator.simulation.result import Result, WorkloadResult
+from simulator.simulation.result import Result
 from simulator.simulation.zones import deal_over_zones
 
 _WHY_IT_STAYS = {
@@ -83,11 +81,11 @@ class Drain(Question[DrainRequest]):
         return Result(
             loss.plane,
             cluster,
-            _workloads(loss, cluster, applied.workloads),
+            displaced_workloads(loss, cluster, applied.workloads),
             decided_fit=all(scenario.fits for scenario in scenarios),
             headline=self._headline(scenarios, loss, short_already, budgets),
             section=DrainSection(scenarios, mode),
-            stuck_before=_stuck(plane, applied.workloads),
+            stuck_before=stuck_pods(plane, applied.workloads),
             lost=frozenset(scenarios[0].lost_pods),
             start=plane if only_moves else None,
         )
@@ -164,8 +162,6 @@ class Drain(Question[DrainRequest]):
 def _scenarios(context: SimulationContext[DrainRequest]) -> dict[str, list[str]]:
     """Return the nodes that each scenario takes away, by the scenario's name."""
     request = context.request
-    if request.nodes and request.selector:
-        raise InputError("takes nodes or a selector, not both.", object="request", field="selector")
     if not (request.nodes or request.selector or request.each):
         raise InputError('a drain needs nodes, a selector, or each: "node" or "zone".', object="request")
     chosen = _chosen_nodes(context)
@@ -188,19 +184,8 @@ def _chosen_nodes(context: SimulationContext[DrainRequest]) -> list[Node]:
         for item in source.objects(n)
     )
     nodes = context.snapshot.nodes | {item.name: item for item in added if isinstance(item, Node)}
-    for name in request.nodes:
-        if name not in nodes:
-            problem = f'the cluster has no node "{name[:80]}".{did_you_mean(name, nodes)}'
-            raise InputError(problem, object="request", field="nodes")
-    if request.nodes:
-        return [nodes[name] for name in dict.fromkeys(request.nodes)]
-    selector = Selector.of(request.selector or {})
     # Added nodes often copy the labels of the ones that they replace.
-    candidates = context.snapshot.nodes if request.selector else nodes
-    chosen = [node for node in candidates.values() if selector.matches(node.labels)]
-    if request.selector and not chosen:
-        raise InputError(f"no node has the labels {str(selector)[:200]}.", object="request", field="selector")
-    return chosen
+    return chosen_nodes(context.snapshot.nodes if request.selector else nodes, request.nodes, request.selector)
 
 
 def _severity(scenario: Scenario) -> tuple[int, ...]:
@@ -218,43 +203,6 @@ def _outcome(scenario: Scenario) -> str:
         return f"{moves} and none is left without a node" if moved else "no pod has to move"
     stay = f"{counted(unplaced, 'pod')} {'has' if unplaced == 1 else 'have'} no place"
     return f"{stay} and {moves}" if moved else stay
-
-
-def _workloads(loss: Loss, before: Cluster, of_apps: list[WorkloadResult]) -> list[WorkloadResult]:
-    """Return the apps with all their pods, and then every other workload with the pods that had to move."""
-    workloads = {workload.ref: replace(workload, on_nodes=workload.on_nodes.copy()) for workload in of_apps}
-    applied = set(workloads)
-    attempts = {attempt.pod.key: attempt for attempt in loss.plane.waiting()}
-    lost, excused = {before.nodes.names[node] for node in loss.nodes}, {pod.key for pod in loss.excused}
-    for workload in workloads.values():
-        gone = Counter({name: count for name, count in workload.on_nodes.items() if name in lost})
-        workload.on_nodes -= gone
-        if workload.sample and goes_with_its_node(workload.sample):
-            workload.desired -= gone.total()
-    for pod in loss.staying:
-        if pod.workload in applied and pod not in loss.homes:
-            workloads[pod.workload].on_nodes[pod.node] += 1
-    victims = {pod: node for pod, node in loss.victims.items() if pod.workload in applied}
-    for pod in victims:
-        workloads[pod.workload].on_nodes -= Counter([pod.node])
-    for pod, node in (loss.homes | victims).items():
-        if node or (pod.template.priority >= 0 and pod.key not in excused):
-            workload = workloads.setdefault(pod.workload, WorkloadResult(pod.workload, 0, Counter(), sample=pod))
-            workload.desired += pod.workload not in applied
-            if node:
-                workload.on_nodes[node] += 1
-            elif pod.key in attempts:
-                workload.blame(attempts[pod.key])
-            else:
-                workload.failure = workload.failure or loss.uncreated.get(pod.key)
-        elif pod.workload in applied:  # A placeholder is there to give way, and `mayLose` allows the others to.
-            workloads[pod.workload].desired -= 1
-    return list(workloads.values())
-
-
-def _stuck(plane: ControlPlane, of_apps: list[WorkloadResult]) -> frozenset[str]:
-    applied = {workload.ref for workload in of_apps}
-    return frozenset(attempt.pod.key for attempt in plane.waiting() if attempt.pod.workload not in applied)
 
 
 def _warn(loss: Loss, shown: Scenario, mode: LossMode) -> None:
