@@ -61,8 +61,10 @@ def _resized(workload: Workload) -> Object:
 def time_drain(dump: Path, tree: Path) -> tuple[float, Object]:
     """Run the command with the code of this tree. Return its CPU time and its report."""
     command = [sys.executable, "-m", "api.cli", "drain", "--each", "node", "--snapshot", str(dump), "-o", "json"]
+    # An installed kubefit has its bytecode, which the first run writes.
+    settings = os.environ | {"PYTHONPATH": str(tree), "PYTHONDONTWRITEBYTECODE": ""}
     before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    done = subprocess.run(command, cwd=tree, env=os.environ | {"PYTHONPATH": str(tree)}, stdout=subprocess.PIPE)
+    done = subprocess.run(command, cwd=tree, env=settings, stdout=subprocess.PIPE)
     after = resource.getrusage(resource.RUSAGE_CHILDREN)
     return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime, json.loads(done.stdout)
 

@@ -73,6 +73,25 @@ def latency(service: Service) -> Rows:
     yield "a small job, POST to report", f"{spread_of(times)}, {each * 1000:.0f} ms of CPU"
 
 
+def against(service: Service, other: Service, rounds: int = 20, jobs: int = 20) -> Rows:
+    """The two take turns, so that whatever else the machine does slows both."""
+    body = example.APPS.read_bytes()
+    times: dict[Service, list[float]] = {service: [], other: []}
+
+    def run(one: Service) -> list[float]:
+        with closing(Client(one)) as client:
+            return [seconds(lambda: client.answered(SMALL_JOB, body)) for _ in range(jobs)]
+
+    for one in times:
+        run(one)
+    before = {one: cpu_seconds(one.process) for one in times}
+    for one in [*times] * rounds:
+        times[one] += run(one)
+    for one, what in ((service, "a small job here"), (other, "in the other checkout")):
+        each = (cpu_seconds(one.process) - before[one]) / len(times[one])
+        yield what, f"{spread_of(times[one])}, {each * 1000:.0f} ms of CPU"
+
+
 def throughput(service: Service, jobs: int = 2000, clients: int = 32) -> Rows:
     body = example.APPS.read_bytes()
 
@@ -135,13 +154,21 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.service", description=__doc__)
     parser.add_argument("--only", action="append", choices=MEASURES, help="this measure alone; may be repeated")
     parser.add_argument("--backend", action="append", choices=("embedded", "postgres"), help="both by default")
-    parser.add_argument("--checkout", type=Path, help="serve the code in this directory, such as an earlier release")
+    parser.add_argument("--against", type=Path, help="compare small jobs with this checkout's, and do nothing else")
     arguments = parser.parse_args()
     for backend in arguments.backend or ("embedded", "postgres"):
-        for name in arguments.only or MEASURES:
-            with started(backend, f"--workers={0 if name == 'scaling' else 2}", checkout=arguments.checkout) as service:
-                for what, result in MEASURES[name](service):
-                    print(f"{backend:9} {what:55} {result}", flush=True)
+        for what, result in _rows(backend, arguments.only or MEASURES, arguments.against):
+            print(f"{backend:9} {what:55} {result}", flush=True)
+
+
+def _rows(backend: str, names: Iterable[str], checkout: Path | None) -> Rows:
+    if checkout:
+        with started(backend) as service, started(backend, checkout=checkout) as other:
+            yield from against(service, other)
+        return
+    for name in names:
+        with started(backend, f"--workers={0 if name == 'scaling' else 2}") as service:
+            yield from MEASURES[name](service)
 
 
 if __name__ == "__main__":
