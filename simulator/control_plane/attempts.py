@@ -24,6 +24,8 @@ class Attempts:
     def __init__(self, server: ApiServer) -> None:
         self._server = server
         self._by_workload: dict[ObjectRef, dict[str, Attempt]] = {}
+        self._own: set[ObjectRef] = set()
+        """The workloads whose attempts no fork shares."""
         self._hopeless_at: int | None = None
         """The count of departures, if it is known that no pod is worth retrying until that changes."""
 
@@ -32,7 +34,8 @@ class Attempts:
 
     def fork(self, server: ApiServer) -> "Attempts":
         twin = Attempts(server)
-        twin._by_workload = {workload: attempts.copy() for workload, attempts in self._by_workload.items()}
+        twin._by_workload = self._by_workload.copy()
+        self._own = set()
         twin._hopeless_at = self._hopeless_at
         return twin
 
@@ -40,7 +43,7 @@ class Attempts:
         server = self._server
         waiting = server.pods_of(pod.workload)[pod.name]
         attempt = Attempt(waiting, failure, len(server.history.placements), server.departures)
-        self._by_workload.setdefault(pod.workload, {})[pod.name] = attempt
+        self._edit(pod.workload)[pod.name] = attempt
         if failure.waits_for_pods:
             self._hopeless_at = None
 
@@ -50,7 +53,7 @@ class Attempts:
 
     def forget(self, pod: Pod) -> bool:
         """Drop the last attempt under this pod's name. Return False if there was none."""
-        return self._by_workload.get(pod.workload, {}).pop(pod.name, None) is not None
+        return self.last(pod) is not None and self._edit(pod.workload).pop(pod.name) is not None
 
     def still_stands(self, pod: Pod) -> bool:
         """Return True if this very pod has failed, and nothing has happened since that could help it."""
@@ -86,15 +89,20 @@ class Attempts:
 
     def oldest_worth_retrying(self, workload: ObjectRef) -> Iterator[Pod]:
         """Yield a workload's oldest pending pod for as long as it is worth retrying. The caller retries each."""
-        attempts = self._by_workload.get(workload, {})
-        while attempts:
+        while attempts := self._by_workload.get(workload):
             name, attempt = next(iter(attempts.items()))
             if not self.is_current(attempt):
-                del attempts[name]
+                del self._edit(workload)[name]
             elif self._may_have_been_helped(attempt):
                 yield attempt.pod
             else:
                 return
+
+    def _edit(self, workload: ObjectRef) -> dict[str, Attempt]:
+        if workload not in self._own or workload not in self._by_workload:
+            self._by_workload[workload] = self._by_workload.get(workload, {}).copy()
+            self._own.add(workload)
+        return self._by_workload[workload]
 
     def _may_have_been_helped(self, attempt: Attempt) -> bool:
         arrived = attempt.arrivals != len(self._server.history.placements)
