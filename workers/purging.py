@@ -1,4 +1,4 @@
-"""Scrubs all stored snapshots and jobs again, by this release's rules."""
+"""Scrubs all stored snapshots, jobs and checks again, by this release's rules."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -9,7 +9,7 @@ from django.db import connection
 from scheduling.framework.configuration import without_login
 from simulator.scrubbing import scrub
 from simulator.store import database, packing
-from simulator.store.models import SNAPSHOT_FIELDS, Job, JobReport, Snapshot
+from simulator.store.models import SNAPSHOT_FIELDS, Check, Job, JobReport, Snapshot
 from workers import jobs
 
 
@@ -17,13 +17,17 @@ def purge() -> tuple[int, int]:
     """Rewrite the snapshots and jobs that hold more than they need, and return how many of each there were."""
     snapshots = sum(map(_purge_snapshot, list(Snapshot.objects.values_list("pk", flat=True))))
     requests = sum(map(_purge_job, list(Job.objects.values_list("pk", flat=True))))
+    for check in Check.objects.all():
+        unchanged = Check.objects.filter(pk=check.pk, fingerprint=check.fingerprint)
+        unchanged.update(packed_request=packing.pack(_scrubbed(check.request)))
     # Both databases leave the bytes of deleted rows in their files until these are rebuilt.
     with connection.cursor() as cursor:
         if connection.vendor == "sqlite":
             cursor.execute("VACUUM")
             cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)")
         else:
-            cursor.execute(f"VACUUM FULL {', '.join(model._meta.db_table for model in (Snapshot, Job, JobReport))}")
+            tables = (model._meta.db_table for model in (Snapshot, Job, JobReport, Check))
+            cursor.execute(f"VACUUM FULL {', '.join(tables)}")
     return snapshots, requests
 
 
@@ -47,7 +51,7 @@ def _purge_job(job_id: UUID) -> bool:
     if job is None:
         return False
     old = job.request
-    new = jobs.with_scrubbed_schedulers(jobs.with_scrubbed_manifests(old))
+    new = _scrubbed(old)
     if new == old:
         return False
     urls = sorted((url for url in _extender_urls(old) if url != without_login(url)), key=len, reverse=True)
@@ -59,6 +63,10 @@ def _purge_job(job_id: UUID) -> bool:
             cleaned = _without_logins(packing.unpack(body, format), urls)
             JobReport.objects.filter(pk=job_id).update(body=packing.pack(cleaned))
     return True
+
+
+def _scrubbed(request: dict[str, Any]) -> dict[str, Any]:
+    return jobs.with_scrubbed_schedulers(jobs.with_scrubbed_manifests(request))
 
 
 def _extender_urls(request: dict[str, Any]) -> Iterator[str]:

@@ -32,7 +32,8 @@ def schema(api, settings):
 
 def test_the_schema_is_valid_openapi(schema):
     schema.validate()
-    assert len(list(schema.get_all_operations())) == 30
+    paths = {result.ok().path for result in schema.get_all_operations()}
+    assert paths >= {f"/api/v1/{route}/" for route in (*QUESTIONS, "jobs", "clusters", "checks")}
 
 
 @pytest.mark.parametrize("mode", list(schemathesis.GenerationMode), ids=lambda mode: mode.value)

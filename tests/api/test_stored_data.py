@@ -11,7 +11,7 @@ from django.core.management import call_command
 from api import example
 from simulator.manifests import read_manifests
 from simulator.manifests.yaml_documents import write_yaml
-from simulator.store.models import Cluster, Job, JobReport, Snapshot
+from simulator.store.models import Check, Cluster, Job, JobReport, Snapshot
 from tests.builders import deployment, node
 from tests.simulator.test_scrubbing import HOLDING_SECRETS, SECRET
 from tests.support.in_process import problem
@@ -23,6 +23,7 @@ SCHEDULER = {"extenders": [{"urlPrefix": f"http://ada:{SECRET}@gpu.example"}]}
 def everything_stored():
     packed = [*Snapshot.objects.values_list("data", flat=True), *JobReport.objects.values_list("body", flat=True)]
     packed += [data for pair in Job.objects.values_list("packed_request", "packed_context") for data in pair]
+    packed += Check.objects.values_list("packed_request", flat=True)
     return b"".join(map(zlib.decompress, packed)).decode() + str(list(Job.objects.values("summary", "error")))
 
 
@@ -36,6 +37,7 @@ def store_secrets(api):
         "apps": HOLDERS,
         "nodeGroups": [{"name": "g", "template": template}],
     }
+    assert api.put("checks/gpu/", request | {"kind": "apps", "scheduler": SCHEDULER}).status_code == 201
     return [
         api.ask("apps/", request | {"scheduler": SCHEDULER}),
         api.ask("compare/", request | {"schedulers": {"a": json.dumps(SCHEDULER)}}),
@@ -58,7 +60,7 @@ def test_purge_removes_what_an_earlier_release_stored(api, monkeypatch):
     assert SECRET in json.dumps(api.request_of(jobs[0])["snapshot"])
     cluster = api.get("clusters/prod/nodes/").json()
 
-    for expected in ("Rewrote 2 snapshots and 2 jobs.", "Rewrote 0 snapshots and 0 jobs."):
+    for expected in ("Rewrote 2 snapshots and 3 jobs.", "Rewrote 0 snapshots and 0 jobs."):
         call_command("purge", stdout=(out := io.StringIO()))
         assert out.getvalue().strip() == expected
     assert SECRET not in everything_stored()
