@@ -121,7 +121,7 @@ def _generated() -> dict[str, Schema]:
     own = {
         field.name: (field.name, field.type, _default(field)) for spec in specs for field in spec.own_fields.values()
     }
-    sections = [(spec.name, spec.section | UnsetType, UNSET) for spec in specs if spec.section]
+    sections = [(spec.section_name, spec.section | UnsetType, UNSET) for spec in specs if spec.section]
     types = [
         msgspec.defstruct("Request", [*_SERVICE_FIELDS, *own.values()], bases=(Request,)),
         *(msgspec.defstruct(request_name(spec), _SERVICE_FIELDS, bases=(spec.request,)) for spec in specs),

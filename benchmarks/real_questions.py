@@ -28,7 +28,8 @@ from tests.builders import daemon_set, deployment, manifest
 def requests_for(snapshot: Snapshot) -> dict[str, Object]:
     """Return requests that grow with the cluster, by name."""
     nodes, node = len(snapshot.nodes), next(iter(snapshot.nodes))
-    some = [*snapshot.catalog.all(Deployment)][: nodes // 2]
+    every = [*snapshot.catalog.all(Deployment)]
+    some = every[: nodes // 2]
     small, many = [deployment("new", 10, "1")], [deployment("new", 3 * nodes, "2")]
     urgent = [manifest("PriorityClass", "high", value=9), deployment("new", nodes // 5, "12", priorityClassName="high")]
     grow = {"kind": "prediction", "nodeGroups": [{"name": "more", "like": node}]}
@@ -45,6 +46,11 @@ def requests_for(snapshot: Snapshot) -> dict[str, Object]:
         "drain-one": {"kind": "drain", "nodes": [node]},
         "drain-nodes": {"kind": "drain", "each": "node"},
         "drain-zones": {"kind": "drain", "each": "zone"},
+        "what-if-growth": {"kind": "apps", "whatIf": {"growth": 1.3}},
+        "what-if-peak": grow | {"apps": [*map(_autoscaler, every)], "whatIf": {"autoscalers": "max"}},
+        "what-if-sizes": {"kind": "apps", "apps": [*map(_recommendation, every)], "whatIf": {"recommendations": True}},
+        "pending": {"kind": "pending"},
+        "pending-many": {"kind": "pending", "apps": [deployment(f"new-{n}", 5, f"{14 + n / 100}") for n in range(40)]},
     }
 
 
@@ -56,6 +62,19 @@ def _resized(workload: Workload) -> Object:
     name = workload.spec.template.spec.containers[0].name
     resources = {"requests": {"cpu": "700m"}, "limits": {"cpu": "4"}}
     return _target(workload) | {"containers": [{"name": name, "resources": resources}]}
+
+
+def _autoscaler(workload: Workload) -> Object:
+    spec = {"scaleTargetRef": {"kind": workload.kind, "name": workload.name}, "maxReplicas": 2 * workload.replicas + 1}
+    return manifest("HorizontalPodAutoscaler", workload.name, namespace=workload.namespace, spec=spec)
+
+
+def _recommendation(workload: Workload) -> Object:
+    """Return a VPA that recommends less than most pods ask for, and more than some do."""
+    target = {"containerName": workload.spec.template.spec.containers[0].name, "target": {"cpu": "150m"}}
+    spec = {"targetRef": {"kind": workload.kind, "name": workload.name}, "updatePolicy": {"updateMode": "Off"}}
+    status = {"recommendation": {"containerRecommendations": [target]}}
+    return manifest("VerticalPodAutoscaler", workload.name, namespace=workload.namespace, spec=spec, status=status)
 
 
 def time_drain(dump: Path, tree: Path) -> tuple[float, Object]:

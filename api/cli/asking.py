@@ -130,7 +130,7 @@ def question_command(spec: QuestionSpec, own_fields: Callable[..., Json], gives:
         sys.exit(0 if report.fits and not (options.strict and _leaves_out(report)) else DOES_NOT_FIT)
 
     help_text = f"{spec.summary}\n\n{cleandoc(own_fields.__doc__ or '')}"
-    command = click.command(spec.name, help=help_text, no_args_is_help=True)(run)
+    command = click.command(spec.name, help=help_text, no_args_is_help=bool(spec.subjects))(run)
     command.params += map(values.flag_for, derived.values())
     own_flags = {flag for parameter in command.params for flag in parameter.opts}
     command.params += [option for option in _OPTIONS if own_flags.isdisjoint(option.opts)]

@@ -170,6 +170,22 @@ def compare(options: Options, schedulers: tuple[str, ...]) -> Json:
     return {"schedulers": values.schedulers(schedulers)}
 
 
+@_gives("pods")
+@click.argument("names", nargs=-1, metavar="[[NAMESPACE/]NAME]...")
+@click.option("--pods", metavar="LIST", multiple=True, help="The same names, separated by commas.")
+def pending(options: Options, names: tuple[str, ...], pods: tuple[str, ...]) -> Json:
+    """
+    Name pods or workloads, or a namespace with -n. By default it is about the whole cluster.
+
+    \b
+    kubefit pending --context prod
+    kubefit pending -n shop web-7d9c6b5f4-x2x8k --context prod
+    """
+    named = [*names, *(name for text in pods for name in text.split(","))]
+    whole = [f"{options.namespace}/*"] if options.namespace and not options.filename else []
+    return {"pods": [name.removeprefix("pod/").removeprefix("pods/") for name in named] or whole}
+
+
 def _counts(
     options: Options, targets: tuple[str, ...], replicas: int | None, pod_set: str | None, workloads: str | None
 ) -> list[Json]:

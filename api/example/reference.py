@@ -26,6 +26,11 @@ def _deployment(name: str, replicas: int) -> Json:
     return {"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": name}, "spec": spec}
 
 
+def _pod(name: str) -> Json:
+    spec = _deployment(name, 1)["spec"]["template"]["spec"]
+    return {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name}, "spec": spec}
+
+
 SNAPSHOT = [_node("a"), _node("b"), _deployment("web", 2)]
 
 _OWN_FIELDS: dict[str, Json] = {
@@ -35,9 +40,11 @@ _OWN_FIELDS: dict[str, Json] = {
     "prediction": {"nodeGroups": [{"name": "more", "like": NODE_NAME, "price": 0.2}], "apps": [_deployment("api", 20)]},
     "capacity": {"apps": [_deployment("api", 1)]},
     "drain": {"each": "zone", "whatIf": {"growth": 1.5}},
+    "pending": {"pods": ["default/report"], "snapshot": [*SNAPSHOT, _pod("report")]},
     "compare": {"schedulers": {"now": "default", "packed": "binpack"}, "apps": [_deployment("api", 3)]},
 }
 
 
 def request(kind: str) -> Json:
-    return _OWN_FIELDS.get(kind, {}) | {"snapshot": SNAPSHOT}
+    own = _OWN_FIELDS.get(kind, {})
+    return own | {"snapshot": own.get("snapshot", SNAPSHOT)}

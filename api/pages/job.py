@@ -12,7 +12,7 @@ from api.pages.explanation import explanation_url
 from api.pages.page import Json, Page, Redirect, listing
 from api.pages.sections import own_section
 from api.views.jobs import get_job
-from simulator.schema.questions import QUESTIONS
+from simulator.schema.questions import QUESTIONS, PendingSection
 from simulator.schema.report import NodeSummary, Remark, Report, WorkloadReport
 from simulator.store import reports
 from simulator.store.models import Job
@@ -38,6 +38,9 @@ def job(request: Request, data: Json, id: UUID) -> Page:
 def _report(request: Request, job: Job, report: Report) -> Json:
     workloads = sorted(report.workloads, key=lambda workload: not workload.missing)
     troubled = [workload for workload in workloads if workload.message or workload.cause or workload.advice]
+    if isinstance(report.section, PendingSection):
+        explained = report.section.explained
+        troubled = [workload for workload in troubled if _reference(workload) not in explained]
     utilization = gauges.gauges(report.utilization)
     nodes = list(reports.nodes(job, NodeSummary))
     preempted = sorted(report.preempted, key=lambda row: row.to_node is not None)

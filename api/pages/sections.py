@@ -1,6 +1,6 @@
 """Builds the part of a job's page that is specific to its question.
 
-Its template is pages/job/KIND.html, which gets the section under the question's name. A function here can prepare it.
+Its template is pages/job/KIND.html, which gets the section under its name. A function here can prepare it.
 """
 
 from collections.abc import Callable
@@ -12,7 +12,16 @@ from rest_framework.request import Request
 from api.fields import section_in_words
 from api.pages import gauges
 from api.pages.page import Json, listing
-from simulator.schema.questions import CapacitySection, CompareSection, DrainSection, PredictionSection, VerticalSection
+from simulator.schema.questions import (
+    QUESTIONS,
+    CapacitySection,
+    CompareSection,
+    DrainSection,
+    PendingCause,
+    PendingSection,
+    PredictionSection,
+    VerticalSection,
+)
 from simulator.schema.report import Report, Utilization
 from simulator.store.models import Job
 
@@ -25,7 +34,8 @@ def own_section(request: Request, job: Job, report: Report) -> Json:
         return {}
     prepare = _PREPARED.get(type(report.section))
     return {
-        job.kind: asdict(report.section) | (prepare(request, job, report.section) if prepare else {}),
+        QUESTIONS[job.kind].section_name: asdict(report.section)
+        | (prepare(request, job, report.section) if prepare else {}),
         "section_templates": [f"pages/job/{job.kind}.html", "pages/job/section.html"],
         "section_in_words": lambda: list(section_in_words(report.section, _MOST_ITEMS)),
     }
@@ -87,6 +97,19 @@ def _compare(request: Request, job: Job, compared: CompareSection) -> Json:
     }
 
 
+def _pending(request: Request, job: Job, pending: PendingSection) -> Json:
+    def words(cause: PendingCause) -> str:
+        return " ".join([cause.cause, *(pod for own in cause.workloads for pod in own.pods)])
+
+    return {
+        "causes": listing(request, "causes", pending.causes, 10, words),
+        "placeable": listing(request, "placeable", pending.placeable, 10, lambda row: row.pod),
+        "on_nodes": listing(request, "starting", pending.on_nodes, 10, lambda row: f"{row.pod} {row.node}"),
+        "if_it_stays": pending.IF_IT_STAYS,
+        "not_the_schedulers": pending.NOT_THE_SCHEDULERS,
+    }
+
+
 def _gauge(resource: str, utilization: dict[str, Utilization]) -> gauges.Gauge | None:
     return gauges.Gauge.of(resource, utilization[resource]) if resource in utilization else None
 
@@ -97,4 +120,5 @@ _PREPARED: dict[type, Callable[[Request, Job, Any], Json]] = {
     VerticalSection: _vertical,
     DrainSection: _drain,
     CompareSection: _compare,
+    PendingSection: _pending,
 }

@@ -27,7 +27,8 @@ def summarise(result: Result, gaps: Sequence[Notice], allowed: Sequence[Notice],
         headline = apart_from_that(headline)
     if allowed:
         closing.append(f"Not modelled, but allowed: {_subjects(allowed)}.")
-    return " ".join([*opening, headline, *_troubles(result), *preemption, *_odds(result), *_assumed(what_if), *closing])
+    troubles = _troubles(result) if result.troubles is None else result.troubles
+    return " ".join([*opening, headline, *troubles, *preemption, *_odds(result), *_assumed(what_if), *closing])
 
 
 def apart_from_that(sentence: str) -> str:

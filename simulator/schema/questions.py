@@ -6,13 +6,14 @@ A question's route, command, flags, form, page and OpenAPI schema all follow fro
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 import msgspec
 from msgspec import UNSET, Meta, UnsetType, field
 
 from scheduling.objects.base import Labels
 from scheduling.objects.pod_spec import Positive
+from scheduling.text import counted, listed
 from simulator.schema.report import GpuFigures, Part, Report, ResizeCounts, Trials, Utilization, Verdict, with_verdicts
 from simulator.schema.request import Request, SchedulerChoice, WorkloadChange
 
@@ -37,12 +38,18 @@ class QuestionSpec:
     request: type[Request] = Request
     section: Any = None
     """The type of the report's section, if it has one."""
+    section_alias: str | None = None
+    """The section's name, where every report has a field with the question's."""
     subjects: tuple[str, ...] = ("apps",)
     """The fields that say what is asked about. A POST with no body needs one of them in its query, if there are any."""
     chooses_node_counts: bool = False
     """Whether a node group without a `count` is the question's to size. Otherwise it has one node."""
     installs_apps: bool = True
     """Whether the apps are installed, with their hooks. Otherwise they only describe workloads to scale or copy."""
+
+    @property
+    def section_name(self) -> str:
+        return self.section_alias or self.name
 
     @cached_property
     def own_fields(self) -> dict[str, msgspec.structs.FieldInfo]:
@@ -53,7 +60,7 @@ class QuestionSpec:
     @cached_property
     def report(self) -> type[Report]:
         """Return the type of this question's reports, in which `section` is written under the question's name."""
-        section = "section", (self.section or Any) | UnsetType, field(default=UNSET, name=self.name)
+        section = "section", (self.section or Any) | UnsetType, field(default=UNSET, name=self.section_name)
         made = msgspec.defstruct(f"{self.name.title()}Report", [section], bases=(Report,), kw_only=True)
         assert issubclass(made, Report)
         return made
@@ -232,6 +239,102 @@ class CompareSection(Part):
     schedulers: list[SchedulerOutcome]
 
 
+class PendingRequest(Request, frozen=True):
+    """A request to explain pending pods."""
+
+    pods: Annotated[
+        tuple[str, ...], Meta(description="NAMESPACE/NAME of pods or workloads, or NAMESPACE/*. By default all.")
+    ] = ()
+
+
+class PendingWorkload(Part):
+    """The pods of one workload that have no node for one cause. `detail` and `message` are about the first."""
+
+    workload: str
+    pods: list[str]
+    detail: str
+    message: str
+    advice: list[str]
+    on_new_nodes: int
+    """How many of them the section's `nodes` would place."""
+
+    @property
+    def help(self) -> list[str]:
+        """Return the sentences that say what would help."""
+        placed = "it" if len(self.pods) == 1 else "them" if self.on_new_nodes == len(self.pods) else "some of them"
+        return self.advice + [f"New nodes would place {placed}."] * bool(self.on_new_nodes)
+
+
+class PendingCause(Part):
+    """The pods that one thing holds back. `cause` follows a pod's name, as "is short of cpu" does."""
+
+    cause: str
+    pods: int
+    workloads: list[PendingWorkload]
+
+    @property
+    def title(self) -> str:
+        return f"{'1 pod' if self.pods == 1 else f'Each of {self.pods:,} pods'} {self.cause}"
+
+
+class NeededGroup(Part):
+    """The nodes to add of one group, and the node of the cluster that they copy, if any."""
+
+    name: str
+    count: int
+    like: str | None
+
+
+class NeededNodes(Part):
+    """The nodes that would place every pending pod that new nodes can, and how many of the question's that is."""
+
+    total: int
+    pods: int
+    groups: list[NeededGroup]
+
+    @property
+    def in_words(self) -> str:
+        return listed(
+            f"{counted(own.count, 'node')} {f'like {own.like}' if own.like else f'of the group {own.name}'}"
+            for own in self.groups
+        )
+
+
+class PodOnNode(Part):
+    """A pod and its node."""
+
+    pod: str
+    node: str
+
+
+class PlaceablePod(PodOnNode):
+    """A pending pod that would get this node now."""
+
+    note: str | None = None
+
+
+class PendingSection(Part):
+    """The pending pods, by what holds them back."""
+
+    causes: list[PendingCause]
+    nodes: NeededNodes | None
+    placeable: list[PlaceablePod]
+    on_nodes: list[PodOnNode]
+    """The pods that have a node and are still in the phase Pending."""
+    not_pending: list[str]
+    """Those of the named pods that are not pending."""
+
+    IF_IT_STAYS: ClassVar = "If one stays pending, check that its scheduler runs and that its volumes are provisioned."
+    NOT_THE_SCHEDULERS: ClassVar = (
+        "The scheduler has done its part. They wait for the kubelet: for an image, a volume, the network or an init "
+        "container. Their events say which."
+    )
+
+    @property
+    def explained(self) -> set[str]:
+        return {own.workload for cause in self.causes for own in cause.workloads}
+
+
 _SPECS = (
     QuestionSpec(
         "apps",
@@ -294,6 +397,16 @@ _SPECS = (
         runner="simulator.emulators.compare:Compare",
         request=CompareRequest,
         section=CompareSection,
+    ),
+    QuestionSpec(
+        "pending",
+        "Pending pods",
+        "Why have these pods no node, and what would help?",
+        runner="simulator.emulators.pending:Pending",
+        request=PendingRequest,
+        section=PendingSection,
+        section_alias="whyPending",
+        subjects=(),
     ),
 )
 QUESTIONS = {spec.name: spec for spec in _SPECS}

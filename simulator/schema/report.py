@@ -384,6 +384,8 @@ class FollowUp(Part):
     workloads: list[dict[str, Any]] | None = None
     node_groups: list[dict[str, Any]] | None = None
     """Copies of the cluster's own nodes. It is left out where the request has node groups."""
+    pods: list[str] | None = None
+    """An empty list, where the request has `pods`, which a prediction does not take."""
 
 
 class Trials(Part):

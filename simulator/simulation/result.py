@@ -133,6 +133,8 @@ class Result:
     headline_admits_gaps: bool = False
     """Whether the headline itself says that something was left out, so that it can come first."""
     follow_up: FollowUp | None = None
+    troubles: list[str] | None = None
+    """Set by a question whose summary goes on with something other than the workloads that fall short."""
 
     @property
     def stranded(self) -> list[Preemption]:

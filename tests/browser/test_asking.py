@@ -119,6 +119,23 @@ def test_a_scale_out_with_growth_leads_to_the_nodes_that_it_takes(page):
     expect_verdict(page, "There is a plan", "All 24 pods fit.")
 
 
+def test_pending_pods_are_explained_by_cause_and_lead_to_their_nodes(page):
+    page.goto("pending/?example")
+    ask(page)
+    expect_verdict(page, "4 pending pods cannot get a node.")
+    assert section(page, "Why they have no node").locator("h3").all_inner_texts() == [
+        "Each of 2 pods is short of cpu",
+        "1 pod needs a node with disk=ssd",
+        "1 pod is held by the scheduling gate example.com/approval",
+    ]
+    assert figures(page, "The nodes that it would take") == {"Like large-a": "2", "Pods placed": "2"}
+    assert table(page, "Pending on a node") == [["search/exporter", "small-a"]]
+
+    follow(page, "Try other types of node")
+    ask(page)
+    expect_verdict(page, "There is a plan", "Add 2 nodes")
+
+
 def test_an_error_stands_beside_its_field_and_nothing_typed_is_lost(page):
     typed = "\n# zażółć </textarea>\n" + yaml.dump(deployment("typed", 1, "100m"))
     page.goto("apps/?cluster=example")

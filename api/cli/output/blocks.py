@@ -31,6 +31,8 @@ class Table(NamedTuple):
     headings: Sequence[str]
     rows: Sequence[Row]
     omitted: int = 0
+    hint: str = ""
+    """A sentence about all the rows."""
 
 
 class Note(NamedTuple):

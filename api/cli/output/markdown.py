@@ -24,6 +24,8 @@ def _lines(block: Block) -> Iterator[str]:
         yield _escaped(block.text)
         return
     yield f"#### {_escaped(block.title)}\n"
+    if isinstance(block, Table) and block.hint:
+        yield f"{_escaped(block.hint)}\n"
     yield from _table(block) if isinstance(block, Table) else _notes(block)
     if block.omitted:
         yield f"\n…{omission(block.omitted)}"

@@ -10,6 +10,7 @@ from simulator.schema.questions import (
     CapacitySection,
     CompareSection,
     DrainSection,
+    PendingSection,
     PlanTotals,
     PredictionSection,
     Scenario,
@@ -18,6 +19,7 @@ from simulator.schema.questions import (
 from simulator.schema.report import Costs, GroupCost, Part, Report, verdict_of
 
 _MOST_NAMES = 3
+_MOST_CAUSES = 10
 
 
 def blocks(report: Report, verbose: bool) -> Iterator[Table | Notes]:
@@ -151,8 +153,34 @@ def _compare(comparison: CompareSection, most: int | None) -> Iterator[Table]:
     yield Table(f"Schedulers (the rest of the report is for {comparison.best})", headings, rows)
 
 
+def _pending(pending: PendingSection, most: int | None) -> Iterator[Table | Notes]:
+    for group in pending.causes if most is None else pending.causes[:_MOST_CAUSES]:
+        notes = [
+            Note(
+                f"{own.workload} ({listed([pod.partition('/')[2] for pod in own.pods], most)})"
+                if not own.workload.startswith("Pod/")
+                else own.workload,
+                [*dict.fromkeys([own.detail, *([own.message] if most is None else []), *own.help])],
+            )
+            for own in group.workloads
+        ]
+        yield Notes(group.title, notes)
+    rest = [] if most is None else pending.causes[_MOST_CAUSES:]
+    yield Notes(
+        "Other causes", [Note(group.title, [listed(own.workload for own in group.workloads)]) for group in rest]
+    )
+    if needed := pending.nodes:
+        rows = [Row([own.name, own.like or "", f"{own.count:,}"]) for own in needed.groups]
+        yield Table(f"The nodes that would place {counted(needed.pods, 'pod')}", ["Group", "Like", ">Nodes"], rows)
+    rows = [Row([own.pod, own.node, own.note or ""]) for own in pending.placeable]
+    yield Table("Would get a node now", ["Pod", "Node", "To know"], rows, hint=pending.IF_IT_STAYS)
+    rows = [Row([own.pod, own.node]) for own in pending.on_nodes]
+    yield Table("Pending on a node", ["Pod", "Node"], rows, hint=pending.NOT_THE_SCHEDULERS)
+
+
 _SECTIONS: dict[type, Callable[[Any, int | None], Iterator[Table | Notes]]] = {
     CapacitySection: _capacity,
     VerticalSection: _vertical,
     CompareSection: _compare,
+    PendingSection: _pending,
 }

@@ -6,6 +6,7 @@ from api.cli.output import own_sections
 from api.cli.output.blocks import Block, Command, Footer, Headline, Note, Notes, Row, Table
 from api.fields import gates_as_text
 from scheduling.text import counted, listed, number, percent, rounded_amount
+from simulator.schema.questions import PendingSection
 from simulator.schema.report import (
     Explanation,
     GangReport,
@@ -34,7 +35,8 @@ def sections(report: Report, verbose: bool, command: str | None = None) -> Itera
             kept = len(block.notes) if verbose else _MOST_NOTES
             yield block._replace(notes=block.notes[:kept], omitted=len(block.notes[kept:]))
     if command:
-        yield Command("To find the nodes that it would take", command)
+        has_them = isinstance(report.section, PendingSection) and report.section.nodes
+        yield Command("To try other types of node" if has_them else "To find the nodes that it would take", command)
     if report.kubernetes_version:
         gates = f", with {gates_as_text(report.feature_gates)}" if report.feature_gates else ""
         yield Footer(f"By the rules of Kubernetes {report.kubernetes_version}{gates}.")
@@ -52,7 +54,9 @@ def _blocks(report: Report, verbose: bool) -> Iterator[Table | Notes]:
     gangs = [*{gang.name: _gang_row(gang) for gang in short}.values()]
     yield Table("Gangs below their minimum", ["Gang", "System", ">Minimum", ">Running", ">Would fit"], gangs)
     yield _pod_sets(workloads)
-    yield Notes("Why not", [note for note in map(_why_not, workloads) if note.lines])
+    explained = report.section.explained if isinstance(report.section, PendingSection) else ()
+    unexplained = (workload for workload in workloads if str(workload.ref) not in explained)
+    yield Notes("Why not", [note for note in map(_why_not, unexplained) if note.lines])
     if verbose:
         yield Notes("Requirements of a pod", [note for note in map(_requirements, workloads) if note.lines])
         yield _pods_by_node(workloads)

@@ -39,6 +39,8 @@ def _parts(block: Block) -> Iterator[RenderableType]:
         yield Text(printable(block.text), "dim")
         return
     yield Text.assemble((printable(block.title), "bold"))
+    if isinstance(block, Table) and block.hint:
+        yield Padding.indent(Text(block.hint), 2)
     for depth, part in [(1, _table(block))] if isinstance(block, Table) else _notes(block):
         yield Padding.indent(part, 2 * depth)
     if block.omitted:

@@ -27,4 +27,11 @@ def request(kind: str) -> dict[str, Any]:
         "compare": {"apps": shop.split("---")[1].lstrip(), "schedulers": {"default": "default", "binpack": "binpack"}},
     }
     stored = clusters.find(example.NAME)
+    if kind == "pending":
+        pods = example.PENDING.read_text()
+        return (
+            {"cluster": stored.name, "snapshot": pods}
+            if stored
+            else {"snapshot": f"{example.CLUSTER.read_text()}---\n{pods}"}
+        )
     return asked.get(kind, {}) | ({"cluster": stored.name} if stored else {"snapshot": example.CLUSTER.read_text()})

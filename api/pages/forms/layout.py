@@ -231,6 +231,12 @@ _NODES_TO_DRAIN = Section(
     more_title="Deploy apps as well",
     more=_apps(_ANY_MANIFESTS).fields,
 )
+_PENDING_PODS = Section(
+    "Pods",
+    [Names("pods", "Pods or workloads", "Leave it empty for all.", "e.g. shop/web-0, batch/*", wide=True)],
+    more_title="Deploy apps as well",
+    more=_apps(_ANY_MANIFESTS).fields,
+)
 _SCHEDULERS = Section(
     "Schedulers",
     [Presets("schedulers", "Presets", options=_presets)],
@@ -258,6 +264,7 @@ _LAYOUTS = {
     ],
     "capacity": [_apps("One pod, or a whole set of apps."), _EXTRA_NODES, _SCHEDULER],
     "drain": [_NODES_TO_DRAIN, _EXTRA_NODES, _SCHEDULER],
+    "pending": [_PENDING_PODS, _EXTRA_NODES, _SCHEDULER],
     "compare": [_apps(_ANY_MANIFESTS), _SCHEDULERS, _EXTRA_NODES],
 }
 _INPUTS: dict[Style, type[Field]] = {

@@ -12,6 +12,7 @@ def transcripts():
     for page in (
         "scaling",
         "what-if",
+        "pending",
         "drain",
         "capacity",
         "compare",

@@ -60,6 +60,7 @@ def prod(api):
             ],
         },
         {"kind": "capacity", "limit": 7},
+        {"kind": "pending", "pods": ["shop/web-0", "batch/*"]},
         {"kind": "drain", "whatIf": {"autoscalers": "max", "growth": 1.3, "recommendations": True}},
         {"kind": "prediction", "workloads": [{"name": "web", "replicas": 40}]},
         {"kind": "drain", "nodes": ["n1", "n2"], "selector": {"pool": "spot"}, "each": "node"},

@@ -51,6 +51,11 @@ def test_the_namespace_is_that_of_the_context(kubeconfig, line, namespace):
     assert "large-a" in [node["name"] for node in report["nodes"]]
 
 
+def test_pending_needs_no_argument_and_looks_beyond_the_contexts_namespace(kubeconfig):
+    result = CliRunner().invoke(main, ["pending"], catch_exceptions=False)
+    assert "default/login" in result.stdout.partition("Pending on a node\n")[2]
+
+
 def test_kubectl_finds_the_plugin(kubeconfig):
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     command = [find_binary("kubectl"), "fit", "horizontal", "deploy/api", "--replicas", "900"]

@@ -1,0 +1,40 @@
+"""Finds the nodes that it would take to place the pending pods, by asking `prediction`."""
+
+from typing import Any
+
+import msgspec
+
+from scheduling.errors import InputError
+from scheduling.objects.pod import Pod
+from simulator.control_plane import Progress
+from simulator.emulators.prediction import Prediction
+from simulator.schema.questions import NeededGroup, NeededNodes, PendingRequest, PredictionRequest
+from simulator.schema.report import FollowUp
+from simulator.schema.request import NodeGroup, Request
+from simulator.simulation.context import SimulationContext
+
+
+def nodes_for(
+    context: SimulationContext[PendingRequest],
+    follow_up: FollowUp | None,
+    waiting: list[Pod],
+    progress: Progress | None,
+) -> tuple[NeededNodes | None, set[str]]:
+    """Return the nodes to add, and those of the waiting pods that they would place. It is None if they place none."""
+    if follow_up is None:
+        return None, set()
+    groups = msgspec.convert(follow_up.node_groups or (), tuple[NodeGroup, ...]) or context.request.node_groups
+    fields: dict[str, Any] = {name: getattr(context.request, name) for name in Request.__struct_fields__}
+    fields |= {"kind": follow_up.kind, "snapshot": [], "node_groups": groups, "explain": False}
+    try:
+        asked = SimulationContext(PredictionRequest(**fields), context.snapshot)
+        question = Prediction(asked)
+    except InputError:  # As where only some of the groups have a price. Asking `followUp` says so.
+        return None, set()
+    planned = question.solve(progress)
+    plan, pods_of = planned.section, planned.plane.pods_of
+    helped = {pod.key for pod in waiting if (now := pods_of(pod.workload).get(pod.name)) and now.node}
+    if plan is None or not plan.total or not helped:
+        return None, set()
+    used = [NeededGroup(name, count, asked.groups[name].group.like) for name, count in plan.nodes.items() if count]
+    return NeededNodes(plan.total, len(helped), used), helped
