@@ -5,19 +5,20 @@ them.
 """
 
 import math
+from functools import partial
 
 from scheduling.errors import InputError, did_you_mean
 from simulator.control_plane import Progress
 from simulator.control_plane.may_lose import MayLose
 from simulator.devices import usage_of
 from simulator.emulators.prediction.bound import Bound
-from simulator.emulators.prediction.bound.demand import Demand
+from simulator.emulators.prediction.bound.demand import Conditions, Demand
 from simulator.emulators.prediction.effort import Effort
-from simulator.emulators.prediction.evaluate import PlanEvaluation, PlanEvaluator
-from simulator.emulators.prediction.evaluate.growth import Growth
+from simulator.emulators.prediction.evaluate import PlanEvaluator
+from simulator.emulators.prediction.evaluate.estimate import Estimator
+from simulator.emulators.prediction.evaluate.evaluation import PlanEvaluation
 from simulator.emulators.prediction.options import NodeGroupOptions
-from simulator.emulators.prediction.search import find_plan
-from simulator.emulators.prediction.search.counts import Search
+from simulator.emulators.prediction.search import Search, find_plan
 from simulator.emulators.prediction.wording import Obstacle, plan_in_words
 from simulator.kinds import WORKLOAD_KINDS
 from simulator.node_groups import ACCESS_SWITCH
@@ -44,6 +45,7 @@ class Prediction(Question[PredictionRequest]):
         may_lose = MayLose(request.may_lose, context.snapshot, (app.ref for app in context.apps.wanted))
         self._notices = [*may_lose.warnings, *(deal_over_zones(context) if request.survive == "zone" else ())]
         self.options = NodeGroupOptions(context)
+        self.conditions = Conditions(request.survive, request.max_utilization, request.may_lose)
         _check_conditions(context)
 
     def run(self, seed: int, progress: Progress | None) -> Result:
@@ -56,11 +58,17 @@ class Prediction(Question[PredictionRequest]):
     def _plan(self, seeds: range, progress: Progress | None) -> Result:
         context, options, request = self.context, self.options, self.context.request
         effort = Effort(progress)
-        demand = Demand(context, options, effort.tick)
-        bound = Bound(demand, options, request, effort.tick)
+        demand = Demand(context, options, self.conditions, effort.tick)
+        bound = Bound(demand, options, effort.tick)
         evaluator = PlanEvaluator(context, options, demand, seeds, effort)
-        search = Search(options, bound, evaluator, Growth(options, demand, request))
-        find_plan(search, demand, effort)
+        search = Search(options, bound, evaluator)
+        pods = sum(pod_class.count for pod_class, _ in demand.arrivals)
+        effort.typical = pods * (8 if len(options.choices) <= 1 else 20)
+        if demand.dry_run.refused or math.isinf(bound.cheapest.value):
+            search.show_obstacle(options.least if options.is_catalogue else options.clipped(demand.dry_run.samples))
+            search.confirm()
+        else:
+            find_plan(search, partial(Estimator, demand, bound.totals, request.order), pods, effort)
         section: PredictionSection | None
         if evaluation := search.best:
             section = _section(evaluation, options, bound)

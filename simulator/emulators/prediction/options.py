@@ -1,23 +1,18 @@
 """Reads the node groups that a prediction may choose from."""
 
-from collections.abc import Iterable, Sequence
-from decimal import Decimal
-
 from scheduling.errors import InputError
 from scheduling.objects.node import Node
 from simulator import limits
+from simulator.emulators.prediction.plans import Counts, PlanSpace
 from simulator.node_groups import NodeSource
-from simulator.schema.questions import PredictionRequest
+from simulator.schema.request import Request
 from simulator.simulation.context import SimulationContext
 
-Counts = tuple[int, ...]
-"""A plan: the nodes to add of each group, in the request's order."""
 
+class NodeGroupOptions(PlanSpace):
+    """The node groups that a prediction may add."""
 
-class NodeGroupOptions:
-    """The node groups that a prediction may add, with their prices and their least and most counts."""
-
-    def __init__(self, context: SimulationContext[PredictionRequest]) -> None:
+    def __init__(self, context: SimulationContext[Request]) -> None:
         self.sources = list(context.groups.values())
         groups = [source.group for source in self.sources]
         if not groups:
@@ -31,35 +26,14 @@ class NodeGroupOptions:
                 problem = f"{group.instance_type} has no list price here. Give one." if group.instance_type else problem
                 raise InputError(problem, object=f"node group {group.name}", field="price")
         self.names = [group.name for group in groups]
-        self.prices = [(group.price or 0.0) if self.priced else 1.0 for group in groups]
-        self.exact_prices = [Decimal(repr(price)) for price in self.prices]
         self._taken = context.snapshot.nodes
-        self.room = limits.MAX_NODES - len(context.snapshot.nodes)
-        """The most nodes that may be added in all."""
-        self.least: Counts = tuple(group.count or 0 for group in groups)
-        self.most: Counts = tuple(self.room if g.max is None else min(g.max, self.room) for g in groups)
-        self.groups = range(len(groups))
-        self.choices = [group for group in self.groups if self.least[group] < self.most[group]]
-
-    def cost(self, counts: Sequence[int]) -> float:
-        """Return the plan's cost. It is summed in decimals, so that three nodes at 0.77 cost 2.31."""
-        return float(sum(price * count for price, count in zip(self.exact_prices, counts, strict=True)))
-
-    def rank(self, counts: Counts) -> tuple[float, int]:
-        """Return a sort key that puts better plans first."""
-        return self.cost(counts), sum(counts)
-
-    def allows(self, counts: Counts) -> bool:
-        return sum(counts) <= self.room and all(self.least[g] <= counts[g] <= self.most[g] for g in self.groups)
-
-    def clipped(self, counts: Iterable[int]) -> Counts:
-        """Return the nearest counts that `allows` accepts."""
-        spare, result = self.room - sum(self.least), []
-        for count, least, most in zip(counts, self.least, self.most, strict=True):
-            extra = max(0, min(count - least, most - least, spare))
-            spare -= extra
-            result.append(least + extra)
-        return tuple(result)
+        room = limits.MAX_NODES - len(context.snapshot.nodes)
+        super().__init__(
+            prices=[(group.price or 0.0) if self.priced else 1.0 for group in groups],
+            least=tuple(group.count or 0 for group in groups),
+            most=tuple(room if group.max is None else min(group.max, room) for group in groups),
+            room=room,
+        )
 
     def by_name(self, counts: Counts) -> dict[str, int]:
         return dict(zip(self.names, counts, strict=True))
@@ -83,7 +57,3 @@ class NodeGroupOptions:
 
 def node_of(source: NodeSource, index: int) -> Node:
     return next(item for item in source.objects(index) if isinstance(item, Node))
-
-
-def changed(counts: Counts, group: int, by: int) -> Counts:
-    return (*counts[:group], counts[group] + by, *counts[group + 1 :])

@@ -10,7 +10,7 @@ from simulator import limits
 from simulator.control_plane.node_loss import spread_in_words
 from simulator.emulators.prediction.bound.headroom import Headroom
 from simulator.emulators.prediction.doubts import doubts_about
-from simulator.emulators.prediction.evaluate import PlanEvaluation, Unmet
+from simulator.emulators.prediction.evaluate.evaluation import PlanEvaluation, Unmet
 from simulator.emulators.prediction.options import NodeGroupOptions
 from simulator.report.summary import pod_count
 from simulator.schema.questions import PredictionRequest

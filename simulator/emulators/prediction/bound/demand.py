@@ -1,8 +1,9 @@
 """Works out what any plan must hold, and the room for it. In doubt, it assumes less demand and more room."""
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,10 +24,19 @@ from simulator.emulators.prediction.bound.headroom import Headroom
 from simulator.emulators.prediction.bound.measure import Limit, Measure, Size
 from simulator.emulators.prediction.options import NodeGroupOptions
 from simulator.kinds import traits_of
-from simulator.schema.questions import PredictionRequest
+from simulator.schema.questions import FailureDomain, MayLoseEntries
+from simulator.schema.request import Request
 from simulator.simulation.context import SimulationContext
 
 _LOWEST = -(2**63)
+
+
+class Conditions(NamedTuple):
+    """What a plan must do beyond giving the pods their nodes."""
+
+    survive: FailureDomain | None = None
+    max_utilization: Mapping[str, float] = {}
+    may_lose: MayLoseEntries = ()
 
 
 @dataclass
@@ -45,12 +55,16 @@ class Demand:
     """The pods that any plan must hold, and the free room. Arrays list existing nodes, then each group's samples."""
 
     def __init__(
-        self, context: SimulationContext[PredictionRequest], options: NodeGroupOptions, tick: Callable[[], None]
+        self,
+        context: SimulationContext[Request],
+        options: NodeGroupOptions,
+        conditions: Conditions,
+        tick: Callable[[], None],
     ) -> None:
-        self._tick = tick
-        self.may_lose = MayLose(context.request.may_lose, context.snapshot, (app.ref for app in context.apps.wanted))
+        self._tick, self.conditions = tick, conditions
+        self.may_lose = MayLose(conditions.may_lose, context.snapshot, (app.ref for app in context.apps.wanted))
         self.dry_run = dry_run = self._take_dry_run(context, options)
-        self._survives = context.request.survive is not None
+        self._survives = conditions.survive is not None
         self.cluster = cluster = dry_run.plane.cluster.fork()
         """The cluster with only the pods that stay on the same node in every plan."""
         self.measure = Measure(cluster, context.profiles, (*dry_run.wanted, *dry_run.pending))
@@ -69,20 +83,21 @@ class Demand:
         """Samples that no plan can have, since a DaemonSet among the apps would not fit there."""
         self.requested: Counter[str] = Counter()
         """By resource of `maxUtilization`, the requests of the pod classes that must go to nodes that it counts."""
-        self.headroom = Headroom(dry_run, context.request.max_utilization)
-        self._uncounted = {
-            name: ~self.headroom.counted(name, cluster.nodes) for name in context.request.max_utilization
-        }
+        self.headroom = Headroom(dry_run, conditions.max_utilization)
+        self._uncounted = {name: ~self.headroom.counted(name, cluster.nodes) for name in conditions.max_utilization}
         self._pod_classes: dict[Hashable, PodClass] = {}
+        self.arrivals: list[tuple[PodClass, Pod]] = []
+        """The pods that have no node yet, workload by workload, each set with one of its pods."""
         self._masks: dict[bytes, Mask] = {}
         self._free: dict[Limit, Floats] = {}
 
         pending = self._sure_to_be_placed(dry_run.pending)
         movable = self._clear_away()
-        self._with_movable = cluster.fork()
+        self.with_movable = cluster.fork()
+        """The same with the pods that preemption might move, where they are now."""
         for pod in movable:
             cluster.remove_pod(pod)
-        self._feasible_nodes = FeasibleNodes(dry_run, cluster)
+        self.feasible_nodes = FeasibleNodes(dry_run, cluster)
         self._replicas = Counter(pod.workload for pod in (*dry_run.wanted, *dry_run.pending))
         self._enrol_incoming([*dry_run.wanted, *(pod for pod in pending if not self._may_vanish(pod))])
         self._enrol_movable(movable)
@@ -93,9 +108,13 @@ class Demand:
     def free(self, limit: Limit) -> Floats:
         if limit not in self._free:
             # Pods that are on an overcommitted node may stay there, so it has at least the room that they take.
-            overdraft = np.minimum(self.measure.free(limit, self._with_movable), 0)
+            overdraft = np.minimum(self.measure.free(limit, self.with_movable), 0)
             self._free[limit] = self.measure.free(limit, self.cluster) - overdraft
         return self._free[limit]
+
+    def room_by_group(self, limit: Limit) -> Floats:
+        """Return the free amount on a new node of each group."""
+        return self.dry_run.best_by_group(self.free(limit))
 
     def displaced_from(self, nodes: Sequence[int]) -> Counter[Limit]:
         """Return what the pods on these nodes would need elsewhere if the nodes were lost."""
@@ -121,7 +140,7 @@ class Demand:
         checked = pods if self._survives else pods[:1]
         return all(self._needs_another_node(pod) and self._replacement(pod) is pod for pod in checked)
 
-    def _take_dry_run(self, context: SimulationContext[PredictionRequest], options: NodeGroupOptions) -> DemandDryRun:
+    def _take_dry_run(self, context: SimulationContext[Request], options: NodeGroupOptions) -> DemandDryRun:
         """Do the dry run. One sample per zone stands for all of a group's nodes, unless rules name some of them."""
         rounds = tuple(options.nodes_for_every_zone(group) for group in options.groups)
         dry_run = DemandDryRun(context, options, rounds, lambda done, total: self._tick())
@@ -199,12 +218,12 @@ class Demand:
             if is_daemon(pod):
                 self._enrol_daemon(pod)
             elif not pod.placeholder:
-                cycle = self._feasible_nodes.cycle(pod)
-                feasible = self._shared(self._feasible_nodes.nodes(cycle, with_room=False))
+                cycle = self.feasible_nodes.cycle(pod)
+                feasible = self._shared(self.feasible_nodes.nodes(cycle, with_room=False))
                 pod_class = PodClass(self.measure.size(pod), feasible, len(same), len(same), self._outlive_node(same))
                 by_workload.setdefault(pod.workload, []).append((pod_class, same))
                 if pod.workload not in caps and pod.template.priority >= self._at_any_time:
-                    caps[pod.workload] = self._feasible_nodes.most_in_a_zone(
+                    caps[pod.workload] = self.feasible_nodes.most_in_a_zone(
                         cycle, self._replicas[pod.workload], self._present
                     )
         for workload, parts in by_workload.items():
@@ -221,15 +240,15 @@ class Demand:
                 for pod_class, _ in parts
             ):
                 whole = PodClass(first.size, first.feasible, count, caps.get(workload, count), first.outlives_node)
-                self._enrol(whole, parts[0][1][0])
-            else:
-                for pod_class, same in parts:
-                    self._enrol(pod_class, same[0])
+                parts[:] = [(whole, parts[0][1])]
+            for pod_class, same in parts:
+                self.arrivals.append((replace(pod_class), same[0]))
+                self._enrol(pod_class, same[0])
 
     def _enrol_daemon(self, pod: Pod) -> None:
         """Account for a pod of one of the apps' DaemonSets that found no room at first."""
         node = self.cluster.nodes.position[node_of(pod)]
-        if not self._feasible_nodes.nodes(self._feasible_nodes.cycle(pod), with_room=True)[node]:
+        if not self.feasible_nodes.nodes(self.feasible_nodes.cycle(pod), with_room=True)[node]:
             if node < self.dry_run.existing:
                 self._enrol(PodClass({}, self._shared(self.cluster.nodes.nowhere()), 1, 1, False), pod)
             self.closed[node] = True
@@ -238,7 +257,7 @@ class Demand:
         for same in alike(pods):
             self._tick()
             pod = devices.without_allocations(same[0])
-            feasible = self._feasible_nodes.nodes(self._feasible_nodes.cycle(pod), with_room=False)
+            feasible = self.feasible_nodes.nodes(self.feasible_nodes.cycle(pod), with_room=False)
             feasible |= self.cluster.nodes.named(member.node for member in same)
             size = self.measure.size(pod, resources_only=True)
             self._enrol(PodClass(size, self._shared(feasible), len(same), len(same), self._outlive_node(same)), pod)

@@ -1,10 +1,12 @@
 """Finds the pods that a plan must hold, by running the controllers against a scheduler that accepts every pod."""
 
-import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Sequence
+from itertools import accumulate
 from typing import Any
 
+import numpy as np
 from msgspec.structs import replace
+from numpy.typing import NDArray
 
 from scheduling.framework.scheduler import Outcome, Scheduler
 from scheduling.label_index import PodGroups, bump
@@ -15,13 +17,15 @@ from simulator.control_plane import ControlPlane, Progress, Settings
 from simulator.control_plane.resizing import grows
 from simulator.controllers.daemon_set import node_of
 from simulator.emulators.prediction.bound.gangs import free_to_start, held_back
-from simulator.emulators.prediction.options import Counts, NodeGroupOptions
+from simulator.emulators.prediction.options import NodeGroupOptions
+from simulator.emulators.prediction.plans import Counts
 from simulator.kinds import traits_of
 from simulator.node_groups import objects_of
-from simulator.schema.questions import PredictionRequest
+from simulator.schema.request import Request
 from simulator.simulation.context import SimulationContext
 
 _SOMEWHERE = "(somewhere)"
+_MOST_DIGITS = 5
 
 
 def is_daemon(pod: Pod) -> bool:
@@ -67,7 +71,7 @@ class DemandDryRun:
 
     def __init__(
         self,
-        context: SimulationContext[PredictionRequest],
+        context: SimulationContext[Request],
         options: NodeGroupOptions,
         samples: Counts,
         progress: Progress | None,
@@ -80,6 +84,7 @@ class DemandDryRun:
         self.existing = len(plane.cluster.nodes)
         """How many nodes the cluster has. The sample nodes follow from this position on."""
         self.samples = samples
+        self._starts = list(accumulate(samples, initial=self.existing))
         self.lacking_claims = scheduler.lacking_claims
         """The pods that were created before their claims."""
         self.arrivals = scheduler.arrivals
@@ -126,32 +131,34 @@ class DemandDryRun:
         return isinstance(before, Pod) and grows(before, pod)
 
     def sample_positions(self, group: int) -> range:
-        start = self.existing + sum(self.samples[:group])
-        return range(start, start + self.samples[group])
+        return range(self._starts[group], self._starts[group + 1])
+
+    def best_by_group(self, by_node: NDArray[Any]) -> NDArray[Any]:
+        """Return, for each group, the highest of these values among its samples."""
+        return np.maximum.reduceat(by_node, self._starts[:-1])
 
 
 def nodes_named(dry_run: DemandDryRun, options: NodeGroupOptions) -> Counts:
     """Return, by group, how many nodes it takes to include the last that a rule names, directly or by its switch."""
-    text = " ".join(_rules_about_nodes(dry_run))
-    counts = []
-    for source in options.sources:
-        found = re.findall(rf"(?<![\w.-]){re.escape(source.group.name)}-(switch-)?(\d{{1,5}})(?![\w.-])", text)
-        per_switch = source.group.nodes_per_switch or 0
-        ends = [
-            (int(number) + 1) * (per_switch if switch else 1)
-            for switch, number in found
-            if switch or f"{source.group.name}-{number}" not in dry_run.plane.snapshot.nodes
-        ]
-        counts.append(max(ends, default=0))
-    return tuple(counts)
+    counts = dict.fromkeys(options.names, 0)
+    per_switch = {source.group.name: source.group.nodes_per_switch or 0 for source in options.sources}
+    for value in set(_values_in_node_rules(dry_run)):
+        stem, _, number = value.rpartition("-")
+        if not number.isdecimal() or len(number) > _MOST_DIGITS:
+            continue
+        if stem in counts and value not in dry_run.plane.snapshot.nodes:
+            counts[stem] = max(counts[stem], int(number) + 1)
+        if (group := stem.removesuffix("-switch")) != stem and group in counts:
+            counts[group] = max(counts[group], (int(number) + 1) * per_switch[group])
+    return tuple(counts.values())
 
 
-def _rules_about_nodes(dry_run: DemandDryRun) -> Iterable[str]:
+def _values_in_node_rules(dry_run: DemandDryRun) -> Iterator[str]:
+    selectors = [volume.spec.node_affinity.required for volume in dry_run.plane.cluster.objects.all(PersistentVolume)]
     for template in {pod.template for pod in (*dry_run.wanted, *dry_run.pending) if not is_daemon(pod)}:
         spec = template.spec
         yield from (spec.node_name, *spec.node_selector.values())
-        if required := spec.affinity.node_affinity.required:
-            yield repr(required)
-    for volume in dry_run.plane.cluster.objects.all(PersistentVolume):
-        if required := volume.spec.node_affinity.required:
-            yield repr(required)
+        selectors.append(spec.affinity.node_affinity.required)
+    for term in (term for selector in selectors if selector for term in selector.node_selector_terms):
+        for rule in (*term.match_expressions, *term.match_fields):
+            yield from rule.values

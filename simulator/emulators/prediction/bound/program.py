@@ -24,6 +24,15 @@ class Solution(NamedTuple):
     optimal: bool = False
 
 
+class Relaxation(NamedTuple):
+    """The best solution of a program when no variable is held to whole numbers."""
+
+    value: float
+    values: list[float]
+    reduced_costs: list[float]
+    """By variable, the least that the objective rises with each unit that is added to it."""
+
+
 class Program:
     """A linear program over integer and fractional variables."""
 
@@ -61,7 +70,7 @@ class Program:
         optimal = status == highspy.HighsModelStatus.kOptimal
         return Solution(floor, list(solver.getSolution().col_value) if found else None, optimal)
 
-    def fractional(self, objective: Terms, ranges: Mapping[int, tuple[float, float]]) -> list[float] | None:
+    def fractional(self, objective: Terms, ranges: Mapping[int, tuple[float, float]]) -> Relaxation | None:
         """Return the best solution with these variables in these ranges, and none held to whole numbers."""
         import highspy
 
@@ -69,8 +78,16 @@ class Program:
         for variable, (least, most) in ranges.items():
             solver.changeColBounds(variable, least, most)
         solver.run()
-        solved = solver.getModelStatus() == highspy.HighsModelStatus.kOptimal
-        return list(solver.getSolution().col_value) if solved else None
+        if solver.getModelStatus() != highspy.HighsModelStatus.kOptimal:
+            return None
+        solution, scale = solver.getSolution(), max(objective.values(), default=0)
+        reduced_costs = [cost * scale for cost in solution.col_dual]
+        return Relaxation(solver.getObjectiveValue() * scale, list(solution.col_value), reduced_costs)
+
+    @property
+    def size(self) -> int:
+        """Return the number of coefficients."""
+        return sum(len(terms) for _, _, terms in self._rows)
 
     def might_hold_with(self, values: Mapping[int, int]) -> bool:
         """Return False only if no solution, not even a fractional one, gives these variables these values."""

@@ -2,72 +2,30 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from fractions import Fraction
 
-from scheduling.framework.diagnosis import Failure
-from scheduling.notices import Notice
 from scheduling.objects.pod import Pod
 from simulator import devices
 from simulator.control_plane import ControlPlane
-from simulator.control_plane.node_loss import Loss, failure_domains, lose, outage_assumptions
+from simulator.control_plane.node_loss import failure_domains, lose, outage_assumptions
 from simulator.control_plane.safe_loss import SafeLosses
 from simulator.controllers.daemon_set import node_of
 from simulator.emulators.prediction.bound.demand import Demand
 from simulator.emulators.prediction.bound.dry_run import is_daemon
 from simulator.emulators.prediction.bound.feasible_nodes import alike
 from simulator.emulators.prediction.effort import Effort
+from simulator.emulators.prediction.evaluate.evaluation import PlanEvaluation, Unmet
 from simulator.emulators.prediction.evaluate.gangs import gangs_beyond_help
+from simulator.emulators.prediction.evaluate.growth import Growth
 from simulator.emulators.prediction.evaluate.spares import Spares
 from simulator.emulators.prediction.evaluate.topologies import too_large_for_a_domain
-from simulator.emulators.prediction.options import Counts, NodeGroupOptions
-from simulator.schema.questions import PredictionRequest
+from simulator.emulators.prediction.options import NodeGroupOptions
+from simulator.emulators.prediction.plans import Counts
+from simulator.schema.request import Request
 from simulator.simulation.change import deploy
 from simulator.simulation.context import SimulationContext
 from simulator.simulation.result import Result
-
-
-@dataclass
-class Unmet:
-    """A set of similar pods that have no node, and so keep a plan from holding."""
-
-    name: str
-    """The name of the first pod or, if that was never created, of its workload."""
-    count: int
-    failure: Failure | None
-    pod: Pod | None
-    """The pod to find a node for, or None if it was never created."""
-
-    @property
-    def placeable(self) -> Pod | None:
-        """Return the pod, unless it is tied to one node or never reaches the filters."""
-        helpless = self.pod is None or self.pod.only_node or (self.failure and not self.failure.nodes_could_help)
-        return None if helpless else self.pod
-
-
-@dataclass
-class PlanEvaluation:
-    """The outcome of simulating one plan."""
-
-    counts: Counts
-    result: Result
-    spares: Spares
-    """The next nodes of each group, on the cluster in which `unmet` arose."""
-    unmet: list[Unmet] = field(default_factory=list)
-    overused: dict[str, Fraction] = field(default_factory=dict)
-    """By resource, how much more is requested than `maxUtilization` allows."""
-    lost: str | None = None
-    """The node or zone whose loss the plan does not survive."""
-    loss: Loss | None = None
-    excused: dict[str, None] = field(default_factory=dict)
-    """The pods that some loss leaves without a node, as `mayLose` allows."""
-    staying: list[str] = field(default_factory=list)
-    """The pods that tolerate an unreachable node for ever."""
-    assumptions: dict[Notice, None] = field(default_factory=dict)
-
-    @property
-    def holds(self) -> bool:
-        return not self.unmet and not self.overused and not self.result.plane.history.refusals
 
 
 class PlanEvaluator:
@@ -75,13 +33,15 @@ class PlanEvaluator:
 
     def __init__(
         self,
-        context: SimulationContext[PredictionRequest],
+        context: SimulationContext[Request],
         options: NodeGroupOptions,
         demand: Demand,
         seeds: Sequence[int],
         effort: Effort,
     ) -> None:
         self._context, self._options, self._demand, self._effort = context, options, demand, effort
+        growth = Growth(options, demand)
+        self.distance, self.step, self.nodes_for_every_zone = growth.distance, growth.step, options.nodes_for_every_zone
         self._first_seed = seeds[0]
         self._seeds = list(seeds)
         self._fatal_loss: str | None = None
@@ -119,7 +79,7 @@ class PlanEvaluator:
             self._rule_out_small_domains(evaluation)
             return evaluation
         evaluation.overused = self._overused(plane)
-        if context.request.survive and not evaluation.overused:
+        if self._demand.conditions.survive and not evaluation.overused:
             self._try_losses(evaluation)
         return evaluation
 
@@ -132,7 +92,7 @@ class PlanEvaluator:
                 unmet.failure = replace(unmet.failure, nodes_could_help=False)
 
     def _spares(self, counts: Counts, plane: ControlPlane, lost_zone: str | None) -> Spares:
-        return Spares(self._context, self._options, self._demand.named, counts, plane, lost_zone)
+        return Spares(self._context, self._options, self._demand, counts, plane, lost_zone)
 
     def _blocking(self, result: Result, spares: Spares) -> list[Unmet]:
         """Return the pending pods that some node group could take."""
@@ -172,7 +132,7 @@ class PlanEvaluator:
         return not outsized and (daemon.workload, node.group, node.zone) not in self._misfits
 
     def _overused(self, plane: ControlPlane) -> dict[str, Fraction]:
-        shares = self._context.request.max_utilization
+        shares = self._demand.conditions.max_utilization
         usage = self._demand.headroom.usage(plane.cluster)
         excess = {
             name: sum(usage[name].requested) - Fraction(repr(share)) * sum(usage[name].allocatable)
@@ -182,7 +142,7 @@ class PlanEvaluator:
         return {name: amount for name, amount in excess.items() if amount > 0}
 
     def _try_losses(self, evaluation: PlanEvaluation) -> None:
-        plane, survive = evaluation.result.plane, self._context.request.survive
+        plane, survive = evaluation.result.plane, self._demand.conditions.survive
         assert survive is not None
         cluster = plane.cluster
         domains = failure_domains(cluster, survive)

@@ -1,84 +1,83 @@
 """Estimates how far a failed plan is from holding, and which nodes to add."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from fractions import Fraction
 
+import numpy as np
+
+from scheduling.arrays import Floats, Mask
 from simulator.emulators.prediction.bound.demand import Demand
 from simulator.emulators.prediction.bound.measure import Limit
-from simulator.emulators.prediction.evaluate import PlanEvaluation, Unmet
+from simulator.emulators.prediction.evaluate.evaluation import PlanEvaluation, Unmet
 from simulator.emulators.prediction.evaluate.spares import Opening
-from simulator.emulators.prediction.options import Counts, NodeGroupOptions
-from simulator.schema.questions import PredictionRequest
+from simulator.emulators.prediction.evaluate.takers import parts_of_a_node
+from simulator.emulators.prediction.options import NodeGroupOptions
+from simulator.emulators.prediction.plans import Counts
 
 
 class Growth:
     """An estimator of the nodes that a failed plan lacks."""
 
-    def __init__(self, options: NodeGroupOptions, demand: Demand, request: PredictionRequest) -> None:
-        self._options, self._demand, self._shares = options, demand, request.max_utilization
-        highest_price = max(options.prices) or 1.0
-        self._weights = [max(price / highest_price, 1e-6) for price in options.prices]
+    def __init__(self, options: NodeGroupOptions, demand: Demand) -> None:
+        self._options, self._demand = options, demand
+        self._weights = (np.array(options.prices) / (max(options.prices) or 1.0)).clip(1e-6)
 
     def distance(self, evaluation: PlanEvaluation) -> float:
         """Estimate the missing room, in nodes of the most expensive group. It is zero only if the plan holds."""
-        options, weights = self._options, self._weights
-        worth = 0.0
-        for unmet in evaluation.unmet:
-            parts = (weights[group] * max(self._parts(unmet, group).values(), default=1.0) for group in options.groups)
-            worth += unmet.count * min(1.0, *parts)
+        worth = sum(unmet.count * (self._weights * self._largest_part(unmet)).min() for unmet in evaluation.unmet)
         for resource, excess in evaluation.overused.items():
-            worth += min((weights[g] * nodes for g, nodes in self._to_dilute(resource, excess).items()), default=1.0)
-        return worth
+            cheapest = (self._weights * self._to_dilute(resource, excess)).min()
+            worth += cheapest if math.isfinite(cheapest) else 1.0
+        return float(worth)
 
     def step(self, evaluation: PlanEvaluation, haste: float, within: Counts) -> Counts:
         """Return the nodes to add: `haste` times those that would just hold what is missing, or none if none help."""
-        options = self._options
-        open_groups = [group for group in options.groups if evaluation.counts[group] < within[group]]
-        needed = [Counter[Limit | str]() for _ in options.groups]
-        at_least = [0] * len(options.groups)
+        is_open = np.less(evaluation.counts, within)
+        needed: defaultdict[int, Counter[Limit]] = defaultdict(Counter)
+        at_least: Counter[int] = Counter()
         for unmet in evaluation.unmet:
-            if choice := self._best_taker(evaluation, unmet, open_groups):
+            if choice := self._best_taker(evaluation, unmet, is_open):
                 group, opening = choice
-                parts = self._parts(unmet, group)
-                needed[group].update({limit: unmet.count * part / opening.share for limit, part in parts.items()})
+                parts = self._parts(unmet).items()
+                needed[group].update({limit: unmet.count * part[group] / opening.share for limit, part in parts})
                 at_least[group] = max(at_least[group], opening.after)
         for resource, excess in evaluation.overused.items():
-            if nodes := {g: n for g, n in self._to_dilute(resource, excess).items() if g in open_groups}:
-                group = min(nodes, key=lambda g: self._weights[g] * nodes[g])
+            nodes = np.where(is_open, self._to_dilute(resource, excess), math.inf)
+            group = int((self._weights * nodes).argmin())
+            if math.isfinite(nodes[group]):
                 at_least[group] = max(at_least[group], math.ceil(nodes[group]))
-        return tuple(
-            max(math.ceil(haste * max(sums.values(), default=0) - 1e-9), least, int(haste) if least else 0)
-            for sums, least in zip(needed, at_least, strict=True)
-        )
+        added = {
+            group: max(math.ceil(haste * max(needed[group].values(), default=0) - 1e-9), least, int(haste))
+            for group, least in at_least.items()
+        }
+        return tuple(added.get(group, 0) for group in self._options.groups)
 
-    def _best_taker(self, evaluation: PlanEvaluation, unmet: Unmet, groups: list[int]) -> tuple[int, Opening] | None:
+    def _best_taker(self, evaluation: PlanEvaluation, unmet: Unmet, is_open: Mask) -> tuple[int, Opening] | None:
         if (pod := unmet.placeable) is None:
             return None
-        # A few pods need a whole node all the same, and then the cheapest that takes them is the best.
-        nodes = {group: max(1.0, unmet.count * max(self._parts(unmet, group).values(), default=0)) for group in groups}
-        if len(evaluation.unmet) > 1:
-            nodes = {group: max(self._parts(unmet, group).values(), default=1.0) for group in groups}
-        for group in sorted(groups, key=lambda group: self._weights[group] * nodes[group]):
+        nodes = self._largest_part(unmet)
+        if len(evaluation.unmet) == 1:
+            # A few pods need a whole node all the same, and then the cheapest that takes them is the best.
+            nodes = (unmet.count * nodes).clip(1)
+        by_cost = (self._weights * nodes).argsort(kind="stable")
+        for group in evaluation.spares.groups_for(pod, by_cost[is_open[by_cost]].tolist()):
             if opening := evaluation.spares.opening(pod, group):
                 return group, opening
         return None
 
-    def _parts(self, unmet: Unmet, group: int) -> dict[Limit, float]:
-        """Return, by limit, the fraction of an empty node of the group that one such pod takes."""
-        demand = self._demand
-        samples = demand.dry_run.sample_positions(group)
-        size = demand.measure.size(unmet.pod) if unmet.pod else {}
-        rooms = {limit: float(demand.free(limit)[samples.start : samples.stop].max()) for limit in size}
-        return {limit: amount / max(rooms[limit], amount) for limit, amount in size.items()}
+    def _parts(self, unmet: Unmet) -> dict[Limit, Floats]:
+        parts = parts_of_a_node(unmet.pod, self._demand) if unmet.pod else {}
+        return {limit: part.clip(max=1) for limit, part in parts.items()}
 
-    def _to_dilute(self, resource: str, excess: Fraction) -> dict[int, float]:
-        """Return, for each group that can, how many of its nodes bring the resource's use down to its limit."""
-        use, share = self._demand.usage[resource], self._shares[resource]
-        gains = {
-            group: max(
-                share * use.allocatable[n] - use.requested[n] for n in self._demand.dry_run.sample_positions(group)
-            )
-            for group in self._options.groups
-        }
-        return {group: float(excess) / gain for group, gain in gains.items() if gain > 0}
+    def _largest_part(self, unmet: Unmet) -> Floats:
+        """Return, by group, the part of an empty node that one such pod takes."""
+        largest: Floats = np.max(list(self._parts(unmet).values()) or [np.ones(len(self._weights))], axis=0)
+        return largest
+
+    def _to_dilute(self, resource: str, excess: Fraction) -> Floats:
+        """Return, by group, how many of its nodes bring the resource's use down to its limit. It may be infinite."""
+        demand = self._demand
+        use, share = demand.usage[resource], demand.conditions.max_utilization[resource]
+        gains = demand.dry_run.best_by_group(share * np.array(use.allocatable) - np.array(use.requested))
+        return np.where(gains > 0, float(excess) / gains.clip(1e-9), math.inf)

@@ -1,5 +1,6 @@
 """Finds whether more nodes would help an unplaced pod, by adding some and running the filters."""
 
+from collections.abc import Iterable
 from random import Random
 from typing import NamedTuple
 
@@ -16,9 +17,12 @@ from simulator.control_plane import ControlPlane
 from simulator.control_plane.node_loss import take_out
 from simulator.controllers import controller_for
 from simulator.controllers.controller import ReconcileMode
-from simulator.emulators.prediction.options import Counts, NodeGroupOptions, node_of
+from simulator.emulators.prediction.bound.demand import Demand
+from simulator.emulators.prediction.evaluate.takers import roomiest_first, worth_trying
+from simulator.emulators.prediction.options import NodeGroupOptions, node_of
+from simulator.emulators.prediction.plans import Counts
 from simulator.kinds import traits_of
-from simulator.schema.questions import PredictionRequest
+from simulator.schema.request import Request
 from simulator.simulation.context import SimulationContext
 
 _LARGEST_SWITCH = 256
@@ -38,14 +42,14 @@ class Spares:
 
     def __init__(
         self,
-        context: SimulationContext[PredictionRequest],
+        context: SimulationContext[Request],
         options: NodeGroupOptions,
-        named: Counts,
+        demand: Demand,
         counts: Counts,
         plane: ControlPlane,
         lost_zone: str | None,
     ) -> None:
-        self._context, self._options, self._named, self._counts = context, options, named, counts
+        self._context, self._options, self._demand, self._counts = context, options, demand, counts
         self._plane, self._lost_zone = plane, lost_zone
         self._first = len(plane.cluster.nodes)
         self._forks: dict[int, ControlPlane] = {}
@@ -56,8 +60,15 @@ class Spares:
         takers = np.flatnonzero(feasible := self._cycle(pod, group).feasible[self._first :])
         return Opening(int(takers[0]) + 1, len(takers) / len(feasible)) if len(takers) else None
 
+    def groups_for(self, pod: Pod, among: Iterable[int] | None = None) -> Iterable[int]:
+        """Return the groups to try for a pod, in the order of `among`. Of a catalogue, they are only a few."""
+        options, demand = self._options, self._demand
+        if not options.is_catalogue:
+            return options.groups if among is None else among
+        return worth_trying(pod, roomiest_first(pod, demand, options) if among is None else among, demand, options)
+
     def any_takes(self, pod: Pod) -> bool:
-        return any(self.opening(pod, group) for group in self._options.groups)
+        return any(self.opening(pod, group) for group in self.groups_for(pod))
 
     def have(self, resource: str) -> bool:
         """Return whether any group's nodes have some of this resource."""
@@ -108,5 +119,5 @@ class Spares:
         next_switch = start + -start % per_switch if 0 < per_switch <= _LARGEST_SWITCH else start
         if start > 1 and per_switch <= _LARGEST_SWITCH:  # Past the first two, no node is on a new switch until then.
             next_switch = max(next_switch, self._options.sources[group].group.nodes_on_shared_switches)
-        end = max(next_switch, self._named[group])
+        end = max(next_switch, self._demand.named[group])
         return end + self._options.nodes_for_every_zone(group, end)

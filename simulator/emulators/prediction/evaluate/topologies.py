@@ -40,7 +40,7 @@ def _is_too_large(reason: Reason, plane: ControlPlane, options: NodeGroupOptions
     path = levels[: levels.index(required) + 1] if required else ()
     template = within_topology(with_flavors(pod_set.template, reason.flavors), reason.flavors, objects)
     most = []
-    for group in filter(options.most.__getitem__, options.groups):
+    for group in filter(options.most.__getitem__, spares.groups_for(Pod("", template))):
         cluster = spares.cluster_with(group)
         if room := int(room_for(template, cluster, cluster.requested)[len(plane.cluster.nodes) :].max(initial=0)):
             per_switch = options.sources[group].group.nodes_per_switch if ACCESS_SWITCH in path else None

@@ -5,12 +5,11 @@ shift with every node. So estimates and bisection only choose what to try. Nothi
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from typing import Generic
 
-from simulator.emulators.prediction.bound import Bound
-from simulator.emulators.prediction.evaluate import PlanEvaluation, PlanEvaluator
-from simulator.emulators.prediction.evaluate.growth import Growth
-from simulator.emulators.prediction.options import Counts, NodeGroupOptions, changed
+from simulator.emulators.prediction.plans import Counts, PlanSpace, changed
+from simulator.emulators.prediction.search.protocols import E, Evaluator, LowerBound
 
 _MOST_BLIND_STEPS = 2
 _RUNS_TO_SHOW_OBSTACLE = 4
@@ -18,14 +17,14 @@ HASTE = 1.6
 """How much longer each step is than the estimate, for every step before it that fell short."""
 
 
-class Search:
+class Search(Generic[E]):
     """The search for the cheapest plan, with a record of every plan that it has simulated."""
 
-    def __init__(self, options: NodeGroupOptions, bound: Bound, evaluator: PlanEvaluator, growth: Growth) -> None:
-        self.options, self.bound, self._evaluator, self.growth = options, bound, evaluator, growth
-        self.best: PlanEvaluation | None = None
+    def __init__(self, space: PlanSpace, bound: LowerBound, evaluator: Evaluator[E]) -> None:
+        self.space, self.bound, self.evaluator = space, bound, evaluator
+        self.best: E | None = None
         """The cheapest plan that has held."""
-        self.nearest: PlanEvaluation | None = None
+        self.nearest: E | None = None
         """The failed plan that best explains the failure, kept until a plan holds."""
         self.distances: dict[Counts, float] = {}
         """Every plan that has been run, with how far it was from holding."""
@@ -35,7 +34,7 @@ class Search:
     def distance(self, counts: Counts) -> float:
         """Return how far the plan is from holding. It is infinite, with no run, if the bound rules the plan out."""
         if counts not in self.distances:
-            if not self.options.allows(counts) or not self.bound.admits(counts):
+            if not self.space.allows(counts) or not self.bound.admits(counts):
                 return math.inf
             self.run(counts)
         return self.distances[counts]
@@ -43,18 +42,24 @@ class Search:
     def holds(self, counts: Counts) -> bool:
         return not self.distance(counts)
 
-    def grow(self, counts: Counts, within: Counts) -> Counts | None:
-        """Add nodes until the plan holds, and go back to the first point on the last step at which it does."""
+    def grow(self, counts: Counts, within: Counts, favourites: Collection[int]) -> Counts | None:
+        """Add nodes until the plan holds, and go back to the first point on the last step at which it does.
+
+        Where the runs do not show what to add, the favourites and the groups in use are doubled.
+        """
         failed, haste, blind_steps, closest = None, 1.0, 0, math.inf
         while self.distances.get(counts, 1) and not (evaluation := self.run(counts)).holds:
-            step = self.growth.step(evaluation, haste, within)
+            step = self.evaluator.step(evaluation, haste, within)
             further = self.moved(counts, step, within)
             blind_steps = 0 if self.distances[counts] < closest else blind_steps
             closest = min(closest, self.distances[counts])
             if further == counts:
                 # No new node would take what is missing, but one might take the pods that are in its way.
                 blind_steps += 1
-                doubled = (max(count, self.options.nodes_for_every_zone(g, count)) for g, count in enumerate(counts))
+                doubled = (
+                    max(count, self.evaluator.nodes_for_every_zone(group, count)) if count or group in favourites else 0
+                    for group, count in enumerate(counts)
+                )
                 further = self.moved(counts, tuple(doubled), within)
             if further == counts or blind_steps > _MOST_BLIND_STEPS:
                 return None
@@ -64,8 +69,8 @@ class Search:
     def show_obstacle(self, counts: Counts) -> None:
         """Where no plan exists, place all that can be placed, so that the report names only pods that never fit."""
         for attempt in range(1, _RUNS_TO_SHOW_OBSTACLE + 1):
-            step = self.growth.step(self.run(counts), HASTE**attempt, self.options.most)
-            if (counts := self.moved(counts, step, self.options.most)) in self.distances:
+            step = self.evaluator.step(self.run(counts), HASTE**attempt, self.space.most)
+            if (counts := self.moved(counts, step, self.space.most)) in self.distances:
                 return
 
     def narrow(self, failing: Counts, holding: Counts, grain: int | None = None) -> Counts:
@@ -79,7 +84,7 @@ class Search:
         """Take nodes out of a plan that holds, the most expensive first, until no single one can go."""
         while True:
             before = counts
-            for group in sorted(self.options.groups, key=lambda group: -self.options.prices[group]):
+            for group in sorted(self.space.used_in(counts), key=lambda group: -self.space.prices[group]):
                 counts = self._trim_group(counts, group)
             if counts == before:
                 return counts
@@ -96,11 +101,11 @@ class Search:
                 return
 
     def _one_fewer(self, counts: Counts) -> Iterator[Counts]:
-        return filter(self.options.allows, (changed(counts, group, -1) for group in self.options.groups))
+        return filter(self.space.allows, (changed(counts, group, -1) for group in self.space.used_in(counts)))
 
     def _trim_group(self, counts: Counts, group: int) -> Counts:
         step = self.grain
-        while step := min(step, counts[group] - self.options.least[group]):
+        while step := min(step, counts[group] - self.space.least[group]):
             fewer = changed(counts, group, -step)
             if not self.holds(fewer):
                 return self.narrow(fewer, counts)
@@ -108,30 +113,21 @@ class Search:
         return counts
 
     def moved(self, counts: Counts, step: Counts, within: Counts) -> Counts:
-        return self.options.clipped(min(a + b, most) for a, b, most in zip(counts, step, within, strict=True))
+        return self.space.clipped(min(a + b, most) for a, b, most in zip(counts, step, within, strict=True))
 
-    def run(self, counts: Counts) -> PlanEvaluation:
-        evaluation = self._evaluator.evaluate(counts)
-        self.distances[counts] = distance = self.growth.distance(evaluation)
+    def run(self, counts: Counts) -> E:
+        evaluation = self.evaluator.evaluate(counts)
+        self.distances[counts] = distance = self.evaluator.distance(evaluation)
         if evaluation.holds:
             self.nearest = None
-            if self.best is None or self.options.rank(counts) < self.options.rank(self.best.counts):
+            if self.best is None or self.space.rank(counts) < self.space.rank(self.best.counts):
                 self.best = evaluation
         elif self.best is None and (
             self.nearest is None
-            or _stage(evaluation, distance) < _stage(self.nearest, self.distances[self.nearest.counts])
+            or (evaluation.obscurity, distance) < (self.nearest.obscurity, self.distances[self.nearest.counts])
         ):
             self.nearest = evaluation
         return evaluation
-
-
-def _stage(evaluation: PlanEvaluation, distance: float) -> tuple[bool, bool, float]:
-    """Return a sort key for failed runs. One that places every pod explains most, and one with no nodes least."""
-    return (
-        not evaluation.result.plane.cluster.node_count,
-        bool(evaluation.unmet) and not evaluation.lost,
-        distance,
-    )
 
 
 def _between(low: Counts, high: Counts) -> Counts:

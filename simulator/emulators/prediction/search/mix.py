@@ -1,4 +1,4 @@
-"""Looks for cheaper proportions between the node groups.
+"""Looks for cheaper proportions between the node groups, by runs alone.
 
 The bound's own mix is seldom the best, because the room that the scheduler wastes depends on the mix. So part of one
 group is taken out, and its cost is spent on the others: first on those that the failed runs lack, then on each in
@@ -6,10 +6,12 @@ turn. The parts get smaller as the search goes on.
 """
 
 import math
+from typing import Generic
 
 from simulator.emulators.prediction.effort import Effort
-from simulator.emulators.prediction.options import Counts, changed
+from simulator.emulators.prediction.plans import Counts, changed
 from simulator.emulators.prediction.search.counts import HASTE, Search
+from simulator.emulators.prediction.search.protocols import E
 
 _MOST_EFFORT = 800_000
 _MOST_RUNS = 150
@@ -20,11 +22,12 @@ _SAVING = 0.1
 """The part of one group's cost that is saved, and not spent, when its nodes are replaced."""
 
 
-class Mixer:
+class Mixer(Generic[E]):
     """A local search that makes the best plan cheaper by replacing nodes of one group with those of others."""
 
-    def __init__(self, search: Search, effort: Effort) -> None:
-        self._search, self._options, self._effort = search, search.options, effort
+    def __init__(self, search: Search[E], effort: Effort, within: Counts) -> None:
+        self._search, self._space, self._effort = search, search.space, effort
+        self._within = within
         self._most_effort = effort.spent + _MOST_EFFORT
         self._most_runs = len(search.distances) + _MOST_RUNS
 
@@ -34,10 +37,10 @@ class Mixer:
         return self._search.best.counts
 
     def improve(self) -> None:
-        options, part = self._options, 0.5
+        space, part = self._space, 0.5
         while self._worth_going_on():
             before = self._best
-            for group in sorted(options.groups, key=lambda group: -options.prices[group] * before[group]):
+            for group in sorted(space.used_in(before), key=lambda group: -space.prices[group] * before[group]):
                 while self._worth_going_on() and self._replace(group, part):
                     pass
             if self._best == before:
@@ -47,18 +50,18 @@ class Mixer:
 
     def _worth_going_on(self) -> bool:
         within_budget = self._effort.spent < self._most_effort and len(self._search.distances) < self._most_runs
-        return within_budget and self._options.cost(self._best) > self._search.bound.cheapest.value
+        return within_budget and self._space.cost(self._best) > self._search.bound.cheapest.value
 
     def _replace(self, group: int, part: float) -> bool:
         """Take out this part of the group's nodes, and return whether that led to a cheaper plan."""
-        search, options, best = self._search, self._options, self._best
-        taken = math.ceil((best[group] - options.least[group]) * part)
-        if not taken or not options.prices[group]:
+        search, space, best = self._search, self._space, self._best
+        taken = math.ceil((best[group] - space.least[group]) * part)
+        if not taken or not space.prices[group]:
             return False
-        fewer, money = changed(best, group, -taken), taken * options.prices[group] * (1 - _SAVING)
-        within = changed(options.most, group, fewer[group] - options.most[group])
-        start, ceiling = search.bound.completed(fewer, within), options.cost(fewer) + money
-        if start is None or options.cost(start) > ceiling:
+        fewer, money = changed(best, group, -taken), taken * space.prices[group] * (1 - _SAVING)
+        within = changed(self._within, group, fewer[group] - self._within[group])
+        start, ceiling = search.bound.completed(fewer, within), space.cost(fewer) + money
+        if start is None or space.cost(start) > ceiling:
             return False
         plan = self._repair(start, within, ceiling) or self._swap(fewer, within, money)
         if plan:
@@ -67,14 +70,14 @@ class Mixer:
 
     def _repair(self, counts: Counts, within: Counts, ceiling: float) -> Counts | None:
         """Add what the failed runs ask for, for as long as that helps and the cost stays under the ceiling."""
-        search, options = self._search, self._options
+        search, space = self._search, self._space
         haste, distance = 1.0, math.inf
         while counts not in search.distances:
             evaluation = search.run(counts)
             if evaluation.holds or search.distances[counts] > distance * _HEADWAY:
                 break
-            step, distance = search.growth.step(evaluation, haste, within), search.distances[counts]
-            affordable = min(1.0, (ceiling - options.cost(counts)) / (options.cost(step) or 1))
+            step, distance = search.evaluator.step(evaluation, haste, within), search.distances[counts]
+            affordable = min(1.0, (ceiling - space.cost(counts)) / (space.cost(step) or 1))
             if affordable < 1 / (2 * haste):
                 break
             counts = search.moved(counts, tuple(int(count * affordable) for count in step), within)
@@ -83,10 +86,10 @@ class Mixer:
 
     def _swap(self, counts: Counts, within: Counts, money: float) -> Counts | None:
         """Spend all the money on one group."""
-        search, options = self._search, self._options
-        for group in options.groups:
-            if counts[group] < within[group] and options.prices[group] and self._worth_going_on():
-                plan = options.clipped(changed(counts, group, int(money / options.prices[group])))
+        search, space = self._search, self._space
+        for group in space.groups:
+            if counts[group] < within[group] and space.prices[group] and self._worth_going_on():
+                plan = space.clipped(changed(counts, group, int(money / space.prices[group])))
                 if search.holds(plan):
                     return plan
         return None

@@ -35,9 +35,9 @@ def wrongly_ruled_out(request):
     """Counts that hold although the bound says that they cannot."""
     question = prepare(request).question
     context, options = question.context, question.options
-    demand = Demand(context, options, lambda: None)
+    demand = Demand(context, options, question.conditions, lambda: None)
     bound, evaluator = (
-        Bound(demand, options, context.request, lambda: None),
+        Bound(demand, options, lambda: None),
         PlanEvaluator(context, options, demand, question.seeds, Effort(None)),
     )
     mixes = product(*(range(options.least[group], options.most[group] + 1) for group in options.groups))
