@@ -1,4 +1,7 @@
-"""Formats errors from views, middleware and Django itself as `application/problem+json` (RFC 9457)."""
+"""Formats errors from views, middleware and Django itself as `application/problem+json` (RFC 9457).
+
+A browser gets the same error as a page.
+"""
 
 import logging
 import sys
@@ -10,10 +13,12 @@ from django.conf import settings
 from django.core.exceptions import ObjectDoesNotExist, RequestDataTooBig, SuspiciousOperation
 from django.db import InterfaceError, InternalError, OperationalError
 from django.http import Http404, HttpRequest, HttpResponse
+from django.template.loader import render_to_string
 from django.urls import reverse
 from rest_framework import exceptions
 from rest_framework.response import Response
 
+from api.renderers import wants_page
 from scheduling.errors import InputError
 from simulator.store.database import is_disk_full
 from simulator.store.packing import UnknownFormat, storable
@@ -50,6 +55,9 @@ class Problem(Exception):
         }
 
     def response(self, request: HttpRequest) -> HttpResponse:
+        if wants_page(request) and not is_kubesim(request):
+            page = render_to_string("pages/problem.html", {"problem": self.body}, request)
+            return HttpResponse(page, status=self.status, headers=self.headers)
         # kubesim's scripts look for `error`.
         body = self.body | {"error": self.body["detail"]} if is_kubesim(request) else self.body
         content = msgspec.json.encode(body) + b"\n"

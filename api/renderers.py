@@ -6,6 +6,7 @@ from io import StringIO
 from typing import Any
 
 import msgspec
+from django.http import HttpRequest
 from rest_framework import renderers
 from rest_framework.exceptions import NotAcceptable
 from rest_framework.negotiation import DefaultContentNegotiation
@@ -16,6 +17,13 @@ from scheduling.errors import InputError
 from simulator.schema.report import NodeSummary, Placement
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+def wants_page(request: HttpRequest) -> bool:
+    """Return True if the client is a browser that will show the response, unless `?format=` asks for data."""
+    if named := request.GET.get("format"):
+        return named == renderers.BrowsableAPIRenderer.format
+    return "text/html" in request.headers.get("Accept", "")
 
 
 class Negotiation(DefaultContentNegotiation):

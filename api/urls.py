@@ -1,5 +1,5 @@
 from django.contrib.auth.views import LogoutView
-from django.urls import include, path
+from django.urls import URLPattern, include, path
 from django.views.generic import RedirectView
 from drf_spectacular.renderers import (
     OpenApiJsonRenderer,
@@ -10,30 +10,59 @@ from drf_spectacular.renderers import (
 from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerView
 
 from api.logins import Login
-from api.pages.forms.view import with_form
+from api.pages import actions, job, job_lists, node
+from api.pages import checks as check_pages
+from api.pages import clusters as cluster_pages
+from api.pages import home as home_pages
+from api.pages.forms.view import FormView
+from api.pages.routes import ViewFunction, with_page
 from api.views import checks, clusters, home, jobs, probes, questions, reads
-from simulator.schema.questions import QUESTIONS
+from api.views.base import View
+from simulator.schema.questions import QUESTIONS, QuestionSpec
 
 _SCHEMA_RENDERERS = [OpenApiJsonRenderer2, OpenApiJsonRenderer, OpenApiYamlRenderer2, OpenApiYamlRenderer]
 
+
+def _route(
+    route: str, name: str, api: type[View], get: ViewFunction | None = None, post: ViewFunction | None = None
+) -> URLPattern:
+    """Return a route of the API, with the views that a browser gets there."""
+    return path(route, with_page(api.as_view(), get, post), name=name)
+
+
+def _question(spec: QuestionSpec) -> URLPattern:
+    form = FormView.as_view(kind=spec.name)
+    return path(f"{spec.name}/", with_page(questions.view_of(spec), form, form), name=spec.name)
+
+
 v1 = [
-    path("", home.Home.as_view(), name="home"),
-    *(path(f"{kind}/", with_form(kind, questions.view_of(spec)), name=kind) for kind, spec in QUESTIONS.items()),
-    path("jobs/", jobs.Jobs.as_view(), name="jobs"),
-    path("jobs/<uuid:id>/", jobs.JobDetail.as_view(), name="job"),
-    path("jobs/<uuid:id>/stop/", jobs.StopJob.as_view(), name="job-stop"),
-    path("jobs/<uuid:id>/placements/", jobs.Placements.as_view(), name="job-placements"),
-    path("jobs/<uuid:id>/nodes/", jobs.JobNodes.as_view(), name="job-nodes"),
-    path("jobs/<uuid:id>/explanations/", jobs.Explanations.as_view(), name="job-explanations"),
-    path("jobs/<uuid:id>/request/", jobs.JobRequest.as_view(), name="job-request"),
-    path("jobs/<uuid:id>/diff/", jobs.JobDiff.as_view(), name="job-diff"),
-    path("clusters/", clusters.Clusters.as_view(), name="clusters"),
-    path("clusters/<str:name>/", clusters.ClusterDetail.as_view(), name="cluster"),
-    path("clusters/<str:name>/nodes/", clusters.ClusterNodes.as_view(), name="cluster-nodes"),
-    path("clusters/<str:name>/nodes/<str:node>/", clusters.ClusterNode.as_view(), name="cluster-node"),
-    path("checks/", checks.Checks.as_view(), name="checks"),
-    path("checks/<str:name>/", checks.CheckDetail.as_view(), name="check"),
-    path("reads/", reads.Reads.as_view(), name="reads"),
+    _route("", "home", home.Home, home_pages.home),
+    *map(_question, QUESTIONS.values()),
+    _route("jobs/", "jobs", jobs.Jobs, home_pages.jobs),
+    _route("jobs/<uuid:id>/", "job", jobs.JobDetail, job.job),
+    _route("jobs/<uuid:id>/stop/", "job-stop", jobs.StopJob, post=actions.stop_job),
+    path(
+        "jobs/<uuid:id>/placements/", with_page(jobs.Placements.as_view(), job_lists.placements), name="job-placements"
+    ),
+    _route("jobs/<uuid:id>/nodes/", "job-nodes", jobs.JobNodes, job_lists.nodes),
+    _route("jobs/<uuid:id>/explanations/", "job-explanations", jobs.Explanations),
+    _route("jobs/<uuid:id>/request/", "job-request", jobs.JobRequest),
+    _route("jobs/<uuid:id>/diff/", "job-diff", jobs.JobDiff, check_pages.diff),
+    _route("clusters/", "clusters", clusters.Clusters, home_pages.clusters),
+    _route("clusters/<str:name>/", "cluster", clusters.ClusterDetail, cluster_pages.cluster),
+    path(
+        "clusters/<str:name>/nodes/",
+        with_page(clusters.ClusterNodes.as_view(), cluster_pages.nodes),
+        name="cluster-nodes",
+    ),
+    path(
+        "clusters/<str:name>/nodes/<str:node>/",
+        with_page(clusters.ClusterNode.as_view(), node.node),
+        name="cluster-node",
+    ),
+    _route("checks/", "checks", checks.Checks, check_pages.checks),
+    _route("checks/<str:name>/", "check", checks.CheckDetail, check_pages.check),
+    _route("reads/", "reads", reads.Reads),
     path("schema/", SpectacularAPIView.as_view(renderer_classes=_SCHEMA_RENDERERS), name="schema"),
     path("docs/", SpectacularSwaggerView.as_view(), name="docs"),
 ]

@@ -234,6 +234,7 @@ TEMPLATES = [
             "context_processors": [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",
+                "api.pages.routes.shared_context",
             ]
         },
     }

@@ -1,22 +1,27 @@
 """Builds the pages of a stored cluster and of its node list."""
 
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
 from django.urls import reverse
-from rest_framework.request import Request
 
 from api.pages import gauges
 from api.pages.home import recent_jobs
 from api.pages.job_lists import node_table
-from api.pages.page import Json, Page, listing
+from api.pages.listing import listing
+from api.serializers import ClusterSerializer
 from api.views.clusters import get_cluster
 from simulator import inventory
 from workers import clusters
 
 
-def cluster(request: Request, data: Json, name: str) -> Page:
-    found = [*map(gauges.summary_of, inventory.list_nodes(clusters.snapshot_of(get_cluster(name))))]
+def cluster(request: HttpRequest, name: str) -> HttpResponse:
+    stored = get_cluster(name)
+    data = ClusterSerializer(stored, context={"request": request}).data
+    found = [*map(gauges.summary_of, inventory.list_nodes(clusters.snapshot_of(stored)))]
     utilization = gauges.gauges(gauges.totals(found))
-    return Page(
-        "cluster",
+    return render(
+        request,
+        "pages/cluster.html",
         {
             "cluster": data,
             "objects": sorted(data["objects"].items()),
@@ -29,10 +34,11 @@ def cluster(request: Request, data: Json, name: str) -> Page:
     )
 
 
-def nodes(request: Request, data: Json, name: str) -> Page:
-    found, stored = [*map(gauges.summary_of, data["results"])], {node["name"]: node for node in data["results"]}
+def nodes(request: HttpRequest, name: str) -> HttpResponse:
+    stored = {node["name"]: node for node in inventory.list_nodes(clusters.snapshot_of(get_cluster(name)))}
+    found = [*map(gauges.summary_of, stored.values())]
     table = node_table(request, found, gauges.totals(found), _node_url(name), stored)
-    return Page("cluster_nodes", {"name": name} | table)
+    return render(request, "pages/cluster_nodes.html", {"name": name} | table)
 
 
 def _node_url(name: str) -> str:

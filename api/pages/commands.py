@@ -4,8 +4,8 @@ import shlex
 from typing import NamedTuple
 
 import msgspec
+from django.http import HttpRequest
 from django.urls import reverse
-from rest_framework.request import Request
 
 from api import access
 from simulator.store.models import Job
@@ -20,7 +20,7 @@ class Command(NamedTuple):
     text: str
 
 
-def curl_commands(request: Request, job: Job) -> list[Command]:
+def curl_commands(request: HttpRequest, job: Job) -> list[Command]:
     curl = "curl -sS" if access.is_open(request) else 'curl -sS -H "Authorization: Bearer $KUBEFIT_TOKEN"'
     ask = f"{curl} --data-binary @- {shlex.quote(request.build_absolute_uri(reverse(job.kind)) + '?wait=120')}"
     stored = shlex.quote(request.build_absolute_uri(reverse("job-request", args=[job.pk])))

@@ -3,16 +3,16 @@
 from collections import Counter
 from uuid import UUID
 
+from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
+from django.shortcuts import render
 from django.urls import reverse
 from django.utils.http import urlencode
-from rest_framework.request import Request
 
 from api import access
 from api.pages.gauges import percent
-from api.pages.page import Json, Page, Redirect, listing
+from api.pages.listing import Json, listing
 from api.problems import Problem
-from api.views.jobs import get_job
-from simulator.schema.questions import QUESTIONS
+from api.views.jobs import answered_job
 from simulator.schema.report import Explanation
 from simulator.store import reports
 from workers import explaining, waiting
@@ -23,36 +23,37 @@ _MOST_NAME_LENGTH = 600
 _PATIENCE_SECONDS = 2
 
 
-def explanation(request: Request, data: Json, id: UUID) -> Page:
-    job, name = get_job(id), request.query_params["pod"]
-    if not data["report"]:
-        raise Problem(409, f"The job is {data['status']}, and has no report.")
+def explanation(request: HttpRequest, id: UUID) -> HttpResponse:
+    job, name = answered_job(id), request.GET["pod"]
     if len(name) > _MOST_NAME_LENGTH:
         raise Problem(400, "No pod has so long a name.", field="pod")
     context: Json = {"job": job, "name": name}
-    answer = QUESTIONS[job.kind].read_report(data["report"])
-    why = next((known for known in answer.explanations if known.pod == name), None)
+    why = next((known for known in reports.read(job).explanations if known.pod == name), None)
     if why is None:
-        again = "again" in request.query_params
+        again = "again" in request.GET
         rerun = explaining.explain(job, name, access.user_of(request), again=again)
         if again:
-            raise Redirect(explanation_url(id, name))
+            return HttpResponseRedirect(explanation_url(id, name), status=303)
         rerun = waiting.wait(rerun, _PATIENCE_SECONDS, user_id=request.user.pk)
         if not rerun.answered:
-            return Page("explanation", context | {"rerun": rerun, "may_manage": access.may_manage(request, rerun)})
+            return render(
+                request,
+                "pages/explanation.html",
+                context | {"rerun": rerun, "may_manage": access.may_manage(request, rerun)},
+            )
         # A search may have been cut short by the clock, or the job may date from an earlier release.
         context["differs"] = rerun.summary if rerun.summary != job.summary else None
         # A workload's name gives all its pods, and the first without a node is the one to see.
         explanations = reports.explanations(rerun)
         why = min(explanations, key=lambda candidate: (candidate.pod != name, bool(candidate.node)), default=None)
-    return Page("explanation", context | (_verdicts(request, why) if why else {}))
+    return render(request, "pages/explanation.html", context | (_verdicts(request, why) if why else {}))
 
 
 def explanation_url(job_id: UUID, pod: str) -> str:
     return f"{reverse('job', args=[job_id])}?{urlencode({'pod': pod})}"
 
 
-def _verdicts(request: Request, why: Explanation) -> Json:
+def _verdicts(request: HttpRequest, why: Explanation) -> Json:
     scores = why.scores
     totals = {node: sum(scores.get(node, {}).values()) for node in why.feasible}
     best = max(totals.values(), default=0)

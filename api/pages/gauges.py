@@ -7,11 +7,11 @@ from itertools import groupby
 from typing import NamedTuple
 from urllib.parse import quote
 
+from django.http import HttpRequest
 from django.utils.html import format_html_join
 from django.utils.safestring import SafeString
-from rest_framework.request import Request
 
-from api.pages.page import Json
+from api.pages.listing import Json
 from simulator.schema.report import NodeSummary, Utilization
 
 _MOST_CARDS = 36
@@ -167,9 +167,9 @@ class NodeMap(NamedTuple):
     any_without: bool
 
 
-def node_map(request: Request, nodes: Sequence[NodeSummary], resources: list[str], url: str) -> NodeMap:
+def node_map(request: HttpRequest, nodes: Sequence[NodeSummary], resources: list[str], url: str) -> NodeMap:
     """Build the map. Each node links to `url`, with its name in place of `{}`. `?by=` chooses the resource."""
-    by = request.query_params.get("by", "")
+    by = request.GET.get("by", "")
     by = by if by in resources else ""
     tiles = [Tile(node, url.replace("{}", quote(node.name, safe="")), *fullness(node, by)) for node in nodes]
     cards = len(tiles) <= _MOST_CARDS

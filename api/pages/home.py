@@ -2,22 +2,26 @@
 
 from typing import Any, get_args
 
-from django.db.models import Case, When
-from rest_framework.request import Request
+from django.db.models import Case, QuerySet, When
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django_filters.utils import translate_validation
+from rest_framework.serializers import Serializer
 
-from api.pages.page import Json, Page
+from api.pages.listing import Json, Listing, listing
 from api.serializers import CheckListingSerializer, ClusterSerializer, JobListingSerializer
 from api.views.checks import Checks
 from api.views.jobs import JobFilter, Jobs
 from simulator.schema.report import Verdict
 from simulator.store.models import Cluster, Job, Status
 
+_ROWS = 100
 _RECENT_JOBS = 10
 _FIRST_CLUSTERS = 6
 _FIRST_CHECKS = 10
 
 
-def home(request: Request, data: Json) -> Page:
+def home(request: HttpRequest) -> HttpResponse:
     stored = Cluster.objects.all()
     failing_first: Any = Checks.queryset.order_by(Case(When(verdict="yes", then=1), default=0), "name")
     context = {
@@ -27,27 +31,37 @@ def home(request: Request, data: Json) -> Page:
         "cluster_count": stored.count(),
         "checks": CheckListingSerializer(failing_first[:_FIRST_CHECKS], many=True, context={"request": request}).data,
         "check_count": failing_first.count(),
-        "jobs": recent_jobs(request, request.query_params),
+        "jobs": recent_jobs(request, request.GET),
         "newcomer": not Job.objects.exists(),
     }
-    return Page("home", context | _filters(request))
+    return render(request, "pages/home.html", context | _filters(request))
 
 
-def jobs(request: Request, data: Json) -> Page:
-    return Page("jobs", {"jobs": data["results"], "page": data} | _filters(request))
+def jobs(request: HttpRequest) -> HttpResponse:
+    filters = JobFilter(request.GET, Jobs.queryset.order_by("-created_at", "id"))
+    if not filters.is_valid():
+        raise translate_validation(filters.errors)
+    page = serialized_page(request, "jobs", filters.qs, JobListingSerializer)
+    return render(request, "pages/jobs.html", {"jobs": page.rows, "list": page} | _filters(request))
 
 
-def clusters(request: Request, data: Json) -> Page:
-    return Page("clusters", {"clusters": data["results"], "page": data})
+def clusters(request: HttpRequest) -> HttpResponse:
+    page = serialized_page(request, "clusters", Cluster.objects.all(), ClusterSerializer)
+    return render(request, "pages/clusters.html", {"clusters": page.rows, "list": page})
 
 
-def recent_jobs(request: Request, filters: Any) -> Any:
+def serialized_page(request: HttpRequest, name: str, rows: QuerySet[Any], serializer: type[Serializer[Any]]) -> Listing:
+    """Return one page of stored objects, each as the API gives it."""
+    return listing(request, name, rows, _ROWS, shown=serializer(context={"request": request}).to_representation)
+
+
+def recent_jobs(request: HttpRequest, filters: Any) -> Any:
     newest = JobFilter(filters, Jobs.queryset.order_by("-created_at")).qs[:_RECENT_JOBS]
     return JobListingSerializer(newest, many=True, context={"request": request}).data
 
 
-def _filters(request: Request) -> Json:
-    query = request.query_params
+def _filters(request: HttpRequest) -> Json:
+    query = request.GET
     return {
         "statuses": [(status, status in query.getlist("status")) for status in Status.values],
         "verdicts": [(verdict, verdict in query.getlist("verdict")) for verdict in get_args(Verdict)],

@@ -2,15 +2,17 @@
 
 from uuid import UUID
 
+from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
+from django.shortcuts import render
 from msgspec.structs import asdict
-from rest_framework.request import Request
 
 from api import access
 from api.pages import gauges, job_lists
 from api.pages.commands import curl_commands
-from api.pages.explanation import explanation_url
-from api.pages.page import Json, Page, Redirect, listing
+from api.pages.explanation import explanation, explanation_url
+from api.pages.listing import Json, listing
 from api.pages.sections import own_section
+from api.serializers import JobSerializer
 from api.views.jobs import get_job
 from simulator.schema.questions import QUESTIONS, PendingSection
 from simulator.schema.report import NodeSummary, Remark, Report, WorkloadReport
@@ -20,11 +22,13 @@ from simulator.store.models import Job
 _MOST_REASONS = 8
 
 
-def job(request: Request, data: Json, id: UUID) -> Page:
+def job(request: HttpRequest, id: UUID) -> HttpResponse:
+    if request.GET.get("pod"):
+        return explanation(request, id)
     found = get_job(id)
     if found.parent_id:
-        raise Redirect(explanation_url(found.parent_id, found.request["explain"][0]))
-    # The view's data decides what is drawn, since the job may have ended after it was read.
+        return HttpResponseRedirect(explanation_url(found.parent_id, found.request["explain"][0]), status=303)
+    data = JobSerializer(found, context={"request": request}).data
     context = {
         "job": found,
         "data": data,
@@ -32,10 +36,10 @@ def job(request: Request, data: Json, id: UUID) -> Page:
         "commands": curl_commands(request, found),
     }
     report = data["report"] and QUESTIONS[found.kind].read_report(data["report"])
-    return Page("job", context | (_report(request, found, report) if report else {}))
+    return render(request, "pages/job.html", context | (_report(request, found, report) if report else {}))
 
 
-def _report(request: Request, job: Job, report: Report) -> Json:
+def _report(request: HttpRequest, job: Job, report: Report) -> Json:
     workloads = sorted(report.workloads, key=lambda workload: not workload.missing)
     troubled = [workload for workload in workloads if workload.message or workload.cause or workload.advice]
     if isinstance(report.section, PendingSection):

@@ -5,15 +5,16 @@ from urllib.parse import quote
 from uuid import UUID
 
 import msgspec
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
 from django.urls import reverse
 from msgspec.structs import asdict
-from rest_framework.request import Request
 
 from api.pages import gauges
+from api.pages.listing import Json, Listing, listing
 from api.pages.node import device_groups
-from api.pages.page import Json, Listing, Page, listing
 from api.problems import Problem
-from api.views.jobs import get_job
+from api.views.jobs import answered_job
 from simulator.schema.report import NodeSummary, Placement, ReportNode, Utilization
 from simulator.store import reports
 from simulator.store.models import Job
@@ -23,20 +24,25 @@ _ROWS = 100
 _MOST_COLUMNS = 5
 
 
-def placements(request: Request, data: Json, id: UUID) -> Page:
-    job, workload = get_job(id), request.query_params.get("workload")
+def placements(request: HttpRequest, id: UUID) -> HttpResponse:
+    job, workload = answered_job(id), request.GET.get("workload")
     stored = reports.placements(job)
     rows = stored.where("workload", workload) if workload else stored
-    return Page("job_placements", {"job": job, "workload": workload, "pods": placement_table(request, rows, _ROWS)})
+    return render(
+        request,
+        "pages/job_placements.html",
+        {"job": job, "workload": workload, "pods": placement_table(request, rows, _ROWS)},
+    )
 
 
-def nodes(request: Request, data: Json, id: UUID) -> Page:
-    job = get_job(id)
-    if name := request.query_params.get("node"):
+def nodes(request: HttpRequest, id: UUID) -> HttpResponse:
+    job = answered_job(id)
+    if name := request.GET.get("node"):
         return _node(request, job, name)
     utilization = reports.read(job).utilization
-    return Page(
-        "job_nodes",
+    return render(
+        request,
+        "pages/job_nodes.html",
         {"job": job} | node_table(request, list(reports.nodes(job, NodeSummary)), utilization, node_url(job)),
     )
 
@@ -45,19 +51,19 @@ def node_url(job: Job) -> str:
     return reverse("job-nodes", args=[job.pk]) + "?node={}"
 
 
-def placement_table(request: Request, rows: Sequence[Placement], size: int) -> Listing:
+def placement_table(request: HttpRequest, rows: Sequence[Placement], size: int) -> Listing:
     return listing(request, "pods", rows, size, lambda row: f"{row.pod} {row.workload} {row.node}")
 
 
 def node_table(
-    request: Request,
+    request: HttpRequest,
     found: list[NodeSummary],
     utilization: dict[str, Utilization],
     url: str,
     stored: Mapping[str, Json] = {},
 ) -> Json:
     """Return a table of nodes, fullest first by `?by=` or by any resource. `stored` has a cluster's nodes by name."""
-    by = request.query_params.get("by", "")
+    by = request.GET.get("by", "")
     resources = [gauge.resource for gauge in sorted(gauges.gauges(utilization), key=lambda gauge: not gauge.after)]
     columns = resources[:_MOST_COLUMNS]
 
@@ -78,7 +84,7 @@ def node_table(
     return {"columns": columns, "by": by, "nodes": listing(request, "nodes", ordered, _ROWS, text, shown)}
 
 
-def _node(request: Request, job: Job, name: str) -> Page:
+def _node(request: HttpRequest, job: Job, name: str) -> HttpResponse:
     node = next(iter(reports.nodes(job, ReportNode).where("name", name)), None)
     if node is None:
         raise Problem(404, f'The job\'s report has no node named "{name}".')
@@ -91,7 +97,7 @@ def _node(request: Request, job: Job, name: str) -> Page:
         "pods": placement_table(request, placed, _ROWS),
         "stored": _is_stored(job, name),
     }
-    return Page("job_node", context)
+    return render(request, "pages/job_node.html", context)
 
 
 def _is_stored(job: Job, name: str) -> bool:

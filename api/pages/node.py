@@ -1,14 +1,17 @@
 """Builds the page of a stored cluster's node: its pods, its devices, and which pods use them."""
 
-from rest_framework.request import Request
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
 
 from api.pages import gauges
-from api.pages.page import Json, Page, listing
+from api.pages.listing import Json, listing
+from api.views.clusters import get_node
 from scheduling.objects.devices import Device
 from simulator.devices import devices_in
 
 
-def node(request: Request, data: Json, name: str, node: str) -> Page:
+def node(request: HttpRequest, name: str, node: str) -> HttpResponse:
+    data = get_node(name, node)
     utilization = gauges.gauges(gauges.summary_of(data).utilization)
     context = {
         "name": name,
@@ -17,7 +20,7 @@ def node(request: Request, data: Json, name: str, node: str) -> Page:
         "gauges": utilization,
         "pods": listing(request, "pods", data["pods"], 110, lambda pod: f"{pod['pod']} {pod['workload']}"),
     }
-    return Page("node", context)
+    return render(request, "pages/node.html", context)
 
 
 def device_groups(node: Json) -> dict[str, list[Device]]:

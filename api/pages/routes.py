@@ -1,70 +1,47 @@
-"""Chooses and renders the page for each route."""
+"""Sends a browser to a page's Django view, and any other client to the API's view at the same URL."""
 
 from collections.abc import Callable
+from functools import wraps
 from typing import Any
 
-import msgspec
 from django.conf import settings
-from django.template.loader import render_to_string
-from rest_framework.request import Request
-from rest_framework.response import Response
+from django.http import HttpRequest, HttpResponseBase
+from django.utils.cache import patch_vary_headers
 
 from api import access, problems
-from api.pages import checks, clusters, explanation, home, job, job_lists, node
-from api.pages.page import Json, Page, Redirect
+from api.renderers import wants_page
 from simulator.schema.questions import QUESTIONS
 
-_MOST_JSON_BYTES = 1 << 18
-
-_PAGES: dict[str | None, Callable[..., Page]] = {
-    "home": home.home,
-    "jobs": home.jobs,
-    "job": job.job,
-    "job-placements": job_lists.placements,
-    "job-nodes": job_lists.nodes,
-    "job-diff": checks.diff,
-    "checks": checks.checks,
-    "check": checks.check,
-    "clusters": home.clusters,
-    "cluster": clusters.cluster,
-    "cluster-nodes": clusters.nodes,
-    "cluster-node": node.node,
-}
+ViewFunction = Callable[..., HttpResponseBase]
 
 
-def draw(request: Request, response: Response, data: Any) -> str:
-    try:
-        page = _problem(data) if response.exception else _page(request, data)
-    except Redirect as redirect:
-        response.status_code, response["Location"] = 303, redirect.url
-        return ""
-    except Exception as error:
-        if (problem := problems.explain(error)) is None:
-            raise
-        response.status_code, page = problem.status, _problem(problem.body)
-    shared = {
+def with_page(api: ViewFunction, get: ViewFunction | None = None, post: ViewFunction | None = None) -> ViewFunction:
+    """Return a view that gives a browser's GET to `get`, a page's form to `post`, and all else to `api`.
+
+    A page's form posts to `?form`, since the API takes multipart bodies too.
+    """
+
+    @wraps(api)  # The OpenAPI schema is read from the attributes of the API's view.
+    def view(request: HttpRequest, **kwargs: Any) -> HttpResponseBase:
+        if request.method == "POST":
+            page = post if "form" in request.GET else None
+        else:
+            page = get if request.method in ("GET", "HEAD") and wants_page(request) else None
+        try:
+            response = (page or api)(request, **kwargs)
+        except Exception as error:
+            response = problems.respond(request, error)
+        patch_vary_headers(response, ["Accept"])
+        return response
+
+    return view
+
+
+def shared_context(request: HttpRequest) -> dict[str, Any]:
+    """Return what every template may use. Permissions are looked up on use, as an error page may have no database."""
+    return {
         "kinds": QUESTIONS,
         "version": settings.VERSION,
-        "may_change_clusters": not response.exception and access.may(request, access.CHANGE_CLUSTERS),
-        "may_change_checks": not response.exception and access.may(request, access.CHANGE_CHECKS),
+        "may_change_clusters": lambda: access.may(request, access.CHANGE_CLUSTERS),
+        "may_change_checks": lambda: access.may(request, access.CHANGE_CHECKS),
     }
-    return render_to_string(f"pages/{page.template}.html", shared | page.context, request._request)
-
-
-def _page(request: Request, data: Any) -> Page:
-    route = request.resolver_match
-    assert route is not None
-    if route.url_name in QUESTIONS and "form" in data:
-        return Page("ask", {"kind": QUESTIONS[route.url_name], "form": data["form"]})
-    if route.url_name == "job-stop":
-        raise Redirect(data["url"])
-    if request.method in ("GET", "HEAD") and route.url_name in _PAGES:
-        explains = route.url_name == "job" and request.query_params.get("pod")
-        return (explanation.explanation if explains else _PAGES[route.url_name])(request, data, **route.kwargs)
-    text = msgspec.json.format(msgspec.json.encode(data, enc_hook=str))
-    shown = text[:_MOST_JSON_BYTES].decode(errors="ignore")
-    return Page("data", {"text": shown, "cut": len(text) > _MOST_JSON_BYTES})
-
-
-def _problem(body: Json) -> Page:
-    return Page("problem", {"problem": body})

@@ -6,12 +6,12 @@ Its template is pages/job/KIND.html, which gets the section under its name. A fu
 from collections.abc import Callable
 from typing import Any
 
+from django.http import HttpRequest
 from msgspec.structs import asdict
-from rest_framework.request import Request
 
 from api.fields import section_in_words
 from api.pages import gauges
-from api.pages.page import Json, listing
+from api.pages.listing import Json, listing
 from simulator.schema.questions import (
     QUESTIONS,
     CapacitySection,
@@ -29,7 +29,7 @@ _OUTCOMES = ("unplaced", "moved", "inPlace")
 _MOST_ITEMS = 20
 
 
-def own_section(request: Request, job: Job, report: Report) -> Json:
+def own_section(request: HttpRequest, job: Job, report: Report) -> Json:
     if not report.section:
         return {}
     prepare = _PREPARED.get(type(report.section))
@@ -41,7 +41,7 @@ def own_section(request: Request, job: Job, report: Report) -> Json:
     }
 
 
-def _prediction(request: Request, job: Job, plan: PredictionSection) -> Json:
+def _prediction(request: HttpRequest, job: Job, plan: PredictionSection) -> Json:
     groups = {group.get("name"): group for group in job.request.get("nodeGroups") or ()}
     rows = [
         {
@@ -64,16 +64,16 @@ def _prediction(request: Request, job: Job, plan: PredictionSection) -> Json:
     }
 
 
-def _capacity(request: Request, job: Job, capacity: CapacitySection) -> Json:
+def _capacity(request: HttpRequest, job: Job, capacity: CapacitySection) -> Json:
     return {"limit": job.request.get("limit")}
 
 
-def _vertical(request: Request, job: Job, resized: VerticalSection) -> Json:
+def _vertical(request: HttpRequest, job: Job, resized: VerticalSection) -> Json:
     pods = sorted(resized.pods, key=lambda pod: _OUTCOMES.index(pod.outcome))
     return {"pods": listing(request, "resized", pods, 10, lambda pod: pod.pod)}
 
 
-def _drain(request: Request, job: Job, drain: DrainSection) -> Json:
+def _drain(request: HttpRequest, job: Job, drain: DrainSection) -> Json:
     scenarios = drain.scenarios
     return {
         "shown": scenarios[0].name if len(scenarios) > 1 else None,
@@ -83,7 +83,7 @@ def _drain(request: Request, job: Job, drain: DrainSection) -> Json:
     }
 
 
-def _compare(request: Request, job: Job, compared: CompareSection) -> Json:
+def _compare(request: HttpRequest, job: Job, compared: CompareSection) -> Json:
     schedulers = compared.schedulers
     resources = dict.fromkeys(gauge.resource for one in schedulers for gauge in gauges.gauges(one.utilization))
     outcomes = {
@@ -97,7 +97,7 @@ def _compare(request: Request, job: Job, compared: CompareSection) -> Json:
     }
 
 
-def _pending(request: Request, job: Job, pending: PendingSection) -> Json:
+def _pending(request: HttpRequest, job: Job, pending: PendingSection) -> Json:
     def words(cause: PendingCause) -> str:
         return " ".join([cause.cause, *(pod for own in cause.workloads for pod in own.pods)])
 
@@ -114,7 +114,7 @@ def _gauge(resource: str, utilization: dict[str, Utilization]) -> gauges.Gauge |
     return gauges.Gauge.of(resource, utilization[resource]) if resource in utilization else None
 
 
-_PREPARED: dict[type, Callable[[Request, Job, Any], Json]] = {
+_PREPARED: dict[type, Callable[[HttpRequest, Job, Any], Json]] = {
     PredictionSection: _prediction,
     CapacitySection: _capacity,
     VerticalSection: _vertical,

@@ -17,6 +17,4 @@ class View(APIView):
         return response  # type: ignore[no-any-return]
 
     def paged(self, rows: Any, paginator: paging.Offsets) -> Response:
-        # The browsable API draws its page links from this attribute.
-        self.paginator = paginator
         return paginator.get_paginated_response(paginator.paginate_queryset(rows, self.request, self))

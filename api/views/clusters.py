@@ -1,3 +1,5 @@
+from typing import Any
+
 from drf_spectacular.utils import OpenApiParameter, extend_schema, extend_schema_view
 from rest_framework.generics import ListAPIView
 from rest_framework.request import Request
@@ -21,6 +23,13 @@ def get_cluster(name: str) -> Cluster:
         return clusters.get(name)
     except clusters.UnknownCluster as error:
         raise Problem(404, str(error), field=error.field) from None
+
+
+def get_node(cluster: str, node: str) -> dict[str, Any]:
+    described = inventory.describe_node(clusters.snapshot_of(get_cluster(cluster)), node)
+    if described is None:
+        raise Problem(404, f'Cluster {cluster} has no node named "{node}".', object=f"Node {node}")
+    return described
 
 
 def _shown(request: Request, cluster: Cluster, status: int = 200) -> Response:
@@ -112,7 +121,4 @@ class ClusterNode(View):
 
     @extend_schema(responses={200: schema.ref("ClusterNode")})
     def get(self, request: Request, name: str, node: str) -> Response:
-        described = inventory.describe_node(clusters.snapshot_of(get_cluster(name)), node)
-        if described is None:
-            raise Problem(404, f'Cluster {name} has no node named "{node}".', object=f"Node {node}")
-        return Response(described)
+        return Response(get_node(name, node))

@@ -117,6 +117,17 @@ def earlier_run(job: Job) -> Job | None:
     return runs.order_by("-created_at").first() if job.standing_check_id else None
 
 
+def job_to_compare(job: Job, against: str) -> Job:
+    """Return the job whose id is `against`, or without one the check's run before `job`."""
+    try:
+        earlier = answered_job(UUID(against.strip())) if against.strip() else earlier_run(job)
+    except ValueError:
+        earlier = None
+    if earlier is None:
+        raise InputError("must be the id of the job to compare with.", field="against")
+    return earlier
+
+
 class JobDiff(View):
     """What differs between this job's report and an earlier one's."""
 
@@ -127,13 +138,8 @@ class JobDiff(View):
         responses={200: schema.ref("Diff")},
     )
     def get(self, request: Request, id: UUID) -> Response:
-        job, against = answered_job(id), request.query_params.get("against", "").strip()
-        try:
-            earlier = answered_job(UUID(against)) if against else earlier_run(job)
-        except ValueError:
-            earlier = None
-        if earlier is None:
-            raise InputError("must be the id of the job to compare with.", field="against")
+        job = answered_job(id)
+        earlier = job_to_compare(job, request.query_params.get("against", ""))
         return Response(msgspec.to_builtins(reports.diff_of(earlier, job)))
 
 

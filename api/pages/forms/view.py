@@ -1,14 +1,11 @@
 """Serves a question's form at the question's own URL."""
 
-from collections.abc import Callable
-from functools import wraps
 from uuid import UUID
 
-from django.http import HttpRequest, HttpResponseBase, HttpResponseRedirect
+from django.http import HttpResponseBase, HttpResponseRedirect
+from django.shortcuts import render
 from django.urls import reverse
-from django.utils.cache import patch_vary_headers
 from rest_framework.request import Request
-from rest_framework.response import Response
 
 from api import access, reading
 from api.pages.forms import examples
@@ -18,28 +15,10 @@ from api.pages.renderer import PageRenderer
 from api.views.base import View
 from api.views.jobs import get_job
 from scheduling.errors import InputError
+from simulator.schema.questions import QUESTIONS
 from simulator.store import reports
 from simulator.store.models import Cluster
 from workers import jobs, uploads, waiting
-
-ViewFunction = Callable[[HttpRequest], HttpResponseBase]
-
-
-def with_form(kind: str, ask: ViewFunction) -> ViewFunction:
-    """Wrap the API view `ask`, so that a browser's GET and a POST to `?form` go to the form instead."""
-    form = FormView.as_view(kind=kind)
-
-    @wraps(ask)
-    def view(request: HttpRequest) -> HttpResponseBase:
-        if request.method == "POST":
-            return (form if "form" in request.GET else ask)(request)
-        named = request.GET.get("format")
-        wants_page = named == PageRenderer.format if named else "text/html" in request.headers.get("Accept", "")
-        response = (form if request.method == "GET" and wants_page else ask)(request)
-        patch_vary_headers(response, ["Accept"])
-        return response
-
-    return view
 
 
 class FormView(View):
@@ -48,7 +27,7 @@ class FormView(View):
     renderer_classes = [PageRenderer]
     kind = ""
 
-    def get(self, request: Request) -> Response:
+    def get(self, request: Request) -> HttpResponseBase:
         form, query = Form(self.kind), request.query_params
         if "example" in query:
             form.fill(examples.request(self.kind))
@@ -58,7 +37,12 @@ class FormView(View):
             names = list(Cluster.objects.values_list("name", flat=True)[:2])
             only = names[0] if len(names) == 1 else None
             form.fill({"cluster": query.get("cluster", only), "nodes": query.getlist("node")})
-        return Response({"form": form})
+        return self._page(form)
+
+    def _page(self, form: Form, status: int = 200) -> HttpResponseBase:
+        return render(
+            self.request._request, "pages/ask.html", {"kind": QUESTIONS[self.kind], "form": form}, status=status
+        )
 
     def post(self, request: Request) -> HttpResponseBase:
         fields, large = reading.read_form(request._request)
@@ -71,15 +55,15 @@ class FormView(View):
             except InputError as error:
                 form.input("snapshot").error = str(error)
         if form.has_errors:
-            return Response({"form": form}, 400)
+            return self._page(form, 400)
         try:
             job = jobs.submit(asked, owner=access.user_of(request))
         except InputError as error:
             form.blame(error)
-            return Response({"form": form}, 400)
+            return self._page(form, 400)
         except jobs.QueueFull as error:
             form.error = str(error)
-            return Response({"form": form}, 429)
+            return self._page(form, 429)
         # Most jobs end within the second, and their page is then drawn only once.
         waiting.wait(job, 1, user_id=job.owner_id)
         return HttpResponseRedirect(reverse("job", args=[job.pk]), status=303)

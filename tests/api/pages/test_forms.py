@@ -123,7 +123,7 @@ def test_a_request_comes_back_unchanged_from_the_form(request_):
 def test_an_error_goes_to_its_field(api, prod, kind, fields, key, words):
     response = post(api, kind, prod | fields)
     assert response.status_code == 400
-    (blamed,) = [each for each in response.data["form"].inputs if each.error]
+    (blamed,) = [each for each in response.context["form"].inputs if each.error]
     assert (blamed.key, words in blamed.error) == (key, True), blamed.error
     assert f'aria-describedby="{key}-error"' in response.text
     assert not Job.objects.exists()
