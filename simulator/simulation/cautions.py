@@ -21,7 +21,7 @@ def has_no_controller(pod: Pod) -> bool:
 
 def local_volumes(pod: Pod, cluster: Cluster, remaining: Mask) -> list[str]:
     """Return the volumes whose data stays behind: emptyDir, hostPath, and claims that no remaining node can use."""
-    return [*pod.template.spec.node_volumes, *devices.local_data(pod), *_claims_left_behind(pod, cluster, remaining)]
+    return [*pod.template.spec.node_volumes, *devices.local_data(pod), *claims_left_behind(pod, cluster, remaining)]
 
 
 def warn_of_other_templates(server: ApiServer, evicted: Iterable[Pod]) -> None:
@@ -38,7 +38,7 @@ def warn_of_other_templates(server: ApiServer, evicted: Iterable[Pod]) -> None:
             server.history.warn(ref, f"Its template {difference} its pods, which {fate}.")
 
 
-def _claims_left_behind(pod: Pod, cluster: Cluster, remaining: Mask) -> Iterator[str]:
+def claims_left_behind(pod: Pod, cluster: Cluster, remaining: Mask) -> Iterator[str]:
     for name in pod.claim_names:
         claim = cluster.objects.get(PersistentVolumeClaim, name, pod.namespace)
         volume = cluster.objects.get(PersistentVolume, claim.spec.volume_name) if claim else None

@@ -7,10 +7,9 @@ them.
 import math
 from functools import partial
 
-from scheduling.errors import InputError, did_you_mean
+from scheduling.errors import InputError
 from simulator.control_plane import Progress
 from simulator.control_plane.may_lose import MayLose
-from simulator.devices import usage_of
 from simulator.emulators.prediction.bound import Bound
 from simulator.emulators.prediction.bound.demand import Conditions, Demand
 from simulator.emulators.prediction.effort import Effort
@@ -25,6 +24,7 @@ from simulator.node_groups import ACCESS_SWITCH
 from simulator.schema.questions import AccessSwitch, PlanTotals, PredictionRequest, PredictionSection
 from simulator.schema.report import Trials
 from simulator.simulation.application import completed
+from simulator.simulation.conditions import check_conditions
 from simulator.simulation.context import SimulationContext
 from simulator.simulation.costs import Bill
 from simulator.simulation.counts import check_scalable, named_counts
@@ -132,17 +132,4 @@ def _check_conditions(context: SimulationContext[PredictionRequest]) -> None:
     request = context.request
     if request.may_lose and not request.survive:
         raise InputError("needs `survive`, which says what is lost.", object="request", field="mayLose")
-    if not request.max_utilization and request.survive != "zone":
-        return
-    models = context.model_nodes
-    if request.survive == "zone" and not any(
-        node.zone for node in (*models.nodes.nodes, *context.snapshot.nodes.values())
-    ):
-        raise InputError("no node has a zone. Give the node groups `zones`.", object="request", field="survive")
-    known = set(usage_of(models))
-    if not known.issuperset(request.max_utilization):
-        known |= set(usage_of(context.snapshot.state.cluster.fork()))
-    for resource in request.max_utilization:
-        if resource not in known:
-            problem = f'no node or node group has "{resource[:80]}".{did_you_mean(resource, sorted(known))}'
-            raise InputError(problem, object="request", field="maxUtilization")
+    check_conditions(context, request.survive, request.max_utilization)

@@ -8,13 +8,13 @@ from scheduling.objects.pod import Pod
 from scheduling.text import counted, exact_amount, listed, money
 from simulator import limits
 from simulator.control_plane.node_loss import spread_in_words
-from simulator.emulators.prediction.bound.headroom import Headroom
 from simulator.emulators.prediction.doubts import doubts_about
 from simulator.emulators.prediction.evaluate.evaluation import PlanEvaluation, Unmet
 from simulator.emulators.prediction.options import NodeGroupOptions
 from simulator.report.summary import pod_count
 from simulator.schema.questions import PredictionRequest
 from simulator.schema.report import Costs
+from simulator.simulation.headroom import Headroom
 
 _MOST_GROUPS = 3
 _NO_BOUND = "No lower bound is known."

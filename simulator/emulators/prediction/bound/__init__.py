@@ -17,12 +17,12 @@ from scheduling.arrays import Floats
 from scheduling.node_table import MISSING
 from simulator.emulators.prediction.bound.demand import Demand
 from simulator.emulators.prediction.bound.dominance import dominance
-from simulator.emulators.prediction.bound.measure import Limit
 from simulator.emulators.prediction.bound.pools import Batch, Pool, batches_of, pools_of
-from simulator.emulators.prediction.bound.program import Program, Relaxation, Solution, Terms
 from simulator.emulators.prediction.bound.totals import NodeLoss, Total, headroom_totals, losses_of, room_totals
 from simulator.emulators.prediction.options import NodeGroupOptions
 from simulator.emulators.prediction.plans import Counts, Floor
+from simulator.simulation.measure import Limit
+from simulator.simulation.program import Program, Relaxation, Solution, Terms
 
 _MOST_PARTS = 4
 _TOLERANCE = 1e-6

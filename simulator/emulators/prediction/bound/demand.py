@@ -20,13 +20,13 @@ from simulator.devices import amounts_of
 from simulator.emulators.prediction.bound.dry_run import DemandDryRun, is_daemon, nodes_named
 from simulator.emulators.prediction.bound.feasible_nodes import FeasibleNodes, alike
 from simulator.emulators.prediction.bound.gangs import in_whole_gangs
-from simulator.emulators.prediction.bound.headroom import Headroom
-from simulator.emulators.prediction.bound.measure import Limit, Measure, Size
 from simulator.emulators.prediction.options import NodeGroupOptions
 from simulator.kinds import traits_of
 from simulator.schema.questions import FailureDomain, MayLoseEntries
 from simulator.schema.request import Request
 from simulator.simulation.context import SimulationContext
+from simulator.simulation.headroom import Headroom
+from simulator.simulation.measure import Limit, Measure, Size
 
 _LOWEST = -(2**63)
 
@@ -83,7 +83,7 @@ class Demand:
         """Samples that no plan can have, since a DaemonSet among the apps would not fit there."""
         self.requested: Counter[str] = Counter()
         """By resource of `maxUtilization`, the requests of the pod classes that must go to nodes that it counts."""
-        self.headroom = Headroom(dry_run, conditions.max_utilization)
+        self.headroom = Headroom(dry_run.plane, conditions.max_utilization, dry_run.asked_about, dry_run.pending)
         self._uncounted = {name: ~self.headroom.counted(name, cluster.nodes) for name in conditions.max_utilization}
         self._pod_classes: dict[Hashable, PodClass] = {}
         self.arrivals: list[tuple[PodClass, Pod]] = []

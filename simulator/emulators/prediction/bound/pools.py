@@ -12,7 +12,7 @@ from scheduling.objects.node import ZONE
 from scheduling.objects.quantity import CPU, MEMORY
 from scheduling.plugins.node_resources.fit import NodeResourcesFit
 from simulator.emulators.prediction.bound.demand import Demand, PodClass
-from simulator.emulators.prediction.bound.measure import Limit, Size
+from simulator.simulation.measure import Limit, Size
 
 _MOST_POOLS = 48
 _MOST_FLOWS = 4000

@@ -17,11 +17,11 @@ from scheduling.plugins.node_resources.balanced_allocation import NodeResourcesB
 from scheduling.plugins.node_resources.fit import NodeResourcesFit
 from scheduling.plugins.pod_topology_spread import PodTopologySpread
 from simulator.emulators.prediction.bound.demand import Demand, PodClass
-from simulator.emulators.prediction.bound.measure import Limit
 from simulator.emulators.prediction.bound.totals import Total
 from simulator.emulators.prediction.evaluate.packing import Rules, Shapes, Weights, Workloads, pack
 from simulator.emulators.prediction.plans import Mix
 from simulator.schema.request import Order
+from simulator.simulation.measure import Limit
 
 _UNLIMITED = 1e18
 _SHUFFLED_PARTS = 6

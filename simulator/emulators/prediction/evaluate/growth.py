@@ -8,12 +8,12 @@ import numpy as np
 
 from scheduling.arrays import Floats, Mask
 from simulator.emulators.prediction.bound.demand import Demand
-from simulator.emulators.prediction.bound.measure import Limit
 from simulator.emulators.prediction.evaluate.evaluation import PlanEvaluation, Unmet
 from simulator.emulators.prediction.evaluate.spares import Opening
 from simulator.emulators.prediction.evaluate.takers import parts_of_a_node
 from simulator.emulators.prediction.options import NodeGroupOptions
 from simulator.emulators.prediction.plans import Counts
+from simulator.simulation.measure import Limit
 
 
 class Growth:

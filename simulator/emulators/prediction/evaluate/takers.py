@@ -10,8 +10,8 @@ from scheduling.objects.pod import Pod
 from scheduling.plugins.inter_pod_affinity.terms import terms_of
 from simulator import devices
 from simulator.emulators.prediction.bound.demand import Demand
-from simulator.emulators.prediction.bound.measure import Limit
 from simulator.emulators.prediction.options import NodeGroupOptions
+from simulator.simulation.measure import Limit
 
 _MOST_TAKERS = 12
 _OF_A_KIND = 2

@@ -6,7 +6,7 @@ import pytest
 
 from benchmarks.prediction import REQUESTS
 from simulator.emulators import prepare, simulate
-from simulator.emulators.prediction.bound.program import Program
+from simulator.simulation.program import Program
 from tests.builders import ZONE, ask, daemon_set, deployment, node, pod, running
 from tests.simulator.emulators.prediction.asking import answer, group, predict, refusal, spread
 

@@ -6,23 +6,30 @@ from functools import cached_property
 from scheduling.arrays import Mask
 from scheduling.cluster import Cluster
 from scheduling.node_table import NodeTable
+from scheduling.objects.base import ObjectRef
 from scheduling.objects.pod import Pod, PodTemplate
 from scheduling.objects.pod_spec import PodSpec
 from scheduling.objects.quantity import PODS
 from scheduling.text import listed
+from simulator.control_plane import ControlPlane
 from simulator.control_plane.staying import goes_with_its_node
 from simulator.devices import ResourceUse, amounts_of, usage_of
-from simulator.emulators.prediction.bound.dry_run import DemandDryRun
 
 
 class Headroom:
     """The use of resources on the nodes that the question's pods could run on.
 
-    The pods are taken from the dry run, so a node counts in every plan or in none. The lower bound relies on that.
+    The pods are taken from one run, so a node counts in every plan or in none. The lower bounds rely on that.
     """
 
-    def __init__(self, dry_run: DemandDryRun, resources: Iterable[str]) -> None:
-        self._dry_run = dry_run
+    def __init__(
+        self,
+        plane: ControlPlane,
+        resources: Iterable[str],
+        asked_about: Iterable[ObjectRef] = (),
+        pending: Iterable[Pod] = (),
+    ) -> None:
+        self._plane, self._asked_about, self._pending = plane, list(asked_about), list(pending)
         self._users = {resource: self._users_of(resource) for resource in resources}
 
     def counted(self, resource: str, nodes: NodeTable) -> Mask:
@@ -61,20 +68,19 @@ class Headroom:
         for needs_resource in (True, False):
             for pods in self._candidates():
                 users = [pod for pod in pods if not needs_resource or resource == PODS or amounts_of(pod).get(resource)]
-                nodes = self._dry_run.plane.cluster.nodes
+                nodes = self._plane.cluster.nodes
                 if any((_could_run(pod, nodes) & _open_nodes(nodes)).any() for pod in users):
                     return users
         return [Pod("", PodTemplate("", {}, PodSpec()))]
 
     def _candidates(self) -> Iterator[list[Pod]]:
-        dry_run = self._dry_run
-        if apps := _distinct(pod for ref in dry_run.asked_about for pod in dry_run.plane.pods_of(ref).values()):
-            yield apps + _distinct(dry_run.pending)
+        if apps := _distinct(pod for ref in self._asked_about for pod in self._plane.pods_of(ref).values()):
+            yield apps + _distinct(self._pending)
         yield self._all_pods
 
     @cached_property
     def _all_pods(self) -> list[Pod]:
-        return _distinct(pod for pods in self._dry_run.plane.server.members.shared.values() for pod in pods.values())
+        return _distinct(pod for pods in self._plane.server.members.shared.values() for pod in pods.values())
 
 
 def _is_large_enough(pod: Pod, nodes: NodeTable) -> Mask:
