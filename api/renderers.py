@@ -79,13 +79,16 @@ def nodes_csv(nodes: Sequence[NodeSummary]) -> str:
     if any(use.allocatable_before is not None for node in nodes for use in node.utilization.values()):
         # These come last, so that every other column has the same place in all reports.
         columns += [(f"{resource}.allocatableBefore", resource, "had") for resource in resources]
+    states = ["state"] if any(node.state for node in nodes) else []
 
     def row(node: NodeSummary) -> Iterator[Any]:
         yield from (node.name, node.zone, node.group)
         for _, resource, amount in columns:
             yield getattr(node.utilization[resource], amount) if resource in node.utilization else None
+        if states:
+            yield node.state
 
-    return _table(["name", "zone", "group", *(heading for heading, _, _ in columns)], map(row, nodes))
+    return _table(["name", "zone", "group", *(heading for heading, _, _ in columns), *states], map(row, nodes))
 
 
 def _table(columns: list[str], rows: Iterable[Iterable[Any]]) -> str:

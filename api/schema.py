@@ -96,6 +96,7 @@ _COMPONENTS: dict[str, Schema] = {
         name=TEXT,
         zone=MAYBE_TEXT,
         group=MAYBE_TEXT,
+        state=MAYBE_TEXT,
         labels=mapping(TEXT),
         utilization=mapping(record(allocatable=INTEGER, requested=INTEGER)),
     ),

@@ -1,12 +1,11 @@
 """The simulator's only access to the plugins' optional protocols, which scheduling/framework/devices.py defines."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace as replace_template
 from functools import cache
 from typing import Any, NamedTuple, TypeVar
 
 import msgspec
-import numpy as np
 
 from scheduling.cluster import Cluster
 from scheduling.framework.devices import (
@@ -81,15 +80,14 @@ def describe_node(cluster: Cluster, node: int) -> dict[str, Any]:
     return described
 
 
-def describe_nodes(cluster: Cluster) -> dict[int, dict[str, Any]]:
+def describe_nodes(cluster: Cluster, with_new_pods: Callable[[], Iterable[int]]) -> dict[int, dict[str, Any]]:
     """Return the fields that the plugins add to a report's nodes, by position."""
     described: dict[int, dict[str, Any]] = {}
     for plugin in plugins_with(DeviceInventory):
-        nodes = cluster.present
+        nodes: Iterable[int] = cluster.node_positions()
         if issubclass(plugin, VendorReport):
-            totals = plugin.usage(cluster).values() if plugin.described_in_reports else ()
-            nodes = nodes & np.any([usage.capacity for usage in totals], axis=0)
-        for node in np.flatnonzero(nodes).tolist():
+            nodes = (node for node in plugin.nodes_to_report(cluster, with_new_pods()) if cluster.present[node])
+        for node in nodes:
             _describe(plugin, cluster, node, described.setdefault(node, {}))
     return described
 

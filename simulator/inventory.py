@@ -57,6 +57,7 @@ def _summary(cluster: Cluster, usage: Mapping[str, ResourceUse], position: int) 
         "name": node.name,
         "zone": node.zone,
         "group": node.group,
+        "state": node.state,
         "labels": dict(node.labels),
         "pods": len(cluster.pods_on[position]),
         "utilization": {

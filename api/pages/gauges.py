@@ -1,6 +1,7 @@
 """Computes the utilisation gauges, and the map that shows every node's utilisation."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import groupby
@@ -18,6 +19,9 @@ _MOST_CARDS = 36
 _MOST_LARGE_SQUARES = 900
 _ALWAYS_SHOWN = ("cpu", "memory", "pods")
 _BANDS = (50, 75, 90)
+
+STATES = {"unreachable": "unreachable", "notReady": "not ready", "cordoned": "cordoned"}
+"""The words for each state of a node that is out of service."""
 
 
 def percent(part: float, whole: float) -> int:
@@ -86,7 +90,7 @@ def summary_of(node: Json) -> NodeSummary:
         name: Utilization(use["allocatable"], use["requested"], use["requested"])
         for name, use in node["utilization"].items()
     }
-    return NodeSummary(node["name"], node["zone"], node["group"], uses)
+    return NodeSummary(node["name"], node["zone"], node["group"], uses, node["state"])
 
 
 def totals(nodes: Iterable[NodeSummary]) -> dict[str, Utilization]:
@@ -96,6 +100,13 @@ def totals(nodes: Iterable[NodeSummary]) -> dict[str, Utilization]:
         for resource, use in node.utilization.items():
             uses.setdefault(resource, []).append((use.allocatable, use.before, use.after, use.had))
     return {resource: Utilization.of(*map(sum, zip(*own, strict=True))) for resource, own in uses.items()}
+
+
+def short_names(resources: Sequence[str]) -> dict[str, str]:
+    """Return each resource's name without its vendor's domain, unless another resource would then have the same."""
+    endings = {resource: resource.rpartition("/")[2] for resource in resources}
+    uses = Counter(endings.values())
+    return {resource: ending if uses[ending] == 1 else resource for resource, ending in endings.items()}
 
 
 def in_natural_order(name: str) -> list[str | int]:
@@ -114,7 +125,7 @@ class Tile(NamedTuple):
 
     @property
     def band(self) -> int | str:
-        return "none" if self.full is None else band(self.full)
+        return "out" if self.node.state else "none" if self.full is None else band(self.full)
 
     @property
     def gauges(self) -> list[Gauge]:
@@ -123,7 +134,8 @@ class Tile(NamedTuple):
     @property
     def words(self) -> str:
         use = f"no {self.resource}" if self.full is None else f"{self.full}% of {self.resource}"
-        return f"{self.node.name}: {use}" + (f", added ({self.node.group})" if self.node.group else "")
+        state = f"{STATES[self.node.state]}, " if self.node.state else ""
+        return f"{self.node.name}: {state}{use}" + (f", added ({self.node.group})" if self.node.group else "")
 
 
 @dataclass
@@ -138,9 +150,13 @@ class Zone:
         return sum(bool(tile.node.group) for tile in self.tiles)
 
     @property
+    def states(self) -> list[tuple[str, int]]:
+        return list(Counter(STATES[tile.node.state] for tile in self.tiles if tile.node.state).items())
+
+    @property
     def spread(self) -> str:
-        """Describe the lowest, highest and median utilisation of the zone's nodes."""
-        shares = sorted(tile.full for tile in self.tiles if tile.full is not None)
+        """Describe the lowest, highest and median utilisation of the zone's nodes that are in service."""
+        shares = sorted(tile.full for tile in self.tiles if tile.full is not None and not tile.node.state)
         return f"From {shares[0]}% to {shares[-1]}% full, median {shares[len(shares) // 2]}%" if shares else ""
 
     @property
@@ -162,9 +178,11 @@ class NodeMap(NamedTuple):
     zones: list[Zone]
     style: str
     by: str
-    resources: list[str]
+    resources: dict[str, str]
+    """The label of each resource."""
     any_added: bool
     any_without: bool
+    out_of_service: int
 
 
 def node_map(request: HttpRequest, nodes: Sequence[NodeSummary], resources: list[str], url: str) -> NodeMap:
@@ -177,16 +195,23 @@ def node_map(request: HttpRequest, nodes: Sequence[NodeSummary], resources: list
     def place(tile: Tile) -> tuple[object, ...]:
         # Squares have no names to be found by, and in order of fullness they read as a chart.
         within = in_natural_order(tile.node.name) if cards else -(-1 if tile.full is None else tile.full)
-        return not tile.node.zone, tile.node.zone or "", bool(tile.node.group), within
+        return (
+            not tile.node.zone,
+            tile.node.zone or "",
+            bool(tile.node.group),
+            bool(tile.node.state) and not cards,
+            within,
+        )
 
     by_zone = groupby(sorted(tiles, key=place), lambda tile: tile.node.zone or "")
     return NodeMap(
         zones=[Zone(name, list(members)) for name, members in by_zone],
         style="cards" if cards else "squares" if len(tiles) <= _MOST_LARGE_SQUARES else "squares small",
         by=by,
-        resources=resources,
+        resources=short_names(resources),
         any_added=any(node.group for node in nodes),
-        any_without=any(tile.full is None for tile in tiles),
+        any_without=any(tile.band == "none" for tile in tiles),
+        out_of_service=sum(bool(node.state) for node in nodes),
     )
 
 

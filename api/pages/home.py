@@ -1,5 +1,6 @@
 """Builds the home page, and the lists of jobs and clusters."""
 
+from collections.abc import Iterable
 from typing import Any, get_args
 
 from django.db.models import Case, QuerySet, When
@@ -12,6 +13,7 @@ from api.pages.listing import Json, Listing, listing
 from api.serializers import CheckListingSerializer, ClusterSerializer, JobListingSerializer
 from api.views.checks import Checks
 from api.views.jobs import JobFilter, Jobs
+from simulator.schema.questions import QUESTIONS, QuestionSpec
 from simulator.schema.report import Verdict
 from simulator.store.models import Cluster, Job, Status
 
@@ -19,12 +21,19 @@ _ROWS = 100
 _RECENT_JOBS = 10
 _FIRST_CLUSTERS = 6
 _FIRST_CHECKS = 10
+_GOALS = {
+    "Run more workloads": ("apps", "horizontal", "vertical", "capacity"),
+    "Size the cluster": ("prediction", "consolidate"),
+    "Maintain nodes": ("drain", "upgrade"),
+    "Understand scheduling": ("pending", "compare"),
+}
 
 
 def home(request: HttpRequest) -> HttpResponse:
     stored = Cluster.objects.all()
     failing_first: Any = Checks.queryset.order_by(Case(When(verdict="yes", then=1), default=0), "name")
     context = {
+        "goals": questions_by_goal(QUESTIONS.values()),
         "clusters": [
             ClusterSerializer(cluster, context={"request": request}).data for cluster in stored[:_FIRST_CLUSTERS]
         ],
@@ -35,6 +44,13 @@ def home(request: HttpRequest) -> HttpResponse:
         "newcomer": not Job.objects.exists(),
     }
     return render(request, "pages/home.html", context | _filters(request))
+
+
+def questions_by_goal(questions: Iterable[QuestionSpec]) -> dict[str, list[QuestionSpec]]:
+    """Group the questions by what the user wants to do. Those that no goal names come last, in a group of their own."""
+    left = {question.name: question for question in questions}
+    groups = {goal: [left.pop(name) for name in names if name in left] for goal, names in _GOALS.items()}
+    return {goal: own for goal, own in (groups | {"Other questions": [*left.values()]}).items() if own}
 
 
 def jobs(request: HttpRequest) -> HttpResponse:

@@ -59,7 +59,7 @@ def _prediction(request: HttpRequest, job: Job, plan: PredictionSection) -> Json
         "groups": rows,
         "priced": plan.cost is not None,
         "is_best": own - least < 1e-9,
-        "gap": 100 * (own - least) / least if least else None,
+        "saving": 100 * (own - least) / own if own else 0,
         "switches": listing(request, "switches", plan.access, 10),
     }
 

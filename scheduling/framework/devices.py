@@ -49,8 +49,10 @@ class DeviceInventory:
 class VendorReport(DeviceInventory):
     """An inventory that describes a node in its vendor's own JSON, which scripts read, in place of `devices`."""
 
-    described_in_reports: ClassVar[bool] = True
-    """False where the description is too long to give for every node, and is only for one node's own page."""
+    @classmethod
+    def nodes_to_report(cls, cluster: Cluster, with_new_pods: Iterable[int]) -> Iterable[int]:
+        """Return the nodes that a report describes. By default, they are those with any of the totals in `usage`."""
+        return {node for usage in cls.usage(cluster).values() for node in usage.capacity.nonzero()[0].tolist()}
 
     @classmethod
     def describe(cls, cluster: Cluster, node: int) -> dict[str, Any]:

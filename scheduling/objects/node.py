@@ -40,6 +40,9 @@ CORDON = Taint("node.kubernetes.io/unschedulable", "NoSchedule")
 NOT_READY = Taint("node.kubernetes.io/not-ready", "NoExecute")
 UNREACHABLE = Taint("node.kubernetes.io/unreachable", "NoExecute")
 
+NodeState = Literal["unreachable", "notReady", "cordoned"]
+_STATES: dict[str, NodeState] = {UNREACHABLE.key: "unreachable", NOT_READY.key: "notReady", CORDON.key: "cordoned"}
+
 
 class Toleration(View, frozen=True):
     """A pod's toleration of taints."""
@@ -123,6 +126,16 @@ class Node(ApiObject, frozen=True):
     @property
     def zone(self) -> str | None:
         return self.labels.get(ZONE) or self.labels.get(BETA_ZONE)
+
+    @property
+    def state(self) -> NodeState | None:
+        """Why it is out of service, if it is. Of several reasons, this is the gravest."""
+        if not self.spec.taints:
+            return "cordoned" if self.spec.unschedulable else None
+        keys = {taint.key for taint in self.spec.taints if taint.is_hard}
+        if self.spec.unschedulable:
+            keys.add(CORDON.key)
+        return next((state for key, state in _STATES.items() if key in keys), None)
 
     @property
     def is_virtual(self) -> bool:

@@ -29,7 +29,8 @@ def utilization_of(
     for name, now in usage_of(after).items():
         was = earlier.get(name, ResourceUse([], []))
         columns[name] = now.allocatable, on_own_nodes(was.requested), now.requested, on_own_nodes(was.allocatable)
-    described = describe_nodes(after)
+    placements = result.plane.history.placements
+    described = describe_nodes(after, lambda: (after.nodes.position[one.pod.node] for one in placements))
     positions = list(range(len(after.nodes)))
     by_node: list[dict[str, Utilization]] = [{} for _ in positions]
     for name, (allocatable, before, used, had) in columns.items():
@@ -39,7 +40,7 @@ def utilization_of(
     def report_node(position: int) -> ReportNode:
         node = after.nodes[position]
         devices = {_NODE_FIELDS[key]: value for key, value in described.get(position, {}).items()}
-        return ReportNode(node.name, node.zone, node.group, by_node[position], **devices)
+        return ReportNode(node.name, node.zone, node.group, by_node[position], node.state, **devices)
 
     totals = {name: Utilization.of(*map(sum, column)) for name, column in columns.items()}
     return totals, [*map(report_node, after.node_positions())]

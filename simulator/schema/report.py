@@ -13,6 +13,7 @@ from msgspec import UNSET, UnsetType, field
 from scheduling.notices import Notice
 from scheduling.objects.base import ObjectRef
 from scheduling.objects.devices import Device
+from scheduling.objects.node import NodeState
 from scheduling.objects.quantity import Amounts
 from scheduling.text import listed, money
 
@@ -242,6 +243,8 @@ class NodeSummary(Part):
     zone: str | None
     group: str | None
     utilization: dict[str, Utilization]
+    state: NodeState | None = None
+    """Why it is out of service, if it is."""
 
 
 class ReportNode(NodeSummary):
@@ -254,6 +257,7 @@ class ReportNode(NodeSummary):
     disks: list[dict[str, Any]] | None = None
     device_summary: dict[str, Any] | None = None
     reservations: list[dict[str, Any]] | None = None
+    numa: dict[str, Any] | None = None
 
 
 class GpuFigures(Part):

@@ -57,9 +57,13 @@ def gauge(meter: Meter) -> gauges.Gauge:
 
 
 @register.filter
-def short(resource: str) -> str:
-    """Return a resource's name without its vendor's domain."""
-    return resource.rpartition("/")[2]
+def label_in(resource: str, labels: dict[str, str]) -> str:
+    return labels.get(resource, resource)
+
+
+@register.filter
+def state_words(state: str) -> str:
+    return gauges.STATES[state].capitalize()
 
 
 @register.filter

@@ -56,7 +56,7 @@ def test_a_stuck_rollout_and_the_warnings_are_shown(api):
 def test_a_plan_without_prices_counts_nodes_and_lists_its_switches(api):
     group = {"name": "rack", "resources": {"cpu": "4", "memory": "8Gi"}, "nodesPerSwitch": 2}
     page = words(api, api.ask("prediction/", {"apps": deployment("web", 3, "4"), "nodeGroups": [group]})["url"])
-    assert "Nodes to add 3 Lower bound 3 No packing at all takes fewer nodes." in page
+    assert "Nodes to add 3 Lower bound 3 No plan can have fewer nodes." in page
     assert "rack-switch-0 2 rack-0 and rack-1" in page
 
     page = words(api, api.ask("prediction/", {"apps": deployment("web", 3, "5"), "nodeGroups": [group]})["url"])

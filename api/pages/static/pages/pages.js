@@ -121,6 +121,21 @@ function steer(tiles) {
   });
 }
 
+// On a narrow screen, a table that would scroll sideways is stacked instead, so that no answer is out of sight.
+function stackIfTooWide(table) {
+  table.classList.remove("stacked");
+  if (innerWidth > 800 || table.offsetWidth <= table.parentElement.clientWidth) return;
+  const headings = [...(table.tHead?.rows[0].cells ?? [])];
+  const columns = headings.flatMap((cell) => [...Array(cell.colSpan - 1).fill(""), cell.textContent.trim()]);
+  for (const cell of table.querySelectorAll("tbody td")) {
+    if (columns[cell.cellIndex]) cell.dataset.column = columns[cell.cellIndex];
+    cell.classList.toggle("blank", ["", "–"].includes(cell.textContent.trim()) && !cell.querySelector(".bar"));
+  }
+  table.classList.add("stacked");
+}
+
+const fitTables = () => document.querySelectorAll("table").forEach(stackIfTooWide);
+
 document.addEventListener("click", ({ target }) => {
   if (target.matches("[data-add-row]")) addRow(target);
   if (target.matches("[data-remove-row]")) removeRow(target);
@@ -131,6 +146,8 @@ document.addEventListener("submit", (event) => {
   event.preventDefault();
   send(event.target);
 });
+addEventListener("resize", fitTables);
+fitTables();
 document.querySelectorAll("[data-watch]").forEach(watch);
 document.querySelectorAll(".map.squares .tiles").forEach(steer);
 (document.querySelector(".ask [aria-invalid], .ask section .error") ?? document.querySelector(".ask .error"))?.focus();

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from functools import partial
+from itertools import chain
 from typing import Any
 
 from scheduling.cluster import Cluster
@@ -55,7 +56,6 @@ class NodeNUMAResource(Plugin, VendorReport, Detection, InputChecks, PodLifecycl
     writes = (names.RESOURCE_STATUS,)
     amends = (names.RESOURCE_SPEC,)
     allocates_cpu_and_memory = True
-    described_in_reports = False
     effort = 10
 
     def pre_filter(self, cycle: Cycle) -> Rejection | None:
@@ -139,6 +139,14 @@ class NodeNUMAResource(Plugin, VendorReport, Detection, InputChecks, PodLifecycl
     @classmethod
     def usage(cls, cluster: Cluster) -> dict[str, Usage]:
         return summary.cpu_usage(cluster)
+
+    @classmethod
+    def nodes_to_report(cls, cluster: Cluster, with_new_pods: Iterable[int]) -> Iterable[int]:
+        with_cpus = set(super().nodes_to_report(cluster, ()))
+        if not with_cpus:
+            return ()
+        ordered = dict.fromkeys(chain(with_new_pods, cluster.node_positions()))
+        return [node for node in ordered if node in with_cpus][: summary.MOST_NODES_IN_A_REPORT]
 
     @classmethod
     def describe(cls, cluster: Cluster, node: int) -> dict[str, Any]:

@@ -21,6 +21,8 @@ from scheduling.plugins.koordinator.numa.state import Holding, NumaStates, holde
 from scheduling.text import counted, listed
 
 PINNED_CPUS = "pinned-cpus"
+MOST_NODES_IN_A_REPORT = 100
+"""A node's description has an entry for each CPU, so those of a large cluster would take tens of megabytes."""
 
 _Json = dict[str, Any]
 

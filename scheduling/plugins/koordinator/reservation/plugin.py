@@ -205,6 +205,10 @@ class ReservationPlugin(Plugin, VendorReport, Detection, InputChecks, PodLifecyc
             yield from (Notice(pod.workload, message, True) for pod, _ in cluster.bound_pods() if is_available(pod))
 
     @classmethod
+    def nodes_to_report(cls, cluster: Cluster, with_new_pods: Iterable[int]) -> Iterable[int]:
+        return set(available_in(cluster).values())
+
+    @classmethod
     def describe(cls, cluster: Cluster, node: int) -> dict[str, Any]:
         reservations = [
             {
