@@ -14,6 +14,7 @@ from django.http import HttpRequest, HttpResponseBase, HttpResponsePermanentRedi
 from django.http.request import split_domain_port, validate_host
 from django.urls import reverse
 from rest_framework.authentication import SessionAuthentication
+from rest_framework.permissions import SAFE_METHODS, BasePermission
 from rest_framework.request import Request
 
 from api import problems, tokens
@@ -71,19 +72,37 @@ def may_manage(request: HttpRequest, job: Job) -> bool:
     return (job.owner_id is not None and job.owner_id == request.user.pk) or may(request, MANAGE_JOBS)
 
 
-def require_change_clusters(request: HttpRequest) -> None:
-    if not may(request, CHANGE_CLUSTERS):
-        raise Problem(403, "Changing a cluster takes the permission change-clusters.")
+class _ChangesNeed(BasePermission):
+    """A DRF permission that lets everyone read, and only the holders of `permission` change anything."""
+
+    permission: str
+    message: str
+
+    def has_permission(self, request: HttpRequest, view: object) -> bool:
+        return request.method in SAFE_METHODS or may(request, self.permission)
 
 
-def require_change_checks(request: HttpRequest) -> None:
-    if not may(request, CHANGE_CHECKS):
-        raise Problem(403, "Saving or deleting a check takes the permission change-checks.")
+class ChangesClusters(_ChangesNeed):
+    """The permission to store, change and delete clusters."""
+
+    permission = CHANGE_CLUSTERS
+    message = "Changing a cluster takes the permission change-clusters."
 
 
-def require_manage(request: HttpRequest, job: Job) -> None:
-    if not may_manage(request, job):
-        raise Problem(403, "Stopping or deleting another user's job takes the permission manage-jobs.")
+class ChangesChecks(_ChangesNeed):
+    """The permission to save and delete checks."""
+
+    permission = CHANGE_CHECKS
+    message = "Saving or deleting a check takes the permission change-checks."
+
+
+class ManagesJob(BasePermission):
+    """The permission to stop or delete a job, which its owner always has."""
+
+    message = "Stopping or deleting another user's job takes the permission manage-jobs."
+
+    def has_object_permission(self, request: HttpRequest, view: object, job: Job) -> bool:
+        return may_manage(request, job)
 
 
 def refuse_other_sites(get_response: Handler) -> Handler:

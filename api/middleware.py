@@ -2,7 +2,7 @@
 
 import threading
 
-from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.http import HttpRequest, HttpResponseBase
 
 from api import bodies, problems
 from api.access import LOGIN_PATHS, Handler, client_address
@@ -67,15 +67,5 @@ def whole_body(get_response: Handler) -> Handler:
             return get_response(request)
         finally:
             bodies.discard(request)
-
-    return middleware
-
-
-def content_length(get_response: Handler) -> Handler:
-    def middleware(request: HttpRequest) -> HttpResponseBase:
-        response = get_response(request)
-        if isinstance(response, HttpResponse) and response.status_code != 204:
-            response.setdefault("Content-Length", str(len(response.content)))
-        return response
 
     return middleware

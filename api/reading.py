@@ -9,8 +9,8 @@ from django.http import HttpRequest, QueryDict
 
 from api import bodies
 from api.bodies import BODY, Fields
-from api.cli.values import what_if
 from api.fields import Style, text_fields
+from api.notation import what_if
 from api.serving import HUNG_UP
 from scheduling.errors import InputError, did_you_mean
 from simulator.instance_types.price_file import read_prices

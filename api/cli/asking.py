@@ -11,6 +11,7 @@ from typing import Any
 
 import click
 
+from api import notation
 from api.cli import files, live, values
 from api.cli.failures import DOES_NOT_FIT, exit_codes
 from api.cli.follow_up import FILE_HAS_KIND, command_for
@@ -159,14 +160,14 @@ def _request(kind: str, options: Options, own: Json) -> Json:
         raise InputError(f'the request asks "{request["kind"]}", but the command asks "{kind}".', field="kind")
     flags = own | {
         "cluster": options.cluster,
-        "labels": values.pairs(options.label, "--label"),
+        "labels": notation.pairs(options.label, "--label"),
         "callbackUrl": options.callback_url,
         "namespace": options.namespace,
         "nodeGroups": [group for text in options.node_group for group in values.node_groups(text)],
         "scheduler": options.scheduler and values.scheduler(options.scheduler),
         "kubernetesVersion": options.kubernetes_version,
-        "featureGates": values.feature_gates(options.feature_gates),
-        "whatIf": values.what_if(options.what_if),
+        "featureGates": notation.feature_gates(options.feature_gates),
+        "whatIf": notation.what_if(options.what_if),
         "seed": options.seed,
         "tieBreak": options.tie_break,
         "order": options.order,

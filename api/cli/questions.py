@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 import click
 
+from api import notation
 from api.cli import values
 from api.cli.asking import Options, question_command
 from api.cli.values import Json
@@ -61,7 +62,10 @@ def _size_options(function: F) -> F:
 
 def _resources(cpu: str | None, memory: str | None, requests: tuple[str, ...], limits: tuple[str, ...]) -> Json:
     short = {name: amount for name, amount in (("cpu", cpu), ("memory", memory)) if amount is not None}
-    sections = {"requests": values.pairs(requests, "--requests") | short, "limits": values.pairs(limits, "--limits")}
+    sections = {
+        "requests": notation.pairs(requests, "--requests") | short,
+        "limits": notation.pairs(limits, "--limits"),
+    }
     return {section: amounts for section, amounts in sections.items() if amounts}
 
 
@@ -123,7 +127,7 @@ def prediction(options: Options, max_utilization: tuple[str, ...], **counts: Any
     kubefit prediction deployment/web --replicas 40 --context prod --node-group more,like=node-7
     kubefit prediction --what-if autoscalers=max --context prod --node-group more,like=node-7
     """
-    return {"maxUtilization": values.utilization(max_utilization), "workloads": _counts(options, **counts)}
+    return {"maxUtilization": notation.utilization(max_utilization), "workloads": _counts(options, **counts)}
 
 
 @_gives()
@@ -140,8 +144,7 @@ def capacity(options: Options, **size: Any) -> Json:
         return {}
     if options.filename:
         raise click.UsageError("Give either the size of a pod or -f, not both.")
-    spec = {"containers": [{"name": "probe", "image": "probe", "resources": resources}]}
-    return {"apps": [{"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "probe"}, "spec": spec}]}
+    return {"apps": [notation.probe_pod(resources)]}
 
 
 @_gives("nodes", "selector")
@@ -155,7 +158,7 @@ def drain(options: Options, nodes: tuple[str, ...], selector: tuple[str, ...]) -
     kubefit drain --each zone --mode outage --may-lose volumes --context prod
     """
     names = [name.removeprefix("node/") for name in nodes]
-    return {"nodes": names, "selector": values.selector(selector)}
+    return {"nodes": names, "selector": notation.selector(selector)}
 
 
 @_gives("schedulers")

@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Iterable
-from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +10,7 @@ import click
 
 from api.cli import files
 from api.fields import Style, TextField
+from api.notation import TAINT, amount, pair, pairs
 from scheduling.errors import InputError, did_you_mean
 from simulator.instance_types.catalogue import type_named
 from simulator.kinds import WORKLOAD_KINDS
@@ -25,8 +25,6 @@ _WORKLOAD_KINDS = {"po": "Pod", "pod": "Pod", "pods": "Pod"} | {
     if spelling
 }
 _LISTS = (Style.NAMES, Style.PAIRS, Style.TEXT_PAIRS)
-_BOOLEANS = {"true": True, "t": True, "1": True, "false": False, "f": False, "0": False}
-TAINT = re.compile(r"(?P<key>[^=:]+)(?:=(?P<value>[^:]*))?:(?P<effect>\w+)")
 _RESOURCES = ("cpu", "memory", "pods", "ephemeral-storage")
 _INSTANCE_TYPE = re.compile(r"(^|,)[A-Za-z]{2,}:[^/]*$")
 _GROUP_LISTS = {"zone": "zones", "instanceType": "instanceType", "arch": "architectures"}
@@ -67,72 +65,18 @@ def from_flag(field: TextField, given: Any) -> Any:
         case _ if given is None:
             return None
         case Style.NUMBER:
-            return _number(given, flag)
+            return amount(given, flag)
         case Style.NAMES:
             return [name for text in given for name in text.split(",")]
         case Style.TEXT_PAIRS:
             return pairs(given, flag)
         case Style.PAIRS:
-            return {key: _number(text, flag) for key, text in pairs(given, flag).items()}
+            return {key: amount(text, flag) for key, text in pairs(given, flag).items()}
         case Style.MANIFESTS:
             return files.manifests_in([given])
         case Style.OBJECTS | Style.DOCUMENT:
             return files.documents_in(given)[0]
     return given
-
-
-def pairs(texts: Iterable[str], flag: str) -> dict[str, str]:
-    """Parse `a=1,b=2`, the form in which kubectl takes resources and selectors."""
-    return dict(_pair(part, flag) for text in texts for part in text.split(","))
-
-
-def selector(texts: Iterable[str]) -> dict[str, str]:
-    found = pairs((text.replace("==", "=") for text in texts), "--selector")
-    if any(key.endswith("!") for key in found):
-        raise InputError("takes only label=value, not !=.", field="--selector")
-    return found
-
-
-def feature_gates(texts: Iterable[str]) -> dict[str, bool]:
-    """Parse `A=true,B=false`, as Kubernetes' own programs do."""
-    gates = {}
-    for part in (part for text in texts for part in text.split(",") if part.strip()):
-        gate, _, word = map(str.strip, part.partition("="))
-        if not gate or word.lower() not in _BOOLEANS:
-            raise InputError(f'"{part.strip()}" is not NAME=true or NAME=false.', field="--feature-gates")
-        gates[gate] = _BOOLEANS[word.lower()]
-    return gates
-
-
-def what_if(texts: Iterable[str], field: str = "--what-if") -> Json:
-    """Parse `autoscalers=max,growth=1.3,recommendations`, or JSON. The request's own checks find what else is wrong."""
-    found: Json = {}
-    for text in texts:
-        if text.lstrip().startswith("{"):
-            found |= read_documents(text, field)[0]
-            continue
-        for name, equals, value in (map(str.strip, part.partition("=")) for part in text.split(",") if part.strip()):
-            if name in ("min", "max") and not equals:
-                raise InputError(f'"{name}" needs its name. Write autoscalers={name}.', field=field)
-            switch = _BOOLEANS.get(value.lower() or "true", value) if name == "recommendations" else value
-            found[name] = growth(value, field) if name == "growth" else switch
-    return found
-
-
-def growth(text: str, field: str | None = None) -> float:
-    """Parse a factor such as `1.3`, or the same as `30%` more."""
-    if not re.fullmatch(r"[-+]?([0-9]{1,9}(\.[0-9]{0,17})?|\.[0-9]{1,17})%?", text):
-        raise InputError(f'"{text[:60]}" is neither a factor such as 1.3 nor a growth such as 30%.', field=field)
-    return float(1 + Decimal(text[:-1]) / 100 if text.endswith("%") else text)
-
-
-def utilization(texts: Iterable[str]) -> dict[str, float]:
-    """Parse `cpu=80%`, `cpu=0.8`, or a bare share that applies to both cpu and memory."""
-    named = (text if "=" in text else f"cpu={text},memory={text}" for text in texts)
-    return {
-        resource: _number(share.removesuffix("%"), "--max-utilization") / (100 if share.endswith("%") else 1)
-        for resource, share in pairs(named, "--max-utilization").items()
-    }
 
 
 def workload_kinds(paths: Iterable[str], earlier: Any = None) -> list[Any]:
@@ -222,7 +166,7 @@ def _node_group(text: str) -> Json:
     group: Json = {}
     for index, part in enumerate(text.split(",")):
         key = "" if "=" in part else "instanceType=" if ":" in part else "" if index else "name="
-        _set(group, *_pair(key + part, "--node-group"))
+        _set(group, *pair(key + part, "--node-group"))
     return group if "instanceType" in group else {"name": "new"} | group
 
 
@@ -233,11 +177,11 @@ def _set(group: Json, key: str, value: str) -> None:
     elif key == "template":
         group[key] = files.manifests_in([value])
     elif key in ("count", "max", "maxPods", "nodesPerSwitch", "price"):
-        group[key] = _number(value, flag)
+        group[key] = amount(value, flag)
     elif key in _GROUP_LISTS:
         group.setdefault(_GROUP_LISTS[key], []).append(value)
     elif key in ("label", "reserved"):
-        group.setdefault("labels" if key == "label" else key, {}).update([_pair(value, flag)])
+        group.setdefault("labels" if key == "label" else key, {}).update([pair(value, flag)])
     elif key == "taint":
         if not (taint := TAINT.fullmatch(value)):
             raise InputError(f'"{value}" is not KEY[=VALUE]:EFFECT.', field=flag)
@@ -247,16 +191,3 @@ def _set(group: Json, key: str, value: str) -> None:
     else:
         hint = ' Did you mean "nvidia.com/gpu"?' if "gpu" in key else did_you_mean(key, (*_GROUP_KEYS, *_RESOURCES))
         raise InputError(f'"{key}" is neither a setting nor a resource.{hint}', field="--node-group")
-
-
-def _pair(text: str, flag: str) -> tuple[str, str]:
-    key, equals, value = text.partition("=")
-    if not equals or not key.strip():
-        raise InputError(f'"{text}" is not KEY=VALUE.', field=flag)
-    return key.strip(), value.strip()
-
-
-def _number(text: str, flag: str) -> int | float:
-    if not re.fullmatch(r"[0-9]{1,18}|[0-9]{0,18}\.[0-9]+", text):
-        raise InputError(f'"{text}" is not a number of 0 or more.', field=flag)
-    return float(text) if "." in text else int(text)

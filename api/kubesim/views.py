@@ -80,16 +80,16 @@ class Report(KubesimView):
 class Nodes(KubesimView):
     """The route that lists all nodes, sets the number of simulated nodes, or deletes them."""
 
+    permission_classes = [access.ChangesClusters]
+
     def get(self, request: Request) -> Response:
         return Response(nodes.node_info_list(submitting.cluster()))
 
     def post(self, request: Request) -> Response:
-        access.require_change_clusters(request)
         config = bodies.read_node_config(request._request.body)
         return Response(nodes.node_info_list(nodes.set_count(submitting.cluster(), config)))
 
     def delete(self, request: Request) -> Response:
-        access.require_change_clusters(request)
         clusters.delete_nodes(submitting.cluster().name)
         return Response()
 

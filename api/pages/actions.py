@@ -7,6 +7,7 @@ from django.urls import reverse
 from django.views.decorators.csrf import csrf_protect
 
 from api import access
+from api.problems import Problem
 from api.views.jobs import get_job
 from workers import jobs
 
@@ -14,6 +15,7 @@ from workers import jobs
 @csrf_protect
 def stop_job(request: HttpRequest, id: UUID) -> HttpResponse:
     job = get_job(id)
-    access.require_manage(request, job)
+    if not access.may_manage(request, job):
+        raise Problem(403, access.ManagesJob.message)
     jobs.stop(job, access.user_of(request))
     return HttpResponseRedirect(reverse("job", args=[id]), status=303)

@@ -99,6 +99,8 @@ class _Exchange(io.RawIOBase):
         return asyncio.run_coroutine_threadsafe(call, self._loop).result()
 
     def _start_response(self, status: str, headers: list[tuple[str, str]], exc_info: object = None) -> Any:
+        if status.startswith("204"):  # HTTP forbids a length here, and Django gives every response one.
+            headers = [(name, value) for name, value in headers if name != "Content-Length"]
         encoded = [(name.encode("latin-1"), value.strip().encode("latin-1")) for name, value in headers]
         self._unsent = [{"type": "http.response.start", "status": int(status[:3]), "headers": encoded}]
 

@@ -40,6 +40,7 @@ class CheckDetail(View):
     """A standing check, with its verdict and its history."""
 
     name = "Check"
+    permission_classes = [access.ChangesChecks]
 
     @extend_schema(parameters=[schema.WAIT], responses=CheckSerializer)
     def get(self, request: Request, name: str) -> Response:
@@ -52,7 +53,6 @@ class CheckDetail(View):
         responses={200: CheckSerializer, 201: CheckSerializer},
     )
     def put(self, request: Request, name: str) -> Response:
-        access.require_change_checks(request)
         wait, job_id = reading.read_wait(request), request.query_params.get("job")
         asked = reading.read_check(request._request) if job_id is None else _question_of(job_id)
         created = checks.save(name, asked, access.user_of(request))
@@ -60,7 +60,6 @@ class CheckDetail(View):
 
     @extend_schema(description="Deletes the check. Its runs that have ended stay as jobs.", responses={204: None})
     def delete(self, request: Request, name: str) -> Response:
-        access.require_change_checks(request)
         checks.delete(get_check(name).name)
         return Response(status=204)
 

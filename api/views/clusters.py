@@ -50,6 +50,7 @@ class ClusterDetail(View):
     """A stored cluster: its last snapshot, and any simulated nodes."""
 
     name = "Cluster"
+    permission_classes = [access.ChangesClusters]
 
     @extend_schema(responses=ClusterSerializer)
     def get(self, request: Request, name: str) -> Response:
@@ -61,7 +62,6 @@ class ClusterDetail(View):
         responses={200: ClusterSerializer, 201: ClusterSerializer},
     )
     def put(self, request: Request, name: str) -> Response:
-        access.require_change_clusters(request)
         reading.refuse_query(request)
         snapshot, old = reading.read_snapshot(request._request), clusters.find(name)
         if not snapshot.size and old and Snapshot.objects.filter(pk=old.snapshot_id, size__gt=0).exists():
@@ -71,7 +71,6 @@ class ClusterDetail(View):
 
     @extend_schema(description="Deletes the cluster. Its jobs keep their snapshots.", responses={204: None})
     def delete(self, request: Request, name: str) -> Response:
-        access.require_change_clusters(request)
         reading.refuse_query(request)
         clusters.delete(get_cluster(name).name)
         return Response(status=204)
@@ -80,6 +79,8 @@ class ClusterDetail(View):
 @extend_schema(parameters=[_NAME])
 class ClusterNodes(View):
     """All nodes, real and simulated, with their use."""
+
+    permission_classes = [access.ChangesClusters]
 
     @extend_schema(
         operation_id="clusters_nodes_list",
@@ -97,7 +98,6 @@ class ClusterNodes(View):
         responses={201: ClusterSerializer},
     )
     def post(self, request: Request, name: str) -> Response:
-        access.require_change_clusters(request)
         cluster = get_cluster(name)
         return _shown(request, clusters.add_nodes(cluster.name, reading.read_node_groups(request._request)), 201)
 
@@ -107,7 +107,6 @@ class ClusterNodes(View):
         responses={204: None},
     )
     def delete(self, request: Request, name: str) -> Response:
-        access.require_change_clusters(request)
         reading.refuse_query(request, "group")
         clusters.delete_nodes(get_cluster(name).name, request.query_params.get("group"))
         return Response(status=204)

@@ -75,6 +75,7 @@ class JobDetail(View):
     """A job and, once it has an answer, its report. `placements` and `nodes` have routes of their own."""
 
     name = "Job"
+    permission_classes = [access.ManagesJob]
 
     @extend_schema(parameters=[schema.WAIT], responses=JobSerializer)
     def get(self, request: Request, id: UUID) -> Response:
@@ -84,7 +85,7 @@ class JobDetail(View):
     @extend_schema(description="Deletes the job and its report, stopping it if need be.", responses={204: None})
     def delete(self, request: Request, id: UUID) -> Response:
         job = get_job(id)
-        access.require_manage(request, job)
+        self.check_object_permissions(request, job)
         jobs.delete(job)
         return Response(status=204)
 
@@ -92,10 +93,12 @@ class JobDetail(View):
 class StopJob(View):
     """The route that ends a job without an answer. A job that has already ended stays as it is."""
 
+    permission_classes = [access.ManagesJob]
+
     @extend_schema(request=None, responses=JobSerializer)
     def post(self, request: Request, id: UUID) -> Response:
         job = get_job(id)
-        access.require_manage(request, job)
+        self.check_object_permissions(request, job)
         return Response(JobSerializer(jobs.stop(job, access.user_of(request)), context={"request": request}).data)
 
 

@@ -19,7 +19,7 @@ _MIGRATION_LOCK = 0x6B756265666974  # "kubefit"
 
 def start() -> None:
     """Load the settings and the models, and create the data directory and the secret key if they are missing."""
-    os.environ["DJANGO_SETTINGS_MODULE"] = "simulator.settings"
+    os.environ["DJANGO_SETTINGS_MODULE"] = "api.settings"
     try:
         settings.DATA_DIR.mkdir(mode=0o700, parents=True, exist_ok=True)
         if not os.environ.get("KUBEFIT_SECRET_KEY"):

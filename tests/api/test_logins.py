@@ -9,7 +9,7 @@ from django.contrib.auth.models import User
 from django.db.models import F
 from django.test import Client
 
-from simulator import settings as shipped
+from api import settings as shipped
 from simulator.store.models import FailedLogin
 from tests.support.backends import until
 

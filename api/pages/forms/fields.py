@@ -7,8 +7,7 @@ from typing import Any
 
 import msgspec
 
-from api import reading
-from api.cli import values
+from api import notation, reading
 from api.fields import Style, gates_as_text
 from scheduling.errors import InputError
 from scheduling.text import number
@@ -81,7 +80,7 @@ class Pairs(Field):
     """Keys that have fields of their own."""
 
     def read(self, parts: Parts) -> Any:
-        return values.selector([super().read(parts).rstrip(",")])
+        return notation.selector([super().read(parts).rstrip(",")])
 
     def write(self, value: dict[str, Any]) -> list[str]:
         return [", ".join(f"{key}={text}" for key, text in value.items() if key not in self.besides)]
@@ -91,7 +90,7 @@ class Shares(Field):
     """A field for utilisation by resource, such as `cpu=80%`."""
 
     def read(self, parts: Parts) -> dict[str, float]:
-        return values.utilization([super().read(parts)])
+        return notation.utilization([super().read(parts)])
 
     def write(self, value: dict[str, float]) -> list[str]:
         return [", ".join(f"{resource}={number(share * 100)}%" for resource, share in value.items())]
@@ -101,14 +100,14 @@ class Growth(Field):
     """A field for a factor such as `1.3`, which may be written as `30%`."""
 
     def read(self, parts: Parts) -> float:
-        return values.growth(super().read(parts))
+        return notation.growth(super().read(parts))
 
 
 class Gates(Field):
     """A field for feature gates, each written as `NAME=true` or `NAME=false`."""
 
     def read(self, parts: Parts) -> dict[str, bool]:
-        return values.feature_gates([super().read(parts)])
+        return notation.feature_gates([super().read(parts)])
 
     def write(self, value: dict[str, bool]) -> list[str]:
         return [gates_as_text(value)]
@@ -120,7 +119,7 @@ class Taints(Names):
     def read(self, parts: Parts) -> list[Any]:
         taints = []
         for text in super().read(parts):
-            if not (taint := values.TAINT.fullmatch(text)):
+            if not (taint := notation.TAINT.fullmatch(text)):
                 raise InputError(f'"{text[:60]}" is not KEY=VALUE:EFFECT.')
             taints.append(taint.groupdict(default=""))
         return taints

@@ -1,5 +1,6 @@
 import pytest
 
+from api import notation
 from api.cli import values
 from scheduling.errors import InputError
 
@@ -76,13 +77,13 @@ def test_a_badly_named_workload(target, message):
 
 
 def test_utilization_is_a_share_or_a_percentage():
-    assert values.utilization(["80%", "memory=.5,pods=1"]) == {"cpu": 0.8, "memory": 0.5, "pods": 1}
+    assert notation.utilization(["80%", "memory=.5,pods=1"]) == {"cpu": 0.8, "memory": 0.5, "pods": 1}
 
 
 def test_a_selector_is_never_read_as_its_opposite():
-    assert values.selector(["a==b,c=d"]) == {"a": "b", "c": "d"}
+    assert notation.selector(["a==b,c=d"]) == {"a": "b", "c": "d"}
     with pytest.raises(InputError, match="not !="):
-        values.selector(["a!=b"])
+        notation.selector(["a!=b"])
 
 
 def test_schedulers_are_labelled(tmp_path):
