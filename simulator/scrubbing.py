@@ -34,7 +34,7 @@ from simulator.catalog.digests import LAST_APPLIED, RECORD, applied_of, outline_
 from simulator.catalog.objects import view_of
 from simulator.catalog.remembering import once_for_all_images
 from simulator.catalog.roles import ARGO_TRACKING_ID
-from simulator.kinds import kueue
+from simulator.kinds import kueue, node_pools
 from simulator.manifests import Manifest, stream_file
 from simulator.manifests.hooks import HOOK_ANNOTATIONS, hook_annotations
 from simulator.manifests.spelling import Path, is_from_server, misspelt_paths
@@ -207,6 +207,10 @@ def _overrides(keys: Keys) -> Overrides:
     parameters = _entries(keys.parameters)
     return (
         (Metadata, "annotations", _entries(keys.annotations, keys.annotation_keys)),
+        (node_pools.ClusterConfigMetadata, "annotations", _entries(())),
+        (node_pools.NodeClassSpec, "userData", node_pools.kubelet_settings_in),
+        (node_pools.EksctlNodeGroup, "overrideBootstrapCommand", node_pools.kubelet_settings_in),
+        (node_pools.EksctlNodeGroup, "preBootstrapCommands", node_pools.kubelet_settings_in),
         (volumes.StorageClass, "parameters", parameters),
         (volumes.CSISource, "volumeAttributes", parameters),
     )

@@ -118,6 +118,7 @@ def vertical(
 def prediction(options: Options, max_utilization: tuple[str, ...], **counts: Any) -> Json:
     """
     Each --node-group is a type to choose from, or a pattern of types. With several, the answer is the cheapest mix.
+    With none, it chooses from the cluster's own NodePools and node pools.
 
     \b
     kubefit prediction -f shop.yaml --node-group 'aws:*'

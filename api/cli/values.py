@@ -141,7 +141,7 @@ def schedulers(texts: Iterable[str]) -> Json:
 
 
 def node_groups(text: str) -> list[Any]:
-    """Return the node groups for `NAME,KEY=VALUE,…`, or for a file that holds node groups or one Node."""
+    """Return the node groups for `NAME,KEY=VALUE,…`, or for a file that holds node groups, one Node or pools."""
     if ("=" in text or _INSTANCE_TYPE.search(text)) and not os.path.exists(text):
         return [_node_group(text)]
     if not os.path.exists(text) and (machine := type_named(text)):
@@ -159,7 +159,8 @@ def node_groups(text: str) -> list[Any]:
 
 def _from_template(manifests: list[Json]) -> Json:
     names = (manifest["metadata"].get("name") for manifest in manifests if manifest["kind"] == "Node")
-    return {"name": next(names, "new"), "template": manifests}
+    has_pools = any(manifest["kind"] in ("NodePool", "ClusterConfig") for manifest in manifests)
+    return {"name": next(names, "" if has_pools else "new"), "template": manifests}
 
 
 def _node_group(text: str) -> Json:

@@ -79,7 +79,7 @@ _KINDS = {
     },
     Role.NODE_POOL: {
         "autoscaling.openshift.io": "MachineAutoscaler",
-        "karpenter.sh": "NodePool Provisioner",
+        "karpenter.sh": "Provisioner",
     },
 }
 
@@ -118,7 +118,7 @@ WRAPPERS = {
 
 CLUSTER_SCOPED = frozenset({
     "MutatingWebhookConfiguration", "MutatingAdmissionPolicy", "MutatingPolicy", "ClusterPolicy", "SidecarSet",
-    "Assign", "AssignImage", "AssignMetadata", "ModifySet", "ClusterResourceQuota", "NodePool", "Provisioner", "Tenant",
+    "Assign", "AssignImage", "AssignMetadata", "ModifySet", "ClusterResourceQuota", "Provisioner", "Tenant",
 })  # fmt: skip
 """The kinds here that have no namespace. An unknown kind is taken to have one."""
 

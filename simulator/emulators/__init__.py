@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 
 from simulator.control_plane import Progress
+from simulator.emulators.scale_up import add_scale_up
 from simulator.gc_tuning import rare_collections
 from simulator.report import write_report
 from simulator.schema.questions import QUESTIONS
@@ -41,7 +42,9 @@ class PreparedQuestion:
         context, started = self.question.context, time.perf_counter()
         context.load()
         loaded = time.perf_counter()
-        report = write_report(context, self.question.solve(progress))
+        result = self.question.solve(progress)
+        add_scale_up(context, result, progress)
+        report = write_report(context, result)
         report.timings = Timings(
             round(self.seconds_reading + loaded - started, 4), round(time.perf_counter() - loaded, 4)
         )

@@ -13,6 +13,13 @@ POOL_LABELS = (
     "karpenter.sh/nodepool",
     "alpha.eksctl.io/nodegroup-name",
     *(label for provider in PROVIDERS.values() for label in provider.pool_labels),
+    "karpenter.sh/provisioner-name",
+    "kops.k8s.io/instancegroup",
+    "doks.digitalocean.com/node-pool",
+    "lke.linode.com/pool-id",
+    "k8s.scaleway.com/pool-name",
+    "worker.gardener.cloud/pool",
+    "alibabacloud.com/nodepool-id",
 )
 
 

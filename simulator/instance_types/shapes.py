@@ -1,12 +1,13 @@
 """Works out the capacity and the allocatable resources of a node that EKS, GKE or AKS starts on an instance type."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from scheduling.objects.quantity import CPU, EPHEMERAL_STORAGE, MEMORY, PODS, Amounts
+from scheduling.objects.quantity import CPU, EPHEMERAL_STORAGE, MEMORY, PODS, Amounts, amounts, parse_quantity
 from simulator.instance_types.catalogue import InstanceType
 from simulator.instance_types.providers import AWS, AZURE, GCP
+from simulator.kinds.node_pools import KubeletSettings
 
 _KI, _MI, _GI = 2**10, 2**20, 2**30
 
@@ -18,8 +19,32 @@ _AKS_CPU: Bands = ((1000, 600), (2000, 400), (4000, 200), (math.inf, 100))
 # GKE documents its bands in GiB, but real nodes follow these thousands of MiB.
 _GKE_MEMORY: Bands = ((4000, 2500), (8000, 2000), (16_000, 1000), (128_000, 600), (math.inf, 200))
 _OLD_AKS_MEMORY: Bands = ((4096, 2500), (8192, 2000), (16_384, 1000), (131_072, 600), (math.inf, 200))
+_SIGNALS = {"memory.available": MEMORY, "nodefs.available": EPHEMERAL_STORAGE}
 _GKE_ARM_DISK_LOSS = 64 * _MI
 _EVICTED_DISK_SHARE = 0.10000000149011612  # The kubelet holds its 10% as a 32-bit float.
+
+
+class Kubelet(NamedTuple):
+    """The reservations that a pool sets itself. Each replaces the provider's, resource by resource."""
+
+    kube_reserved: Mapping[str, int] = {}
+    system_reserved: Mapping[str, int] = {}
+    eviction_hard: Mapping[str, str] = {}
+    """By resource, an amount or a percentage."""
+    reserves_by_max_pods: bool = False
+    """Whether memory is reserved for the pod limit, as on Bottlerocket, and not for the network's."""
+
+    @classmethod
+    def of(cls, settings: KubeletSettings, *, reserves_by_max_pods: bool) -> "Kubelet":
+        eviction = {_SIGNALS[signal]: own for signal, own in settings.eviction_hard.items() if signal in _SIGNALS}
+        return cls(amounts(settings.kube_reserved), amounts(settings.system_reserved), eviction, reserves_by_max_pods)
+
+    def threshold(self, resource: str, capacity: int) -> int | None:
+        if (written := self.eviction_hard.get(resource)) is None:
+            return None
+        if not written.endswith("%"):
+            return parse_quantity(written).value
+        return 0 if written == "100%" else math.ceil(capacity * float(written[:-1]) / 100)  # 100% turns it off.
 
 
 class Setup(NamedTuple):
@@ -29,6 +54,7 @@ class Setup(NamedTuple):
     disk_bytes: int | None = None
     old_aks_rule: bool = False
     """Whether memory is reserved as on AKS before 1.29."""
+    kubelet: Kubelet = Kubelet()
 
 
 class Shape(NamedTuple):
@@ -42,24 +68,32 @@ class Shape(NamedTuple):
         return all(self.allocatable[name] > 0 for name in (CPU, MEMORY))
 
 
-def shape_of(machine: InstanceType, setup: Setup) -> Shape:
+def shape_of(machine: InstanceType, setup: Setup, memory: int | None = None) -> Shape:
+    """Return a new node's shape. `memory` is its capacity, where a real node shows that."""
     pods = setup.max_pods or _pod_limit(machine)
     share, fixed_mib = machine.provider.memory_overhead
     disk = setup.disk_bytes or machine.provider.disk_gib * _GI
     file_system = _file_system(machine, disk)
     capacity = {
         CPU: machine.cpu * 1000,
-        MEMORY: math.floor(machine.memory_mib * (1 - share) - fixed_mib) * _MI,
+        MEMORY: memory or math.floor(machine.memory_mib * (1 - share) - fixed_mib) * _MI,
         EPHEMERAL_STORAGE: file_system,
         PODS: pods,
         **_accelerators(machine),
     }
-    held_back = {
+    kubelet, has_old_rule = setup.kubelet, setup.old_aks_rule and machine.provider is AZURE
+    reserved = {
         CPU: _reserved_cpu(machine, pods),
-        MEMORY: _held_memory_mib(machine, pods, setup) * _MI,
-        EPHEMERAL_STORAGE: int(file_system * _EVICTED_DISK_SHARE) + _reserved_disk(machine, disk),
+        MEMORY: _reserved_memory_mib(machine, pods, setup) * _MI,
+        EPHEMERAL_STORAGE: _reserved_disk(machine, disk),
+        **kubelet.kube_reserved,
     }
-    return Shape(capacity, {name: max(0, amount - held_back.get(name, 0)) for name, amount in capacity.items()})
+    evicted = {MEMORY: (750 if has_old_rule else 100) * _MI, EPHEMERAL_STORAGE: int(file_system * _EVICTED_DISK_SHARE)}
+    evicted |= {name: own for name in evicted if (own := kubelet.threshold(name, capacity[name])) is not None}
+    allocatable = dict(capacity)
+    for held_back in (reserved, kubelet.system_reserved, evicted):
+        allocatable |= {name: max(0, allocatable[name] - own) for name, own in held_back.items() if name in capacity}
+    return Shape(capacity, allocatable)
 
 
 def _pod_limit(machine: InstanceType) -> int:
@@ -83,14 +117,13 @@ def _reserved_cpu(machine: InstanceType, pods: int) -> int:
     return for_pods + (1060 if is_shared_e2 else _banded(machine.cpu * 1000, _CPU))
 
 
-def _held_memory_mib(machine: InstanceType, pods: int, setup: Setup) -> int:
-    """Return kube-reserved plus the hard eviction threshold."""
+def _reserved_memory_mib(machine: InstanceType, pods: int, setup: Setup) -> int:
     mib = machine.memory_mib
     if machine.provider is AWS:
-        return 255 + 11 * machine.max_pods + 100  # It goes by the network's limit, whatever maxPods is.
+        return 255 + 11 * (pods if setup.kubelet.reserves_by_max_pods else machine.max_pods)
     if machine.provider is GCP:
-        return (255 if mib <= 1000 else _banded(mib, _GKE_MEMORY)) + 100
-    return _banded(mib, _OLD_AKS_MEMORY) + 750 if setup.old_aks_rule else min(20 * pods + 50, mib // 4) + 100
+        return 255 if mib <= 1000 else _banded(mib, _GKE_MEMORY)
+    return _banded(mib, _OLD_AKS_MEMORY) if setup.old_aks_rule else min(20 * pods + 50, mib // 4)
 
 
 def _file_system(machine: InstanceType, disk: int) -> int:

@@ -12,6 +12,7 @@ from scheduling.objects.node import Node
 from scheduling.objects.pod_spec import PodManifest
 from simulator.kinds import fields
 from simulator.kinds.kueue import KUEUE_KINDS
+from simulator.kinds.node_pools import NODE_POOL_KINDS
 
 TEMPLATE_HASH = "pod-template-hash"
 REVISION_HASH = "controller-revision-hash"
@@ -115,6 +116,7 @@ BUILT_IN_KINDS = (
     KindSpec(autoscalers.ScaledObject, "keda.sh/v1alpha1", "scaledobjects", custom=True),
     *GANG_KINDS,
     *KUEUE_KINDS,
+    *NODE_POOL_KINDS,
     KindSpec(SnapshotInfo, "kubefit.io/v1"),
 )
 

@@ -91,7 +91,7 @@ def _daemon_sets_in_words(agents: Sequence[_Agent], provider: Provider) -> str:
 
 def _daemon_set(agent: _Agent, name: str, provider: Provider) -> Manifest:
     labels = {"k8s-app": name}
-    on_its_nodes = {"matchExpressions": [{"key": provider.pool_labels[0], "operator": "Exists"}]}
+    on_its_nodes = {"matchExpressions": [{"key": provider.csi_zone_label, "operator": "Exists"}]}
     requests = {"cpu": agent.cpu} | ({} if agent.memory == "0" else {"memory": agent.memory})
     spec = {
         "containers": [{"name": agent.name, "image": agent.name, "resources": {"requests": requests}}],

@@ -21,6 +21,8 @@ from simulator.instance_types.providers import Provider
 from simulator.node_groups import LONGEST_NAME, NodeSource, check_fields, group_error
 from simulator.node_groups.instances import Instance, Instances
 from simulator.node_groups.peers import Peers
+from simulator.node_groups.pools import PoolObjects, labelled_pools
+from simulator.node_groups.pools.pool import NODES, Offer, Pool, group_name, usage_of
 from simulator.node_groups.selections import Selections
 from simulator.schema.request import NodeGroup
 
@@ -41,28 +43,51 @@ class NodeGroups:
         self.prices, self.peers = prices, Peers(cluster)
         self._find_selections, self._version = selections, version
         self.sources: dict[str, NodeSource] = {}
+        self.pools: list[Pool] = []
+        """The pools among them. Each stands for several sources, and has limits over them all."""
         self.warnings: list[Notice] = []
         self.arm_types: dict[str, list[InstanceType]] = {}
         """By the name of a group that a pattern stands for, the Arm types that this pattern left out."""
 
     def add(self, groups: Sequence[NodeGroup], *, may_choose: bool) -> list[NodeSource]:
         """Add these groups and return their sources. Only a question that `may_choose` takes patterns and lists."""
-        for group in groups:
-            check_fields(group)
+        of_pools = [PoolObjects.in_template(group, self.peers.cluster) for group in groups]
+        for group, objects in zip(groups, of_pools, strict=True):
+            check_fields(replace(group, name=group.name or "pool") if objects else group)
             _check_types(group, may_choose=may_choose)
         if sum(is_pattern(text) for group in groups for text in group.instance_types) > _MOST_PATTERNS:
             raise LimitExceeded(f"have more than {_MOST_PATTERNS} patterns.", object="request", field="nodeGroups")
         # A type that has a group of its own is not also taken from a pattern.
         taken = {_unnamed(machine, group) for group in groups if _is_single(group) for machine in _types_in(group)}
         added: list[NodeSource] = []
-        for group in groups:
-            if group.instance_type is None:
+        for group, objects in zip(groups, of_pools, strict=True):
+            if objects:
+                added += self._of_template(group, objects, may_choose=may_choose)
+            elif group.instance_type is None:
                 added.append(NodeSource(group, self.peers))
             else:
                 added += self._of_types(group, taken, has_other_groups=len(groups) > 1)
             if len(self.sources) + len(added) > limits.MAX_NODES:
                 raise LimitExceeded(f"stand for more than {limits.MAX_NODES:,} groups.", field="nodeGroups")
         self._set_prices(added)
+        return self._register(added)
+
+    def add_own_pools(self, objects: PoolObjects, *, only_node_pools: bool = False) -> None:
+        """Add the pools that these objects describe, and the others that the cluster's nodes are labelled with."""
+        pools = list(objects.pools(self.peers.real, self._instances, self.prices, self._selections))
+        pools += labelled_pools(self.peers.real, pools)
+        pools = [pool for pool in pools if pool.weight is not None or not only_node_pools]
+        taken = set(self.sources)
+        for pool in pools:
+            pool.sources = list(self._of_pool(pool, pool.name, taken))
+        self._set_prices([source for pool in pools for source in pool.sources])
+        if any(source.price for pool in pools for source in pool.sources):
+            for pool in pools:
+                _drop_unpriced(pool)
+        self.pools += pools
+        self._register([source for pool in pools for source in pool.sources])
+
+    def _register(self, added: list[NodeSource]) -> list[NodeSource]:
         for source in added:
             if self.sources.setdefault(source.group.name, source) is not source:
                 problem = f'two groups have the same name. Give one of them another than "{source.group.name}".'
@@ -77,6 +102,57 @@ class NodeGroups:
     @cached_property
     def _instances(self) -> Instances:
         return Instances(self.peers, self._selections.keys, self._version)
+
+    def _of_template(self, group: NodeGroup, objects: PoolObjects, *, may_choose: bool) -> list[NodeSource]:
+        """Return the sources of the pools in a group's `template`, with the group's own fields laid over them."""
+        selections = self._selections if may_choose else Selections()
+        pools = list(objects.pools(self.peers.real, self._instances, self.prices, selections))
+        taken: set[str] = set()
+        for pool in pools:
+            pool.offers = [offer._replace(group=_overlaid(offer.group, group)) for offer in pool.offers]
+            if group.max is not None:
+                pool.limits[NODES] = min(len(pool.nodes) + group.max, pool.limits.get(NODES, limits.MAX_NODES))
+            name = group.name if len(pools) == 1 else f"{group.name}-{pool.name}".lstrip("-")
+            pool.sources = list(self._of_pool(pool, name or pool.name, taken))
+        sources = [source for pool in pools for source in pool.sources]
+        if not sources:
+            reasons = " ".join(notice.message for pool in pools for notice in pool.notices[-1:])
+            raise group_error(group, f"describes no node that could be added. {reasons}".rstrip(), "template")
+        if len(sources) > 1 and not may_choose:
+            problem = f"allows {len(sources):,} sorts of node, and must allow one here. Ask `prediction` to choose."
+            raise group_error(group, problem, "template")
+        for field, value in (("count", group.count), ("price", group.price)) if len(sources) > 1 else ():
+            if value:
+                raise group_error(group, "would apply to every type of the pool. Give one type a group.", field)
+        for pool in pools:
+            count = int(not may_choose) if group.count is None else group.count
+            if pool.sources and (limit := _exceeded_limit(pool, pool.sources[0], count)):
+                raise group_error(group, f"{count:,} is over {pool.limit_in_words(limit)}.", "count")
+        self.pools += pools
+        return sources
+
+    def _of_pool(self, pool: Pool, prefix: str, taken: set[str]) -> Iterator[NodeSource]:
+        """Yield a source for each of a pool's offers, under a name that is not `taken`."""
+        for offer in pool.offers:
+            parts = (offer.group.name,) if len(pool.offers) > 1 else ()
+            name, number = group_name(prefix, *parts), 1
+            while name in taken:
+                name = f"{group_name(prefix, *parts)[: LONGEST_NAME - 5].rstrip('-.')}-{(number := number + 1)}"
+            if source := self._of_offer(offer, name):
+                taken.add(name)
+                source.price = self.prices.own(prefix, pool.name)
+                yield source
+
+    def _of_offer(self, offer: Offer, name: str) -> NodeSource | None:
+        group, machine, launch = offer
+        if machine is None or launch is None:
+            return NodeSource(replace(group, name=name), self.peers)
+        region, zones = self._instances.place_of(group, machine.provider)
+        group = replace(group, name=name, region=region, zones=zones)
+        instance = self._instances.launched(machine, group, region, launch)
+        if not _has_room(instance, group):
+            return None
+        return NodeSource(replace(group, instance_type=machine.id), self.peers, instance)
 
     def _of_types(self, group: NodeGroup, taken: set[object], *, has_other_groups: bool) -> Iterator[NodeSource]:
         machines, arm_types = self._chosen(group)
@@ -151,7 +227,7 @@ class NodeGroups:
         for source in sources:
             group, instance = source.group, source.instance
             if instance is None:
-                source.price = self.prices.own(group.name)
+                source.price = self.prices.own(group.name) or source.price
             if source.price is None and group.price is not None:
                 source.price = Price(group.price)
             if source.price is None and instance:
@@ -173,7 +249,36 @@ def providers_in(groups: Sequence[NodeGroup]) -> list[Provider]:
     for group in groups:
         with _about(group):
             found += map(provider_of, group.instance_types)
+        found += objects.providers if (objects := PoolObjects.in_template(group, Catalog())) else ()
     return list(dict.fromkeys(found))
+
+
+def _overlaid(offered: NodeGroup, group: NodeGroup) -> NodeGroup:
+    """Return a pool's offer with what the group that holds the pool says itself."""
+    own = {"zones": group.zones, "max_pods": group.max_pods, "nodes_per_switch": group.nodes_per_switch}
+    return replace(
+        offered,
+        labels=offered.labels | group.labels,
+        taints=(*offered.taints, *group.taints),
+        count=group.count,
+        price=group.price,
+        reserved=group.reserved,
+        switch_strategy=group.switch_strategy,
+        **{field: value for field, value in own.items() if value},
+    )
+
+
+def _exceeded_limit(pool: Pool, source: NodeSource, count: int) -> str | None:
+    usage = usage_of([source.node(0)])
+    return next((name for name, left in pool.left.items() if usage[name] * count > left), None)
+
+
+def _drop_unpriced(pool: Pool) -> None:
+    """Leave out the sources without a price, which cannot be compared with the others."""
+    priced = [source for source in pool.sources if source.price]
+    if pool.sources and not priced:
+        pool.note(f"No price is known for {pool.title}, so it is left out. Give one in `prices`.", unmodelled=True)
+    pool.sources = priced
 
 
 @contextmanager

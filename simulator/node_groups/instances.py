@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from scheduling.objects.base import Labels
 from scheduling.objects.node import BETA_ZONE, OS, REGION, ZONE, Node, Taint
@@ -13,19 +14,31 @@ from simulator.instance_types.catalogue import InstanceType
 from simulator.instance_types.labels import karpenter_labels, service_labels, service_taints
 from simulator.instance_types.prices import region_of, type_label
 from simulator.instance_types.providers import AWS, AZURE, Provider, is_spot
-from simulator.instance_types.shapes import Setup, Shape, shape_of
+from simulator.instance_types.shapes import Kubelet, Setup, Shape, shape_of
 from simulator.node_groups.peers import Peers
 from simulator.node_groups.resource_slices import slices_like
 from simulator.node_groups.taints import is_transient
 from simulator.schema.request import NodeGroup
 
 _GPUS = ("nvidia.com/gpu", "amd.com/gpu")
+_OF_THE_KUBELET = (CPU, MEMORY, EPHEMERAL_STORAGE, PODS)
 # What feature discovery finds is the same on every node of a type.
 _OF_THE_HARDWARE = ("nvidia.com/", "amd.com/", "feature.node.kubernetes.io/", "k8s.amazonaws.com/accelerator")
 _OF_A_POOL_OR_TYPE = re.compile(
     r"pool|nodegroup|instance|machine|sku|cpu|gpu|accelerator|ssd|spot|preempt|priority|capacity|provisioning|mode$",
     re.IGNORECASE,
 )
+
+
+class Launch(NamedTuple):
+    """How a NodePool, or a node group of eksctl, starts a node of one type."""
+
+    label: tuple[str, str]
+    """The key and the value of the label that the pool's nodes have."""
+    kubelet: Kubelet
+    max_pods: int | None
+    """The pod limit where the group states none, if it is not the managed service's."""
+    old_aks_rule: bool = False
 
 
 @dataclass(frozen=True)
@@ -75,28 +88,53 @@ class Instances:
         return region, own_zones or (cloud.zones if is_there else ()) or provider.zones_of(region)
 
     def of(self, machine: InstanceType, group: NodeGroup, region: str, *, pool: str, has_other_pools: bool) -> Instance:
-        provider, spot = machine.provider, is_spot(group.labels)
-        cloud, seen = self._cloud(provider), self._seen(machine)
+        spot, seen = is_spot(group.labels), self._seen(machine)
+        labels = self._labels(machine, seen, region, spot=spot) | dict.fromkeys(machine.provider.pool_labels, pool)
+        taints = service_taints(machine, spot=spot, has_other_pools=has_other_pools or bool(self._peers.nodes))
+        return Instance(machine, self._shape(machine, group, seen, self._usual_setup(machine)), labels, taints, seen)
+
+    def launched(self, machine: InstanceType, group: NodeGroup, region: str, launch: Launch) -> Instance:
+        """Return the instance that a pool starts. Its group has the pool's labels and taints."""
+        sibling = self._seen(machine, launch.label)
+        seen = sibling or self._seen(machine)
+        labels = self._labels(machine, seen, region, spot=is_spot(group.labels))
+        labels.pop("eks.amazonaws.com/capacityType", None)  # Only a managed node group sets it.
+        usual = self._usual_setup(machine)
+        setup = Setup(launch.max_pods or usual.max_pods, None, launch.old_aks_rule, launch.kubelet)
+        shape = self._shape(machine, group, seen, setup)
+        kubelet = launch.kubelet
+        has_own_reservations = kubelet.kube_reserved or kubelet.system_reserved or kubelet.eviction_hard
+        if seen and (has_own_reservations or (not sibling and (launch.old_aks_rule or kubelet.reserves_by_max_pods))):
+            # The node shows how much memory the type has, but may have been started with other settings.
+            pods = group.max_pods or (shape.capacity[PODS] if sibling else setup.max_pods)
+            memory = amounts(seen.status.capacity).get(MEMORY)
+            made = shape_of(machine, setup._replace(max_pods=pods, disk_bytes=_bytes(group)), memory)
+            shape = Shape(*(own | _only(new, _OF_THE_KUBELET) for own, new in zip(shape, made, strict=True)))
+        elif seen and not sibling and launch.max_pods and not group.max_pods:
+            shape = Shape(*(own | {PODS: launch.max_pods} for own in shape))
+        return Instance(machine, shape, labels, [], seen)
+
+    def has_seen(self, machine: InstanceType) -> bool:
+        return machine.name.lower() in self._by_type
+
+    def _labels(self, machine: InstanceType, seen: Node | None, region: str, *, spot: bool) -> Labels:
         well_known = karpenter_labels(machine, spot=spot) if self._wanted_keys else {}
-        labels = {
-            **cloud.labels,
+        return {
+            **self._cloud(machine.provider).labels,
             **{key: value for key, value in (seen.labels if seen else {}).items() if key.startswith(_OF_THE_HARDWARE)},
             **{key: value for key, value in well_known.items() if key in self._wanted_keys},
             **service_labels(machine, spot=spot),
-            **dict.fromkeys(provider.pool_labels, pool),
             REGION: region,
         }
-        taints = service_taints(machine, spot=spot, has_other_pools=has_other_pools or bool(self._peers.nodes))
-        return Instance(machine, self._shape(machine, group, seen), labels, taints, seen)
 
     def _cloud(self, provider: Provider) -> "_Cloud":
         if provider not in self._clouds:
             self._clouds[provider] = _Cloud(self._peers, provider)
         return self._clouds[provider]
 
-    def _seen(self, machine: InstanceType) -> Node | None:
-        """Return the cluster's node of this type that has the least room."""
-        nodes = self._by_type.get(machine.name.lower(), ())
+    def _seen(self, machine: InstanceType, label: tuple[str, str] | None = None) -> Node | None:
+        """Return the cluster's node of this type, and with this label, that has the least room."""
+        nodes = [own for own in self._by_type.get(machine.name.lower(), ()) if not label or label in own.labels.items()]
         # GPUs that were attached to a node are no part of its type or its price.
         plain = [
             node
@@ -107,8 +145,10 @@ class Instances:
         started = [node for node in plain if not any(map(is_transient, node.spec.taints))] or plain
         return min(started, key=lambda node: node.allocatable[MEMORY].milli, default=None)
 
-    def _shape(self, machine: InstanceType, group: NodeGroup, seen: Node | None) -> Shape:
-        usual = Setup(self._cloud(machine.provider).max_pods, None, bool(self._version and self._version < (1, 29)))
+    def _usual_setup(self, machine: InstanceType) -> Setup:
+        return Setup(self._cloud(machine.provider).max_pods, None, bool(self._version and self._version < (1, 29)))
+
+    def _shape(self, machine: InstanceType, group: NodeGroup, seen: Node | None, usual: Setup) -> Shape:
         asked = usual._replace(max_pods=group.max_pods or usual.max_pods, disk_bytes=_bytes(group))
         formula = shape_of(machine, asked)
         if seen is None:

@@ -70,6 +70,7 @@ def write_report(context: SimulationContext[Request], result: Result) -> Report:
         what_if=what_if,
         workloads=workloads,
         section=result.section,
+        scale_up=result.scale_up,
         follow_up=result.follow_up,
         trials=result.trials,
         placements=_placements(history.placements),

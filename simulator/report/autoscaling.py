@@ -9,6 +9,8 @@ from scheduling.objects.pod_spec import PodSpec
 from scheduling.text import listed, shown
 from simulator.catalog.custom import CustomObject
 from simulator.catalog.roles import Role
+from simulator.kinds.node_pools import NodePool
+from simulator.simulation.result import Result
 from simulator.snapshot import Snapshot
 
 _KARPENTER_POOLS = {"karpenter.sh/nodepool": "NodePool", "karpenter.sh/provisioner-name": "Provisioner"}
@@ -46,9 +48,10 @@ def scaled_by(scaler: CustomObject) -> list[ObjectRef]:
     ]
 
 
-def node_autoscaler_warnings(snapshot: Snapshot, custom: Iterable[CustomObject]) -> list[Notice]:
+def node_autoscaler_warnings(snapshot: Snapshot, custom: Iterable[CustomObject], result: Result) -> list[Notice]:
     """Return warnings about what might add nodes for the pods that have none."""
     adders = [pool.ref for pool in custom if pool.role is Role.NODE_POOL]
+    adders += [pool.ref for pool in result.plane.cluster.objects.all(NodePool) if pool.spec.replicas is None]
     adders += [
         ObjectRef(kind, "", shown(node.metadata.labels[label]))
         for node in snapshot.nodes.values()
@@ -56,5 +59,8 @@ def node_autoscaler_warnings(snapshot: Snapshot, custom: Iterable[CustomObject])
         if label in node.metadata.labels
     ]
     adders += [ref for ref in snapshot.owners.workloads if "cluster-autoscaler" in ref.name]
-    message = "It may add nodes for the pods that have none, and those are not counted. Ask `prediction` how many."
+    if result.scale_up and result.scale_up.fits:
+        adders = [ref for ref in adders if ref.kind != "NodePool" or ref.name in result.scale_up.pools]
+    message = "It may add nodes for the pods that have none, and those are not counted."
+    message += "" if result.scale_up else " Ask `prediction` how many."
     return [Notice(ref, message) for ref in dict.fromkeys(adders)]

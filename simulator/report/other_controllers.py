@@ -66,7 +66,7 @@ def notices_of_other_controllers(context: SimulationContext[Request], result: Re
     yield from _resize_notices(context, result, samples)
     failures = (workload.failure for workload in result.workloads if workload.first_unplaced)
     if not context.spec.chooses_node_counts and any(failure and failure.nodes_could_help for failure in failures):
-        yield from autoscaling.node_autoscaler_warnings(snapshot, custom)
+        yield from autoscaling.node_autoscaler_warnings(snapshot, custom, result)
 
 
 def _pods_in_snapshot(context: SimulationContext[Request], workload: ObjectRef) -> list[Pod]:

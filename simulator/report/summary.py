@@ -27,6 +27,7 @@ def summarise(result: Result, gaps: Sequence[Notice], allowed: Sequence[Notice],
         headline = apart_from_that(headline)
     if allowed:
         closing.append(f"Not modelled, but allowed: {_subjects(allowed)}.")
+    closing = [result.scale_up.message, *closing] if result.scale_up else closing
     troubles = _troubles(result) if result.troubles is None else result.troubles
     return " ".join([*opening, headline, *troubles, *preemption, *_odds(result), *_assumed(what_if), *closing])
 

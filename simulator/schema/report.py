@@ -392,6 +392,20 @@ class FollowUp(Part):
     """An empty list, where the request has `pods`, which a prediction does not take."""
 
 
+class ScaleUp(Part):
+    """What the cluster's own pools could add for the pods that have no node, or what stops them."""
+
+    fits: bool
+    """Whether every pod would have a node after that."""
+    message: str
+    pools: dict[str, int]
+    """The nodes to add, by pool."""
+    nodes: dict[str, int]
+    """The same nodes, by the node group that a prediction would name."""
+    cost: float | None
+    """An hour, if the nodes have prices."""
+
+
 class Trials(Part):
     """How many seeds were tried, and under how many it fits."""
 
@@ -421,6 +435,7 @@ class Report(Part, kw_only=True):
     workloads: list[WorkloadReport]
     section: Any = UNSET
     """The question's own part, which is written under the question's name."""
+    scale_up: ScaleUp | None = None
     follow_up: FollowUp | None = None
     trials: Trials | None = None
     placements: list[Placement] | UnsetType = UNSET

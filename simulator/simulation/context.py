@@ -25,8 +25,9 @@ from simulator.instance_types.prices import PriceList
 from simulator.node_groups import add_objects, check_node_count, objects_of
 from simulator.node_groups.assumed import assumed_objects
 from simulator.node_groups.expansion import NodeGroups, providers_in
+from simulator.node_groups.pools import PoolObjects, catalog_of_pools
 from simulator.node_groups.selections import Selections
-from simulator.schema.questions import QUESTIONS, ScalingRequest
+from simulator.schema.questions import QUESTIONS, PredictionRequest, ScalingRequest
 from simulator.schema.request import Request, SchedulerChoice
 from simulator.simulation.application import check_pod_count
 from simulator.simulation.release import Release
@@ -41,12 +42,16 @@ R = TypeVar("R", bound=Request, covariant=True)
 class SimulationContext(Generic[R]):
     """A request that has been read and checked, with its cluster, apps, node groups and scheduler."""
 
-    def __init__(self, request: R, base: Snapshot | None) -> None:
+    def __init__(self, request: R, base: Snapshot | None, *, only_node_pools: bool = False) -> None:
+        """With `only_node_pools`, a prediction that has no node groups chooses from Karpenter's pools alone."""
         self.request, self.spec = request, QUESTIONS[request.kind]
         base = base or Snapshot(Catalog())
         self.kinds = kinds = base.kinds.with_requested(request.workload_kinds)
-        snapshot = base.overlaid(request.snapshot)
-        assumed, self._assumptions = assumed_objects(providers_in(request.node_groups), snapshot.catalog, request.apps)
+        self.given_snapshot = snapshot = base.overlaid(request.snapshot)
+        uses_own_pools = isinstance(request, PredictionRequest) and not request.node_groups
+        pools = PoolObjects(snapshot.catalog, catalog_of_pools(request.apps)) if uses_own_pools else None
+        providers = [*dict.fromkeys(pools.providers)] if pools else providers_in(request.node_groups)
+        assumed, self._assumptions = assumed_objects(providers, snapshot.catalog, request.apps)
         snapshot = snapshot.overlaid(assumed).described_by(kinds)
         self.kubernetes, self._version_notices = choose_version(request, snapshot)
         snapshot = snapshot.under(self.kubernetes)
@@ -63,9 +68,12 @@ class SimulationContext(Generic[R]):
         self.snapshot = self.apps.custom.snapshot
         self.prices = PriceList(request.prices, request.currency)
         stated = stated_version(request, snapshot)
-        selections = partial(_selections, self.snapshot, self.apps)
+        may_place_any = any(getattr(request, field, None) for field in ("what_if", "workloads", "survive"))
+        selections = partial(_selections, self.snapshot, self.apps, may_place_any=may_place_any)
         self.node_groups = NodeGroups(self.snapshot.catalog, self.prices, selections, stated.number if stated else None)
         self.node_groups.add(request.node_groups, may_choose=self.spec.chooses_node_counts)
+        if pools:
+            self.node_groups.add_own_pools(pools, only_node_pools=only_node_pools)
         self.groups = self.node_groups.sources
         """The sources of new nodes by name, with one for each type of a pattern."""
         unstated = 0 if self.spec.chooses_node_counts else 1
@@ -89,6 +97,10 @@ class SimulationContext(Generic[R]):
     @cached_property
     def profiles(self) -> Profiles:
         return self._chosen or default_profiles_with(self.wanted_plugins, self.kubernetes)
+
+    @property
+    def pool_notices(self) -> list[Notice]:
+        return [notice for pool in self.node_groups.pools for notice in pool.notices]
 
     def load(self) -> None:
         """Build the cluster now, so that `timings` can tell loading from scheduling."""
@@ -119,6 +131,7 @@ class SimulationContext(Generic[R]):
         notices = [*self.snapshot.notices, *self._assumptions, *self.apps.warnings, *self.node_groups.warnings]
         notices += [notice for notice in (*self._version_notices, *self.apps.what_if.notices) if not notice.unmodelled]
         notices += [notice for source in self.groups.values() for notice in source.warnings]
+        notices += [notice for notice in self.pool_notices if not notice.unmodelled]
         notices += self._warnings_about_new_nodes()
         notices += self._warnings_about_peaks() if self.spec.chooses_node_counts else ()
         if self._chosen is None and profiles is self.profiles:
@@ -145,6 +158,7 @@ class SimulationContext(Generic[R]):
         ]
         unserved = [notice for notice in self.snapshot.plugin_notices(_plugins_of(profiles)) if notice.unmodelled]
         assumed = [notice for notice in (*self._version_notices, *self.apps.what_if.notices) if notice.unmodelled]
+        assumed += [notice for notice in self.pool_notices if notice.unmodelled]
         return [*self.apps.unmodelled, *self.snapshot.unmodelled, *assumed, *plugins, *extenders, *unserved]
 
     def _warnings_about_peaks(self) -> Iterator[Notice]:
@@ -193,13 +207,16 @@ class SimulationContext(Generic[R]):
         return objects
 
 
-def _selections(snapshot: Snapshot, apps: Release) -> Selections:
+def _selections(snapshot: Snapshot, apps: Release, *, may_place_any: bool) -> Selections:
+    """`may_place_any` is for a question that scales or moves the cluster's own workloads."""
     workloads = (own for own in apps.wanted if isinstance(own, Workload) and not isinstance(own, DaemonSet))
     pods = (*apps.wanted, *snapshot.catalog.all(Pod))
     waiting = {pod.template for pod in pods if isinstance(pod, Pod) and not pod.node and not pod.only_node}
     to_place = [*(own.spec.template.spec for own in workloads), *(template.spec for template in waiting)]
     others = (*apps.catalog.all(DaemonSet), *snapshot.owners.workloads.values())
-    return Selections(to_place, (own.spec.template.spec for own in others))
+    running = (own for own in others if may_place_any and not isinstance(own, DaemonSet) and own.spec.replicas != 0)
+    specs = (own.spec.template.spec for own in others)
+    return Selections(to_place, specs, (own.spec.template.spec for own in running))
 
 
 def _plugins_of(profiles: Profiles) -> frozenset[str]:

@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 
 from scheduling.arrays import Mask
+from scheduling.cluster import Cluster
 from scheduling.framework import Cycle
+from scheduling.framework.profile import Profiles
 from scheduling.objects.node import INSTANCE_TYPE, Node
 from scheduling.objects.pod import Pod
 from scheduling.objects.pod_sets import PodSetRef
@@ -18,6 +20,7 @@ from scheduling.plugins.taint_toleration import TaintToleration
 from simulator.control_plane import ControlPlane
 from simulator.control_plane.staying import goes_with_its_node
 from simulator.kinds import traits_of
+from simulator.kinds.node_pools import NodePool
 from simulator.node_groups.peers import is_worker
 from simulator.node_groups.taints import is_transient
 from simulator.schema.report import FollowUp
@@ -34,16 +37,22 @@ def follow_up(request: Request, result: Result, scaled: Iterable[Workload] = ())
 
     `scaled` are the workloads whose counts the question has set.
     """
+    if not (pods := waiting_for_nodes(result)):
+        return None
+    has_pools = any(result.plane.cluster.objects.all(NodePool))
+    groups = None if request.node_groups or has_pools else _groups_for(result.plane, pods[:_MOST_PODS])
+    workloads = [*{str(entry): entry for entry in _entries(scaled)}.values()]
+    return None if groups == [] else FollowUp("prediction", workloads or None, groups)
+
+
+def waiting_for_nodes(result: Result) -> list[Pod]:
+    """Return a pod of each workload that falls short, and that new nodes could help."""
     plane = result.plane
     short = {workload.ref for workload in result.workloads if workload.missing}
     short |= {preemption.victim.workload for preemption in result.stranded}
     waiting = (attempt for ref in sorted(short) for attempt in plane.waiting(ref) if attempt.failure.nodes_could_help)
     pods = {attempt.pod.workload: attempt.pod for attempt in waiting if not goes_with_its_node(attempt.pod)}
-    if not pods or plane.history.refusals:
-        return None
-    groups = None if request.node_groups else _groups_for(plane, [*pods.values()][:_MOST_PODS])
-    workloads = [*{str(entry): entry for entry in _entries(scaled)}.values()]
-    return None if groups == [] else FollowUp("prediction", workloads or None, groups)
+    return [] if plane.history.refusals else [*pods.values()]
 
 
 def _entries(workloads: Iterable[Workload]) -> Iterator[dict[str, Any]]:
@@ -66,7 +75,7 @@ def _groups_for(plane: ControlPlane, pods: list[Pod]) -> list[dict[str, Any]]:
     shape_of = np.array([shapes.setdefault(_shape(node), len(shapes)) for node in nodes], dtype=np.int64)
     models: dict[int, set[str]] = {}
     for pod in pods:
-        usable = _could_take(plane, pod)
+        usable = could_take(plane.cluster, plane.settings.profiles, pod)
         usable = usable & healthy if (usable & healthy).any() else usable
         if not usable.any():
             continue
@@ -87,11 +96,10 @@ def _shape(node: Node) -> object:
     return node.labels.get(INSTANCE_TYPE) or frozenset(node.allocatable.items()), frozenset(node.spec.taints)
 
 
-def _could_take(plane: ControlPlane, pod: Pod) -> Mask:
+def could_take(cluster: Cluster, profiles: Profiles, pod: Pod) -> Mask:
     """Return the nodes whose labels, taints and size would suit a pod if they were empty."""
-    cluster = plane.cluster
     usable = cluster.nodes.everywhere()
-    for plugin, rule in Cycle(cluster, plane.settings.profiles.of(pod), pod, Random(0)).filters:
+    for plugin, rule in Cycle(cluster, profiles.of(pod), pod, Random(0)).filters:
         if plugin.name in _LASTING_RULES:
             usable &= ~rule.rejected
     for resource, amount in pod.template.requests.items():

@@ -21,7 +21,7 @@ from simulator.control_plane.node_loss import stranded_among
 from simulator.controllers.controller import Controller
 from simulator.gangs.gang import GangFailure
 from simulator.schema.questions import ResizedPod
-from simulator.schema.report import Advice, FollowUp, GangReport, ResizeCounts, Rollout, Trials
+from simulator.schema.report import Advice, FollowUp, GangReport, ResizeCounts, Rollout, ScaleUp, Trials
 
 
 @dataclass
@@ -133,6 +133,7 @@ class Result:
     headline_admits_gaps: bool = False
     """Whether the headline itself says that something was left out, so that it can come first."""
     follow_up: FollowUp | None = None
+    scale_up: ScaleUp | None = None
     troubles: list[str] | None = None
     """Set by a question whose summary goes on with something other than the workloads that fall short."""
 

@@ -109,7 +109,7 @@ def _node_groups(title: str, hint: str, example: str, count: Field, *priced: Fie
         Pairs("labels", "Labels", placeholder="e.g. pool=batch", wide=True),
         Taints("taints", "Taints", placeholder="e.g. gpu=true:NoSchedule", wide=True),
         Number("nodesPerSwitch", "Nodes on one access switch", wide=True),
-        Manifests("template", "Template", "One Node with its device objects, in place of CPU and memory."),
+        Manifests("template", "Template", "One Node with its device objects, or a NodePool with its node class."),
     ]
     rows = Rows("nodeGroups", "node group", [*shape, count, *priced], more, "Zones, GPUs, labels, taints and template")
     prices = [
@@ -195,7 +195,8 @@ _SIZES = _workloads(
 )
 _NODE_TYPES = _node_groups(
     "Node types",
-    "With several, the answer is the cheapest mix, or without prices the fewest nodes.",
+    "With several, the answer is the cheapest mix, or without prices the fewest nodes. "
+    "With none, it chooses from the cluster's own NodePools and node pools.",
     "aws:m7*",
     Number("count", "At least", placeholder="0"),
     Number("max", "At most"),

@@ -17,7 +17,9 @@ from simulator.emulators.prediction.evaluate import PlanEvaluator
 from simulator.emulators.prediction.evaluate.estimate import Estimator
 from simulator.emulators.prediction.evaluate.evaluation import PlanEvaluation
 from simulator.emulators.prediction.options import NodeGroupOptions
+from simulator.emulators.prediction.pools import limits_in_words, require_groups
 from simulator.emulators.prediction.search import Search, find_plan
+from simulator.emulators.prediction.weights import Weights
 from simulator.emulators.prediction.wording import Obstacle, plan_in_words
 from simulator.kinds import WORKLOAD_KINDS
 from simulator.node_groups import ACCESS_SWITCH
@@ -28,7 +30,7 @@ from simulator.simulation.conditions import check_conditions
 from simulator.simulation.context import SimulationContext
 from simulator.simulation.costs import Bill
 from simulator.simulation.counts import check_scalable, named_counts
-from simulator.simulation.question import Question
+from simulator.simulation.question import Question, finishing
 from simulator.simulation.result import Result
 from simulator.simulation.targets import Targets
 from simulator.simulation.zones import deal_over_zones
@@ -40,6 +42,7 @@ class Prediction(Question[PredictionRequest]):
     def __init__(self, context: SimulationContext[PredictionRequest]) -> None:
         super().__init__(context)
         request = context.request
+        require_groups(context)
         if request.workloads:
             _scale_out(context)
         may_lose = MayLose(request.may_lose, context.snapshot, (app.ref for app in context.apps.wanted))
@@ -49,19 +52,21 @@ class Prediction(Question[PredictionRequest]):
         _check_conditions(context)
 
     def run(self, seed: int, progress: Progress | None) -> Result:
-        return self._plan(range(seed, seed + 1), progress)
+        return self._plan(self.options, range(seed, seed + 1), progress)
 
     def solve(self, progress: Progress | None) -> Result:
         """Find one plan that holds in all the trials, instead of a plan for each."""
-        return self._plan(self.seeds, progress)
+        return self._plan(self.options, self.seeds, progress)
 
-    def _plan(self, seeds: range, progress: Progress | None) -> Result:
-        context, options, request = self.context, self.options, self.context.request
+    def _plan(self, options: NodeGroupOptions, seeds: range, progress: Progress | None) -> Result:
+        context, request = self.context, self.context.request
         effort = Effort(progress)
         demand = Demand(context, options, self.conditions, effort.tick)
-        bound = Bound(demand, options, effort.tick)
-        evaluator = PlanEvaluator(context, options, demand, seeds, effort)
-        search = Search(options, bound, evaluator)
+        weights = Weights(options, demand)
+        weighted = weights.applied()
+        bound = Bound(demand, weighted, effort.tick)
+        evaluator = PlanEvaluator(context, weighted, demand, seeds, effort)
+        search = Search(weighted, bound, evaluator)
         pods = sum(pod_class.count for pod_class, _ in demand.arrivals)
         effort.typical = pods * (8 if len(options.choices) <= 1 else 20)
         if demand.dry_run.refused or math.isinf(bound.cheapest.value):
@@ -71,7 +76,9 @@ class Prediction(Question[PredictionRequest]):
             find_plan(search, partial(Estimator, demand, bound.totals, request.order), pods, effort)
         section: PredictionSection | None
         if evaluation := search.best:
-            section = _section(evaluation, options, bound)
+            section = _section(
+                evaluation, options, bound if weighted is options else Bound(demand, options, effort.tick)
+            )
             lowest = section.lower_bound.total if section.lower_bound.cost is None else section.lower_bound.cost
             costs = Bill(context, evaluation.result.plane.cluster).costs()
             headline, fitting = plan_in_words(evaluation, options, request, lowest, costs), len(seeds)
@@ -80,13 +87,20 @@ class Prediction(Question[PredictionRequest]):
             assert evaluation is not None
             proven = bool(demand.dry_run.refused) or math.isinf(bound.cheapest.value)
             headline = str(Obstacle(evaluation, options, request, demand.headroom, proven=proven))
+            if options.pool_limits and not demand.dry_run.refused:
+                unlimited = self._plan(options.without_pool_limits(), seeds, finishing(progress))
+                plan = unlimited.section and tuple(unlimited.section.nodes.values())
+                if plan and options.allows(plan):
+                    return unlimited
+                headline = unlimited.headline or headline
+                headline = limits_in_words(options, evaluation.counts, plan, proven) if plan else headline
             fitting = (
                 0
                 if proven or len(seeds) == 1
                 else sum(evaluator.trial(evaluation.counts, seed).holds for seed in seeds)
             )
         result = evaluation.result
-        for notice in (*self._notices, *evaluation.assumptions):
+        for notice in (*self._notices, *weights.notices(), *evaluation.assumptions):
             result.plane.history.warn(notice.about, notice.message)
         for message in demand.headroom.warnings(result.plane.cluster):
             result.plane.history.warn("maxUtilization", message)

@@ -1,10 +1,14 @@
 """Reads the node groups that a prediction may choose from."""
 
+from collections.abc import Iterator, Sequence
+from copy import copy
+
 from scheduling.errors import InputError
 from scheduling.objects.node import Node
 from simulator import limits
-from simulator.emulators.prediction.plans import Counts, PlanSpace
+from simulator.emulators.prediction.plans import Counts, PlanSpace, SharedLimit
 from simulator.node_groups import NodeSource
+from simulator.node_groups.pools.pool import Pool, usage_of
 from simulator.schema.request import Request
 from simulator.simulation.context import SimulationContext
 
@@ -15,9 +19,6 @@ class NodeGroupOptions(PlanSpace):
     def __init__(self, context: SimulationContext[Request]) -> None:
         self.sources = list(context.groups.values())
         groups = [source.group for source in self.sources]
-        if not groups:
-            problem = "is missing. A prediction needs at least one type of node to add."
-            raise InputError(problem, object="request", field="nodeGroups")
         self.priced = any(group.price is not None for group in groups)
         for group in groups:
             # A group whose count is fixed is no choice, so its price decides nothing.
@@ -27,13 +28,36 @@ class NodeGroupOptions(PlanSpace):
                 raise InputError(problem, object=f"node group {group.name}", field="price")
         self.names = [group.name for group in groups]
         self._taken = context.snapshot.nodes
+        position = {name: group for group, name in enumerate(self.names)}
+        self.pools = {pool: [position[own.group.name] for own in pool.sources] for pool in context.node_groups.pools}
+        """The groups of each pool."""
+        self.pool_limits = dict(self._limits_of_pools())
+        """The shared limits, by their pool and the resource."""
         room = limits.MAX_NODES - len(context.snapshot.nodes)
         super().__init__(
             prices=[(group.price or 0.0) if self.priced else 1.0 for group in groups],
             least=tuple(group.count or 0 for group in groups),
             most=tuple(room if group.max is None else min(group.max, room) for group in groups),
             room=room,
+            shared_limits=list(self.pool_limits.values()),
         )
+
+    def _limits_of_pools(self) -> Iterator[tuple[tuple[Pool, str], SharedLimit]]:
+        for pool, groups in self.pools.items():
+            usage = {group: usage_of([node_of(self.sources[group], 0)]) for group in groups if pool.limits}
+            for name, left in pool.left.items():
+                if amounts := {group: own[name] for group, own in usage.items() if own[name]}:
+                    yield (pool, name), SharedLimit(amounts, left)
+
+    def at_prices(self, prices: Sequence[float]) -> "NodeGroupOptions":
+        other = copy(self)
+        PlanSpace.__init__(other, prices, self.least, self.most, self.room, self.shared_limits)
+        return other
+
+    def without_pool_limits(self) -> "NodeGroupOptions":
+        other = copy(self)
+        other.pool_limits, other.shared_limits = {}, ()
+        return other
 
     def by_name(self, counts: Counts) -> dict[str, int]:
         return dict(zip(self.names, counts, strict=True))

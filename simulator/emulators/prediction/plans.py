@@ -1,6 +1,6 @@
 """Defines a plan, and the set of plans that a search may choose from."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from decimal import Decimal
 from itertools import compress
 from operator import le
@@ -24,11 +24,24 @@ class Floor(NamedTuple):
     counts: Counts | None
 
 
+class SharedLimit(NamedTuple):
+    """A limit on several groups together, such as a NodePool's on cpu."""
+
+    usage: Mapping[int, int]
+    """By group, what one of its nodes counts against the limit. It is above zero."""
+    left: int
+
+    def left_after(self, plan: Iterable[tuple[int, int]]) -> int:
+        return self.left - sum(self.usage.get(group, 0) * count for group, count in plan)
+
+
 class PlanSpace:
     """The plans that may be chosen: each group's price, and its least and most counts."""
 
-    def __init__(self, prices: Sequence[float], least: Counts, most: Counts, room: int) -> None:
-        self.prices, self.least, self.most = prices, least, most
+    def __init__(
+        self, prices: Sequence[float], least: Counts, most: Counts, room: int, shared_limits: Sequence[SharedLimit] = ()
+    ) -> None:
+        self.prices, self.least, self.most, self.shared_limits = prices, least, most, shared_limits
         self.room = room
         """The most nodes that may be added in all."""
         self.exact_prices = [Decimal(repr(price)) for price in prices]
@@ -55,16 +68,28 @@ class PlanSpace:
         return self.cost(counts), sum(counts)
 
     def allows(self, counts: Counts) -> bool:
-        return sum(counts) <= self.room and all(map(le, self.least, counts)) and all(map(le, counts, self.most))
+        in_range = all(map(le, self.least, counts)) and all(map(le, counts, self.most))
+        return in_range and sum(counts) <= self.room and self.keeps_shared_limits(self.mix_of(counts))
 
-    def clipped(self, counts: Iterable[int]) -> Counts:
-        """Return the nearest counts that `allows` accepts."""
-        spare, result = self.room - sum(self.least), []
-        for count, least, most in zip(counts, self.least, self.most, strict=True):
-            extra = max(0, min(count - least, most - least, spare))
-            spare -= extra
-            result.append(least + extra)
+    def keeps_shared_limits(self, plan: Mix) -> bool:
+        return all(limit.left_after(plan) >= 0 for limit in self.shared_limits)
+
+    def clipped(self, counts: Iterable[int], start: Counts | None = None) -> Counts:
+        """Return the nearest counts that `allows` accepts. They keep all the nodes of `start`, which it must accept."""
+        start = start or self.least
+        spare, result = self.room - sum(start), list(start)
+        for group, (count, least, most) in enumerate(zip(counts, start, self.most, strict=True)):
+            if (extra := min(count - least, most - least, spare)) > 0:
+                limits = (limit for limit in self.shared_limits if group in limit.usage)
+                extra = min([extra, *(own.left_after(enumerate(result)) // own.usage[group] for own in limits)])
+                spare -= extra
+                result[group] += extra
         return tuple(result)
+
+    def stopped_at(self, counts: Counts) -> set[int]:
+        """Return the groups of which a shared limit allows no more nodes."""
+        left = ((limit, limit.left_after(self.mix_of(counts))) for limit in self.shared_limits)
+        return {group for limit, rest in left for group, amount in limit.usage.items() if amount > rest}
 
     def limited_to(self, groups: Iterable[int]) -> Counts:
         """Return the most counts of a plan that chooses among these groups alone."""

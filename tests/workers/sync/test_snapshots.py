@@ -11,7 +11,8 @@ from simulator.kinds import all_kinds, served_kinds, spec_of
 from simulator.manifests import read_manifests
 from simulator.operators.registry import Kinds
 from tests import kueue_builders as kueue
-from tests.builders import ask
+from tests import pool_builders as pools
+from tests.builders import ask, deployment
 from tests.operator_builders import leader_worker_set, pod_sets, template
 from workers.sync import KubernetesClient, SyncError, take_snapshot
 
@@ -93,6 +94,16 @@ def test_kueues_objects_decide_in_a_synced_cluster(live):
         live.install(kind, "v1beta2", made, clustered=not kind.view.namespaced)
     snapshot = take_snapshot(KubernetesClient(live.kubeconfig()))
     assert [ask("apps", snapshot, [kueue.job("a", pods)])["fits"] for pods in (1, 2)] == [True, False]
+    assert live.secret not in json.dumps(list(snapshot))
+
+
+def test_a_prediction_chooses_from_the_node_pools_of_a_synced_cluster(live):
+    tiny = pools.node_class(kubelet={"maxPods": 12}, userData=live.secret)
+    for made in (pools.node_pool(labels={"team": "a"}), tiny):
+        live.install(spec_of(made["kind"], made["apiVersion"]), "v1", made, clustered=True)
+    snapshot = take_snapshot(KubernetesClient(live.kubeconfig()))
+    [group] = ask("prediction", snapshot, [deployment(nodeSelector={"team": "a"})])["costs"]["groups"]
+    assert (group["instanceType"], group["allocatable"]["pods"]) == ("aws:m5.xlarge", 12)
     assert live.secret not in json.dumps(list(snapshot))
 
 

@@ -54,6 +54,8 @@ class Bound:
             for group, most in self._merged(options.most).items()
         }
         program.require(dict.fromkeys(self._counts.values(), 1), most=options.room)
+        for usage, left in options.shared_limits:
+            program.require({own: usage.get(group, 0) for group, own in self._counts.items()}, most=left)
         self._added: dict[int, int] = {}
         """By sample, the variable for how many nodes it stands for."""
         self._dealt: dict[int, list[int]] = {}

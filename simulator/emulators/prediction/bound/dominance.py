@@ -23,11 +23,14 @@ def dominance(demand: Demand, space: PlanSpace, totals: Sequence[Total]) -> dict
     distinct = {row[existing:].tobytes(): row for row in rows}
     merits = np.array(list(distinct.values()), dtype=np.float64).T
     comparable: dict[Hashable, dict[int, Floats]] = {}
+    too_large = space.stopped_at(space.least)
     for group in space.groups:
         samples = demand.dry_run.sample_positions(group)
         key = group if demand.named[group] else zones[samples.start : samples.stop].tobytes()
-        if space.most[group]:
-            comparable.setdefault(key, {})[group] = merits[samples.start : samples.stop].ravel()
+        thrift = {index: -own.usage[group] for index, own in enumerate(space.shared_limits) if group in own.usage}
+        if space.most[group] and (space.least[group] or group not in too_large):
+            own_merits = np.append(merits[samples.start : samples.stop], [*thrift.values()])
+            comparable.setdefault((key, *thrift), {})[group] = own_merits
     enough = np.minimum(_MARGIN * _nodes_to_supply(demand, totals), space.room)
     members: dict[int, list[int]] = {}
     for own in comparable.values():

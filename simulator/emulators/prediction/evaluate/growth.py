@@ -34,6 +34,7 @@ class Growth:
     def step(self, evaluation: PlanEvaluation, haste: float, within: Counts) -> Counts:
         """Return the nodes to add: `haste` times those that would just hold what is missing, or none if none help."""
         is_open = np.less(evaluation.counts, within)
+        is_open[[*self._options.stopped_at(evaluation.counts)]] = False
         needed: defaultdict[int, Counter[Limit]] = defaultdict(Counter)
         at_least: Counter[int] = Counter()
         for unmet in evaluation.unmet:

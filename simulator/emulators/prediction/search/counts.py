@@ -113,7 +113,7 @@ class Search(Generic[E]):
         return counts
 
     def moved(self, counts: Counts, step: Counts, within: Counts) -> Counts:
-        return self.space.clipped(min(a + b, most) for a, b, most in zip(counts, step, within, strict=True))
+        return self.space.clipped((min(a + b, most) for a, b, most in zip(counts, step, within, strict=True)), counts)
 
     def run(self, counts: Counts) -> E:
         evaluation = self.evaluator.evaluate(counts)

@@ -44,7 +44,7 @@ class Moves:
             money -= added * space.prices[group]
         other = tuple(sorted(entry for entry in counts.items() if entry[1]))
         is_allowed = len(other) <= max(len(plan), _MOST_GROUPS) and sum(counts.values()) <= space.room
-        return other if is_allowed and other != plan else None
+        return other if is_allowed and other != plan and space.keeps_shared_limits(other) else None
 
     def _up_to(self, limit: float) -> int:
         """Draw a number under the limit, from 1 up, with each order of magnitude as likely as the next."""
