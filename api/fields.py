@@ -73,6 +73,8 @@ def _style(shapes: list[inspect.Type]) -> Style:
     match shapes:
         case [inspect.StrType() | inspect.LiteralType() | inspect.CustomType()]:
             return Style.WORD
+        case [inspect.IntType(), inspect.StrType()]:
+            return Style.WORD
         case [inspect.BoolType()]:
             return Style.SWITCH
         case [inspect.IntType() | inspect.FloatType()]:

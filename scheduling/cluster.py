@@ -264,6 +264,11 @@ class Cluster:
         self.version += 1
         return pods
 
+    def restore_node(self, node: int) -> None:
+        """Put a removed node back, with no pods. Unlike `add_nodes`, it keeps the ledgers."""
+        self.present[node] = True
+        self.version += 1
+
     def _inherited(self, kind: type[L], origin: "Cluster") -> L:
         ledger = origin.ledger(kind).fork()
         for node, (before, now) in enumerate(zip_longest(origin.pods_on, self.pods_on, fillvalue=())):

@@ -99,6 +99,7 @@ class NodeTable:
         self._derived: dict[Hashable, Any] = {}
         self._selected: dict[Hashable, Mask] = {}
         self._untainted: NodeTable | None = None
+        self._added_taints: list[tuple[int, Taint]] = []
         self.down: tuple[int, ...] = earlier.down if earlier else ()
         """The nodes on which no pod can start, whatever it tolerates."""
 
@@ -106,20 +107,20 @@ class NodeTable:
         """Return a table in which these nodes have these taints too. The cordon's taint also cordons them."""
         _ = self._label_holders, self.capacity  # Both are worked out once, for all such tables to share.
         cordoned, nodes = self.cordoned, list(self.nodes)
-        added: list[tuple[int, Taint]] = []
+        added = self._added_taints.copy()
         for position in positions:
             spec = nodes[position].spec
             new = [taint for taint in dict.fromkeys(taints) if taint not in spec.taints]
             added += [(position, taint) for taint in new]
             spec = replace(spec, taints=(*spec.taints, *new), unschedulable=spec.unschedulable or CORDON in taints)
             nodes[position] = replace(nodes[position], spec=spec)
-        indexes = [*self._taint_indexes, *filter(None, [TaintIndex(added)])]
+        indexes = [*(self._untainted or self)._taint_indexes, *filter(None, [TaintIndex(added)])]
         if CORDON in taints:
             cordoned = self.nowhere() if cordoned is None else cordoned.copy()
             cordoned[list(positions)] = True
         twin = copy.copy(self)
         twin.nodes, twin._taint_indexes, twin.cordoned = tuple(nodes), indexes, cordoned
-        twin._untainted = self._untainted or self
+        twin._untainted, twin._added_taints = self._untainted or self, added
         twin.down = (*self.down, *positions) if down else self.down
         return twin
 
@@ -248,6 +249,6 @@ class NodeTable:
 
     @cached_property
     def _taint_indexes(self) -> list[TaintIndex]:
-        """An index of the nodes' own taints, and one for each call of `tainted`. None of them is empty."""
+        """An index of the nodes' own taints, and one of those that `tainted` added. Neither is empty."""
         own = TaintIndex((position, taint) for position, node in enumerate(self.nodes) for taint in node.spec.taints)
         return [own] if own else []

@@ -33,6 +33,10 @@ def _gives(*fields: str) -> Callable[[F], F]:
 
 
 _targets = click.argument("targets", nargs=-1, metavar="[KIND/NAME]...")
+_nodes = click.argument("nodes", nargs=-1, metavar="[NODE]...")
+_selector = click.option(
+    "-l", "--selector", metavar="LIST", multiple=True, help="The nodes with these labels, such as pool=old."
+)
 _pod_set = click.option("--pod-set", metavar="NAME", help="Which pod set, if a custom kind has several.")
 
 
@@ -149,8 +153,8 @@ def capacity(options: Options, **size: Any) -> Json:
 
 
 @_gives("nodes", "selector")
-@click.argument("nodes", nargs=-1, metavar="[NODE]...")
-@click.option("-l", "--selector", metavar="LIST", multiple=True, help="The nodes with these labels, such as pool=old.")
+@_nodes
+@_selector
 def drain(options: Options, nodes: tuple[str, ...], selector: tuple[str, ...]) -> Json:
     """
     \b
@@ -160,6 +164,21 @@ def drain(options: Options, nodes: tuple[str, ...], selector: tuple[str, ...]) -
     """
     names = [name.removeprefix("node/") for name in nodes]
     return {"nodes": names, "selector": notation.selector(selector)}
+
+
+@_gives("nodes", "selector")
+@_nodes
+@_selector
+def upgrade(options: Options, nodes: tuple[str, ...], selector: tuple[str, ...]) -> Json:
+    """
+    By default it replaces every worker with a copy. One --node-group gives the new nodes another shape.
+
+    \b
+    kubefit upgrade -l pool=general --context prod
+    kubefit upgrade -l pool=general --max-surge 0 --max-unavailable 10% --context prod
+    kubefit upgrade -l pool=general --node-group aws:m7i.2xlarge --context prod
+    """
+    return drain(options, nodes, selector)
 
 
 @_gives("schedulers")

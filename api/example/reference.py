@@ -40,6 +40,7 @@ _OWN_FIELDS: dict[str, Json] = {
     "prediction": {"nodeGroups": [{"name": "more", "like": NODE_NAME, "price": 0.2}], "apps": [_deployment("api", 20)]},
     "capacity": {"apps": [_deployment("api", 1)]},
     "drain": {"each": "zone", "whatIf": {"growth": 1.5}},
+    "upgrade": {"maxSurge": 1, "maxUnavailable": 0},
     "pending": {"pods": ["default/report"], "snapshot": [*SNAPSHOT, _pod("report")]},
     "compare": {"schedulers": {"now": "default", "packed": "binpack"}, "apps": [_deployment("api", 3)]},
 }

@@ -20,6 +20,7 @@ from simulator.schema.questions import (
     PendingCause,
     PendingSection,
     PredictionSection,
+    UpgradeSection,
     VerticalSection,
 )
 from simulator.schema.report import Report, Utilization
@@ -83,6 +84,16 @@ def _drain(request: HttpRequest, job: Job, drain: DrainSection) -> Json:
     }
 
 
+def _upgrade(request: HttpRequest, job: Job, upgrade: UpgradeSection) -> Json:
+    steps = [*enumerate(upgrade.steps, 1)]
+    return {
+        "last": upgrade.steps[-1],
+        "all_steps": steps,
+        "not_reached": range(upgrade.total_steps - len(steps)),
+        "steps": listing(request, "steps", steps, 20, lambda row: " ".join([*row[1].drain, *row[1].zones])),
+    }
+
+
 def _compare(request: HttpRequest, job: Job, compared: CompareSection) -> Json:
     schedulers = compared.schedulers
     resources = dict.fromkeys(gauge.resource for one in schedulers for gauge in gauges.gauges(one.utilization))
@@ -119,6 +130,7 @@ _PREPARED: dict[type, Callable[[HttpRequest, Job, Any], Json]] = {
     CapacitySection: _capacity,
     VerticalSection: _vertical,
     DrainSection: _drain,
+    UpgradeSection: _upgrade,
     CompareSection: _compare,
     PendingSection: _pending,
 }

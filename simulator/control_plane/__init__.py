@@ -83,6 +83,19 @@ class ControlPlane(Placer):
             if isinstance(pod, Pod):
                 self.server.members.edit(pod.workload)[pod.name] = pod
 
+    def register_absent(self, objects: Sequence[NodeObject]) -> None:
+        """Store nodes that will `join` later, without their pods. Storing each as it joins would be far slower."""
+        known = len(self.cluster.nodes)
+        self.register([item for item in objects if not isinstance(item, Pod)])
+        self.remove_nodes(range(known, len(self.cluster.nodes)))
+
+    def join(self, nodes: Iterable[int], pods: Sequence[Pod]) -> None:
+        """Let absent nodes join, with the pods that come with them."""
+        for node in nodes:
+            self.cluster.restore_node(node)
+        self.register(pods)
+        self.server.departures += 1  # A new node may help a pending pod, as a departure does.
+
     def remove_nodes(self, nodes: Iterable[int]) -> list[Pod]:
         """Delete nodes with their pods, and return those pods."""
         removed = [pod for node in nodes for pod in self.cluster.remove_node(node)]
@@ -94,7 +107,11 @@ class ControlPlane(Placer):
     def close_nodes(self, nodes: Sequence[int], taints: Sequence[Taint], evicted: list[Pod], *, down: bool) -> None:
         """Taint nodes, and delete these pods from them. With `down`, no pod can start there."""
         self.cluster.taint_nodes(nodes, taints, down=down)
-        for pod in evicted:
+        self.evict(evicted)
+
+    def evict(self, pods: Iterable[Pod]) -> None:
+        """Delete pods from nodes that are closed."""
+        for pod in pods:
             self.cluster.remove_pod(pod)
             self.server.forget(changed(pod, node=""))  # As in `remove_nodes`, this is no departure.
 

@@ -1,6 +1,7 @@
 """DaemonSets: one pod on each node that admits it."""
 
 from collections import deque
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -52,7 +53,8 @@ class DaemonSetController(WorkloadController):
     def __init__(self, server: ApiServer, workload: Workload, mode: ReconcileMode, update: Update) -> None:
         super().__init__(server, workload, mode, update)
         cluster = server.cluster
-        suitable = daemon_nodes(sample_pod(workload, cluster.objects).template, cluster.nodes) & cluster.present
+        self._suitable = daemon_nodes(sample_pod(workload, cluster.objects).template, cluster.nodes)
+        suitable = self._suitable & cluster.present
         self._nodes = dict.fromkeys(cluster.nodes.names[node] for node in np.flatnonzero(suitable).tolist())
         self.desired = len(self._nodes)
         if mode is ReconcileMode.ROLL and not self._nodes:
@@ -115,6 +117,11 @@ class DaemonSetController(WorkloadController):
                 self._under_way[node] = pod.name
             created.append(pod)
         return created + self._replace_some()
+
+    def create_on(self, joined: Iterable[int]) -> list[Pod]:
+        """Create its pods for nodes that were absent when the controller was made."""
+        names = (self.server.cluster.nodes.names[node] for node in joined if self._suitable[node])
+        return [*filter(None, map(self._create, names))]
 
     def _delete_misplaced(self) -> None:
         """Delete the pods that it would not make. A NoSchedule taint alone removes only an outdated pod."""

@@ -140,11 +140,23 @@ class NodeSource:
         """Return the group's node at this index, the objects that describe it, and the pods that come with it."""
         while len(self._numbers) <= index:
             self._numbers.append(next(self._free_numbers))
-        number, model = self._numbers[index], self._model
-        name = f"{self.group.name}-{number}"
+        number = self._numbers[index]
+        return self._manifests_of(f"{self.group.name}-{number}", number)
+
+    def objects(self, index: int) -> list[NodeObject]:
+        while len(self._made) <= index:
+            self._made.append(_views_of(self.manifests(len(self._made))))
+        return self._made[index]
+
+    def objects_named(self, name: str, number: int, zone: str | None) -> list[NodeObject]:
+        """Return the objects of one node with this name. It is in this zone, if one is given."""
+        return _views_of(self._manifests_of(name, number, zone))
+
+    def _manifests_of(self, name: str, number: int, zone: str | None = None) -> list[Manifest]:
+        model = self._model
         taints = [taint for taint in model.spec.taints if not is_transient(taint)]
         taints, annotations = (self.instance.taints, {}) if self.instance else (taints, model.metadata.annotations)
-        labels = self._labels(name, number)
+        labels = self._labels(name, number, zone)
         node = {
             "apiVersion": "v1",
             "kind": "Node",
@@ -163,13 +175,6 @@ class NodeSource:
             *slices_for(name, self.slices),
             *copies_on(node, self._pods),
         ]
-
-    def objects(self, index: int) -> list[NodeObject]:
-        while len(self._made) <= index:
-            catalog = Catalog.read(self.manifests(len(self._made)))
-            pods = (replace(pod, workload=_workload_of(pod)) for pod in catalog.all(Pod))
-            self._made.append([*catalog.all(ApiObject), *pods])
-        return self._made[index]
 
     def _complete_from_peers(self) -> None:
         """Add what all of the cluster's nodes have, where the group's own source says nothing."""
@@ -227,10 +232,10 @@ class NodeSource:
             "images": msgspec.to_builtins(list(model.status.images)) if self.group.template is not None else [],
         }
 
-    def _labels(self, name: str, number: int) -> Labels:
+    def _labels(self, name: str, number: int, zone: str | None = None) -> Labels:
         group, model = self.group, self._model
         stated = group.labels.get(ZONE) or group.labels.get(BETA_ZONE) or model.zone
-        zone = group.zones[number % len(group.zones)] if group.zones else stated
+        zone = zone or (group.zones[number % len(group.zones)] if group.zones else stated)
         own = self.instance.labels_in(zone) if self.instance else self._peers.labels_like(model, name, zone)
         own |= {new: own[old] for old, new in OLD_LABELS.items() if old in own and new in (OS, ARCH) and new not in own}
         labels = _DEFAULT_LABELS | self._peers.labels_for(name, zone) | own | group.labels
@@ -256,6 +261,11 @@ def add_objects(cluster: Cluster, objects: Sequence[NodeObject]) -> None:
             cluster.add_pod(item, cluster.nodes.position[item.node])
         elif not isinstance(item, Node):
             cluster.put(item)
+
+
+def _views_of(manifests: list[Manifest]) -> list[NodeObject]:
+    catalog = Catalog.read(manifests)
+    return [*catalog.all(ApiObject), *(replace(pod, workload=_workload_of(pod)) for pod in catalog.all(Pod))]
 
 
 def _as_quantities(resources: Amounts) -> ResourceList:

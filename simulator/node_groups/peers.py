@@ -32,13 +32,13 @@ OLD_LABELS = {
 }
 """The deprecated labels, each with the label whose value it repeats."""
 
-_CONTROL_PLANE = ("node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master")
+CONTROL_PLANE = ("node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master")
 _OF_A_PLACE = re.compile(r"(zone|zone-?id|region|availability-domain)$", re.IGNORECASE)
 _OF_A_NODE = re.compile(r"(node|host|instance)[-_]?(name|id)?$", re.IGNORECASE)
 
 
 def is_worker(node: Node) -> bool:
-    return node.labels.keys().isdisjoint(_CONTROL_PLANE)
+    return node.labels.keys().isdisjoint(CONTROL_PLANE)
 
 
 class Label:

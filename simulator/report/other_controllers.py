@@ -35,7 +35,7 @@ def notices_of_other_controllers(context: SimulationContext[Request], result: Re
     for workload in result.workloads:
         source = applied.get(workload.ref) or snapshot.owners.workloads.get(workload.ref)
         # A pod that only moves has been let in by its queue, its quotas and its namespace already.
-        is_admitted = context.request.kind == "drain" and workload.ref not in context.apps.catalog.entries
+        is_admitted = context.spec.moves_pods and workload.ref not in context.apps.catalog.entries
         is_admitted = is_admitted and not context.apps.what_if.touches(workload.ref)
         settings = _settings_of(workload, source)
         # A suspended Job wants no pods, but its queue will resume it.
@@ -98,7 +98,9 @@ def _resize_notices(
         if stored and not autoscaler.status.recommendation.container_recommendations:
             autoscaler = replace(autoscaler, status=stored.status)
         if autoscaler.status.recommendation.container_recommendations:
-            is_in_doubt = target not in samples or kind == "vertical" or (kind == "drain" and target not in given)
+            is_in_doubt = (
+                target not in samples or kind == "vertical" or (context.spec.moves_pods and target not in given)
+            )
         else:
             is_in_doubt = is_given or target in given
         pod = samples.get(target)

@@ -28,7 +28,7 @@ def summarise(result: Result, gaps: Sequence[Notice], allowed: Sequence[Notice],
     if allowed:
         closing.append(f"Not modelled, but allowed: {_subjects(allowed)}.")
     closing = [result.scale_up.message, *closing] if result.scale_up else closing
-    troubles = _troubles(result) if result.troubles is None else result.troubles
+    troubles = troubles_of(result.workloads) if result.troubles is None else result.troubles
     return " ".join([*opening, headline, *troubles, *preemption, *_odds(result), *_assumed(what_if), *closing])
 
 
@@ -56,8 +56,8 @@ def trouble(workload: WorkloadResult) -> str:
     )
 
 
-def _troubles(result: Result) -> Iterator[str]:
-    short = [*map(most_telling, together(workload for workload in result.workloads if workload.missing))]
+def troubles_of(workloads: Sequence[WorkloadResult]) -> Iterator[str]:
+    short = [*map(most_telling, together(workload for workload in workloads if workload.missing))]
     yield from map(trouble, short[:_MOST_WORKLOADS])
     if len(short) > _MOST_WORKLOADS:
         yield f"{len(short) - _MOST_WORKLOADS:,} more fall short too."

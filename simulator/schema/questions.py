@@ -11,7 +11,7 @@ from typing import Annotated, Any, ClassVar, Literal
 import msgspec
 from msgspec import UNSET, Meta, UnsetType, field
 
-from scheduling.objects.base import Labels
+from scheduling.objects.base import Count, Labels
 from scheduling.objects.pod_spec import Positive
 from scheduling.text import counted, listed
 from simulator.schema.report import GpuFigures, Part, Report, ResizeCounts, Trials, Utilization, Verdict, with_verdicts
@@ -46,6 +46,8 @@ class QuestionSpec:
     """Whether a node group without a `count` is the question's to size. Otherwise it has one node."""
     installs_apps: bool = True
     """Whether the apps are installed, with their hooks. Otherwise they only describe workloads to scale or copy."""
+    moves_pods: bool = False
+    """Whether the pods of the cluster's own workloads are in the result only because they have to move."""
 
     @property
     def section_name(self) -> str:
@@ -207,6 +209,63 @@ class DrainSection(Part):
 
     scenarios: list[Scenario]
     mode: LossMode | None = None
+
+
+class UpgradeRequest(Request, frozen=True):
+    """A request to replace nodes in batches."""
+
+    nodes: tuple[str, ...] = ()
+    selector: Labels | None = None
+    max_surge: Annotated[
+        Count | str,
+        Meta(description="How many new nodes join before a batch is drained: 1 by default, or such as 10%."),
+    ] = 1
+    max_unavailable: Annotated[
+        Count | str, Meta(description="How many more nodes of a batch go before theirs have joined. By default 0.")
+    ] = 0
+    may_lose: MayLoseEntries = ()
+
+
+class UpgradeStep(Part):
+    """One batch: `add` nodes join, those of `drain` are drained and deleted, and `add_after` more join."""
+
+    add: int
+    drain: list[str]
+    moved: int
+    unplaced: int
+    blocked_by: list[str]
+    """The budgets that would never let the drain end."""
+    add_after: int
+    new_nodes: list[str]
+    zones: list[str]
+    rounds: int
+    """How many times pods are evicted. Each round waits for the replacements of the last."""
+    waits_for: list[str] = []
+    """The budgets that only make the drain wait."""
+    budgets: list[BlockingBudget] = []
+    unplaced_pods: list[str] = []
+    lost_pods: list[str] = []
+    waiting_for_removal: list[str] = []
+    """The pods that get a node only once the drained Nodes are deleted."""
+
+    @property
+    def stalls(self) -> bool:
+        return bool(self.unplaced or self.blocked_by)
+
+
+class UpgradeSection(Part):
+    """The steps up to the last, or up to the one that stalls. The two counts are in nodes."""
+
+    steps: list[UpgradeStep]
+    least_surge: int | None
+    """With none unavailable. It is None where no surge helps."""
+    stalls_at: int | None
+    """The step's number, from 1."""
+    total_steps: int
+    total_nodes: int
+    replaced: int
+    max_surge: int
+    max_unavailable: int
 
 
 class CompareRequest(Request, frozen=True):
@@ -388,7 +447,18 @@ _SPECS = (
         runner="simulator.emulators.drain:Drain",
         request=DrainRequest,
         section=DrainSection,
+        moves_pods=True,
         subjects=("nodes", "selector", "each", "apps"),
+    ),
+    QuestionSpec(
+        "upgrade",
+        "Upgrade nodes",
+        "Can these nodes be replaced in batches, as a pool upgrade does?",
+        runner="simulator.emulators.upgrade:Upgrade",
+        request=UpgradeRequest,
+        section=UpgradeSection,
+        moves_pods=True,
+        subjects=(),
     ),
     QuestionSpec(
         "compare",

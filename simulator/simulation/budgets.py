@@ -12,6 +12,7 @@ from scheduling.text import counted
 from simulator.api_server import ApiServer
 from simulator.kinds import traits_of
 from simulator.schema.questions import BlockingBudget
+from simulator.simulation.cautions import has_no_controller
 
 
 class _Health(NamedTuple):
@@ -19,7 +20,12 @@ class _Health(NamedTuple):
 
     spare: int
     """The healthy pods beyond those that must stay. It is negative if there are too few."""
-    lets_unready_go: bool
+    desired: int
+    always_lets_unready_go: bool
+
+    @property
+    def lets_unready_go(self) -> bool:
+        return self.always_lets_unready_go or self.spare > 0 or (self.spare == 0 and self.desired > 0)
 
 
 class Budgets:
@@ -43,22 +49,61 @@ class Budgets:
                 for ref in self._covering(pod):
                     covered[ref].append(pod)
         self._health = {str(budget.ref): _health(budget, covered[str(budget.ref)], changed) for budget in budgets}
+        self._covered = covered
+        self._bare = {pod.key: pod for pods in covered.values() for pod in pods if pod.node and has_no_controller(pod)}
 
-    def blocking(self, evicted: Sequence[Pod], replaced: Collection[Pod]) -> list[BlockingBudget]:
-        """Return the budgets that refuse an eviction. A `replaced` pod gives its disruption back once it runs."""
+    def blocking(
+        self, evicted: Sequence[Pod], replaced: Collection[Pod], now: ApiServer | None = None
+    ) -> list[BlockingBudget]:
+        """Return the budgets that refuse an eviction. A `replaced` pod gives its disruption back once it runs.
+
+        `now` is the cluster at a later time, when pods have gone or been replaced.
+        """
         asked: dict[str, list[Pod]] = {}
         blocks = {}
         for pod in evicted:
-            refs = [] if pod.starting else self._covering(pod)  # No budget is asked about a pod in the phase Pending.
+            refs = self.asked_about(pod)
             for ref in refs:
                 asked.setdefault(ref, []).append(pod)
                 if len(refs) > 1:
                     message = f"{pod.key} is under more than one budget, and the eviction API refuses such a pod."
                     blocks[ref] = BlockingBudget(ref, message, lasting=True)
         for ref, pods in asked.items():
-            if ref not in blocks and (block := _block(ref, self._health[ref], pods, replaced)):
+            if ref not in blocks and (block := _block(ref, self._health_of(ref, now), pods, replaced)):
                 blocks[ref] = block
         return [blocks[ref] for ref in sorted(blocks)]
+
+    def evictable(self, pods: Sequence[Pod], now: ApiServer) -> list[Pod]:
+        """Return those of the pods that the eviction API would let go before any of them is replaced."""
+        health: dict[str, _Health] = {}
+        refused = set()
+        for pod in sorted(pods, key=lambda pod: not pod.unready):
+            match self.asked_about(pod):
+                case [ref]:
+                    own = health[ref] = health.get(ref) or self._health_of(ref, now)
+                    if not (own.lets_unready_go if pod.unready else own.spare > 0):
+                        refused.add(pod)
+                    elif not pod.unready:
+                        health[ref] = own._replace(spare=own.spare - 1)
+                case [_, _, *_]:
+                    refused.add(pod)
+        return [pod for pod in pods if pod not in refused]
+
+    def asked_about(self, pod: Pod) -> list[str]:
+        """Return the budgets that cover a pod, unless it is in the phase Pending or terminating."""
+        return [] if pod.starting or pod.terminating or self._stands_in(pod) else self._covering(pod)
+
+    def _stands_in(self, pod: Pod) -> bool:
+        """Return whether the pod only holds room for an evicted one that nothing would re-create."""
+        return has_no_controller(pod) and self._bare.get(pod.key, pod) is not pod
+
+    def _health_of(self, ref: str, now: ApiServer | None) -> _Health:
+        health, earlier = self._health[ref], self._covered[ref]
+        if now is None:
+            return health
+        pods = (pod for workload in {pod.workload for pod in earlier} for pod in now.pods_of(workload).values())
+        healthy = sum(_is_healthy(pod) and ref in self._covering(pod) and not self._stands_in(pod) for pod in pods)
+        return health._replace(spare=health.spare + healthy - sum(map(_is_healthy, earlier)))
 
     def _covering(self, pod: Pod) -> list[str]:
         template = pod.template
@@ -67,17 +112,20 @@ class Budgets:
         return self._of_template[template]
 
 
+def _is_healthy(pod: Pod) -> bool:
+    return bool(pod.node) and not pod.unready and not pod.terminating
+
+
 def _health(budget: PodDisruptionBudget, pods: list[Pod], changed: Collection[ObjectRef]) -> _Health:
     spec, status = budget.spec, budget.status
     live = [pod for pod in pods if not pod.terminating]
-    healthy, desired = sum(bool(pod.node) and not pod.unready for pod in live), _must_stay(spec, live)
+    healthy, desired = sum(map(_is_healthy, live)), _must_stay(spec, live)
     spare = healthy - desired
     if status.disruptions_allowed is not None and not any(pod.workload in changed for pod in pods):
         healthy = healthy if status.current_healthy is None else status.current_healthy
         desired = desired if status.desired_healthy is None else status.desired_healthy
         spare = status.disruptions_allowed if status.disruptions_allowed > 0 else min(0, healthy - desired)
-    always = spec.unhealthy_pod_eviction_policy == "AlwaysAllow"
-    return _Health(spare, always or spare > 0 or healthy >= desired > 0)
+    return _Health(spare, desired, spec.unhealthy_pod_eviction_policy == "AlwaysAllow")
 
 
 def _must_stay(spec: BudgetSpec, pods: list[Pod]) -> int:

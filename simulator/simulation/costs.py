@@ -31,7 +31,7 @@ class Bill:
         # A group's own `price` may be in any unit, so by itself it is not added to list prices.
         may_be_in_any_unit = any(group.price is not None for group in request.node_groups) and not has_list_prices
         self._is_wanted = is_asked or (context.spec.chooses_node_counts and not may_be_in_any_unit)
-        nodes = enumerate(cluster.nodes.nodes if self._is_wanted else ())
+        nodes = ((at, cluster.nodes[at]) for at in (cluster.node_positions() if self._is_wanted else ()))
         self._new = {at: sources[node.group] for at, node in nodes if node.group in sources and node.name not in old}
         """By position, the source of each added node."""
         self._added = Counter(self._new.values())

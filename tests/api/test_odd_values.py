@@ -15,6 +15,7 @@ SOUND = {
     "prediction": {"apps": deployment("new", cpu="6"), "nodeGroups": [group(count=0, cpu="8")]},
     "capacity": {"apps": deployment("new", cpu="2")},
     "drain": {"nodes": ["n1"]},
+    "upgrade": {"nodes": ["n1"]},
     "compare": {"apps": deployment("new"), "schedulers": {"a": "default"}},
 }
 KIND_OF = {
@@ -22,6 +23,7 @@ KIND_OF = {
     **dict.fromkeys(("maxUtilization", "survive"), "prediction"),
     "limit": "capacity",
     **dict.fromkeys(("nodes", "selector", "each"), "drain"),
+    **dict.fromkeys(("maxSurge", "maxUnavailable"), "upgrade"),
     "schedulers": "compare",
 }
 

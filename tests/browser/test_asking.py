@@ -119,6 +119,22 @@ def test_a_scale_out_with_growth_leads_to_the_nodes_that_it_takes(page):
     expect_verdict(page, "There is a plan", "All 24 pods fit.")
 
 
+def test_an_upgrade_shows_its_steps_and_where_it_stalls(page):
+    page.goto("upgrade/?example")
+    ask(page)
+    expect_verdict(page, "All 6 nodes are replaced in 3 steps")
+    assert table(page, "Steps")[0][:6] == ["1", "1", "large-a and small-a", "zone-a", "1", "2"]
+
+    follow(page, "Edit and ask again")
+    page.get_by_label("By name").fill("small-a, small-b, large-a, large-b")
+    page.get_by_label("Surge").fill("0%")
+    ask(page)
+    expect_verdict(page, "would stall at step 3 of 4")
+    shown = figures(page, "The upgrade")
+    assert (shown["Nodes replaced"], shown["Least surge"]) == ("2", "1")
+    assert table(page, "Steps")[-1][-1] == "No place for search/index-0"
+
+
 def test_pending_pods_are_explained_by_cause_and_lead_to_their_nodes(page):
     page.goto("pending/?example")
     ask(page)

@@ -14,12 +14,15 @@ from simulator.schema.questions import (
     PlanTotals,
     PredictionSection,
     Scenario,
+    UpgradeSection,
+    UpgradeStep,
     VerticalSection,
 )
 from simulator.schema.report import Costs, GroupCost, Part, Report, verdict_of
 
 _MOST_NAMES = 3
 _MOST_CAUSES = 10
+_MOST_STEPS = 10
 
 
 def blocks(report: Report, verbose: bool) -> Iterator[Table | Notes]:
@@ -138,6 +141,31 @@ def _obstacles(scenario: Scenario, most: int | None) -> Iterator[str]:
     yield from (f"{entry.budget}: {entry.message}" for entry in scenario.budgets)
 
 
+def _upgrade(upgrade: UpgradeSection, most: int | None) -> Iterator[Table | Notes]:
+    rows = [_step_row(number, step) for number, step in enumerate(upgrade.steps, 1)]
+    if most and upgrade.stalls_at:
+        rows = rows[-_MOST_STEPS:]
+    title = "Steps" if len(rows) == len(upgrade.steps) else f"The last {len(rows)} steps"
+    headings = [">Step", ">Added", "Drained", "Zone", ">Added after", ">Moved", ">Unplaced", "Budgets"]
+    counts = f"a surge of {upgrade.max_surge:,} and {upgrade.max_unavailable:,} unavailable"
+    yield Table(f"{title}, with {counts}", headings, rows)
+    last = upgrade.steps[-1]
+    lines = [f"No node takes {listed(last.unplaced_pods, most)}."] if last.unplaced_pods else []
+    lines += [f"{entry.budget}: {entry.message}" for entry in last.budgets]
+    yield Notes("In the way", [Note(f"Step {upgrade.stalls_at:,}", lines)] if upgrade.stalls_at else [])
+
+
+def _step_row(number: int, step: UpgradeStep) -> Row:
+    budgets = [
+        f"{words} {listed(name.partition('/')[2] for name in names)}"
+        for words, names in (("blocked by", step.blocked_by), ("waits for", step.waits_for))
+        if names
+    ]
+    figures = (f"{count:,}" for count in (step.add_after, step.moved, step.unplaced))
+    cells = [f"{number:,}", f"{step.add:,}", listed(step.drain), listed(step.zones), *figures, "; ".join(budgets)]
+    return Row(cells, step.stalls)
+
+
 def _compare(comparison: CompareSection, most: int | None) -> Iterator[Table]:
     entries = comparison.schedulers
     resources = [name for name, use in entries[0].utilization.items() if name != "pods" and use.after]
@@ -181,6 +209,7 @@ def _pending(pending: PendingSection, most: int | None) -> Iterator[Table | Note
 _SECTIONS: dict[type, Callable[[Any, int | None], Iterator[Table | Notes]]] = {
     CapacitySection: _capacity,
     VerticalSection: _vertical,
+    UpgradeSection: _upgrade,
     CompareSection: _compare,
     PendingSection: _pending,
 }

@@ -24,6 +24,7 @@ def request(kind: str) -> dict[str, Any]:
         },
         "capacity": {"apps": shop.split("---")[1].lstrip()},
         "drain": {"each": "zone"},
+        "upgrade": {"maxSurge": 1, "maxUnavailable": 1},
         "compare": {"apps": shop.split("---")[1].lstrip(), "schedulers": {"default": "default", "binpack": "binpack"}},
     }
     stored = clusters.find(example.NAME)

@@ -90,7 +90,7 @@ def _workloads(title: str, offered: list[str], fields: list[Field], more: list[F
     )
 
 
-def _node_groups(title: str, hint: str, example: str, count: Field, *priced: Field) -> Section:
+def _node_groups(title: str, hint: str, example: str, count: Field | None = None, *priced: Field) -> Section:
     shape = [
         Field("name", "Name"),
         Names("instanceType", "Instance type", placeholder=f"e.g. {example}"),
@@ -111,7 +111,8 @@ def _node_groups(title: str, hint: str, example: str, count: Field, *priced: Fie
         Number("nodesPerSwitch", "Nodes on one access switch", wide=True),
         Manifests("template", "Template", "One Node with its device objects, or a NodePool with its node class."),
     ]
-    rows = Rows("nodeGroups", "node group", [*shape, count, *priced], more, "Zones, GPUs, labels, taints and template")
+    columns = [*shape, *filter(None, [count]), *priced]
+    rows = Rows("nodeGroups", "node group", columns, more, "Zones, GPUs, labels, taints and template")
     prices = [
         Prices("prices", "Prices", "An instance type or a group, and its price an hour, on each line of a CSV file."),
         Field("currency", "Currency", "List prices are used only with USD.", "USD"),
@@ -232,6 +233,20 @@ _NODES_TO_DRAIN = Section(
     more_title="Deploy apps as well",
     more=_apps(_ANY_MANIFESTS).fields,
 )
+_NODES_TO_REPLACE = Section(
+    "Nodes to replace",
+    [
+        Names("nodes", "By name", placeholder="e.g. node-1, node-2", wide=True),
+        Pairs("selector", "By label", placeholder="e.g. pool=general", wide=True),
+        Field("maxSurge", "Surge", "A count, or such as 10%.", "1"),
+        Field("maxUnavailable", "Unavailable", "A count, or such as 10%.", "0"),
+        _MAY_LOSE,
+    ],
+    hint="By default all workers.",
+    more_title="Deploy apps as well",
+    more=_apps(_ANY_MANIFESTS).fields,
+)
+_NEW_SHAPE = _node_groups("New shape", "Optional, and one at most. By default each node is copied.", "aws:m7i.2xlarge")
 _PENDING_PODS = Section(
     "Pods",
     [Names("pods", "Pods or workloads", "Leave it empty for all.", "e.g. shop/web-0, batch/*", wide=True)],
@@ -265,6 +280,7 @@ _LAYOUTS = {
     ],
     "capacity": [_apps("One pod, or a whole set of apps."), _EXTRA_NODES, _SCHEDULER],
     "drain": [_NODES_TO_DRAIN, _EXTRA_NODES, _SCHEDULER],
+    "upgrade": [_NODES_TO_REPLACE, _NEW_SHAPE, _SCHEDULER],
     "pending": [_PENDING_PODS, _EXTRA_NODES, _SCHEDULER],
     "compare": [_apps(_ANY_MANIFESTS), _SCHEDULERS, _EXTRA_NODES],
 }

@@ -11,7 +11,6 @@ from simulator.control_plane import Progress
 from simulator.control_plane.may_lose import MayLose
 from simulator.control_plane.node_loss import Loss, failure_domains, lose, outage_assumptions, spread_in_words
 from simulator.control_plane.safe_loss import SafeLosses
-from simulator.emulators.drain.replay import Replay
 from simulator.report.summary import apart_from_that
 from simulator.schema.questions import DrainRequest, DrainSection, LocalVolumes, LossMode, Scenario
 from simulator.simulation.advice import advise
@@ -22,6 +21,7 @@ from simulator.simulation.context import SimulationContext
 from simulator.simulation.displaced import displaced_workloads, stuck_pods
 from simulator.simulation.node_choice import chosen_nodes
 from simulator.simulation.question import Question, finishing, part_of
+from simulator.simulation.replay import Replay
 from simulator.simulation.result import Result
 from simulator.simulation.zones import deal_over_zones
 

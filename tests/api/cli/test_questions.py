@@ -47,6 +47,7 @@ def test_the_documented_commands_fit_and_show_their_own_section(kubefit, line):
         "capacity": r"Copies that fit: 9\n.*Insufficient cpu",
         "drain": r"small-a +yes +1 +0",
         "compare": r"default +yes +14.*\n +binpack +yes +14",
+        "upgrade": r"6 +1 +small-c +zone-c +0 +1 +0",
         "pending": r"No pod is waiting for a node",
     }
     result = kubefit(line.removeprefix("kubefit "))
