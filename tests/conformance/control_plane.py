@@ -32,7 +32,7 @@ from contextlib import closing
 from functools import cache
 from pathlib import Path
 
-from api.cli import values
+from api import notation
 from tests.conformance.cases import Json
 
 HOST = "127.0.0.1"
@@ -72,7 +72,7 @@ def scheduler_version() -> str:
 
 
 def feature_gates() -> dict[str, bool]:
-    return values.feature_gates([os.environ.get("KUBE_FEATURE_GATES", "")])
+    return notation.feature_gates([os.environ.get("KUBE_FEATURE_GATES", "")])
 
 
 def version_fields() -> Json:
