@@ -67,6 +67,16 @@ PAGING = [
     OpenApiParameter("limit", {"type": "integer", "minimum": 1, "maximum": 10**9}, description="Rows a page."),
     OpenApiParameter("offset", {"type": "integer", "minimum": 0, "maximum": 10**9}, description="Rows to skip."),
 ]
+PLACEMENT_LIST = [
+    *PAGING,
+    OpenApiParameter("workload", description="Only this workload's pods, as KIND/NAMESPACE/NAME."),
+    OpenApiParameter("pods", description="Only the rows whose pod, workload or node contains this text."),
+]
+NODE_LIST = [
+    *PAGING,
+    OpenApiParameter("group", description="Only this node group's nodes."),
+    OpenApiParameter("nodes", description="Only the nodes whose name, zone, group or state contains this text."),
+]
 
 _SERVICE_FIELDS: list[Any] = [
     ("cluster", Annotated[str | None, msgspec.Meta(description="The name of a stored cluster.")], None),

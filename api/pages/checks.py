@@ -1,9 +1,10 @@
 """Builds the pages of standing checks, and of what differs between two jobs."""
 
-from itertools import pairwise
-from typing import Any
+from collections.abc import Iterator
+from itertools import chain, pairwise
 from uuid import UUID
 
+from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
@@ -11,11 +12,21 @@ from api.pages.home import serialized_page
 from api.pages.listing import Json, listing
 from api.serializers import CheckListingSerializer, CheckSerializer
 from api.views.checks import Checks, get_check
-from api.views.jobs import answered_job, job_to_compare
+from api.views.jobs import answered_job, earlier_run, job_to_compare
+from scheduling.text import listed
 from simulator.manifests.yaml_documents import write_yaml
-from simulator.schema.diff import Diff, Difference
+from simulator.schema.diff import Difference
 from simulator.store import reports
+from simulator.store.models import Job
 from workers.check_runs import runs_of
+
+_MOST_CHOICES = 20
+_MOST_NAMES = 8
+_AMOUNTS = {
+    "after": "requested",
+    "before": "requested, without the question's change",
+    "allocatableBefore": "allocatable, without the question's change",
+}
 
 
 def checks(request: HttpRequest) -> HttpResponse:
@@ -26,27 +37,50 @@ def checks(request: HttpRequest) -> HttpResponse:
 def check(request: HttpRequest, name: str) -> HttpResponse:
     found = get_check(name)
     data, runs = CheckSerializer(found, context={"request": request}).data, list(runs_of(found))
-    pairs = list(pairwise(run for run in runs if run.answered))
-    # The change of verdict is what a reader came for, though later runs may have followed it.
-    changes = [(run, earlier) for run, earlier in pairs if run.verdict != earlier.verdict]
-    context: Json = {"check": data, "jobs": data["history"], "question": write_yaml(data["request"]).decode()}
-    if pairs:
-        run, earlier = (changes or pairs)[0]
-        context |= _compared(request, reports.diff_of(earlier, run)) | {"run": run, "earlier": earlier}
-    return render(
-        request, "pages/check.html", context | {"running": next((run for run in runs if not run.finished), None)}
-    )
+    run_before = dict(pairwise(run for run in runs if run.answered))
+    context: Json = {
+        "check": data,
+        "question": write_yaml(data["request"]).decode(),
+        "runs": [(run, run_before.get(run)) for run in runs],
+        "running": next((run for run in runs if not run.finished), None),
+    }
+    if run_before:
+        # The change of verdict is what a reader came for, though later runs may have followed it.
+        changes = (run for run, earlier in run_before.items() if run.verdict != earlier.verdict)
+        run = next(chain(changes, run_before))
+        context |= _compared(request, run_before[run], run)
+    return render(request, "pages/check.html", context)
 
 
 def diff(request: HttpRequest, id: UUID) -> HttpResponse:
-    job = answered_job(id)
-    found = reports.diff_of(job_to_compare(job, request.GET.get("against", "")), job)
-    return render(request, "pages/diff.html", {"job": job} | _compared(request, found))
+    job, against = answered_job(id), request.GET.get("against", "").strip()
+    choices = list(earlier_jobs(job)[:_MOST_CHOICES])
+    earlier = job_to_compare(job, against) if against else earlier_run(job) or next(iter(choices), None)
+    context = {"job": job, "choices": choices if earlier is None or earlier in choices else [earlier, *choices]}
+    return render(request, "pages/diff.html", context | (_compared(request, earlier, job) if earlier else {}))
 
 
-def _compared(request: HttpRequest, found: Diff) -> dict[str, Any]:
-    return {"diff": found, "differences": listing(request, "differences", found.differences, 25, _searchable)}
+def earlier_jobs(job: Job) -> QuerySet[Job]:
+    """Return the jobs that answered the same kind of question about the same cluster before it, newest first."""
+    alike = Job.objects.filter(kind=job.kind, cluster=job.cluster, parent=None, verdict__isnull=False)
+    return alike.filter(created_at__lt=job.created_at).order_by("-created_at")
 
 
-def _searchable(difference: Difference) -> str:
-    return f"{difference.about} {difference.field}"
+def _compared(request: HttpRequest, before: Job, after: Job) -> Json:
+    rows = [row for difference in reports.diff_of(before, after).differences for row in _rows(difference)]
+    return {"before": before, "after": after, "differences": listing(request, "differences", rows, 25, " ".join)}
+
+
+def _rows(difference: Difference) -> Iterator[tuple[str, ...]]:
+    """Yield what a difference is about, its field and its two values, in the words of the other pages."""
+    about, field = difference.about, difference.field
+    if about == "nodes":
+        if difference.before:
+            yield "Nodes", "gone", listed(difference.before, _MOST_NAMES), ""
+        if difference.after:
+            yield "Nodes", "new", "", listed(difference.after, _MOST_NAMES)
+    elif about == "utilization":
+        resource, _, amount = field.rpartition(".")
+        yield resource, _AMOUNTS.get(amount, amount), *difference.in_words
+    elif about != "verdict":  # Both verdicts stand above the table.
+        yield about, field, *difference.in_words

@@ -4,6 +4,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.urls import reverse
 
+from api import filters
 from api.pages import gauges
 from api.pages.home import recent_jobs
 from api.pages.job_lists import node_table
@@ -11,7 +12,7 @@ from api.pages.listing import listing
 from api.serializers import ClusterSerializer
 from api.views.clusters import get_cluster
 from simulator import inventory
-from workers import clusters
+from workers import cache, clusters
 
 
 def cluster(request: HttpRequest, name: str) -> HttpResponse:
@@ -24,7 +25,7 @@ def cluster(request: HttpRequest, name: str) -> HttpResponse:
         "pages/cluster.html",
         {
             "cluster": data,
-            "objects": sorted(data["objects"].items()),
+            "objects": list(cache.get(stored.snapshot_id).counts.items()),
             "groups": list(data["nodeGroups"].items()),
             "gauges": utilization,
             "map": gauges.node_map(request, found, [gauge.resource for gauge in utilization], _node_url(name)),
@@ -35,9 +36,12 @@ def cluster(request: HttpRequest, name: str) -> HttpResponse:
 
 
 def nodes(request: HttpRequest, name: str) -> HttpResponse:
-    stored = {node["name"]: node for node in inventory.list_nodes(clusters.snapshot_of(get_cluster(name)))}
+    every = inventory.list_nodes(clusters.snapshot_of(get_cluster(name)))
+    stored = {node["name"]: node for node in filters.stored_nodes_of_group(every, request.GET)}
     found = [*map(gauges.summary_of, stored.values())]
-    table = node_table(request, found, gauges.totals(found), _node_url(name), stored)
+    table = node_table(
+        request, found, gauges.totals(found), _node_url(name), lambda node: filters.stored_node_text(stored[node.name])
+    )
     return render(request, "pages/cluster_nodes.html", {"name": name} | table)
 
 

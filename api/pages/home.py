@@ -81,6 +81,8 @@ def _filters(request: HttpRequest) -> Json:
     return {
         "statuses": [(status, status in query.getlist("status")) for status in Status.values],
         "verdicts": [(verdict, verdict in query.getlist("verdict")) for verdict in get_args(Verdict)],
-        "cluster_names": Cluster.objects.values_list("name", flat=True),
+        # A deleted cluster's jobs stay, and can still be what the list is filtered by.
+        "cluster_names": sorted({*Cluster.objects.values_list("name", flat=True), query.get("cluster", "")} - {""}),
+        "other_filters": [(name, value) for name in ("check", "label") for value in query.getlist(name) if value],
         "filtered": any(query.get(name) for name in JobFilter.base_filters),
     }

@@ -8,6 +8,7 @@ from msgspec.structs import asdict
 
 from api import access
 from api.pages import gauges, job_lists
+from api.pages.checks import earlier_jobs
 from api.pages.commands import curl_commands
 from api.pages.explanation import explanation, explanation_url
 from api.pages.listing import Json, listing
@@ -51,6 +52,7 @@ def _report(request: HttpRequest, job: Job, report: Report) -> Json:
     changes = report.what_if.changed if report.what_if else []
     return {
         "report": report,
+        "has_earlier": earlier_jobs(job).exists(),
         "workloads": listing(request, "workloads", workloads, 10, _reference, _workload),
         "troubled": listing(request, "why", troubled, 5, _reference, _workload),
         "assumed": listing(request, "assumed", changes, 10, lambda change: str(change.ref)),

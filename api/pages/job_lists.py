@@ -1,6 +1,6 @@
 """Builds the pages of a report's placements and nodes, and of one node after the job."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from urllib.parse import quote
 from uuid import UUID
 
@@ -10,41 +10,35 @@ from django.shortcuts import render
 from django.urls import reverse
 from msgspec.structs import asdict
 
+from api import filters
 from api.pages import gauges
 from api.pages.listing import Json, Listing, listing
 from api.pages.node import device_groups
 from api.problems import Problem
 from api.views.jobs import answered_job
+from scheduling.plugins.koordinator.numa.summary import MOST_NODES_IN_A_REPORT, PINNED_CPUS
 from simulator.schema.report import NodeSummary, Placement, ReportNode, Utilization
 from simulator.store import reports
 from simulator.store.models import Job
 from workers import clusters
 
 _ROWS = 100
-_MOST_COLUMNS = 5
 
 
 def placements(request: HttpRequest, id: UUID) -> HttpResponse:
-    job, workload = answered_job(id), request.GET.get("workload")
-    stored = reports.placements(job)
-    rows = stored.where("workload", workload) if workload else stored
-    return render(
-        request,
-        "pages/job_placements.html",
-        {"job": job, "workload": workload, "pods": placement_table(request, rows, _ROWS)},
-    )
+    job = answered_job(id)
+    pods = placement_table(request, filters.placements_of_workload(job, request.GET), _ROWS)
+    context = {"job": job, "workload": request.GET.get("workload"), "pods": pods}
+    return render(request, "pages/job_placements.html", context)
 
 
 def nodes(request: HttpRequest, id: UUID) -> HttpResponse:
     job = answered_job(id)
     if name := request.GET.get("node"):
         return _node(request, job, name)
-    utilization = reports.read(job).utilization
-    return render(
-        request,
-        "pages/job_nodes.html",
-        {"job": job} | node_table(request, list(reports.nodes(job, NodeSummary)), utilization, node_url(job)),
-    )
+    found = filters.nodes_of_group(job, request.GET, NodeSummary)
+    table = node_table(request, found, reports.read(job).utilization, node_url(job), filters.node_text)
+    return render(request, "pages/job_nodes.html", {"job": job} | table)
 
 
 def node_url(job: Job) -> str:
@@ -52,36 +46,29 @@ def node_url(job: Job) -> str:
 
 
 def placement_table(request: HttpRequest, rows: Sequence[Placement], size: int) -> Listing:
-    return listing(request, "pods", rows, size, lambda row: f"{row.pod} {row.workload} {row.node}")
+    return listing(request, "pods", rows, size, filters.placement_text)
 
 
 def node_table(
     request: HttpRequest,
-    found: list[NodeSummary],
+    found: Iterable[NodeSummary],
     utilization: dict[str, Utilization],
     url: str,
-    stored: Mapping[str, Json] = {},
+    text: Callable[[NodeSummary], str],
 ) -> Json:
-    """Return a table of nodes, fullest first by `?by=` or by any resource. `stored` has a cluster's nodes by name."""
+    """Return a table of nodes, fullest first by `?by=` or by any resource. `text` is what a search reads."""
     by = request.GET.get("by", "")
     resources = [gauge.resource for gauge in sorted(gauges.gauges(utilization), key=lambda gauge: not gauge.after)]
-    columns = resources[:_MOST_COLUMNS]
-
-    def text(node: NodeSummary) -> str:
-        labels = (f"{key}={value}" for key, value in stored.get(node.name, {}).get("labels", {}).items())
-        return " ".join([node.name, node.zone or "", node.group or "", *labels])
 
     def shown(node: NodeSummary) -> Json:
         use = node.utilization
-        cells = [gauges.Gauge.of(resource, use[resource]) if resource in use else None for resource in columns]
-        return (
-            asdict(node)
-            | stored.get(node.name, {})
-            | {"url": url.replace("{}", quote(node.name, safe="")), "cells": cells}
-        )
+        cells = [gauges.Gauge.of(resource, use[resource]) if resource in use else None for resource in resources]
+        return asdict(node) | {"url": url.replace("{}", quote(node.name, safe="")), "cells": cells}
 
     ordered = sorted(found, key=lambda node: -(gauges.fullness(node, by)[1] or 0))
-    return {"columns": columns, "by": by, "nodes": listing(request, "nodes", ordered, _ROWS, text, shown)}
+    page = listing(request, "nodes", ordered, _ROWS, text, shown)
+    columns = [(resource, page.first_page_with(by=resource)) for resource in resources]
+    return {"columns": columns, "by": by, "group": request.GET.get("group"), "nodes": page}
 
 
 def _node(request: HttpRequest, job: Job, name: str) -> HttpResponse:
@@ -95,6 +82,7 @@ def _node(request: HttpRequest, job: Job, name: str) -> HttpResponse:
         "devices": device_groups(msgspec.to_builtins(node)),
         "gauges": gauges.gauges(node.utilization),
         "pods": placement_table(request, placed, _ROWS),
+        "nodes_with_cells": MOST_NODES_IN_A_REPORT if PINNED_CPUS in node.utilization and not node.numa else None,
         "stored": _is_stored(job, name),
     }
     return render(request, "pages/job_node.html", context)

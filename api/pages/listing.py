@@ -9,6 +9,8 @@ from django.core.paginator import Page, Paginator
 from django.db.models import QuerySet
 from django.http import HttpRequest, QueryDict
 
+from api import filters
+
 Json = dict[str, Any]
 
 
@@ -39,6 +41,14 @@ class Listing:
     def next(self) -> str | None:
         return self._link(self.page.next_page_number()) if self.page.has_next() else None
 
+    def first_page_with(self, **changed: str) -> str:
+        """Return the link to the first page, with some parameters changed."""
+        parameters = self.parameters.copy()
+        for key in (f"{self.name}-page", *changed):
+            parameters.pop(key, None)
+        parameters.update(changed)
+        return f"?{parameters.urlencode()}"
+
     def _link(self, number: int) -> str:
         parameters = self.parameters.copy()
         parameters[f"{self.name}-page"] = str(number)
@@ -55,8 +65,8 @@ def listing(
 ) -> Listing:
     """Return one page of `rows`. `text` gives a row's searchable text. `shown` prepares each visible row."""
     query = request.GET.get(name, "").strip() if text else ""
-    whole, wanted = Paginator(rows, size), query.lower()
-    matching = Paginator([row for row in rows if wanted in text(row).lower()], size) if text and query else whole
+    whole = Paginator(rows, size)
+    matching = Paginator(filters.matching(rows, query, text), size) if text and query else whole
     page = matching.get_page(request.GET.get(f"{name}-page"))
     return Listing(
         name=name,

@@ -5,7 +5,7 @@ from rest_framework.generics import ListAPIView
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from api import access, paging, reading, schema
+from api import access, filters, paging, reading, schema
 from api.example import reference
 from api.problems import Problem
 from api.serializers import ClusterSerializer
@@ -84,11 +84,13 @@ class ClusterNodes(View):
 
     @extend_schema(
         operation_id="clusters_nodes_list",
-        parameters=schema.PAGING,
+        parameters=schema.NODE_LIST,
         responses={200: schema.page(schema.ref("ClusterNode"))},
     )
     def get(self, request: Request, name: str) -> Response:
-        return self.paged(inventory.list_nodes(clusters.snapshot_of(get_cluster(name))), paging.AllAtOnce())
+        query, nodes = request.query_params, inventory.list_nodes(clusters.snapshot_of(get_cluster(name)))
+        nodes = filters.stored_nodes_of_group(nodes, query)
+        return self.paged(filters.matching(nodes, query.get("nodes", ""), filters.stored_node_text), paging.AllAtOnce())
 
     @extend_schema(
         description="Adds a node group, or a list of them.",

@@ -1,12 +1,11 @@
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import Any, get_args
 from uuid import UUID
 
 import django_filters
 import msgspec
 from django.db.models import QuerySet
-from django.http import HttpResponse, HttpResponseBase, StreamingHttpResponse
+from django.http import HttpResponse, HttpResponseBase, QueryDict, StreamingHttpResponse
 from django_filters.rest_framework import DjangoFilterBackend
 from drf_spectacular.utils import OpenApiParameter, extend_schema, extend_schema_view
 from rest_framework.generics import ListAPIView
@@ -14,7 +13,7 @@ from rest_framework.renderers import BaseRenderer
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from api import access, paging, reading, renderers, schema
+from api import access, filters, paging, reading, renderers, schema
 from api.problems import Problem
 from api.serializers import JobListingSerializer, JobSerializer
 from api.views.base import View
@@ -150,15 +149,17 @@ class ReportList(View):
     """A long list of a report, in pages or as one CSV file."""
 
     list_name: str
-    rows: Callable[[Job], Sequence[Any]]
     as_csv: Callable[[Sequence[Any]], str]
+
+    def rows(self, job: Job, query: QueryDict) -> Sequence[Any]:
+        raise NotImplementedError
 
     def get_renderers(self) -> list[BaseRenderer]:
         return [*super().get_renderers(), renderers.CSVRenderer()]
 
     def get(self, request: Request, id: UUID) -> HttpResponseBase:
         job = answered_job(id)
-        rows = self.rows(job)
+        rows = self.rows(job, request.query_params)
         if request.accepted_renderer.format != "csv":
             return self.paged(rows, paging.Offsets())
         return HttpResponse(
@@ -175,20 +176,28 @@ def _rows_of(component: str) -> dict[tuple[int, str], schema.Schema]:
     return {(200, "application/json"): schema.page(schema.ref(component)), (200, "text/csv"): schema.TEXT}
 
 
-@extend_schema_view(get=extend_schema(parameters=schema.PAGING, responses=_rows_of("Placement")))
+@extend_schema_view(get=extend_schema(parameters=schema.PLACEMENT_LIST, responses=_rows_of("Placement")))
 class Placements(ReportList):
     """The node that each pod was placed on, in the order placed. `?format=csv` gives the whole list."""
 
     list_name = "placements"
-    rows, as_csv = staticmethod(reports.placements), staticmethod(renderers.placements_csv)
+    as_csv = staticmethod(renderers.placements_csv)
+
+    def rows(self, job: Job, query: QueryDict) -> Sequence[Any]:
+        rows = filters.placements_of_workload(job, query)
+        return filters.matching(rows, query.get("pods", ""), filters.placement_text)
 
 
-@extend_schema_view(get=extend_schema(parameters=schema.PAGING, responses=_rows_of("ReportNode")))
+@extend_schema_view(get=extend_schema(parameters=schema.NODE_LIST, responses=_rows_of("ReportNode")))
 class JobNodes(ReportList):
     """Each node's use before and after. `?format=csv` gives the whole list."""
 
     list_name = "nodes"
-    rows, as_csv = staticmethod(partial(reports.nodes, row=ReportNode)), staticmethod(renderers.nodes_csv)
+    as_csv = staticmethod(renderers.nodes_csv)
+
+    def rows(self, job: Job, query: QueryDict) -> Sequence[Any]:
+        rows = filters.nodes_of_group(job, query, ReportNode)
+        return filters.matching(rows, query.get("nodes", ""), filters.node_text)
 
 
 class Explanations(View):

@@ -59,7 +59,7 @@ class Diff(Part):
 
 
 def diff(before: Mapping[str, Any], after: Mapping[str, Any]) -> Diff:
-    """Compare two reports, given as plain data. Their `nodes` need only have names."""
+    """Compare two reports, given as plain data. Their `nodes` need only have names and states."""
     before, after = with_verdicts(before), with_verdicts(after)
     old, new = dict(_facts(before)), dict(_facts(after))
     differences = [Difference(*key, old.get(key), new.get(key)) for key in new | old if old.get(key) != new.get(key)]
@@ -73,6 +73,7 @@ def diff(before: Mapping[str, Any], after: Mapping[str, Any]) -> Diff:
 def _facts(report: Mapping[str, Any]) -> Iterator[tuple[tuple[str, str], Any]]:
     """Yield each value that is compared, under what it is about and its field."""
     yield ("verdict", "verdict"), report["verdict"]
+    yield from (((f"Node/{node['name']}", "state"), node.get("state")) for node in report.get("nodes", ()))
     for workload in report["workloads"]:
         about = "/".join(filter(None, (workload["kind"], workload["namespace"], workload["name"])))
         own = {field: workload.get(field) for field in _WORKLOAD_FIELDS}

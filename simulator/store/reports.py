@@ -93,7 +93,9 @@ def nodes(job: Job, row: type[T]) -> Rows[T]:
 
 def diff_of(before: Job, after: Job) -> Diff:
     def compared(job: Job) -> dict[str, Any]:
-        return (body(job) or {}) | {"nodes": [{"name": node.name} for node in nodes(job, NodeSummary)]}
+        return (body(job) or {}) | {
+            "nodes": [{"name": one.name, "state": one.state} for one in nodes(job, NodeSummary)]
+        }
 
     return diff(compared(before), compared(after))
 

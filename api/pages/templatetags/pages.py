@@ -99,10 +99,16 @@ def pairs(mapping: dict[str, Any] | None) -> list[tuple[str, Any]]:
 
 
 @register.filter
-def ago(moment: datetime | str) -> str:
-    when = datetime.fromisoformat(moment) if isinstance(moment, str) else moment
+def ago(time: datetime | str) -> str:
+    when = datetime.fromisoformat(time) if isinstance(time, str) else time
     said = "just now" if (now() - when).total_seconds() < 60 else f"{timesince(when, depth=1)} ago"
-    return format_html('<time datetime="{}" title="{}">{}</time>', when.isoformat(), f"{when:%F %T} UTC", said)
+    return format_html('<time datetime="{}" title="{}">{}</time>', when.isoformat(), moment(when), said)
+
+
+@register.filter
+def moment(when: datetime) -> str:
+    """Return a time to the second, for events that may be too close together for `ago` to tell apart."""
+    return f"{when:%F %T} UTC"
 
 
 @register.filter

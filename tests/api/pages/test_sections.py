@@ -1,10 +1,13 @@
 """The parts of a page that only some reports have."""
 
 import html
+from dataclasses import replace
 from pathlib import Path
 
 from django.utils.html import strip_tags
 
+from api.pages.home import questions_by_goal
+from simulator.schema.questions import QUESTIONS
 from tests import kueue_builders as kueue
 from tests.browser.machines import koordinator_node, trainer
 from tests.builders import deployment, manifest, node, pod, pod_spec, running
@@ -121,3 +124,38 @@ def test_a_custom_kind_shows_each_pod_set(api):
     )
     assert "leader, 2 of 2:" in page
     assert "worker, 3 of 4:" in page
+
+
+def test_a_report_keeps_the_numa_cells_of_the_nodes_that_got_pods_first(api):
+    snapshot = [each for index in range(101) for each in koordinator_node(f"n{index}")]
+    apps = trainer()
+    apps["spec"]["template"]["spec"]["nodeSelector"] = {"kubernetes.io/hostname": "n100"}
+    url = api.ask("apps/", {"snapshot": snapshot, "apps": apps})["url"]
+    assert [row["name"] for row in api.get(f"{url}nodes/").json()["results"] if "numa" not in row] == ["n99"]
+    assert "This report does not have the node's NUMA cells." in words(api, f"{url}nodes/?node=n99")
+
+
+def test_the_job_list_shows_and_keeps_every_filter(api):
+    page = api.get("jobs/?label=team%3Dshop&check=nightly&cluster=deleted", Accept="text/html").text
+    for kept in ('name="label" value="team=shop" checked', 'name="check" value="nightly" checked', "selected>deleted<"):
+        assert kept in page
+
+
+def test_a_question_that_no_goal_names_is_still_on_the_home_page():
+    new = replace(QUESTIONS["apps"], name="new")
+    assert questions_by_goal([*QUESTIONS.values(), new])["Other questions"] == [new]
+
+
+def test_a_node_has_its_gravest_state(api):
+    def tainted(name, *keys, effect="NoSchedule", **spec):
+        return node(name, taints=[{"key": f"node.kubernetes.io/{key}", "effect": effect} for key in keys], **spec)
+
+    snapshot = [
+        tainted("a", "disk-pressure"),
+        tainted("b", "unschedulable"),
+        tainted("c", "not-ready", unschedulable=True),
+        tainted("d", "not-ready", "unreachable", effect="NoExecute"),
+    ]
+    url = api.ask("apps/", {"snapshot": snapshot, "apps": pod()})["url"]
+    states = [line.rpartition(",")[2] for line in api.get(f"{url}nodes/?format=csv").text.splitlines()]
+    assert states == ["state", "", "cordoned", "notReady", "unreachable"]
