@@ -39,7 +39,8 @@ def add_scale_up(context: SimulationContext[Request], result: Result, progress: 
     is_karpenter = only_node_pools or (not objects.providers and all(key == NODE_POOL for key, _ in labelled))
     try:
         asked = SimulationContext(request, context.given_snapshot, only_node_pools=only_node_pools)
-        planned = resolve_name(asked.spec.runner)(asked).solve(finishing(progress)) if asked.groups else None
+        prediction = resolve_name(asked.spec.runner)
+        planned = prediction(asked).solve_without_advice(finishing(progress)) if asked.groups else None
     except InputError as error:  # The question that was asked has its answer all the same.
         result.plane.history.warn("scaleUp", f"What the cluster's pools could add is not known. {error}")
         return

@@ -10,6 +10,7 @@ from functools import partial
 from scheduling.errors import InputError
 from simulator.control_plane import Progress
 from simulator.control_plane.may_lose import MayLose
+from simulator.emulators.prediction.advice import PlanAdviser, higher_max_in_words
 from simulator.emulators.prediction.bound import Bound
 from simulator.emulators.prediction.bound.demand import Conditions, Demand
 from simulator.emulators.prediction.effort import Effort
@@ -56,9 +57,14 @@ class Prediction(Question[PredictionRequest]):
 
     def solve(self, progress: Progress | None) -> Result:
         """Find one plan that holds in all the trials, instead of a plan for each."""
+        return self._plan(self.options, self.seeds, progress, with_advice=True)
+
+    def solve_without_advice(self, progress: Progress | None) -> Result:
         return self._plan(self.options, self.seeds, progress)
 
-    def _plan(self, options: NodeGroupOptions, seeds: range, progress: Progress | None) -> Result:
+    def _plan(
+        self, options: NodeGroupOptions, seeds: range, progress: Progress | None, *, with_advice: bool = False
+    ) -> Result:
         context, request = self.context, self.context.request
         effort = Effort(progress)
         demand = Demand(context, options, self.conditions, effort.tick)
@@ -94,6 +100,9 @@ class Prediction(Question[PredictionRequest]):
                     return unlimited
                 headline = unlimited.headline or headline
                 headline = limits_in_words(options, evaluation.counts, plan, proven) if plan else headline
+            if with_advice:
+                headline += self._higher_max(evaluation, seeds, finishing(progress))
+                PlanAdviser(context, options, demand).advise(evaluation.result, evaluation.counts, finishing(progress))
             fitting = (
                 0
                 if proven or len(seeds) == 1
@@ -110,6 +119,15 @@ class Prediction(Question[PredictionRequest]):
             result.trials = Trials(len(seeds), fitting)
         effort.finish()
         return result
+
+    def _higher_max(self, nearest: PlanEvaluation, seeds: range, progress: Progress | None) -> str:
+        """Return a sentence for the summary if there is a plan with no `max`, and a group has reached its own."""
+        options = self.options
+        if not any(nearest.counts[group] == options.most[group] < options.room for group in options.choices):
+            return ""
+        section = self._plan(options.without_max(set(options.choices)), seeds, progress).section
+        plan = section and tuple(section.nodes.values())
+        return f" {higher_max_in_words(options, plan)}" if plan and not options.allows(plan) else ""
 
 
 def _section(evaluation: PlanEvaluation, options: NodeGroupOptions, bound: Bound) -> PredictionSection:

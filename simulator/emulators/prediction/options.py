@@ -1,6 +1,6 @@
 """Reads the node groups that a prediction may choose from."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from copy import copy
 
 from scheduling.errors import InputError
@@ -57,6 +57,11 @@ class NodeGroupOptions(PlanSpace):
     def without_pool_limits(self) -> "NodeGroupOptions":
         other = copy(self)
         other.pool_limits, other.shared_limits = {}, ()
+        return other
+
+    def without_max(self, groups: Collection[int]) -> "NodeGroupOptions":
+        other, most = copy(self), tuple(self.room if group in groups else self.most[group] for group in self.groups)
+        PlanSpace.__init__(other, self.prices, self.least, most, self.room, self.shared_limits)
         return other
 
     def by_name(self, counts: Counts) -> dict[str, int]:

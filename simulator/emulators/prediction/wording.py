@@ -103,8 +103,8 @@ class Obstacle:
         return f"{self._no_number}: {self._when}{where}{unmet.name} {_brief(unmet.failure)}. {details}".rstrip()
 
     def _takers(self, unmet: Unmet) -> list[int]:
-        pod = unmet.placeable
-        return [group for group in self._options.groups if pod and self._evaluation.spares.opening(pod, group)]
+        pod, spares = unmet.placeable, self._evaluation.spares
+        return sorted(group for group in spares.groups_for(pod) if spares.opening(pod, group)) if pod else []
 
     def _lead(self, groups: list[int]) -> str:
         """Return the start of the message for the case that more nodes of these groups would help."""
@@ -120,17 +120,20 @@ class Obstacle:
         options = self._options
         by_detail: dict[str, list[str]] = {}
         briefs = []
-        for group in options.groups:
+        # Of a catalogue, the groups with the most room for the pod speak for the rest.
+        groups = self._evaluation.spares.roomiest(pod)[:_MOST_GROUPS] if options.is_catalogue else options.groups
+        for group in groups:
             causes = self._evaluation.spares.refusal(pod, group) if options.most[group] else ()
             briefs += [cause.brief for cause in causes]
             otherwise = "They would all be in that zone." if options.most[group] else "Its max is 0."
             by_detail.setdefault(_detail(causes) or otherwise, []).append(options.names[group])
         victim = "" if pod.key == unmet.name else f"{unmet.name} is preempted, and "
         plane = self._evaluation.result.plane
-        doubts = dict.fromkeys(doubt for source in options.sources for doubt in doubts_about(pod, source, plane))
+        doubts = dict.fromkeys(doubt for group in groups for doubt in doubts_about(pod, options.sources[group], plane))
         lead = f"{self._no_plan} for the node groups as they are given" if doubts else self._no_number
         words = [f"{lead}: {self._when}{victim}{pod.key} {briefs[0] if briefs else _brief(unmet.failure)}."]
-        words += [f"On new nodes of {listed(names)}: {detail}" for detail, names in by_detail.items()]
+        which = f", among the roomiest of {len(options.groups):,} groups" if options.is_catalogue else ""
+        words += [f"On new nodes of {listed(names)}{which}: {detail}" for detail, names in by_detail.items()]
         return " ".join([*words[: 1 + _MOST_GROUPS], *list(doubts)[:_MOST_GROUPS]])
 
     def _overuse(self) -> str:

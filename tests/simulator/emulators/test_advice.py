@@ -172,11 +172,6 @@ def test_work_is_bounded(monkeypatch):
     assert (advice(report), warned(report, "web", "too large to try")) == ([], True)
 
 
-def test_a_prediction_asks_for_none():
-    groups = [{"name": "small", "resources": {"cpu": 2, "memory": "4Gi"}}]
-    assert advice(ask("prediction", [], pod(cpu=8), nodeGroups=groups)) is None
-
-
 @pytest.fixture(params=["the whole question", "the workload alone"])
 def either_way(request, monkeypatch):
     if request.param == "the workload alone":

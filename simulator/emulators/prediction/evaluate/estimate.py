@@ -38,6 +38,7 @@ _NODES_SCANNED = 32
 
 _WORK_FOR_A_POD = 110_000
 _LEAST_WORK = 130_000_000
+_USUAL_PACKINGS = 8000
 
 
 class Estimator:
@@ -81,7 +82,7 @@ class Estimator:
         self._pods = sum(pod_class.count for pod_class in classes)
         # Unless the largest pods come first, ties matter more, and it takes more draws to tell two plans apart.
         self.budget = max(_LEAST_WORK, _WORK_FOR_A_POD * self._pods) * (1 if order == "largest-first" else 2)
-        kernels.expect(self.budget, 1)
+        kernels.expect(self._pods, _USUAL_PACKINGS)
 
     def shortfall(self, plan: Mix) -> float:
         """Return a quick floor under the overload, from the plan's room in total."""

@@ -65,7 +65,11 @@ class Spares:
         options, demand = self._options, self._demand
         if not options.is_catalogue:
             return options.groups if among is None else among
-        return worth_trying(pod, roomiest_first(pod, demand, options) if among is None else among, demand, options)
+        return worth_trying(pod, self.roomiest(pod) if among is None else among, demand, options)
+
+    def roomiest(self, pod: Pod) -> list[int]:
+        """Return the groups that may add nodes, those with room for the most such pods first."""
+        return roomiest_first(pod, self._demand, self._options)
 
     def any_takes(self, pod: Pod) -> bool:
         return any(self.opening(pod, group) for group in self.groups_for(pod))

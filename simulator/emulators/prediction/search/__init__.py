@@ -39,7 +39,7 @@ def find_plan(search: Search[E], estimator: Callable[[], Estimator], pods: int, 
         # The bound's own plan often holds for a few pods, and then there is nothing to estimate.
         is_settled = pods < _FEW_PODS and search.holds(start) and space.cost(start) <= floor.value
         if not is_settled:
-            start, is_settled = _follow_estimates(search, estimator(), shortlist, start, effort)
+            start, is_settled = _follow_estimates(search, estimator(), shortlist, start, pods, effort)
     if not is_settled:
         _follow_runs(search, start, favourites, effort)
     search.confirm()
@@ -50,12 +50,12 @@ def find_plan(search: Search[E], estimator: Callable[[], Estimator], pods: int, 
 
 
 def _follow_estimates(
-    search: Search[E], estimator: Estimator, shortlist: Shortlist, start: Counts, effort: Effort
+    search: Search[E], estimator: Estimator, shortlist: Shortlist, start: Counts, pods: int, effort: Effort
 ) -> tuple[Counts, bool]:
     """Schedule the plans that are estimated to hold. Return the last one, and whether the estimates were borne out."""
     space = search.space
     annealing = Annealing(space, estimator, shortlist, effort.tick)
-    plan = space.counts_of(annealing.run(space.mix_of(start), search.bound.cheapest.value))
+    plan = space.counts_of(annealing.run(space.mix_of(start), search.bound.cheapest.value, pods))
     for plan in map(space.counts_of, islice(annealing.candidates(), _MOST_CANDIDATES)):
         if search.holds(plan):
             trimmed = search.trim(plan)

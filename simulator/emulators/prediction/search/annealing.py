@@ -25,6 +25,9 @@ _HEAT = 0.004
 """The rise in cost, as a part of it, that a chain readily accepts at first."""
 _FIRST_DRAWS, _LAST_DRAWS = 2, 5
 _MOVES_IN_A_DRAW = 12
+_MOVES_FOR_A_GROUP, _MOVES_FOR_A_POD = 4000, 800
+"""With few groups or few pods there are few plans worth trying, and this many moves reach them all."""
+_MOST_MOVES = 80_000
 _STEPS_TO_FIRST_PACKING = 8
 
 # Overload costs more than the nodes that would cure it, and spare room earns less, so the best plans have neither.
@@ -61,18 +64,21 @@ class Annealing:
         self._moves = Moves(space, shortlist, self._random)
         self._draws: dict[Mix, list[float]] = {}
         """The overloads that were drawn for each plan."""
-        self._spent = 0
+        self._groups, self._spent = len(shortlist), 0
+        self._least_work = 0
+        """The least that a move counts for, which limits their number."""
         self._scale = 0.0
         self._noise = 0.0
         """The standard deviation of a plan's draws, of late."""
 
-    def run(self, start: Mix, floor: float) -> Mix:
+    def run(self, start: Mix, floor: float, pods: int) -> Mix:
         """Search from this plan, unless it packs at the cost of the floor already. Return where the search ends."""
         start = self._first_packing(start)
         self._scale = self._cost(start)
         if self._price(start) <= floor and max(self._sample(start, _CHECKS)) <= 0:
             return start
         budget, chains, done = self._estimator.budget, [_Chain(start) for _ in range(_ROUNDS[0][0])], 0.0
+        self._least_work = budget // min(_MOVES_FOR_A_GROUP * self._groups, _MOVES_FOR_A_POD * pods, _MOST_MOVES)
         for count, part in _ROUNDS:
             rate = max(chain.rate for chain in chains)
             chains = sorted(chains, key=lambda chain: self._value(chain.plan, rate, 2 * _LAST_DRAWS))[:count]
@@ -123,7 +129,7 @@ class Annealing:
 
     def _step(self, chain: _Chain, done: float) -> None:
         self._tick()
-        self._spent += 1 + self._estimator.work(chain.plan) // _MOVES_IN_A_DRAW
+        self._spent += max(1, self._least_work, self._estimator.work(chain.plan) // _MOVES_IN_A_DRAW)
         if (other := self._moves.neighbour(chain.plan)) is None:
             return
         draws = round(_FIRST_DRAWS + (_LAST_DRAWS - _FIRST_DRAWS) * done * min(1.0, self._noise / 0.01))
