@@ -123,7 +123,7 @@ def test_an_upgrade_shows_its_steps_and_where_it_stalls(page):
     page.goto("upgrade/?example")
     ask(page)
     expect_verdict(page, "All 6 nodes are replaced in 3 steps")
-    assert table(page, "Steps")[0][:6] == ["1", "1", "large-a and small-a", "zone-a", "1", "2"]
+    assert table(page, "Steps")[0][:6] == ["Step 1", "1", "large-a and small-a", "zone-a", "1", "2"]
 
     follow(page, "Edit and ask again")
     page.get_by_label("By name").fill("small-a, small-b, large-a, large-b")
