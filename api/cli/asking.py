@@ -1,5 +1,7 @@
 """Defines the options that all questions share, builds a request from them, and gets and prints the answer."""
 
+import atexit
+import gc
 import os
 import sys
 from collections.abc import Callable, Collection
@@ -229,6 +231,7 @@ def _answer(request: Json, options: Options) -> tuple[Json, str | None]:
             return Service(options.server, request.get("workloadKinds")).ask(request, progress.update)
         from simulator.emulators import prepare
 
+        atexit.register(gc.freeze)  # Or Python would look for cycles among all that is loaded, just before it exits.
         return prepare(request).answer(progress.update), None
 
 
