@@ -108,7 +108,7 @@ class Upgrade(Question[UpgradeRequest]):
             advise(replay, result, result.workloads, finishing(progress))
         result.headline = " ".join(sentences)
         result.troubles = [*troubles_of(result.workloads), *wording.about_surge(section, least)]
-        _keep_last_placements(run.plane)
+        _keep_last_placements(run)
         return result
 
     def badness(self, result: Result) -> tuple[int, ...]:
@@ -193,8 +193,12 @@ def _changed(before: ControlPlane, after: ControlPlane, workloads: set[ObjectRef
                 yield pod
 
 
-def _keep_last_placements(plane: ControlPlane) -> None:
-    """Leave out the placements on nodes that a later step deleted."""
-    cluster, placements = plane.cluster, plane.history.placements
+def _keep_last_placements(run: Run) -> None:
+    """Leave out the placements that a later step undid."""
+    cluster, placements = run.plane.cluster, run.plane.history.placements
     last = {outcome.pod.key: outcome for outcome in placements}
-    placements[:] = [own for own in last.values() if cluster.present[cluster.nodes.position[own.pod.node]]]
+    placements[:] = [
+        own
+        for key, own in last.items()
+        if cluster.present[cluster.nodes.position[own.pod.node]] and (key not in run.last or run.node_of(own.pod))
+    ]

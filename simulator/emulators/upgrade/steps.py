@@ -181,6 +181,8 @@ class Run:
 
     def _make_again(self, evicted: list[Pod]) -> None:
         """Replace these pods, and those whose controllers could not do so earlier in the step."""
+        for pod in evicted:  # A pod that moves again is explained by its last move.
+            self.plane.history.explained.pop(pod.key, None)
         loss = make_again(self.plane, [*(self.last[key] for key in self.uncreated), *evicted])
         self.uncreated = loss.uncreated
         for pod in loss.homes:

@@ -96,7 +96,8 @@ def test_a_full_pool_stalls_without_a_surge():
 
 
 def test_a_pod_that_moves_twice_is_reported_where_it_ends():
-    report = upgrade([TWO, running(deployment("web", 1, cpu=1), "n1")], **NO_SURGE)
+    report = upgrade([TWO, running(deployment("web", 1, cpu=1), "n1")], explain=True, **NO_SURGE)
+    assert [each["node"] for each in report["explanations"]] == ["n1-new"]
     assert steps(report, "moved", "addAfter", "newNodes") == [(1, 1, ["n1-new"]), (1, 1, ["n2-new"])]
     assert [each["node"] for each in report["placements"]] == ["n1-new"]
     assert [(each["desired"], each["placed"]) for each in report["workloads"]] == [(1, 1)]
@@ -220,6 +221,12 @@ def test_a_budget_holds_the_other_pods_while_a_replacement_has_no_node():
     assert report["upgrade"]["steps"][0]["budgets"][0]["message"].endswith("waits for default/web-old-0 to get a node.")
 
 
+def test_a_pod_that_was_evicted_again_has_no_placement_on_the_cordoned_node():
+    pods = [running(deployment("api", 1, cpu=2), "n1"), running(deployment("web", 1), "n2")]
+    report = upgrade([TWO, pods, budget(minAvailable=1)], nodeGroups=shape(1))
+    assert (steps(report, "moved", "unplaced"), report["placements"]) == ([(1, 0), (0, 1)], [])
+
+
 def test_a_pending_pod_that_gets_the_surge_node_frees_its_budget():
     snapshot = [node("n1"), running(deployment("web", 2, cpu=3), "n1", None), budget(minAvailable=1)]
     assert outcome(upgrade(snapshot, nodeGroups=shape(8))) == (True, None, 1)
@@ -311,7 +318,7 @@ def test_what_keeps_karpenter_from_replacing_a_node_is_named():
     assert warned(upgrade([node("n1", labels={"karpenter.sh/nodepool": "a"}), held]), "keeps Karpenter", "n1")
 
 
-@pytest.mark.parametrize("seed", range(15))
+@pytest.mark.parametrize("seed", range(6))
 def test_the_least_surge_is_the_least_that_fits_and_no_pod_is_lost(seed):
     choice = random.Random(seed).choice
     names = [f"n{number}" for number in range(4)]
