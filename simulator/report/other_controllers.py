@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from scheduling.notices import Notice
 from scheduling.objects.autoscalers import VerticalPodAutoscaler
 from scheduling.objects.base import Namespace, ObjectRef
+from scheduling.objects.node import OS
 from scheduling.objects.pod import Pod
 from scheduling.objects.workloads import Workload
 from scheduling.text import listed, shown
@@ -20,8 +21,7 @@ from simulator.schema.request import Request
 from simulator.simulation.context import SimulationContext
 from simulator.simulation.result import Result, WorkloadResult
 
-_OS = "kubernetes.io/os"
-_OS_LABELS = {_OS, "beta.kubernetes.io/os", "node.kubernetes.io/windows-build"}
+_OS_LABELS = {OS, "beta.kubernetes.io/os", "node.kubernetes.io/windows-build"}
 
 
 def notices_of_other_controllers(context: SimulationContext[Request], result: Result) -> Iterator[Notice]:
@@ -115,7 +115,7 @@ def _resize_notices(
 def _systems_other_than_linux(result: Result) -> dict[str, str]:
     cluster = result.plane.cluster
     nodes = (cluster.nodes[position] for position in cluster.node_positions())
-    return {node.name: system for node in nodes if (system := node.metadata.labels.get(_OS, "linux")) != "linux"}
+    return {node.name: system for node in nodes if (system := node.metadata.labels.get(OS, "linux")) != "linux"}
 
 
 def _operating_system_notices(
@@ -137,6 +137,6 @@ def _operating_system_notices(
     if strange:
         message = (
             f"Its pods are placed on nodes that do not run {shown(own)} ({listed(strange)}), where they may not start. "
-            f"Give it a nodeSelector on {_OS}."
+            f"Give it a nodeSelector on {OS}."
         )
         yield Notice(workload.ref, message, unmodelled=True)

@@ -4,13 +4,13 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
 from scheduling.cluster import Cluster
+from scheduling.objects.node import OS
 from scheduling.objects.pod import MIRROR_ANNOTATION, Pod, PodTemplate
 from scheduling.objects.pod_spec import Container, PodSpec, ResizePolicy
 from scheduling.objects.quantity import CPU, MEMORY, ResourceList
 from scheduling.versions import Behavior, KubernetesVersion
 
 _RESIZABLE = (CPU, MEMORY)
-_OS_LABEL = "kubernetes.io/os"
 
 
 def why_replaced(old: Pod, new: Pod, cluster: Cluster) -> str | None:
@@ -18,7 +18,7 @@ def why_replaced(old: Pod, new: Pod, cluster: Cluster) -> str | None:
     node = cluster.nodes.position.get(old.node)
     if node is None:
         return None
-    node_os = cluster.nodes[node].metadata.labels.get(_OS_LABEL, "")
+    node_os = cluster.nodes[node].metadata.labels.get(OS, "")
     return _first_refusal(
         old.template, new.template, MIRROR_ANNOTATION in old.annotations, old.fixed_size, node_os, cluster.kubernetes
     )
