@@ -51,6 +51,10 @@ class Gauge(NamedTuple):
         return cls(resource, use.allocatable, use.before, use.after, use.had)
 
     @property
+    def exists(self) -> bool:
+        return bool(self.allocatable or self.had)
+
+    @property
     def was(self) -> int:
         return percent(self.before, self.had)
 
@@ -76,7 +80,7 @@ def gauges(utilization: dict[str, Utilization]) -> list[Gauge]:
     return [
         gauge
         for resource, use in utilization.items()
-        if (gauge := Gauge.of(resource, use)).before or gauge.after or (gauge.allocatable and _matters(resource))
+        if (gauge := Gauge.of(resource, use)).before or gauge.after or (gauge.exists and _matters(resource))
     ]
 
 

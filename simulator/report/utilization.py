@@ -25,8 +25,11 @@ def utilization_of(
         # Added nodes come after the snapshot's.
         return (amounts[:own_nodes] + [0] * len(after.nodes))[: len(after.nodes)]
 
+    later, nothing = usage_of(after), [0] * len(after.nodes)
+    # A resource whose last node is lost stays in the report, as that loss is part of the answer.
+    later |= {name: ResourceUse(nothing, nothing) for name in earlier if name not in later}
     columns = {}
-    for name, now in usage_of(after).items():
+    for name, now in later.items():
         was = earlier.get(name, ResourceUse([], []))
         columns[name] = now.allocatable, on_own_nodes(was.requested), now.requested, on_own_nodes(was.allocatable)
     placements = result.plane.history.placements

@@ -21,3 +21,13 @@ TWO_MORE = {"nodeGroups": [GROUP | {"count": 2}]}
 def test_before_is_a_share_of_what_the_cluster_had(kind, snapshot, fields, before, had):
     cpu = ask(kind, [node("n1"), *snapshot], **{"apps": pod(cpu=4)} | fields)["utilization"]["cpu"]
     assert (cpu["before"], cpu.get("allocatableBefore")) == (before, had)
+
+
+def test_a_resource_whose_last_node_is_lost_is_still_reported():
+    report = ask("drain", [node("n1", more={"nvidia.com/gpu": "2"}), node("n2")], nodes=["n1"])
+    assert report["utilization"]["nvidia.com/gpu"] == {
+        "allocatable": 0,
+        "before": 0,
+        "after": 0,
+        "allocatableBefore": 2,
+    }
