@@ -4,14 +4,15 @@ from pkgutil import resolve_name
 from typing import Any
 
 from scheduling.errors import InputError
+from scheduling.objects.base import ObjectRef
 from scheduling.objects.decoding import decode
 from scheduling.objects.node import Node
 from scheduling.text import counted, listed
 from simulator.control_plane import Progress
-from simulator.kinds.node_pools import NODE_POOL
+from simulator.instance_types.prices import type_label
 from simulator.node_groups.pools import PoolObjects
 from simulator.node_groups.pools.labelled import by_pool
-from simulator.schema.questions import AppsRequest, PredictionRequest, PredictionSection
+from simulator.schema.questions import AppsRequest, PendingSection, PredictionRequest, PredictionSection
 from simulator.schema.report import ScaleUp
 from simulator.schema.request import Request, WorkloadChange
 from simulator.simulation.context import SimulationContext
@@ -25,20 +26,17 @@ _MOST_WORK, _FEWEST_NODES = 500_000, 250
 
 
 def add_scale_up(context: SimulationContext[Request], result: Result, progress: Progress | None) -> None:
-    """Set `scale_up` on the result of `apps` or `horizontal`, if new nodes could help and the cluster has pools."""
+    """Set `scale_up` on the result of `apps`, `horizontal` or `pending`, where the cluster has pools."""
     if result.fits or not (request := _as_prediction(context.request, result)):
         return
     snapshot, objects = context.snapshot, PoolObjects(context.snapshot.catalog, context.apps.catalog)
-    labelled = by_pool(snapshot.catalog.all(Node))
     work = sum(workload.desired for workload in result.workloads) * max(len(snapshot.nodes), _FEWEST_NODES)
-    if not (objects.node_pools or objects.providers or labelled) or work > _MOST_WORK or not waiting_for_nodes(result):
+    if work > _MOST_WORK or not (objects.node_pools or objects.providers or by_pool(snapshot.catalog.all(Node))):
         return
-    # Beside Karpenter, the other pools are usually fixed ones that run Karpenter itself.
-    has_autoscaler = any("cluster-autoscaler" in ref.name for ref in snapshot.owners.workloads)
-    only_node_pools = bool(objects.node_pools) and not has_autoscaler
-    is_karpenter = only_node_pools or (not objects.providers and all(key == NODE_POOL for key, _ in labelled))
+    if not waiting_for_nodes(result):
+        return
     try:
-        asked = SimulationContext(request, context.given_snapshot, only_node_pools=only_node_pools)
+        asked = SimulationContext(request, context.given_snapshot, as_autoscaled=True)
         prediction = resolve_name(asked.spec.runner)
         planned = prediction(asked).solve_without_advice(finishing(progress)) if asked.groups else None
     except InputError as error:  # The question that was asked has its answer all the same.
@@ -46,7 +44,7 @@ def add_scale_up(context: SimulationContext[Request], result: Result, progress: 
         return
     notices = asked.pool_notices
     if planned:
-        result.scale_up = _scale_up(asked, planned, is_karpenter=is_karpenter)
+        result.scale_up = _scale_up(asked, planned)
         notices += Bill(asked, planned.plane.cluster).warnings()
     else:
         result.scale_up = ScaleUp(False, "No pool of the cluster can add a node.", {}, {}, None)
@@ -64,20 +62,27 @@ def _as_prediction(request: Request, result: Result) -> PredictionRequest | None
         return PredictionRequest(
             **fields, workloads=decode(result.follow_up.workloads or [], tuple[WorkloadChange, ...])
         )
-    return PredictionRequest(**fields) if request.kind == "apps" else None
+    # `pending` gives the nodes itself, unless something stops the pools that manifests describe.
+    is_stopped = isinstance(own := result.section, PendingSection) and not own.nodes
+    is_stopped = is_stopped and result.follow_up is not None and not result.follow_up.node_groups
+    return PredictionRequest(**fields) if request.kind == "apps" or is_stopped else None
 
 
-def _scale_up(context: SimulationContext[PredictionRequest], planned: Result, *, is_karpenter: bool) -> ScaleUp:
+def _scale_up(context: SimulationContext[PredictionRequest], planned: Result) -> ScaleUp:
+    pools = context.node_groups.pools
+    is_karpenter = all(isinstance(pool.about, ObjectRef) and pool.about.kind == "NodePool" for pool in pools)
     if not isinstance(plan := planned.section, PredictionSection):
         who = "Karpenter" if is_karpenter else "The cluster's pools"
-        if not any(workload.missing for workload in planned.workloads):
+        if planned.workloads and not any(workload.missing for workload in planned.workloads):
             who += " could make room for these pods, but"
             return ScaleUp(False, f"{who} not for all of the cluster's. {planned.headline}", {}, {}, None)
         return ScaleUp(False, f"{who} could not make room. {planned.headline}", {}, {}, None)
     nodes = {name: count for name, count in plan.nodes.items() if count}
-    totals = {pool: sum(nodes.get(own.group.name, 0) for own in pool.sources) for pool in context.node_groups.pools}
+    totals = {pool: sum(nodes.get(own.group.name, 0) for own in pool.sources) for pool in pools}
     used = {pool: total for pool, total in totals.items() if total}
-    what = listed((f"{count:,} {name}" for name, count in nodes.items()), most=6)
+    # The group of a pool that has one type is named after the pool, which would not say what the nodes are.
+    types = {pool.name: type_label(pool.sources[0].node(0)) for pool in used if len(used) == len(pool.sources) == 1}
+    what = listed((f"{count:,} {types.get(name) or name}" for name, count in nodes.items()), most=6)
     who = listed(pool.title for pool in used) or "the pools"
     message = f"{who[0].upper()}{who[1:]} could add {counted(plan.total, 'node')} to make room: {what}"
     costs = Bill(context, planned.plane.cluster).costs()

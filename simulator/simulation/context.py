@@ -42,8 +42,8 @@ R = TypeVar("R", bound=Request, covariant=True)
 class SimulationContext(Generic[R]):
     """A request that has been read and checked, with its cluster, apps, node groups and scheduler."""
 
-    def __init__(self, request: R, base: Snapshot | None, *, only_node_pools: bool = False) -> None:
-        """With `only_node_pools`, a prediction that has no node groups chooses from Karpenter's pools alone."""
+    def __init__(self, request: R, base: Snapshot | None, *, as_autoscaled: bool = False) -> None:
+        """`as_autoscaled` keeps a prediction without node groups to the pools that may grow by themselves."""
         self.request, self.spec = request, QUESTIONS[request.kind]
         base = base or Snapshot(Catalog())
         self.kinds = kinds = base.kinds.with_requested(request.workload_kinds)
@@ -73,6 +73,9 @@ class SimulationContext(Generic[R]):
         self.node_groups = NodeGroups(self.snapshot.catalog, self.prices, selections, stated.number if stated else None)
         self.node_groups.add(request.node_groups, may_choose=self.spec.chooses_node_counts)
         if pools:
+            # Beside Karpenter, the other pools are usually fixed ones that run Karpenter itself.
+            has_other_autoscaler = any("cluster-autoscaler" in ref.name for ref in snapshot.owners.workloads)
+            only_node_pools = as_autoscaled and bool(pools.node_pools) and not has_other_autoscaler
             self.node_groups.add_own_pools(pools, only_node_pools=only_node_pools)
         self.groups = self.node_groups.sources
         """The sources of new nodes by name, with one for each type of a pattern."""

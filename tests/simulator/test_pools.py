@@ -172,7 +172,7 @@ NOT_FOLLOWED = {
 
 @pytest.mark.parametrize("words", NOT_FOLLOWED)
 def test_what_is_not_followed_makes_the_verdict_unknown(kept, words):
-    report = predict(kept(NOT_FOLLOWED[words]), deployment(replicas=5, cpu=1))
+    report = predict(kept(NOT_FOLLOWED[words]), deployment(replicas=2, cpu=1))
     assert report["verdict"] == "unknown"
     assert [own for own in report["unmodelled"] if words in own["message"]]
 

@@ -27,7 +27,7 @@ def nodes_for(
     fields: dict[str, Any] = {name: getattr(context.request, name) for name in Request.__struct_fields__}
     fields |= {"kind": follow_up.kind, "snapshot": [], "node_groups": groups, "explain": False}
     try:
-        asked = SimulationContext(PredictionRequest(**fields), context.snapshot)
+        asked = SimulationContext(PredictionRequest(**fields), context.snapshot, as_autoscaled=True)
         question = Prediction(asked)
     except InputError:  # As where only some of the groups have a price. Asking `followUp` says so.
         return None, set()

@@ -85,6 +85,7 @@ class _Reader:
 
     def offers(self) -> Iterator[Offer]:
         self._note_doubts()
+        self._note_zones()
         region, zones = self._place
         allowed, choices = self._allowed_types(), self._choices()
         empty = [key for key, values in choices.items() if not values]
@@ -188,6 +189,18 @@ class _Reader:
         return all(
             len({own[rule.key] for own in larger if rule.key in own}) >= (rule.min_values or 0) for rule in rules
         )
+
+    def _note_zones(self) -> None:
+        pool, (_, zones) = self._pool, self._place
+        if zones and self._setup.is_known and not (self._setup.node_class.status.subnets or self._listed(ZONE)):
+            pool.note(f"Its node class shows no subnets, so its zones are taken to be {listed(map(shown, zones))}.")
+        spread = (rule for spec in self._selections.specs for rule in spec.topology_spread_constraints)
+        empty = sorted(zones.keys() - {node.zone for node in pool.nodes})
+        if empty and len(zones) > 1 and any(rule.topology_key == ZONE for rule in spread):
+            pool.note(
+                f"It has no node in {listed(map(shown, empty))}. Karpenter spreads pods over such zones too, and the "
+                "scheduler does not, so Karpenter may add more nodes than a plan does."
+            )
 
     def _note_doubts(self) -> None:
         pool, setup, (_, zones) = self._pool, self._setup, self._place

@@ -5,9 +5,9 @@ from random import Random
 
 import pytest
 
-from tests.builders import ask, deployment, pod, running, warned
+from tests.builders import ZONE, ask, deployment, pod, running, warned
 from tests.pool_builders import NODE_POOL, eksctl, member, node_class, node_pool, rule
-from tests.simulator.emulators.prediction.asking import refusal
+from tests.simulator.emulators.prediction.asking import refusal, spread
 
 GPU = "nvidia.com/gpu"
 FAMILIES = rule("karpenter.k8s.aws/instance-family", "In", "c5", "m5", "r5")
@@ -135,7 +135,7 @@ def test_apps_say_what_karpenter_could_add_and_still_do_not_fit():
     assert (report["fits"], report["verdict"]) == (False, "no")
     expected = {"fits": True, "pools": {"general": 2}, "nodes": {"general": 2}, "cost": 0.384}
     assert report["scaleUp"].items() >= expected.items()
-    assert "NodePool general could add 2 nodes" in report["summary"]
+    assert "NodePool general could add 2 nodes to make room: 2 m5.xlarge, for 0.384 USD" in report["summary"]
 
 
 @pytest.mark.parametrize(
@@ -161,6 +161,21 @@ def test_a_scale_out_says_what_a_labelled_pool_could_add():
     report = ask("horizontal", cluster, workloads=[{"kind": "Deployment", "name": "web", "replicas": 3}])
     assert report["scaleUp"]["pools"] == {"general": 2}
     assert "That takes an autoscaler" in report["summary"]
+
+
+def test_pending_pods_get_nodes_from_karpenter_alone_or_the_limit_that_stops_it():
+    system = member("s", "system", "eks.amazonaws.com/nodegroup", "t3.xlarge")
+    cluster = [member(), system, node_class(), *running(web(3), "n1", "s", None)]
+    assert "1 node of the group general" in ask("pending", [*cluster, node_pool()])["summary"]
+    stopped = ask("pending", [*cluster, node_pool(limits={"cpu": 4})])
+    assert "Karpenter could not make room. No plan exists within the limit of 4 cpu" in stopped["summary"]
+
+
+def test_warnings_say_which_zones_are_assumed_and_where_karpenter_would_spread_further():
+    assert warned(predict([member(), node_pool()], web(2)), "its zones are taken to be us-east-1a.")
+    pool = node_pool("general", ["m5.xlarge"], rule(ZONE, "In", "us-east-1a", "us-east-1b"))
+    assert warned(predict([member(), pool], web(2, **spread("web", ZONE))), "no node in us-east-1b")
+    assert not predict([member(), pool], web(2))["warnings"]
 
 
 def test_nothing_is_said_where_the_apps_fit_or_the_request_adds_nodes():
