@@ -24,6 +24,7 @@ from scheduling.objects.pod import DAEMON_ANNOTATION, DELETION_COST, MIRROR_ANNO
 from scheduling.objects.pod_spec import PodManifest
 from scheduling.objects.projection import Overrides, Projection, each, only, projection_of
 from scheduling.plugins.registry import all_plugins, installed_plugins
+from simulator.admission.eviction_keys import EVICTION_KEYS
 from simulator.admission.foreign_rules import FOREIGN_KEYS
 from simulator.admission.gang_keys import GANG_ANNOTATIONS
 from simulator.admission.injectors import INJECTOR_KEYS
@@ -55,6 +56,7 @@ _ANNOTATIONS = (
     volumes.SELECTED_NODE,
     *volumes.DEFAULT_CLASS,
     f"{APP_ARMOR}*",
+    *EVICTION_KEYS,
     *FOREIGN_KEYS,
     *GANG_ANNOTATIONS,
     *kueue.ANNOTATIONS,

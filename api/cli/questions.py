@@ -37,6 +37,9 @@ _nodes = click.argument("nodes", nargs=-1, metavar="[NODE]...")
 _selector = click.option(
     "-l", "--selector", metavar="LIST", multiple=True, help="The nodes with these labels, such as pool=old."
 )
+_max_utilization = click.option(
+    "--max-utilization", metavar="LIST", multiple=True, help="Such as cpu=80%, or 80% for cpu and memory."
+)
 _pod_set = click.option("--pod-set", metavar="NAME", help="Which pod set, if a custom kind has several.")
 
 
@@ -118,7 +121,7 @@ def vertical(
 
 @_gives("maxUtilization", "workloads")
 @_count_options
-@click.option("--max-utilization", metavar="LIST", multiple=True, help="Such as cpu=80%, or 80% for cpu and memory.")
+@_max_utilization
 def prediction(options: Options, max_utilization: tuple[str, ...], **counts: Any) -> Json:
     """
     Each --node-group is a type to choose from, or a pattern of types. With several, the answer is the cheapest mix.
@@ -179,6 +182,24 @@ def upgrade(options: Options, nodes: tuple[str, ...], selector: tuple[str, ...])
     kubefit upgrade -l pool=general --node-group aws:m7i.2xlarge --context prod
     """
     return drain(options, nodes, selector)
+
+
+@_gives("nodes", "selector", "maxUtilization")
+@_nodes
+@_selector
+@_max_utilization
+def consolidate(
+    options: Options, nodes: tuple[str, ...], selector: tuple[str, ...], max_utilization: tuple[str, ...]
+) -> Json:
+    """
+    Name the nodes that may go, or by default all. Each --node-group is a type that may replace them, or a pattern.
+
+    \b
+    kubefit consolidate --context prod --max-utilization 80% --survive node
+    kubefit consolidate -l pool=old --node-group 'aws:m7*' --context prod
+    kubefit consolidate --what-if recommendations=true --context prod
+    """
+    return drain(options, nodes, selector) | {"maxUtilization": notation.utilization(max_utilization)}
 
 
 @_gives("schedulers")

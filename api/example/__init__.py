@@ -5,6 +5,7 @@ from pathlib import Path
 NAME = "example"
 CLUSTER = Path(__file__).with_name("cluster.yaml")
 APPS = Path(__file__).with_name("shop.yaml")
+WASTEFUL = Path(__file__).with_name("wasteful.yaml")
 PENDING = Path(__file__).with_name("pending.yaml")
 
 

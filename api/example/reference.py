@@ -41,6 +41,7 @@ _OWN_FIELDS: dict[str, Json] = {
     "capacity": {"apps": [_deployment("api", 1)]},
     "drain": {"each": "zone", "whatIf": {"growth": 1.5}},
     "upgrade": {"maxSurge": 1, "maxUnavailable": 0},
+    "consolidate": {"maxUtilization": {"cpu": 0.8}},
     "pending": {"pods": ["default/report"], "snapshot": [*SNAPSHOT, _pod("report")]},
     "compare": {"schedulers": {"now": "default", "packed": "binpack"}, "apps": [_deployment("api", 3)]},
 }

@@ -97,6 +97,12 @@ def summary_of(node: Json) -> NodeSummary:
     return NodeSummary(node["name"], node["zone"], node["group"], uses, node["state"])
 
 
+def as_it_was(node: NodeSummary) -> NodeSummary:
+    """Return a report's node with the use that it had before the job."""
+    uses = {name: Utilization(use.had, use.before, use.before) for name, use in node.utilization.items()}
+    return NodeSummary(node.name, node.zone, None, uses, node.state)
+
+
 def totals(nodes: Iterable[NodeSummary]) -> dict[str, Utilization]:
     """Return a cluster's utilisation, from that of its nodes."""
     uses: dict[str, list[tuple[int, ...]]] = {}
@@ -126,6 +132,11 @@ class Tile(NamedTuple):
     resource: str
     full: int | None
     """The percentage requested, or None if the node lacks the resource."""
+    goes: bool
+
+    @property
+    def mark(self) -> str:
+        return " goes" if self.goes else " added" if self.node.group else ""
 
     @property
     def band(self) -> int | str:
@@ -139,7 +150,8 @@ class Tile(NamedTuple):
     def words(self) -> str:
         use = f"no {self.resource}" if self.full is None else f"{self.full}% of {self.resource}"
         state = f"{STATES[self.node.state]}, " if self.node.state else ""
-        return f"{self.node.name}: {state}{use}" + (f", added ({self.node.group})" if self.node.group else "")
+        change = ", goes" if self.goes else f", added ({self.node.group})" if self.node.group else ""
+        return f"{self.node.name}: {state}{use}{change}"
 
 
 @dataclass
@@ -158,6 +170,10 @@ class Zone:
         return list(Counter(STATES[tile.node.state] for tile in self.tiles if tile.node.state).items())
 
     @property
+    def going(self) -> int:
+        return sum(tile.goes for tile in self.tiles)
+
+    @property
     def spread(self) -> str:
         """Describe the lowest, highest and median utilisation of the zone's nodes that are in service."""
         shares = sorted(tile.full for tile in self.tiles if tile.full is not None and not tile.node.state)
@@ -169,10 +185,7 @@ class Zone:
         return format_html_join(
             "",
             '<a href="{}" class="b{}{}" style="--v:{}%" title="{}" tabindex="-1"></a>',
-            (
-                (tile.url, tile.band, " added" if tile.node.group else "", min(tile.full or 0, 100), tile.words)
-                for tile in self.tiles
-            ),
+            ((tile.url, tile.band, tile.mark, min(tile.full or 0, 100), tile.words) for tile in self.tiles),
         )
 
 
@@ -185,15 +198,28 @@ class NodeMap(NamedTuple):
     resources: dict[str, str]
     """The label of each resource."""
     any_added: bool
+    any_going: bool
     any_without: bool
     out_of_service: int
 
 
-def node_map(request: HttpRequest, nodes: Sequence[NodeSummary], resources: list[str], url: str) -> NodeMap:
+def node_map(
+    request: HttpRequest,
+    nodes: Sequence[NodeSummary],
+    resources: list[str],
+    url: str,
+    going: frozenset[str] = frozenset(),
+) -> NodeMap:
     """Build the map. Each node links to `url`, with its name in place of `{}`. `?by=` chooses the resource."""
     by = request.GET.get("by", "")
     by = by if by in resources else ""
-    tiles = [Tile(node, url.replace("{}", quote(node.name, safe="")), *fullness(node, by)) for node in nodes]
+
+    def tile_of(node: NodeSummary) -> Tile:
+        goes = node.name in going  # The report has no page for such a node.
+        link = "#removed" if goes else url.replace("{}", quote(node.name, safe=""))
+        return Tile(node, link, *fullness(node, by), goes)
+
+    tiles = [*map(tile_of, nodes)]
     cards = len(tiles) <= _MOST_CARDS
 
     def place(tile: Tile) -> tuple[object, ...]:
@@ -214,6 +240,7 @@ def node_map(request: HttpRequest, nodes: Sequence[NodeSummary], resources: list
         by=by,
         resources=short_names(resources),
         any_added=any(node.group for node in nodes),
+        any_going=bool(going),
         any_without=any(tile.band == "none" for tile in tiles),
         out_of_service=sum(bool(node.state) for node in nodes),
     )

@@ -10,12 +10,13 @@ from django.http import HttpRequest
 from msgspec.structs import asdict
 
 from api.fields import section_in_words
-from api.pages import gauges
+from api.pages import gauges, job_lists
 from api.pages.listing import Json, listing
 from simulator.schema.questions import (
     QUESTIONS,
     CapacitySection,
     CompareSection,
+    ConsolidateSection,
     DrainSection,
     PendingCause,
     PendingSection,
@@ -23,7 +24,8 @@ from simulator.schema.questions import (
     UpgradeSection,
     VerticalSection,
 )
-from simulator.schema.report import Report, Utilization
+from simulator.schema.report import NodeSummary, Report, Utilization
+from simulator.store import reports
 from simulator.store.models import Job
 
 _OUTCOMES = ("unplaced", "moved", "inPlace")
@@ -94,6 +96,21 @@ def _upgrade(request: HttpRequest, job: Job, upgrade: UpgradeSection) -> Json:
     }
 
 
+def _consolidate(request: HttpRequest, job: Job, plan: ConsolidateSection) -> Json:
+    remaining = list(reports.nodes(job, NodeSummary))
+    today = [gauges.as_it_was(node) for node in (*remaining, *plan.removed) if node.group not in plan.add]
+    resources = [gauge.resource for gauge in gauges.gauges(gauges.totals(today))]
+    return {
+        "nodes_before": len(today),
+        "nodes_after": len(remaining),
+        "saving": abs(plan.monthly_saving or 0),
+        "how_to": plan.HOW_TO,
+        "removed": listing(request, "removed", [*enumerate(plan.removed, 1)], 10, lambda row: row[1].name),
+        "kept": listing(request, "kept", plan.kept, 10, lambda row: f"{row.node} {row.message}"),
+        "map": gauges.node_map(request, today, resources, job_lists.node_url(job), going=frozenset(plan.remove)),
+    }
+
+
 def _compare(request: HttpRequest, job: Job, compared: CompareSection) -> Json:
     schedulers = compared.schedulers
     resources = dict.fromkeys(gauge.resource for one in schedulers for gauge in gauges.gauges(one.utilization))
@@ -131,6 +148,7 @@ _PREPARED: dict[type, Callable[[HttpRequest, Job, Any], Json]] = {
     VerticalSection: _vertical,
     DrainSection: _drain,
     UpgradeSection: _upgrade,
+    ConsolidateSection: _consolidate,
     CompareSection: _compare,
     PendingSection: _pending,
 }

@@ -155,6 +155,8 @@ class PodSpec(View, frozen=True):
     volumes: tuple[Volume, ...] = ()
     node_volumes: tuple[str, ...] = ()
     """The names of the emptyDir and hostPath volumes that were taken out of `volumes`. This is not an API field."""
+    memory_volumes: tuple[str, ...] = ()
+    """Those of `node_volumes` that are in memory."""
     host_network: bool = False
     host_users: bool = True
     priority: Int32 | None = None

@@ -131,13 +131,19 @@ class ImageSource(View, frozen=True):
     reference: str = ""
 
 
+class EmptyDirSource(View, frozen=True):
+    """The `emptyDir` source of a volume."""
+
+    medium: str = ""
+
+
 class Volume(DiskSources, frozen=True):
     """An entry of a pod's `volumes`."""
 
     name: str = ""
     persistent_volume_claim: ClaimSource | None = None
     ephemeral: EphemeralSource | None = None
-    empty_dir: View | None = None
+    empty_dir: EmptyDirSource | None = None
     host_path: View | None = None
     image: ImageSource | None = None
 

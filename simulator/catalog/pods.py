@@ -19,6 +19,7 @@ def scheduling_spec(spec: PodSpec) -> PodSpec:
         spec,
         volumes=tuple(volume for volume in spec.volumes if volume.bears_on_scheduling),
         node_volumes=tuple(volume.name for volume in spec.volumes if volume.empty_dir or volume.host_path),
+        memory_volumes=tuple(own.name for own in spec.volumes if own.empty_dir and own.empty_dir.medium == "Memory"),
     )
 
 

@@ -105,6 +105,25 @@ class NodeClaimTemplate(View, frozen=True):
     spec: NodeClaimSpec = NodeClaimSpec()
 
 
+class NodeBudget(View, frozen=True):
+    """A limit on how many of a NodePool's nodes may be disrupted at once."""
+
+    nodes: str | int = "10%"
+    reasons: tuple[str, ...] = ()
+    schedule: str = ""
+
+
+class Disruption(View, frozen=True):
+    """The `disruption` of a NodePool."""
+
+    budgets: tuple[NodeBudget, ...] = ()
+
+    def forbids(self, reason: str) -> bool:
+        """Return whether a budget allows no disruption for this reason at any time."""
+        always = (own for own in self.budgets if not own.schedule and (not own.reasons or reason in own.reasons))
+        return any(own.nodes in (0, "0", "0%") for own in always)
+
+
 class NodePoolSpec(View, frozen=True):
     """The spec of a NodePool."""
 
@@ -112,6 +131,7 @@ class NodePoolSpec(View, frozen=True):
     limits: ResourceList = {}
     weight: Annotated[int, msgspec.Meta(ge=0, le=100)] = 0
     replicas: Count | None = None
+    disruption: Disruption = Disruption()
 
 
 class NodePoolStatus(View, frozen=True):

@@ -14,7 +14,18 @@ from msgspec import UNSET, Meta, UnsetType, field
 from scheduling.objects.base import Count, Labels
 from scheduling.objects.pod_spec import Positive
 from scheduling.text import counted, listed
-from simulator.schema.report import GpuFigures, Part, Report, ResizeCounts, Trials, Utilization, Verdict, with_verdicts
+from simulator.schema.report import (
+    Cost,
+    GpuFigures,
+    NodeSummary,
+    Part,
+    Report,
+    ResizeCounts,
+    Trials,
+    Utilization,
+    Verdict,
+    with_verdicts,
+)
 from simulator.schema.request import Request, SchedulerChoice, WorkloadChange
 
 FailureDomain = Literal["node", "zone"]
@@ -268,6 +279,56 @@ class UpgradeSection(Part):
     max_unavailable: int
 
 
+class ConsolidateRequest(Request, frozen=True):
+    """A request for the nodes that can go."""
+
+    nodes: Annotated[tuple[str, ...], Meta(description="Those that may go. By default all.")] = ()
+    selector: Labels | None = None
+    max_utilization: dict[str, Annotated[float, Meta(gt=0, le=1)]] = {}
+    survive: Annotated[FailureDomain | None, Meta(description="It must still fit after losing any one of these.")] = (
+        None
+    )
+    may_lose: MayLoseEntries = ()
+
+
+class KeptNode(Part):
+    """A node that stays, and why."""
+
+    node: str
+    message: str
+
+
+class RemovedNode(NodeSummary, kw_only=True):
+    """A node that goes, with its price an hour and the number of pods that move from it."""
+
+    instance_type: str | None
+    price: float | None
+    moved: int
+
+    @property
+    def monthly(self) -> float:
+        return Cost.of(1, self.price or 0).monthly
+
+
+class ConsolidateSection(Part):
+    """The nodes to add, and then those to drain in this order. Costs are of the whole cluster, for an hour."""
+
+    remove: list[str]
+    add: dict[str, int]
+    cost_before: float | None
+    cost_after: float | None
+    monthly_saving: float | None
+    currency: str | None
+    lower_bound: PlanTotals
+    moved: int
+    kept: list[KeptNode]
+    removed: list[RemovedNode]
+    lost_pods: list[str]
+    """The pods that may be left without a node: those that `mayLose` allows, and those of a priority below -10."""
+
+    HOW_TO: ClassVar = "Add any new nodes, cordon all of these, and then drain and delete them in this order."
+
+
 class CompareRequest(Request, frozen=True):
     """A request to try the same apps under several schedulers."""
 
@@ -459,6 +520,17 @@ _SPECS = (
         section=UpgradeSection,
         moves_pods=True,
         subjects=(),
+    ),
+    QuestionSpec(
+        "consolidate",
+        "Consolidate",
+        "Which nodes can go, or give way to cheaper ones, and what would that save?",
+        runner="simulator.emulators.consolidate:Consolidate",
+        request=ConsolidateRequest,
+        section=ConsolidateSection,
+        subjects=(),
+        chooses_node_counts=True,
+        moves_pods=True,
     ),
     QuestionSpec(
         "compare",

@@ -69,6 +69,7 @@ class SimulationContext(Generic[R]):
         self.prices = PriceList(request.prices, request.currency)
         stated = stated_version(request, snapshot)
         may_place_any = any(getattr(request, field, None) for field in ("what_if", "workloads", "survive"))
+        may_place_any |= self.spec.moves_pods and self.spec.chooses_node_counts
         selections = partial(_selections, self.snapshot, self.apps, may_place_any=may_place_any)
         self.node_groups = NodeGroups(self.snapshot.catalog, self.prices, selections, stated.number if stated else None)
         self.node_groups.add(request.node_groups, may_choose=self.spec.chooses_node_counts)

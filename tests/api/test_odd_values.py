@@ -15,6 +15,7 @@ SOUND = {
     "prediction": {"apps": deployment("new", cpu="6"), "nodeGroups": [group(count=0, cpu="8")]},
     "capacity": {"apps": deployment("new", cpu="2")},
     "drain": {"nodes": ["n1"]},
+    "consolidate": {},
     "upgrade": {"nodes": ["n1"]},
     "compare": {"apps": deployment("new"), "schedulers": {"a": "default"}},
 }

@@ -9,6 +9,7 @@ from scheduling.text import counted, listed, money, number, percent, rounded_amo
 from simulator.schema.questions import (
     CapacitySection,
     CompareSection,
+    ConsolidateSection,
     DrainSection,
     PendingSection,
     PlanTotals,
@@ -18,7 +19,7 @@ from simulator.schema.questions import (
     UpgradeStep,
     VerticalSection,
 )
-from simulator.schema.report import Costs, GroupCost, Part, Report, verdict_of
+from simulator.schema.report import Cost, Costs, GroupCost, Part, Report, verdict_of
 
 _MOST_NAMES = 3
 _MOST_CAUSES = 10
@@ -31,9 +32,15 @@ def blocks(report: Report, verbose: bool) -> Iterator[Table | Notes]:
         yield from _drain(report.section, most, report.complete)
     elif isinstance(report.section, PredictionSection):
         yield from _prediction(report.section, report.costs, most)
+    elif isinstance(report.section, ConsolidateSection):
+        yield from _consolidate(report.section, report.costs, most)
     elif report.section:
         yield from _SECTIONS.get(type(report.section), _plain)(report.section, most)
-    if report.costs and report.section is not None and not isinstance(report.section, PredictionSection):
+    if (
+        report.costs
+        and report.section is not None
+        and not isinstance(report.section, PredictionSection | ConsolidateSection)
+    ):
         yield _added_nodes("Added nodes", report.costs)
         yield Notes("Cost", [*_totals(report.costs)])
     if report.trials and report.trials.run > 1:
@@ -59,6 +66,46 @@ def _prediction(plan: PredictionSection, costs: Costs | None, most: int | None) 
         Row([switch.name, f"{switch.node_number:,}", listed(switch.node_name_list, most)]) for switch in plan.access
     ]
     yield Table("Access switches", ["Switch", ">Nodes", "Names"], switches)
+
+
+def _consolidate(plan: ConsolidateSection, costs: Costs | None, most: int | None) -> Iterator[Table | Notes]:
+    if costs and plan.currency:
+        yield _added_nodes("Nodes to add", costs)
+    else:
+        yield Table("Nodes to add", ["Group", ">Nodes"], [Row([own, f"{count:,}"]) for own, count in plan.add.items()])
+    rows = [
+        Row(
+            [
+                own.name,
+                own.zone or "",
+                own.instance_type or "",
+                f"{own.moved:,}",
+                *([f"{own.monthly:,.2f}"] if plan.currency else []),
+            ]
+        )
+        for own in plan.removed
+    ]
+    headings = [
+        "Node",
+        "Zone",
+        "Instance type",
+        ">Pods that move",
+        *([f">{plan.currency} a month"] if plan.currency else []),
+    ]
+    yield Table("Nodes to remove", headings, rows, hint=plan.HOW_TO)
+    if plan.cost_before is not None and plan.cost_after is not None and plan.lower_bound.cost is not None:
+        totals = {
+            "Today": plan.cost_before,
+            "With this plan": plan.cost_after,
+            "No plan can beat": plan.lower_bound.cost,
+        }
+        rows = [Row([label, money(cost), f"{Cost.of(0, cost).monthly:,.2f}"]) for label, cost in totals.items()]
+        headings = ["The cluster", f">{plan.currency} an hour", f">{plan.currency} a month"]
+        yield Table("Cost", headings, rows, hint=f"At {costs.basis}." if costs else "")
+    by_reason: dict[str, list[str]] = {}
+    for kept in plan.kept:
+        by_reason.setdefault(kept.message, []).append(kept.node)
+    yield Notes("Why the others stay", [Note(listed(nodes, most), [reason]) for reason, nodes in by_reason.items()])
 
 
 def _total(plan: PlanTotals, costs: Costs | None) -> str:

@@ -27,6 +27,8 @@ def request(kind: str) -> dict[str, Any]:
         "upgrade": {"maxSurge": 1, "maxUnavailable": 1},
         "compare": {"apps": shop.split("---")[1].lstrip(), "schedulers": {"default": "default", "binpack": "binpack"}},
     }
+    if kind == "consolidate":
+        return {"snapshot": example.WASTEFUL.read_text()}
     stored = clusters.find(example.NAME)
     if kind == "pending":
         pods = example.PENDING.read_text()

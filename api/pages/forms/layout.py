@@ -247,6 +247,17 @@ _NODES_TO_REPLACE = Section(
     more=_apps(_ANY_MANIFESTS).fields,
 )
 _NEW_SHAPE = _node_groups("New shape", "Optional, and one at most. By default each node is copied.", "aws:m7i.2xlarge")
+_NODES_THAT_MAY_GO = Section(
+    "Nodes that may go",
+    [
+        Names("nodes", "By name", placeholder="e.g. node-1, node-2", wide=True),
+        Pairs("selector", "By label", placeholder="e.g. pool=general", wide=True),
+    ],
+    hint="By default all.",
+    more_title="Deploy apps as well",
+    more=_apps(_ANY_MANIFESTS).fields,
+)
+_CHEAPER_TYPES = replace(_NODE_TYPES, hint="Optional. Nodes may give way to these, where that costs less.")
 _PENDING_PODS = Section(
     "Pods",
     [Names("pods", "Pods or workloads", "Leave it empty for all.", "e.g. shop/web-0, batch/*", wide=True)],
@@ -281,6 +292,7 @@ _LAYOUTS = {
     "capacity": [_apps("One pod, or a whole set of apps."), _EXTRA_NODES, _SCHEDULER],
     "drain": [_NODES_TO_DRAIN, _EXTRA_NODES, _SCHEDULER],
     "upgrade": [_NODES_TO_REPLACE, _NEW_SHAPE, _SCHEDULER],
+    "consolidate": [_NODES_THAT_MAY_GO, _HEADROOM, _CHEAPER_TYPES, _SCHEDULER],
     "pending": [_PENDING_PODS, _EXTRA_NODES, _SCHEDULER],
     "compare": [_apps(_ANY_MANIFESTS), _SCHEDULERS, _EXTRA_NODES],
 }

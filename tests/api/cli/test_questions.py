@@ -27,7 +27,7 @@ def untimed(report):
     return report | {"timings": None}
 
 
-@pytest.mark.parametrize("name", ["cluster.yaml", "shop.yaml", "pending.yaml"])
+@pytest.mark.parametrize("name", ["cluster.yaml", "shop.yaml", "pending.yaml", "wasteful.yaml"])
 def test_the_examples_are_those_that_the_service_loads(name):
     assert (ROOT / "examples" / name).read_text() == (ROOT / "api/example" / name).read_text()
 
@@ -47,6 +47,7 @@ def test_the_documented_commands_fit_and_show_their_own_section(kubefit, line):
         "capacity": r"Copies that fit: 9\n.*Insufficient cpu",
         "drain": r"small-a +yes +1 +0",
         "compare": r"default +yes +14.*\n +binpack +yes +14",
+        "consolidate": r"Nodes to remove\n(.*\n)+Why the others stay",
         "upgrade": r"6 +1 +small-c +zone-c +0 +1 +0",
         "pending": r"No pod is waiting for a node",
     }

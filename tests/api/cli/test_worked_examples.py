@@ -14,6 +14,7 @@ def transcripts():
         "what-if",
         "pending",
         "drain",
+        "consolidate",
         "upgrade",
         "capacity",
         "compare",

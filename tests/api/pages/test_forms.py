@@ -65,6 +65,7 @@ def prod(api):
         {"kind": "prediction", "workloads": [{"name": "web", "replicas": 40}]},
         {"kind": "drain", "nodes": ["n1", "n2"], "selector": {"pool": "spot"}, "each": "node"},
         {"kind": "drain", "each": "zone", "mode": "outage", "mayLose": ["volumes"], "requireEviction": True},
+        {"kind": "consolidate", "nodes": ["n1"], "maxUtilization": {"cpu": 0.8}, "survive": "node"},
         {"kind": "upgrade", "selector": {"pool": "old"}, "maxSurge": "10%", "maxUnavailable": "2"},
         {"kind": "compare", "schedulers": {"binpack": "binpack", "now": "default", "own": CONFIGURATION}},
     ],

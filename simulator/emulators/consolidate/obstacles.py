@@ -1,0 +1,113 @@
+"""Finds what keeps a node however much room the others have, by the rules of Karpenter and the Cluster Autoscaler."""
+
+import re
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from functools import cached_property
+
+from scheduling.objects.node import Node
+from scheduling.objects.pod import Pod
+from scheduling.text import listed
+from simulator import devices
+from simulator.admission.eviction_keys import DO_NOT_DISRUPT, SAFE_TO_EVICT, SAFE_VOLUMES, SCALE_DOWN_DISABLED
+from simulator.control_plane import ControlPlane
+from simulator.control_plane.may_lose import MayLose
+from simulator.control_plane.node_loss import leaving
+from simulator.kinds.node_pools import NodePool
+from simulator.simulation.budgets import Budgets
+from simulator.simulation.cautions import has_no_controller
+
+EXPENDABLE_BELOW = -10
+"""The Cluster Autoscaler keeps no node for a pod of a lower priority."""
+
+_CONTROL_PLANE = ("node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master")
+_NODE_POOL = "karpenter.sh/nodepool"
+_SECONDS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h": 3600}
+_DURATION_PART = r"(\d+(?:\.\d*)?|\.\d+)(ns|us|µs|ms|s|m|h)"
+
+
+class Obstacles:
+    """A finder of the reasons why nodes must not be removed."""
+
+    def __init__(self, plane: ControlPlane, budgets: Budgets, may_lose: MayLose | None) -> None:
+        self._plane, self._budgets, self._may_lose = plane, budgets, may_lose
+
+    def of(self, position: int) -> list[str]:
+        """Return a sentence for each thing that keeps the node."""
+        cluster = self._plane.cluster
+        if reasons := [*_of_node(cluster.nodes[position])]:
+            return reasons
+        for pod in cluster.pods_on[position]:  # Karpenter heeds the annotation on a DaemonSet's pods too.
+            if DO_NOT_DISRUPT in pod.annotations and not pod.terminating:
+                reasons += self._protection(pod)
+        evicted = [pod for pod in leaving(self._plane, [position], "remove") if not pod.terminating]
+        for pod in evicted:
+            if pod.template.priority >= EXPENDABLE_BELOW:
+                reasons += self._of_pod(pod, position)
+        reasons += self._of_pool(cluster.nodes[position], "Underutilized" if evicted else "Empty")
+        for block in self._budgets.blocking(evicted, {pod for pod in evicted if not has_no_controller(pod)}):
+            if block.lasting:
+                budget = self._budgets.refs[block.budget].key
+                reasons.append(f"The disruption budget {budget} blocks its drain. {block.message}")
+        return reasons
+
+    def _of_pool(self, node: Node, reason: str) -> Iterator[str]:
+        pool = self._plane.cluster.objects.get(NodePool, node.labels.get(_NODE_POOL, ""))
+        if pool and pool.spec.replicas is not None:
+            yield f"Its NodePool {pool.name} has a fixed number of replicas."
+        elif pool and pool.spec.disruption.forbids(reason):
+            yield f"A budget of its NodePool {pool.name} never allows a node to go for the reason {reason}."
+
+    def _of_pod(self, pod: Pod, position: int) -> Iterator[str]:
+        cluster, spec, may_lose = self._plane.cluster, pod.template.spec, self._may_lose
+        safe_to_evict = pod.annotations.get(SAFE_TO_EVICT)
+        if safe_to_evict == "false":
+            yield f"{pod.key} has the annotation {SAFE_TO_EVICT}=false."
+        if may_lose and may_lose.names(pod):
+            return
+        if has_no_controller(pod) and safe_to_evict != "true":
+            yield f"{pod.key} has no controller, so nothing would re-create it."
+        # Scheduling tells about persistent volumes, since a node that is added may reach one too.
+        if (tied := devices.local_data(pod)) and not (may_lose and may_lose.might_cover(pod)):
+            yield f"{pod.key} has data that cannot leave the node: {listed(tied)}."
+        if safe_to_evict != "true" and _NODE_POOL not in cluster.nodes[position].labels:
+            harmless = {*spec.memory_volumes, *pod.annotations.get(SAFE_VOLUMES, "").split(",")}
+            if on_disk := [name for name in spec.node_volumes if name not in harmless]:
+                yield (
+                    f"{pod.key} has local storage in {listed(on_disk)}. "
+                    f"If that may be lost, annotate the pod with {SAFE_TO_EVICT}=true."
+                )
+
+    def _protection(self, pod: Pod) -> Iterator[str]:
+        value = pod.annotations[DO_NOT_DISRUPT]
+        if value == "true":
+            yield f"{pod.key} has the annotation {DO_NOT_DISRUPT}=true."
+        elif len(value) < 64 and re.fullmatch(f"(?:{_DURATION_PART})+", value):
+            seconds = sum(float(amount) * _SECONDS[unit] for amount, unit in re.findall(_DURATION_PART, value))
+            started = _timestamp(pod.start_time)
+            if seconds and (started is None or started + seconds > self._latest_start):
+                yield f"{pod.key} has the annotation {DO_NOT_DISRUPT}={value}, and that time may not have passed."
+
+    @cached_property
+    def _latest_start(self) -> float:
+        """A snapshot has no clock, but it was taken after every pod's start."""
+        starts = {pod.start_time for pod, _ in self._plane.cluster.bound_pods()}
+        return max(filter(None, map(_timestamp, starts)), default=0.0)
+
+
+def _of_node(node: Node) -> Iterator[str]:
+    if any(role in node.labels or any(taint.key == role for taint in node.spec.taints) for role in _CONTROL_PLANE):
+        yield "It is a control-plane node."
+    if node.is_virtual:
+        yield "It is a virtual node, which is no machine to pay for."
+    for key in (DO_NOT_DISRUPT, SCALE_DOWN_DISABLED):
+        if node.metadata.annotations.get(key) == "true":
+            yield f"It has the annotation {key}=true."
+
+
+def _timestamp(text: str | None) -> float | None:
+    try:
+        moment = datetime.fromisoformat(text or "")
+    except ValueError:
+        return None
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()

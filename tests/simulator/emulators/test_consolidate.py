@@ -1,0 +1,223 @@
+import pytest
+
+from simulator.emulators import simulate
+from simulator.scrubbing import scrub
+from tests import consolidation_cases as cases
+from tests.builders import HOST, ZONE, ask, daemon_set, deployment, manifest, node, pod, running, warned
+
+TYPE = "node.kubernetes.io/instance-type"
+SAFE = "cluster-autoscaler.kubernetes.io/safe-to-evict"
+KEEP = "karpenter.sh/do-not-disrupt"
+SCRATCH = [{"name": "tmp", "emptyDir": {}}]
+IN_A_POOL = {"labels": {"karpenter.sh/nodepool": "main"}}
+
+
+def consolidate(snapshot, apps=None, **fields):
+    return ask("consolidate", snapshot, apps, **fields)
+
+
+def plan(snapshot, **fields):
+    return consolidate(snapshot, **fields)["consolidate"]
+
+
+def one_pod_each(count, cpu="1", **rules):
+    nodes = [node(f"n{index}", zone="abc"[index % 3], labels={TYPE: "old"}) for index in range(count)]
+    return [*nodes, *running(deployment("web", count, cpu, **rules), *(f"n{index}" for index in range(count)))]
+
+
+def web(**fields):
+    return running(deployment("web", 1, "1", **fields), "n1")
+
+
+def budget(**spec):
+    return manifest("PodDisruptionBudget", "web", spec={"selector": {"matchLabels": {"app": "web"}}, **spec})
+
+
+def node_pool(**spec):
+    return {"apiVersion": "karpenter.sh/v1", "kind": "NodePool", "metadata": {"name": "main"}, "spec": spec}
+
+
+def on_a_local_volume():
+    term = {"matchExpressions": [{"key": HOST, "operator": "In", "values": ["n1"]}]}
+    volume = {"local": {"path": "/d"}, "nodeAffinity": {"required": {"nodeSelectorTerms": [term]}}}
+    bound = {"annotations": {"pv.kubernetes.io/bind-completed": "yes"}, "status": {"phase": "Bound"}}
+    return [
+        manifest("PersistentVolume", "disk", spec=volume),
+        manifest("PersistentVolumeClaim", "data", spec={"volumeName": "disk"}, **bound),
+        *web(volumes=[{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]),
+    ]
+
+
+def protected_for(duration):
+    old, new = ({"startTime": f"2025-01-01T{hour}:00:00Z"} for hour in ("08", "10"))
+    return [
+        pod("job", on="n1", annotations={KEEP: duration, SAFE: "true"}, status=old),
+        pod("later", on="n2", status=new),
+    ]
+
+
+def test_the_plan_says_what_goes_and_what_that_saves():
+    report = consolidate(one_pod_each(6), prices={"old": 0.5})
+    found = report["consolidate"]
+    assert (len(found["remove"]), found["add"], found["moved"]) == (4, {}, 4)
+    assert (found["costBefore"], found["costAfter"], found["monthlySaving"]) == (3, 1, 1460)
+    assert found["lowerBound"] == {"total": 2, "cost": 1}
+    assert [own["node"] for own in found["kept"]] == [own["name"] for own in report["nodes"]]
+    assert all("is short of cpu" in own["message"] for own in found["kept"])
+    assert report["summary"].startswith("4 of 6 nodes can go, which saves 1,460.00 USD a month (67%).")
+
+
+def test_without_a_price_for_every_node_they_are_counted():
+    report = consolidate([*one_pod_each(2), node("other")], prices={"old": 0.5})
+    found = report["consolidate"]
+    assert (found["costBefore"], found["costAfter"], found["lowerBound"]) == (None, None, {"total": 1, "cost": None})
+    assert warned(report, "No price is known for other")
+
+
+@pytest.mark.parametrize(
+    ("own", "objects", "reason"),
+    [
+        ({"labels": {"node-role.kubernetes.io/control-plane": ""}}, [], "control-plane"),
+        ({"labels": {"type": "virtual-kubelet"}}, [], "virtual"),
+        ({"annotations": {KEEP: "true"}}, [], KEEP),
+        ({"annotations": {"cluster-autoscaler.kubernetes.io/scale-down-disabled": "true"}}, [], "scale-down-disabled"),
+        ({}, web(annotations={KEEP: "true"}), KEEP),
+        ({}, web(annotations={KEEP: "false"}), None),
+        ({}, running(daemon_set(annotations={KEEP: "true"}), "n1", "n2"), KEEP),
+        ({}, protected_for("2h30m"), "may not have passed"),
+        ({}, protected_for("90m"), None),
+        ({}, web(annotations={SAFE: "false"}), SAFE),
+        ({}, running(daemon_set(annotations={SAFE: "false"}, volumes=SCRATCH), "n1", "n2"), None),
+        ({}, [pod(on="n1")], "has no controller"),
+        ({}, [pod(on="n1", annotations={SAFE: "true"})], None),
+        ({}, [pod(on="n1", priority=-11)], None),
+        ({}, web(volumes=SCRATCH), "local storage in tmp"),
+        ({}, web(volumes=[{"name": "logs", "hostPath": {"path": "/l"}}]), "local storage in logs"),
+        ({}, web(volumes=[{"name": "shm", "emptyDir": {"medium": "Memory"}}]), None),
+        ({}, web(volumes=SCRATCH, annotations={f"{SAFE}-local-volumes": "a,tmp"}), None),
+        (IN_A_POOL, web(volumes=SCRATCH), None),
+        ({}, on_a_local_volume(), "the local volume data"),
+        ({}, [*web(), budget(maxUnavailable=0)], "budget default/web"),
+        ({}, [*web(), budget(maxUnavailable=1)], None),
+        ({}, web(nodeSelector={HOST: "n1"}), f"{HOST}=n1"),
+        (IN_A_POOL, [node_pool(replicas=1)], "fixed number"),
+        (IN_A_POOL, [node_pool(disruption={"budgets": [{"nodes": "0"}]})], "never allows"),
+        (IN_A_POOL, [node_pool(disruption={"budgets": [{"nodes": "0", "reasons": ["Drifted"]}]})], None),
+        (
+            IN_A_POOL,
+            [node_pool(disruption={"budgets": [{"nodes": "0", "schedule": "@daily", "duration": "1h"}]})],
+            None,
+        ),
+    ],
+)
+def test_what_keeps_a_node(own, objects, reason):
+    snapshot = [node("n1", **own), node("n2"), *objects]
+    found = plan(snapshot, nodes=["n1"])
+    assert found["remove"] == ([] if reason else ["n1"])
+    assert [reason in kept["message"] for kept in found["kept"]] == ([True] if reason else [])
+    assert found["lowerBound"]["total"] == (2 if reason else 1)
+    assert plan([*map(scrub, snapshot)], nodes=["n1"]) == found
+
+
+def test_may_lose_lets_a_node_go_but_with_survive_is_only_about_failures():
+    snapshot = [node("n1"), node("n2"), node("n3"), *on_a_local_volume()]
+    found = plan(snapshot, nodes=["n1"], mayLose="volumes")
+    assert (found["remove"], found["lostPods"]) == (["n1"], ["default/web-old-0"])
+    found = plan(snapshot, mayLose="volumes", survive="node")
+    assert (sorted(found["remove"]), found["lostPods"]) == (["n2", "n3"], ["default/web-old-0"])
+
+
+@pytest.mark.parametrize(("priority", "removed"), [(-1, 0), (-11, 1)])
+def test_pods_that_hold_headroom_keep_their_room(priority, removed):
+    assert len(plan(one_pod_each(2, "3", priority=priority), nodes=["n1"])["remove"]) == removed
+
+
+@pytest.mark.parametrize(
+    ("fields", "remaining", "reason"),
+    [
+        ({"maxUtilization": {"cpu": 0.5}}, 3, "maxUtilization of 50% for cpu"),
+        ({"survive": "node"}, 3, "losing n"),
+        ({"survive": "zone"}, 3, "losing "),
+        ({"whatIf": {"growth": 2}}, 3, "short of cpu"),
+        ({"trials": 3}, 2, "short of cpu"),
+    ],
+)
+def test_the_plan_keeps_the_conditions(fields, remaining, reason):
+    found = plan(one_pod_each(6), **fields)
+    assert len(found["kept"]) == found["lowerBound"]["total"] == remaining
+    assert all(reason in kept["message"] for kept in found["kept"])
+
+
+def test_a_cluster_that_breaks_a_condition_already_stays_as_it_is():
+    report = consolidate(one_pod_each(2), maxUtilization={"cpu": 0.1})
+    assert (report["fits"], report["consolidate"]["remove"]) == (True, [])
+    assert "Even with every node, requests would be over the maxUtilization" in report["summary"]
+
+
+def test_growth_that_does_not_fit_takes_new_nodes():
+    assert not consolidate(one_pod_each(2, "3"), whatIf={"growth": 2})["fits"]
+    report = consolidate(one_pod_each(2, "3"), whatIf={"growth": 2}, nodeGroups=[{"name": "more", "like": "n0"}])
+    assert (report["fits"], report["consolidate"]["add"], report["consolidate"]["remove"]) == (True, {"more": 2}, [])
+
+
+def test_a_pod_that_was_pending_before_does_not_decide():
+    report = consolidate([*one_pod_each(2), pod("huge", "99")])
+    assert (report["fits"], len(report["consolidate"]["remove"]), len(report["pending"])) == (True, 1, 1)
+
+
+@pytest.mark.parametrize(("group", "removed", "added"), [({}, 3, 3), ({"max": 1}, 1, 1), ({"price": 0.5}, 0, 0)])
+def test_nodes_give_way_only_to_cheaper_ones(group, removed, added):
+    groups = [{"name": "arm", "resources": {"cpu": "4", "memory": "16Gi"}, "price": 0.3} | group]
+    found = plan(one_pod_each(3, "3"), prices={"old": 0.5}, nodeGroups=groups)
+    assert (len(found["remove"]), found["add"].get("arm", 0)) == (removed, added)
+    assert found["costAfter"] == found["lowerBound"]["cost"] == pytest.approx(1.5 - 0.2 * added)
+
+
+def test_a_cluster_too_large_to_try_each_node_still_has_a_reason_for_each():
+    term = {"labelSelector": {"matchLabels": {"app": "web"}}, "topologyKey": HOST}
+    apart = {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}
+    snapshot = [*one_pod_each(90, "500m"), *running(deployment("api", 1), "n0")]
+    snapshot += running(deployment("db", 30, "1", labels={"app": "db"}), *(f"n{index}" for index in range(30)))
+    found = plan(snapshot)
+    assert len(found["kept"]) == found["lowerBound"]["total"] == 19
+    assert all("short by 3 cpu" in kept["message"] for kept in found["kept"])
+    assert ask("drain", snapshot, nodes=found["remove"], mode="remove")["fits"]
+    found = plan([*one_pod_each(70, affinity=apart), node("empty")])
+    assert len(found["remove"]) == 1
+    assert all("a node of their own" in kept["message"] for kept in found["kept"])
+
+
+def test_emptying_a_zone_warns_of_the_spread_that_cordoned_nodes_hold_up():
+    rule = {"topologyKey": ZONE, "maxSkew": 1, "whenUnsatisfiable": "DoNotSchedule"}
+    rules = [rule | {"labelSelector": {"matchLabels": {"app": "web"}}}]
+    assert warned(consolidate(one_pod_each(3, topologySpreadConstraints=rules)), "web", "until those are deleted")
+
+
+@pytest.mark.parametrize(
+    ("fields", "message"),
+    [
+        ({"nodes": ["n9"]}, 'no node "n9"'),
+        ({"nodes": ["n0"], "selector": {"a": "b"}}, "not both"),
+        ({"maxUtilization": {"cpus": 0.5}}, "maxUtilization"),
+        ({"snapshot": []}, "has no nodes"),
+    ],
+)
+def test_bad_input(fields, message):
+    with pytest.raises(ValueError, match=message):
+        simulate({"kind": "consolidate", "snapshot": one_pod_each(2)} | fields)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_the_plan_holds_and_the_bound_is_never_above_the_best(seed):
+    request = cases.random_request(seed, most_nodes=4)
+    report = simulate(request)
+    found, best = report["consolidate"], cases.best(request)
+    cost, bound = cases.cost_and_bound(report)
+    if best is None:
+        assert (found["remove"], found["add"]) == ([], {})
+    else:
+        assert bound <= best[0] + 1e-9
+        assert found["lowerBound"]["total"] <= best[1]
+        assert cost <= best[0] + 1e-9
+    if found["remove"] or found["add"]:
+        assert cases.holds(request, found["remove"], found["add"].get("new", 0))
