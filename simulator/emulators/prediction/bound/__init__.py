@@ -100,6 +100,9 @@ class Bound:
         return premiums
 
     def admits(self, counts: Counts) -> bool:
+        supplies, needs = self._totals_by_group
+        if (supplies @ counts < needs).any():  # This spares most calls the solver.
+            return False
         values = {self._counts[group]: count for group, count in self._merged(counts).items()}
         for group, turns in self._dealt.items():
             values |= {variable: len(range(turn, counts[group], len(turns))) for turn, variable in enumerate(turns)}
@@ -111,6 +114,13 @@ class Bound:
         ranges = {variable: (lows[group], highs[group]) for group, variable in self._counts.items()}
         solution = self._program.fractional(self._objective(self._options.exact_prices), ranges)
         return solution and self._rounded_up(solution.values, least, most)
+
+    @cached_property
+    def _totals_by_group(self) -> tuple[Floats, Floats]:
+        """The most that a node of each group supplies of each total, and a little under what is needed of it."""
+        supplies = [self._demand.dry_run.best_by_group(total.supply).clip(0) for total in self.totals]
+        needs = np.array([total.needed * (1 - _TOLERANCE) for total in self.totals])
+        return np.reshape(supplies, (len(needs), len(self._options.groups))), needs
 
     @cached_property
     def _relaxation(self) -> Relaxation | None:

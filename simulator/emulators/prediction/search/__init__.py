@@ -10,7 +10,7 @@ from simulator.emulators.prediction.search.annealing import Annealing
 from simulator.emulators.prediction.search.counts import Search
 from simulator.emulators.prediction.search.mix import Mixer
 from simulator.emulators.prediction.search.protocols import E, Estimator
-from simulator.emulators.prediction.search.shortlist import Shortlist, shortlist_of
+from simulator.emulators.prediction.search.shortlist import LONGEST, Shortlist, shortlist_of
 from simulator.emulators.prediction.search.sweep import sweep, try_long_shots
 
 __all__ = ["Search", "find_plan"]
@@ -43,9 +43,8 @@ def find_plan(search: Search[E], estimator: Callable[[], Estimator], pods: int, 
     if not is_settled:
         _follow_runs(search, start, favourites, effort)
     search.confirm()
-    if not space.is_catalogue:
-        tried = tuple(map(max, space.least, *search.distances))
-        sweep(search, effort, _ceiling(space, search.best.counts) if search.best else tried)
+    choices = [space.choices, sorted(shortlist), sorted(favourites)] if space.is_catalogue else [space.choices]
+    sweep(search, effort, (groups for groups in choices if len(groups) <= LONGEST))
     search.confirm()
 
 
@@ -82,10 +81,3 @@ def _limits(space: PlanSpace, favourites: list[int]) -> Iterator[Counts]:
     for group in favourites if len(space.choices) > 1 else ():
         if group in space.choices:
             yield space.limited_to([group])
-
-
-def _ceiling(space: PlanSpace, best: Counts) -> Counts:
-    """Return, by group, the most nodes to try when looking for a cheaper plan."""
-    cost = space.cost(best)
-    affordable = (int(cost / price + 1e-9) if price else 2 * sum(best) for price in space.prices)
-    return tuple(map(min, affordable, space.most))

@@ -12,7 +12,7 @@ _USUAL_PREMIUM = 0.04
 _PODS_IN_DOUBT = 5
 """With few pods, a node of just the right size is worth a premium of about this many pods' part of the cost."""
 _REACH = 3
-_LONGEST = 48
+LONGEST = 48
 
 
 def shortlist_of(space: PlanSpace, premiums: Mapping[int, float], pods: int) -> Shortlist:
@@ -23,7 +23,7 @@ def shortlist_of(space: PlanSpace, premiums: Mapping[int, float], pods: int) -> 
         for group, premium in premiums.items()
         if space.least[group] < space.most[group]
     }
-    ranked = sorted(ratios, key=lambda group: (ratios[group], -space.prices[group]))[:_LONGEST]
+    ranked = sorted(ratios, key=lambda group: (ratios[group], -space.prices[group]))[:LONGEST]
     return {
         group: math.exp(-min(ratios[group], _REACH))
         for place, group in enumerate(ranked)
