@@ -7,6 +7,7 @@ import pytest
 
 from benchmarks.exhaustive import as_apps, compare, instance
 from simulator.emulators import prepare, simulate
+from simulator.emulators.prediction import plans
 from simulator.emulators.prediction.bound import Bound, pools
 from simulator.emulators.prediction.bound.demand import Demand
 from simulator.emulators.prediction.effort import Effort
@@ -82,3 +83,31 @@ def test_the_bound_stands_when_sizes_and_nodes_are_merged(monkeypatch, seed, flo
     monkeypatch.setattr(pools, "_MOST_FLOWS", flows)
     monkeypatch.setattr(pools, "_MOST_POOLS", 1)
     assert wrongly_ruled_out(harder(seed)) == []
+
+
+@pytest.fixture
+def as_a_catalogue(monkeypatch):
+    """Two or three groups go the way of a catalogue, where every mix can still be tried to check them."""
+    monkeypatch.setattr(plans, "FEW_GROUPS", 1)
+
+
+@pytest.mark.parametrize("seed", range(10, 18))
+def test_the_plan_from_a_catalogue_is_what_exhaustive_search_finds(as_a_catalogue, seed):
+    assert compare(seed).startswith(("the plan is the best", "no plan exists"))
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_no_plan_that_holds_is_under_the_bound_of_a_catalogue(as_a_catalogue, seed):
+    request = harder(seed)
+    first = request["nodeGroups"][0]
+    request["nodeGroups"] = [*request["nodeGroups"], first | {"name": "dominated", "price": first["price"] + 0.01}]
+    for group in request["nodeGroups"]:
+        group["max"] = 3
+    assert wrongly_ruled_out(request) == []
+
+
+@pytest.mark.parametrize("seed", [9, 12])
+def test_the_group_that_makes_a_catalogue_does_not_raise_the_cost(seed):
+    request = instance(seed, groups=plans.FEW_GROUPS + 1)
+    fewer = simulate(request | {"nodeGroups": request["nodeGroups"][:-1]})
+    assert simulate(request)["prediction"]["cost"] <= fewer["prediction"]["cost"]
