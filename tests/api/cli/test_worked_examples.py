@@ -29,12 +29,34 @@ def transcripts():
                 yield pytest.param(command, shown, id=command[:50])
 
 
-@pytest.mark.parametrize(("command", "shown"), list(transcripts()))
-def test_the_command_prints_what_the_page_shows(kubefit, command, shown):
-    result = kubefit(command)
+def assert_printed(result, shown):
     printed = [line.rstrip() for line in result.stdout.splitlines()]
     assert result.exit_code == (0 if shown[0].startswith("Fits") else 1)
     for line in shown:
         assert any(each.startswith(line[:-2]) if line.endswith(" …") else each == line for each in printed), (
             result.stdout
         )
+
+
+@pytest.mark.parametrize(("command", "shown"), list(transcripts()))
+def test_the_command_prints_what_the_page_shows(kubefit, command, shown):
+    assert_printed(kubefit(command), shown)
+
+
+def test_the_tutorial_can_be_followed_in_order(kubefit):
+    Path("cluster.json").symlink_to("examples/cluster.yaml")
+    blocks = re.findall(r"```(yaml|diff|console)\n(.*?)```", (DOCS / "tutorial.md").read_text(), re.DOTALL)
+    assert {language for language, _ in blocks} == {"yaml", "diff", "console"}
+    for language, block in blocks:
+        if language == "yaml":
+            saved = Path(block.splitlines()[0].removeprefix("# "))
+            saved.write_text(block)
+        elif language == "diff":
+            old, new = (line[1:] for line in block.splitlines())
+            saved.write_text(saved.read_text().replace(old, new))
+        else:
+            transcript, _, exit_code = block.partition("$ echo $?\n")
+            command, *shown = transcript.removeprefix("$ kubefit ").splitlines()
+            result = kubefit(command)
+            assert_printed(result, shown)
+            assert exit_code in ("", f"{result.exit_code}\n")

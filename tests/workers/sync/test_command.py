@@ -1,6 +1,7 @@
 """`kubefit sync` and `--kubeconfig`, from a real API server to a file, a store and a service."""
 
 import json
+import re
 import subprocess
 from datetime import datetime
 from pathlib import Path
@@ -31,6 +32,15 @@ def test_a_file_answers_as_the_live_cluster_does_and_outlives_a_failed_sync(live
     assert live.secret not in json.dumps(read_manifests(written, "file"))
     assert kubefit("sync", "--kubeconfig", live.kubeconfig("expired"), "-o", file).exit_code == 2
     assert (file.read_bytes(), list(tmp_path.iterdir())) == (written, [file])
+
+
+def test_the_tutorial_takes_its_snapshot_from_the_current_context(live, tmp_path, monkeypatch):
+    page = (Path(__file__).parents[3] / "docs/tutorial.md").read_text()
+    sync, first_question = re.findall(r"^(?:\$ )?kubefit (.*)", page, re.MULTILINE)[:2]
+    monkeypatch.setenv("KUBECONFIG", live.kubeconfig())
+    monkeypatch.chdir(tmp_path)
+    assert kubefit(*sync.split()).exit_code == 0
+    assert re.match(r"Fits\. \d+ more copies fit\.", kubefit(*first_question.split()).stdout)
 
 
 def test_a_forbidden_kind_and_the_age_reach_a_services_reports(live, service):
