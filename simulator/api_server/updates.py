@@ -2,16 +2,17 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any
 
 import msgspec
-from msgspec.structs import replace
+from msgspec.structs import astuple, fields, replace
 
-from scheduling.objects.base import Metadata, ObjectRef
+from scheduling.objects.base import Metadata, ObjectRef, View
 from scheduling.objects.pod import Pod
 from scheduling.objects.pod_sets import pod_set_of
 from scheduling.objects.pod_spec import NodeAffinityRules, PodSpec, PodTemplateSpec
-from scheduling.objects.workloads import DaemonSet, Workload
+from scheduling.objects.workloads import DaemonSet, StatefulSet, Workload
 from simulator.api_server.immutable import immutable_change
 from simulator.catalog.digests import MERGE_KEYS, RECORD, Applied, applied_of, without_defaults
 from simulator.catalog.objects import read_object
@@ -96,7 +97,8 @@ def unchanged(snapshot: Snapshot, live: Workload, *, refusal: str | None = None)
         own and _revision_with(snapshot, live, lambda other: other.digest == own.digest)
     ):
         return Update(live, False, revision, templates, refusal=refusal)
-    if pods and label and status.observed_generation and not status.updated:
+    # A StatefulSet's controller always names its revision, so a status without one is not the controller's.
+    if pods and label and status.observed_generation and not status.updated and not isinstance(live, StatefulSet):
         return Update(live, True, None, templates, refusal=refusal)
     images = [container.image for container in live.spec.template.spec.containers]
 
@@ -178,8 +180,23 @@ def _contains(whole: Any, part: Any) -> bool:
 
 def read_part(template: PodTemplateSpec) -> Any:
     """Return the labels and spec that kubefit reads, in a form that can be compared."""
-    spec = msgspec.to_builtins(template.spec, enc_hook=str)
+    spec = msgspec.to_builtins(_with_own_defaults(template.spec), enc_hook=str)
     return without_defaults({"labels": template.metadata.labels, "spec": spec})
+
+
+def _with_own_defaults(value: Any) -> Any:
+    """Return an equal view in which a field that equals its default is that very object. msgspec omits no other."""
+    if type(value) is tuple:
+        return tuple(map(_with_own_defaults, value))
+    if not isinstance(value, View):
+        return value
+    pairs = zip(astuple(value), _defaults_of(type(value)), strict=True)
+    return type(value)(*(default if own == default else _with_own_defaults(own) for own, default in pairs))
+
+
+@cache
+def _defaults_of(view: type[View]) -> list[Any]:
+    return [own.default for own in fields(view)]
 
 
 def _merged(live: Workload, stored: Manifest, before: Applied, manifest: Manifest) -> Workload:

@@ -127,3 +127,9 @@ def test_a_digest_is_of_the_text_that_stored_digests_were_made_of(value):
     template = {"spec": {"containers": [{"name": "a", "image": "a:1", "args": [value]}], "affinity": {}}}
     written = json.dumps(without_defaults(template), sort_keys=True)
     assert template_digest(template) == hashlib.sha256(written.encode()).hexdigest()[:32]
+
+
+def test_growth_rolls_nothing_out():
+    report = simulate({"kind": "apps", "snapshot": OBJECTS, "whatIf": {"growth": 1.01}})
+    assert {workload["kind"] for workload in report["workloads"]} == {"Deployment", "StatefulSet"}
+    assert [workload["name"] for workload in report["workloads"] if "rollout" in workload] == []
