@@ -19,6 +19,7 @@ from rest_framework.request import Request
 
 from api import problems, tokens
 from api.problems import Problem
+from api.renderers import wants_page
 from simulator.store.models import Job
 
 Handler = Callable[[HttpRequest], HttpResponseBase]
@@ -80,6 +81,12 @@ class _ChangesNeed(BasePermission):
 
     def has_permission(self, request: HttpRequest, view: object) -> bool:
         return request.method in SAFE_METHODS or may(request, self.permission)
+
+    @classmethod
+    def require(cls, request: HttpRequest) -> None:
+        """Apply the permission in a view that is not DRF's."""
+        if not cls().has_permission(request, None):
+            raise Problem(403, cls.message)
 
 
 class ChangesClusters(_ChangesNeed):
@@ -151,6 +158,9 @@ def require_login(get_response: Handler) -> Handler:
             return problems.respond(request, error)
         if admitted:
             return get_response(request)
+        if wants_page(request) and request.method != "GET":
+            ended = "Your login has ended, so nothing was done. Log in, which opens a new tab."
+            return _unauthorized(request, f"{ended} Then reload this page to send what you entered.")
         if request.method == "GET" and "text/html" in request.headers.get("Accept", ""):
             return redirect_to_login(request.get_full_path())
         login = reverse(settings.LOGIN_URL)

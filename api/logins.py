@@ -7,6 +7,7 @@ from typing import Any
 from django.contrib.auth.models import User
 from django.contrib.auth.views import LoginView
 from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
 from django.utils import timezone
 from django.utils.crypto import salted_hmac
 
@@ -26,6 +27,12 @@ class Login(LoginView):
 
     template_name = "rest_framework/login.html"
 
+    @classmethod
+    def refused(cls, request: HttpRequest, reason: str, status: int) -> HttpResponse:
+        """Return an empty login form, which says why the last attempt was not checked."""
+        context = {"refusal": reason, "next": request.POST.get("next", "")}
+        return render(request, cls.template_name, context, status=status)
+
     def post(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
         form = self.get_form()
         name = str(form.fields["username"].to_python(request.POST.get("username")))
@@ -38,8 +45,9 @@ class Login(LoginView):
             attempt.delete()
             log.warning("refused a login as %s from %s: too many wrong passwords", _for_the_log(name), address)
             refusal = f"There have been too many wrong passwords. Try again in {_WINDOW_MINUTES} minutes."
-            context = self.get_context_data(form=self.get_form_class()(request), refusal=refusal)
-            return self.render_to_response(context, status=429, headers={"Retry-After": str(_WINDOW_MINUTES * 60)})
+            response = self.refused(request, refusal, 429)
+            response["Retry-After"] = str(_WINDOW_MINUTES * 60)
+            return response
         if not form.is_valid():
             log.warning("failed login as %s from %s", _for_the_log(name), address)
             return self.form_invalid(form)

@@ -130,6 +130,10 @@ def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
 
 
 def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
+    if wants_page(request):
+        is_a_job = request.path.startswith(reverse("jobs")) and request.path_info.count("/") == 5
+        detail = "That is not the whole id of a job." if is_a_job else "There is no page at this address."
+        return Problem(404, f"{detail} Was the link cut short?").response(request)
     return Problem(404, f"There is no such route. {reverse('docs')} lists them all.").response(request)
 
 

@@ -184,6 +184,7 @@ elif LOCAL_ONLY:
     # These four ask for TLS, and this traffic never leaves the machine.
     SILENCED_SYSTEM_CHECKS = ["security.W004", "security.W008", "security.W012", "security.W016"]
 
+CSRF_FAILURE_VIEW = "api.pages.csrf.failure"
 SESSION_COOKIE_NAME = "kubefit_session"
 SESSION_COOKIE_PATH = CSRF_COOKIE_PATH = f"{_public_url.path}/"
 LOGIN_URL = "rest_framework:login"

@@ -14,7 +14,7 @@ from api.pages import actions, job, job_lists, node
 from api.pages import checks as check_pages
 from api.pages import clusters as cluster_pages
 from api.pages import home as home_pages
-from api.pages.forms.view import FormView
+from api.pages.forms.view import QuestionView
 from api.pages.routes import ViewFunction, with_page
 from api.views import checks, clusters, home, jobs, probes, questions, reads
 from api.views.base import View
@@ -31,7 +31,7 @@ def _route(
 
 
 def _question(spec: QuestionSpec) -> URLPattern:
-    form = FormView.as_view(kind=spec.name)
+    form = QuestionView.as_view(kind=spec.name)
     return path(f"{spec.name}/", with_page(questions.view_of(spec), form, form), name=spec.name)
 
 
@@ -48,11 +48,11 @@ v1 = [
     _route("jobs/<uuid:id>/explanations/", "job-explanations", jobs.Explanations),
     _route("jobs/<uuid:id>/request/", "job-request", jobs.JobRequest),
     _route("jobs/<uuid:id>/diff/", "job-diff", jobs.JobDiff, check_pages.diff),
-    _route("clusters/", "clusters", clusters.Clusters, home_pages.clusters),
+    _route("clusters/", "clusters", clusters.Clusters, home_pages.clusters, actions.store_cluster),
     _route("clusters/<str:name>/", "cluster", clusters.ClusterDetail, cluster_pages.cluster),
     path(
         "clusters/<str:name>/nodes/",
-        with_page(clusters.ClusterNodes.as_view(), cluster_pages.nodes),
+        with_page(clusters.ClusterNodes.as_view(), cluster_pages.nodes, actions.add_nodes),
         name="cluster-nodes",
     ),
     path(
@@ -60,7 +60,7 @@ v1 = [
         with_page(clusters.ClusterNode.as_view(), node.node),
         name="cluster-node",
     ),
-    _route("checks/", "checks", checks.Checks, check_pages.checks),
+    _route("checks/", "checks", checks.Checks, check_pages.checks, actions.save_check),
     _route("checks/<str:name>/", "check", checks.CheckDetail, check_pages.check),
     _route("reads/", "reads", reads.Reads),
     path("schema/", SpectacularAPIView.as_view(renderer_classes=_SCHEMA_RENDERERS), name="schema"),

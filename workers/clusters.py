@@ -35,6 +35,10 @@ class UnknownCluster(InputError):
         super().__init__(f'there is no cluster named "{name[:253]}".{hint}', field="cluster")
 
 
+class ChangedMeanwhile(Exception):
+    """Raised when a cluster's simulated nodes are no longer those that the caller saw."""
+
+
 def find(name: str) -> Cluster | None:
     return Cluster.objects.filter(pk=name).first() if is_name(name) else None
 
@@ -74,10 +78,15 @@ def added_manifests(cluster: Cluster) -> list[Manifest]:
     return [*cluster.added.manifests()] if cluster.added else []
 
 
-def add_nodes(name: str, groups: list[Any]) -> Cluster:
-    """Add all of these node groups to the cluster, or none if one is invalid."""
+def add_nodes(name: str, groups: list[Any], *, seen: str | None = None) -> Cluster:
+    """Add all of these node groups to the cluster, or none if one is invalid.
+
+    `seen` is the digest of the simulated nodes that the caller expects there to be, or "" for none.
+    """
 
     def extended(cluster: Cluster) -> list[Manifest]:
+        if seen not in (None, cluster.added_id or ""):
+            raise ChangedMeanwhile
         added, snapshot = added_manifests(cluster), snapshot_of(cluster)
         nodes, names = len(snapshot.nodes), set()
         for group in groups:

@@ -6,6 +6,7 @@ from django.urls import reverse
 
 from api import filters
 from api.pages import gauges
+from api.pages.forms.changes import AddNodesForm
 from api.pages.home import recent_jobs
 from api.pages.job_lists import node_table
 from api.pages.listing import listing
@@ -25,6 +26,8 @@ def cluster(request: HttpRequest, name: str) -> HttpResponse:
         "pages/cluster.html",
         {
             "cluster": data,
+            "form": AddNodesForm(),
+            "seen": stored.added_id or "",
             "objects": list(cache.get(stored.snapshot_id).counts.items()),
             "groups": list(data["nodeGroups"].items()),
             "gauges": utilization,

@@ -3,7 +3,7 @@
 from collections import Counter
 from uuid import UUID
 
-from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
+from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.urls import reverse
 from django.utils.http import urlencode
@@ -11,6 +11,7 @@ from django.utils.http import urlencode
 from api import access
 from api.pages.gauges import percent
 from api.pages.listing import Json, listing
+from api.pages.routes import see_other
 from api.problems import Problem
 from api.views.jobs import answered_job
 from simulator.schema.report import Explanation
@@ -33,7 +34,7 @@ def explanation(request: HttpRequest, id: UUID) -> HttpResponse:
         again = "again" in request.GET
         rerun = explaining.explain(job, name, access.user_of(request), again=again)
         if again:
-            return HttpResponseRedirect(explanation_url(id, name), status=303)
+            return see_other(explanation_url(id, name))
         rerun = waiting.wait(rerun, _PATIENCE_SECONDS, user_id=request.user.pk)
         if not rerun.answered:
             return render(

@@ -9,6 +9,7 @@ from django.shortcuts import render
 from django_filters.utils import translate_validation
 from rest_framework.serializers import Serializer
 
+from api.pages.forms.changes import StoreClusterForm
 from api.pages.listing import Json, Listing, listing
 from api.serializers import CheckListingSerializer, ClusterSerializer, JobListingSerializer
 from api.views.checks import Checks
@@ -63,7 +64,7 @@ def jobs(request: HttpRequest) -> HttpResponse:
 
 def clusters(request: HttpRequest) -> HttpResponse:
     page = serialized_page(request, "clusters", Cluster.objects.all(), ClusterSerializer)
-    return render(request, "pages/clusters.html", {"clusters": page.rows, "list": page})
+    return render(request, "pages/clusters.html", {"clusters": page.rows, "list": page, "form": StoreClusterForm()})
 
 
 def serialized_page(request: HttpRequest, name: str, rows: QuerySet[Any], serializer: type[Serializer[Any]]) -> Listing:

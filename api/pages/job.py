@@ -2,7 +2,7 @@
 
 from uuid import UUID
 
-from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
+from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from msgspec.structs import asdict
 
@@ -11,7 +11,9 @@ from api.pages import gauges, job_lists
 from api.pages.checks import earlier_jobs
 from api.pages.commands import curl_commands
 from api.pages.explanation import explanation, explanation_url
+from api.pages.forms.changes import SaveCheckForm
 from api.pages.listing import Json, listing
+from api.pages.routes import see_other
 from api.pages.sections import own_section
 from api.serializers import JobSerializer
 from api.views.jobs import get_job
@@ -28,12 +30,13 @@ def job(request: HttpRequest, id: UUID) -> HttpResponse:
         return explanation(request, id)
     found = get_job(id)
     if found.parent_id:
-        return HttpResponseRedirect(explanation_url(found.parent_id, found.request["explain"][0]), status=303)
+        return see_other(explanation_url(found.parent_id, found.request["explain"][0]))
     data = JobSerializer(found, context={"request": request}).data
     context = {
         "job": found,
         "data": data,
         "may_manage": access.may_manage(request, found),
+        "check_form": SaveCheckForm(),
         "commands": curl_commands(request, found),
     }
     report = data["report"] and QUESTIONS[found.kind].read_report(data["report"])

@@ -5,8 +5,9 @@ from functools import wraps
 from typing import Any
 
 from django.conf import settings
-from django.http import HttpRequest, HttpResponseBase
+from django.http import HttpRequest, HttpResponseBase, HttpResponseRedirect
 from django.utils.cache import patch_vary_headers
+from django.views.decorators.csrf import csrf_protect
 
 from api import access, problems
 from api.renderers import wants_page
@@ -25,6 +26,8 @@ def with_page(api: ViewFunction, get: ViewFunction | None = None, post: ViewFunc
     def view(request: HttpRequest, **kwargs: Any) -> HttpResponseBase:
         if request.method == "POST":
             page = post if "form" in request.GET else None
+            # As in the API, only a login has anything to forge. Other sites' forms are refused for their Origin.
+            page = csrf_protect(page) if page and request.user.is_authenticated else page
         else:
             page = get if request.method in ("GET", "HEAD") and wants_page(request) else None
         try:
@@ -35,6 +38,10 @@ def with_page(api: ViewFunction, get: ViewFunction | None = None, post: ViewFunc
         return response
 
     return view
+
+
+def see_other(url: str) -> HttpResponseRedirect:
+    return HttpResponseRedirect(url, status=303)
 
 
 def shared_context(request: HttpRequest) -> dict[str, Any]:

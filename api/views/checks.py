@@ -14,7 +14,7 @@ from api.serializers import CheckListingSerializer, CheckSerializer
 from api.views.base import View
 from api.views.jobs import get_job
 from scheduling.errors import InputError, did_you_mean
-from simulator.store.models import UNFINISHED, Check
+from simulator.store.models import UNFINISHED, Check, Job
 from workers import check_runs, checks, waiting
 
 
@@ -54,7 +54,7 @@ class CheckDetail(View):
     )
     def put(self, request: Request, name: str) -> Response:
         wait, job_id = reading.read_wait(request), request.query_params.get("job")
-        asked = reading.read_check(request._request) if job_id is None else _question_of(job_id)
+        asked = reading.read_check(request._request) if job_id is None else question_of(_job_named(job_id))
         created = checks.save(name, asked, access.user_of(request))
         return _shown(request, name, wait, 201 if created else 200)
 
@@ -64,11 +64,15 @@ class CheckDetail(View):
         return Response(status=204)
 
 
-def _question_of(job_id: str) -> dict[str, Any]:
+def _job_named(job_id: str) -> Job:
     try:
-        job = get_job(UUID(job_id))
+        return get_job(UUID(job_id))
     except ValueError:
         raise InputError("must be a job's id.", field="job") from None
+
+
+def question_of(job: Job) -> dict[str, Any]:
+    """Return the request that a check saves, to ask a job's question again."""
     overlay = [*job.overlay.manifests()] if job.overlay else None
     return job.request | {"cluster": job.cluster, "snapshot": overlay, "labels": job.labels}
 

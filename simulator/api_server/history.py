@@ -25,7 +25,7 @@ class History:
     placements: list[Outcome] = field(default_factory=list)
     preemptions: list[Preemption] = field(default_factory=list)
     explained: dict[str, Outcome] = field(default_factory=dict)
-    """The first scheduling attempt of each explained pod."""
+    """The first scheduling attempt of each explained pod, or the first since it was evicted."""
     warnings: dict[Notice, None] = field(default_factory=dict)
     refusals: dict[ObjectRef, str] = field(default_factory=dict)
     """The objects among the apps that the API server would not store, with its message."""

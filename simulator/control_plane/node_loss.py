@@ -116,7 +116,10 @@ def lose(plane: ControlPlane, nodes: Sequence[int], mode: LossMode, may_lose: Ma
     """Take the nodes out of service all at once in a fork of `plane`, make their pods again and schedule them."""
     plane.server.quotas.add_up()  # once, for all forks to share
     after = plane.fork()
-    loss = make_again(after, take_out(after, nodes, mode))
+    evicted = take_out(after, nodes, mode)
+    for pod in evicted if after.history.explained else ():
+        after.history.explained.pop(pod.key, None)  # Its successor has its name, and is the one to explain.
+    loss = make_again(after, evicted)
     plane.cluster.prepare_like(after.server.cluster)
     plane.history.keep_unmodelled_of(after.history)
     loss.nodes = nodes

@@ -22,9 +22,18 @@ def figures(page, title):
     return {label: text.strip() for label, text in section(page, title).locator(".figures > div").evaluate_all(script)}
 
 
-def ask(page):
+def press(page, name):
     with page.expect_navigation():
-        page.get_by_role("button", name="Get the answer").click()
+        page.get_by_role("button", name=name, exact=True).click()
+
+
+def ask(page):
+    press(page, "Get the answer")
+
+
+def upload(name, data):
+    content = data.encode() if isinstance(data, str) else data
+    return {"name": name, "mimeType": "application/octet-stream", "buffer": content}
 
 
 def expect_verdict(page, *phrases):

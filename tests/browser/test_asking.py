@@ -4,43 +4,88 @@ import pytest
 import yaml
 from playwright.sync_api import expect
 
-from tests.browser.steps import ask, expect_verdict, figures, follow, section, table
+from tests.browser.steps import ask, expect_verdict, figures, follow, press, section, table, upload
 from tests.builders import deployment, node
 from tests.support.service import Service
 
 PASSWORD = "plum tree in the rain"
 
 
-def upload(name, data):
-    return {"name": name, "mimeType": "application/octet-stream", "buffer": data}
-
-
-def test_a_newcomer_logs_in_to_an_empty_service_and_has_an_answer_in_two_clicks(open_page, tmp_path):
-    with Service(tmp_path, "--workers=1", env={"KUBEFIT_ANONYMOUS_ACCESS": "none"}) as service:
+@pytest.fixture(scope="module")
+def guarded(tmp_path_factory):
+    """A service that needs a login, with one user who has no permissions."""
+    with Service(
+        tmp_path_factory.mktemp("guarded"), "--workers=1", env={"KUBEFIT_ANONYMOUS_ACCESS": "none"}
+    ) as service:
         service.run("manage", "user", "set", "ada", "--password", input=f"{PASSWORD}\n", check=True)
-        page = open_page(service.url)
-        page.goto("/")
-        page.get_by_label("Username").fill("ada")
-        page.get_by_label("Password").fill("wrong")
-        page.keyboard.press("Enter")
-        expect(page.get_by_role("alert")).to_contain_text("correct username and password")
-        page.get_by_label("Password").fill(PASSWORD)
-        page.keyboard.press("Enter")
+        yield service
 
-        follow(page, "Try an example")
-        ask(page)
-        expect_verdict(page, "All 14 pods fit.")
-        expect(page.locator(".facts")).to_contain_text("by ada")
-        assert "$KUBEFIT_TOKEN" in page.locator("#curl pre").text_content()
 
-        page.once("dialog", lambda dialog: dialog.accept())
-        page.get_by_role("button", name="Delete").click()
-        expect(page.get_by_text("Nothing has been asked yet.")).to_be_visible()
-        follow(page, "Clusters")
-        expect(section(page, "Store a cluster")).to_have_count(0)
-        page.get_by_role("button", name="Log out").click()
-        expect(page.get_by_role("heading", name="Log in")).to_be_visible()
-        assert page.faults == []
+def log_in(page, password=PASSWORD):
+    page.get_by_label("Username").fill("ada")
+    page.get_by_label("Password").fill(password)
+    page.keyboard.press("Enter")
+
+
+def test_a_newcomer_logs_in_to_an_empty_service_and_has_an_answer_in_two_clicks(open_page, guarded):
+    page = open_page(guarded.url)
+    page.goto("/")
+    page.get_by_label("Username").fill("ada")
+    page.get_by_label("Password").fill("wrong")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("alert")).to_contain_text("correct username and password")
+    page.get_by_label("Password").fill(PASSWORD)
+    page.keyboard.press("Enter")
+
+    follow(page, "Try an example")
+    ask(page)
+    expect_verdict(page, "All 14 pods fit.")
+    expect(page.locator(".facts")).to_contain_text("by ada")
+    assert "$KUBEFIT_TOKEN" in page.locator("#curl pre").text_content()
+
+    page.once("dialog", lambda dialog: dialog.accept())
+    page.get_by_role("button", name="Delete").click()
+    expect(page.get_by_text("Nothing has been asked yet.")).to_be_visible()
+    follow(page, "Clusters")
+    expect(section(page, "Store a cluster")).to_have_count(0)
+    expect(page.get_by_text("you need the permission change-clusters")).to_be_visible()
+    page.get_by_role("button", name="Log out").click()
+    expect(page.get_by_role("heading", name="Log in")).to_be_visible()
+    assert page.faults == []
+
+
+def test_a_login_that_has_ended_loses_nothing(open_page, guarded):
+    page = open_page(guarded.url)
+    page.goto("apps/?example")
+    log_in(page)
+    page.get_by_label("Upload files for Manifests").set_input_files(upload("more.yaml", yaml.dump(deployment())))
+    page.context.clear_cookies()
+    page.get_by_role("button", name="Get the answer").click()
+    log_in(page, "wrong")
+    expect(page.get_by_role("alert")).to_contain_text("correct username and password")
+    log_in(page)
+    expect_verdict(page, "All 15 pods fit.")
+    assert page.faults == []
+
+
+def test_without_scripts_an_ended_login_and_an_older_tab_keep_the_form(open_page, guarded):
+    page = open_page(guarded.url, java_script_enabled=False)
+    page.goto("apps/?example")
+    log_in(page)
+    page.get_by_label("Job labels").fill("kept=yes")
+    page.context.clear_cookies()
+    ask(page)
+    with page.expect_popup() as opened:
+        page.get_by_role("link", name="Log in").click()
+    with opened.value.expect_navigation(url="**/api/v1/"):
+        log_in(opened.value)
+    page.reload()
+    expect(page.get_by_role("status")).to_contain_text("opened before your last login")
+    expect(page.get_by_label("Job labels")).to_have_value("kept=yes")
+
+    page.context.clear_cookies(name="csrftoken")
+    press(page, "Log out")
+    expect(page.get_by_role("main")).to_contain_text("reload the page and try again")
 
 
 @pytest.mark.parametrize("kind", ["horizontal", "vertical", "prediction", "capacity", "drain", "compare"])
@@ -76,6 +121,7 @@ def test_each_kind_has_an_example_and_its_own_section(page, service, kind):
             ]
         case "compare":
             assert ["Nodes used", *(str(one["nodesUsed"]) for one in own["schedulers"])] in table(page, "Side by side")
+            assert {one["verdict"] for one in own["schedulers"]} == {"yes", "no"}
 
 
 def test_uploaded_and_pasted_manifests_and_node_groups_make_one_question(page):

@@ -1,1 +1,1 @@
-"""Implements the form that asks a question. It only turns text into a request; the simulator validates the values."""
+"""Holds the pages' Django forms. `layout` declares each question's form, and `view` serves it."""

@@ -25,7 +25,11 @@ def request(kind: str) -> dict[str, Any]:
         "capacity": {"apps": shop.split("---")[1].lstrip()},
         "drain": {"each": "zone"},
         "upgrade": {"maxSurge": 1, "maxUnavailable": 1},
-        "compare": {"apps": shop.split("---")[1].lstrip(), "schedulers": {"default": "default", "binpack": "binpack"}},
+        # With this many replicas, the database fits under only one of the two.
+        "compare": {
+            "apps": shop.split("---", 1)[1].lstrip().replace("replicas: 3", "replicas: 12"),
+            "schedulers": {"default": "default", "binpack": "binpack"},
+        },
     }
     if kind == "consolidate":
         return {"snapshot": example.WASTEFUL.read_text()}
@@ -33,7 +37,7 @@ def request(kind: str) -> dict[str, Any]:
     if kind == "pending":
         pods = example.PENDING.read_text()
         return (
-            {"cluster": stored.name, "snapshot": pods}
+            {"cluster": stored.name, "snapshot": pods, "overlay": True}
             if stored
             else {"snapshot": f"{example.CLUSTER.read_text()}---\n{pods}"}
         )

@@ -1,251 +1,252 @@
-"""Defines the form's field types. Each parses a request's value from what was typed, and writes it back as text."""
+"""Defines the form fields of one line. Each parses a request's value from what was typed, and writes it as text."""
 
 import re
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 from typing import Any
 
-import msgspec
+from django import forms
 
-from api import notation, reading
-from api.fields import Style, gates_as_text
-from scheduling.errors import InputError
-from scheduling.text import number
-from simulator.manifests.yaml_documents import write_yaml
+from api import notation
+from api.fields import gates_as_text
+from scheduling.errors import InputError, did_you_mean
+from scheduling.objects.quantity import parse_quantity
+from scheduling.text import number, shown
 
-Parts = list[tuple[str, bytes]]
-"""The texts and files sent under one form name, each with the name that errors call it by."""
+Options = Callable[[], Iterable[tuple[str, str]]]
 
-MOST_SHOWN_BYTES = 1 << 19
-"""The longest text shown in a box. A browser is slow to edit a longer one."""
-
-
-class TooLong(Exception):
-    """Raised when a value is too long to show in its text box."""
+_RESOURCES = ("cpu", "memory", "pods", "ephemeral-storage")
+_IN_BYTES = ("memory", "ephemeral-storage")
+_LEAST_BYTES = 1 << 20
 
 
-@dataclass(frozen=True)
-class Field:
-    """A form field for one word or name, and the base of the other field types."""
+class Field(forms.Field):
+    """A field for one word or name, and the base of the other fields.
 
-    path: str
-    """Where its value goes in the request, or in the row: `resources.cpu`."""
-    label: str
-    hint: str = ""
-    placeholder: str = ""
-    alias: str = ""
-    """Its name in the form, where two fields share a path."""
-    wide: bool = False
+    `path` is where its value goes in the request, or in the row: `resources.cpu`. Where two fields share a path, one
+    has an `alias` for its name in the form.
+    """
 
-    widget = "text"
+    layout = "text"
+    """How pages/parts/field.html draws it."""
 
-    @property
-    def name(self) -> str:
-        return self.alias or self.path
+    def __init__(
+        self, path: str, label: str, hint: str = "", placeholder: str = "", *, alias: str = "", wide: bool = False
+    ) -> None:
+        self.path, self.name, self.placeholder, self.wide = path, alias or path, placeholder, wide
+        super().__init__(required=False, label=label, help_text=hint, template_name="pages/parts/field.html")
 
-    def read(self, parts: Parts) -> Any:
-        return parts[-1][1].decode(errors="replace").strip()
+    def widget_attrs(self, widget: forms.Widget) -> dict[str, Any]:
+        return {"placeholder": self.placeholder or False, "autocapitalize": "off", "spellcheck": "false"}
 
-    def write(self, value: Any) -> list[str]:
-        return [str(value)]
+    def to_python(self, value: Any) -> Any:
+        value = value.strip() if isinstance(value, str) else value
+        try:
+            return self.parse(value) if value else None
+        except InputError as error:
+            raise forms.ValidationError(self.complaint(error)) from None
+
+    def complaint(self, error: InputError) -> str:
+        return f"{self.label}: {error.problem}"
+
+    def parse(self, text: Any) -> Any:
+        """Return the request's value for what was entered, or raise InputError."""
+        return text
+
+    def entered(self, value: Any) -> Any:
+        """Return what a user would enter for this value of a request."""
+        return str(value)
 
 
 class Number(Field):
     """A field for an integer or a decimal number."""
 
-    widget = "number"
+    layout = "number"
 
-    def read(self, parts: Parts) -> int | float:
-        text = super().read(parts)
+    def widget_attrs(self, widget: forms.Widget) -> dict[str, Any]:
+        return super().widget_attrs(widget) | {"inputmode": "decimal"}
+
+    def parse(self, text: str) -> int | float:
         if not re.fullmatch(r"-?([0-9]{1,19}|[0-9]{0,18}\.[0-9]+)(e-[0-9]{1,2})?", text):
             raise InputError(f'"{text[:60]}" is not a number.')
         return float(text) if "." in text or "e" in text else int(text)
 
 
+class NodeCount(Number):
+    """A field for the number of nodes to add."""
+
+    def parse(self, text: str) -> int | float:
+        if (count := super().parse(text)) == 0:
+            raise InputError("0 would add no node. Give 1 or more.")
+        return count
+
+
+class Amount(Field):
+    """A field for a quantity of the resource that its path ends in."""
+
+    def parse(self, text: str) -> str:
+        _check_amount(self.path.rpartition(".")[2], text)
+        return text
+
+
 class Names(Field):
     """A field for a list of names, separated by commas or spaces."""
 
-    def read(self, parts: Parts) -> list[str]:
-        return super().read(parts).replace(",", " ").split()  # type: ignore[no-any-return]
+    def parse(self, text: str) -> list[Any]:
+        return text.replace(",", " ").split()
 
-    def write(self, value: Sequence[str]) -> list[str]:
-        return [value if isinstance(value, str) else ", ".join(value)]
-
-
-@dataclass(frozen=True)
-class Pairs(Field):
-    """A field for `key=value` pairs, separated by commas."""
-
-    besides: tuple[str, ...] = ()
-    """Keys that have fields of their own."""
-
-    def read(self, parts: Parts) -> Any:
-        return notation.selector([super().read(parts).rstrip(",")])
-
-    def write(self, value: dict[str, Any]) -> list[str]:
-        return [", ".join(f"{key}={text}" for key, text in value.items() if key not in self.besides)]
-
-
-class Shares(Field):
-    """A field for utilisation by resource, such as `cpu=80%`."""
-
-    def read(self, parts: Parts) -> dict[str, float]:
-        return notation.utilization([super().read(parts)])
-
-    def write(self, value: dict[str, float]) -> list[str]:
-        return [", ".join(f"{resource}={number(share * 100)}%" for resource, share in value.items())]
-
-
-class Growth(Field):
-    """A field for a factor such as `1.3`, which may be written as `30%`."""
-
-    def read(self, parts: Parts) -> float:
-        return notation.growth(super().read(parts))
-
-
-class Gates(Field):
-    """A field for feature gates, each written as `NAME=true` or `NAME=false`."""
-
-    def read(self, parts: Parts) -> dict[str, bool]:
-        return notation.feature_gates([super().read(parts)])
-
-    def write(self, value: dict[str, bool]) -> list[str]:
-        return [gates_as_text(value)]
+    def entered(self, value: Sequence[Any]) -> str:
+        return value if isinstance(value, str) else ", ".join(value)
 
 
 class Taints(Names):
     """A field for a list of taints, each written as `KEY=VALUE:EFFECT`."""
 
-    def read(self, parts: Parts) -> list[Any]:
+    def parse(self, text: str) -> list[Any]:
         taints = []
-        for text in super().read(parts):
-            if not (taint := notation.TAINT.fullmatch(text)):
-                raise InputError(f'"{text[:60]}" is not KEY=VALUE:EFFECT.')
+        for word in super().parse(text):
+            if not (taint := notation.TAINT.fullmatch(word)):
+                raise InputError(f'"{word[:60]}" is not KEY=VALUE:EFFECT.')
             taints.append(taint.groupdict(default=""))
         return taints
 
-    def write(self, value: Sequence[Any]) -> list[str]:
-        return super().write([f"{taint['key']}={taint.get('value') or ''}:{taint['effect']}" for taint in value])
+    def entered(self, value: Sequence[Any]) -> str:
+        return ", ".join(f"{taint['key']}={taint.get('value') or ''}:{taint['effect']}" for taint in value)
 
 
-@dataclass(frozen=True)
+class Pairs(Field):
+    """A field for `key=value` pairs, separated by commas."""
+
+    def parse(self, text: str) -> dict[str, str]:
+        return notation.selector([text.rstrip(",")])
+
+    def entered(self, value: dict[str, Any]) -> str:
+        return ", ".join(f"{key}={text}" for key, text in value.items())
+
+
+class Resources(Pairs):
+    """A field for quantities by resource, such as `cpu=8, memory=32Gi`."""
+
+    def parse(self, text: str) -> dict[str, str]:
+        amounts = super().parse(text)
+        for resource, amount in amounts.items():
+            if resource not in _RESOURCES and not re.search("/|^(hugepages|attachable-volumes)-", resource):
+                meant = ' Did you mean "nvidia.com/gpu"?' if "gpu" in resource else did_you_mean(resource, _RESOURCES)
+                rule = f" Use {', '.join(_RESOURCES)}, or a name with a domain, such as nvidia.com/gpu."
+                raise InputError(f'"{shown(resource)}" is not a resource.{meant or rule}')
+            _check_amount(resource, amount)
+        return amounts
+
+
+class OtherResources(Resources):
+    """A field for the resources besides CPU and memory, where those two have fields of their own."""
+
+    def entered(self, value: dict[str, Any]) -> str:
+        return super().entered({key: amount for key, amount in value.items() if key not in ("cpu", "memory")})
+
+
+def _check_amount(resource: str, text: str) -> None:
+    """Refuse what is no quantity, and a size that Kubernetes would take but that surely lacks its unit."""
+    try:
+        milli = parse_quantity(text).milli
+    except ValueError as error:
+        raise InputError(str(error)) from None
+    if resource in _IN_BYTES and (bare := re.fullmatch("([0-9.]+)(m?)", text)) and 0 < milli < _LEAST_BYTES * 1000:
+        meant = bare[1] + ("Mi" if bare[2] or milli > 1024 * 1000 else "Gi")
+        raise InputError(f'"{text}" is {milli / 1000:g} bytes of {resource}. Did you mean "{meant}"?')
+
+
+class Shares(Field):
+    """A field for utilisation by resource, such as `cpu=80%`."""
+
+    def parse(self, text: str) -> dict[str, float]:
+        return notation.utilization([text])
+
+    def entered(self, value: dict[str, float]) -> str:
+        return ", ".join(f"{resource}={number(share * 100)}%" for resource, share in value.items())
+
+
+class Growth(Field):
+    """A field for a factor such as `1.3`, which may be written as `30%`."""
+
+    def parse(self, text: str) -> float:
+        return notation.growth(text)
+
+
+class Gates(Field):
+    """A field for feature gates, each written as `NAME=true` or `NAME=false`."""
+
+    def parse(self, text: str) -> dict[str, bool]:
+        return notation.feature_gates([text])
+
+    def entered(self, value: dict[str, bool]) -> str:
+        return gates_as_text(value)
+
+
+class _Select(forms.Select):
+    """A list that adds its value if it lacks it. A browser would choose the first option, and so another question."""
+
+    def optgroups(self, name: str, value: list[str], attrs: dict[str, Any] | None = None) -> Any:
+        offered = dict(self.choices)
+        self.choices = [*offered.items(), *((text, text) for text in value if text not in offered)]
+        return super().optgroups(name, value, attrs)
+
+
 class Choice(Field):
     """A drop-down list. Its first option leaves the field out of the request."""
 
-    options: Callable[[], Iterable[tuple[str, str]]] = tuple
+    widget: Any = _Select
+    layout = "select"
 
-    widget = "select"
+    def __init__(self, path: str, label: str, hint: str = "", *, options: Options, wide: bool = False) -> None:
+        super().__init__(path, label, hint, wide=wide)
+        self.options = self.widget.choices = options
 
-    def write(self, value: Any) -> list[str]:
-        return [value] if any(value == option for option, _ in self.options()) else []
+    def widget_attrs(self, widget: forms.Widget) -> dict[str, Any]:
+        return {}
+
+    def entered(self, value: Any) -> Any:
+        """The first option may be labelled with the value that it stands for, as Deployment is."""
+        return "" if ("", value) in self.options() else value
+
+
+class Preset(Choice):
+    """A list of the scheduler presets. A whole configuration has a text box."""
+
+    def entered(self, value: Any) -> str:
+        return value if isinstance(value, str) and ":" not in value else ""
 
 
 class Switch(Choice):
     """A choice between yes and no."""
 
-    def read(self, parts: Parts) -> bool:
-        return bool(super().read(parts) == "true")
+    def parse(self, text: str) -> bool:
+        return text == "true"
 
-    def write(self, value: Any) -> list[str]:
-        return ["true"] if value else []
+    def entered(self, value: Any) -> str:
+        return "true" if value else ""
 
 
 class Presets(Choice):
     """A set of checkboxes for the scheduler presets to compare. Each preset is labelled with its own name."""
 
-    widget = "checkboxes"
+    widget = forms.CheckboxSelectMultiple
+    layout = "checkboxes"
 
-    def read(self, parts: Parts) -> dict[str, str]:
-        names = [data.decode(errors="replace") for _, data in parts]
-        return {name: name for name in names}
+    def parse(self, text: list[str]) -> dict[str, str]:
+        return {name: name for name in text}
 
-    def write(self, value: dict[str, Any]) -> list[str]:
+    def entered(self, value: dict[str, Any]) -> list[str]:
         return [label for label, scheduler in value.items() if scheduler == label]
 
 
-class Manifests(Field):
-    """A text box for Kubernetes objects."""
+class Checkbox(Field):
+    """A box to tick."""
 
-    widget = "code"
-    style = Style.MANIFESTS
+    widget = forms.CheckboxInput
+    layout = "checkbox"
 
-    def read(self, parts: Parts) -> Any:
-        return reading.read_value(self.path, self.style, parts)
+    def widget_attrs(self, widget: forms.Widget) -> dict[str, Any]:
+        return {}
 
-    def write(self, value: Any) -> list[str]:
-        if isinstance(value, str):
-            return [value]
-        if len(msgspec.json.encode(value)) > MOST_SHOWN_BYTES:
-            raise TooLong
-        return [b"---\n".join(map(write_yaml, value)).decode()]
-
-
-class Document(Manifests):
-    """A text box for one value in JSON or YAML."""
-
-    style = Style.DOCUMENT
-
-    def write(self, value: Any) -> list[str]:
-        return super().write([value])
-
-
-class Descriptions(Manifests):
-    """A text box for the descriptions of workload kinds."""
-
-    style = Style.OBJECTS
-
-    def write(self, value: Any) -> list[str]:
-        return super().write([value] if isinstance(value, dict) else value)
-
-
-class Prices(Field):
-    """A text box for a table of prices. Its value is several fields of the request, since it may name a currency."""
-
-    widget = "code"
-
-    def read(self, parts: Parts) -> dict[str, Any]:
-        return reading.price_fields(parts)
-
-    def write(self, value: dict[str, float]) -> list[str]:
-        return ["".join(f"{name},{price}\n" for name, price in value.items())]
-
-
-class Configuration(Document):
-    """A text box for a KubeSchedulerConfiguration."""
-
-    def write(self, value: Any) -> list[str]:
-        if isinstance(value, str):
-            return [value] if ":" in value else []
-        return super().write(value)
-
-
-class LabelledConfigurations(Document):
-    """A text box for a mapping from labels to KubeSchedulerConfigurations."""
-
-    def write(self, value: dict[str, Any]) -> list[str]:
-        own = {label: scheduler for label, scheduler in value.items() if scheduler != label}
-        return super().write(own) if own else [""]
-
-
-@dataclass(frozen=True)
-class Rows:
-    """A repeatable row of fields for a list of objects, such as the node groups."""
-
-    path: str
-    noun: str
-    fields: Sequence[Field]
-    more: Sequence[Field] = ()
-    """The fields that are collapsed until the user opens them."""
-    more_title: str = ""
-
-
-@dataclass(frozen=True)
-class Section:
-    """A part of a form, with a title. The fields in `more` are collapsed at first."""
-
-    title: str
-    fields: Sequence[Field] = ()
-    hint: str = ""
-    rows: Rows | None = None
-    more: Sequence[Field] = ()
-    more_title: str = ""
+    def entered(self, value: Any) -> bool:
+        return bool(value)

@@ -1,26 +1,27 @@
 """Lays out each question's form. A request field that no section lists gets an input derived from its type."""
 
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+from django.conf import settings
 
 from api.fields import Style, TextField, text_fields
+from api.pages.forms.boxes import Configuration, Descriptions, Document, LabelledConfigurations, Manifests, Prices
 from api.pages.forms.fields import (
+    Amount,
+    Checkbox,
     Choice,
-    Configuration,
-    Descriptions,
-    Document,
     Field,
     Gates,
     Growth,
-    LabelledConfigurations,
-    Manifests,
     Names,
+    NodeCount,
     Number,
+    OtherResources,
     Pairs,
+    Preset,
     Presets,
-    Prices,
-    Rows,
-    Section,
+    Resources,
     Shares,
     Switch,
     Taints,
@@ -30,6 +31,30 @@ from simulator.kinds import WORKLOAD_KINDS
 from simulator.operators.registry import configured
 from simulator.schema.questions import QuestionSpec
 from simulator.store.models import Cluster
+
+
+@dataclass(frozen=True)
+class Rows:
+    """A repeatable row of fields for a list of objects, such as the node groups."""
+
+    path: str
+    noun: str
+    fields: Sequence[Field]
+    more: Sequence[Field] = ()
+    """The fields that are collapsed until the user opens them."""
+    more_title: str = ""
+
+
+@dataclass(frozen=True)
+class Section:
+    """A part of a form, with a title. The fields in `more` are collapsed at first."""
+
+    title: str
+    fields: Sequence[Field] = ()
+    hint: str = ""
+    rows: Rows | None = None
+    more: Sequence[Field] = ()
+    more_title: str = ""
 
 
 def _options(*pairs: tuple[str, str]) -> Callable[[], tuple[tuple[str, str], ...]]:
@@ -52,8 +77,9 @@ _CLUSTER = Section(
         Manifests(
             "snapshot",
             "Snapshot",
-            "What kubectl get prints, as JSON or YAML. With a stored cluster, it is laid over that for this job.",
-        )
+            "What kubectl get prints, as JSON or YAML. It is used in place of the stored cluster.",
+        ),
+        Checkbox("overlay", "Keep the cluster chosen above, and add these objects to it for this job"),
     ],
 )
 
@@ -90,25 +116,30 @@ def _workloads(title: str, offered: list[str], fields: list[Field], more: list[F
     )
 
 
+_PRICE = Number("price", "Price")
+_SWITCH_STRATEGIES = _options(("", "One after another"), ("prd", "The first two evenly"))
+
+
 def _node_groups(title: str, hint: str, example: str, count: Field | None = None, *priced: Field) -> Section:
     shape = [
         Field("name", "Name"),
         Names("instanceType", "Instance type", placeholder=f"e.g. {example}"),
-        Field("resources.cpu", "CPU", placeholder="e.g. 8"),
-        Field("resources.memory", "Memory", placeholder="e.g. 32Gi"),
+        Amount("resources.cpu", "CPU", placeholder="e.g. 8"),
+        Amount("resources.memory", "Memory", placeholder="e.g. 32Gi"),
         Field("like", "Or like the node"),
     ]
     more = [
-        Names("zones", "Zones", "Dealt in turn.", "e.g. zone-a, zone-b", wide=True),
+        Names("zones", "Zones", "The nodes are spread evenly over these.", "e.g. zone-a, zone-b", wide=True),
         Field("region", "Region", "Of the instance type.", "e.g. eu-west-1"),
         Field("diskSize", "Boot disk", "Of the instance type.", "e.g. 100Gi"),
         Number("maxPods", "Pod limit"),
-        *([Names("architectures", "Architectures", "Of a pattern.", "e.g. amd64, arm64")] if priced else []),
-        Pairs("resources", "Other resources", "", "e.g. nvidia.com/gpu=8", wide=True, besides=("cpu", "memory")),
-        Pairs("reserved", "Reserved", "Taken off the resources.", "e.g. cpu=100m, memory=1Gi", wide=True),
+        *([Names("architectures", "Architectures", "Of a pattern.", "e.g. amd64, arm64")] if priced else [_PRICE]),
+        OtherResources("resources", "Other resources", "", "e.g. nvidia.com/gpu=8", wide=True),
+        Resources("reserved", "Reserved", "Taken off the resources.", "e.g. cpu=100m, memory=1Gi", wide=True),
         Pairs("labels", "Labels", placeholder="e.g. pool=batch", wide=True),
         Taints("taints", "Taints", placeholder="e.g. gpu=true:NoSchedule", wide=True),
         Number("nodesPerSwitch", "Nodes on one access switch", wide=True),
+        Choice("switchStrategy", "Switches are filled", options=_SWITCH_STRATEGIES, wide=True),
         Manifests("template", "Template", "One Node with its device objects, or a NodePool with its node class."),
     ]
     columns = [*shape, *filter(None, [count]), *priced]
@@ -124,7 +155,7 @@ _EXTRA_NODES = _node_groups(
     "Extra nodes",
     "Optional. They join the cluster for this job only.",
     "aws:m7i.large",
-    Number("count", "Count", placeholder="1"),
+    NodeCount("count", "Count", placeholder="1"),
 )
 
 _WHAT_IF = Section(
@@ -161,7 +192,7 @@ _RUNS = [
 ]
 _SCHEDULER = Section(
     "Scheduler",
-    [Choice("scheduler", "Preset", options=lambda: [("", "As the input needs"), *_presets()])],
+    [Preset("scheduler", "Preset", options=lambda: [("", "As the input needs"), *_presets()])],
     more_title="Version, trials, order and your own configuration",
     more=[
         *_RUNS,
@@ -185,12 +216,12 @@ _SIZES = _workloads(
     [*(kind.kind for kind in WORKLOAD_KINDS), "Pod"],
     [
         Field("containers.name", "Container", placeholder="the only one"),
-        Field("containers.resources.requests.cpu", "CPU request"),
-        Field("containers.resources.requests.memory", "Memory request"),
+        Amount("containers.resources.requests.cpu", "CPU request"),
+        Amount("containers.resources.requests.memory", "Memory request"),
     ],
     [
-        Pairs("containers.resources.requests", "Other requests", wide=True, besides=("cpu", "memory")),
-        Pairs("containers.resources.limits", "Limits", placeholder="e.g. cpu=2, memory=4Gi", wide=True),
+        OtherResources("containers.resources.requests", "Other requests", wide=True),
+        Resources("containers.resources.limits", "Limits", placeholder="e.g. cpu=2, memory=4Gi", wide=True),
     ],
     "Workloads with new containers, or a VerticalPodAutoscaler.",
 )
@@ -201,7 +232,7 @@ _NODE_TYPES = _node_groups(
     "aws:m7*",
     Number("count", "At least", placeholder="0"),
     Number("max", "At most"),
-    Number("price", "Price"),
+    _PRICE,
 )
 _MAY_LOSE = Names(
     "mayLose",
@@ -264,6 +295,17 @@ _PENDING_PODS = Section(
     more_title="Deploy apps as well",
     more=_apps(_ANY_MANIFESTS).fields,
 )
+_COPIES = Section(
+    "What to count",
+    [
+        Amount("size.cpu", "CPU request", placeholder="e.g. 2"),
+        Amount("size.memory", "Memory request", placeholder="e.g. 4Gi"),
+        OtherResources("size", "Other requests", placeholder="e.g. nvidia.com/gpu=1", wide=True),
+        *_apps("In place of a size: one pod, or a whole set of apps.").fields,
+    ],
+    hint="Give the size of one pod, or manifests.",
+)
+_LABELS = Pairs("labels", "Job labels", "The list of jobs can be filtered by them.", "e.g. team=shop", wide=True)
 _SCHEDULERS = Section(
     "Schedulers",
     [Presets("schedulers", "Presets", options=_presets)],
@@ -289,7 +331,7 @@ _LAYOUTS = {
         _HEADROOM,
         _SCHEDULER,
     ],
-    "capacity": [_apps("One pod, or a whole set of apps."), _EXTRA_NODES, _SCHEDULER],
+    "capacity": [_COPIES, _EXTRA_NODES, _SCHEDULER],
     "drain": [_NODES_TO_DRAIN, _EXTRA_NODES, _SCHEDULER],
     "upgrade": [_NODES_TO_REPLACE, _NEW_SHAPE, _SCHEDULER],
     "consolidate": [_NODES_THAT_MAY_GO, _HEADROOM, _CHEAPER_TYPES, _SCHEDULER],
@@ -310,7 +352,21 @@ def sections_of(spec: QuestionSpec) -> list[Section]:
     present = {field.path for section in layout for field in (*section.fields, *section.more)}
     present |= {section.rows.path for section in layout if section.rows}
     derived = [_input(text_fields(spec.request)[name]) for name in spec.own_fields if name not in present]
-    return [_CLUSTER, first, *([Section(spec.title, derived)] if derived else []), *rest[:-1], _WHAT_IF, rest[-1]]
+    return [
+        _CLUSTER,
+        first,
+        *([Section(spec.title, derived)] if derived else []),
+        *rest[:-1],
+        _WHAT_IF,
+        rest[-1],
+        Section("The job", [_LABELS, *callback_field("when the job ends")], hint="Optional."),
+    ]
+
+
+def callback_field(when: str) -> list[Field]:
+    """Return the field for a callback's URL, or none where the service's operator allows no callbacks."""
+    field = Field("callbackUrl", "Callback URL", f"It gets a signed POST {when}.", wide=True)
+    return [field] if settings.CALLBACK_HOSTS else []
 
 
 def _input(field: TextField) -> Field:

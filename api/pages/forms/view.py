@@ -1,83 +1,95 @@
 """Serves a question's form at the question's own URL."""
 
+import secrets
+from collections.abc import Sequence
+from datetime import timedelta
+from typing import Any
 from uuid import UUID
 
-from django.http import HttpResponseBase, HttpResponseRedirect
+from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.urls import reverse
-from rest_framework.request import Request
+from django.utils import timezone
+from django.views import View
 
-from api import access, reading
-from api.pages.forms import examples
-from api.pages.forms.fields import MOST_SHOWN_BYTES
-from api.pages.forms.form import UPLOAD_AGAIN, Form
-from api.pages.renderer import PageRenderer
-from api.views.base import View
+from api import access
+from api.pages.forms import carrying, examples
+from api.pages.forms.boxes import posted
+from api.pages.forms.errors import blame
+from api.pages.forms.form import QuestionForm
+from api.pages.routes import see_other
+from api.problems import Problem
 from api.views.jobs import get_job
 from scheduling.errors import InputError
 from simulator.schema.questions import QUESTIONS
-from simulator.store import reports
-from simulator.store.models import Cluster
-from workers import jobs, uploads, waiting
+from simulator.store.models import Cluster, Job
+from workers import jobs, waiting
+
+_DOUBLE_CLICK = timedelta(seconds=10)
 
 
-class FormView(View):
+class QuestionView(View):
     """The view that shows a question's form, and submits what is posted as a job."""
 
-    renderer_classes = [PageRenderer]
     kind = ""
 
-    def get(self, request: Request) -> HttpResponseBase:
-        form, query = Form(self.kind), request.query_params
+    def get(self, request: HttpRequest) -> HttpResponse:
+        query = request.GET
+        if "from" in query and "example" not in query:
+            return form_page(request, *carrying.from_job(job_named(query["from"]), self.kind))
         if "example" in query:
-            form.fill(examples.request(self.kind))
-        elif "from" in query:
-            _fill_from_job(form, query["from"])
+            asked = examples.request(self.kind)
         else:
             names = list(Cluster.objects.values_list("name", flat=True)[:2])
             only = names[0] if len(names) == 1 else None
-            form.fill({"cluster": query.get("cluster", only), "nodes": query.getlist("node")})
-        return self._page(form)
+            asked = {"cluster": query.get("cluster", only), "nodes": query.getlist("node")}
+        return form_page(request, QuestionForm.from_request(self.kind, asked))
 
-    def _page(self, form: Form, status: int = 200) -> HttpResponseBase:
-        return render(
-            self.request._request, "pages/ask.html", {"kind": QUESTIONS[self.kind], "form": form}, status=status
-        )
-
-    def post(self, request: Request) -> HttpResponseBase:
-        fields, large = reading.read_form(request._request)
-        form = Form(self.kind, fields)
-        asked = form.request()
-        if large:
-            form.input("snapshot").notice = UPLOAD_AGAIN
-            try:
-                asked["snapshot"] = uploads.read_snapshot(large, asked.get("workloadKinds"))
-            except InputError as error:
-                form.input("snapshot").error = str(error)
-        if form.has_errors:
-            return self._page(form, 400)
+    def post(self, request: HttpRequest) -> HttpResponse:
+        if (source := request.GET.get("carry")) in QUESTIONS:
+            return carried_page(request, source, self.kind)
+        form = QuestionForm(self.kind, *posted(request))
+        if not form.is_valid():
+            return form_page(request, form, status=400)
         try:
-            job = jobs.submit(asked, owner=access.user_of(request))
+            job = _submit_once(request, form.request(), form.data.get("once"))
         except InputError as error:
-            form.blame(error)
-            return self._page(form, 400)
+            blame(form, error)
+            return form_page(request, form, status=400)
         except jobs.QueueFull as error:
-            form.error = str(error)
-            return self._page(form, 429)
+            form.add_error(None, str(error))
+            return form_page(request, form, status=429)
         # Most jobs end within the second, and their page is then drawn only once.
         waiting.wait(job, 1, user_id=job.owner_id)
-        return HttpResponseRedirect(reverse("job", args=[job.pk]), status=303)
+        return see_other(reverse("job", args=[job.pk]))
 
 
-def _fill_from_job(form: Form, job_id: str) -> None:
+def form_page(request: HttpRequest, form: QuestionForm, notices: Sequence[str] = (), status: int = 200) -> HttpResponse:
+    context = {"kind": QUESTIONS[form.kind], "form": form, "notices": notices, "once": secrets.token_hex(16)}
+    return render(request, "pages/ask.html", context, status=status)
+
+
+def carried_page(request: HttpRequest, source: str, kind: str, *notices: str, status: int = 200) -> HttpResponse:
+    """Return the form of `kind` with what was posted from the form of `source`. Nothing is asked."""
+    form, changes = carrying.from_form(QuestionForm(source, *posted(request)), kind)
+    return form_page(request, form, [*notices, *changes], status)
+
+
+def job_named(job_id: str) -> Job:
     try:
-        job = get_job(UUID(job_id))
+        return get_job(UUID(job_id))
     except ValueError:
-        raise InputError("must be the id of a job.", field="from") from None
-    inline = job.overlay if job.cluster else job.snapshot
-    fits = inline is not None and inline.size <= MOST_SHOWN_BYTES
-    follow_up = (reports.body(job) or {}).get("followUp") or {}
-    asked = job.request | (follow_up if follow_up.get("kind") == form.kind else {})
-    form.fill(asked | {"cluster": job.cluster, "snapshot": [*inline.manifests()] if inline and fits else None})
-    if inline and not fits:
-        form.input("snapshot").notice = UPLOAD_AGAIN
+        raise Problem(400, f'"{job_id[:60]}" is not the whole id of a job. Was the link cut short?') from None
+
+
+def _submit_once(request: HttpRequest, asked: dict[str, Any], once: str | None) -> Job:
+    """Submit the request. `once` is new in each drawing of the form, so that a double click makes one job."""
+    owner, arrived = access.user_of(request), timezone.now()
+    try:
+        job = jobs.submit(asked, owner=owner, idempotency_key=once)
+        if arrived - job.created_at < _DOUBLE_CLICK:
+            return job
+    except jobs.KeyReused:
+        pass
+    # The user has gone back to the form, and asks anew.
+    return jobs.submit(asked, owner=owner)

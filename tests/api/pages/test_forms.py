@@ -1,13 +1,19 @@
 """The form's two directions, and where its errors go. tests/browser/ has what needs a browser."""
 
+import re
+from html import unescape
+
 import pytest
 import yaml
+from django.http import QueryDict
 from django.test.client import BOUNDARY, MULTIPART_CONTENT, encode_multipart
+from django.utils.datastructures import MultiValueDict
 
-from api.pages.forms.form import UPLOAD_AGAIN, Form
-from simulator.store.models import Job
+from api.pages.forms.form import QuestionForm, RequestForm
+from simulator.store.models import Check, Job
 from tests.builders import deployment, node, running
 from tests.support.in_process import problem
+from tests.support.receiver import receiver
 
 APPS = yaml.dump(deployment("new"))
 BAD_NODE = yaml.dump(node("odd", cpu="lots"))
@@ -59,7 +65,8 @@ def prod(api):
                 {"name": "d", "like": "n1", "taints": [{"key": "gpu", "value": "", "effect": "NoSchedule"}]},
             ],
         },
-        {"kind": "capacity", "limit": 7},
+        {"kind": "capacity", "limit": 7, "labels": {"team": "shop"}},
+        {"kind": "horizontal", "workloads": [{"kind": "OwnKind", "name": "db", "replicas": 2}]},
         {"kind": "pending", "pods": ["shop/web-0", "batch/*"]},
         {"kind": "drain", "whatIf": {"autoscalers": "max", "growth": 1.3, "recommendations": True}},
         {"kind": "prediction", "workloads": [{"name": "web", "replicas": 40}]},
@@ -73,9 +80,13 @@ def prod(api):
 )
 @pytest.mark.django_db
 def test_a_request_comes_back_unchanged_from_the_form(request_):
-    filled = Form(request_["kind"])
-    filled.fill(request_)
-    assert Form(request_["kind"], {each.key: each.parts for each in filled.inputs}).request() == request_
+    data = QueryDict(mutable=True)
+    for part in QuestionForm.from_request(request_["kind"], request_).with_rows():
+        for name, value in RequestForm.entered(part).items():
+            data.setlist(part.add_prefix(name), value if isinstance(value, list) else [getattr(value, "text", value)])
+    form = QuestionForm(request_["kind"], data, MultiValueDict())
+    assert form.is_valid(), form.errors
+    assert form.request() == request_
 
 
 @pytest.mark.parametrize(
@@ -104,6 +115,13 @@ def test_a_request_comes_back_unchanged_from_the_form(request_):
             "nodeGroups-0-template",
             "Node odd",
         ),
+        ("apps", {"apps": APPS, **GROUP, "nodeGroups-4-count": "0"}, "nodeGroups-4-count", "no node"),
+        ("apps", {"apps": APPS, "nodeGroups-0-resources.memory": "32"}, "nodeGroups-0-resources.memory", '"32Gi"?'),
+        ("apps", {"apps": APPS, "nodeGroups-0-resources": "gpu=1"}, "nodeGroups-0-resources", '"nvidia.com/gpu"?'),
+        ("apps", {"apps": APPS, "labels": "a b=c"}, "labels", "Job labels: the key"),
+        ("capacity", {"size.memory": "512m"}, "size.memory", 'Did you mean "512Mi"?'),
+        ("capacity", {"apps": APPS, "size.cpu": "1"}, "apps", "not both"),
+        ("prediction", {"apps": APPS, **GROUP, "mayLose": "volumes"}, "mayLose", "needs “Survive the loss of”"),
         ("horizontal", {"workloads-0-name": "web"}, "workloads-0-replicas", "Replicas: is missing."),
         (
             "vertical",
@@ -125,9 +143,9 @@ def test_a_request_comes_back_unchanged_from_the_form(request_):
 def test_an_error_goes_to_its_field(api, prod, kind, fields, key, words):
     response = post(api, kind, prod | fields)
     assert response.status_code == 400
-    (blamed,) = [each for each in response.context["form"].inputs if each.error]
-    assert (blamed.key, words in blamed.error) == (key, True), blamed.error
-    assert f'aria-describedby="{key}-error"' in response.text
+    ((blamed, error),) = re.findall(r'<p class="error" id="(.*?)_error">(.*?)</p>', response.text, re.DOTALL)
+    assert (blamed, words in unescape(error)) == (key, True), error
+    assert re.search(f'aria-describedby="[^"]*{key}_error"', response.text)
     assert not Job.objects.exists()
 
 
@@ -137,7 +155,9 @@ def test_an_error_goes_to_its_field(api, prod, kind, fields, key, words):
         ("horizontal", {}, "has nothing to scale"),
         ("horizontal", {"workloads-0-name": "wab", "workloads-0-replicas": "2"}, "has no Deployment default/wab"),
         ("prediction", {"apps": APPS}, "Node types: is missing"),
-        ("apps", {"apps": APPS, "nodeGroups-0-name": "a"}, "needs exactly one of"),
+        ("apps", {"apps": APPS, "nodeGroups-0-name": "a"}, "needs exactly one of an instance type, CPU and memory"),
+        ("drain", {}, "Give them by name or by label"),
+        ("vertical", {"workloads-0-name": "web"}, "This workload needs a new request or limit."),
     ],
 )
 def test_an_error_about_no_one_field_is_shown_all_the_same(api, prod, kind, fields, words):
@@ -154,11 +174,47 @@ def test_a_full_queue_keeps_what_was_typed(api, prod, settings):
     assert "name: new" in response.text
 
 
-def test_a_snapshot_too_long_to_show_is_asked_for_again(api):
-    job = api.submit("apps/", {"snapshot": [node(f"n{index}") for index in range(3000)], "apps": APPS})
-    page = api.get(f"apps/?from={job['id']}", Accept="text/html").text
-    assert UPLOAD_AGAIN in page
-    assert "name: new" in page
+def test_a_snapshot_that_is_no_longer_kept_is_an_error_and_not_an_empty_cluster(api):
+    response = post(api, "apps", {"apps": APPS, "snapshot-kept": "0" * 64})
+    assert (response.status_code, "no longer kept" in response.text) == (400, True)
+
+
+def test_a_form_that_is_sent_twice_makes_one_job_unless_it_was_edited(api, prod):
+    first, second, edited = (post(api, "apps", prod | {"apps": APPS, "once": "a", "seed": seed}) for seed in "112")
+    assert first["Location"] == second["Location"] != edited["Location"]
+
+
+def test_nodes_that_are_sent_twice_are_added_once(api, prod):
+    fields = {"name": "spare", "like": "n1", "seen": ""}
+    first, second = (post(api, "clusters/prod/nodes", fields) for _ in range(2))
+    assert (first.status_code, second.status_code, "now 1 in spare" in second.text) == (303, 400, True)
+    assert api.get("clusters/prod/").json()["nodeGroups"] == {"spare": 1}
+
+
+def test_the_types_that_a_plan_chose_from_a_pattern_are_carried_with_their_counts(api, prod):
+    group = {"name": "pool", "instanceType": "aws:m7i*"}
+    job = api.ask("prediction/", prod | {"apps": deployment("new", 9, "3"), "nodeGroups": [group]})
+    rows = api.get(f"apps/?from={job['id']}", Accept="text/html").context["form"].entered()["nodeGroups"]
+    assert [(row["name"], row["instanceType"], int(row["count"])) for row in rows] == [
+        (own["name"], own["instanceType"], own["count"]) for own in job["report"]["costs"]["groups"] if own["count"]
+    ]
+    assert rows
+
+
+def test_a_callback_is_offered_only_where_the_operator_allows_one(api, prod, settings):
+    assert "Callback URL" not in api.get("apps/", Accept="text/html").text
+    with receiver() as hook:
+        settings.CALLBACK_HOSTS = [hook.host]
+        refused = post(api, "apps", prod | {"apps": APPS, "callbackUrl": "nonsense"})
+        assert "Callback URL: must be an http://" in refused.text
+        post(api, "apps", prod | {"apps": APPS, "callbackUrl": hook.url})
+        job = Job.objects.get()
+        again = api.get(f"apps/?from={job.pk}", Accept="text/html").text
+        assert (job.callback_url, hook.url in again, "not carried over" in again) == (hook.url, False, True)
+
+        body = encode_multipart(BOUNDARY, {"check": "shop", "callbackUrl": hook.url})
+        api.post(f"checks/?form&job={job.pk}", body, content_type=MULTIPART_CONTENT, Accept="text/html")
+        assert Check.objects.get().callback_url == hook.url
 
 
 def test_the_form_is_for_browsers_alone(api):

@@ -38,55 +38,6 @@ function setText(element, text) {
   if (element.textContent !== text) element.textContent = text;
 }
 
-// Sends a form to the API with the method that it names, which HTML cannot do.
-async function send(form) {
-  const { method, then, confirm: question, namedBy, query = "" } = form.dataset;
-  if (question && !confirm(question)) return;
-  const body = new FormData();
-  for (const [name, value] of new FormData(form)) {
-    if (value !== "" && name !== namedBy) body.append(name, value);
-  }
-  const url = form.getAttribute("action") + (namedBy ? `${encodeURIComponent(form.elements[namedBy].value.trim())}/` : "");
-  const headers = { Accept: "application/json", "X-CSRFToken": body.get("csrfmiddlewaretoken") };
-  const button = form.querySelector("button");
-  button.disabled = true;
-  try {
-    const response = await fetch(url + query, { method, headers, body: method === "DELETE" ? null : body });
-    if (response.ok) location.assign(then ?? url);
-    else complain(form, await response.json());
-  } catch {
-    complain(form, { detail: "The service is out of reach." });
-  } finally {
-    button.disabled = false;
-  }
-}
-
-function complain(form, problem) {
-  const error = form.querySelector(".error");
-  if (!error) return alert(problem.detail);
-  Object.assign(error, { hidden: false, textContent: problem.detail });
-  const blamed = problem.field?.split(/[.[]/)[0];
-  for (const input of form.querySelectorAll("input")) input.ariaInvalid = input.name === blamed ? "true" : null;
-  form.querySelector("[aria-invalid]")?.focus();
-}
-
-function addRow(button) {
-  const template = button.previousElementSibling;
-  const taken = [...button.parentElement.querySelectorAll("[name]")].map((input) => Number(input.name.split("-")[1]));
-  const index = Math.max(-1, ...taken) + 1;
-  const row = template.content.firstElementChild.cloneNode(true);
-  for (const element of row.querySelectorAll("*")) {
-    for (const attribute of element.attributes) attribute.value = attribute.value.replace("-NEW-", `-${index}-`);
-  }
-  template.before(row);
-  row.querySelector("input, select").focus();
-}
-
-function removeRow(button) {
-  button.closest(".rows").querySelector("[data-add-row]").focus();
-  button.closest(".row").remove();
-}
-
 async function copy(button) {
   const text = button.closest(".command").querySelector("pre");
   getSelection().selectAllChildren(text);
@@ -137,17 +88,7 @@ function stackIfTooWide(table) {
 const fitTables = () => document.querySelectorAll("table").forEach(stackIfTooWide);
 
 document.addEventListener("click", ({ target }) => {
-  if (target.matches("[data-add-row]")) addRow(target);
-  if (target.matches("[data-remove-row]")) removeRow(target);
   if (target.matches("[data-copy]")) copy(target);
 });
-document.addEventListener("submit", (event) => {
-  if (!event.target.matches("[data-method]")) return;
-  event.preventDefault();
-  send(event.target);
-});
-addEventListener("resize", fitTables);
-fitTables();
 document.querySelectorAll("[data-watch]").forEach(watch);
 document.querySelectorAll(".map.squares .tiles").forEach(steer);
-(document.querySelector(".ask [aria-invalid], .ask section .error") ?? document.querySelector(".ask .error"))?.focus();

@@ -1,0 +1,91 @@
+"""Carries a question from an earlier job, or from another question's form, and says whatever changes on the way."""
+
+from typing import NamedTuple
+
+import msgspec
+
+from api.pages.forms.boxes import stored_contents
+from api.pages.forms.form import Json, QuestionForm
+from scheduling.errors import InputError
+from scheduling.text import listed
+from simulator.schema.questions import QUESTIONS, PredictionSection
+from simulator.store import reports
+from simulator.store.models import Job
+from workers import clusters, jobs
+
+
+class Carried(NamedTuple):
+    """A filled-in form, and what the user should know before sending it."""
+
+    form: QuestionForm
+    notices: list[str]
+
+
+def from_form(source: QuestionForm, kind: str) -> Carried:
+    """Return the form of `kind`, with all that it has a place for of what was entered in `source`."""
+    entered = source.entered()
+    form = QuestionForm(kind, initial=entered)
+    left_out = [field.label for name, field in source.fields.items() if name in entered and name not in form.fields]
+    notices = []
+    for section in source.sections:
+        if section.rows and (rows := entered[section.rows.path]):
+            if section.rows.path not in form.rows:
+                left_out.append(section.title)
+                continue
+            had, has = (own.rows[section.rows.path].forms[0].fields for own in (source, form))
+            left_out += [had[name].label for name in had if name not in has and any(name in row for row in rows)]
+            if "max" in had and "max" not in has and any("count" not in row for row in rows):
+                notices.append("The node types are now extra nodes. A group without a count adds one node.")
+    if left_out:
+        labels = listed([f"“{label}”" for label in left_out], None)
+        notices.insert(0, f"{QUESTIONS[kind].title} has no place for {labels}, so this question goes without.")
+    return Carried(form, notices)
+
+
+def from_job(job: Job, kind: str) -> Carried:
+    """Return the form of `kind` with a job's question. A follow-up's fields and a plan's counts are filled in."""
+    asked, notices, asked_as = job.request | {"labels": job.labels}, [], job.kind
+    if job.cluster and clusters.find(job.cluster):
+        asked |= {"cluster": job.cluster, "overlay": job.overlay_id is not None}
+        snapshots = [job.overlay]
+    else:
+        snapshots = [job.snapshot, job.added, job.overlay]
+        if job.cluster:
+            notices.append(f"The cluster {job.cluster} has been deleted, so this uses the snapshot that the job had.")
+    asked["snapshot"] = stored_contents([snapshot for snapshot in snapshots if snapshot])
+
+    report = reports.read(job) if job.answered and kind != job.kind else None
+    if report and report.follow_up and report.follow_up.kind == kind:
+        asked, asked_as = asked | (reports.body(job) or {})["followUp"], kind
+    elif report and isinstance(report.section, PredictionSection):
+        asked["nodeGroups"], approximate = _planned_groups(job, report.section.nodes)
+        if approximate:
+            notices.append(
+                f"The plan's nodes of {listed(approximate)} keep their pool's instance type, labels and taints, "
+                "but not its kubelet settings, so their room may differ."
+            )
+    if job.callback_url:
+        notices.append("That job's callback URL is not carried over, since it may hold a secret.")
+    carried = from_form(QuestionForm.from_request(asked_as, asked), kind)
+    return Carried(carried.form, notices + carried.notices)
+
+
+def _planned_groups(job: Job, counts: dict[str, int]) -> tuple[list[Json], list[str]]:
+    """Return the node groups that a plan adds, with their counts, and the names of those that a form only approximates.
+
+    A pattern or a pool stands for one group of each type. Reading the question again says what those groups are.
+    """
+    offered = {group.get("name"): group for group in job.request.get("nodeGroups") or ()}
+    planned = {name: count for name, count in counts.items() if count}
+    groups, approximate = {name: offered[name] for name in planned if name in offered}, []
+    if derived := [name for name in planned if name not in offered]:
+        found = jobs.question(job).question.context.node_groups
+        of_pools = {source for pool in found.pools for source in pool.sources}
+        for name in derived:
+            if (source := found.sources.get(name)) is None:
+                raise InputError(f"The plan's group {name} is no longer on offer. Ask for the plan again.")
+            group = msgspec.to_builtins(source.group, enc_hook=str)
+            groups[name] = group | {"architectures": None, "price": None}
+            if source.instance and source in of_pools:
+                approximate.append(name)
+    return [groups[name] | {"count": count, "max": None} for name, count in planned.items()], approximate
