@@ -19,6 +19,7 @@ _MOST_CARDS = 36
 _MOST_LARGE_SQUARES = 900
 _ALWAYS_SHOWN = ("cpu", "memory", "pods")
 _BANDS = (50, 75, 90)
+_OF_DEVICE_CLASS = ".deviceclass.resource.k8s.io/devices"
 
 STATES = {"unreachable": "unreachable", "notReady": "not ready", "cordoned": "cordoned"}
 """The words for each state of a node that is out of service."""
@@ -113,10 +114,13 @@ def totals(nodes: Iterable[NodeSummary]) -> dict[str, Utilization]:
 
 
 def short_names(resources: Sequence[str]) -> dict[str, str]:
-    """Return each resource's name without its vendor's domain, unless another resource would then have the same."""
-    endings = {resource: resource.rpartition("/")[2] for resource in resources}
-    uses = Counter(endings.values())
-    return {resource: ending if uses[ending] == 1 else resource for resource, ending in endings.items()}
+    """Return each resource's name without its vendor's domain, unless another resource would then have the same.
+
+    The devices of a DeviceClass go by the name of the class.
+    """
+    short = {resource: resource.removesuffix(_OF_DEVICE_CLASS).rpartition("/")[2] for resource in resources}
+    uses = Counter(short.values())
+    return {resource: name if uses[name] == 1 else resource for resource, name in short.items()}
 
 
 def in_natural_order(name: str) -> list[str | int]:

@@ -543,7 +543,7 @@ _SPECS = (
     QuestionSpec(
         "pending",
         "Pending pods",
-        "Why have these pods no node, and what would help?",
+        "Why are these pods pending, and what would help?",
         runner="simulator.emulators.pending:Pending",
         request=PendingRequest,
         section=PendingSection,

@@ -177,7 +177,7 @@ def test_an_upgrade_shows_its_steps_and_where_it_stalls(page):
     ask(page)
     expect_verdict(page, "would stall at step 3 of 4")
     shown = figures(page, "The upgrade")
-    assert (shown["Nodes replaced"], shown["Least surge"]) == ("2", "1")
+    assert (shown["Nodes replaced"], shown["Surge needed"]) == ("2 of 4", "1")
     assert table(page, "Steps")[-1][-1] == "No place for search/index-0"
 
 
@@ -199,7 +199,10 @@ def test_pending_pods_are_explained_by_cause_and_lead_to_their_nodes(page):
         "1 pod needs a node with disk=ssd",
         "1 pod is held by the scheduling gate example.com/approval",
     ]
-    assert figures(page, "The nodes that it would take") == {"Like large-a": "2", "Pods placed": "2"}
+    assert figures(page, "The nodes that it would take") == {
+        "Nodes like large-a": "2",
+        "Pods that they would place": "2",
+    }
     assert table(page, "Pending on a node") == [["search/exporter", "small-a"]]
 
     follow(page, "Try other types of node")

@@ -1,5 +1,7 @@
 """What the pages show is what the cluster or the report has, at any width."""
 
+from pathlib import Path
+
 import pytest
 from playwright.sync_api import expect
 
@@ -8,6 +10,7 @@ from tests.browser.machines import koordinator_node, trainer
 from tests.browser.steps import figures, follow, section, table
 from tests.builders import deployment, manifest, node, pod, running
 
+EXAMPLES = Path(__file__).parents[2] / "examples"
 LONG = "ip-10-20-30-117.eu-west-1.compute.internal"
 CLUSTER = "clusters/pages-shown/"
 
@@ -50,6 +53,14 @@ def test_the_map_tells_states_and_resources_apart(page, job):
         assert {"nvidia.com/gpu", "amd.com/gpu", "fpga"} < {*nodes.locator(".switch a").all_inner_texts()}
     follow(page, "closed", nodes)
     expect(page.get_by_role("heading", level=1)).to_have_text("closed Cordoned")
+
+
+def test_the_map_names_devices_by_their_class_and_keeps_a_percentage_on_one_line(page, service):
+    snapshot, apps = ((EXAMPLES / "dra" / name).read_text() for name in ("cluster.yaml", "apps.yaml"))
+    page.goto(service.ask("apps", snapshot=snapshot, apps=apps)["url"])
+    lines = section(page, "Nodes by zone").get_by_role("link", name="l4-1").locator(".line")
+    assert lines.last.locator("> span").all_inner_texts() == ["gpu.nvidia.com", "", "100%"]
+    assert lines.last.locator("> span").last.bounding_box()["height"] < 20
 
 
 def test_simulated_nodes_are_counted_and_listed_apart(page, job):

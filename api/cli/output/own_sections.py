@@ -168,7 +168,7 @@ def _drain(drain: DrainSection, most: int | None, complete: bool) -> Iterator[Ta
         )
         for scenario in drain.scenarios
     ]
-    title = "Scenarios" if drain.mode in (None, "cordon") else f"Scenarios, in the mode {drain.mode}"
+    title = "Scenarios" if drain.mode in (None, "cordon") else f"Scenarios, in {drain.mode} mode"
     yield Table(title, ["Without", "Fits", ">Moved", ">Unplaced", "Eviction blocked by"], rows)
     notes = (Note(scenario.name, [*_obstacles(scenario, most)]) for scenario in drain.scenarios)
     yield Notes("In the way", [note for note in notes if note.lines])
@@ -248,7 +248,7 @@ def _pending(pending: PendingSection, most: int | None) -> Iterator[Table | Note
         rows = [Row([own.name, own.like or "", f"{own.count:,}"]) for own in needed.groups]
         yield Table(f"The nodes that would place {counted(needed.pods, 'pod')}", ["Group", "Like", ">Nodes"], rows)
     rows = [Row([own.pod, own.node, own.note or ""]) for own in pending.placeable]
-    yield Table("Would get a node now", ["Pod", "Node", "To know"], rows, hint=pending.IF_IT_STAYS)
+    yield Table("Would get a node now", ["Pod", "Node", "Notes"], rows, hint=pending.IF_IT_STAYS)
     rows = [Row([own.pod, own.node]) for own in pending.on_nodes]
     yield Table("Pending on a node", ["Pod", "Node"], rows, hint=pending.NOT_THE_SCHEDULERS)
 

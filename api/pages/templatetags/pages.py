@@ -67,9 +67,10 @@ def state_words(state: str) -> str:
 
 
 @register.filter
-def spaced(plugin: str) -> str:
-    """Let a plugin's name wrap between its words, in a narrow column."""
-    return format_html_join(mark_safe("<wbr>"), "{}", ((word,) for word in re.split(r"(?<=[a-z])(?=[A-Z])", plugin)))
+def spaced(name: str) -> str:
+    """Let the name of a plugin or a resource wrap between its words or after a slash, in a narrow column."""
+    words = re.split(r"(?<=[a-z])(?=[A-Z])|(?<=/)", name)
+    return format_html_join(mark_safe("<wbr>"), "{}", ((word,) for word in words))
 
 
 @register.filter
