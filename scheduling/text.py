@@ -10,6 +10,11 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
+def agreeing(count: int, singular: str, plural: str) -> str:
+    """Return the words that agree with a count, such as ``has`` or ``have``."""
+    return singular if count == 1 else plural
+
+
 def listed(items: Iterable[object], most: int | None = 3) -> str:
     """Return the items as ``a, b and c``, or as ``a, b, c and 4 more`` where there are more than `most`."""
     items = list(items)

@@ -20,7 +20,7 @@ from scheduling.objects.base import ApiObject, ObjectRef
 from scheduling.objects.node import Taint
 from scheduling.objects.pod import Pod
 from scheduling.objects.volumes import PersistentVolumeClaim
-from scheduling.text import counted
+from scheduling.text import agreeing, counted
 from simulator.admission.validation import Submission
 from simulator.api_server.applying import apply_apps
 from simulator.control_plane.arrival import daemons_first, in_arrival_order
@@ -212,7 +212,8 @@ class ControlPlane(Placer):
         server.quotas.trust_status(lambda namespace: namespace not in dumped)
         created = sum(max(0, len(server.pods_of(ref)) - count) for ref, count in before.items()) - len(server.suspended)
         if created > 0:
-            message = f"Workloads in the snapshot lacked {counted(created, 'pod')}, which were created first."
+            were = agreeing(created, "was", "were")
+            message = f"Workloads in the snapshot lacked {counted(created, 'pod')}, which {were} created first."
             server.history.warn("snapshot", message)
         for workload, failure in server.refused.items():
             server.history.warn(workload, f"Some of its pods could not be created: {failure.message}")

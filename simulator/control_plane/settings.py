@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from scheduling.framework.profile import Profiles
 from scheduling.objects.pod import Pod
-from scheduling.text import counted
+from scheduling.text import agreeing
 from simulator.api_server import ApiServer
 from simulator.schema.request import Order
 
@@ -40,6 +40,7 @@ def should_explain(pod: Pod, wanted: bool | frozenset[str], server: ApiServer) -
     if pod.key in history.explained:
         return False
     if len(history.explained) * len(server.cluster.nodes) >= _MOST_EXPLAINED_NODES:
-        history.warn("explain", f"Only the first {counted(len(history.explained), 'pod')} are explained. Name fewer.")
+        first = agreeing(len(history.explained), "pod is", f"{len(history.explained):,} pods are")
+        history.warn("explain", f"Only the first {first} explained. Name fewer.")
         return False
     return True

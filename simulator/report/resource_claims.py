@@ -14,7 +14,7 @@ from scheduling.plugins.dynamic_resources.objects import (
     ResourceClaim,
     ResourceSlice,
 )
-from scheduling.text import counted, listed
+from scheduling.text import agreeing, counted, listed
 
 
 def notices_about_devices(cluster: Cluster) -> Iterator[Notice]:
@@ -26,7 +26,8 @@ def notices_about_devices(cluster: Cluster) -> Iterator[Notice]:
     if evicted := dict(_evicted(cluster)):
         message = (
             f"The device taint {listed(dict.fromkeys(evicted.values()))} would evict {counted(len(evicted), 'pod')} "
-            f"({listed(evicted)}). They keep their nodes and devices here."
+            f"({listed(evicted)}). {agreeing(len(evicted), 'It keeps its node', 'They keep their nodes')} "
+            "and devices here."
         )
         yield Notice("DeviceTaint", message, unmodelled=True)
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from scheduling.notices import Notice
-from scheduling.text import counted, listed, shown
+from scheduling.text import agreeing, counted, listed, shown
 from simulator.schema.report import WhatIfReport
 from simulator.simulation.result import Result, WorkloadResult, most_telling, together
 
@@ -43,7 +43,7 @@ def pod_count(workloads: Sequence[WorkloadResult]) -> str:
         return "There are no pods to place."
     if placed == desired:
         return "The pod fits." if desired == 1 else f"All {desired:,} pods fit."
-    return f"{placed:,} of {counted(desired, 'pod')} fit."
+    return "The pod does not fit." if desired == 1 else f"{placed:,} of {desired:,} pods fit."
 
 
 def trouble(workload: WorkloadResult) -> str:
@@ -59,8 +59,8 @@ def trouble(workload: WorkloadResult) -> str:
 def troubles_of(workloads: Sequence[WorkloadResult]) -> Iterator[str]:
     short = [*map(most_telling, together(workload for workload in workloads if workload.missing))]
     yield from map(trouble, short[:_MOST_WORKLOADS])
-    if len(short) > _MOST_WORKLOADS:
-        yield f"{len(short) - _MOST_WORKLOADS:,} more fall short too."
+    if others := len(short[_MOST_WORKLOADS:]):
+        yield f"{others:,} more {agreeing(others, 'falls', 'fall')} short too."
 
 
 def _preemption(result: Result) -> Iterator[str]:

@@ -7,7 +7,7 @@ from scheduling.cluster import Cluster
 from scheduling.errors import did_you_mean
 from scheduling.notices import Notice
 from scheduling.objects.quantity import CPU, MEMORY, PODS, amounts
-from scheduling.text import counted, listed, shown
+from scheduling.text import agreeing, counted, listed, shown
 from simulator.control_plane.staying import goes_with_its_node
 from simulator.instance_types.catalogue import InstanceType, catalogue_of
 from simulator.instance_types.prices import POOL_LABELS, Price, total_of, type_label
@@ -85,9 +85,8 @@ class Bill:
             known.update(name for own in catalogue_of(provider).types.values() for name in (own.name, own.id))
         in_lower_case = {name.lower() for name in known}
         if unknown := [name for name in context.request.prices if name.strip().lower() not in in_lower_case]:
-            message = (
-                f"No instance type or node group is called {listed(map(shown, unknown))}, so that price is unused."
-            )
+            those = agreeing(len(unknown), "that price is", "those prices are")
+            message = f"No instance type or node group is called {listed(map(shown, unknown))}, so {those} unused."
             yield Notice("prices", message + did_you_mean(unknown[0][:80], known))
 
     def _arm_estimate(self) -> ArmEstimate | None:

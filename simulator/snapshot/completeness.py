@@ -6,7 +6,7 @@ from scheduling.notices import Notice, how_to_fetch
 from scheduling.objects.node import Node
 from scheduling.objects.pod import Pod
 from scheduling.objects.volumes import CSINode, PersistentVolume, PersistentVolumeClaim
-from scheduling.text import counted, listed
+from scheduling.text import agreeing, counted, listed
 from simulator.catalog import Catalog
 from simulator.kinds import SnapshotInfo
 
@@ -34,9 +34,10 @@ def _missing_nodes_or_pods(catalog: Catalog) -> Iterator[str]:
         yield f"The snapshot has real nodes but no pods, so the nodes count as empty. {how_to_fetch('pods -A')}"
     homeless = [pod for pod in catalog.all(Pod) if pod.node and pod.node not in nodes]
     if homeless:
+        nodes = dict.fromkeys(pod.node for pod in homeless)
         yield (
-            f"The snapshot lacks the nodes of {counted(len(homeless), 'pod')} ({listed(pod.key for pod in homeless)}): "
-            f"{listed(dict.fromkeys(pod.node for pod in homeless))}. {how_to_fetch('nodes')}"
+            f"The snapshot lacks the {agreeing(len(nodes), 'node', 'nodes')} of {counted(len(homeless), 'pod')} "
+            f"({listed(pod.key for pod in homeless)}): {listed(nodes)}. {how_to_fetch('nodes')}"
         )
 
 

@@ -23,7 +23,7 @@ from scheduling.plugins.dynamic_resources.objects import (
 from scheduling.plugins.dynamic_resources.pod_claims import FETCH, Awaited, PodClaim, claims_of
 from scheduling.plugins.dynamic_resources.requests import Wanted, attributes_read, wanted_by
 from scheduling.plugins.dynamic_resources.rules import rules_of
-from scheduling.text import counted, listed, shown
+from scheduling.text import agreeing, counted, listed, shown
 from scheduling.versions import KubernetesVersion
 
 _NO_VALUE = Attribute()
@@ -60,7 +60,8 @@ def _about_allocation(
         yield Notice(pod.workload, f"It asks for devices by DRA, and the input lacks all {listed(lacking)}. {FETCH}")
     if stock.assumed:
         lead = f"The snapshot lacks the allocations of {counted(len(stock.assumed), 'pod')} ({listed(stock.assumed)})"
-        yield Notice("snapshot", f"{lead}, which were given the first devices that their claims allow. {FETCH}")
+        were, their = agreeing(len(stock.assumed), "was", "were"), agreeing(len(stock.assumed), "its", "their")
+        yield Notice("snapshot", f"{lead}, which {were} given the first devices that {their} claims allow. {FETCH}")
     if isinstance(claims, Awaited):
         return
     gaps = []

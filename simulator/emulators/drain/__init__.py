@@ -6,7 +6,7 @@ from scheduling.errors import InputError
 from scheduling.objects.node import ZONE, Node
 from scheduling.objects.pod import Pod
 from scheduling.objects.selectors import Selector
-from scheduling.text import counted, listed
+from scheduling.text import agreeing, counted, listed
 from simulator.control_plane import Progress
 from simulator.control_plane.may_lose import MayLose
 from simulator.control_plane.node_loss import Loss, failure_domains, lose, outage_assumptions, spread_in_words
@@ -135,7 +135,8 @@ class Drain(Question[DrainRequest]):
         outcome = f"Without {worst.name}, {_outcome(worst)}."
         blocking = (block.budget for scenario in scenarios for block in scenario.budgets if block.lasting)
         names = dict.fromkeys(budgets.refs[name].key for name in blocking)
-        blocked = [f"Eviction would be blocked by the disruption budget of {listed(names)}."] if names else []
+        budget = agreeing(len(names), "budget", "budgets")
+        blocked = [f"Eviction would be blocked by the disruption {budget} of {listed(names)}."] if names else []
         if not worst.fits and not worst.unplaced:
             outcome, blocked = " ".join([*blocked, apart_from_that(outcome)]), []
         if short_already:
@@ -196,12 +197,12 @@ def _severity(scenario: Scenario) -> tuple[int, ...]:
 
 def _outcome(scenario: Scenario) -> str:
     moved, unplaced = scenario.moved, scenario.unplaced
-    moves = f"{counted(moved, 'pod')} {'moves' if moved == 1 else 'move'}"
+    moves = f"{counted(moved, 'pod')} {agreeing(moved, 'moves', 'move')}"
     if not unplaced and (scenario.lost_pods or scenario.staying_pods):
         return moves if moved else "no pod moves"
     if not unplaced:
         return f"{moves} and none is left without a node" if moved else "no pod has to move"
-    stay = f"{counted(unplaced, 'pod')} {'has' if unplaced == 1 else 'have'} no place"
+    stay = f"{counted(unplaced, 'pod')} {agreeing(unplaced, 'has', 'have')} no place"
     return f"{stay} and {moves}" if moved else stay
 
 

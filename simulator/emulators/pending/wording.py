@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from scheduling.text import counted, listed
+from scheduling.text import agreeing, counted, listed
 from simulator.report.summary import pod_count, trouble
 from simulator.schema.questions import PendingSection
 from simulator.simulation.result import Result
@@ -29,11 +29,12 @@ def _causes(section: PendingSection, result: Result) -> Iterator[str]:
         yield f"{group.workloads[0].pods[0]} {group.cause}." if group.pods == 1 else f"{group.title}."
     if rest := section.causes[_MOST_CAUSES:]:
         pods = sum(group.pods for group in rest)
-        yield f"{pods:,} more {'has another cause' if pods == 1 else 'have other causes'}."
+        yield f"{pods:,} more {agreeing(pods, 'has another cause', 'have other causes')}."
     uncreated = [own for own in result.workloads if own.missing and not own.first_unplaced]
     yield from map(trouble, uncreated[:_MOST_CAUSES])
     if section.nodes:
-        yield f"Adding {section.nodes.in_words} would place {section.nodes.pods:,} of them."
+        stuck = sum(group.pods for group in section.causes)
+        yield f"Adding {section.nodes.in_words} would place {agreeing(stuck, 'it', f'{section.nodes.pods:,} of them')}."
 
 
 def _others(section: PendingSection) -> Iterator[str]:
@@ -43,4 +44,4 @@ def _others(section: PendingSection) -> Iterator[str]:
         )
         yield f"{which}, which is not the scheduler's doing."
     if names := section.not_pending:
-        yield f"{listed(names)} {'is' if len(names) == 1 else 'are'} not pending."
+        yield f"{listed(names)} {agreeing(len(names), 'is', 'are')} not pending."

@@ -8,7 +8,7 @@ from scheduling.errors import InputError
 from scheduling.notices import Notice
 from scheduling.objects.node import BETA_ZONE, ZONE, Node
 from scheduling.objects.pod import Pod
-from scheduling.text import counted, listed, shown
+from scheduling.text import agreeing, counted, listed, shown
 from simulator.node_groups import LONGEST_NAME, NodeObject, NodeSource, check_node_count
 from simulator.node_groups.peers import CONTROL_PLANE, is_worker
 from simulator.node_groups.taints import is_transient
@@ -92,7 +92,8 @@ class Pool:
         if held:
             message = (
                 f"{_DO_NOT_DISRUPT} keeps Karpenter from replacing {counted(len(held), 'node')} "
-                f"({listed(sorted(held))}), unless a terminationGracePeriod overrides it. They are drained here."
+                f"({listed(sorted(held))}), unless a terminationGracePeriod overrides it. "
+                f"{agreeing(len(held), 'It is', 'They are')} drained here."
             )
             yield Notice("snapshot", message)
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from scheduling.notices import Notice
-from scheduling.text import counted, listed
+from scheduling.text import agreeing, counted, listed
 from simulator.emulators.upgrade.least_surge import LeastSurge
 from simulator.emulators.upgrade.steps import Run
 from simulator.schema.questions import UpgradeSection
@@ -20,15 +20,17 @@ def outcome(section: UpgradeSection, run: Run) -> str:
     last, nodes = section.steps[-1], section.total_nodes
     if not last.stalls:
         moved = sum(bool(run.node_of(pod)) for pod in run.displaced.values())
-        moves = f"{counted(moved, 'pod')} {'moves' if moved == 1 else 'move'}" if moved else "no pod moves"
+        moves = f"{counted(moved, 'pod')} {agreeing(moved, 'moves', 'move')}" if moved else "no pod moves"
         subject = f"{last.drain[0]} is" if nodes == 1 else f"All {nodes:,} nodes are"
         return f"{subject} replaced in {counted(section.total_steps, 'step')}, and {moves}."
     reasons = []
     if last.unplaced:
-        reasons.append(f"{counted(last.unplaced, 'pod')} {'has' if last.unplaced == 1 else 'have'} no place")
+        reasons.append(f"{counted(last.unplaced, 'pod')} {agreeing(last.unplaced, 'has', 'have')} no place")
     if last.blocked_by:
         budgets = listed(name.partition("/")[2] for name in last.blocked_by)
-        reasons.append(f"eviction is blocked by the disruption budget of {budgets}")
+        reasons.append(
+            f"eviction is blocked by the disruption {agreeing(len(last.blocked_by), 'budget', 'budgets')} of {budgets}"
+        )
     where = f"step {section.stalls_at:,} of {section.total_steps:,}, which drains {listed(last.drain)}"
     return f"The upgrade would stall at {where}: {', and '.join(reasons)}."
 

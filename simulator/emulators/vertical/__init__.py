@@ -335,7 +335,9 @@ def _headline(totals: ResizeCounts) -> str:
     if not pods:
         return "There are no pods to resize."
     how = listed(f"{count:,} {way}" for count, way in ((in_place, "in place"), (moved, "by moving")) if count)
+    if unplaced and pods == 1:
+        return "The pod cannot be resized."
     if unplaced:
-        return f"{pods - unplaced:,} of {counted(pods, 'pod')} can be resized{f': {how}' if how else ''}."
+        return f"{pods - unplaced:,} of {pods:,} pods can be resized{f': {how}' if how else ''}."
     whole = "The pod" if pods == 1 else f"All {pods:,} pods"
     return f"{whole} can be resized{f': {how}' if in_place and moved else ' in place' if in_place else ' by moving'}."

@@ -7,7 +7,7 @@ from scheduling.errors import InputError
 from scheduling.objects.decoding import decode
 from scheduling.objects.node import Node, Taint
 from scheduling.objects.quantity import parse_quantity
-from scheduling.text import counted, listed, shown
+from scheduling.text import agreeing, counted, listed, shown
 from simulator.instance_types.catalogue import InstanceType, catalogue_of
 from simulator.instance_types.providers import AWS
 from simulator.instance_types.shapes import Kubelet
@@ -88,7 +88,7 @@ def _types(group: EksctlNodeGroup, pool: Pool) -> list[InstanceType]:
     if group.ami_family.startswith("Windows"):
         problem = "runs Windows, whose nodes are not modelled"
     elif unknown := [name for name in names if name.lower() not in types]:
-        problem = f"has the type {listed(map(shown, unknown))}, which is not in the catalogue"
+        problem = f"has {listed(map(shown, unknown))}, which {agreeing(len(unknown), 'is', 'are')} not in the catalogue"
     elif names:
         return [types[name.lower()] for name in dict.fromkeys(names)]
     elif group.launch_template:
@@ -136,7 +136,8 @@ def _note_doubts(pool: Pool, group: EksctlNodeGroup, machines: list[InstanceType
         "instanceSelector.deny": selector.deny,
     }
     if fields := [field for field, is_set in unread.items() if is_set]:
-        pool.note(f"The node group {name} sets {listed(fields, None)}, which is not followed.", unmodelled=True)
+        are = agreeing(len(fields), "is", "are")
+        pool.note(f"The node group {name} sets {listed(fields, None)}, which {are} not followed.", unmodelled=True)
     if (group.min_size or 0) > len(pool.nodes):
         has = counted(len(pool.nodes), "node")
         pool.note(f"The node group {name} has {has}, and its minSize is {group.min_size:,}. A plan may add fewer.")

@@ -9,7 +9,7 @@ from scheduling.objects.base import Labels, ObjectRef
 from scheduling.objects.node import BETA_ZONE, HOSTNAME, OS, REGION, ZONE, Node
 from scheduling.objects.quantity import amounts
 from scheduling.objects.selectors import Requirement
-from scheduling.text import listed, shown
+from scheduling.text import agreeing, listed, shown
 from simulator.instance_types.catalogue import InstanceType, catalogue_of
 from simulator.instance_types.labels import karpenter_labels, service_labels
 from simulator.instance_types.prices import PriceList
@@ -217,12 +217,14 @@ class _Reader:
             "placementGroupSelector": wanted.placement_group_selector,
         }
         if fields := [field for field, is_set in unread.items() if is_set]:
-            pool.note(f"Its node class sets {listed(fields)}, which is not followed.", unmodelled=True)
+            are = agreeing(len(fields), "is", "are")
+            pool.note(f"Its node class sets {listed(fields)}, which {are} not followed.", unmodelled=True)
         if wanted.capacity_reservation_selector_terms:
             pool.note("Its capacity reservations are not read. Karpenter uses them first, so it may add other types.")
         known = {*self._keys_of_types, *self._labels, *(key for labels in zones.values() for key in labels)}
         if unknown := [key for key in self._rules if key.startswith(_WELL_KNOWN) and key not in known and zones]:
-            message = f"The catalogue does not know {listed(map(shown, unknown))}, so that requirement is not followed."
+            those = agreeing(len(unknown), "that requirement is", "those requirements are")
+            message = f"The catalogue does not know {listed(map(shown, unknown))}, so {those} not followed."
             pool.note(message, unmodelled=True)
         narrowed = self._selections.values.keys() & (self._keys_of_types - {OS})
         if narrowed and any(own.min_values for own in self._template.spec.requirements):

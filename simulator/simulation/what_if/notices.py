@@ -6,7 +6,7 @@ from scheduling.notices import Notice, how_to_fetch
 from scheduling.objects.autoscalers import VerticalPodAutoscaler
 from scheduling.objects.base import ObjectRef
 from scheduling.objects.pod_sets import as_reported, pod_set_of
-from scheduling.text import counted, listed, shown
+from scheduling.text import agreeing, counted, listed, shown
 from simulator.catalog.roles import Role
 from simulator.kinds import SnapshotInfo, traits_of
 from simulator.operators.expansion import ref_of
@@ -106,5 +106,8 @@ def _beyond_their_autoscalers(subjects: Subjects, rule: ReplicaRule) -> Iterator
             if rule.of(workload.ref, count) > max(most, count):
                 beyond.append(workload.ref.key)
     if beyond:
-        message = f"More replicas are counted than their autoscalers would allow for {listed(beyond)}."
+        their = agreeing(len(beyond), "its autoscaler", "their autoscalers")
+        message = (
+            f"{listed(beyond)} {agreeing(len(beyond), 'has', 'have')} more replicas here than {their} would allow."
+        )
         yield Notice("whatIf" if subjects.asked else "workloads", message)

@@ -1,4 +1,5 @@
 import random
+import re
 
 import pytest
 
@@ -206,7 +207,7 @@ def test_no_surge_helps_against_a_budget_that_never_allows(budgets):
     report = upgrade([TWO, running(deployment("web", 2), "n2", "n2"), budgets])
     assert outcome(report) == (False, 2, None)
     assert WEB in report["upgrade"]["steps"][1]["blockedBy"]
-    assert "eviction is blocked by the disruption budget of default/web" in report["summary"]
+    assert re.search("blocked by the disruption budgets? of default/web", report["summary"])
 
 
 def test_a_budget_that_would_block_a_later_step_is_named_too():
