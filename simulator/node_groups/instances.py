@@ -205,6 +205,12 @@ def _is_of_the_cluster(key: str, provider: Provider) -> bool:
     return is_own and not _OF_A_POOL_OR_TYPE.search(name)
 
 
+def follows_from_the_type(key: str, provider: Provider) -> bool:
+    """Return whether a label is one that the provider, Karpenter or feature discovery sets by a node's machine."""
+    domains = (*provider.label_domains, "karpenter.k8s.aws", "karpenter.azure.com")
+    return key.startswith(_OF_THE_HARDWARE) or key.rpartition("/")[0].endswith(domains)
+
+
 def _bytes(group: NodeGroup) -> int | None:
     return group.disk_size.value if group.disk_size else None
 

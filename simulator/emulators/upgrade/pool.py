@@ -4,12 +4,18 @@ from collections.abc import Iterator
 from itertools import chain, count
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from scheduling.errors import InputError
 from scheduling.notices import Notice
 from scheduling.objects.node import BETA_ZONE, ZONE, Node
 from scheduling.objects.pod import Pod
 from scheduling.text import agreeing, counted, listed, shown
+from simulator.instance_types.labels import service_taints
+from simulator.instance_types.prices import POOL_LABELS
+from simulator.instance_types.providers import is_spot
 from simulator.node_groups import LONGEST_NAME, NodeObject, NodeSource, check_node_count
+from simulator.node_groups.instances import follows_from_the_type
 from simulator.node_groups.peers import CONTROL_PLANE, is_worker
 from simulator.node_groups.taints import is_transient
 from simulator.schema.questions import UpgradeRequest
@@ -48,7 +54,7 @@ class Pool:
         taken, made = set(context.snapshot.nodes), []
         numbered = (f"{shape.group.name}-{number}" for number in count()) if shape else iter(())
         for number, old in enumerate(self.nodes):
-            source = shape or NodeSource(NodeGroup("new", like=old.name), context.node_groups.peers)
+            source = self._source_for(old)
             name = next(name for name in (numbered if shape else _names_after(old)) if name not in taken)
             taken.add(name)
             objects = source.objects_named(name, number, old.zone if self._may_be_in(old.zone) else None)
@@ -62,9 +68,11 @@ class Pool:
             return
         if shape.group.count not in (None, len(self.nodes)) or shape.group.max is not None:
             yield Notice("nodeGroups", "Each node is replaced by one, so the group's count and max are not used.")
-        model = shape.node(0)
+        model = self._source_for(self.nodes[0]).node(0)
         labels = [
-            f"{key}={value}" for key, value in (context.request.selector or {}).items() if key not in model.labels
+            f"{key}={value}"
+            for key, value in (context.request.selector or {}).items()
+            if key not in model.labels or (key in POOL_LABELS and model.labels[key] != value)
         ]
         taints = [
             f"the taint {taint.key}"
@@ -76,6 +84,26 @@ class Pool:
             yield Notice("nodeGroups", f"The new nodes lack {listed(lacking)}, which the old ones have.")
         if left := sorted({node.zone for node in self.nodes if node.zone and not self._may_be_in(node.zone)}):
             yield Notice("nodeGroups", f"The group is not in {listed(left)}, so the nodes there change their zone.")
+
+    def _source_for(self, old: Node) -> NodeSource:
+        """Return the source of a node's replacement. An instance type alone changes the machine, and keeps the pool."""
+        shape, peers = self._shape, self._context.node_groups.peers
+        if shape is None:
+            return NodeSource(NodeGroup("new", like=old.name), peers)
+        [given] = self._context.request.node_groups
+        if shape.instance is None or given.instance_type is None or given.labels or given.taints:
+            return shape
+        provider, own = shape.instance.machine.provider, shape.node(0).labels
+        labels = {
+            key: value
+            for key, value in old.labels.items()
+            if key in POOL_LABELS
+            or not (key in own or follows_from_the_type(key, provider) or value == old.name or is_spot({key: value}))
+        }
+        machine = self._context.prices.type_of(old)
+        of_type = service_taints(machine, spot=is_spot(old.labels), has_other_pools=True) if machine else []
+        taints = tuple(taint for taint in old.spec.taints if not is_transient(taint) and taint not in of_type)
+        return NodeSource(replace(shape.group, labels=labels, taints=taints), peers, shape.instance)
 
     def _may_be_in(self, zone: str | None) -> bool:
         """Return False if the request itself puts the new nodes in other zones."""

@@ -176,6 +176,29 @@ def test_a_shape_is_only_what_the_group_says():
     assert warned(report, "count and max are not used")
 
 
+def test_an_instance_type_alone_keeps_each_nodes_pool():
+    def member(name):
+        labels = {"eks.amazonaws.com/nodegroup": name, "team": f"team-{name}"}
+        old = node(
+            name, labels=labels | {"nvidia.com/gpu.present": "true"}, taints=[{"key": name, "effect": "NoSchedule"}]
+        )
+        web = deployment(name, 1, cpu=1, nodeSelector=labels, tolerations=[{"key": name, "operator": "Exists"}])
+        return [old, running(web, name)]
+
+    gpu_agent = daemon_set(
+        "plugin", nodeSelector={"nvidia.com/gpu.present": "true"}, tolerations=[{"operator": "Exists"}]
+    )
+    snapshot, group = [member("a"), member("b"), gpu_agent, pod("intolerant")], {"instanceType": "aws:m7i.large"}
+    report = upgrade(snapshot, nodeGroups=[group])
+    assert (report["fits"], [*nodes_by_pod(report).values()]) == (True, ["m7i.large-0", "m7i.large-1"])
+    assert report["costs"]["added"]["nodes"] == 2
+    report = upgrade(
+        snapshot, selector={"eks.amazonaws.com/nodegroup": "a"}, nodeGroups=[group | {"labels": {"x": "1"}}]
+    )
+    assert not report["fits"]
+    assert warned(report, "lack the label eks.amazonaws.com/nodegroup=a and the taint a")
+
+
 def test_daemon_pods_take_their_room_on_a_new_node_first():
     agent = running(daemon_set("agent", cpu=1), "n1")
     snapshot = [node("n1"), agent, running(deployment("web", 3, cpu=1), "n1", "n1", "n1")]
