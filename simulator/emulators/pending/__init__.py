@@ -52,7 +52,7 @@ class Pending(Question[PendingRequest]):
         result.follow_up = follow_up(self.context.request, result)
         if result.follow_up and self.context.request.pods:
             result.follow_up.pods = []
-        needed, helped = nodes_for(self.context, result.follow_up, waiting, finishing(progress))
+        needed, helped = nodes_for(self.context, result, waiting, finishing(progress))
         bound = self._choice.among(pod for pod, _ in self.context.snapshot.state.cluster.bound_pods() if pod.starting)
         result.section = section = PendingSection(
             causes=by_cause(result, waiting, helped),

@@ -30,6 +30,8 @@ def by_cause(result: Result, waiting: list[Pod], helped: Collection[str]) -> lis
         workloads = groups.setdefault(cause, {})
         if ref not in workloads:
             detail = " ".join(own.detail for own in failure.causes)
+            if pod.key not in helped and (beyond := _beyond_any_node(result.plane, pod, failure)):
+                detail += f" Even an empty node has too little {listed(beyond)}, so it needs another type of node."
             workloads[ref] = PendingWorkload(str(ref), [], detail, failure.message, [], 0)
             if (own := advised.get(ref)) and own.failure and main_cause(own.failure) == cause:
                 workloads[ref].advice = [entry.message for entry in own.advice or ()]
@@ -42,6 +44,15 @@ def by_cause(result: Result, waiting: list[Pod], helped: Collection[str]) -> lis
     for group in causes:
         group.workloads.sort(key=lambda own: -len(own.pods))
     return sorted(causes, key=lambda group: -group.pods)
+
+
+def _beyond_any_node(plane: ControlPlane, pod: Pod, failure: Failure) -> list[str]:
+    """Return the resources that a pod is short of, and of which it asks for more than any node has in all."""
+    return [
+        resource
+        for resource, amount in pod.template.requests.items()
+        if f"Insufficient {resource}" in failure.message and amount > plane.cluster.allocatable_of(resource).max()
+    ]
 
 
 def placeable(plane: ControlPlane, pods: list[Pod]) -> list[PlaceablePod]:

@@ -9,19 +9,19 @@ from scheduling.objects.pod import Pod
 from simulator.control_plane import Progress
 from simulator.emulators.prediction import Prediction
 from simulator.schema.questions import NeededGroup, NeededNodes, PendingRequest, PredictionRequest
-from simulator.schema.report import FollowUp
 from simulator.schema.request import NodeGroup, Request
 from simulator.simulation.context import SimulationContext
+from simulator.simulation.result import Result
 
 
 def nodes_for(
     context: SimulationContext[PendingRequest],
-    follow_up: FollowUp | None,
+    result: Result,
     waiting: list[Pod],
     progress: Progress | None,
 ) -> tuple[NeededNodes | None, set[str]]:
     """Return the nodes to add, and those of the waiting pods that they would place. It is None if they place none."""
-    if follow_up is None:
+    if (follow_up := result.follow_up) is None:
         return None, set()
     groups = msgspec.convert(follow_up.node_groups or (), tuple[NodeGroup, ...]) or context.request.node_groups
     fields: dict[str, Any] = {name: getattr(context.request, name) for name in Request.__struct_fields__}
@@ -29,7 +29,8 @@ def nodes_for(
     try:
         asked = SimulationContext(PredictionRequest(**fields), context.snapshot, as_autoscaled=True)
         question = Prediction(asked)
-    except InputError:  # As where only some of the groups have a price. Asking `followUp` says so.
+    except InputError as error:  # As where only some of the groups have a price. The causes stand all the same.
+        result.plane.history.warn("nodeGroups", f"The nodes that would help could not be worked out. {error}")
         return None, set()
     planned = question.solve(progress)
     plan, pods_of = planned.section, planned.plane.pods_of

@@ -189,3 +189,16 @@ def test_apps_are_explained_too():
     report = pending(*FULL, quota, apps=[deployment("new", 2, "1"), deployment("barred", 1, namespace="shop")])
     assert causes(report) == {"is short of cpu": ["new-0", "new-1"]}
     assert "shop/barred" in report["summary"]
+
+
+@pytest.mark.parametrize(("cpu", "is_too_large"), [("4", False), ("5", True)])
+def test_a_pod_that_is_larger_than_any_node_is_told_so(cpu, is_too_large):
+    detail = only_workload(pending(*FULL, pod("web", cpu)))["detail"]
+    assert detail.endswith("Even an empty node has too little cpu, so it needs another type of node.") is is_too_large
+
+
+def test_it_says_why_the_nodes_to_add_are_unknown():
+    groups = [{"name": "a", "like": "n1", "price": 1}, {"name": "b", "like": "n1"}]
+    report = pending(*FULL, pod("web", "1"), nodeGroups=[group | {"count": 0} for group in groups])
+    assert report["whyPending"]["nodes"] is None
+    assert warned(report, "The nodes that would help could not be worked out.")
