@@ -145,6 +145,8 @@ def _reworded(problem: str, value: Any, view: Any) -> str:
     if match := re.fullmatch(r"Expected `(?:int|float)` (\S+) (\S+)", problem):
         bound = {">=": "at least", ">": "more than", "<=": "at most", "<": "less than"}[match[1]]
         return f"must be {bound} {match[2]}, not {_shown(value)}."
+    if match := re.fullmatch(r"Expected `str` matching regex '(.*)'", problem):
+        return f"{_shown(value)} does not match the pattern {match[1]}."
     if problem.startswith("Invalid enum value"):
         literals = (option for option in _alternatives(view) if typing.get_origin(option) is Literal)
         choices = [str(choice) for literal in literals for choice in typing.get_args(literal) if choice]

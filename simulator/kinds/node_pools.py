@@ -15,6 +15,7 @@ from scheduling.objects.selectors import Requirement
 NODE_POOL = "karpenter.sh/nodepool"
 CAPACITY_TYPE = "karpenter.sh/capacity-type"
 
+_SELECTED_MEMORY = re.compile(r"[0-9]{1,6}(\.[0-9]+)? ?([GgMm][Ii]?[Bb]?)?")
 _PERCENTAGE = re.compile(r"(100|[0-9]{1,2}(\.[0-9]+)?)%")
 _KUBELET_SETTING = re.compile(r"max-?pods|(?:kube|system)-?reserved|eviction-?hard|hugepages|with-taints", re.I)
 
@@ -252,11 +253,15 @@ class InstanceSelector(View, frozen=True):
     """The size by which eksctl chooses a node group's types."""
 
     cpus: Count = msgspec.field(default=0, name="vCPUs")
-    memory: Annotated[str, msgspec.Meta(pattern=r"^[0-9]{1,6}(\.[0-9]+)? ?([GgMm][Ii]?[Bb]?)?$")] | float = 0
+    memory: str | float = 0
     gpus: Count | None = None
     cpu_architecture: str = "x86_64"
     allow: str = ""
     deny: str = ""
+
+    def __post_init__(self) -> None:
+        if isinstance(self.memory, str) and not _SELECTED_MEMORY.fullmatch(self.memory):
+            raise ValueError('memory must be a size such as "16GiB".')
 
 
 class BottlerocketSettings(View, frozen=True):

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from scheduling.errors import InputError
 from simulator.emulators import prepare
 from simulator.inventory import node_group_manifests
 from simulator.snapshot import Snapshot
@@ -288,3 +289,8 @@ def test_bad_groups(kind, group, words):
     with pytest.raises(ValueError, match="node group") as raised:
         ask(kind, [node()], [deployment()], nodeGroups=[group])
     assert words in str(raised.value)
+
+
+def test_a_currency_is_a_code_of_three_letters():
+    with pytest.raises(InputError, match='currency: "euro" does not match the pattern'):
+        ask("apps", [node()], deployment(), currency="euro")

@@ -195,6 +195,7 @@ def test_pools_do_not_bear_on_apps_that_fit():
         ([node_pool("p", (), rule(f"{AWS}cpu", "Gt", "many"))], r"NodePool p: .*requirements\[0\].*whole number"),
         ([node_pool(limits={"cpu": "lots"})], r"NodePool general: spec\.limits"),
         ([eksctl({"instanceType": "m5.large"})], r"managedNodeGroups\[0\]\.name"),
+        ([eksctl({"name": "g", "instanceSelector": {"memory": "lots"}})], "instanceSelector: memory must be a size"),
     ],
 )
 def test_a_prediction_without_a_usable_pool_says_why(snapshot, words):

@@ -1,10 +1,13 @@
 """What an apply does to objects that the cluster already has."""
 
+import copy
 import json
 
 import pytest
 
 from scheduling.errors import InputError
+from scheduling.objects.pod_spec import PodSpec, PodTemplateSpec
+from simulator.api_server.updates import read_part
 from simulator.emulators import prepare
 from simulator.scrubbing import scrub
 from simulator.snapshot import Snapshot
@@ -43,6 +46,12 @@ def rolls(live, new, **fields):
     reports = deploy(cluster, new, **fields), prepare({"kind": "apps", "apps": scrub(new), **fields}, stored).answer()
     [answer] = {"rollout" in report["workloads"][0] for report in reports}
     return answer
+
+
+def test_templates_that_are_equal_compare_alike_whatever_their_views_share():
+    plain = PodTemplateSpec(spec=PodSpec())
+    copied = PodTemplateSpec(spec=PodSpec(affinity=copy.deepcopy(plain.spec.affinity)))
+    assert read_part(copied) == read_part(plain)
 
 
 RESTARTED = {"kubectl.kubernetes.io/restartedAt": "2026-01-01T00:00:00Z"}
