@@ -34,10 +34,10 @@ def _missing_nodes_or_pods(catalog: Catalog) -> Iterator[str]:
         yield f"The snapshot has real nodes but no pods, so the nodes count as empty. {how_to_fetch('pods -A')}"
     homeless = [pod for pod in catalog.all(Pod) if pod.node and pod.node not in nodes]
     if homeless:
-        nodes = dict.fromkeys(pod.node for pod in homeless)
+        lacking = dict.fromkeys(pod.node for pod in homeless)
         yield (
-            f"The snapshot lacks the {agreeing(len(nodes), 'node', 'nodes')} of {counted(len(homeless), 'pod')} "
-            f"({listed(pod.key for pod in homeless)}): {listed(nodes)}. {how_to_fetch('nodes')}"
+            f"The snapshot lacks the {agreeing(len(lacking), 'node', 'nodes')} of {counted(len(homeless), 'pod')} "
+            f"({listed(pod.key for pod in homeless)}): {listed(lacking)}. {how_to_fetch('nodes')}"
         )
 
 
