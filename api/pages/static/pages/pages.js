@@ -92,3 +92,5 @@ document.addEventListener("click", ({ target }) => {
 });
 document.querySelectorAll("[data-watch]").forEach(watch);
 document.querySelectorAll(".map.squares .tiles").forEach(steer);
+addEventListener("resize", fitTables);
+fitTables();
