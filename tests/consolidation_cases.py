@@ -26,7 +26,8 @@ def random_request(seed, most_nodes):
     ]
     free = {name: 1000 * TYPES[own][0] - 100 for name, own in types.items()}
     snapshot += running(daemon_set(cpu="100m", priority=1000), *types)
-    snapshot += running(deployment("anywhere", 1), "n0")  # With it, `maxUtilization` counts every open node.
+    snapshot += running(deployment("anywhere", 1, "10m"), "n0")  # With it, `maxUtilization` counts every open node.
+    free["n0"] -= 10
     for index in range(rng.randint(2, 6)):
         name, cpu, rules = f"w{index}", rng.choice([300, 500, 900, 1400, 2500]), _rules(rng, f"w{index}")
         homes = []

@@ -117,6 +117,8 @@ class NodeBudget(View, frozen=True):
 class Disruption(View, frozen=True):
     """The `disruption` of a NodePool."""
 
+    consolidation_policy: str = ""
+    consolidate_after: str = ""
     budgets: tuple[NodeBudget, ...] = ()
 
     def forbids(self, reason: str) -> bool:

@@ -53,9 +53,16 @@ class Obstacles:
 
     def _of_pool(self, node: Node, reason: str) -> Iterator[str]:
         pool = self._plane.cluster.objects.get(NodePool, node.labels.get(_NODE_POOL, ""))
-        if pool and pool.spec.replicas is not None:
+        if pool is None:
+            return
+        disruption = pool.spec.disruption
+        if pool.spec.replicas is not None:
             yield f"Its NodePool {pool.name} has a fixed number of replicas."
-        elif pool and pool.spec.disruption.forbids(reason):
+        elif disruption.consolidate_after == "Never":
+            yield f"Its NodePool {pool.name} has consolidateAfter: Never."
+        elif disruption.consolidation_policy == "WhenEmpty" and reason != "Empty":
+            yield f"It is not empty, and its NodePool {pool.name} has consolidationPolicy: WhenEmpty."
+        elif disruption.forbids(reason):
             yield f"A budget of its NodePool {pool.name} never allows a node to go for the reason {reason}."
 
     def _of_pod(self, pod: Pod, position: int) -> Iterator[str]:

@@ -17,6 +17,7 @@ _MOST_ROUNDS = 12
 _ROWS_A_ROUND = 6
 _MOST_WHOLE_GROUPS = 12
 _SHORTLIST = 5
+_SINGLES_TO_PRICE = 8
 _RELUCTANCE = 1.0001
 """A new node seems a little dearer than it is, so that none replaces another for nothing."""
 _LOOSE = 0.5
@@ -117,7 +118,7 @@ class Proposals:
         self._prices = np.array([*tariff.of_nodes, *by_sample])
         self._index = {pod.key: index for index, pod in enumerate(relaxation.needs.pods)}
         self._undominated = self._without_dominated()
-        self.start(may_add=False)
+        self.start(choices.least)
 
     def bounds(self) -> tuple[float, float]:
         """Return the fewest nodes and the lowest cost that any plan which holds can have."""
@@ -129,12 +130,12 @@ class Proposals:
         fewest = lowest(np.ones(len(self._prices)))
         return fewest, lowest(self._prices) if self._tariff.priced else fewest
 
-    def start(self, *, may_add: bool) -> None:
-        """Forget what failed plans have taught."""
+    def start(self, most: Counts) -> None:
+        """Forget what failed plans have taught, and from now on add at most so many nodes of each group."""
         self._needed, self._failures = self._relaxation.needed.copy(), 0
         self._too_little, self._enough = self._needed, self._needed
         self._kept: set[int] = set()
-        self.most = self._shortlist() if may_add else self._choices.least
+        self.most = most
 
     def next(self) -> Plan | None:
         relaxation, prices = self._relaxation, self._prices.copy()
@@ -206,7 +207,34 @@ class Proposals:
                 unlimited.append(own)
         return tuple(most)
 
-    def _shortlist(self) -> Counts:
+    def single_groups(self) -> list[Counts]:
+        """Return limits that each allow more nodes of only one group, the most promising first.
+
+        The cheapest mix may rely on one type's spare pod slots and another's spare cpu, which no pod can use together.
+        """
+        relaxation, least, prices = self._relaxation, self._choices.least, self._tariff.of_groups
+        groups = [group for group, most in enumerate(self._undominated) if most > least[group]]
+        pods = np.bincount(relaxation.needs.class_of, minlength=len(relaxation.needs.sizes))
+        common = [
+            row
+            for row, own in enumerate(relaxation.conditions)
+            if own.kind == "amount" and 2 * pods[own.classes & (own.sizes > 0)].sum() > pods.sum()
+        ]
+        shares = relaxation.matrix[common] / relaxation.needed[common, None]
+
+        def price_of_all_room(group: int) -> float:
+            """Return the cost of holding every pod, with one more node for the part that is left empty."""
+            share = float(shares[:, relaxation.samples[group]].mean(axis=1).min(initial=1))
+            return prices[group] / max(share, 1e-12) + prices[group]
+
+        costs = {}
+        for group in sorted(groups, key=price_of_all_room)[:_SINGLES_TO_PRICE] if len(groups) > 1 else ():
+            self.start((*least[:group], self._undominated[group], *least[group + 1 :]))
+            if (plan := self.next()) and plan.add != least:
+                costs[self.most] = self._tariff.cost(plan), sum(plan.add)
+        return sorted(costs, key=costs.__getitem__)
+
+    def shortlist(self) -> Counts:
         """Return the most nodes of each group, for few enough groups that whole numbers can be found quickly."""
         most, least, relaxation = self._undominated, self._choices.least, self._relaxation
         if sum(map(bool, most)) <= _MOST_WHOLE_GROUPS:

@@ -17,6 +17,7 @@ from simulator.emulators.consolidate.wording import Wording, not_tried
 
 _MOST_PROPOSALS = 12
 _MOST_BISECTIONS = 2
+_MOST_SINGLE_GROUPS = 2
 _LEAST_WORK = 4000
 _MOST_PLANS_TO_LIST = 20_000
 
@@ -48,9 +49,10 @@ class Search:
 
     def run(self, lowest: float) -> None:
         """`lowest` is a cost that no plan can beat."""
-        for may_add in (False, True) if self._choices.most != self._choices.least else (False,):
-            if self._to_beat > lowest:
-                self._follow_proposals(may_add)
+        for most in self._limits_on_groups():
+            if self._to_beat <= lowest:
+                break
+            self._follow_proposals(most)
         self._limit = self._evaluator.work + self._allowance
         while self._add_fewer() or self._remove_more():
             pass
@@ -79,8 +81,16 @@ class Search:
             self._failed[plan] = self._wording.of_failure(evaluation)
         return evaluation
 
-    def _follow_proposals(self, may_add: bool) -> None:
-        self._proposals.start(may_add=may_add)
+    def _limits_on_groups(self) -> Iterator[Counts]:
+        """Yield the most nodes to add: none, then those of one group, then a mix. Of two plans the simpler is kept."""
+        yield self._choices.least
+        if self._choices.most != self._choices.least:
+            yield from self._proposals.single_groups()[:_MOST_SINGLE_GROUPS]
+            yield self._proposals.shortlist()
+
+    def _follow_proposals(self, most: Counts) -> None:
+        self._proposals.start(most)
+        may_add = most != self._choices.least
         # Fewer nodes seldom mend what all of them do not.
         for attempt in range(_MOST_PROPOSALS if may_add or self.best.holds else 1):
             plan = self._proposals.next()

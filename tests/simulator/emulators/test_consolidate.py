@@ -101,6 +101,10 @@ def test_without_a_price_for_every_node_they_are_counted():
         ({}, [*web(), budget(maxUnavailable=1)], None),
         ({}, web(nodeSelector={HOST: "n1"}), f"{HOST}=n1"),
         (IN_A_POOL, [node_pool(replicas=1)], "fixed number"),
+        (IN_A_POOL, [node_pool(disruption={"consolidateAfter": "Never"})], "consolidateAfter: Never"),
+        (IN_A_POOL, [node_pool(disruption={"consolidateAfter": "1h"})], None),
+        (IN_A_POOL, [node_pool(disruption={"consolidationPolicy": "WhenEmpty"})], None),
+        (IN_A_POOL, [node_pool(disruption={"consolidationPolicy": "WhenEmpty"}), *web()], "WhenEmpty"),
         (IN_A_POOL, [node_pool(disruption={"budgets": [{"nodes": "0"}]})], "never allows"),
         (IN_A_POOL, [node_pool(disruption={"budgets": [{"nodes": "0", "reasons": ["Drifted"]}]})], None),
         (
@@ -171,6 +175,28 @@ def test_nodes_give_way_only_to_cheaper_ones(group, removed, added):
     found = plan(one_pod_each(3, "3"), prices={"old": 0.5}, nodeGroups=groups)
     assert (len(found["remove"]), found["add"].get("arm", 0)) == (removed, added)
     assert found["costAfter"] == found["lowerBound"]["cost"] == pytest.approx(1.5 - 0.2 * added)
+
+
+@pytest.mark.parametrize(("limits", "replaced"), [({}, 3), ({"cpu": 8}, 2), ({"cpu": 3}, 0)])
+def test_a_node_pool_replaces_nodes_within_its_limits(limits, replaced):
+    types = {"key": TYPE, "operator": "In", "values": ["m6i.xlarge"]}
+    node_class = {"group": "karpenter.k8s.aws", "kind": "EC2NodeClass", "name": "default"}
+    pool = node_pool(limits=limits, template={"spec": {"requirements": [types], "nodeClassRef": node_class}})
+    found = plan(one_pod_each(3, "3"), prices={"old": 0.5}, nodeGroups=[{"name": "main", "template": pool}])
+    assert len(found["remove"]) == sum(found["add"].values()) == replaced
+    assert found["costAfter"] == pytest.approx(found["lowerBound"]["cost"])
+
+
+def test_one_type_is_tried_where_the_cheapest_mix_has_its_cpu_and_its_pod_slots_on_different_nodes():
+    nodes = [node(f"n{index}", labels={TYPE: "old"}) for index in range(30)]
+    snapshot = [*nodes, *running(deployment("web", 180, "500m"), *(f"n{index % 30}" for index in range(180)))]
+    shapes = {"cores": ("64", "4", 0.5), "slots": ("1", "200", 0.1), "even": ("15", "30", 0.6)}
+    groups = [
+        {"name": name, "resources": {"cpu": cpu, "memory": "64Gi", "pods": pods}, "price": price}
+        for name, (cpu, pods, price) in shapes.items()
+    ]
+    found = plan(snapshot, prices={"old": 1}, nodeGroups=groups)
+    assert (len(found["remove"]), found["add"]) == (30, {"even": 6})
 
 
 def test_a_cluster_too_large_to_try_each_node_still_has_a_reason_for_each():
