@@ -1,34 +1,65 @@
-"""Compares `consolidate` with exhaustive search on small random clusters."""
+"""Times `consolidate` on dumps of real size, and compares it with exhaustive search on small random clusters."""
 
 import argparse
+import subprocess
+import sys
+import time
 from collections import Counter
 
-from simulator.emulators import simulate
+from scheduling import kernels
+from simulator.emulators import prepare, simulate
+from simulator.gc_tuning import rare_collections
+from simulator.manifests import read_manifests
+from simulator.snapshot import Snapshot
 from tests import consolidation_cases as cases
 
 _ROUNDING = 1e-9
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(prog="python -m benchmarks.consolidation", description=__doc__)
-    parser.add_argument("--clusters", type=int, default=150)
-    parser.add_argument("--nodes", type=int, default=5, help="the most that a cluster has")
-    options = parser.parse_args()
+def time_dumps(sizes: list[int]) -> None:
+    """Print the CPU time of the question alone, as a worker that holds the snapshot would spend it."""
+    kernels.warm()
+    print("| nodes | CPU seconds | removed | most that the bound allows |\n| ---: | ---: | ---: | ---: |")
+    for size in sizes:
+        with rare_collections():
+            command = [sys.executable, "-m", "benchmarks.real_dump", str(size)]
+            snapshot = Snapshot.read(read_manifests(subprocess.check_output(command), "dump"))
+            question = prepare({"kind": "consolidate"}, snapshot)
+            question.question.context.load()
+            started = time.process_time()
+            plan = question.answer()["consolidate"]
+            seconds = time.process_time() - started
+        print(
+            f"| {size:,} | {seconds:.1f} | {len(plan['remove'])} | {size - plan['lowerBound']['total']} |", flush=True
+        )
+
+
+def compare_with_exhaustive_search(clusters: int, most_nodes: int) -> None:
     counts = Counter[str]()
-    for seed in range(options.clusters):
-        request = cases.random_request(seed, options.nodes)
-        report = simulate(request)
+    for seed in range(clusters):
+        request = cases.random_request(seed, most_nodes)
         if (best := cases.best(request)) is None:
             continue
+        report = simulate(request)
         plan, (cost, bound) = report["consolidate"], cases.cost_and_bound(report)
         counts["that have a plan"] += 1
         counts["whose plan fails a drain"] += not cases.holds(request, plan["remove"], plan["add"].get("new", 0))
         counts["whose plan is the best"] += cost <= best[0] + _ROUNDING
         counts["whose bound equals the best"] += abs(bound - best[0]) <= _ROUNDING
         counts["whose bound is above the best"] += bound > best[0] + _ROUNDING or plan["lowerBound"]["total"] > best[1]
-    print("| clusters | count |\n| --- | ---: |")
+    print("\n| clusters | count |\n| --- | ---: |")
     for name, count in counts.items():
         print(f"| {name} | {count} |")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.consolidation", description=__doc__)
+    parser.add_argument("--nodes", type=int, nargs="*", default=[100, 1000], help="the sizes of the dumps")
+    parser.add_argument("--clusters", type=int, default=150, help="how many small clusters")
+    parser.add_argument("--most-nodes", type=int, default=5, help="the most that a small cluster has")
+    options = parser.parse_args()
+    time_dumps(options.nodes)
+    compare_with_exhaustive_search(options.clusters, options.most_nodes)
 
 
 if __name__ == "__main__":

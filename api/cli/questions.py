@@ -197,7 +197,7 @@ def consolidate(
     \b
     kubefit consolidate --context prod --max-utilization 80% --survive node
     kubefit consolidate -l pool=old --node-group 'aws:m7*' --context prod
-    kubefit consolidate --what-if recommendations=true --context prod
+    kubefit consolidate --what-if recommendations --context prod
     """
     return drain(options, nodes, selector) | {"maxUtilization": notation.utilization(max_utilization)}
 

@@ -17,7 +17,7 @@ _MOST_ROUNDS = 12
 _ROWS_A_ROUND = 6
 _MOST_WHOLE_GROUPS = 12
 _SHORTLIST = 5
-_SINGLES_TO_PRICE = 8
+_SINGLES_TO_PRICE = 5
 _RELUCTANCE = 1.0001
 """A new node seems a little dearer than it is, so that none replaces another for nothing."""
 _LOOSE = 0.5
