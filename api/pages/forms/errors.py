@@ -7,6 +7,8 @@ from api.pages.forms.form import QuestionForm, RequestForm, RowSet
 from scheduling.errors import InputError
 from simulator.manifests import describe
 
+_FIELD_NAME = re.compile(r"`\w+`|(?<= )[a-z]+[A-Z]\w+")
+"""A message names a request's field in backquotes, or bare if its camel case sets it apart."""
 _REWORDED = {
     "resources, like and template. An instanceType replaces them.": (
         "an instance type, CPU and memory, a node to be like, and a template."
@@ -56,7 +58,7 @@ def _reworded(form: QuestionForm, problem: str) -> str:
     for said, meant in _REWORDED.items():
         problem = problem.replace(said, meant)
     labels = {field.path: field.label for own in form.with_rows() for field in own.fields.values()}
-    return re.sub(r"`(\w+)`", lambda name: f"“{labels[name[1]]}”" if name[1] in labels else name[0], problem)
+    return _FIELD_NAME.sub(lambda name: f"“{label}”" if (label := labels.get(name[0].strip("`"))) else name[0], problem)
 
 
 def _field_at(form: RequestForm, path: str) -> str | None:
