@@ -10,6 +10,7 @@ from scheduling.text import listed, shown
 from simulator.catalog.custom import CustomObject
 from simulator.catalog.roles import Role
 from simulator.kinds.node_pools import NodePool
+from simulator.schema.questions import PendingSection
 from simulator.simulation.result import Result
 from simulator.snapshot import Snapshot
 
@@ -62,5 +63,6 @@ def node_autoscaler_warnings(snapshot: Snapshot, custom: Iterable[CustomObject],
     if result.scale_up and result.scale_up.fits:
         adders = [ref for ref in adders if ref.kind != "NodePool" or ref.name in result.scale_up.pools]
     message = "It may add nodes for the pods that have none, and those are not counted."
-    message += "" if result.scale_up else " Ask `prediction` how many."
+    is_worked_out = result.scale_up or (isinstance(result.section, PendingSection) and result.section.nodes)
+    message += "" if is_worked_out else " Ask `prediction` how many."
     return [Notice(ref, message) for ref in dict.fromkeys(adders)]

@@ -91,7 +91,7 @@ def test_a_requests_snapshot_is_laid_over_the_stored_one():
         ({"kind": "app"}, 'Did you mean "apps"?'),
         ({"kind": None}, 'needs the field "kind"'),
         ({"cluster": "prod"}, "only the service has"),
-        ({"survive": "zone"}, "survive: belongs to prediction, not to apps."),
+        ({"survive": "zone"}, "survive: belongs to prediction and consolidate, not to apps."),
         ({"trials": 0}, "trials: must be at least 1"),
         ({"trials": 10**6}, "trials: is over the limit"),
         ({"namespace": "My Shop"}, 'Kubernetes would refuse "My Shop"'),

@@ -5,6 +5,7 @@ import pytest
 from tests import gang_builders, kueue_builders
 from tests.builders import ask, daemon_set, deployment, manifest, node, pod, running, stateful_set, warned
 from tests.dra_builders import device_class, from_template, gpu_node, template
+from tests.pool_builders import node_class, node_pool
 
 FULL = [node(), pod("filler", "4", on="n1")]
 
@@ -202,3 +203,10 @@ def test_it_says_why_the_nodes_to_add_are_unknown():
     report = pending(*FULL, pod("web", "1"), nodeGroups=[group | {"count": 0} for group in groups])
     assert report["whyPending"]["nodes"] is None
     assert warned(report, "The nodes that would help could not be worked out.")
+
+
+def test_it_does_not_send_to_a_prediction_for_the_nodes_that_it_names():
+    report = pending(*FULL, node_pool("general", ["m5.large"]), node_class(), pod("web", "1"))
+    assert report["whyPending"]["nodes"]["total"] == 1
+    assert warned(report, "It may add nodes")
+    assert not warned(report, "Ask `prediction`")
