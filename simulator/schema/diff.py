@@ -62,6 +62,11 @@ def diff(before: Mapping[str, Any], after: Mapping[str, Any]) -> Diff:
     """Compare two reports, given as plain data. Their `nodes` need only have names and states."""
     before, after = with_verdicts(before), with_verdicts(after)
     old, new = dict(_facts(before)), dict(_facts(after))
+    # A report leaves out `allocatableBefore` where it equals `allocatable`.
+    for about, field in old.keys() ^ new.keys():
+        if about == _UTILIZATION and field.endswith(".allocatableBefore"):
+            for facts in (old, new):
+                facts.setdefault((about, field), facts.get((about, field.removesuffix("Before"))))
     differences = [Difference(*key, old.get(key), new.get(key)) for key in new | old if old.get(key) != new.get(key)]
     names = [dict.fromkeys(node["name"] for node in report.get("nodes", ())) for report in (before, after)]
     gone, added = ([name for name in own if name not in other] for own, other in (names, names[::-1]))

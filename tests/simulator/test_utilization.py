@@ -1,5 +1,6 @@
 import pytest
 
+from simulator.schema.diff import diff
 from tests.builders import ask, daemon_set, deployment, node, pod, running
 
 GROUP = {"name": "more", "like": "n1"}
@@ -31,3 +32,9 @@ def test_a_resource_whose_last_node_is_lost_is_still_reported():
         "after": 0,
         "allocatableBefore": 2,
     }
+
+
+def test_a_diff_does_not_take_added_nodes_for_a_change_in_what_the_cluster_had():
+    plain, grown = (ask("apps", [node("n1")], apps=pod(cpu=1), **fields) for fields in ({}, TWO_MORE))
+    fields = [difference.field for difference in diff(plain, grown).differences]
+    assert [field for field in fields if field.startswith("cpu.")] == ["cpu.allocatable"]
