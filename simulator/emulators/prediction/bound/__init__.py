@@ -71,10 +71,12 @@ class Bound:
     @cached_property
     def cheapest(self) -> Floor:
         options = self._options
-        if options.is_catalogue and self._program.size > _LARGEST_WHOLE_PROGRAM and (relaxation := self._relaxation):
-            floor = self._floor(Solution(relaxation.value, relaxation.values), options.exact_prices)
-        else:
-            floor = self._lowest(options.exact_prices)
+        is_large = options.is_catalogue and self._program.size > _LARGEST_WHOLE_PROGRAM
+        floor = Floor(0.0, None) if is_large and self._relaxation else self._lowest(options.exact_prices)
+        # The solver may also reach a limit before it has a solution, and the search needs counts to start from.
+        if floor.counts is None and math.isfinite(floor.value) and (relaxation := self._relaxation):
+            relaxed = self._floor(Solution(relaxation.value, relaxation.values), options.exact_prices)
+            floor = relaxed._replace(value=max(relaxed.value, floor.value))
         return floor._replace(value=max(floor.value, options.cost(options.least)))
 
     @cached_property
