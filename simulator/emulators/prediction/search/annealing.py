@@ -23,6 +23,13 @@ _ROUNDS = ((4, 0.35), (2, 0.25), (1, 0.4))
 """How many chains go on in each round, and the part of the budget that they share."""
 _HEAT = 0.004
 """The rise in cost, as a part of it, that a chain readily accepts at first."""
+_HEAT_IN_PODS = 2
+"""With few pods, neighbouring plans are far apart in cost, so it is at least this many pods' part."""
+_MOST_PODS_TO_SWAP = 500
+"""Up to this size, estimates are quick enough to try every swap of two nodes, which random moves can miss."""
+_DESCENTS = 4
+_SWAPS_IN_A_MOVE = 2
+_ROUNDING = 1e-9
 _FIRST_DRAWS, _LAST_DRAWS = 2, 5
 _MOVES_IN_A_DRAW = 12
 _MOVES_FOR_A_GROUP, _MOVES_FOR_A_POD = 4000, 800
@@ -67,14 +74,14 @@ class Annealing:
         self._groups, self._spent = len(shortlist), 0
         self._least_work = 0
         """The least that a move counts for, which limits their number."""
-        self._scale = 0.0
+        self._scale, self._heat = 0.0, _HEAT
         self._noise = 0.0
         """The standard deviation of a plan's draws, of late."""
 
     def run(self, start: Mix, floor: float, pods: int) -> Mix:
         """Search from this plan, unless it packs at the cost of the floor already. Return where the search ends."""
         start = self._first_packing(start)
-        self._scale = self._cost(start)
+        self._scale, self._heat = self._cost(start), max(_HEAT, _HEAT_IN_PODS / pods)
         if self._price(start) <= floor and max(self._sample(start, _CHECKS)) <= 0:
             return start
         budget, chains, done = self._estimator.budget, [_Chain(start) for _ in range(_ROUNDS[0][0])], 0.0
@@ -87,6 +94,8 @@ class Annealing:
                 while (progress := (self._spent - began) / length) < 1:
                     self._step(chain, done + part * progress)
             done += part
+        if pods <= _MOST_PODS_TO_SWAP:
+            self._descend(floor)
         return chains[0].plan
 
     def candidates(self) -> Iterator[Mix]:
@@ -101,6 +110,22 @@ class Annealing:
     def long_shots(self) -> list[Mix]:
         """Return every plan that has packed in some draw or nearly, the cheapest first."""
         return sorted((plan for plan, draws in self._draws.items() if min(draws) <= _NEARLY), key=self._price)
+
+    def _descend(self, floor: float) -> None:
+        """Improve the best few plans by swaps, for as long as one gives a cheaper plan that packs."""
+        stop, seen = self._spent + self._estimator.budget // 2, set[Mix]()
+        plans = sorted(self._near(), key=self._cost)[:_DESCENTS][::-1]
+        while plans and self._spent < stop:
+            self._tick()
+            plan = plans.pop()
+            swaps = set(self._moves.cheaper_swaps(plan, self._price(plan) - floor + _ROUNDING)) - seen
+            self._spent += len(swaps) * self._least_work // _SWAPS_IN_A_MOVE
+            for other in sorted(swaps, key=lambda own: (self._cost(own), own)):
+                seen.add(other)
+                is_hopeful = self._spent < stop and self._estimator.shortfall(other) <= 0
+                if is_hopeful and self._sample(other, 1)[0] <= 0 and self._packs_in(other, _CHANCE):
+                    plans.append(other)
+                    break
 
     def _near(self) -> Iterator[Mix]:
         for plan, draws in self._draws.items():
@@ -133,7 +158,7 @@ class Annealing:
         if (other := self._moves.neighbour(chain.plan)) is None:
             return
         draws = round(_FIRST_DRAWS + (_LAST_DRAWS - _FIRST_DRAWS) * done * min(1.0, self._noise / 0.01))
-        slack = -_HEAT * (1 - done) * self._scale * math.log(1 - self._random.random())
+        slack = -self._heat * (1 - done) * self._scale * math.log(1 - self._random.random())
         limit = self._value(chain.plan, chain.rate, draws) + slack
         if not self._might_beat(other, chain, limit):
             return

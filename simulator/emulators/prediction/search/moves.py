@@ -1,6 +1,11 @@
-"""Makes small random changes to a plan."""
+"""Makes small changes to a plan."""
 
-from itertools import accumulate
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import accumulate, combinations, combinations_with_replacement
+from operator import itemgetter
 from random import Random
 
 from simulator.emulators.prediction.plans import Mix, PlanSpace
@@ -42,7 +47,28 @@ class Moves:
             added = min(added, space.most[group] - counts.get(group, 0))
             counts[group] = counts.get(group, 0) + added
             money -= added * space.prices[group]
-        other = tuple(sorted(entry for entry in counts.items() if entry[1]))
+        return self._if_allowed(plan, counts)
+
+    def cheaper_swaps(self, plan: Mix, most_saved: float) -> Iterator[Mix]:
+        """Yield the plans that save up to this much by swapping up to two nodes for up to two others."""
+        space, purchases = self._space, self._purchases
+        spare = [group for group, count in plan for _ in range(min(2, count - space.least[group]))]
+        for sold in dict.fromkeys([*combinations(spare, 1), *combinations(spare, 2)]):
+            money, kept = sum(space.prices[group] for group in sold), Counter(dict(plan)) - Counter(sold)
+            first, last = (bisect_left(purchases, end, key=itemgetter(0)) for end in (money - most_saved, money))
+            for _, bought in purchases[first:last]:
+                counts = {**kept, **{group: kept[group] + bought.count(group) for group in bought}}
+                if all(counts[own] <= space.most[own] for own in bought) and (other := self._if_allowed(plan, counts)):
+                    yield other
+
+    @cached_property
+    def _purchases(self) -> list[tuple[float, tuple[int, ...]]]:
+        """Every choice of up to two nodes, with its price, the cheapest first."""
+        choices = (own for size in range(3) for own in combinations_with_replacement(self._groups, size))
+        return sorted((sum(self._space.prices[group] for group in own), own) for own in choices)
+
+    def _if_allowed(self, plan: Mix, counts: dict[int, int]) -> Mix | None:
+        space, other = self._space, tuple(sorted(entry for entry in counts.items() if entry[1]))
         is_allowed = len(other) <= max(len(plan), _MOST_GROUPS) and sum(counts.values()) <= space.room
         return other if is_allowed and other != plan and space.keeps_shared_limits(other) else None
 

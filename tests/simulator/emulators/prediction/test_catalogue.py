@@ -12,6 +12,7 @@ from simulator.emulators import prepare, simulate
 from simulator.emulators.prediction.bound import Bound
 from simulator.emulators.prediction.bound.demand import Demand
 from simulator.emulators.prediction.evaluate.estimate import Estimator
+from simulator.simulation.program import Program, Solution
 
 PEER = Path(__file__).parents[5] / "shared/bench/cloud_workloads.py"
 
@@ -24,6 +25,12 @@ def test_a_thousand_pods_cost_less_than_with_karpenter_and_the_plan_fits_as_apps
     assert sum(map(bool, plan["nodes"].values())) <= 6
     checked = simulate(as_apps(asked, plan["nodes"]))
     assert (checked["fits"], checked["placements"]) == (True, report["placements"])
+
+
+def test_a_solver_that_stops_without_a_solution_still_leads_to_a_cheap_plan(monkeypatch):
+    monkeypatch.setattr(Program, "minimise", lambda *_: Solution(0.0, None))
+    plan = simulate(request(50, "mixed", node_groups("usual")))["prediction"]
+    assert 0.8 < plan["lowerBound"]["cost"] <= plan["cost"] < 1.11
 
 
 @pytest.mark.parametrize("survive", [None, "zone"])
