@@ -43,7 +43,7 @@ def pod_count(workloads: Sequence[WorkloadResult]) -> str:
         return "There are no pods to place."
     if placed == desired:
         return "The pod fits." if desired == 1 else f"All {desired:,} pods fit."
-    return "The pod does not fit." if desired == 1 else f"{placed:,} of {desired:,} pods fit."
+    return f"{placed:,} of {counted(desired, 'pod')} fit."
 
 
 def trouble(workload: WorkloadResult) -> str:

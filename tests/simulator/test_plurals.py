@@ -5,7 +5,7 @@ import pytest
 from tests.builders import ask, deploy, deployment, node, pod, warned
 
 
-@pytest.mark.parametrize(("replicas", "words"), [(1, "The pod does not fit."), (2, "0 of 2 pods fit.")])
+@pytest.mark.parametrize(("replicas", "words"), [(1, "0 of 1 pod fit."), (2, "0 of 2 pods fit.")])
 def test_pods_that_do_not_fit(replicas, words):
     assert deploy([node()], deployment("web", replicas, "9"))["summary"].startswith(words)
 

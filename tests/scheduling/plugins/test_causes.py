@@ -65,7 +65,7 @@ def test_a_shortfall_in_both_wordings():
 def test_the_control_planes_taint_is_in_the_summary_only_when_it_is_all_there_is():
     master = node("master", taints=[{"key": "node-role.kubernetes.io/control-plane", "effect": "NoSchedule"}])
     report = deploy([master, node()], deployment(cpu=8))
-    assert report["summary"] == "The pod does not fit. default/web is short of cpu."
+    assert report["summary"] == "0 of 1 pod fit. default/web is short of cpu."
     assert "control-plane" in report["workloads"][0]["cause"]
     assert "control-plane" in deploy(master, deployment())["summary"]
 

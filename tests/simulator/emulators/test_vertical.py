@@ -303,7 +303,7 @@ def test_one_pod_of_a_workload_is_resized_by_its_name():
 
 
 @pytest.mark.parametrize(
-    ("cpu", "summary"), [(4, "The pod fits."), (5, "The pod does not fit. default/etl is short of cpu.")]
+    ("cpu", "summary"), [(4, "The pod fits."), (5, "0 of 1 pod fit. default/etl is short of cpu.")]
 )
 def test_a_cron_job_between_runs_needs_room_for_its_next(cpu, summary):
     template = {"spec": {"containers": [container(cpu=1)]}}
