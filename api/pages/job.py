@@ -55,6 +55,7 @@ def _report(request: HttpRequest, job: Job, report: Report) -> Json:
     changes = report.what_if.changed if report.what_if else []
     return {
         "report": report,
+        "nodes_could_help": _nodes_could_help(job, report),
         "has_earlier": earlier_jobs(job).exists(),
         "workloads": listing(request, "workloads", workloads, 10, _reference, _workload),
         "troubled": listing(request, "why", troubled, 5, _reference, _workload),
@@ -69,6 +70,24 @@ def _report(request: HttpRequest, job: Job, report: Report) -> Json:
         "unmodelled": listing(request, "unmodelled", report.unmodelled, 10, _remark),
         "warnings": listing(request, "warnings", report.warnings, 10, _remark),
     } | own_section(request, job, report)
+
+
+def _nodes_could_help(job: Job, report: Report) -> bool:
+    """Return whether to offer a prediction. `followUp` only copies the cluster's nodes, and the form takes any type."""
+    if report.follow_up:
+        return True
+    # A prediction restarts nothing, so it would answer another question.
+    if job.kind != "apps" or job.request.get("restart") or report.refused:
+        return False
+    short = (workload for workload in report.workloads if workload.missing and workload.kind != "DaemonSet")
+    return any(map(_lacks_a_node, short))
+
+
+def _lacks_a_node(workload: WorkloadReport) -> bool:
+    """Return whether the scheduler turned the nodes down, which it then counts by reason, or had none to try."""
+    message = workload.message or ""
+    is_counted = any(f"{nodes} {reason}" in message for reason, nodes in workload.reasons.items())
+    return is_counted or message.startswith("no nodes available")
 
 
 def _reference(workload: WorkloadReport) -> str:

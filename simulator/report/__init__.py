@@ -16,7 +16,7 @@ from simulator.report.gpus import gpu_figures
 from simulator.report.kueue import queue_of, queue_use
 from simulator.report.other_controllers import notices_of_other_controllers
 from simulator.report.pod_sets import by_object
-from simulator.report.resource_claims import notices_about_devices
+from simulator.report.resource_claims import claims_in_words, notices_about_devices
 from simulator.report.storage_capacity import overdrawn_storage
 from simulator.report.summary import summarise
 from simulator.report.utilization import utilization_of
@@ -56,7 +56,7 @@ def write_report(context: SimulationContext[Request], result: Result) -> Report:
     gaps = [notice for notice in left_out if not is_allowed(notice, allow)]
     fits, (utilization, nodes) = result.fits, utilization_of(context, result)
     pods = (pod for members in plane.server.members.shared.values() for pod in members.values())
-    workloads = by_object(result.workloads, _workload)
+    workloads = by_object(result.workloads, lambda workload: _workload(plane, workload))
     for row, own in zip(workloads, together(result.workloads), strict=True) if plane.kueue else ():
         row.queue = queue_of(plane, own)
     what_if = context.apps.what_if.report()
@@ -88,7 +88,7 @@ def write_report(context: SimulationContext[Request], result: Result) -> Report:
     )
 
 
-def _workload(workload: WorkloadResult) -> WorkloadReport:
+def _workload(plane: ControlPlane, workload: WorkloadResult) -> WorkloadReport:
     failure, template = workload.failure, workload.sample.template if workload.sample else None
     return WorkloadReport(
         *as_reported(workload.ref),
@@ -101,6 +101,7 @@ def _workload(workload: WorkloadResult) -> WorkloadReport:
         first_unplaced=workload.first_unplaced.key if workload.first_unplaced else None,
         requests=template.requests if template else {},
         node_selector=template.spec.node_selector if template else {},
+        claims=[*claims_in_words(workload.sample, plane.cluster.objects)] if workload.sample else [],
         rollout=workload.rollout,
         current=workload.current,
         requests_before=workload.requests_before,

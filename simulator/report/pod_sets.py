@@ -22,8 +22,10 @@ def _added_up(results: list[WorkloadResult], write: Write) -> WorkloadReport:
     on_nodes: Counter[str] = Counter()
     for result in results:
         assert isinstance(result.ref, PodSetRef)
-        name, requests = result.ref.pod_set.name, result.sample.template.requests if result.sample else {}
-        row = pod_sets.setdefault(name, PodSetReport(name, 0, 0, requests))
+        if (name := result.ref.pod_set.name) not in pod_sets:
+            own = write(result)
+            pod_sets[name] = PodSetReport(name, 0, 0, own.requests, own.claims)
+        row = pod_sets[name]
         row.desired, row.placed = row.desired + result.desired, row.placed + result.placed
         on_nodes.update(result.on_nodes)
     total = replace(

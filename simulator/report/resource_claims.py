@@ -1,9 +1,10 @@
-"""Finds what a run has left out about DRA devices, where that shows only in the cluster that results."""
+"""Puts a pod's resource claims in words, and finds what a run has left out about DRA devices."""
 
 from collections.abc import Iterator
 
 from scheduling.cluster import Cluster
 from scheduling.notices import Notice
+from scheduling.object_store import ObjectStore
 from scheduling.objects.pod import Pod
 from scheduling.plugins.dynamic_resources.holdings import Held, Stock, claims_given_to
 from scheduling.plugins.dynamic_resources.inventory import Inventory
@@ -11,10 +12,34 @@ from scheduling.plugins.dynamic_resources.objects import (
     DeviceTaint,
     DeviceTaintRule,
     DeviceToleration,
+    ExactRequest,
     ResourceClaim,
+    ResourceClaimTemplate,
     ResourceSlice,
 )
 from scheduling.text import agreeing, counted, listed
+
+
+def claims_in_words(pod: Pod, objects: ObjectStore) -> Iterator[str]:
+    """Yield what each of a pod's claims asks for. One that the input lacks goes by its name."""
+    for entry in pod.template.spec.resource_claims:
+        shared = entry.resource_claim_name
+        source = (
+            objects.get(ResourceClaim, shared, pod.namespace)
+            if shared
+            else objects.get(ResourceClaimTemplate, entry.resource_claim_template_name or "", pod.namespace)
+        )
+        requests = source.claim_spec.devices.requests if source and source.claim_spec else ()
+        devices = " and ".join(" or ".join(_devices(choice) for _, choice in own.choices) for own in requests)
+        if shared:
+            yield f"the shared claim {shared}" + (f" ({devices})" if devices else "")
+        else:
+            yield devices or f"the claim {entry.name}"
+
+
+def _devices(request: ExactRequest) -> str:
+    noun = f"{'matching ' if request.selectors else ''}{request.device_class_name} device"
+    return f"all {noun}s" if request.allocation_mode == "All" else counted(request.count or 1, noun)
 
 
 def notices_about_devices(cluster: Cluster) -> Iterator[Notice]:

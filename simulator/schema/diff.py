@@ -1,15 +1,19 @@
 """What differs between two reports."""
 
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 import msgspec
 
+from scheduling.objects.quantity import CPU
 from scheduling.text import exact_amount, number
 from simulator.schema.questions import QUESTIONS
 from simulator.schema.report import Part, Verdict, with_verdicts
 
 _UTILIZATION = "utilization"
+_AMOUNT = re.compile(r"(?:^|\.)(?:utilization\.(.+)\.\w+|requests\.(.+))$")
+"""Finds the resource in the path of an amount."""
 _REMARKS = ("refused", "unmodelled", "warnings")
 _WORKLOAD_FIELDS = ("desired", "placed", "cause", "requests", "rollout")
 _SECTIONS = [name for name, spec in QUESTIONS.items() if spec.section]
@@ -41,10 +45,9 @@ class Difference(Part):
     def _shown(self, value: Any) -> str:
         if value is None or isinstance(value, str):
             return value or "none"
-        if self.about == _UTILIZATION:
-            return exact_amount(self.field.rpartition(".")[0], value)
-        if self.field.startswith("requests."):
-            return exact_amount(self.field.removeprefix("requests."), value)
+        if type(value) is int and (found := _AMOUNT.search(f"{self.about}.{self.field}")):
+            resource = found[1] or found[2]
+            return number(value / 1000) if resource == CPU and value >= 1000 else exact_amount(resource, value)
         if isinstance(value, list):
             return ", ".join(map(self._shown, value)) or "none"
         return number(value) if type(value) is int else msgspec.json.encode(value).decode()

@@ -105,6 +105,7 @@ class PodSetReport(Part):
     desired: int
     placed: int
     requests: Amounts
+    claims: list[str] = []
 
 
 class GangReport(Part):
@@ -159,6 +160,8 @@ class WorkloadReport(Part):
     first_unplaced: str | None
     requests: Amounts
     node_selector: dict[str, str]
+    claims: list[str] = []
+    """What each of a pod's resource claims asks for, in words."""
     rollout: Rollout | None = None
     current: int | None = None
     requests_before: Amounts | None = None

@@ -1,6 +1,6 @@
 """Chooses and orders the blocks of a printed report. Text and Markdown both print these blocks."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 from api.cli.output import own_sections
 from api.cli.output.blocks import Block, Command, Footer, Headline, Note, Notes, Row, Table
@@ -10,6 +10,7 @@ from simulator.schema.questions import PendingSection
 from simulator.schema.report import (
     Explanation,
     GangReport,
+    PodSetReport,
     PreemptedPod,
     QueueUse,
     Remark,
@@ -102,22 +103,21 @@ def _why_not(workload: WorkloadReport) -> Note:
 
 def _requirements(workload: WorkloadReport) -> Note:
     if len(workload.pod_sets or ()) > 1:
-        return Note(workload.ref.key, [f"{own.name}: {_in_words(own.requests)}" for own in workload.pod_sets or ()])
+        return Note(workload.ref.key, [f"{own.name}: {_asks_for(own)}" for own in workload.pod_sets or ()])
     selector = [f"{label}={value}" for label, value in workload.node_selector.items()]
-    line = _in_words(workload.requests) + (f", on nodes with {', '.join(selector)}" if selector else "")
+    line = _asks_for(workload) + (f", on nodes with {', '.join(selector)}" if selector else "")
     return Note(workload.ref.key, [line])
 
 
-def _in_words(requests: Mapping[str, int]) -> str:
-    return (
-        ", ".join(f"{name} {rounded_amount(name, value)}" for name, value in requests.items() if value) or "no requests"
-    )
+def _asks_for(pods: WorkloadReport | PodSetReport) -> str:
+    amounts = (f"{name} {rounded_amount(name, value)}" for name, value in pods.requests.items() if value)
+    return ", ".join([*amounts, *pods.claims]) or "no requests"
 
 
 def _pod_sets(workloads: list[WorkloadReport]) -> Table:
     rows = [
         Row(
-            [workload.ref.key, own.name, f"{own.placed:,}", f"{own.desired:,}", _in_words(own.requests)],
+            [workload.ref.key, own.name, f"{own.placed:,}", f"{own.desired:,}", _asks_for(own)],
             own.placed < own.desired,
         )
         for workload in workloads

@@ -1,6 +1,7 @@
 """Defines the template filters that format numbers, times and statuses."""
 
 import re
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
@@ -29,6 +30,8 @@ _STATUSES = {
     "unknown": ("Unknown", "warn"),
 }
 """The words and the tone of each status and each verdict."""
+_OWN_WORDS = {("prediction", "yes"): "Has a plan", ("prediction", "no"): "No plan", ("consolidate", "yes"): "Answered"}
+"""The verdicts of the questions that do not ask whether something fits."""
 
 register.filter("number", number)
 register.filter("counted", counted)
@@ -43,12 +46,19 @@ def amount(value: int, resource: str) -> str:
 
 
 @register.filter
-def requests(amounts: dict[str, int] | None) -> str:
+def requests(amounts: dict[str, int] | None, claims: Sequence[str] = ()) -> str:
     asked = [(resource, value) for resource, value in (amounts or {}).items() if value and resource != "pods"]
-    return (
-        ", ".join(f"{rounded_amount(resource, value)}\N{NO-BREAK SPACE}{resource}" for resource, value in asked)
-        or "Nothing"
-    )
+    words = (f"{rounded_amount(resource, value)}\N{NO-BREAK SPACE}{resource}" for resource, value in asked)
+    return ", ".join([*words, *claims]) or "Nothing"
+
+
+@register.filter
+def shortened(text: str, longest: int) -> str:
+    """Cut a long text after a whole word, unless that would lose over half of what may be shown."""
+    if len(text) <= longest:
+        return text
+    words = text[: longest + 1].rpartition(" ")[0]
+    return f"{words} …" if 2 * len(words) >= longest else f"{text[:longest]}…"
 
 
 @register.filter
@@ -84,8 +94,8 @@ def kind_title(kind: str) -> str:
 
 
 @register.filter
-def status_words(status: str) -> str:
-    return _STATUSES[status][0]
+def status_words(status: str, kind: str = "") -> str:
+    return _OWN_WORDS.get((kind, status), _STATUSES[status][0])
 
 
 @register.filter
