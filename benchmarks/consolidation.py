@@ -5,33 +5,41 @@ import subprocess
 import sys
 import time
 from collections import Counter
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from tempfile import NamedTemporaryFile
 
 from scheduling import kernels
 from simulator.emulators import prepare, simulate
 from simulator.gc_tuning import rare_collections
-from simulator.manifests import read_manifests
+from simulator.manifests import ManifestStream, stream_file
 from simulator.snapshot import Snapshot
 from tests import consolidation_cases as cases
 
 _ROUNDING = 1e-9
 
 
-def time_dumps(sizes: list[int]) -> None:
+def generated(sizes: list[int]) -> Iterator[Path]:
+    for size in sizes:
+        with NamedTemporaryFile(suffix=".json") as file:
+            subprocess.run([sys.executable, "-m", "benchmarks.real_dump", str(size)], stdout=file, check=True)
+            yield Path(file.name)
+
+
+def time_dumps(dumps: Iterable[Path]) -> None:
     """Print the CPU time of the question alone, as a worker that holds the snapshot would spend it."""
     kernels.warm()
     print("| nodes | CPU seconds | removed | most that the bound allows |\n| ---: | ---: | ---: | ---: |")
-    for size in sizes:
-        with rare_collections():
-            command = [sys.executable, "-m", "benchmarks.real_dump", str(size)]
-            snapshot = Snapshot.read(read_manifests(subprocess.check_output(command), "dump"))
-            question = prepare({"kind": "consolidate"}, snapshot)
-            question.question.context.load()
+    for dump in dumps:
+        with dump.open("rb") as file, rare_collections():
+            snapshot = Snapshot.read(ManifestStream(stream_file(file, dump.name)))
+            prepared = prepare({"kind": "consolidate"}, snapshot)
+            prepared.question.context.load()
             started = time.process_time()
-            plan = question.answer()["consolidate"]
-            seconds = time.process_time() - started
-        print(
-            f"| {size:,} | {seconds:.1f} | {len(plan['remove'])} | {size - plan['lowerBound']['total']} |", flush=True
-        )
+            plan = prepared.answer()["consolidate"]
+            seconds, size = time.process_time() - started, len(snapshot.nodes)
+        most = size - plan["lowerBound"]["total"]
+        print(f"| {size:,} | {seconds:.1f} | {len(plan['remove'])} | {most} |", flush=True)
 
 
 def compare_with_exhaustive_search(clusters: int, most_nodes: int) -> None:
@@ -55,10 +63,11 @@ def compare_with_exhaustive_search(clusters: int, most_nodes: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.consolidation", description=__doc__)
     parser.add_argument("--nodes", type=int, nargs="*", default=[100, 1000], help="the sizes of the dumps")
+    parser.add_argument("--dump", type=Path, nargs="+", help="files to load, in place of generated ones")
     parser.add_argument("--clusters", type=int, default=150, help="how many small clusters")
     parser.add_argument("--most-nodes", type=int, default=5, help="the most that a small cluster has")
     options = parser.parse_args()
-    time_dumps(options.nodes)
+    time_dumps(options.dump or generated(options.nodes))
     compare_with_exhaustive_search(options.clusters, options.most_nodes)
 
 
