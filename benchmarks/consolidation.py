@@ -50,6 +50,9 @@ def compare_with_exhaustive_search(clusters: int, most_nodes: int) -> None:
             continue
         report = simulate(request)
         plan, (cost, bound) = report["consolidate"], cases.cost_and_bound(report)
+        if not (plan["remove"] or plan["add"]) and cost < best[0] - _ROUNDING:
+            counts["left as they are, since meeting their condition would cost more"] += 1
+            continue
         counts["that have a plan"] += 1
         counts["whose plan fails a drain"] += not cases.holds(request, plan["remove"], plan["add"].get("new", 0))
         counts["whose plan is the best"] += cost <= best[0] + _ROUNDING
