@@ -60,6 +60,7 @@ def test_every_kind_has_a_route():
         ("prediction", {"apps": deployment("new", 9, "3"), "nodeGroups": [group("extra", 0)]}),
         ("capacity", {"apps": deployment("new", cpu="1")}),
         ("drain", {"each": "node"}),
+        ("consolidate", {"survive": "node"}),
         ("compare", {"apps": deployment("new", 4), "schedulers": {"a": "default", "b": "binpack"}}),
     ],
 )
