@@ -16,9 +16,10 @@ _AMOUNT = re.compile(r"(?:^|\.)(?:utilization\.(.+)\.\w+|requests\.(.+))$")
 """Finds the resource in the path of an amount."""
 _REMARKS = ("refused", "unmodelled", "warnings")
 _WORKLOAD_FIELDS = ("desired", "placed", "cause", "requests", "rollout")
-_SECTIONS = [name for name, spec in QUESTIONS.items() if spec.section]
+_SECTIONS = [spec.section_name for spec in QUESTIONS.values() if spec.section]
 _OTHER_FIELDS = ("kubernetesVersion", "featureGates", "trials", *_SECTIONS, "costs", "gpu")
-_NAME_FIELDS = ("name", "node", "pod", "label")
+_STEP_FIELDS = ("drain", "unplaced", "blockedBy")
+_NAME_FIELDS = ("name", "pod", "node", "label", "budget")
 
 
 class Answer(Part):
@@ -64,24 +65,60 @@ class Diff(Part):
 def diff(before: Mapping[str, Any], after: Mapping[str, Any]) -> Diff:
     """Compare two reports, given as plain data. Their `nodes` need only have names and states."""
     before, after = with_verdicts(before), with_verdicts(after)
-    old, new = dict(_facts(before)), dict(_facts(after))
+    # A node that the question took away is still in the cluster, but its report does not say in what state.
+    taken = {*_taken_away(before), *_taken_away(after)}
+    old, new = dict(_facts(before, taken)), dict(_facts(after, taken))
     # A report leaves out `allocatableBefore` where it equals `allocatable`.
     for about, field in old.keys() ^ new.keys():
         if about == _UTILIZATION and field.endswith(".allocatableBefore"):
             for facts in (old, new):
                 facts.setdefault((about, field), facts.get((about, field.removesuffix("Before"))))
     differences = [Difference(*key, old.get(key), new.get(key)) for key in new | old if old.get(key) != new.get(key)]
-    names = [dict.fromkeys(node["name"] for node in report.get("nodes", ())) for report in (before, after)]
+    names = [dict.fromkeys(_node_names(report)) for report in (before, after)]
     gone, added = ([name for name in own if name not in other] for own, other in (names, names[::-1]))
     if gone or added:
         differences.insert(0, Difference("nodes", "only in this report", gone, added))
     return Diff(Answer(before["verdict"], before["summary"]), Answer(after["verdict"], after["summary"]), differences)
 
 
-def _facts(report: Mapping[str, Any]) -> Iterator[tuple[tuple[str, str], Any]]:
+def _steps(report: Mapping[str, Any]) -> list[dict[str, Any]]:
+    return [*report.get("upgrade", {}).get("steps", ())]
+
+
+def _taken_away(report: Mapping[str, Any]) -> Iterator[str]:
+    yield from report.get("drain", {}).get("lostNodes", ())
+    yield from report.get("consolidate", {}).get("remove", ())
+    yield from (name for step in _steps(report) for name in step["drain"])
+
+
+def _node_names(report: Mapping[str, Any]) -> list[str]:
+    """Return a report's nodes as they were before its question took any away or replaced them."""
+    if "nodes" not in report:
+        return []
+    replacements = {name for step in _steps(report) for name in step["newNodes"]}
+    return [node["name"] for node in report["nodes"] if node["name"] not in replacements] + [*_taken_away(report)]
+
+
+def _figures(report: Mapping[str, Any], part: str) -> Any:
+    """Return a part of a report, without the lists that repeat others or that one more node would shift."""
+    match part, report.get(part):
+        case "consolidate", {"removed": _, **rest}:
+            return rest
+        case "upgrade", {"steps": steps, **rest}:
+            stalled = {field: steps[-1].get(field) for field in _STEP_FIELDS} if rest["stallsAt"] else {}
+            return rest | {"moved": sum(step["moved"] for step in steps), "stalled": stalled}
+        case "whyPending", {"causes": causes, "placeable": placeable, **rest}:
+            pods = {cause["cause"]: cause["pods"] for cause in causes}
+            return rest | {"causes": pods, "placeable": [own["pod"] for own in placeable]}
+    return report.get(part)
+
+
+def _facts(report: Mapping[str, Any], taken_away: set[str]) -> Iterator[tuple[tuple[str, str], Any]]:
     """Yield each value that is compared, under what it is about and its field."""
     yield ("verdict", "verdict"), report["verdict"]
-    yield from (((f"Node/{node['name']}", "state"), node.get("state")) for node in report.get("nodes", ()))
+    for node in report.get("nodes", ()):
+        if node["name"] not in taken_away:
+            yield (f"Node/{node['name']}", "state"), node.get("state")
     for workload in report["workloads"]:
         about = "/".join(filter(None, (workload["kind"], workload["namespace"], workload["name"])))
         own = {field: workload.get(field) for field in _WORKLOAD_FIELDS}
@@ -94,7 +131,7 @@ def _facts(report: Mapping[str, Any]) -> Iterator[tuple[tuple[str, str], Any]]:
     yield from (((f"Pod/{pod['pod']}", "pending"), pod["message"]) for pod in report["pending"])
     yield from (((f"Pod/{pod['pod']}", "preempted by"), pod["by"]) for pod in report["preempted"])
     for part in _OTHER_FIELDS:
-        yield from (((part, path or part), value) for path, value in _leaves(report.get(part)))
+        yield from (((part, path or part), value) for path, value in _leaves(_figures(report, part)))
     yield from (((_UTILIZATION, path), value) for path, value in _leaves(report[_UTILIZATION]))
 
 

@@ -220,6 +220,8 @@ class DrainSection(Part):
 
     scenarios: list[Scenario]
     mode: LossMode | None = None
+    lost_nodes: list[str] = []
+    """The nodes of the worst scenario, which the report's `nodes` leave out."""
 
 
 class UpgradeRequest(Request, frozen=True):

@@ -84,7 +84,7 @@ class Drain(Question[DrainRequest]):
             displaced_workloads(loss, cluster, applied.workloads),
             decided_fit=all(scenario.fits for scenario in scenarios),
             headline=self._headline(scenarios, loss, short_already, budgets),
-            section=DrainSection(scenarios, mode),
+            section=DrainSection(scenarios, mode, [*self._scenarios[scenarios[0].name]]),
             stuck_before=stuck_pods(plane, applied.workloads),
             lost=frozenset(scenarios[0].lost_pods),
             start=plane if only_moves else None,
