@@ -21,6 +21,7 @@ _WAIT_SECONDS = 25
 """How long the service may hold one poll. Proxies often give up at 30 or 60 seconds."""
 _POLL_SECONDS = 1
 _PAGE_ROWS = 50_000
+_JOB_FILTERS = ("status", "verdict", "kind", "cluster", "check", "label")
 
 
 class Client:
@@ -92,6 +93,9 @@ class Client:
 
     def jobs(self, **filters: str | list[str]) -> Iterator[Job]:
         """Yield the jobs, newest first and without their reports. `filters` are those of `GET jobs/`."""
+        # The service ignores a filter that it does not know, and the caller may be about to delete what is listed.
+        if unknown := filters.keys() - {*_JOB_FILTERS, "limit"}:
+            raise TypeError(f'Jobs have no filter "{min(unknown)}". The filters are {", ".join(_JOB_FILTERS)}.')
         return self._rows("jobs/", {"limit": 1000, **filters})
 
     def stop(self, job: JobOrId) -> Job:

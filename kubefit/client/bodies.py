@@ -13,8 +13,9 @@ import msgspec
 
 from kubefit.streams import gzipped, json_pieces
 
-Manifests = str | bytes | os.PathLike[str] | Mapping[str, Any] | Iterable[Mapping[str, Any]]
-"""YAML or JSON text, the path of a file that holds it, or objects."""
+_Source = str | bytes | os.PathLike[str] | Mapping[str, Any]
+Manifests = _Source | Iterable[_Source]
+"""YAML or JSON text, the path of a file that holds it, an object, or several of those."""
 
 _GZIP_MAGIC = b"\x1f\x8b"
 _CHUNK_BYTES = 2**20
@@ -22,10 +23,11 @@ _CHUNK_BYTES = 2**20
 
 def request_body(fields: Mapping[str, Any]) -> bytes:
     """Return a request's body. A field may be spelt `node_groups` or `nodeGroups`, and one that is None is left out."""
-    request = {_camel_case(name): _with_files_read(value) for name, value in fields.items() if value is not None}
-    if isinstance(request.get("snapshot"), list | Iterator):
-        return _compressed(json_pieces(request, "snapshot", request["snapshot"]))
-    return _compressed([msgspec.json.encode(request)])
+    given = {_camel_case(name): value for name, value in fields.items() if value is not None}
+    if isinstance(given.get("snapshot"), list | Iterator):
+        snapshot = map(_with_files_read, given.pop("snapshot"))
+        return _compressed(json_pieces(_fields_read(given), "snapshot", snapshot))
+    return _compressed([msgspec.json.encode(_fields_read(given))])
 
 
 def manifests_body(manifests: Manifests) -> bytes:
@@ -38,7 +40,7 @@ def manifests_body(manifests: Manifests) -> bytes:
         return manifests if manifests.startswith(_GZIP_MAGIC) else _compressed([manifests])
     if isinstance(manifests, str | Mapping):
         return _compressed([manifests.encode() if isinstance(manifests, str) else msgspec.json.encode(manifests)])
-    return _compressed(json_pieces({"apiVersion": "v1", "kind": "List"}, "items", manifests))
+    return _compressed(json_pieces({"apiVersion": "v1", "kind": "List"}, "items", map(_with_files_read, manifests)))
 
 
 def _compressed(pieces: Iterable[bytes]) -> bytes:
@@ -50,10 +52,16 @@ def _camel_case(name: str) -> str:
     return re.sub("_([a-z])", lambda match: match[1].upper(), name)
 
 
+def _fields_read(fields: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: _with_files_read(value) for name, value in fields.items()}
+
+
 def _with_files_read(value: Any) -> Any:
-    """Replace a path with its file's text, and bytes with theirs, also in a list."""
-    if isinstance(value, list | tuple):
-        return [item if isinstance(item, dict) else _with_files_read(item) for item in value]
+    """Replace each path with its file's text, and bytes with theirs. A Kubernetes object is not searched for them."""
+    if isinstance(value, dict):
+        return value if "kind" in value else _fields_read(value)
+    if isinstance(value, list | tuple | Iterator):
+        return [*map(_with_files_read, value)]
     if isinstance(value, os.PathLike):
         value = Path(value).read_bytes()
     if not isinstance(value, bytes):

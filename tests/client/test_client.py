@@ -14,6 +14,7 @@ import yaml
 
 import kubefit
 from kubefit import Client, JobStopped, KubefitError, NotFound, Refused, Unavailable, WaitTimeout, simulate
+from tests.builders import deployment, node
 from tests.support.service import Service
 
 ROOT = Path(__file__).parents[2]
@@ -39,12 +40,13 @@ def idle(tmp_path_factory):
     [
         SHOP,
         [SHOP],
+        SHOP.parent.glob(SHOP.name),
         SHOP.read_text(),
         SHOP.read_text().encode("utf-16"),
         gzip.compress(SHOP.read_bytes()),
         list(filter(None, yaml.safe_load_all(SHOP.read_text()))),
     ],
-    ids=["a path", "paths", "text", "UTF-16", "gzip", "objects"],
+    ids=["a path", "paths", "a glob", "text", "UTF-16", "gzip", "objects"],
 )
 def test_asking(client, apps):
     job = client.ask("apps", cluster="example", apps=apps)
@@ -71,11 +73,12 @@ def test_a_no_is_an_answer(client):
     "manifests",
     [
         CLUSTER,
+        [CLUSTER],
         CLUSTER.read_text(),
         gzip.compress(CLUSTER.read_bytes()),
         filter(None, yaml.safe_load_all(CLUSTER.read_text())),
     ],
-    ids=["a path", "text", "gzip", "an iterator"],
+    ids=["a path", "paths", "text", "gzip", "an iterator"],
 )
 def test_clusters(client, manifests):
     assert client.put_cluster("from-python", manifests)["objects"] == client.cluster("example")["objects"]
@@ -95,6 +98,18 @@ def test_the_types_name_the_fields_that_the_service_sends(client):
     assert client.diff(job, against=client.wait(check["job"]))["differences"] == []
     client.delete_check("typed")
     assert client.cluster("example").keys() == get_type_hints(kubefit.Cluster).keys()
+
+
+def test_a_path_is_read_wherever_manifests_go(client, tmp_path):
+    (template := tmp_path / "node.yaml").write_text(yaml.dump(node("big", cpu=64)))
+    groups = [{"name": "more", "template": template}]
+    job = client.ask("apps", snapshot=iter([CLUSTER]), apps=iter([deployment(cpu="60")]), node_groups=groups)
+    assert job["verdict"] == "yes"
+
+
+def test_a_misspelt_filter_does_not_list_every_job(client):
+    with pytest.raises(TypeError, match='no filter "labels"'):
+        client.jobs(labels="team=shop")
 
 
 def test_a_refusal_names_the_field(client):
