@@ -28,7 +28,7 @@ inputs:
   allow:
     description: What may be unmodelled in a yes, as KIND or KIND/NAMESPACE/NAME. One on each line.
   args:
-    description: More arguments for the command. Each line is one argument, and no shell reads it.
+    description: More arguments for the command. Each line is one argument, such as --each=zone, and no shell reads it.
 
 outputs:
   report:
