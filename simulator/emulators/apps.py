@@ -28,7 +28,7 @@ class Apps(Change[R]):
     def solve(self, progress: Progress | None) -> Result:
         result, request = super().solve(progress), self.context.request
         # A prediction restarts nothing, so it would answer another question.
-        if request.what_if and not (isinstance(request, AppsRequest) and request.restart):
+        if isinstance(request, AppsRequest) and not request.restart:
             result.follow_up = follow_up(request, result)
         return result
 

@@ -87,6 +87,34 @@ def test_a_failed_scale_out_leads_to_a_plan_and_the_plan_to_a_scale_out_that_fit
     assert int(planned) > 1
 
 
+def test_apps_that_do_not_fit_lead_to_a_plan_with_nothing_typed(page, service):
+    page.goto(service.ask("apps", snapshot=node("n1", cpu=4), apps=APPS)["url"])
+    follow(page, "How many nodes would it take?")
+    ask(page)
+    expect_verdict(page, "There is a plan", "Add 1 node")
+
+
+def test_a_consolidation_is_tried_as_a_drain(page, service):
+    snapshot = [node("n1", cpu=32, labels={"pool": "a", "node.kubernetes.io/instance-type": "large"}), deployment()]
+    types = [{"instanceType": "aws:m7i.*"}]
+    asked = {"selector": {"pool": "a"}, "prices": {"large": 9}, "maxUtilization": {"cpu": 0.9}}
+    job = service.ask("consolidate", snapshot=snapshot, nodeGroups=types, **asked)
+    page.goto(job["url"])
+    follow(page, "Try it as a drain")
+    expect(page.get_by_label("By name")).to_have_value("n1")
+    expect(page.get_by_label("Count")).to_have_value("1")
+    expect(page.get_by_text("does not check the headroom")).to_be_visible()
+    ask(page)
+    expect_verdict(page, "Without n1, 1 pod moves")
+    assert service.get(page.url).json()["report"]["drain"]["mode"] == "remove"
+
+
+def test_a_new_shape_does_not_become_an_extra_node_in_silence(page, service):
+    job = service.ask("upgrade", cluster="example", nodeGroups=[{"name": "next", "like": "large-a"}])
+    page.goto(f"apps/?from={job['id']}")
+    expect(page.get_by_text("“New shape” is now under “Extra nodes”. A group without a count")).to_be_visible()
+
+
 @pytest.mark.parametrize("pool", ["karpenter", "labelled"])
 def test_a_plan_from_the_clusters_own_pools_is_deployed_with_its_nodes(page, service, pool):
     labelled = node("n1", cpu=4, labels={"eks.amazonaws.com/nodegroup": "general"})

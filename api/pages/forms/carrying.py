@@ -6,9 +6,10 @@ import msgspec
 
 from api.pages.forms.boxes import stored_contents
 from api.pages.forms.form import Json, QuestionForm
+from api.pages.forms.layout import EXTRA_NODES, Section
 from scheduling.errors import InputError
 from scheduling.text import listed
-from simulator.schema.questions import QUESTIONS, PredictionSection
+from simulator.schema.questions import QUESTIONS, ConsolidateSection, PredictionSection
 from simulator.store import reports
 from simulator.store.models import Job
 from workers import clusters, jobs
@@ -34,12 +35,21 @@ def from_form(source: QuestionForm, kind: str) -> Carried:
                 continue
             had, has = (own.rows[section.rows.path].forms[0].fields for own in (source, form))
             left_out += [had[name].label for name in had if name not in has and any(name in row for row in rows)]
-            if "max" in had and "max" not in has and any("count" not in row for row in rows):
-                notices.append("The node types are now extra nodes. A group without a count adds one node.")
+            there = next(own for own in form.sections if own.rows and own.rows.path == section.rows.path)
+            if section.rows.path == "nodeGroups" and there.title != section.title:
+                notices += _changed_meaning(section.title, there, rows)
     if left_out:
         labels = listed([f"“{label}”" for label in left_out], None)
         notices.insert(0, f"{QUESTIONS[kind].title} has no place for {labels}, so this question goes without.")
     return Carried(form, notices)
+
+
+def _changed_meaning(title: str, there: Section, groups: list[Json]) -> list[str]:
+    """Return a notice for node groups that are now in a section where they mean something else."""
+    moved = f"What was under “{title}” is now under “{there.title}”."
+    if there.title != EXTRA_NODES.title:
+        return [moved]
+    return [f"{moved} A group without a count adds one node."] if any("count" not in row for row in groups) else []
 
 
 def from_job(job: Job, kind: str) -> Carried:
@@ -58,20 +68,22 @@ def from_job(job: Job, kind: str) -> Carried:
     if report and report.follow_up and report.follow_up.kind == kind:
         asked, asked_as = asked | (reports.body(job) or {})["followUp"], kind
     elif report and isinstance(report.section, PredictionSection):
-        asked["nodeGroups"], approximate = _planned_groups(job, report.section.nodes)
-        if approximate:
-            notices.append(
-                f"The plan's nodes of {listed(approximate)} keep their pool's instance type, labels and taints, "
-                "but not its kubelet settings, so their room may differ."
-            )
+        asked["nodeGroups"] = _planned_groups(job, report.section.nodes, notices)
+    elif report and isinstance(plan := report.section, ConsolidateSection) and plan.remove and kind == "drain":
+        asked |= {"nodes": plan.remove, "selector": None, "mode": "remove"}
+        asked["nodeGroups"], asked_as = _planned_groups(job, plan.add, notices), kind
+        if asked.get("survive"):  # Its `mayLose` is about the failures, and not about the removal.
+            asked["mayLose"] = None
+        if asked.get("survive") or asked.get("maxUtilization"):
+            notices.append("A drain shows where the pods go. It does not check the headroom that the plan leaves.")
     if job.callback_url:
         notices.append("That job's callback URL is not carried over, since it may hold a secret.")
     carried = from_form(QuestionForm.from_request(asked_as, asked), kind)
     return Carried(carried.form, notices + carried.notices)
 
 
-def _planned_groups(job: Job, counts: dict[str, int]) -> tuple[list[Json], list[str]]:
-    """Return the node groups that a plan adds, with their counts, and the names of those that a form only approximates.
+def _planned_groups(job: Job, counts: dict[str, int], notices: list[str]) -> list[Json]:
+    """Return the node groups that a plan adds, with their counts. Add a notice of those that a form only approximates.
 
     A pattern or a pool stands for one group of each type. Reading the question again says what those groups are.
     """
@@ -88,4 +100,9 @@ def _planned_groups(job: Job, counts: dict[str, int]) -> tuple[list[Json], list[
             groups[name] = group | {"architectures": None, "price": None}
             if source.instance and source in of_pools:
                 approximate.append(name)
-    return [groups[name] | {"count": count, "max": None} for name, count in planned.items()], approximate
+    if approximate:
+        notices.append(
+            f"The plan's nodes of {listed(approximate)} keep their pool's instance type, labels and taints, "
+            "but not its kubelet settings, so their room may differ."
+        )
+    return [groups[name] | {"count": count, "max": None} for name, count in planned.items()]

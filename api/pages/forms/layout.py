@@ -151,7 +151,7 @@ def _node_groups(title: str, hint: str, example: str, count: Field | None = None
     return Section(title, hint=hint, rows=rows, more=prices, more_title="Your own prices")
 
 
-_EXTRA_NODES = _node_groups(
+EXTRA_NODES = _node_groups(
     "Extra nodes",
     "Optional. They join the cluster for this job only.",
     "aws:m7i.large",
@@ -320,10 +320,10 @@ _SCHEDULERS = Section(
 
 
 # The first section is always the cluster's, and the derived inputs follow the second.
-_USUAL = [_apps(_ANY_MANIFESTS), _EXTRA_NODES, _SCHEDULER]
+_USUAL = [_apps(_ANY_MANIFESTS), EXTRA_NODES, _SCHEDULER]
 _LAYOUTS = {
-    "horizontal": [_REPLICAS, _EXTRA_NODES, _SCHEDULER],
-    "vertical": [_SIZES, _EXTRA_NODES, _SCHEDULER],
+    "horizontal": [_REPLICAS, EXTRA_NODES, _SCHEDULER],
+    "vertical": [_SIZES, EXTRA_NODES, _SCHEDULER],
     "prediction": [
         _apps("Leave it empty to plan for the pending pods alone."),
         _SCALE_OUT,
@@ -331,12 +331,12 @@ _LAYOUTS = {
         _HEADROOM,
         _SCHEDULER,
     ],
-    "capacity": [_COPIES, _EXTRA_NODES, _SCHEDULER],
-    "drain": [_NODES_TO_DRAIN, _EXTRA_NODES, _SCHEDULER],
+    "capacity": [_COPIES, EXTRA_NODES, _SCHEDULER],
+    "drain": [_NODES_TO_DRAIN, EXTRA_NODES, _SCHEDULER],
     "upgrade": [_NODES_TO_REPLACE, _NEW_SHAPE, _SCHEDULER],
     "consolidate": [_NODES_THAT_MAY_GO, _HEADROOM, _CHEAPER_TYPES, _SCHEDULER],
-    "pending": [_PENDING_PODS, _EXTRA_NODES, _SCHEDULER],
-    "compare": [_apps(_ANY_MANIFESTS), _SCHEDULERS, _EXTRA_NODES],
+    "pending": [_PENDING_PODS, EXTRA_NODES, _SCHEDULER],
+    "compare": [_apps(_ANY_MANIFESTS), _SCHEDULERS, EXTRA_NODES],
 }
 _INPUTS: dict[Style, type[Field]] = {
     Style.WORD: Field,

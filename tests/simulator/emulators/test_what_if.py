@@ -316,6 +316,7 @@ PATCH = manifest("Deployment", "web", spec={"replicas": 9})
         pytest.param([*web("n1"), hpa(most=9)], {"whatIf": PEAK}, id="whatIf"),
         pytest.param([*web("n1"), hpa(most=9)], {"kind": "apps", "whatIf": PEAK}, id="whatIf on apps"),
         pytest.param([rollout()], {"workloads": [{"kind": "Rollout", "name": "web", "replicas": 9}]}, id="a Rollout"),
+        pytest.param([], {"kind": "apps", "apps": deployment("web", 9, "1")}, id="apps"),
     ],
 )
 def test_a_scale_out_leads_to_the_nodes_that_it_takes(objects, fields):
