@@ -16,12 +16,15 @@ from api.views.jobs import answered_job, earlier_run, job_to_compare
 from scheduling.text import listed
 from simulator.manifests.yaml_documents import write_yaml
 from simulator.schema.diff import Difference
+from simulator.schema.questions import QUESTIONS
 from simulator.store import reports
 from simulator.store.models import Job
 from workers.check_runs import runs_of
 
 _MOST_CHOICES = 20
 _MOST_NAMES = 8
+_MOVED = {"desired": "pods that need a new node", "placed": "pods that get one"}
+"""Where a question moves pods, a workload's counts are of those pods, and not of its replicas."""
 _AMOUNTS = {
     "after": "requested",
     "before": "requested, without the question's change",
@@ -67,11 +70,12 @@ def earlier_jobs(job: Job) -> QuerySet[Job]:
 
 
 def _compared(request: HttpRequest, before: Job, after: Job) -> Json:
-    rows = [row for difference in reports.diff_of(before, after).differences for row in _rows(difference)]
+    words = _MOVED if QUESTIONS[after.kind].moves_pods else {}
+    rows = [row for difference in reports.diff_of(before, after).differences for row in _rows(difference, words)]
     return {"before": before, "after": after, "differences": listing(request, "differences", rows, 25, " ".join)}
 
 
-def _rows(difference: Difference) -> Iterator[tuple[str, ...]]:
+def _rows(difference: Difference, words: dict[str, str]) -> Iterator[tuple[str, ...]]:
     """Yield what a difference is about, its field and its two values, in the words of the other pages."""
     about, field = difference.about, difference.field
     if about == "nodes":
@@ -83,4 +87,4 @@ def _rows(difference: Difference) -> Iterator[tuple[str, ...]]:
         resource, _, amount = field.rpartition(".")
         yield resource, _AMOUNTS.get(amount, amount), *difference.in_words
     elif about != "verdict":  # Both verdicts stand above the table.
-        yield about, field, *difference.in_words
+        yield about, words.get(field, field), *difference.in_words

@@ -116,6 +116,9 @@ def _figures(report: Mapping[str, Any], part: str) -> Any:
 def _facts(report: Mapping[str, Any], taken_away: set[str]) -> Iterator[tuple[tuple[str, str], Any]]:
     """Yield each value that is compared, under what it is about and its field."""
     yield ("verdict", "verdict"), report["verdict"]
+    # The question's own figures come before the workloads, of which there may be hundreds.
+    for part in _OTHER_FIELDS:
+        yield from (((part, path or part), value) for path, value in _leaves(_figures(report, part)))
     for node in report.get("nodes", ()):
         if node["name"] not in taken_away:
             yield (f"Node/{node['name']}", "state"), node.get("state")
@@ -130,8 +133,6 @@ def _facts(report: Mapping[str, Any], taken_away: set[str]) -> Iterator[tuple[tu
         yield from (((about, part), " ".join(texts)) for about, texts in messages.items())
     yield from (((f"Pod/{pod['pod']}", "pending"), pod["message"]) for pod in report["pending"])
     yield from (((f"Pod/{pod['pod']}", "preempted by"), pod["by"]) for pod in report["preempted"])
-    for part in _OTHER_FIELDS:
-        yield from (((part, path or part), value) for path, value in _leaves(_figures(report, part)))
     yield from (((_UTILIZATION, path), value) for path, value in _leaves(report[_UTILIZATION]))
 
 

@@ -35,6 +35,11 @@ def test_a_consolidation_names_each_removed_node_once():
     assert not [field for _, field in found if field.startswith("removed")]
 
 
+def test_the_questions_own_figures_come_before_the_workloads():
+    found = differences({"kind": "drain", "nodes": ["n1"]}, NODES, busy("n1"))
+    assert next(iter(found)) == ("drain", "scenarios.n1.moved")
+
+
 def test_one_more_node_does_not_shift_every_step_of_an_upgrade():
     found = differences({"kind": "upgrade"}, NODES, [node("n0", zone="a"), *NODES])
     assert {field for about, field in found if about == "upgrade"} == {"totalSteps", "totalNodes", "replaced"}
