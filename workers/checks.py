@@ -7,11 +7,20 @@ from django.contrib.auth.models import User
 from scheduling.errors import InputError
 from simulator.store import database
 from simulator.store.models import UNFINISHED, Check, Job, Snapshot
-from workers import check_runs, clusters, jobs
+from workers import callbacks, check_runs, clusters, jobs
 
 
 def find(name: str) -> Check | None:
     return Check.objects.filter(pk=name).first() if clusters.is_name(name) else None
+
+
+def callback_of(name: str) -> str | None:
+    """Return the URL of a check's callback, if there is one and it is still allowed."""
+    check = find(name)
+    try:
+        return callbacks.checked_url(check.callback_url) if check and check.callback_url else None
+    except InputError:
+        return None
 
 
 def save(name: str, request: dict[str, Any], owner: User | None) -> bool:

@@ -66,7 +66,9 @@ def save_check(request: HttpRequest) -> HttpResponse:
     access.ChangesChecks.require(request)
     job, form = job_named(request.GET.get("job", "")), SaveCheckForm(*posted(request))
     if form.is_valid():
-        name, callback = form.cleaned_data["check"], {"callbackUrl": form.cleaned_data.get("callbackUrl")}
+        name = form.cleaned_data["check"]
+        # A callback's URL is never shown, so the user who edits a check could not enter it again.
+        callback = {"callbackUrl": form.cleaned_data.get("callbackUrl") or checks.callback_of(name)}
         try:
             checks.save(name, question_of(job) | callback, access.user_of(request))
             return see_other(reverse("check", args=[name]))

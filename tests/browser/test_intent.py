@@ -109,6 +109,11 @@ def test_a_consolidation_is_tried_as_a_drain(page, service):
     assert service.get(page.url).json()["report"]["drain"]["mode"] == "remove"
 
 
+def test_a_link_to_a_cluster_that_is_gone_says_so(page):
+    page.goto("drain/?cluster=gone")
+    expect(page.get_by_text('There is no cluster named "gone".')).to_be_visible()
+
+
 def test_a_new_shape_does_not_become_an_extra_node_in_silence(page, service):
     job = service.ask("upgrade", cluster="example", nodeGroups=[{"name": "next", "like": "large-a"}])
     page.goto(f"apps/?from={job['id']}")
@@ -200,6 +205,7 @@ def test_nodes_that_cannot_be_what_was_meant_are_not_added(page):
     for count, resources, words in [
         ("1", "cpus=8, mem=32Gi", 'Resources: "cpus" is not a resource. Did you mean "cpu"?'),
         ("1", "cpu=8, memory=32", 'Resources: "32" is 32 bytes of memory. Did you mean "32Gi"?'),
+        ("1", "cpu=8Gi, memory=32Gi", 'Resources: "8Gi" is a size in bytes. Give cpu in cores, such as 2 or 500m.'),
         ("0", "cpu=8, memory=32Gi", "Count: 0 would add no node. Give 1 or more."),
         ("1", "", "Give either the resources of each node, or a node to be like."),
     ]:

@@ -145,7 +145,7 @@ class OtherResources(Resources):
 
 
 def _check_amount(resource: str, text: str) -> None:
-    """Refuse what is no quantity, and a size that Kubernetes would take but that surely lacks its unit."""
+    """Refuse what is no quantity, and an amount that Kubernetes would take but whose unit is surely wrong."""
     try:
         milli = parse_quantity(text).milli
     except ValueError as error:
@@ -153,6 +153,8 @@ def _check_amount(resource: str, text: str) -> None:
     if resource in _IN_BYTES and (bare := re.fullmatch("([0-9.]+)(m?)", text)) and 0 < milli < _LEAST_BYTES * 1000:
         meant = bare[1] + ("Mi" if bare[2] or milli > 1024 * 1000 else "Gi")
         raise InputError(f'"{text}" is {milli / 1000:g} bytes of {resource}. Did you mean "{meant}"?')
+    if resource == "cpu" and re.search("[kKMGT]i?$", text):
+        raise InputError(f'"{text}" is a size in bytes. Give cpu in cores, such as 2 or 500m.')
 
 
 class Shares(Field):

@@ -21,9 +21,10 @@ from api.pages.routes import see_other
 from api.problems import Problem
 from api.views.jobs import get_job
 from scheduling.errors import InputError
+from scheduling.text import shown
 from simulator.schema.questions import QUESTIONS
 from simulator.store.models import Cluster, Job
-from workers import jobs, waiting
+from workers import clusters, jobs, waiting
 
 _DOUBLE_CLICK = timedelta(seconds=10)
 
@@ -37,13 +38,16 @@ class QuestionView(View):
         query = request.GET
         if "from" in query and "example" not in query:
             return form_page(request, *carrying.from_job(job_named(query["from"]), self.kind))
+        notices = []
         if "example" in query:
             asked = examples.request(self.kind)
         else:
             names = list(Cluster.objects.values_list("name", flat=True)[:2])
             only = names[0] if len(names) == 1 else None
             asked = {"cluster": query.get("cluster", only), "nodes": query.getlist("node")}
-        return form_page(request, QuestionForm.from_request(self.kind, asked))
+            if query.get("cluster") and not clusters.find(query["cluster"]):
+                notices = [f'There is no cluster named "{shown(query["cluster"])}". Choose one, or give a snapshot.']
+        return form_page(request, QuestionForm.from_request(self.kind, asked), notices)
 
     def post(self, request: HttpRequest) -> HttpResponse:
         if (source := request.GET.get("carry")) in QUESTIONS:

@@ -12,7 +12,7 @@ from django.utils.datastructures import MultiValueDict
 from api.pages.forms.form import QuestionForm, RequestForm
 from simulator.store.models import Check, Job
 from tests.builders import deployment, node, running
-from tests.support.in_process import problem
+from tests.support.in_process import problem, work
 from tests.support.receiver import receiver
 
 APPS = yaml.dump(deployment("new"))
@@ -221,3 +221,20 @@ def test_a_callback_is_offered_only_where_the_operator_allows_one(api, prod, set
 def test_the_form_is_for_browsers_alone(api):
     problem(api.get("apps/"), 405)
     assert api.get("apps/?from=nonsense", Accept="text/html").status_code == 400
+
+
+def test_a_check_that_is_edited_in_the_browser_keeps_its_callback(api, prod, settings):
+    settings.CALLBACK_HOSTS, url = ["127.0.0.1"], "http://127.0.0.1/hook"
+    api.put("checks/zones/", prod | {"kind": "pending", "callbackUrl": url})
+    job = api.submit("drain/", prod | {"each": "node"})
+    body = encode_multipart(BOUNDARY, {"check": "zones"})
+    api.post(f"checks/?form&job={job['id']}", body, content_type=MULTIPART_CONTENT, Accept="text/html")
+    assert Check.objects.values_list("kind", "callback_url").get() == ("drain", url)
+
+
+def test_a_diff_of_drains_does_not_call_the_pods_that_move_replicas(api, prod):
+    before = api.submit("drain/", prod | {"nodes": ["n1"]})
+    api.put("clusters/prod/", [node("n1"), node("n2"), *running(deployment("web", 1, "1"), "n1")])
+    after = api.submit("drain/", prod | {"nodes": ["n1"]})
+    work()
+    assert "pods that get one" in api.get(f"{after['url']}diff/?against={before['id']}", Accept="text/html").text
