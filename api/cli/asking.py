@@ -74,43 +74,121 @@ def _option(*names: str, **settings: Any) -> click.Option:
     return click.Option(names, **settings)
 
 
-_SCHEDULER = _option("--scheduler", metavar="PRESET|FILE", help="A preset such as binpack, or a configuration file.")
+_SCHEDULER = _option(
+    "--scheduler", metavar="PRESET|FILE", help="A preset such as binpack, or a KubeSchedulerConfiguration file."
+)
 _OPTIONS = [
-    _option("-f", "--filename", metavar="PATH", multiple=True, help="The apps, or a whole request. - is stdin."),
-    _option("-n", "--namespace", metavar="NAME", help="For workloads that name none.  [default: default]"),
-    _option("--snapshot", metavar="PATH", multiple=True, help="The cluster, as manifests in a file or a folder."),
+    _option(
+        "-f",
+        "--filename",
+        metavar="PATH",
+        multiple=True,
+        help="Manifests, in a file or a folder, or a kubefit request. Use - for stdin.",
+    ),
+    _option(
+        "-n",
+        "--namespace",
+        metavar="NAME",
+        help="The namespace of objects that do not set their own.  [default: default]",
+    ),
+    _option(
+        "--snapshot",
+        metavar="PATH",
+        multiple=True,
+        help="Read the cluster from a file or a folder, such as the output of kubectl get -o json.",
+    ),
     _option("--kubeconfig", metavar="FILE", help="Read the live cluster of this kubeconfig."),
     _option("--context", metavar="NAME", help="Read the live cluster of this context."),
-    _option("--server", metavar="URL", help="Ask this service. KUBEFIT_TOKEN holds the token."),
-    _option("--cluster", metavar="NAME", help="A cluster stored in that service."),
-    _option("--label", metavar="KEY=VALUE", multiple=True, help="Label the job in that service."),
-    _option("--callback-url", metavar="URL", help="Have that service POST the outcome here."),
+    _option("--server", metavar="URL", help="Run on this kubefit server. Put its token in KUBEFIT_TOKEN."),
+    _option("--cluster", metavar="NAME", help="Use a cluster that is stored on the --server."),
+    _option("--label", metavar="KEY=VALUE", multiple=True, help="Label the job on the --server, to find it later."),
+    _option("--callback-url", metavar="URL", help="Have the --server POST the outcome to this URL."),
     _option(
-        "--node-group", metavar="SPEC|FILE", multiple=True, help="Such as aws:m7i.large or big,cpu=16,memory=64Gi."
+        "--node-group",
+        metavar="SPEC|FILE",
+        multiple=True,
+        help="A type of node to add, such as aws:m7i.large or big,cpu=16,memory=64Gi or more,like=NODE. "
+        "Repeat it for several.",
     ),
-    _option("--prices", metavar="FILE", help="A CSV of instance types or groups, and prices an hour."),
-    _option("--currency", metavar="CODE", help="Of your own prices.  [default: USD]"),
-    _option("--what-if", metavar="LIST", multiple=True, help="Such as autoscalers=max,growth=30%,recommendations."),
+    _option(
+        "--prices",
+        metavar="FILE",
+        help="Your own prices: a CSV file with an instance type or node group and its hourly price on each line.",
+    ),
+    _option(
+        "--currency",
+        metavar="CODE",
+        help="The currency of your own prices. List prices are used only with USD.  [default: USD]",
+    ),
+    _option(
+        "--what-if",
+        metavar="LIST",
+        multiple=True,
+        help="Assume a different load. List any of autoscalers=max (or min), growth=30% for more replicas, and "
+        "recommendations for the requests that VPAs recommend.",
+    ),
     _SCHEDULER,
-    _option("--kinds", metavar="FILE", multiple=True, help="Descriptions of your own kinds that make pods."),
-    _option("--kubernetes-version", metavar="VERSION", help="Such as 1.33.  [default: the cluster's]"),
-    _option("--feature-gates", metavar="NAME=true|false,...", multiple=True, help="Over that version's defaults."),
-    _option("--seed", type=int, metavar="N", help="Breaks ties between equal nodes.  [default: 0]"),
-    _option("--tie-break", type=click.Choice(["random", "fixed"]), help="Anew for each pod, or in one order."),
-    _option("--order", type=click.Choice(["given", "largest-first", "shuffled"]), help="How pods arrive."),
-    _option("--trials", type=click.IntRange(1), metavar="N", help="Repeat with N seeds; all must fit."),
+    _option(
+        "--kinds",
+        metavar="FILE",
+        multiple=True,
+        help="YAML that tells kubefit which pods your operators create from their custom resources.",
+    ),
+    _option(
+        "--kubernetes-version", metavar="VERSION", help="Simulate this version, such as 1.33.  [default: the cluster's]"
+    ),
+    _option(
+        "--feature-gates",
+        metavar="NAME=true|false,...",
+        multiple=True,
+        help="Override the default feature gates of that Kubernetes version.",
+    ),
+    _option(
+        "--seed", type=int, metavar="N", help="The random seed that picks among nodes with equal scores.  [default: 0]"
+    ),
+    _option(
+        "--tie-break",
+        type=click.Choice(["random", "fixed"]),
+        help="Pick among nodes with equal scores at random, as Kubernetes does, or in one fixed order. "
+        " [default: random]",
+    ),
+    _option(
+        "--order",
+        type=click.Choice(["given", "largest-first", "shuffled"]),
+        help="The order in which pods of equal priority are scheduled.  [default: given]",
+    ),
+    _option(
+        "--trials", type=click.IntRange(1), metavar="N", help="Run N times with different seeds. Every run must fit."
+    ),
     _option(
         "--explain",
         metavar="[NAME]",
         multiple=True,
         is_flag=False,
         flag_value=_ALL_PODS,
-        help="Show each node's verdict and scores for this pod or workload, or for all.",
+        help="Show how each node was filtered and scored for this pod or workload. "
+        "Without a name, show it for every pod.",
     ),
-    _option("-o", "--output", type=click.Choice(FORMATS), default="text", help="[default: text]"),
-    _option("-v", "--verbose", is_flag=True, help="Add requirements and pods by node, and shorten no list."),
-    _option("--strict", is_flag=True, help="Also exit with 1 if anything is unmodelled and not allowed."),
-    _option("--allow", metavar="KIND[/NAMESPACE/NAME]", multiple=True, help="Let this be unmodelled in a yes."),
+    _option(
+        "-o", "--output", type=click.Choice(FORMATS), default="text", help="The format of the report.  [default: text]"
+    ),
+    _option(
+        "-v",
+        "--verbose",
+        is_flag=True,
+        help="Show long lists in full, with each workload's requests and the pods on each node.",
+    ),
+    _option(
+        "--strict",
+        is_flag=True,
+        help="Also exit with 1 if the input has something that kubefit cannot simulate, unless --allow names it.",
+    ),
+    _option(
+        "--allow",
+        metavar="KIND[/NAMESPACE/NAME]",
+        multiple=True,
+        help="Accept that kubefit cannot simulate these objects. They no longer make the verdict unknown.",
+    ),
 ]
 
 

@@ -35,19 +35,33 @@ def _gives(*fields: str) -> Callable[[F], F]:
 _targets = click.argument("targets", nargs=-1, metavar="[KIND/NAME]...")
 _nodes = click.argument("nodes", nargs=-1, metavar="[NODE]...")
 _selector = click.option(
-    "-l", "--selector", metavar="LIST", multiple=True, help="The nodes with these labels, such as pool=old."
+    "-l", "--selector", metavar="LIST", multiple=True, help="Choose the nodes by their labels, such as pool=old."
 )
 _max_utilization = click.option(
-    "--max-utilization", metavar="LIST", multiple=True, help="Such as cpu=80%, or 80% for cpu and memory."
+    "--max-utilization",
+    metavar="LIST",
+    multiple=True,
+    help="The most that pods may request of what is allocatable, such as cpu=80%. A bare 80% sets both cpu and memory.",
 )
-_pod_set = click.option("--pod-set", metavar="NAME", help="Which pod set, if a custom kind has several.")
+_pod_set = click.option(
+    "--pod-set",
+    metavar="NAME",
+    help="For a custom resource with several kinds of pod, the one to change, such as worker.",
+)
 
 
 def _count_options(function: F) -> F:
     for option in (
-        click.option("--workloads", metavar="JSON|FILE", help="A list of workloads, each with its own `replicas`."),
         click.option(
-            "--replicas", type=click.IntRange(0), metavar="N", help="The new count, today's replicas included."
+            "--workloads",
+            metavar="JSON|FILE",
+            help="Scale several workloads to different counts: a list of objects with kind, name and replicas.",
+        ),
+        click.option(
+            "--replicas",
+            type=click.IntRange(0),
+            metavar="N",
+            help="The new total of replicas, including those that already run.",
         ),
         _pod_set,
         _targets,
@@ -58,8 +72,13 @@ def _count_options(function: F) -> F:
 
 def _size_options(function: F) -> F:
     for option in (
-        click.option("--limits", metavar="LIST", multiple=True, help="Limits, such as memory=4Gi."),
-        click.option("--requests", metavar="LIST", multiple=True, help="Requests, such as cpu=2,nvidia.com/gpu=1."),
+        click.option("--limits", metavar="LIST", multiple=True, help="The container's limits, such as memory=4Gi."),
+        click.option(
+            "--requests",
+            metavar="LIST",
+            multiple=True,
+            help="The container's requests, such as cpu=2,nvidia.com/gpu=1.",
+        ),
         click.option("--memory", metavar="AMOUNT", help="Short for --requests memory=AMOUNT."),
         click.option("--cpu", metavar="AMOUNT", help="Short for --requests cpu=AMOUNT."),
     ):
@@ -90,7 +109,7 @@ def apps(options: Options) -> Json:
 @_count_options
 def horizontal(options: Options, **counts: Any) -> Json:
     """
-    Name them, or give -f their manifests with new `replicas`, or an HPA.
+    Name the workloads and give --replicas. Or use -f, with their changed manifests or with an HPA.
 
     \b
     kubefit horizontal deployment/web -n shop --replicas 40 --snapshot cluster.json
@@ -101,13 +120,13 @@ def horizontal(options: Options, **counts: Any) -> Json:
 @_gives("workloads")
 @_targets
 @_pod_set
-@click.option("-c", "--container", metavar="NAME", help="Which container, if the pods have several.")
+@click.option("-c", "--container", metavar="NAME", help="The container to resize, if the pods have several.")
 @_size_options
 def vertical(
     options: Options, targets: tuple[str, ...], container: str | None, pod_set: str | None, **size: Any
 ) -> Json:
     """
-    Name them, or give -f their manifests with new containers, or a VPA.
+    Name the workloads and give the new size. Or use -f, with their changed manifests or with a VPA.
 
     \b
     kubefit vertical statefulset/db -n shop --cpu 4 --memory 16Gi --snapshot cluster.json
@@ -124,8 +143,8 @@ def vertical(
 @_max_utilization
 def prediction(options: Options, max_utilization: tuple[str, ...], **counts: Any) -> Json:
     """
-    Each --node-group is a type to choose from, or a pattern of types. With several, the answer is the cheapest mix.
-    With none, it chooses from the cluster's own NodePools and node pools.
+    Each --node-group is a type of node that may be added, or a wildcard such as 'aws:m7*'. kubefit finds the cheapest
+    mix of them. Without --node-group, it uses the cluster's own node pools.
 
     \b
     kubefit prediction -f shop.yaml --node-group 'aws:*'
@@ -142,7 +161,7 @@ def prediction(options: Options, max_utilization: tuple[str, ...], **counts: Any
 @_size_options
 def capacity(options: Options, **size: Any) -> Json:
     """
-    Give the size of a pod, or -f manifests.
+    Give the size of one pod. Or use -f, to count copies of a whole set of manifests.
 
     \b
     kubefit capacity --cpu 2 --memory 4Gi --snapshot cluster.json
@@ -174,7 +193,7 @@ def drain(options: Options, nodes: tuple[str, ...], selector: tuple[str, ...]) -
 @_selector
 def upgrade(options: Options, nodes: tuple[str, ...], selector: tuple[str, ...]) -> Json:
     """
-    By default it replaces every worker with a copy. One --node-group gives the new nodes another shape.
+    By default every worker node is replaced with a copy of itself. Give one --node-group to use another type of node.
 
     \b
     kubefit upgrade -l pool=general --context prod
@@ -192,7 +211,8 @@ def consolidate(
     options: Options, nodes: tuple[str, ...], selector: tuple[str, ...], max_utilization: tuple[str, ...]
 ) -> Json:
     """
-    Name the nodes that may go, or by default all. Each --node-group is a type that may replace them, or a pattern.
+    Name the nodes that may be removed. By default any may be. Each --node-group is a type of node that may replace
+    them, or a wildcard such as 'aws:m7*'.
 
     \b
     kubefit consolidate --context prod --max-utilization 80% --survive node
@@ -204,7 +224,11 @@ def consolidate(
 
 @_gives("schedulers")
 @click.option(
-    "--scheduler", "schedulers", metavar="[LABEL=]PRESET|FILE", multiple=True, help="Give it once for each scheduler."
+    "--scheduler",
+    "schedulers",
+    metavar="[LABEL=]PRESET|FILE",
+    multiple=True,
+    help="A preset or a KubeSchedulerConfiguration file to compare. Give it once for each scheduler.",
 )
 def compare(options: Options, schedulers: tuple[str, ...]) -> Json:
     """
@@ -216,10 +240,15 @@ def compare(options: Options, schedulers: tuple[str, ...]) -> Json:
 
 @_gives("pods")
 @click.argument("names", nargs=-1, metavar="[[NAMESPACE/]NAME]...")
-@click.option("--pods", metavar="LIST", multiple=True, help="The same names, separated by commas.")
+@click.option(
+    "--pods",
+    metavar="LIST",
+    multiple=True,
+    help="The pods or workloads to explain, separated by commas, in place of arguments.",
+)
 def pending(options: Options, names: tuple[str, ...], pods: tuple[str, ...]) -> Json:
     """
-    Name pods or workloads, or a namespace with -n. By default it is about the whole cluster.
+    Name pods or workloads, or a namespace with -n. By default every pending pod is explained.
 
     \b
     kubefit pending --context prod

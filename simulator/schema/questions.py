@@ -32,7 +32,10 @@ FailureDomain = Literal["node", "zone"]
 LossMode = Literal["cordon", "outage", "remove"]
 MayLoseEntries = Annotated[
     str | tuple[str, ...],
-    Meta(description="Pods that may be left without a node: KIND/NAMESPACE/NAME, or volumes for those tied by one."),
+    Meta(
+        description="Pods that may be left without a node, as KIND/NAMESPACE/NAME. "
+        "The word 'volumes' stands for all pods that a volume ties to a lost node."
+    ),
 ]
 
 
@@ -87,7 +90,9 @@ class QuestionSpec:
 class AppsRequest(Request, frozen=True):
     """A request to apply manifests."""
 
-    restart: Annotated[bool, Meta(description="Also roll the workloads that have not changed.")] = False
+    restart: Annotated[
+        bool, Meta(description="Also roll out unchanged workloads, as kubectl rollout restart would.")
+    ] = False
 
 
 class ScalingRequest(Request, frozen=True):
@@ -118,9 +123,9 @@ class PredictionRequest(ScalingRequest, frozen=True):
     """A request for the nodes to add."""
 
     max_utilization: dict[str, Annotated[float, Meta(gt=0, le=1)]] = {}
-    survive: Annotated[FailureDomain | None, Meta(description="It must still fit after losing any one of these.")] = (
-        None
-    )
+    survive: Annotated[
+        FailureDomain | None, Meta(description="The pods must still fit after losing any one node, or any one zone.")
+    ] = None
     may_lose: MayLoseEntries = ()
 
 
@@ -153,7 +158,8 @@ class CapacityRequest(Request, frozen=True):
     """A request to count how many more copies fit."""
 
     limit: Annotated[
-        Positive | None, Meta(title="Copies wanted", description="Stop at this many, and fit only if that many do.")
+        Positive | None,
+        Meta(title="Copies wanted", description="Stop counting at this many copies, and fail if fewer fit."),
     ] = None
 
 
@@ -171,13 +177,18 @@ class DrainRequest(Request, frozen=True):
 
     nodes: tuple[str, ...] = ()
     selector: Labels | None = None
-    each: Annotated[FailureDomain | None, Meta(description="Try every one in turn.")] = None
+    each: Annotated[FailureDomain | None, Meta(description="Try losing each node, or each zone, one at a time.")] = None
     mode: Annotated[
         LossMode,
-        Meta(description="cordon (the default) is kubectl drain, outage leaves them unreachable, remove deletes them."),
+        Meta(
+            description="What happens to the nodes: 'cordon' (the default) drains them as kubectl drain does, "
+            "'outage' makes them unreachable, and 'remove' drains and deletes them."
+        ),
     ] = "cordon"
     may_lose: MayLoseEntries = ()
-    require_eviction: Annotated[bool, Meta(description="Do not fit if a disruption budget blocks for good.")] = False
+    require_eviction: Annotated[
+        bool, Meta(description="Fail if a PodDisruptionBudget would block the drain forever.")
+    ] = False
 
 
 class BlockingBudget(Part):
@@ -231,10 +242,11 @@ class UpgradeRequest(Request, frozen=True):
     selector: Labels | None = None
     max_surge: Annotated[
         Count | str,
-        Meta(description="How many new nodes join before a batch is drained: 1 by default, or such as 10%."),
+        Meta(description="New nodes added before each batch is drained, as a number or a percentage. By default 1."),
     ] = 1
     max_unavailable: Annotated[
-        Count | str, Meta(description="How many more nodes of a batch go before theirs have joined. By default 0.")
+        Count | str,
+        Meta(description="Nodes drained before their replacements join, as a number or a percentage. By default 0."),
     ] = 0
     may_lose: MayLoseEntries = ()
 
@@ -284,12 +296,12 @@ class UpgradeSection(Part):
 class ConsolidateRequest(Request, frozen=True):
     """A request for the nodes that can go."""
 
-    nodes: Annotated[tuple[str, ...], Meta(description="Those that may go. By default all.")] = ()
+    nodes: Annotated[tuple[str, ...], Meta(description="The nodes that may be removed. By default any may be.")] = ()
     selector: Labels | None = None
     max_utilization: dict[str, Annotated[float, Meta(gt=0, le=1)]] = {}
-    survive: Annotated[FailureDomain | None, Meta(description="It must still fit after losing any one of these.")] = (
-        None
-    )
+    survive: Annotated[
+        FailureDomain | None, Meta(description="The pods must still fit after losing any one node, or any one zone.")
+    ] = None
     may_lose: MayLoseEntries = ()
 
 

@@ -28,12 +28,12 @@ class NodeGroup(Strict, frozen=True):
         str | tuple[str, ...] | None,
         msgspec.Meta(description="Such as aws:m7i.2xlarge. A question that chooses also takes aws:m7*, or a list."),
     ] = None
-    region: Annotated[str | None, msgspec.Meta(description="For the instance type's price and zones.")] = None
+    region: Annotated[str | None, msgspec.Meta(description="Sets the instance type's price and zones.")] = None
     max_pods: Annotated[Positive | None, msgspec.Meta(description="Replaces the pod limit.")] = None
-    disk_size: Annotated[Quantity | None, msgspec.Meta(description="Of the instance type's boot disk.")] = None
+    disk_size: Annotated[Quantity | None, msgspec.Meta(description="The size of the instance type's boot disk.")] = None
     architectures: Annotated[
         tuple[Literal["amd64", "arm64"], ...],
-        msgspec.Meta(description="Those that a pattern stands for. By default the cluster's."),
+        msgspec.Meta(description="Limits what a wildcard such as aws:m7* matches. By default the cluster's."),
     ] = ()
     count: Count | None = None
     max: Count | None = None
@@ -119,11 +119,12 @@ class Request(Strict, frozen=True):
     namespace: str = DEFAULT_NAMESPACE
     node_groups: tuple[NodeGroup, ...] = ()
     prices: Annotated[
-        dict[str, Money], msgspec.Meta(description="An hour, by instance type or node group. They replace list prices.")
+        dict[str, Money],
+        msgspec.Meta(description="Hourly prices by instance type or node group. They replace list prices."),
     ] = {}
     currency: Annotated[
         Annotated[str, msgspec.Meta(pattern="^[A-Z]{3}$")] | None,
-        msgspec.Meta(description="Of your own prices. With any but USD, the default, no list price is used."),
+        msgspec.Meta(description="The currency of your own prices. List prices are used only with USD, the default."),
     ] = None
     scheduler: SchedulerChoice | None = None
     seed: Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)] = 0

@@ -139,7 +139,7 @@ def test_uploaded_and_pasted_manifests_and_node_groups_make_one_question(page):
         page.get_by_role("button", name="Add a node group").click()
     for index, (name, like) in enumerate([("first", "n1"), ("dropped", "n1"), ("third", "n1")]):
         groups.nth(index).get_by_label("Name", exact=True).fill(name)
-        groups.nth(index).get_by_label("Or like the node").fill(like)
+        groups.nth(index).get_by_label("Or copy a node").fill(like)
     groups.nth(2).get_by_label("Count").fill("3")
     groups.nth(1).get_by_role("button", name="Remove").click()
     ask(page)

@@ -55,7 +55,7 @@ def test_a_long_snapshot_outlasts_an_error_and_a_follow_up(page):
     expect_verdict(page, "2 of 3 pods fit.")
     follow(page, "How many nodes would it take?")
     page.get_by_label("Name", exact=True).last.fill("more")
-    page.get_by_label("Or like the node").fill("n0")
+    page.get_by_label("Or copy a node").fill("n0")
     ask(page)
     expect_verdict(page, "There is a plan")
     assert figures(page, "The plan")["Nodes to add"] == "1"
@@ -117,7 +117,7 @@ def test_a_link_to_a_cluster_that_is_gone_says_so(page):
 def test_a_new_shape_does_not_become_an_extra_node_in_silence(page, service):
     job = service.ask("upgrade", cluster="example", nodeGroups=[{"name": "next", "like": "large-a"}])
     page.goto(f"apps/?from={job['id']}")
-    expect(page.get_by_text("“New shape” is now under “Extra nodes”. A group without a count")).to_be_visible()
+    expect(page.get_by_text("“New node type” is now under “Extra nodes”. A group without a count")).to_be_visible()
 
 
 @pytest.mark.parametrize("pool", ["karpenter", "labelled"])
@@ -172,7 +172,7 @@ def test_a_double_click_does_it_once(page, service):
     service.put("clusters/pages-twice/", json=node("n1")).raise_for_status()
     page.goto("clusters/pages-twice/")
     page.get_by_label("Group name").fill("spare")
-    page.get_by_label("Or like the node").fill("n1")
+    page.get_by_label("Or copy a node").fill("n1")
     double_click(page, "Add nodes")
     expect(page.get_by_text("+ added")).to_have_count(1)
 
@@ -207,7 +207,7 @@ def test_nodes_that_cannot_be_what_was_meant_are_not_added(page):
         ("1", "cpu=8, memory=32", 'Resources: "32" is 32 bytes of memory. Did you mean "32Gi"?'),
         ("1", "cpu=8Gi, memory=32Gi", 'Resources: "8Gi" is a size in bytes. Give cpu in cores, such as 2 or 500m.'),
         ("0", "cpu=8, memory=32Gi", "Count: 0 would add no node. Give 1 or more."),
-        ("1", "", "Give either the resources of each node, or a node to be like."),
+        ("1", "", "Give either the resources of each node, or a node to copy."),
     ]:
         page.get_by_label("Count").fill(count)
         page.get_by_label("Resources", exact=True).fill(resources)

@@ -135,3 +135,12 @@ WORDS_CUT = """() => {
   }
   return cut;
 }"""
+
+
+@pytest.mark.parametrize("kind", ["prediction", "upgrade"])
+def test_a_forms_labels_take_one_line_and_its_hints_have_room(page, kind):
+    page.goto(f"{kind}/")
+    page.locator("details").evaluate_all("all => all.forEach(one => one.open = true)")
+    too_tall = "(all, most) => all.filter(one => one.offsetHeight > most).map(one => one.textContent)"
+    assert page.locator(".field:not(.choices) > label").evaluate_all(too_tall, 25) == []
+    assert page.locator(".field .hint").evaluate_all(too_tall, 65) == []

@@ -80,7 +80,7 @@ class AddNodesForm(ChangeForm):
         Field("name", "Group name"),
         NodeCount("count", "Count", placeholder="1"),
         Resources("resources", "Resources", placeholder="e.g. cpu=8, memory=32Gi", wide=True),
-        Field("like", "Or like the node"),
+        Field("like", "Or copy a node", placeholder="node name"),
         Names("zones", "Zones", placeholder="e.g. a, b"),
     )
 
@@ -90,7 +90,7 @@ class AddNodesForm(ChangeForm):
             return
         resources = self.cleaned_data["resources"]
         if bool(resources) == bool(self.cleaned_data["like"]):
-            self.add_error("resources", "Give either the resources of each node, or a node to be like.")
+            self.add_error("resources", "Give either the resources of each node, or a node to copy.")
         elif resources and not resources.keys() >= {"cpu", "memory"}:
             self.add_error("resources", "Resources: needs both cpu and memory, as in cpu=8, memory=32Gi.")
 

@@ -11,14 +11,14 @@ _FIELD_NAME = re.compile(r"`\w+`|(?<= )[a-z]+[A-Z]\w+")
 """A message names a request's field in backquotes, or bare if its camel case sets it apart."""
 _REWORDED = {
     "resources, like and template. An instanceType replaces them.": (
-        "an instance type, CPU and memory, a node to be like, and a template."
+        "an instance type, CPU and memory, a node to copy, and a template."
     ),
     'a drain needs nodes, a selector, or each: "node" or "zone".': (
         "needs nodes to lose. Give them by name or by label, or try each node or zone in turn."
     ),
     "takes nodes or a selector, not both.": "give the nodes by name or by label, not both.",
     'needs the field "containers".': "needs a new request or limit.",
-    "is more than its max": "is more than “At most”",
+    "is more than its max": "is more than “Max nodes”",
     "with an instanceType": "with an instance type",
     "Give workloads, or apps": "Name a workload, or give manifests",
     'Give a label and a scheduler for each, such as {"now": "default", "packed": "binpack"}.': (

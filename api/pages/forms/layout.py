@@ -77,13 +77,13 @@ _CLUSTER = Section(
         Manifests(
             "snapshot",
             "Snapshot",
-            "What kubectl get prints, as JSON or YAML. It is used in place of the stored cluster.",
+            "The output of kubectl get -o json or -o yaml. It is used in place of the stored cluster.",
         ),
         Checkbox("overlay", "Keep the cluster chosen above, and add these objects to it for this job"),
     ],
 )
 
-_NAMESPACE = Field("namespace", "Namespace", "For objects that name none.", "default")
+_NAMESPACE = Field("namespace", "Namespace", "Used where a manifest sets none.", "default")
 
 
 def _apps(hint: str) -> Section:
@@ -100,7 +100,13 @@ def _workloads(title: str, offered: list[str], fields: list[Field], more: list[F
         Field("namespace", "Namespace", placeholder="default"),
         Field("name", "Name"),
     ]
-    pod_set = Field("podSet", "Pod set", "Of a custom kind that has several.", "e.g. worker", wide=True)
+    pod_set = Field(
+        "podSet",
+        "Pod set",
+        "For a custom resource with several kinds of pod, the one to change.",
+        "e.g. worker",
+        wide=True,
+    )
     return Section(
         title,
         hint="Name workloads that the cluster already has.",
@@ -116,7 +122,10 @@ def _workloads(title: str, offered: list[str], fields: list[Field], more: list[F
     )
 
 
-_PRICE = Number("price", "Price")
+_PRICE = Number("price", "Price/hour")
+_ARCHITECTURES = Names(
+    "architectures", "Architectures", "Limits what a wildcard such as aws:m7* matches.", "e.g. amd64, arm64"
+)
 _SWITCH_STRATEGIES = _options(("", "One after another"), ("prd", "The first two evenly"))
 
 
@@ -126,34 +135,44 @@ def _node_groups(title: str, hint: str, example: str, count: Field | None = None
         Names("instanceType", "Instance type", placeholder=f"e.g. {example}"),
         Amount("resources.cpu", "CPU", placeholder="e.g. 8"),
         Amount("resources.memory", "Memory", placeholder="e.g. 32Gi"),
-        Field("like", "Or like the node"),
+        Field("like", "Or copy a node", placeholder="node name"),
     ]
     more = [
-        Names("zones", "Zones", "The nodes are spread evenly over these.", "e.g. zone-a, zone-b", wide=True),
-        Field("region", "Region", "Of the instance type.", "e.g. eu-west-1"),
-        Field("diskSize", "Boot disk", "Of the instance type.", "e.g. 100Gi"),
-        Number("maxPods", "Pod limit"),
-        *([Names("architectures", "Architectures", "Of a pattern.", "e.g. amd64, arm64")] if priced else [_PRICE]),
+        Names("zones", "Zones", "The nodes are spread evenly over these zones.", "e.g. zone-a, zone-b", wide=True),
+        Field("region", "Region", "Sets the instance type's price and zones.", "e.g. eu-west-1"),
+        Field("diskSize", "Boot disk", "Sets the instance type's ephemeral storage.", "e.g. 100Gi"),
+        Number("maxPods", "Max pods"),
+        _ARCHITECTURES if priced else _PRICE,
         OtherResources("resources", "Other resources", "", "e.g. nvidia.com/gpu=8", wide=True),
-        Resources("reserved", "Reserved", "Taken off the resources.", "e.g. cpu=100m, memory=1Gi", wide=True),
+        Resources(
+            "reserved",
+            "Reserved",
+            "Subtracted from each node's allocatable resources.",
+            "e.g. cpu=100m, memory=1Gi",
+            wide=True,
+        ),
         Pairs("labels", "Labels", placeholder="e.g. pool=batch", wide=True),
         Taints("taints", "Taints", placeholder="e.g. gpu=true:NoSchedule", wide=True),
-        Number("nodesPerSwitch", "Nodes on one access switch", wide=True),
+        Number("nodesPerSwitch", "Nodes per network switch", "Sets the label accessSwitch on each node.", wide=True),
         Choice("switchStrategy", "Switches are filled", options=_SWITCH_STRATEGIES, wide=True),
-        Manifests("template", "Template", "One Node with its device objects, or a NodePool with its node class."),
+        Manifests(
+            "template",
+            "Template",
+            "In place of a size: a Node with its device objects, or a Karpenter NodePool with its node class.",
+        ),
     ]
     columns = [*shape, *filter(None, [count]), *priced]
     rows = Rows("nodeGroups", "node group", columns, more, "Zones, GPUs, labels, taints and template")
     prices = [
-        Prices("prices", "Prices", "An instance type or a group, and its price an hour, on each line of a CSV file."),
-        Field("currency", "Currency", "List prices are used only with USD.", "USD"),
+        Prices("prices", "Prices", "CSV. Each line has an instance type or a node group, and its hourly price."),
+        Field("currency", "Currency", "The built-in list prices are used only with USD.", "USD"),
     ]
     return Section(title, hint=hint, rows=rows, more=prices, more_title="Your own prices")
 
 
 EXTRA_NODES = _node_groups(
     "Extra nodes",
-    "Optional. They join the cluster for this job only.",
+    "Optional. Simulated nodes, added for this job only. Give an instance type, a size, or a node to copy.",
     "aws:m7i.large",
     NodeCount("count", "Count", placeholder="1"),
 )
@@ -163,59 +182,88 @@ _WHAT_IF = Section(
     [
         Choice(
             "whatIf.autoscalers",
-            "Autoscalers are",
+            "HPAs and KEDA are",
             options=_options(("", "As they are now"), ("max", "At their maximum"), ("min", "At their minimum")),
         ),
         Growth("whatIf.growth", "Then replicas grow by", placeholder="e.g. 30% or 1.3"),
         Switch(
             "whatIf.recommendations",
-            "Pods ask for",
-            options=_options(("", "What they do now"), ("true", "What VPAs recommend")),
+            "Pod requests are",
+            options=_options(("", "As they are now"), ("true", "As VPAs recommend")),
         ),
     ],
-    hint="Optional. It applies to the cluster's workloads and the apps alike.",
+    hint="Optional. Assume a different load, for both the cluster's workloads and your manifests.",
 )
 
 _RUNS = [
-    Field("kubernetesVersion", "Kubernetes version", "By default the cluster's.", "e.g. 1.33"),
-    Gates("featureGates", "Feature gates", "Over that version's defaults.", "e.g. DRADeviceTaints=true", wide=True),
-    Number("trials", "Trials", "Repeat with this many seeds. All must fit.", "1"),
-    Number("seed", "Seed", "Breaks ties between equal nodes.", "0"),
+    Field("kubernetesVersion", "Kubernetes version", "Defaults to the cluster's version.", "e.g. 1.33"),
+    Gates(
+        "featureGates",
+        "Feature gates",
+        "These override the defaults of that version.",
+        "e.g. DRADeviceTaints=true",
+        wide=True,
+    ),
+    Number("trials", "Trials", "Run this many times with different seeds. Every run must fit.", "1"),
+    Number("seed", "Seed", "The random seed that picks among nodes with equal scores.", "0"),
     Choice(
         "order",
         "Pods arrive",
-        options=_options(("", "As given"), ("largest-first", "Largest first"), ("shuffled", "Shuffled")),
+        options=_options(("", "In the order given"), ("largest-first", "Largest first"), ("shuffled", "Shuffled")),
+        wide=True,
     ),
-    Choice("tieBreak", "Ties are broken", options=_options(("", "At random"), ("fixed", "In one fixed order"))),
-    Names("allow", "Allow", "These may be unmodelled in a complete answer.", "KIND or KIND/NAMESPACE/NAME", wide=True),
-    Descriptions("workloadKinds", "Workload kinds", "Descriptions of your own kinds that make pods."),
+    Choice(
+        "tieBreak",
+        "Nodes with equal scores are picked",
+        options=_options(("", "At random"), ("fixed", "In one fixed order")),
+        wide=True,
+    ),
+    Names(
+        "allow",
+        "Accept as not modelled",
+        "Objects that kubefit cannot simulate make the verdict Unknown, unless you list them here.",
+        "KIND or KIND/NAMESPACE/NAME",
+        wide=True,
+    ),
+    Descriptions(
+        "workloadKinds",
+        "Custom workload kinds",
+        "YAML that tells kubefit which pods your operators create from their custom resources.",
+    ),
 ]
 _SCHEDULER = Section(
     "Scheduler",
-    [Preset("scheduler", "Preset", options=lambda: [("", "As the input needs"), *_presets()])],
+    [Preset("scheduler", "Preset", options=lambda: [("", "Detect automatically"), *_presets()])],
     more_title="Version, trials, order and your own configuration",
     more=[
         *_RUNS,
-        Configuration("scheduler", "KubeSchedulerConfiguration", "Used in place of the preset.", alias="configuration"),
+        Configuration(
+            "scheduler",
+            "KubeSchedulerConfiguration",
+            "Your scheduler's configuration file. It is used in place of the preset.",
+            alias="configuration",
+        ),
     ],
 )
 
-_ANY_MANIFESTS = "YAML or JSON, such as helm template or kustomize build prints."
-_NODE_OR_ZONE = _options(("", "No"), ("node", "Any one node"), ("zone", "Any one zone"))
+_ANY_MANIFESTS = "YAML or JSON, such as the output of helm template or kustomize build."
+_NODE_OR_ZONE = _options(("", "Nothing"), ("node", "Any one node"), ("zone", "Any one zone"))
 
 _REPLICAS = _workloads(
     "Replicas",
     [kind.kind for kind in WORKLOAD_KINDS if kind.scalable],
     [Number("replicas", "Replicas")],
     [],
-    "Workloads with new replicas, or a HorizontalPodAutoscaler.",
+    "The workloads with their new replica counts, or a HorizontalPodAutoscaler.",
 )
-_SCALE_OUT = replace(_REPLICAS, hint="Optional. New counts for workloads that the cluster already has.", more=())
+_SCALE_OUT = replace(
+    _REPLICAS, hint="Optional. New replica counts for workloads that the cluster already has.", more=()
+)
 _SIZES = _workloads(
     "New sizes",
     [*(kind.kind for kind in WORKLOAD_KINDS), "Pod"],
     [
-        Field("containers.name", "Container", placeholder="the only one"),
+        Field("containers.name", "Container", placeholder="if several"),
         Amount("containers.resources.requests.cpu", "CPU request"),
         Amount("containers.resources.requests.memory", "Memory request"),
     ],
@@ -223,45 +271,55 @@ _SIZES = _workloads(
         OtherResources("containers.resources.requests", "Other requests", wide=True),
         Resources("containers.resources.limits", "Limits", placeholder="e.g. cpu=2, memory=4Gi", wide=True),
     ],
-    "Workloads with new containers, or a VerticalPodAutoscaler.",
+    "The workloads with their new container resources, or a VerticalPodAutoscaler.",
 )
 _NODE_TYPES = _node_groups(
     "Node types",
-    "With several, the answer is the cheapest mix, or without prices the fewest nodes. "
-    "With none, it chooses from the cluster's own NodePools and node pools.",
+    "The types that may be added. kubefit finds the cheapest mix, or the fewest nodes if there are no prices. "
+    "Leave this empty to use the cluster's own node pools.",
     "aws:m7*",
-    Number("count", "At least", placeholder="0"),
-    Number("max", "At most"),
+    Number("count", "Min nodes", placeholder="0"),
+    Number("max", "Max nodes"),
     _PRICE,
 )
 _MAY_LOSE = Names(
     "mayLose",
     "Pods that may be lost",
-    "KIND/NAMESPACE/NAME, or volumes for the pods that a volume ties to the lost nodes.",
+    "List them as KIND/NAMESPACE/NAME. The word “volumes” stands for all pods that a volume ties to a lost node.",
     placeholder="e.g. volumes, Deployment/shop/batch",
     wide=True,
 )
-_MODES = _options(("", "Drained, and the Nodes stay"), ("outage", "Unreachable"), ("remove", "Drained and deleted"))
+_MODES = _options(
+    ("", "Drained and left cordoned"), ("outage", "Unreachable, as in an outage"), ("remove", "Drained and deleted")
+)
+_SCENARIOS = _options(("", "All these nodes at once"), ("node", "Each node in turn"), ("zone", "Each zone in turn"))
 _HEADROOM = Section(
     "Headroom",
     [
-        Shares("maxUtilization", "Highest utilisation", placeholder="e.g. cpu=80%, memory=90%", wide=True),
+        Shares(
+            "maxUtilization",
+            "Highest utilisation",
+            "The most that pods may request, as a share of what is allocatable.",
+            "e.g. cpu=80%, memory=90%",
+            wide=True,
+        ),
         Choice("survive", "Survive the loss of", options=_NODE_OR_ZONE),
         _MAY_LOSE,
     ],
-    hint="Optional.",
+    hint="Optional. Spare capacity that the plan must leave.",
 )
 _NODES_TO_DRAIN = Section(
     "Nodes to lose",
     [
-        Choice("each", "Try in turn", options=_options(("", "No"), ("node", "Each node"), ("zone", "Each zone"))),
+        Choice("each", "Scenarios", options=_SCENARIOS, wide=True),
         Names("nodes", "By name", placeholder="e.g. node-1, node-2", wide=True),
         Pairs("selector", "By label", placeholder="e.g. pool=spot", wide=True),
         Choice("mode", "The nodes are", options=_MODES, wide=True),
-        Switch("requireEviction", "Fail if a budget blocks", options=_options(("", "No"), ("true", "Yes"))),
+        Switch("requireEviction", "Fail if a PDB blocks eviction", options=_options(("", "No"), ("true", "Yes"))),
         _MAY_LOSE,
     ],
-    more_title="Deploy apps as well",
+    hint="Choose nodes by name or by label. To try every node or zone in turn, leave both empty.",
+    more_title="Deploy apps first",
     more=_apps(_ANY_MANIFESTS).fields,
 )
 _NODES_TO_REPLACE = Section(
@@ -269,30 +327,49 @@ _NODES_TO_REPLACE = Section(
     [
         Names("nodes", "By name", placeholder="e.g. node-1, node-2", wide=True),
         Pairs("selector", "By label", placeholder="e.g. pool=general", wide=True),
-        Field("maxSurge", "Surge", "A count, or such as 10%.", "1"),
-        Field("maxUnavailable", "Unavailable", "A count, or such as 10%.", "0"),
+        Field(
+            "maxSurge", "Max surge", "New nodes added before each batch is drained. Give a number or a percentage.", "1"
+        ),
+        Field(
+            "maxUnavailable",
+            "Max unavailable",
+            "Nodes drained before their replacements join. Give a number or a percentage.",
+            "0",
+        ),
         _MAY_LOSE,
     ],
-    hint="By default all workers.",
-    more_title="Deploy apps as well",
+    hint="Leave the names and labels empty to replace every worker node.",
+    more_title="Deploy apps first",
     more=_apps(_ANY_MANIFESTS).fields,
 )
-_NEW_SHAPE = _node_groups("New shape", "Optional, and one at most. By default each node is copied.", "aws:m7i.2xlarge")
+_NEW_SHAPE = _node_groups(
+    "New node type",
+    "Optional. Give one type for all the new nodes. Otherwise each node is replaced with a copy of itself.",
+    "aws:m7i.2xlarge",
+)
 _NODES_THAT_MAY_GO = Section(
-    "Nodes that may go",
+    "Nodes that may be removed",
     [
         Names("nodes", "By name", placeholder="e.g. node-1, node-2", wide=True),
         Pairs("selector", "By label", placeholder="e.g. pool=general", wide=True),
     ],
-    hint="By default all.",
-    more_title="Deploy apps as well",
+    hint="Leave this empty to consider every node.",
+    more_title="Deploy apps first",
     more=_apps(_ANY_MANIFESTS).fields,
 )
-_CHEAPER_TYPES = replace(_NODE_TYPES, hint="Optional. Nodes may give way to these, where that costs less.")
+_CHEAPER_TYPES = replace(_NODE_TYPES, hint="Optional. These types may replace existing nodes where that costs less.")
 _PENDING_PODS = Section(
     "Pods",
-    [Names("pods", "Pods or workloads", "Leave it empty for all.", "e.g. shop/web-0, batch/*", wide=True)],
-    more_title="Deploy apps as well",
+    [
+        Names(
+            "pods",
+            "Pods or workloads",
+            "Leave it empty to explain every pending pod.",
+            "e.g. shop/web-0, batch/*",
+            wide=True,
+        )
+    ],
+    more_title="Deploy apps first",
     more=_apps(_ANY_MANIFESTS).fields,
 )
 _COPIES = Section(
@@ -301,19 +378,23 @@ _COPIES = Section(
         Amount("size.cpu", "CPU request", placeholder="e.g. 2"),
         Amount("size.memory", "Memory request", placeholder="e.g. 4Gi"),
         OtherResources("size", "Other requests", placeholder="e.g. nvidia.com/gpu=1", wide=True),
-        *_apps("In place of a size: one pod, or a whole set of apps.").fields,
+        *_apps("In place of a size, give a pod or a set of workloads. Copies of the whole set are counted.").fields,
     ],
     hint="Give the size of one pod, or manifests.",
 )
-_LABELS = Pairs("labels", "Job labels", "The list of jobs can be filtered by them.", "e.g. team=shop", wide=True)
+_LABELS = Pairs("labels", "Job labels", "Use labels to find this job in the list of jobs.", "e.g. team=shop", wide=True)
 _SCHEDULERS = Section(
     "Schedulers",
     [Presets("schedulers", "Presets", options=_presets)],
+    hint="Choose the schedulers to compare. “default” is kube-scheduler, and “binpack” prefers fuller nodes.",
     more_title="Version, trials, order and your own configurations",
     more=[
         *_RUNS,
         LabelledConfigurations(
-            "schedulers", "Your own", "A mapping from labels to KubeSchedulerConfigurations.", alias="configurations"
+            "schedulers",
+            "Your own configurations",
+            "YAML in which each key is a name of your choice, and its value is a KubeSchedulerConfiguration.",
+            alias="configurations",
         ),
     ],
 )
@@ -325,7 +406,7 @@ _LAYOUTS = {
     "horizontal": [_REPLICAS, EXTRA_NODES, _SCHEDULER],
     "vertical": [_SIZES, EXTRA_NODES, _SCHEDULER],
     "prediction": [
-        _apps("Leave it empty to plan for the pending pods alone."),
+        _apps("The apps to make room for. Pods that are already pending are planned for even if this is empty."),
         _SCALE_OUT,
         _NODE_TYPES,
         _HEADROOM,
@@ -365,7 +446,7 @@ def sections_of(spec: QuestionSpec) -> list[Section]:
 
 def callback_field(when: str) -> list[Field]:
     """Return the field for a callback's URL, or none where the service's operator allows no callbacks."""
-    field = Field("callbackUrl", "Callback URL", f"It gets a signed POST {when}.", wide=True)
+    field = Field("callbackUrl", "Callback URL", f"kubefit sends a signed POST to this URL {when}.", wide=True)
     return [field] if settings.CALLBACK_HOSTS else []
 
 

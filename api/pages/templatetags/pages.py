@@ -54,11 +54,13 @@ def requests(amounts: dict[str, int] | None, claims: Sequence[str] = ()) -> str:
 
 @register.filter
 def shortened(text: str, longest: int) -> str:
-    """Cut a long text after a whole word, unless that would lose over half of what may be shown."""
+    """Cut a long text after a sentence, or else after a word, unless that would leave little of it."""
     if len(text) <= longest:
         return text
-    words = text[: longest + 1].rpartition(" ")[0]
-    return f"{words} …" if 2 * len(words) >= longest else f"{text[:longest]}…"
+    for ending in (". ", " "):
+        if (end := text.rfind(ending, 0, longest + 1)) > longest / 4:
+            return f"{text[:end]}{ending}…"
+    return f"{text[:longest]}…"
 
 
 @register.filter

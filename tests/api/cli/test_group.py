@@ -5,6 +5,8 @@ import click
 import pytest
 
 from api.cli import main
+from api.cli.questions import command_for
+from simulator.schema.questions import QUESTIONS
 
 COMMANDS = main.list_commands(click.Context(main))
 HEAVY = ("celery", "django", "kubernetes", "numba", "numpy", "rich", "yaml")
@@ -30,3 +32,9 @@ def test_a_misspelt_command_gets_a_suggestion(kubefit):
     result = kubefit("predict")
     assert result.exit_code == 2
     assert 'Did you mean "prediction"?' in result.stderr
+
+
+@pytest.mark.parametrize("question", QUESTIONS)
+def test_every_flag_of_a_question_says_what_it_is_for(question):
+    options = [own for own in command_for(question).params if isinstance(own, click.Option)]
+    assert [own.name for own in options if not own.help or own.help.startswith(("[", "Of ", "Such as ", "Over "))] == []

@@ -135,7 +135,7 @@ def test_a_request_comes_back_unchanged_from_the_form(request_):
         ),
         ("prediction", {"apps": APPS, **GROUP, "maxUtilization": "cpu=180%"}, "maxUtilization", "at most"),
         ("capacity", {"apps": APPS, "limit": "0"}, "limit", "at least 1"),
-        ("upgrade", {"maxSurge": "0", "maxUnavailable": "0"}, "maxSurge", "where “Unavailable” is 0"),
+        ("upgrade", {"maxSurge": "0", "maxUnavailable": "0"}, "maxSurge", "where “Max unavailable” is 0"),
         ("drain", {"nodes": "n9"}, "nodes", 'no node "n9"'),
         ("drain", {"selector": "spot"}, "selector", "KEY=VALUE"),
         ("compare", {"apps": APPS}, "schedulers", "Choose some"),

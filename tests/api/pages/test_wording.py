@@ -71,12 +71,13 @@ def test_the_list_of_jobs_words_a_verdict_for_its_question(api, kind, words):
     ("text", "shown"),
     [
         ("3 pods fit", "3 pods fit"),
+        ("Fits. No plan costs less.", "Fits. …"),
         ("3 pods cannot", "3 pods …"),
         ("3 pods fit now", "3 pods fit …"),
         ("a " + "b" * 20, "a bbbbbbbb…"),
     ],
 )
-def test_a_long_text_is_cut_between_words(text, shown):
+def test_a_long_text_is_cut_between_sentences_or_words(text, shown):
     assert shortened(text, 10) == shown
 
 
