@@ -70,7 +70,7 @@ def _entries(workloads: Iterable[Workload]) -> Iterator[dict[str, Any]]:
 def _groups_for(plane: ControlPlane, pods: list[Pod]) -> list[dict[str, Any]]:
     """Return node groups that copy the cluster's nodes: for each pod, the commonest shape of those that it may use."""
     nodes = plane.cluster.nodes.nodes
-    healthy = [is_worker(node) and not any(map(is_transient, node.spec.taints)) for node in nodes]
+    healthy = np.array([is_worker(node) and not any(map(is_transient, node.spec.taints)) for node in nodes], dtype=bool)
     shapes: dict[object, int] = {}
     shape_of = np.array([shapes.setdefault(_shape(node), len(shapes)) for node in nodes], dtype=np.int64)
     models: dict[int, set[str]] = {}
