@@ -17,6 +17,12 @@ from simulator.snapshot import Snapshot
 from tests import consolidation_cases as cases
 
 _ROUNDING = 1e-9
+_VARIANTS: dict[str, dict[str, object]] = {
+    "plain": {},
+    "headroom": {"maxUtilization": {"cpu": 0.8, "memory": 0.8}},
+    "survive": {"survive": "node"},
+    "types": {"prices": {"general-16": 0.8}, "nodeGroups": [{"instanceType": "aws:m7i.*"}]},
+}
 
 
 def generated(sizes: list[int]) -> Iterator[Path]:
@@ -26,20 +32,22 @@ def generated(sizes: list[int]) -> Iterator[Path]:
             yield Path(file.name)
 
 
-def time_dumps(dumps: Iterable[Path]) -> None:
+def time_dumps(dumps: Iterable[Path], variants: list[str]) -> None:
     """Print the CPU time of the question alone, as a worker that holds the snapshot would spend it."""
     kernels.warm()
-    print("| nodes | CPU seconds | removed | most that the bound allows |\n| ---: | ---: | ---: | ---: |")
+    print("| nodes | request | CPU seconds | removed | added | remain | bound |\n| ---: | --- |" + " ---: |" * 5)
     for dump in dumps:
         with dump.open("rb") as file, rare_collections():
             snapshot = Snapshot.read(ManifestStream(stream_file(file, dump.name)))
-            prepared = prepare({"kind": "consolidate"}, snapshot)
-            prepared.question.context.load()
-            started = time.process_time()
-            plan = prepared.answer()["consolidate"]
-            seconds, size = time.process_time() - started, len(snapshot.nodes)
-        most = size - plan["lowerBound"]["total"]
-        print(f"| {size:,} | {seconds:.1f} | {len(plan['remove'])} | {most} |", flush=True)
+            for name in variants:
+                prepared = prepare({"kind": "consolidate", **_VARIANTS[name]}, snapshot)
+                prepared.question.context.load()
+                started = time.process_time()
+                plan = prepared.answer()["consolidate"]
+                seconds, size = time.process_time() - started, len(snapshot.nodes)
+                removed, added, bound = len(plan["remove"]), sum(plan["add"].values()), plan["lowerBound"]["total"]
+                counts = f"{removed} | {added} | {size - removed + added} | {bound}"
+                print(f"| {size:,} | {name} | {seconds:.1f} | {counts} |", flush=True)
 
 
 def compare_with_exhaustive_search(clusters: int, most_nodes: int) -> None:
@@ -67,10 +75,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.consolidation", description=__doc__)
     parser.add_argument("--nodes", type=int, nargs="*", default=[100, 1000], help="the sizes of the dumps")
     parser.add_argument("--dump", type=Path, nargs="+", help="files to load, in place of generated ones")
+    parser.add_argument("--requests", nargs="+", choices=_VARIANTS, default=["plain"], help="what to ask of each dump")
     parser.add_argument("--clusters", type=int, default=150, help="how many small clusters")
     parser.add_argument("--most-nodes", type=int, default=5, help="the most that a small cluster has")
     options = parser.parse_args()
-    time_dumps(options.dump or generated(options.nodes))
+    time_dumps(options.dump or generated(options.nodes), options.requests)
     compare_with_exhaustive_search(options.clusters, options.most_nodes)
 
 

@@ -75,6 +75,11 @@ class Loss:
         """Return the pod that needs a node in place of a `homeless` one."""
         return self.plane.pods_of(pod.workload).get(pod.name) or devices.without_allocations(pod)
 
+    def preemptor_of(self, pod: Pod) -> Pod | None:
+        """Return the pod that took the room of one of the `victims`, and None for any other."""
+        preemptions = reversed(self.plane.history.preemptions) if pod in self.victims else ()
+        return next((each.by for each in preemptions if each.victim is pod), None)
+
     def waiting_for_removal(self) -> list[Pod]:
         """Return the homeless pods that only wait because the lost Nodes still count for topology spread."""
         if self.fits or not self.plane.cluster.present[list(self.nodes)].any():

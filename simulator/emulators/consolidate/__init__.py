@@ -9,10 +9,12 @@ from collections import Counter
 from collections.abc import Iterator
 from functools import cache
 
+from msgspec.structs import replace
+
 from scheduling import kernels
 from scheduling.cluster import Cluster
 from scheduling.notices import Notice
-from scheduling.text import listed
+from scheduling.text import counted, listed
 from simulator.control_plane import Progress
 from simulator.control_plane.may_lose import MayLose
 from simulator.devices import usage_of
@@ -26,9 +28,12 @@ from simulator.emulators.consolidate.relaxation import Relaxation
 from simulator.emulators.consolidate.search import Search
 from simulator.emulators.consolidate.wording import Wording, headline
 from simulator.instance_types.prices import total_of, type_label
+from simulator.kinds import traits_of
 from simulator.schema.questions import ConsolidateRequest, ConsolidateSection, KeptNode, PlanTotals, RemovedNode
 from simulator.schema.report import Cost, Trials, Utilization
+from simulator.schema.request import WhatIfRequest
 from simulator.simulation.cautions import has_no_controller, warn_of_other_templates
+from simulator.simulation.change import deploy
 from simulator.simulation.conditions import check_conditions
 from simulator.simulation.context import SimulationContext
 from simulator.simulation.displaced import displaced_workloads, stuck_pods
@@ -65,8 +70,8 @@ class Consolidate(Question[ConsolidateRequest]):
         context, choices, request = self.context, self.choices, self.context.request
         evaluator = Evaluator(context, choices, self._may_lose, seeds, progress)
         plane = evaluator.now.plane
-        finder = Obstacles(plane, evaluator.budgets, evaluator.may_lose_now)
-        obstacles = {node: finder.of(node) for node in map(plane.cluster.nodes.position.__getitem__, choices.asked)}
+        finder = self._obstacles_today(evaluator, seeds[0]) if request.what_if else evaluator.obstacles
+        obstacles = {plane.cluster.nodes.position[name]: finder.of(name) for name in choices.asked}
         free = [node for node, own in obstacles.items() if not own]
         kernels.expect(sum(len(plane.cluster.pods_on[node]) for node in free), len(plane.cluster.nodes))
         orders = NodeOrders(plane, free)
@@ -101,6 +106,12 @@ class Consolidate(Question[ConsolidateRequest]):
         if progress:
             progress(1000, 1000)
         return result
+
+    def _obstacles_today(self, evaluator: Evaluator, seed: int) -> Obstacles:
+        """Return the obstacles without `whatIf`. It only asks for room: the pods that get evicted are today's."""
+        request = replace(self.context.request, snapshot=[], node_groups=[], what_if=WhatIfRequest())
+        today = SimulationContext(request, self.context.given_snapshot)
+        return Obstacles(deploy(today.apps, today.settled(seed, evaluator.tick)), evaluator.may_lose_now)
 
     def _relaxation(self, evaluator: Evaluator, free: list[int], seeds: range) -> Relaxation:
         """Return the relaxation of the cluster with a sample of each group in each of its zones."""
@@ -184,8 +195,17 @@ def _cautions(best: Evaluation) -> Iterator[Notice]:
             column.codes[after.present].tolist()
         )
 
+    if best.plan.remove and (waiting := sorted(stuck_pods(best.start.plane, best.start.workloads))):
+        yield Notice(
+            "snapshot", f"The plan keeps no room for {counted(len(waiting), 'pending pod')}: {listed(waiting)}."
+        )
+    for name in dict.fromkeys(filter(None, best.removal.homes.values())):
+        if (node := after.nodes[after.nodes.position[name]]).is_virtual:
+            yield Notice(node.ref, "Pods move to this virtual node. The saving leaves out what they cost there.")
     for pod in best.removal.evicted:
         spec = pod.template.spec
+        if traits_of(pod.workload.kind).runs_to_completion:
+            yield Notice(pod.workload, "An evicted pod loses its work, and by default counts against backoffLimit.")
         if has_no_controller(pod):
             yield Notice(pod.ref, "It has no controller, so nothing re-creates it. It is placed as if someone did.")
         if spec.node_volumes:

@@ -11,10 +11,9 @@ from simulator.control_plane import ControlPlane, Progress
 from simulator.control_plane.may_lose import MayLose
 from simulator.control_plane.node_loss import Loss, failure_domains, lose, outage_assumptions
 from simulator.control_plane.safe_loss import SafeLosses
-from simulator.emulators.consolidate.obstacles import EXPENDABLE_BELOW
+from simulator.emulators.consolidate.obstacles import EXPENDABLE_BELOW, Obstacles
 from simulator.emulators.consolidate.plans import Choices, Counts, Plan
 from simulator.schema.questions import ConsolidateRequest
-from simulator.simulation.budgets import Budgets
 from simulator.simulation.cautions import has_no_controller
 from simulator.simulation.change import deploy
 from simulator.simulation.context import SimulationContext
@@ -38,7 +37,7 @@ class Evaluation:
     unplaced: list[Pod]
     """The pods that the removal, or else the `outage`, leaves without a node."""
     blocked: dict[int, str] = field(default_factory=dict)
-    """By node, a budget that blocks once pods that are not replaced have been evicted."""
+    """By the node to blame, a clause about an obstacle that only shows as the pods move."""
     overused: dict[str, float] = field(default_factory=dict)
     """By resource, the requests beyond `maxUtilization`."""
     outage: Loss | None = None
@@ -87,9 +86,9 @@ class Evaluator:
         self.work = self.expected_work = 0
         """In pods scheduled. It is not timed, so that a request always gives the same report."""
         self.now = self.start(choices.least, seeds[0])
-        self.budgets = Budgets(self.now.plane.server, {workload.ref for workload in self.now.workloads})
         self.may_lose_now = None if context.request.survive else may_lose
         """With `survive`, `mayLose` is about the outages, and the removal itself may lose nothing."""
+        self.obstacles = Obstacles(self.now, self.may_lose_now)
         self.headroom = Headroom(self.now.plane, context.request.max_utilization)
         self.order: dict[int, int] = {}
         """By node, its turn to be drained."""
@@ -134,16 +133,31 @@ class Evaluator:
         unplaced = loss.homeless + [pod for pod in spare if not (self.may_lose_now and self.may_lose_now.names(pod))]
         evaluation = Evaluation(plan, start, loss, unplaced)
         if not unplaced:
-            replaced = {pod for pod, node in loss.homes.items() if node and not has_no_controller(pod)}
-            blocks = self.budgets.blocking(loss.evicted, replaced) if len(replaced) < len(loss.evicted) else []
-            if lasting := next((block.budget for block in blocks if block.lasting), None):
-                gone = (plane.cluster.nodes.position[pod.node] for pod in loss.evicted if pod not in replaced)
-                evaluation.blocked = dict.fromkeys(gone, self.budgets.refs[lasting].key)
+            blocked = (*self._used_up_budgets(loss), *self._protected_victims(loss))
+            evaluation.blocked = {plane.cluster.nodes.position[pod.node]: clause for pod, clause in blocked}
             for name, use in self.headroom.usage(loss.plane.cluster).items():
                 share = Fraction(repr(self._context.request.max_utilization[name]))
                 if (excess := sum(use.requested) - share * sum(use.allocatable)) > 0:
                     evaluation.overused[name] = float(excess)
         return evaluation
+
+    def _used_up_budgets(self, loss: Loss) -> Iterator[tuple[Pod, str]]:
+        """Yield the evicted pods that are not replaced, where their budget would then let no other go."""
+        budgets = self.obstacles.budgets
+        replaced = {pod for pod, node in loss.homes.items() if node and not has_no_controller(pod)}
+        gone = [pod for pod in loss.evicted if pod not in replaced]
+        for block in budgets.blocking(loss.evicted, replaced) if gone else ():
+            clause = f"the disruption budget {budgets.refs[block.budget].key} would block for good"
+            yield from ((pod, clause) for pod in gone if block.lasting and block.budget in budgets.asked_about(pod))
+
+    def _protected_victims(self, loss: Loss) -> Iterator[tuple[Pod, str]]:
+        """Yield the evicted pods that preempt, on a node that stays, a pod which must not be disturbed."""
+        nodes = loss.plane.cluster.nodes
+        for victim in loss.victims:
+            if why := self.obstacles.against_preempting(victim, nodes[nodes.position[victim.node]]):
+                by = loss.preemptor_of(victim) or victim
+                blamed = next((pod for pod in loss.evicted if pod.key == by.key), victim)
+                yield blamed, f"{by.key} would preempt {victim.key}. {why.removesuffix('.')}"
 
     def _try_outages(self, evaluation: Evaluation) -> None:
         plane, survive = evaluation.removal.plane, self._context.request.survive

@@ -40,6 +40,8 @@ class Needs:
     def __init__(self, plane: ControlPlane, own_nodes: int, assumed: Assumptions) -> None:
         self._plane, self.own_nodes = plane, own_nodes
         cluster, may_lose = plane.cluster, assumed.may_lose
+        # With other nodes added, the volumes that this run bound could be in other zones.
+        self._storage = (plane.snapshot.state.cluster if assumed.adds_nodes else cluster).objects
         movable = leaving(plane, cluster.node_positions(), "remove")
         successors = _successors(plane, movable)
         waiting = [attempt.pod for attempt in plane.waiting()]
@@ -105,14 +107,17 @@ class Needs:
         class_of = []
         for index, (pod, made) in enumerate(needed.items()):
             own = pod.name if made.template.spec.volumes else ""
-            key = pod.template, made.template, tuple(made.annotations.items()), made.only_node, own, pod in unsettled
+            is_queued = bool(self._plane.kueue and self._plane.kueue.roster.member(pod))
+            traits = tuple(made.annotations.items()), made.only_node, own, pod in unsettled, is_queued
+            key = pod.template, made.template, traits
             if key not in known:
                 size = self._measure.size(made)
                 if made.template is not pod.template:  # It may stay as it is.
                     old = self._measure.size(devices.without_allocations(pod))
                     size = {limit: min(amount, old[limit]) for limit, amount in size.items() if limit in old}
                 shared = {limit: amount for limit, amount in size.items() if not limit.is_exclusive}
-                mask = self._allowed(made)
+                # Kueue chooses again the selector and tolerations that it gave a pod.
+                mask = self._reached(made) if is_queued else self._reached(made) & self._allowed(made)
                 packed = np.packbits(mask).tobytes()
                 self.wide_masks.setdefault(packed, mask)
                 number = classes.setdefault((packed, *shared.items()), len(classes))
@@ -130,9 +135,8 @@ class Needs:
         """By class and limit."""
 
     def _allowed(self, pod: Pod) -> Mask:
-        """Return the nodes that the pod's selector, tolerations and volumes allow."""
-        cluster, spec = self._plane.cluster, pod.template.spec
-        nodes, filters = cluster.nodes, {own.name for own in self._plane.settings.profiles.of(pod).at["filter"]}
+        """Return the nodes that the pod's selector and tolerations allow."""
+        nodes, spec, filters = self._plane.cluster.nodes, pod.template.spec, self._filters(pod)
         if spec.node_name:
             return nodes.named([spec.node_name])
         mask = nodes.everywhere()
@@ -142,12 +146,21 @@ class Needs:
             mask &= ~nodes.barred_by_taints(spec.tolerations)
         if "NodeUnschedulable" in filters and not pod.template.tolerates(CORDON):
             mask &= ~self._cordoned
-        for source in (own.persistent_volume_claim for own in spec.volumes) if "VolumeBinding" in filters else ():
-            claim = source and cluster.objects.get(PersistentVolumeClaim, source.claim_name, pod.namespace)
-            volume = cluster.objects.get(PersistentVolume, claim.spec.volume_name) if claim else None
-            if volume and volume.spec.node_affinity.required:
+        return mask
+
+    def _reached(self, pod: Pod) -> Mask:
+        """Return the nodes that reach the pod's persistent volumes."""
+        nodes = self._plane.cluster.nodes
+        mask = nodes.everywhere()
+        for source in (own.persistent_volume_claim for own in pod.template.spec.volumes):
+            claim = source and self._storage.get(PersistentVolumeClaim, source.claim_name, pod.namespace)
+            volume = self._storage.get(PersistentVolume, claim.spec.volume_name) if claim else None
+            if volume and volume.spec.node_affinity.required and "VolumeBinding" in self._filters(pod):
                 mask &= reach(volume, nodes)
         return mask
+
+    def _filters(self, pod: Pod) -> set[str]:
+        return {plugin.name for plugin in self._plane.settings.profiles.of(pod).at["filter"]}
 
     def _immovable(self) -> list[int]:
         few = [number for number, mask in enumerate(self.masks) if np.count_nonzero(mask) <= 1]

@@ -4,18 +4,19 @@ import re
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from functools import cached_property
+from itertools import chain
 
 from scheduling.objects.node import Node
 from scheduling.objects.pod import Pod
 from scheduling.text import listed
 from simulator import devices
 from simulator.admission.eviction_keys import DO_NOT_DISRUPT, SAFE_TO_EVICT, SAFE_VOLUMES, SCALE_DOWN_DISABLED
-from simulator.control_plane import ControlPlane
 from simulator.control_plane.may_lose import MayLose
 from simulator.control_plane.node_loss import leaving
 from simulator.kinds.node_pools import NodePool
 from simulator.simulation.budgets import Budgets
 from simulator.simulation.cautions import has_no_controller
+from simulator.simulation.result import Result
 
 EXPENDABLE_BELOW = -10
 """The Cluster Autoscaler keeps no node for a pod of a lower priority."""
@@ -29,27 +30,36 @@ _DURATION_PART = r"(\d+(?:\.\d*)?|\.\d+)(ns|us|µs|ms|s|m|h)"
 class Obstacles:
     """A finder of the reasons why nodes must not be removed."""
 
-    def __init__(self, plane: ControlPlane, budgets: Budgets, may_lose: MayLose | None) -> None:
-        self._plane, self._budgets, self._may_lose = plane, budgets, may_lose
+    def __init__(self, applied: Result, may_lose: MayLose | None) -> None:
+        """`applied` is the cluster with the apps."""
+        self._plane, self._may_lose = applied.plane, may_lose
+        self.budgets = Budgets(applied.plane.server, {workload.ref for workload in applied.workloads})
 
-    def of(self, position: int) -> list[str]:
+    def of(self, name: str) -> list[str]:
         """Return a sentence for each thing that keeps the node."""
         cluster = self._plane.cluster
-        if reasons := [*_of_node(cluster.nodes[position])]:
+        node = cluster.nodes[position := cluster.nodes.position[name]]
+        if reasons := [*_of_node(node)]:
             return reasons
         for pod in cluster.pods_on[position]:  # Karpenter heeds the annotation on a DaemonSet's pods too.
-            if DO_NOT_DISRUPT in pod.annotations and not pod.terminating:
-                reasons += self._protection(pod)
+            reasons += self._protection(pod)
         evicted = [pod for pod in leaving(self._plane, [position], "remove") if not pod.terminating]
         for pod in evicted:
-            if pod.template.priority >= EXPENDABLE_BELOW:
-                reasons += self._of_pod(pod, position)
-        reasons += self._of_pool(cluster.nodes[position], "Underutilized" if evicted else "Empty")
-        for block in self._budgets.blocking(evicted, {pod for pod in evicted if not has_no_controller(pod)}):
+            reasons += self._of_pod(pod, node)
+        reasons += self._of_pool(node, "Underutilized" if evicted else "Empty")
+        blocks = self._blocks(evicted)
+        return reasons + [f"The disruption budget {budget} blocks its drain. {why}" for budget, why in blocks]
+
+    def against_preempting(self, pod: Pod, node: Node) -> str | None:
+        """Return why a pod must not be preempted. The scheduler would not ask, so a plan has to."""
+        blocks = (f"The disruption budget {budget} would refuse its eviction." for budget, _ in self._blocks([pod]))
+        return next(chain(self._protection(pod), self._of_pod(pod, node), blocks), None)
+
+    def _blocks(self, evicted: list[Pod]) -> Iterator[tuple[str, str]]:
+        """Yield each budget that would refuse these evictions for good, and why."""
+        for block in self.budgets.blocking(evicted, {pod for pod in evicted if not has_no_controller(pod)}):
             if block.lasting:
-                budget = self._budgets.refs[block.budget].key
-                reasons.append(f"The disruption budget {budget} blocks its drain. {block.message}")
-        return reasons
+                yield self.budgets.refs[block.budget].key, block.message
 
     def _of_pool(self, node: Node, reason: str) -> Iterator[str]:
         pool = self._plane.cluster.objects.get(NodePool, node.labels.get(_NODE_POOL, ""))
@@ -65,8 +75,10 @@ class Obstacles:
         elif disruption.forbids(reason):
             yield f"A budget of its NodePool {pool.name} never allows a node to go for the reason {reason}."
 
-    def _of_pod(self, pod: Pod, position: int) -> Iterator[str]:
-        cluster, spec, may_lose = self._plane.cluster, pod.template.spec, self._may_lose
+    def _of_pod(self, pod: Pod, node: Node) -> Iterator[str]:
+        if pod.template.priority < EXPENDABLE_BELOW:
+            return
+        spec, may_lose = pod.template.spec, self._may_lose
         safe_to_evict = pod.annotations.get(SAFE_TO_EVICT)
         if safe_to_evict == "false":
             yield f"{pod.key} has the annotation {SAFE_TO_EVICT}=false."
@@ -77,7 +89,7 @@ class Obstacles:
         # Scheduling tells about persistent volumes, since a node that is added may reach one too.
         if (tied := devices.local_data(pod)) and not (may_lose and may_lose.might_cover(pod)):
             yield f"{pod.key} has data that cannot leave the node: {listed(tied)}."
-        if safe_to_evict != "true" and _NODE_POOL not in cluster.nodes[position].labels:
+        if safe_to_evict != "true" and _NODE_POOL not in node.labels:
             harmless = {*spec.memory_volumes, *pod.annotations.get(SAFE_VOLUMES, "").split(",")}
             if on_disk := [name for name in spec.node_volumes if name not in harmless]:
                 yield (
@@ -86,7 +98,8 @@ class Obstacles:
                 )
 
     def _protection(self, pod: Pod) -> Iterator[str]:
-        value = pod.annotations[DO_NOT_DISRUPT]
+        if pod.terminating or not (value := pod.annotations.get(DO_NOT_DISRUPT)):
+            return
         if value == "true":
             yield f"{pod.key} has the annotation {DO_NOT_DISRUPT}=true."
         elif len(value) < 64 and re.fullmatch(f"(?:{_DURATION_PART})+", value):

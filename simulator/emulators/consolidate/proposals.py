@@ -18,8 +18,8 @@ _ROWS_A_ROUND = 6
 _MOST_WHOLE_GROUPS = 12
 _SHORTLIST = 5
 _SINGLES_TO_PRICE = 5
-_RELUCTANCE = 1.0001
-"""A new node seems a little dearer than it is, so that none replaces another for nothing."""
+_RELUCTANCE = 0.001
+"""A new node seems dearer by this share of the lowest price, so that none is added for nothing, even if it is free."""
 _LOOSE = 0.5
 """Where a plan leaves this share of the room free, a lack of room is not why it failed."""
 
@@ -139,7 +139,7 @@ class Proposals:
 
     def next(self) -> Plan | None:
         relaxation, prices = self._relaxation, self._prices.copy()
-        prices[relaxation.needs.own_nodes :] *= _RELUCTANCE
+        prices[relaxation.needs.own_nodes :] += _RELUCTANCE * (prices[prices > 0].min() if prices.any() else 1)
         nodes = self._solver.solve(prices, self._needed, self.most, self._kept, in_turn=True)[1]
         if nodes is None:
             return None

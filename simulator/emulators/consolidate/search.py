@@ -40,6 +40,8 @@ class Search:
         self._is_small = pods * len(evaluator.order) <= _LEAST_WORK
         """Whether every node can be tried by a plan of its own."""
         self._failed: dict[Plan, str] = {}
+        self._failed_in_a_row: dict[Plan, str] = {}
+        """The same for the plans that failed as one more node left the best plan's cluster."""
         self.reasons: dict[int, str] = {}
         before = evaluator.work
         self.best = evaluator.evaluate(choices.unchanged)
@@ -49,11 +51,13 @@ class Search:
 
     def run(self, lowest: float) -> None:
         """`lowest` is a cost that no plan can beat."""
+        started = self._evaluator.work
         for most in self._limits_on_groups():
             if self._to_beat <= lowest:
                 break
             self._follow_proposals(most)
-        self._limit = self._evaluator.work + self._allowance
+        # The proposals draw on the allowance too, but leave half of it.
+        self._limit = max(started + self._allowance, self._evaluator.work + self._allowance // 2)
         while self._add_fewer() or self._remove_more():
             pass
         if self._to_beat > lowest and self._is_small:
@@ -117,14 +121,13 @@ class Search:
         before = self.best
         nodes = [node for node in self._evaluator.order if node not in before.plan.remove]
         nodes.sort(key=lambda node: -self._tariff.of_nodes[node])
-        if not before.holds and not self._is_small:
-            self.reasons = dict.fromkeys(nodes, self._wording.of_today(before))
-            return False
-        if not self._is_small:
+        if before.holds and not self._is_small:
             return self._remove_in_a_row(nodes)
-        for node in nodes:
+        for node in nodes if self._is_small else ():
             if not self._try(plan := self.best.plan.without(node)):
                 self.reasons[node] = self._failed[plan]
+        if not self.best.holds:
+            self.reasons = dict.fromkeys(nodes, self._wording.of_today(before))
         return self.best is not before
 
     def _remove_in_a_row(self, nodes: list[int]) -> bool:
@@ -137,12 +140,13 @@ class Search:
         nearest = next(((name, reason) for name, reason in tried if reason), None)
         for node in nodes:
             left = surplus - self._relaxation.matrix[:, node]
-            reason = self._failed.get(state.plan.without(node)) or self._wording.of_shortage(node, left)
+            plan = state.plan.without(node)
+            reason = self._failed.get(plan) or self._failed_in_a_row.get(plan) or self._wording.of_shortage(node, left)
             reason = reason or self._wording.of_fragments(*places.lacking(node))
             if not reason and not self._has_time:
                 reason = not_tried(nearest)
             elif not reason and not (after := self._evaluator.one_more(state, node)).holds:
-                reason = self._wording.of_failure(after)
+                reason = self._failed_in_a_row[plan] = self._wording.of_failure(after)
             if reason:
                 self.reasons[node] = reason
             else:

@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from scheduling.arrays import Floats
+from scheduling.arrays import Floats, Mask
+from scheduling.cluster import Cluster
 from scheduling.objects.pod import Pod, PodTemplate
 from scheduling.text import counted, listed, money, rounded_amount
 from simulator.emulators.consolidate.evaluate import Evaluation
@@ -32,18 +33,21 @@ class Wording:
     def trouble(self, failed: Evaluation) -> str:
         """Return the clause that says why a plan does not hold."""
         if failed.blocked:
-            return f"the disruption budget {next(iter(failed.blocked.values()))} would block for good"
+            return next(iter(failed.blocked.values()))
         if failed.overused:
             return f"requests would be over {self._limits(*failed.overused)}"
         loss = failed.outage or failed.removal
+        cluster = loss.plane.cluster
+        if cluster.node_count == (len(loss.nodes) if failed.outage else 0):
+            return f"losing {failed.lost_domain} would leave no node" if failed.outage else "no node would be left"
         failures = loss.failures()
         pod = next((pod for pod in failed.unplaced if pod.key not in loss.uncreated), failed.unplaced[0])
         causes = failures[pod.key].causes if pod.key in failures else ()
         telling = [cause for cause in causes if not cause.goes_without_saying] or causes
         why = listed(dict.fromkeys(cause.brief for cause in telling[:3]))
-        cluster = loss.plane.cluster
-        if claims := [*claims_left_behind(pod, cluster, cluster.present)]:
-            why = f"has the local volume {listed(claims)}, which no other node can reach"
+        if by := loss.preemptor_of(pod):
+            why = f"is preempted by {by.key}"
+        why = _left_behind(pod, cluster, cluster.present) or why
         who = pod.key if len(failed.unplaced) == 1 else f"{pod.key} and {len(failed.unplaced) - 1:,} more"
         outcome = f"losing {failed.lost_domain} would leave {who} with" if failed.outage else f"{who} would have"
         subject = "it" if len(failed.unplaced) == 1 else "the first"
@@ -87,13 +91,18 @@ class Wording:
 
     def _of_immovable(self, pod: Pod, node: int) -> str:
         cluster = self._relaxation.needs.cluster
-        if claims := [*claims_left_behind(pod, cluster, np.arange(len(cluster.nodes)) != node)]:
-            return f"{pod.key} has the local volume {listed(claims)}, which no other node can reach."
+        if why := _left_behind(pod, cluster, np.arange(len(cluster.nodes)) != node):
+            return f"{pod.key} {why}."
         return f"No other node both suits {pod.key} and has room for it."
 
     def _limits(self, *resources: str) -> str:
         shares = self._request.max_utilization
         return f"the maxUtilization of {listed(f'{100 * shares[name]:g}% for {name}' for name in resources)}"
+
+
+def _left_behind(pod: Pod, cluster: Cluster, remaining: Mask) -> str | None:
+    claims = [*claims_left_behind(pod, cluster, remaining)]
+    return f"has the local or zonal volume {listed(claims)}, which no other node can reach" if claims else None
 
 
 def not_tried(nearest: tuple[str, str] | None) -> str:

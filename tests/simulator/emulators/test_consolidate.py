@@ -3,7 +3,21 @@ import pytest
 from simulator.emulators import simulate
 from simulator.scrubbing import scrub
 from tests import consolidation_cases as cases
-from tests.builders import HOST, ZONE, ask, daemon_set, deployment, manifest, node, pod, running, warned
+from tests import kueue_builders as kueue
+from tests.builders import (
+    HOST,
+    ZONE,
+    ask,
+    daemon_set,
+    deployment,
+    manifest,
+    node,
+    pod,
+    running,
+    stateful_set,
+    warned,
+    workload,
+)
 
 TYPE = "node.kubernetes.io/instance-type"
 SAFE = "cluster-autoscaler.kubernetes.io/safe-to-evict"
@@ -96,7 +110,7 @@ def test_without_a_price_for_every_node_they_are_counted():
         ({}, web(volumes=[{"name": "shm", "emptyDir": {"medium": "Memory"}}]), None),
         ({}, web(volumes=SCRATCH, annotations={f"{SAFE}-local-volumes": "a,tmp"}), None),
         (IN_A_POOL, web(volumes=SCRATCH), None),
-        ({}, on_a_local_volume(), "the local volume data"),
+        ({}, on_a_local_volume(), "volume data"),
         ({}, [*web(), budget(maxUnavailable=0)], "budget default/web"),
         ({}, [*web(), budget(maxUnavailable=1)], None),
         ({}, web(nodeSelector={HOST: "n1"}), f"{HOST}=n1"),
@@ -121,6 +135,80 @@ def test_what_keeps_a_node(own, objects, reason):
     assert [reason in kept["message"] for kept in found["kept"]] == ([True] if reason else [])
     assert found["lowerBound"]["total"] == (2 if reason else 1)
     assert plan([*map(scrub, snapshot)], nodes=["n1"]) == found
+
+
+@pytest.mark.parametrize(
+    ("objects", "reason"),
+    [
+        (running(deployment("web", 1, "2"), "n2"), None),
+        (running(deployment("web", 1, "2", annotations={KEEP: "true"}), "n2"), KEEP),
+        (running(deployment("web", 1, "2", annotations={SAFE: "false"}), "n2"), SAFE),
+        (running(deployment("web", 1, "2", volumes=SCRATCH), "n2"), "local storage"),
+        ([*running(deployment("web", 1, "2"), "n2"), budget(maxUnavailable=0)], "budget default/web"),
+        ([pod("bare", "2", on="n2")], "is preempted by"),
+    ],
+)
+def test_a_pod_that_moves_preempts_none_that_is_protected(objects, reason):
+    urgent = running(deployment("urgent", 1, "3", priority=10), "n1")
+    found = plan([node("n1"), node("n2"), node("n3", 2), *urgent, *objects], nodes=["n1"])
+    assert found["remove"] == ([] if reason else ["n1"])
+    assert all(reason in kept["message"] and "urgent-old-0" in kept["message"] for kept in found["kept"])
+
+
+def test_under_what_if_the_obstacles_are_those_of_today():
+    nodes = [node(f"n{index}") for index in range(4)]
+    found = plan([*nodes, *web(volumes=SCRATCH)], whatIf={"growth": 4})
+    assert [kept["node"] for kept in found["kept"]] == ["n1"]
+    [kept] = plan([*nodes, *web(), budget(minAvailable=1)], whatIf={"growth": 4})["kept"]
+    assert (kept["node"], "budget default/web" in kept["message"]) == ("n1", True)
+
+
+def test_a_job_of_kueue_may_move_to_another_rack():
+    job = kueue.job("a", 4, topology=("required", kueue.RACK))
+    found = plan([*kueue.racks(xa1=2, xa2=2, xb1=4), *kueue.queue(99), job])
+    assert (sorted(found["remove"]), found["lowerBound"]["total"]) == (["xa1", "xa2"], 1)
+
+
+def test_a_volume_that_is_yet_to_be_made_does_not_raise_the_bound():
+    storage = manifest("StorageClass", "ebs", provisioner="ebs.csi.aws.com", volumeBindingMode="WaitForFirstConsumer")
+    spec = {"storageClassName": "ebs", "accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
+    database = stateful_set("db", 1, "3", spec={"volumeClaimTemplates": [{"metadata": {"name": "d"}, "spec": spec}]})
+    groups = [
+        {"name": name, "resources": {"cpu": cpu, "memory": "64Gi"}, "zones": [zone], "price": price}
+        for name, cpu, zone, price in (("dear", "64", "b", 2), ("cheap", "8", "c", 0.5))
+    ]
+    snapshot = [node(zone="a", labels={TYPE: "old"}), storage]
+    found = consolidate(snapshot, [database], prices={"old": 1}, nodeGroups=groups)["consolidate"]
+    assert (found["add"], found["costAfter"], found["lowerBound"]["cost"]) == ({"cheap": 1}, 0.5, 0.5)
+
+
+def test_no_more_free_nodes_are_added_than_it_takes():
+    found = plan(one_pod_each(3), prices={"old": 1}, nodeGroups=[{"name": "free", "like": "n0", "price": 0}])
+    assert (len(found["remove"]), found["add"]) == (3, {"free": 1})
+
+
+@pytest.mark.parametrize(
+    ("fields", "reason"),
+    [
+        ({}, "Without it, no node would be left."),
+        ({"survive": "zone"}, "Even with every node, losing a would leave no node."),
+    ],
+)
+def test_the_last_node_or_zone(fields, reason):
+    found = plan([node("n1", zone="a"), node("n2", zone="a"), *web()], **fields)
+    assert {kept["message"] for kept in found["kept"]} == {reason}
+
+
+@pytest.mark.parametrize(
+    ("objects", "words"),
+    [
+        ([node("n2"), pod("huge", "99")], "no room for 1 pending pod: default/huge"),
+        ([node("n2", labels={"type": "virtual-kubelet"}), *web()], "virtual node"),
+        ([node("n2"), *running(workload("Job", "batch", restartPolicy="Never"), "n1")], "backoffLimit"),
+    ],
+)
+def test_what_to_know_before_carrying_it_out(objects, words):
+    assert warned(consolidate([node("n1"), *objects], nodes=["n1"]), words)
 
 
 def test_may_lose_lets_a_node_go_but_with_survive_is_only_about_failures():
