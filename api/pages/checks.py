@@ -38,8 +38,9 @@ def checks(request: HttpRequest) -> HttpResponse:
 
 
 def check(request: HttpRequest, name: str) -> HttpResponse:
-    found = get_check(name)
-    data, runs = CheckSerializer(found, context={"request": request}).data, list(runs_of(found))
+    runs = list(runs_of(get_check(name)))
+    # Read again, since the verdict of a run that has just ended would be missing, and the page would not reload.
+    data = CheckSerializer(get_check(name), context={"request": request}).data
     run_before = dict(pairwise(run for run in runs if run.answered))
     context: Json = {
         "check": data,

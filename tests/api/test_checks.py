@@ -37,6 +37,13 @@ def saved(api):
     return check(api)
 
 
+def test_a_run_that_ends_while_the_page_is_built_is_not_shown_without_its_verdict(api, monkeypatch):
+    resize(api, 2)
+    api.put("checks/shop/", QUESTION)
+    monkeypatch.setattr("api.pages.checks.runs_of", lambda check: (work(), check_runs.runs_of(check))[1])
+    assert 'aria-label="Verdict"' in api.get("checks/shop/", **HTML).text
+
+
 def test_a_check_follows_its_cluster(api, saved):
     assert (saved["verdict"], saved["job"]["labels"], saved["job"]["check"]) == ("yes", {"team": "shop"}, "shop")
     assert metric(api) == 'kubefit_check_fits{check="shop",cluster="prod"} 1.0'
