@@ -36,6 +36,11 @@ class Failure:
     def before_filters(cls, message: str, cause: Cause) -> "Failure":
         return cls(message, (cause,), nodes_could_help=False)
 
+    @property
+    def telling_causes(self) -> list[Cause]:
+        """Return the causes without those that go without saying, unless there are no others."""
+        return [cause for cause in self.causes if not cause.goes_without_saying] or list(self.causes)
+
 
 @dataclass(frozen=True)
 class Explanation:

@@ -47,8 +47,7 @@ def pod_count(workloads: Sequence[WorkloadResult]) -> str:
 
 
 def trouble(workload: WorkloadResult) -> str:
-    causes = workload.failure.causes if workload.failure else ()
-    telling = [cause for cause in causes if not cause.goes_without_saying] or causes
+    telling = workload.failure.telling_causes if workload.failure else []
     briefs = [cause.brief for cause in telling[:_MOST_CAUSES]]
     why = listed(dict.fromkeys(briefs)) or "does not fit"
     return (

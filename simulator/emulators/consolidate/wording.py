@@ -7,6 +7,7 @@ import numpy as np
 from scheduling.arrays import Floats, Mask
 from scheduling.cluster import Cluster
 from scheduling.objects.pod import Pod, PodTemplate
+from scheduling.objects.pod_sets import as_reported
 from scheduling.text import counted, listed, money, rounded_amount
 from simulator.emulators.consolidate.evaluate import Evaluation
 from simulator.emulators.consolidate.relaxation import Relaxation
@@ -42,8 +43,7 @@ class Wording:
             return f"losing {failed.lost_domain} would leave no node" if failed.outage else "no node would be left"
         failures = loss.failures()
         pod = next((pod for pod in failed.unplaced if pod.key not in loss.uncreated), failed.unplaced[0])
-        causes = failures[pod.key].causes if pod.key in failures else ()
-        telling = [cause for cause in causes if not cause.goes_without_saying] or causes
+        telling = failures[pod.key].telling_causes if pod.key in failures else []
         why = listed(dict.fromkeys(cause.brief for cause in telling[:3]))
         if by := loss.preemptor_of(pod):
             why = f"is preempted by {by.key}"
@@ -51,7 +51,11 @@ class Wording:
         who = pod.key if len(failed.unplaced) == 1 else f"{pod.key} and {len(failed.unplaced) - 1:,} more"
         outcome = f"losing {failed.lost_domain} would leave {who} with" if failed.outage else f"{who} would have"
         subject = "it" if len(failed.unplaced) == 1 else "the first"
-        return f"{outcome} no node: {subject} {why}" if why else f"{outcome} no node"
+        clause = f"{outcome} no node: {subject} {why}" if why else f"{outcome} no node"
+        # The report lists only what the chosen plan leaves unmodelled, and this one is dropped.
+        subjects = (pod.ref, pod.workload, as_reported(pod.workload))
+        doubt = next((notice.message for notice in loss.plane.history.unmodelled if notice.about in subjects), None)
+        return f"{clause}. That is not certain. {doubt.removesuffix('.')}" if doubt else clause
 
     def of_shortage(self, node: int, surplus: Floats) -> str | None:
         """Return why the plan that leaves this surplus cannot hold, if the relaxation shows that."""

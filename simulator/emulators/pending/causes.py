@@ -15,8 +15,7 @@ from simulator.simulation.result import Result
 
 def main_cause(failure: Failure) -> str:
     """Return in brief what stops a pod on the nodes that came nearest to taking it."""
-    telling = [cause for cause in failure.causes if not cause.goes_without_saying] or failure.causes
-    return telling[0].brief if telling else "does not fit"
+    return failure.telling_causes[0].brief if failure.causes else "does not fit"
 
 
 def by_cause(result: Result, waiting: list[Pod], helped: Collection[str]) -> list[PendingCause]:

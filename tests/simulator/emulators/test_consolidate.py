@@ -114,6 +114,7 @@ def test_without_a_price_for_every_node_they_are_counted():
         ({}, [*web(), budget(maxUnavailable=0)], "budget default/web"),
         ({}, [*web(), budget(maxUnavailable=1)], None),
         ({}, web(nodeSelector={HOST: "n1"}), f"{HOST}=n1"),
+        ({}, web(nodeSelector={HOST: "n1"}, schedulerName="own"), "not certain. Its scheduler, own, is unknown"),
         (IN_A_POOL, [node_pool(replicas=1)], "fixed number"),
         (IN_A_POOL, [node_pool(disruption={"consolidateAfter": "Never"})], "consolidateAfter: Never"),
         (IN_A_POOL, [node_pool(disruption={"consolidateAfter": "1h"})], None),
