@@ -9,6 +9,7 @@ import numpy as np
 Terms = Mapping[int, float]
 """The coefficient of each variable."""
 
+_HEURISTICS = "feasibility_jump", "rens", "rins", "root_reduced_cost"
 _MOST_BRANCHES = 1000
 _MOST_SECONDS = 30.0
 """A fallback time limit. The branch limit ends a hard case first, so that its answer is the same on any machine."""
@@ -55,12 +56,15 @@ class Program:
         scaled = {variable: coefficient / scale for variable, coefficient in terms.items() if coefficient}
         self._rows.append((least / scale, most / scale, scaled))
 
-    def minimise(self, objective: Terms) -> Solution:
+    def minimise(self, objective: Terms, *, heuristics: bool = True) -> Solution:
+        """Return the best solution. The solver's `heuristics` take time, and may find one where branching does not."""
         import highspy
 
         solver, scale = self._solver(objective), max(objective.values())
         for variable in self._whole:
             solver.changeColIntegrality(variable, highspy.HighsVarType.kInteger)
+        for name in () if heuristics else _HEURISTICS:
+            solver.setOptionValue(f"mip_heuristic_run_{name}", False)
         self._run_with_ticks(solver)
         status, info = solver.getModelStatus(), solver.getInfo()
         if status == highspy.HighsModelStatus.kInfeasible:
@@ -95,8 +99,8 @@ class Program:
 
         self._tick()
         self._relaxed = solver = self._relaxed or self._solver({})
-        for variable, value in values.items():
-            solver.changeColBounds(variable, value, value)
+        fixed = np.array(list(values.values()), dtype=np.float64)
+        solver.changeColsBounds(len(values), np.array(list(values), dtype=np.int32), fixed, fixed)
         solver.run()
         return bool(solver.getModelStatus() != highspy.HighsModelStatus.kInfeasible)
 

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Mapping, Sequence
 from decimal import Decimal
 from itertools import compress
-from operator import le
 from typing import NamedTuple
 
 Counts = tuple[int, ...]
@@ -47,6 +46,7 @@ class PlanSpace:
         self.exact_prices = [Decimal(repr(price)) for price in prices]
         self.groups = range(len(prices))
         self.choices = [group for group in self.groups if least[group] < most[group]]
+        self._required = self.used_in(least)
         self.is_catalogue = len(self.choices) > FEW_GROUPS
 
     def cost(self, counts: Sequence[int]) -> float:
@@ -60,16 +60,23 @@ class PlanSpace:
         return tuple((group, counts[group]) for group in self.used_in(counts))
 
     def counts_of(self, mix: Mix) -> Counts:
-        given = dict(mix)
-        return tuple(given.get(group, 0) for group in self.groups)
+        counts = [0] * len(self.groups)
+        for group, count in mix:
+            counts[group] = count
+        return tuple(counts)
 
     def rank(self, counts: Counts) -> tuple[float, int]:
         """Return a sort key that puts better plans first."""
         return self.cost(counts), sum(counts)
 
     def allows(self, counts: Counts) -> bool:
-        in_range = all(map(le, self.least, counts)) and all(map(le, counts, self.most))
-        return in_range and sum(counts) <= self.room and self.keeps_shared_limits(self.mix_of(counts))
+        plan = self.mix_of(counts)
+        return (
+            all(self.least[group] <= count <= self.most[group] for group, count in plan)
+            and all(counts[group] for group in self._required)
+            and sum(count for _, count in plan) <= self.room
+            and self.keeps_shared_limits(plan)
+        )
 
     def keeps_shared_limits(self, plan: Mix) -> bool:
         return all(limit.left_after(plan) >= 0 for limit in self.shared_limits)

@@ -49,6 +49,7 @@ class Bound:
             dominance(demand, options, self.totals) if options.is_catalogue else {g: [g] for g in options.groups}
         )
         """The groups that are in the program, each with those that it stands for."""
+        self._stand_ins = {member: group for group, members in self._members.items() for member in members}
         self._counts = {
             group: program.variable(options.least[group], min(most, options.room), whole=True)
             for group, most in self._merged(options.most).items()
@@ -102,8 +103,8 @@ class Bound:
         return premiums
 
     def admits(self, counts: Counts) -> bool:
-        supplies, needs = self._totals_by_group
-        if (supplies @ counts < needs).any():  # This spares most calls the solver.
+        (supplies, needs), used = self._totals_by_group, self._options.used_in(counts)
+        if (supplies[:, used] @ [counts[group] for group in used] < needs).any():  # This spares most calls the solver.
             return False
         values = {self._counts[group]: count for group, count in self._merged(counts).items()}
         for group, turns in self._dealt.items():
@@ -132,7 +133,11 @@ class Bound:
         return {variable: float(prices[group]) for group, variable in self._counts.items()}
 
     def _merged(self, counts: Counts) -> dict[int, int]:
-        return {group: sum(counts[member] for member in members) for group, members in self._members.items()}
+        """Return the counts of the groups that are in the program, with those of the groups that they stand for."""
+        merged = dict.fromkeys(self._members, 0)
+        for group in filter(self._stand_ins.__contains__, self._options.used_in(counts)):
+            merged[self._stand_ins[group]] += counts[group]
+        return merged
 
     def _rounded_up(self, values: Sequence[float], least: Counts, most: Counts) -> Counts:
         """Return a solution's counts. What is over a group's `most` goes to the groups that it stands for."""
@@ -145,7 +150,7 @@ class Bound:
         return self._options.clipped(counts)
 
     def _lowest(self, prices: Sequence[Decimal]) -> Floor:
-        solution = self._program.minimise(self._objective(prices))
+        solution = self._program.minimise(self._objective(prices), heuristics=not self._options.is_catalogue)
         return self._floor(solution._replace(values=solution.values and list(map(round, solution.values))), prices)
 
     def _floor(self, solution: Solution, prices: Sequence[Decimal]) -> Floor:

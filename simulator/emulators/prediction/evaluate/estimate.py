@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from functools import lru_cache
 from itertools import pairwise
 
 import numpy as np
@@ -28,7 +27,7 @@ _SHUFFLED_PARTS = 6
 """Into how many parts a workload is cut, to arrive `shuffled`."""
 _MOST_ZONES_LOST = 3
 _PACKINGS = {None: 1, "node": 2, "zone": _MOST_ZONES_LOST + 1}
-_PLANS_KEPT = 8
+_PLANS_KEPT = 256
 
 # The work of a packing, in units of rating one node for one workload.
 _A_PACKING = 6000
@@ -77,7 +76,7 @@ class Estimator:
         needs = [total for total in totals if total.needed > 0]
         shares = [dry_run.best_by_group(total.supply) / total.needed for total in needs]
         self._shares = _columns(shares) if needs else np.ones((len(dry_run.samples), 1))
-        self._laid_out = lru_cache(_PLANS_KEPT)(self._lay_out)
+        self._layouts: dict[Mix, tuple[Ints, Floats, list[range]]] = {}
         self._arrivals: dict[bytes, Ints] = {}
         self._pods = sum(pod_class.count for pod_class in classes)
         # Unless the largest pods come first, ties matter more, and it takes more draws to tell two plans apart.
@@ -91,7 +90,11 @@ class Estimator:
 
     def overload(self, plan: Mix, draw: int) -> float:
         """Return by what part the plan's nodes are too small, or too large if negative. Each draw breaks ties anew."""
-        nodes, largest, losses = self._laid_out(plan)
+        if plan not in self._layouts:
+            if len(self._layouts) == _PLANS_KEPT:
+                self._layouts.clear()
+            self._layouts[plan] = self._lay_out(plan)
+        nodes, largest, losses = self._layouts[plan]
         arrivals = self._in_order(largest, draw)
         packings = [pack(self._shapes, self._workloads, self._weights, nodes, arrivals, lost, draw) for lost in losses]
         if stranded := max(packing.stranded for packing in packings):

@@ -28,7 +28,7 @@ def test_a_thousand_pods_cost_less_than_with_karpenter_and_the_plan_fits_as_apps
 
 
 def test_a_solver_that_stops_without_a_solution_still_leads_to_a_cheap_plan(monkeypatch):
-    monkeypatch.setattr(Program, "minimise", lambda *_: Solution(0.0, None))
+    monkeypatch.setattr(Program, "minimise", lambda *_, **__: Solution(0.0, None))
     plan = simulate(request(50, "mixed", node_groups("usual")))["prediction"]
     assert 0.8 < plan["lowerBound"]["cost"] <= plan["cost"] < 1.11
 
