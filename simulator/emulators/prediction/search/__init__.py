@@ -10,7 +10,7 @@ from simulator.emulators.prediction.search.annealing import Annealing
 from simulator.emulators.prediction.search.counts import Search
 from simulator.emulators.prediction.search.mix import Mixer
 from simulator.emulators.prediction.search.protocols import E, Estimator
-from simulator.emulators.prediction.search.shortlist import LONGEST, Shortlist, shortlist_of
+from simulator.emulators.prediction.search.shortlist import LONGEST, shortlist_of
 from simulator.emulators.prediction.search.sweep import sweep, try_long_shots
 
 __all__ = ["Search", "find_plan"]
@@ -19,6 +19,8 @@ _COARSE = 100
 """While the mix may still change, a plan is only found to within one part in this many."""
 _FEW_PODS = 300
 """With fewer pods than this and few groups, runs are so quick that estimates would not pay."""
+_CLOSE_ENOUGH = 0.01
+"""With few groups, a plan that is this part above the bound is not worth the time of estimates."""
 _MOST_CANDIDATES = 12
 _TRUSTED = 0.98
 """If trimming leaves less of a candidate's cost than this, the estimates have missed something."""
@@ -31,36 +33,57 @@ def find_plan(search: Search[E], estimator: Callable[[], Estimator], pods: int, 
     """
     space, floor = search.space, search.bound.cheapest
     assert not math.isinf(floor.value)
-    start, is_mixed = floor.counts or space.least, len(space.choices) > 1
-    shortlist = shortlist_of(space, search.bound.premiums, pods) if is_mixed else {}
-    favourites = list(shortlist)[:FEW_GROUPS] if space.is_catalogue else list(space.groups)
-    is_settled = False
-    if shortlist and pods and space.cost(start) and (space.is_catalogue or pods >= _FEW_PODS):
+    start = floor.counts or space.least
+    shortlist = shortlist_of(space, search.bound.premiums, pods) if len(space.choices) > 1 else {}
+    can_estimate = bool(shortlist and pods and space.cost(start))
+
+    def annealing() -> Annealing:
+        return Annealing(space, estimator(), shortlist, pods, effort.tick)
+
+    if space.is_catalogue:
+        favourites = list(shortlist)[:FEW_GROUPS]
         # The bound's own plan often holds for a few pods, and then there is nothing to estimate.
-        is_settled = pods < _FEW_PODS and search.holds(start) and space.cost(start) <= floor.value
+        is_settled = can_estimate and pods < _FEW_PODS and search.holds(start) and _is_within(search, 0)
+        if can_estimate and not is_settled:
+            start, is_settled = _follow_estimates(search, annealing(), start, effort)
         if not is_settled:
-            start, is_settled = _follow_estimates(search, estimator(), shortlist, start, pods, effort)
-    if not is_settled:
-        _follow_runs(search, start, favourites, effort)
+            _follow_runs(search, start, favourites, effort)
+        choices = [space.choices, sorted(shortlist), sorted(favourites)]
+    else:
+        # Runs alone can cover a few groups, and they find plans that the estimates misjudge.
+        _follow_runs(search, start, list(space.groups), effort)
+        if can_estimate and pods >= _FEW_PODS and not _is_within(search, _CLOSE_ENOUGH):
+            _improve_by_estimates(search, annealing(), start)
+        choices = [space.choices]
     search.confirm()
-    choices = [space.choices, sorted(shortlist), sorted(favourites)] if space.is_catalogue else [space.choices]
     sweep(search, effort, (groups for groups in choices if len(groups) <= LONGEST))
     search.confirm()
 
 
-def _follow_estimates(
-    search: Search[E], estimator: Estimator, shortlist: Shortlist, start: Counts, pods: int, effort: Effort
-) -> tuple[Counts, bool]:
+def _is_within(search: Search[E], part: float) -> bool:
+    """Return whether the best plan costs at most this part more than the bound."""
+    return search.lowest_cost <= search.bound.cheapest.value * (1 + part)
+
+
+def _follow_estimates(search: Search[E], annealing: Annealing, start: Counts, effort: Effort) -> tuple[Counts, bool]:
     """Schedule the plans that are estimated to hold. Return the last one, and whether the estimates were borne out."""
     space = search.space
-    annealing = Annealing(space, estimator, shortlist, effort.tick)
-    plan = space.counts_of(annealing.run(space.mix_of(start), search.bound.cheapest.value, pods))
-    for plan in map(space.counts_of, islice(annealing.candidates(), _MOST_CANDIDATES)):
+    plan = space.counts_of(annealing.run(space.mix_of(start), search.bound.cheapest.value))
+    for plan in map(space.counts_of, islice(annealing.candidates(math.inf), _MOST_CANDIDATES)):
         if search.holds(plan):
             trimmed = search.trim(plan)
             try_long_shots(search, effort, map(space.counts_of, annealing.long_shots()))
             return trimmed, space.cost(trimmed) >= _TRUSTED * space.cost(plan)
     return plan, False
+
+
+def _improve_by_estimates(search: Search[E], annealing: Annealing, start: Counts) -> None:
+    """Schedule the plans that are estimated to hold and cost less than the best, until one holds."""
+    space = search.space
+    annealing.run(space.mix_of(start), search.bound.cheapest.value)
+    for plan in islice(annealing.candidates(search.lowest_cost), _MOST_CANDIDATES):
+        if search.holds(space.counts_of(plan)):
+            return
 
 
 def _follow_runs(search: Search[E], start: Counts, favourites: list[int], effort: Effort) -> None:

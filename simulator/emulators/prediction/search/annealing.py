@@ -23,8 +23,8 @@ _ROUNDS = ((4, 0.35), (2, 0.25), (1, 0.4))
 """How many chains go on in each round, and the part of the budget that they share."""
 _HEAT = 0.004
 """The rise in cost, as a part of it, that a chain readily accepts at first."""
-_HEAT_IN_PODS = 2
-"""With few pods, neighbouring plans are far apart in cost, so it is at least this many pods' part."""
+_COARSE_PODS, _MOST_HEAT = 25, 0.1
+"""With few pods, neighbouring plans are far apart in cost, so the heat rises as their number nears this one."""
 _MOST_PODS_TO_SWAP = 500
 """Up to this size, estimates are quick enough to try every swap of two nodes, which random moves can miss."""
 _DESCENTS = 4
@@ -65,12 +65,16 @@ class _Chain:
 class Annealing:
     """A search for plans that the estimator expects to hold."""
 
-    def __init__(self, space: PlanSpace, estimator: Estimator, shortlist: Shortlist, tick: Callable[[], None]) -> None:
-        self._space, self._estimator, self._tick = space, estimator, tick
+    def __init__(
+        self, space: PlanSpace, estimator: Estimator, shortlist: Shortlist, pods: int, tick: Callable[[], None]
+    ) -> None:
+        self._space, self._estimator, self._pods, self._tick = space, estimator, pods, tick
         self._random = Random(_SEED)
         self._moves = Moves(space, shortlist, self._random)
         self._draws: dict[Mix, list[float]] = {}
         """The overloads that were drawn for each plan."""
+        self._costs: dict[Mix, float] = {}
+        self._shortfalls: dict[Mix, float] = {}
         self._groups, self._spent = len(shortlist), 0
         self._least_work = 0
         """The least that a move counts for, which limits their number."""
@@ -78,14 +82,15 @@ class Annealing:
         self._noise = 0.0
         """The standard deviation of a plan's draws, of late."""
 
-    def run(self, start: Mix, floor: float, pods: int) -> Mix:
+    def run(self, start: Mix, floor: float) -> Mix:
         """Search from this plan, unless it packs at the cost of the floor already. Return where the search ends."""
         start = self._first_packing(start)
-        self._scale, self._heat = self._cost(start), max(_HEAT, _HEAT_IN_PODS / pods)
+        self._scale, self._heat = self._cost(start), min(max(_HEAT, (_COARSE_PODS / self._pods) ** 2), _MOST_HEAT)
         if self._price(start) <= floor and max(self._sample(start, _CHECKS)) <= 0:
             return start
         budget, chains, done = self._estimator.budget, [_Chain(start) for _ in range(_ROUNDS[0][0])], 0.0
-        self._least_work = budget // min(_MOVES_FOR_A_GROUP * self._groups, _MOVES_FOR_A_POD * pods, _MOST_MOVES)
+        moves = min(_MOVES_FOR_A_GROUP * self._groups, _MOVES_FOR_A_POD * self._pods, _MOST_MOVES)
+        self._least_work = budget // moves
         for count, part in _ROUNDS:
             rate = max(chain.rate for chain in chains)
             chains = sorted(chains, key=lambda chain: self._value(chain.plan, rate, 2 * _LAST_DRAWS))[:count]
@@ -94,16 +99,16 @@ class Annealing:
                 while (progress := (self._spent - began) / length) < 1:
                     self._step(chain, done + part * progress)
             done += part
-        if pods <= _MOST_PODS_TO_SWAP:
+        if self._pods <= _MOST_PODS_TO_SWAP:
             self._descend(floor)
         return chains[0].plan
 
-    def candidates(self) -> Iterator[Mix]:
-        """Yield the plans that have a fair chance, the cheapest first, for as long as each turns out to fail."""
+    def candidates(self, ceiling: float) -> Iterator[Mix]:
+        """Yield the plans under this cost that have a fair chance, the cheapest first, for as long as each fails."""
         failed, stop = 0, self._spent + self._estimator.budget // 2
         for plan in sorted(self._near(), key=self._cost):
             chance = min(_CHANCE + _CHANCE_STEP * max(0, failed + 1 - _PATIENCE), 0.9)
-            if self._spent < stop and self._packs_in(plan, chance):
+            if self._spent < stop and self._price(plan) < ceiling and self._packs_in(plan, chance):
                 yield plan
                 failed += 1
 
@@ -122,7 +127,7 @@ class Annealing:
             self._spent += len(swaps) * self._least_work // _SWAPS_IN_A_MOVE
             for other in sorted(swaps, key=lambda own: (self._cost(own), own)):
                 seen.add(other)
-                is_hopeful = self._spent < stop and self._estimator.shortfall(other) <= 0
+                is_hopeful = self._spent < stop and self._shortfall(other) <= 0
                 if is_hopeful and self._sample(other, 1)[0] <= 0 and self._packs_in(other, _CHANCE):
                     plans.append(other)
                     break
@@ -145,7 +150,7 @@ class Annealing:
         """Add nodes in proportion until the pods are packed. If that does not do it, return the plan as it is."""
         space, larger = self._space, plan
         for _ in range(_STEPS_TO_FIRST_PACKING):
-            overload = max(self._sample(larger, 1)[0], self._estimator.shortfall(larger))
+            overload = max(self._sample(larger, 1)[0], self._shortfall(larger))
             if overload <= 0:
                 return larger
             counts = space.counts_of(larger)
@@ -177,8 +182,8 @@ class Annealing:
     def _might_beat(self, plan: Mix, chain: _Chain, limit: float) -> bool:
         if self._penalised(plan, chain.rate, -_MOST_SPARE) >= limit:
             return False
-        shortfall = self._estimator.shortfall(plan)
-        if shortfall > 0 and shortfall >= self._estimator.shortfall(chain.plan):
+        shortfall = self._shortfall(plan)
+        if shortfall > 0 and shortfall >= self._shortfall(chain.plan):
             return False
         return self._penalised(plan, chain.rate, shortfall) < limit
 
@@ -211,4 +216,11 @@ class Annealing:
         return round(sum([self._space.prices[group] * count for group, count in plan]), 12)
 
     def _cost(self, plan: Mix) -> float:
-        return self._price(plan) * (1 + _COST_OF_A_GROUP * len(plan))
+        if (cost := self._costs.get(plan)) is None:
+            self._costs[plan] = cost = self._price(plan) * (1 + _COST_OF_A_GROUP * len(plan))
+        return cost
+
+    def _shortfall(self, plan: Mix) -> float:
+        if (shortfall := self._shortfalls.get(plan)) is None:
+            self._shortfalls[plan] = shortfall = self._estimator.shortfall(plan)
+        return shortfall

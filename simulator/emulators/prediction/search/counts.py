@@ -31,6 +31,11 @@ class Search(Generic[E]):
         self.grain = 1
         """The smallest difference in nodes that is worth a run at this stage."""
 
+    @property
+    def lowest_cost(self) -> float:
+        """Return the cost of the best plan, which is infinite until one has held."""
+        return self.space.cost(self.best.counts) if self.best else math.inf
+
     def distance(self, counts: Counts) -> float:
         """Return how far the plan is from holding. It is infinite, with no run, if the bound rules the plan out."""
         if counts not in self.distances:

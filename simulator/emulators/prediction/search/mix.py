@@ -50,7 +50,7 @@ class Mixer(Generic[E]):
 
     def _worth_going_on(self) -> bool:
         within_budget = self._effort.spent < self._most_effort and len(self._search.distances) < self._most_runs
-        return within_budget and self._space.cost(self._best) > self._search.bound.cheapest.value
+        return within_budget and self._search.lowest_cost > self._search.bound.cheapest.value
 
     def _replace(self, group: int, part: float) -> bool:
         """Take out this part of the group's nodes, and return whether that led to a cheaper plan."""

@@ -88,5 +88,5 @@ def try_long_shots(search: Search[E], effort: Effort, plans: Iterable[Counts]) -
     space, stop = search.space, effort.spent + _LONG_SHOT_EFFORT
     if search.best and effort.spent / len(search.distances) * _FEWEST_LONG_SHOTS <= _LONG_SHOT_EFFORT:
         for plan in plans:
-            if effort.spent >= stop or space.cost(plan) >= space.cost(search.best.counts) or search.holds(plan):
+            if effort.spent >= stop or space.cost(plan) >= search.lowest_cost or search.holds(plan):
                 return

@@ -81,9 +81,9 @@ class World:
     def work(self, plan):
         return 1
 
-    def search(self):
+    def search(self, pods=PODS):
         search = Search(self.space, self, self)
-        find_plan(search, lambda: self, PODS, self.effort)
+        find_plan(search, lambda: self, pods, self.effort)
         return search.best and search.best.counts
 
     def lowest_cost(self):
@@ -159,3 +159,12 @@ def test_the_shortlist_leaves_out_the_groups_that_cost_far_more_than_they_give()
     space = PlanSpace([1.0] * 100, (0,) * 100, (9,) * 100, 100)
     premiums = {group: 0.01 if group % 5 == 0 else 0.5 for group in space.groups}
     assert list(shortlist_of(space, premiums, 1000)) == list(range(0, 100, 5))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_with_few_groups_wrong_estimates_never_give_a_dearer_plan_than_runs_alone(seed):
+    def cost(pods):
+        own = world(seed, 4, believed_waste=3)
+        return own.space.cost(own.search(pods))
+
+    assert cost(pods=1000) <= cost(pods=PODS)
