@@ -42,5 +42,5 @@ $(INSTALLED): pyproject.toml constraints.txt
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
 	@echo "Compiling the scheduler's kernels, once."
-	@$(BIN)/python -c "import simulator.emulators, scheduling.kernels as kernels; kernels.warm()"
+	@$(BIN)/python -c "import kubefit.simulator.emulators, kubefit.scheduling.kernels as kernels; kernels.warm()"
 	touch $@

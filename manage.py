@@ -3,7 +3,7 @@
 
 import sys
 
-from api.cli.service import manage
+from kubefit.api.cli.service import manage
 
 if __name__ == "__main__":
     manage(["--", *sys.argv[1:]])

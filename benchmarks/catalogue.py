@@ -16,10 +16,10 @@ from itertools import accumulate, product
 from typing import NamedTuple
 
 from benchmarks.workloads import HOST, ZONE, Object, pod_spec, workload
-from scheduling import kernels
-from simulator.emulators import simulate
-from simulator.instance_types.catalogue import InstanceType, catalogue_of
-from simulator.instance_types.providers import AWS
+from kubefit.scheduling import kernels
+from kubefit.simulator.emulators import simulate
+from kubefit.simulator.instance_types.catalogue import InstanceType, catalogue_of
+from kubefit.simulator.instance_types.providers import AWS
 
 _REGION = "us-east-1"
 _ZONES = [_REGION + letter for letter in "abc"]

@@ -9,11 +9,11 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 
-from scheduling import kernels
-from simulator.emulators import prepare, simulate
-from simulator.gc_tuning import rare_collections
-from simulator.manifests import ManifestStream, stream_file
-from simulator.snapshot import Snapshot
+from kubefit.scheduling import kernels
+from kubefit.simulator.emulators import prepare, simulate
+from kubefit.simulator.gc_tuning import rare_collections
+from kubefit.simulator.manifests import ManifestStream, stream_file
+from kubefit.simulator.snapshot import Snapshot
 from tests import consolidation_cases as cases
 
 _ROUNDING = 1e-9

@@ -11,7 +11,7 @@ from collections import Counter
 from itertools import product
 from typing import Any
 
-from simulator.emulators import prepare, simulate
+from kubefit.simulator.emulators import prepare, simulate
 from tests.builders import HOST, ZONE, daemon_set, deployment, node, running, stateful_set
 
 Object = dict[str, Any]

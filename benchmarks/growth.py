@@ -10,8 +10,8 @@ import time
 
 from benchmarks.dimensions import DIMENSIONS
 from benchmarks.workloads import Object
-from scheduling import kernels
-from simulator.emulators import simulate
+from kubefit.scheduling import kernels
+from kubefit.simulator.emulators import simulate
 
 _FACTOR = 10
 _MOST_TO_PASS_FOR_LINEAR = 15

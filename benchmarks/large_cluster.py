@@ -18,11 +18,11 @@ from pathlib import Path
 import msgspec
 import psutil
 
-from api import example
 from benchmarks import loading, workloads
 from benchmarks.service import SMALL_JOB, Client, Rows, cpu_seconds, seconds, started
-from simulator.kinds import all_kinds
-from simulator.manifests import Manifest, stream_file
+from kubefit.api import example
+from kubefit.simulator.kinds import all_kinds
+from kubefit.simulator.manifests import Manifest, stream_file
 from tests.conformance.control_plane import ApiError, ControlPlane
 from tests.support.service import Service, family
 
@@ -153,7 +153,15 @@ def sync(service: Service, dump: Path) -> Rows:
     with ControlPlane() as plane:
         _fill_etcd(plane, dump)
         for what, options in (("into the store", []), ("to a service", ["--server", service.url])):
-            command: list[str | Path] = ["-m", "api.cli", "sync", "real", "--kubeconfig", plane.kubeconfig, *options]
+            command: list[str | Path] = [
+                "-m",
+                "kubefit.api.cli",
+                "sync",
+                "real",
+                "--kubeconfig",
+                plane.kubeconfig,
+                *options,
+            ]
             started_at = time.perf_counter()
             cpu, peak = loading.measure(*command)
             spent = time.perf_counter() - started_at

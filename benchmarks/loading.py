@@ -15,7 +15,7 @@ from benchmarks.real_dump import FORMATS
 BARE_DECODE = "import sys, msgspec; msgspec.json.decode(open(sys.argv[1], 'rb').read())"
 _SCRUB = """
 import sys
-from simulator.scrubbing import scrubbed_manifests
+from kubefit.simulator.scrubbing import scrubbed_manifests
 for _ in scrubbed_manifests(open(sys.argv[1], "rb"), "dump"): pass
 """
 MOST_BARE_BYTES = 2**31
@@ -34,7 +34,7 @@ def measure(*arguments: str | Path) -> tuple[float, float]:
 def compare(dump: Path, app: Path) -> None:
     size, bare = dump.stat().st_size, 0.0
     steps: dict[str, list[str | Path]] = {
-        "kubefit apps": ["-m", "api.cli", "apps", "--snapshot", dump, "-f", app],
+        "kubefit apps": ["-m", "kubefit.api.cli", "apps", "--snapshot", dump, "-f", app],
         "scrubbing": ["-c", _SCRUB, dump],
     }
     if dump.suffix == ".json" and size <= MOST_BARE_BYTES:

@@ -1,4 +1,7 @@
-"""Time one benchmark in this process, and print the figures as JSON. Each gets a process, so its memory is its own."""
+"""Time one benchmark in this process, and print the figures as JSON. Each gets a process, so its memory is its own.
+
+It imports the packages by their old names, which every commit has, since `--against` runs it on an earlier one.
+"""
 
 import json
 import os
@@ -6,12 +9,13 @@ import resource
 import sys
 import time
 
-from benchmarks.cases import CASES
-from benchmarks.workloads import Object
-from scheduling import kernels
 from simulator.emulators import prepare
 from simulator.manifests import read_manifests
 from simulator.snapshot import Snapshot
+
+from benchmarks.cases import CASES
+from benchmarks.workloads import Object
+from scheduling import kernels
 
 
 def measure(name: str, scale: float) -> Object:

@@ -15,13 +15,13 @@ from pathlib import Path
 
 from benchmarks.earlier import ROOT, check_out
 from benchmarks.workloads import Object
-from scheduling import kernels
-from scheduling.objects.workloads import Deployment, Workload
-from simulator.emulators import prepare
-from simulator.gc_tuning import rare_collections
-from simulator.manifests import ManifestStream
-from simulator.manifests.files import stream_file
-from simulator.snapshot import Snapshot
+from kubefit.scheduling import kernels
+from kubefit.scheduling.objects.workloads import Deployment, Workload
+from kubefit.simulator.emulators import prepare
+from kubefit.simulator.gc_tuning import rare_collections
+from kubefit.simulator.manifests import ManifestStream
+from kubefit.simulator.manifests.files import stream_file
+from kubefit.simulator.snapshot import Snapshot
 from tests.builders import daemon_set, deployment, manifest
 
 

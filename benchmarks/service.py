@@ -3,6 +3,7 @@
 import argparse
 import http.client
 import statistics
+import sys
 import tempfile
 import time
 from collections import Counter
@@ -14,7 +15,7 @@ from typing import Any
 
 import msgspec
 
-from api import example
+from kubefit.api import example
 from tests.support import backends, load
 from tests.support.service import Service, family
 
@@ -147,7 +148,10 @@ def started(backend: str, *options: str, checkout: Path | None = None) -> Iterat
             postgres, redis = stack.enter_context(backends.Postgres(fsync=True)), stack.enter_context(backends.Redis())
             settings |= {"DATABASE_URL": postgres.new_database(), "REDIS_URL": redis.url}
         folder = stack.enter_context(tempfile.TemporaryDirectory())
-        yield stack.enter_context(Service(folder, "--example", *options, env=settings))
+        program = Path(folder, "kubefit")  # The installed command would run the present code, whatever the checkout.
+        program.write_text(f"#!{sys.executable}\nfrom api.cli import main\nmain()\n")
+        program.chmod(0o755)
+        yield stack.enter_context(Service(folder, "--example", *options, env=settings, program=program))
 
 
 def main() -> None:

@@ -1,7 +1,7 @@
 """Small manifests for tests. Each builder writes only what it is given."""
 
-from scheduling.objects.quantity import is_extended
-from simulator.emulators import simulate
+from kubefit.scheduling.objects.quantity import is_extended
+from kubefit.simulator.emulators import simulate
 
 HOST = "kubernetes.io/hostname"
 ZONE = "topology.kubernetes.io/zone"

@@ -71,7 +71,7 @@ def _rules(rng, name):
     )
 
 
-@patch("simulator.emulators.drain.advise", lambda *_: None)  # Advice takes most of a failing drain's time.
+@patch("kubefit.simulator.emulators.drain.advise", lambda *_: None)  # Advice takes most of a failing drain's time.
 def holds(request, remove, added):
     """Check a plan without the code of `consolidate`: by a drain, and then by questions about what that leaves."""
     groups = [group | {"count": added} for group in request.get("nodeGroups", ())]

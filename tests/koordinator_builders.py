@@ -2,9 +2,9 @@
 
 import json
 
-from simulator import inventory
-from simulator.manifests import read_manifests
-from simulator.snapshot import Snapshot
+from kubefit.simulator import inventory
+from kubefit.simulator.manifests import read_manifests
+from kubefit.simulator.snapshot import Snapshot
 from tests.builders import deploy, manifest, node, pod_spec
 
 K, S, N = "koordinator.sh/", "scheduling.koordinator.sh/", "node.koordinator.sh/"

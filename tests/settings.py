@@ -11,8 +11,8 @@ for name in list(os.environ):
 os.environ["KUBEFIT_DATA_DIR"] = tempfile.mkdtemp(prefix="kubefit-tests-")
 atexit.register(shutil.rmtree, os.environ["KUBEFIT_DATA_DIR"], ignore_errors=True)
 
-from api.settings import *  # noqa: E402, F403
-from api.settings import DATA_DIR, DATABASES  # noqa: E402
+from kubefit.api.settings import *  # noqa: E402, F403
+from kubefit.api.settings import DATA_DIR, DATABASES  # noqa: E402
 
 # On disk, as in production: a job's watchdog thread opens a connection of its own.
 DATABASES["default"]["TEST"] = {"NAME": str(DATA_DIR / "test.sqlite3")}

@@ -1,6 +1,15 @@
 import numpy as np
 
-from scheduling.framework import Device, DeviceInventory, FixedScorer, Holder, Meter, NodeFilter, Plugin, Rejection
+from kubefit.scheduling.framework import (
+    Device,
+    DeviceInventory,
+    FixedScorer,
+    Holder,
+    Meter,
+    NodeFilter,
+    Plugin,
+    Rejection,
+)
 
 
 def watts(annotations):

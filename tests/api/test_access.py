@@ -3,7 +3,7 @@ import io
 import pytest
 from django.core.management import CommandError, call_command
 
-from simulator.store.models import Cluster, Job, Token
+from kubefit.simulator.store.models import Cluster, Job, Token
 from tests.builders import node
 from tests.support.in_process import Api, problem
 from tests.support.load import group, small

@@ -6,9 +6,9 @@ import json
 import pytest
 import yaml
 
-from simulator import limits
-from simulator.scrubbing import scrub
-from simulator.store.models import Job
+from kubefit.simulator import limits
+from kubefit.simulator.scrubbing import scrub
+from kubefit.simulator.store.models import Job
 from tests.builders import node
 from tests.support.in_process import problem
 from tests.support.load import deployment, group

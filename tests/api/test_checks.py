@@ -5,11 +5,11 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from api import tokens
-from simulator.store.models import Job, Status
+from kubefit.api import tokens
+from kubefit.simulator.store.models import Job, Status
+from kubefit.workers import check_runs, claims, sweeper
 from tests.builders import deployment, node
 from tests.support.in_process import problem, work
-from workers import check_runs, claims, sweeper
 
 QUESTION = {"kind": "apps", "cluster": "prod", "apps": deployment(replicas=2, cpu=3), "labels": {"team": "shop"}}
 HTML = {"Accept": "text/html"}
@@ -40,7 +40,7 @@ def saved(api):
 def test_a_run_that_ends_while_the_page_is_built_is_not_shown_without_its_verdict(api, monkeypatch):
     resize(api, 2)
     api.put("checks/shop/", QUESTION)
-    monkeypatch.setattr("api.pages.checks.runs_of", lambda check: (work(), check_runs.runs_of(check))[1])
+    monkeypatch.setattr("kubefit.api.pages.checks.runs_of", lambda check: (work(), check_runs.runs_of(check))[1])
     assert 'aria-label="Verdict"' in api.get("checks/shop/", **HTML).text
 
 

@@ -5,12 +5,12 @@ import pytest
 import yaml
 from django.db import connection
 
-from simulator.store.models import Job, Snapshot
+from kubefit.simulator.store.models import Job, Snapshot
+from kubefit.workers import clusters
 from tests.builders import container, node
 from tests.support.in_process import problem, work
 from tests.support.load import deployment, group
 from tests.support.node_extras import local_disks, static_pod
-from workers import clusters
 
 EMPTY_LIST = {"apiVersion": "v1", "kind": "List", "items": []}
 
@@ -94,7 +94,7 @@ def test_adding_nodes(api, query, body):
 
 @pytest.mark.parametrize("bad", [{"name": "b", "like": "n9"}, group(), group("b", count=8), "b"])
 def test_one_bad_group_adds_none(api, monkeypatch, bad):
-    monkeypatch.setattr("simulator.limits.MAX_NODES", 10)
+    monkeypatch.setattr("kubefit.simulator.limits.MAX_NODES", 10)
     problem(api.post("clusters/prod/nodes/", [group(), bad]), 400)
     assert list(nodes(api)) == ["n1", "n2"]
 

@@ -6,12 +6,12 @@ import msgspec
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from api import renderers
-from simulator.emulators import KINDS, simulate
-from simulator.schema.questions import QUESTIONS
-from simulator.schema.report import NodeSummary
-from simulator.store import reports
-from simulator.store.models import Job, JobReport, Snapshot
+from kubefit.api import renderers
+from kubefit.simulator.emulators import KINDS, simulate
+from kubefit.simulator.schema.questions import QUESTIONS
+from kubefit.simulator.schema.report import NodeSummary
+from kubefit.simulator.store import reports
+from kubefit.simulator.store.models import Job, JobReport, Snapshot
 from tests.builders import node, pod
 from tests.support.in_process import problem, work
 from tests.support.load import deployment, group, small

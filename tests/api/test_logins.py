@@ -9,8 +9,8 @@ from django.contrib.auth.models import User
 from django.db.models import F
 from django.test import Client
 
-from api import settings as shipped
-from simulator.store.models import FailedLogin
+from kubefit.api import settings as shipped
+from kubefit.simulator.store.models import FailedLogin
 from tests.support.backends import until
 
 PASSWORD = "correct horse battery"
@@ -75,7 +75,9 @@ def test_passwords_are_hashed_two_at_a_time_after_the_connection_is_released(set
         hashing.append(threading.get_ident() in released)
         finish.wait()
 
-    monkeypatch.setattr("simulator.store.database.release_connection", lambda: released.append(threading.get_ident()))
+    monkeypatch.setattr(
+        "kubefit.simulator.store.database.release_connection", lambda: released.append(threading.get_ident())
+    )
     monkeypatch.setattr(PBKDF2PasswordHasher, "encode", slow_hash)
     with ThreadPoolExecutor(6) as pool:
         try:

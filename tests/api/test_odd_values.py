@@ -2,8 +2,8 @@
 
 import pytest
 
-from simulator.schema.request import Request
-from simulator.store.models import Job
+from kubefit.simulator.schema.request import Request
+from kubefit.simulator.store.models import Job
 from tests.builders import node
 from tests.support.in_process import work
 from tests.support.load import deployment, group

@@ -1,7 +1,7 @@
 import threading
 
+from kubefit.workers import broker
 from tests.support.backends import until
-from workers import broker
 
 
 def test_a_frozen_broker_is_asked_once_and_holds_up_no_probe(api, monkeypatch):

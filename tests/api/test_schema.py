@@ -9,8 +9,8 @@ from jsonschema import Draft202012Validator
 from schemathesis.checks import not_a_server_error
 from schemathesis.specs.openapi import checks
 
-from api.wsgi import application
-from simulator.schema.questions import QUESTIONS
+from kubefit.api.wsgi import application
+from kubefit.simulator.schema.questions import QUESTIONS
 from tests.builders import ask, node, running
 from tests.builders import deployment as web
 from tests.support.load import deployment

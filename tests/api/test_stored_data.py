@@ -8,10 +8,10 @@ import zlib
 import pytest
 from django.core.management import call_command
 
-from api import example
-from simulator.manifests import read_manifests
-from simulator.manifests.yaml_documents import write_yaml
-from simulator.store.models import Check, Cluster, Job, JobReport, Snapshot
+from kubefit.api import example
+from kubefit.simulator.manifests import read_manifests
+from kubefit.simulator.manifests.yaml_documents import write_yaml
+from kubefit.simulator.store.models import Check, Cluster, Job, JobReport, Snapshot
 from tests.builders import deployment, node
 from tests.simulator.test_scrubbing import HOLDING_SECRETS, SECRET
 from tests.support.in_process import problem
@@ -52,9 +52,9 @@ def test_no_secret_is_stored_or_can_be_read_back(api):
 
 def test_purge_removes_what_an_earlier_release_stored(api, monkeypatch):
     with monkeypatch.context() as earlier:
-        earlier.setattr("workers.clusters.scrub", lambda manifest, kinds=None: manifest)
-        earlier.setattr("workers.jobs.scrub_scheduler", lambda config: config)
-        earlier.setattr("scheduling.framework.configuration.without_login", lambda url: url)
+        earlier.setattr("kubefit.workers.clusters.scrub", lambda manifest, kinds=None: manifest)
+        earlier.setattr("kubefit.workers.jobs.scrub_scheduler", lambda config: config)
+        earlier.setattr("kubefit.scheduling.framework.configuration.without_login", lambda url: url)
         jobs = store_secrets(api)
     assert SECRET in json.dumps(jobs[0]["report"])
     assert SECRET in json.dumps(api.request_of(jobs[0])["snapshot"])
@@ -93,7 +93,7 @@ def test_other_partial_dumps_are_refused(api, text, why):
 
 
 def test_many_explanations_come_in_bounded_pages(api, monkeypatch):
-    monkeypatch.setattr("simulator.store.reports._MOST_VERDICTS", 12)
+    monkeypatch.setattr("kubefit.simulator.store.reports._MOST_VERDICTS", 12)
     request = {"snapshot": [node(f"n{index}") for index in range(4)], "apps": deployment(replicas=7), "explain": True}
     job = api.ask("apps/", request)
     assert (len(job["report"]["explanations"]), job["report"]["moreExplanations"]) == (3, 4)

@@ -7,7 +7,7 @@ import pytest
 from django.apps import apps
 from django.db import connection
 
-from simulator.store.models import Job
+from kubefit.simulator.store.models import Job
 from tests.builders import deployment, node
 from tests.support.in_process import problem
 
@@ -41,7 +41,7 @@ def test_a_job_without_an_answer_has_no_verdict(api):
 
 def test_the_migration_gives_stored_jobs_their_verdicts(jobs):
     Job.objects.update(verdict=None)
-    migration = importlib.import_module("simulator.store.migrations.0002_turns_logins_and_explanations")
+    migration = importlib.import_module("kubefit.simulator.store.migrations.0002_turns_logins_and_explanations")
     migration.add_verdicts(apps, SimpleNamespace(connection=connection))
     assert [Job.objects.get(pk=job["id"]).verdict for job in jobs.values()] == list(jobs)
 

@@ -2,14 +2,14 @@
 
 import pytest
 
-from api.cli.failures import Failure
-from api.cli.remote_scrubbing import RemoteScrubber
-from api.reads import reads_here
-from scheduling.errors import InputError
-from simulator.operators.registry import configured
+from kubefit.api.cli.failures import Failure
+from kubefit.api.cli.remote_scrubbing import RemoteScrubber
+from kubefit.api.reads import reads_here
+from kubefit.scheduling.errors import InputError
+from kubefit.simulator.operators.registry import configured
+from kubefit.workers import uploads
 from tests.builders import manifest, node
 from tests.operator_builders import MODEL_SERVER, cpu_in_use, custom, model_server, pod_sets, template
-from workers import uploads
 
 SECRET = "hunter2"
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
-from simulator.schema.questions import QUESTIONS
+from kubefit.simulator.schema.questions import QUESTIONS
 from tests.browser.machines import koordinator_node, trainer
 from tests.browser.steps import figures, follow, section, table
 from tests.builders import deployment, manifest, node, pod, running

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from simulator.schema.questions import QUESTIONS
+from kubefit.simulator.schema.questions import QUESTIONS
 
 GENERATOR = Path(sys.executable).with_name("openapi-python-client")
 

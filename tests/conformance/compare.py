@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from fractions import Fraction
 from typing import Any, NamedTuple
 
-from simulator.emulators import simulate
+from kubefit.simulator.emulators import simulate
 from tests.conformance.cases import Json, advance, pod_key, unordered
 
 SUFFIXES = {"": 1, "m": Fraction(1, 1000), "k": 10**3, "M": 10**6, "G": 10**9, "T": 10**12}

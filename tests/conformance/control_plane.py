@@ -32,7 +32,7 @@ from contextlib import closing
 from functools import cache
 from pathlib import Path
 
-from api import notation
+from kubefit.api import notation
 from tests.conformance.cases import Json
 
 HOST = "127.0.0.1"

@@ -5,7 +5,7 @@ from itertools import count
 
 import pytest
 
-from scheduling.objects.quantity import amount, parse_quantity
+from kubefit.scheduling.objects.quantity import amount, parse_quantity
 from tests.builders import container, deploy, manifest, node, pod
 from tests.conformance.control_plane import ApiError, ControlPlane, has_binaries, wait_until
 from tests.support.needs import need

@@ -2,7 +2,7 @@
 
 import pytest
 
-from simulator.admission.counts import resource_of
+from kubefit.simulator.admission.counts import resource_of
 from tests.builders import deploy, manifest, node, pod
 from tests.conformance.control_plane import ApiError, ControlPlane, has_binaries, wait_until
 from tests.conformance.whole.manifests import edited

@@ -58,7 +58,7 @@ def test_the_main_job_runs(tmp_path, wheel, postgres_and_redis, monkeypatch, ver
     program = install(wheel, tmp_path / "venv", python, options)
     [packages] = tmp_path.glob("venv/lib/*/site-packages")
     assert not (packages / "pytest").exists()
-    assert (packages / "simulator/instance_types/tables/NOTICE.md").exists()
+    assert (packages / "kubefit/simulator/instance_types/tables/NOTICE.md").exists()
     assert b"gcp:a3-highgpu-8g" in subprocess.check_output([program, "instance-types", "h100"], cwd=tmp_path)
     postgres, redis = postgres_and_redis
     servers = {"DATABASE_URL": postgres.new_database(), "REDIS_URL": redis.url}
@@ -87,7 +87,7 @@ def test_the_main_job_runs(tmp_path, wheel, postgres_and_redis, monkeypatch, ver
 
 IMPORT_ALL = """
 import ast, importlib, importlib.metadata
-from simulator.store import setup
+from kubefit.simulator.store import setup
 
 setup.start()
 for file in importlib.metadata.files("kubefit"):

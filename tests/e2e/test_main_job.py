@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from api import example
+from kubefit.api import example
 from tests.support import load
 from tests.support.backends import until
 from tests.support.needs import need

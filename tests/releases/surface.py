@@ -6,10 +6,10 @@ from pathlib import Path
 
 import click
 
-from api.cli import main
-from scheduling import framework
-from simulator import emulators
-from simulator.store import setup
+from kubefit.api.cli import main
+from kubefit.scheduling import framework
+from kubefit.simulator import emulators
+from kubefit.simulator.store import setup
 
 ROOT = Path(__file__).parents[2]
 
@@ -56,16 +56,14 @@ def flags():
 def settings():
     """The environment variables that the docs name and the source reads."""
     documented = set(re.findall(r"`(KUBEFIT_\w+|\w+_URL)`", (ROOT / "docs/settings.md").read_text()))
-    source = "".join(
-        path.read_text() for part in ("api", "workers", "simulator") for path in (ROOT / part).rglob("*.py")
-    )
+    source = "".join(path.read_text() for path in (ROOT / "kubefit").rglob("*.py"))
     return sorted(
         name for name in documented if f'"{name}"' in source or f'"{name.removeprefix("KUBEFIT_")}"' in source
     )
 
 
 def python_names():
-    """`simulate`, the classes that `scheduling.framework` exports, and the arguments of their documented methods."""
+    """`simulate`, the classes that the framework exports, and the arguments of their documented methods."""
     methods = {
         "Plugin": "pre_enqueue sort_key applies pre_filter filter post_filter score reserve pre_bind unreserve bind",
         "Rejection": "curable final",

@@ -9,7 +9,7 @@ from pathlib import Path
 import psycopg
 import pytest
 
-from simulator.emulators import simulate
+from kubefit.simulator.emulators import simulate
 from tests.builders import deployment, node
 from tests.releases.freeze import PASSWORD
 from tests.releases.surface import public_surface

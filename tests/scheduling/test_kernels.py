@@ -4,8 +4,8 @@ import sys
 # Numba finds no place for its cache when the source's directory and the user's own cannot be written to.
 WITHOUT_A_CACHE = """
 from numba.core import caching
-from scheduling import kernels
-from scheduling.cluster import _charge
+from kubefit.scheduling import kernels
+from kubefit.scheduling.cluster import _charge
 import numpy as np
 
 caching.CacheImpl._locator_classes = []

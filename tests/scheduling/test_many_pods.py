@@ -2,7 +2,7 @@
 
 import random
 
-from scheduling.many_pods import with_pods, without_pod
+from kubefit.scheduling.many_pods import with_pods, without_pod
 
 
 def test_pods_keep_their_order_and_earlier_sequences_do_not_change():

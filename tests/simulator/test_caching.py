@@ -1,7 +1,7 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
-from simulator.caching import cached_property
+from kubefit.simulator.caching import cached_property
 
 
 class Slow:

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from simulator import emulators
-from simulator.emulators import prepare
+from kubefit.simulator import emulators
+from kubefit.simulator.emulators import prepare
 from tests.builders import deployment, node, running
 
 CHANGES = {"add_pod", "remove_pod", "add_node", "remove_node", "put", "delete", "append", "pop", "clear", "extend"}

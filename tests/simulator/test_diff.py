@@ -3,7 +3,7 @@
 import pytest
 
 from kubefit import simulate
-from simulator.schema.diff import diff
+from kubefit.simulator.schema.diff import diff
 from tests.builders import deployment, node, pod
 
 NODES = [node("n1", zone="a"), node("n2", zone="b"), node("n3", zone="c")]

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from scheduling.errors import InputError
-from simulator.emulators import prepare
-from simulator.inventory import node_group_manifests
-from simulator.snapshot import Snapshot
+from kubefit.scheduling.errors import InputError
+from kubefit.simulator.emulators import prepare
+from kubefit.simulator.inventory import node_group_manifests
+from kubefit.simulator.snapshot import Snapshot
 from tests.builders import ZONE, ask, daemon_set, deployment, manifest, node, placed, stateful_set, warned
 
 OBSERVED = Path(__file__).parents[3] / "shared/data/machines/observed.csv"

@@ -2,9 +2,9 @@ import runpy
 
 import pytest
 
-from scheduling.errors import LimitExceeded
-from simulator import limits
-from simulator.emulators import simulate
+from kubefit.scheduling.errors import LimitExceeded
+from kubefit.simulator import limits
+from kubefit.simulator.emulators import simulate
 from tests.builders import deployment, node, pod
 
 

@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from scheduling.errors import InputError
-from simulator.emulators import prepare
-from simulator.scrubbing import scrub
+from kubefit.scheduling.errors import InputError
+from kubefit.simulator.emulators import prepare
+from kubefit.simulator.scrubbing import scrub
 from tests.builders import ZONE, ask, deployment, node, warned
 from tests.pool_builders import CAPACITY, NODE_POOL, TYPE, eksctl, member, node_class, node_pool, rule
 

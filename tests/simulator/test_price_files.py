@@ -2,7 +2,7 @@
 
 import pytest
 
-from simulator.instance_types.price_file import read_prices
+from kubefit.simulator.instance_types.price_file import read_prices
 
 PRICES = {"m7i.large": 0.0812, "batch": 2.304}
 

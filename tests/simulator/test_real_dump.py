@@ -12,13 +12,13 @@ import pytest
 
 from benchmarks.real_dump import FORMATS, RealCluster
 from benchmarks.real_objects import with_managed_fields
-from scheduling.objects import projection
-from scheduling.objects.workloads import Workload
-from simulator.catalog import Catalog
-from simulator.catalog.digests import template_digest, without_defaults
-from simulator.emulators import simulate
-from simulator.manifests import read_manifests, stream_manifests, text
-from simulator.scrubbing import scrub, scrubbed_manifests
+from kubefit.scheduling.objects import projection
+from kubefit.scheduling.objects.workloads import Workload
+from kubefit.simulator.catalog import Catalog
+from kubefit.simulator.catalog.digests import template_digest, without_defaults
+from kubefit.simulator.emulators import simulate
+from kubefit.simulator.manifests import read_manifests, stream_manifests, text
+from kubefit.simulator.scrubbing import scrub, scrubbed_manifests
 
 OBJECTS = [*RealCluster(3)]
 DEPLOYMENT = next(each for each in OBJECTS if each["kind"] == "Deployment")

@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from simulator.emulators import prepare
-from simulator.scrubbing import scrub
-from simulator.snapshot import Snapshot
+from kubefit.simulator.emulators import prepare
+from kubefit.simulator.scrubbing import scrub
+from kubefit.simulator.snapshot import Snapshot
 from tests.builders import ask, daemon_set, deploy, deployment, manifest, node, placed, pod, running, warned
 from tests.conformance.whole.manifests import edited
 from tests.refusal_cases import (

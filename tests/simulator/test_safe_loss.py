@@ -5,9 +5,9 @@ from collections import Counter
 
 import pytest
 
-from simulator.control_plane.node_loss import lose
-from simulator.control_plane.safe_loss import SafeLosses
-from simulator.emulators import prepare
+from kubefit.simulator.control_plane.node_loss import lose
+from kubefit.simulator.control_plane.safe_loss import SafeLosses
+from kubefit.simulator.emulators import prepare
 from tests import dra_builders as dra
 from tests import gang_builders as gangs
 from tests import kueue_builders as kueue

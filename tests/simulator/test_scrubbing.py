@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from simulator.emulators import simulate
-from simulator.manifests import read_manifests
-from simulator.scrubbing import scrub, scrub_scheduler
+from kubefit.simulator.emulators import simulate
+from kubefit.simulator.manifests import read_manifests
+from kubefit.simulator.scrubbing import scrub, scrub_scheduler
 from tests.builders import container, deployment, manifest, node, pod, pod_spec, workload
 from tests.conformance.cases import SUITES, read_cases
 

@@ -1,6 +1,6 @@
 import pytest
 
-from simulator.schema.diff import diff
+from kubefit.simulator.schema.diff import diff
 from tests.builders import ask, daemon_set, deployment, node, pod, running
 
 GROUP = {"name": "more", "like": "n1"}

@@ -2,7 +2,7 @@
 
 import pytest
 
-from simulator.scrubbing import scrub
+from kubefit.simulator.scrubbing import scrub
 from tests.builders import ask, container, deploy, deployment, manifest, node, pod, running, warned, workload
 
 LIVE = {"resourceVersion": "1"}

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import pytest
 
-from scheduling.errors import InputError
-from scheduling.versions import GATES, RELEASES, Behavior, KubernetesVersion
-from simulator.emulators import prepare
-from simulator.scrubbing import scrub
-from simulator.snapshot import Snapshot
+from kubefit.scheduling.errors import InputError
+from kubefit.scheduling.versions import GATES, RELEASES, Behavior, KubernetesVersion
+from kubefit.simulator.emulators import prepare
+from kubefit.simulator.scrubbing import scrub
+from kubefit.simulator.snapshot import Snapshot
 from tests.builders import (
     HOST,
     ZONE,
@@ -113,7 +113,9 @@ def test_the_docs_say_from_which_version_each_gate_is_on():
 
 def test_every_gate_and_behavior_is_read():
     root = Path(__file__).parents[2]
-    files = {*root.glob("scheduling/**/*.py"), *root.glob("simulator/**/*.py")} - {root / "scheduling/versions.py"}
+    files = {*root.glob("kubefit/scheduling/**/*.py"), *root.glob("kubefit/simulator/**/*.py")} - {
+        root / "kubefit/scheduling/versions.py"
+    }
     code = "".join(file.read_text() for file in files)
     names = [*(f'"{gate}"' for gate in GATES), *(f"Behavior.{behavior.name}" for behavior in Behavior)]
     assert [name for name in names if name not in code] == []

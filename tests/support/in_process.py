@@ -4,8 +4,8 @@ import json
 
 from django.test import Client
 
-from simulator.store.models import Job, Status
-from workers import runner
+from kubefit.simulator.store.models import Job, Status
+from kubefit.workers import runner
 
 
 class Api:

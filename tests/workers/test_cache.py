@@ -6,11 +6,11 @@ from dataclasses import replace
 
 import pytest
 
-from scheduling.errors import InputError
-from scheduling.objects import selectors
-from simulator.store.packing import pack_manifests
+from kubefit.scheduling.errors import InputError
+from kubefit.scheduling.objects import selectors
+from kubefit.simulator.store.packing import pack_manifests
+from kubefit.workers import cache
 from tests.builders import deployment, node
-from workers import cache
 
 MIB = 2**20
 

@@ -6,12 +6,12 @@ import pytest
 from django.db.models.functions import Now
 from standardwebhooks import Webhook
 
-from scheduling.errors import InputError
-from simulator.store.models import Callback
+from kubefit.scheduling.errors import InputError
+from kubefit.simulator.store.models import Callback
+from kubefit.workers import callbacks, delivering
 from tests.builders import deployment, node
 from tests.support.in_process import problem, work
 from tests.support.receiver import receiver
-from workers import callbacks, delivering
 
 QUESTION = {"kind": "apps", "apps": deployment(replicas=2, cpu=3)}
 

@@ -5,10 +5,10 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from simulator.store.models import Cluster, Job, JobReport, Snapshot
+from kubefit.simulator.store.models import Cluster, Job, JobReport, Snapshot
+from kubefit.workers import broker, claims, clusters, jobs, runner, sweeper
 from tests.builders import node
 from tests.support.load import deployment, small
-from workers import broker, claims, clusters, jobs, runner, sweeper
 
 pytestmark = pytest.mark.django_db(transaction=True)
 
@@ -130,7 +130,7 @@ def test_a_large_snapshot_is_left_to_an_idle_worker_that_has_read_it(job, monkey
         other.setattr(claims, "worker_name", lambda: "other:1")
         sweeper.report_alive()
         runner.run(job.pk)
-    monkeypatch.setattr("workers.cache.holds", lambda digests: False)
+    monkeypatch.setattr("kubefit.workers.cache.holds", lambda digests: False)
     Snapshot.objects.update(size=10**9)
     repeat = jobs.submit(small() | {"kind": "apps"})
 

@@ -11,7 +11,7 @@ def test_each_message_goes_to_exactly_one_reader_by_statements_that_old_sqlite_h
 
     def connect():
         options = {"path": str(tmp_path / "broker.sqlite3")}
-        return Connection("memory://", transport="workers.embedded:Transport", transport_options=options)
+        return Connection("memory://", transport="kubefit.workers.embedded:Transport", transport_options=options)
 
     def read_all(_):
         with connect() as connection, connection.SimpleQueue("jobs", no_ack=True) as queue, suppress(queue.Empty):

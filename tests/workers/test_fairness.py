@@ -1,8 +1,8 @@
 import pytest
 from django.contrib.auth.models import User
 
+from kubefit.workers import claims, fairness, jobs
 from tests.support.load import small
-from workers import claims, fairness, jobs
 
 pytestmark = pytest.mark.django_db
 

@@ -9,12 +9,12 @@ import pytest
 import yaml
 from django.utils import timezone
 
-from simulator.store.models import Cluster, Job, Snapshot, Worker
+from kubefit.simulator.store.models import Cluster, Job, Snapshot, Worker
+from kubefit.workers import broker, cache, claims, preloading, runner, uploads
 from tests.api.test_bodies import FORM, form
 from tests.builders import deployment, node
 from tests.support.backends import until
 from tests.support.in_process import problem
-from workers import broker, cache, claims, preloading, runner, uploads
 
 NODES = [node("n1", annotations={"example.com/password": "hunter2"}), node("n2")]
 DUMP = json.dumps({"apiVersion": "v1", "items": NODES, "kind": "List"}).encode()

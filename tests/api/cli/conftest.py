@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-from api.cli import main
+from kubefit.api.cli import main
 
 ROOT = Path(__file__).parents[3]
 

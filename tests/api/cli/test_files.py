@@ -3,8 +3,8 @@ import json
 
 import pytest
 
-from api.cli import files
-from scheduling.errors import InputError
+from kubefit.api.cli import files
+from kubefit.scheduling.errors import InputError
 
 
 def manifest(name, kind="Pod"):

@@ -4,9 +4,9 @@ import sys
 import click
 import pytest
 
-from api.cli import main
-from api.cli.questions import command_for
-from simulator.schema.questions import QUESTIONS
+from kubefit.api.cli import main
+from kubefit.api.cli.questions import command_for
+from kubefit.simulator.schema.questions import QUESTIONS
 
 COMMANDS = main.list_commands(click.Context(main))
 HEAVY = ("celery", "django", "kubernetes", "numba", "numpy", "rich", "yaml")
@@ -21,7 +21,7 @@ def test_every_listed_command_has_help(kubefit, command):
 
 @pytest.mark.parametrize("arguments", [["--help"], ["apps", "--help"], ["sync", "--help"]], ids=" ".join)
 def test_help_imports_nothing_heavy(arguments):
-    command = [sys.executable, "-X", "importtime", "-m", "api.cli", *arguments]
+    command = [sys.executable, "-X", "importtime", "-m", "kubefit.api.cli", *arguments]
     log = subprocess.run(command, capture_output=True, text=True, check=True).stderr
     imported = {line.rpartition("|")[2].strip() for line in log.splitlines()}
     assert "click" in imported

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from api.cli.values import node_groups
+from kubefit.api.cli.values import node_groups
 
 EC2_TYPE = {
     "InstanceType": "m99.large",

@@ -6,11 +6,11 @@ from contextlib import closing, contextmanager
 import pytest
 from markdown_it import MarkdownIt
 
-from api.cli.files import each_manifest_in
-from api.cli.output.formats import print_report
-from api.cli.progress import Progress
-from scheduling.text import rounded_amount
-from simulator.schema.questions import QUESTIONS
+from kubefit.api.cli.files import each_manifest_in
+from kubefit.api.cli.output.formats import print_report
+from kubefit.api.cli.progress import Progress
+from kubefit.scheduling.text import rounded_amount
+from kubefit.simulator.schema.questions import QUESTIONS
 
 ADVICE = {"change": "rule", "message": "Less.", "rule": "taints", "detail": ""}
 HOSTILE = "[red]<b>a|b</b> *c* `d` [e](f) @g \x1b[2J\n# h"

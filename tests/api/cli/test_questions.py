@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from simulator.emulators import simulate
-from simulator.manifests import read_documents
+from kubefit.simulator.emulators import simulate
+from kubefit.simulator.manifests import read_documents
 
 ROOT = Path(__file__).parents[3]
 CLUSTER = "--snapshot examples/cluster.yaml"
@@ -29,7 +29,7 @@ def untimed(report):
 
 @pytest.mark.parametrize("name", ["cluster.yaml", "shop.yaml", "pending.yaml", "wasteful.yaml"])
 def test_the_examples_are_those_that_the_service_loads(name):
-    assert (ROOT / "examples" / name).read_text() == (ROOT / "api/example" / name).read_text()
+    assert (ROOT / "examples" / name).read_text() == (ROOT / "kubefit/api/example" / name).read_text()
 
 
 def documented():
@@ -189,14 +189,14 @@ def test_a_fault_or_an_interrupt_is_not_mistaken_for_a_verdict(kubefit, monkeypa
     def fail(request):
         raise error
 
-    monkeypatch.setattr("simulator.emulators.prepare", fail)
+    monkeypatch.setattr("kubefit.simulator.emulators.prepare", fail)
     assert kubefit(f"apps {SHOP}").exit_code == code
 
 
 def test_a_real_process_needs_no_django_and_survives_a_closed_pipe():
     reader, writer = os.pipe()
     os.close(reader)
-    command = [sys.executable, "-X", "importtime", "-m", "api.cli", "apps", *SHOP.split()]
+    command = [sys.executable, "-X", "importtime", "-m", "kubefit.api.cli", "apps", *SHOP.split()]
     done = subprocess.run(command, cwd=ROOT, stdout=writer, stderr=subprocess.PIPE, text=True, check=False)
     os.close(writer)
     assert done.returncode == 0

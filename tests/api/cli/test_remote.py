@@ -2,7 +2,7 @@ import socket
 
 import pytest
 
-from api.cli import remote
+from kubefit.api.cli import remote
 
 SHOP = "-f examples/shop.yaml"
 QUEUED = {"id": "1", "status": "queuing", "progress": {"done": 0, "total": 0}, "report": None}

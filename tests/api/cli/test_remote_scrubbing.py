@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from api.cli.failures import Failure
-from api.cli.remote import Service
-from api.cli.remote_scrubbing import RemoteScrubber
+from kubefit.api.cli.failures import Failure
+from kubefit.api.cli.remote import Service
+from kubefit.api.cli.remote_scrubbing import RemoteScrubber
 from tests.builders import manifest, node, pod
 
 SECRET = "hunter2"

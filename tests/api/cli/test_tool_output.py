@@ -13,9 +13,9 @@ from pathlib import Path
 import pytest
 import yaml
 
-from simulator import limits
-from simulator.manifests import read_manifests
-from simulator.scrubbing import scrub
+from kubefit.simulator import limits
+from kubefit.simulator.manifests import read_manifests
+from kubefit.simulator.scrubbing import scrub
 from tests.builders import deploy, deployment, node, placed, pod, warned
 from tests.conformance.control_plane import ControlPlane, find_binary, has_binaries
 

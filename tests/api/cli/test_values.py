@@ -1,8 +1,8 @@
 import pytest
 
-from api import notation
-from api.cli import values
-from scheduling.errors import InputError
+from kubefit.api import notation
+from kubefit.api.cli import values
+from kubefit.scheduling.errors import InputError
 
 
 def test_a_node_group_from_a_flag():

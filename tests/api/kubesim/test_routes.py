@@ -9,9 +9,9 @@ from uuid import uuid4
 
 import pytest
 
-from api import tokens
-from api.kubesim import submitting
-from simulator.store.models import Job
+from kubefit.api import tokens
+from kubefit.api.kubesim import submitting
+from kubefit.simulator.store.models import Job
 from tests.builders import HOST, container, deployment, manifest, node, pod, running, stateful_set
 from tests.support.in_process import problem, work
 

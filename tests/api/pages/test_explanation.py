@@ -2,13 +2,13 @@
 
 import pytest
 
-from api.pages import explanation
-from api.pages.forms import examples
-from simulator.emulators import KINDS
-from simulator.store.models import Job
+from kubefit.api.pages import explanation
+from kubefit.api.pages.forms import examples
+from kubefit.simulator.emulators import KINDS
+from kubefit.simulator.store.models import Job
+from kubefit.workers import explaining, jobs
 from tests.builders import deployment, node
 from tests.support.in_process import work
-from workers import explaining, jobs
 
 
 @pytest.fixture

@@ -9,8 +9,8 @@ from django.http import QueryDict
 from django.test.client import BOUNDARY, MULTIPART_CONTENT, encode_multipart
 from django.utils.datastructures import MultiValueDict
 
-from api.pages.forms.form import QuestionForm, RequestForm
-from simulator.store.models import Check, Job
+from kubefit.api.pages.forms.form import QuestionForm, RequestForm
+from kubefit.simulator.store.models import Check, Job
 from tests.builders import deployment, node, running
 from tests.support.in_process import problem, work
 from tests.support.receiver import receiver

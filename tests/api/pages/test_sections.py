@@ -6,8 +6,8 @@ from pathlib import Path
 
 from django.utils.html import strip_tags
 
-from api.pages.home import questions_by_goal
-from simulator.schema.questions import QUESTIONS
+from kubefit.api.pages.home import questions_by_goal
+from kubefit.simulator.schema.questions import QUESTIONS
 from tests import kueue_builders as kueue
 from tests.browser.machines import koordinator_node, trainer
 from tests.builders import deployment, manifest, node, pod, pod_spec, running

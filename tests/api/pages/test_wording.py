@@ -2,8 +2,8 @@
 
 import pytest
 
-from api.pages.templatetags.pages import shortened
-from simulator.schema.diff import Difference
+from kubefit.api.pages.templatetags.pages import shortened
+from kubefit.simulator.schema.diff import Difference
 from tests import dra_builders as dra
 from tests import kueue_builders as kueue
 from tests.builders import deployment, node, workload

@@ -5,7 +5,7 @@ import json
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from simulator.emulators import simulate
+from kubefit.simulator.emulators import simulate
 from tests.conformance.cases import Json
 from tests.conformance.whole.cases import reference_key
 

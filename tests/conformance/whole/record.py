@@ -9,7 +9,7 @@ import signal
 import sys
 from pathlib import Path
 
-from scheduling.text import listed
+from kubefit.scheduling.text import listed
 from tests.conformance.cases import Json, read_cases, write_cases
 from tests.conformance.control_plane import has_binaries
 from tests.conformance.whole.cases import suite_path

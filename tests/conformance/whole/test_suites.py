@@ -1,9 +1,9 @@
 import pytest
 
-from simulator.emulators import prepare, simulate
-from simulator.manifests import read_manifests
-from simulator.scrubbing import scrub
-from simulator.snapshot import Snapshot
+from kubefit.simulator.emulators import prepare, simulate
+from kubefit.simulator.manifests import read_manifests
+from kubefit.simulator.scrubbing import scrub
+from kubefit.simulator.snapshot import Snapshot
 from tests.conformance.whole.cases import stored_cases
 from tests.conformance.whole.compare import replay
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from scheduling.plugins.image_locality import ImageLocality
+from kubefit.scheduling.plugins.image_locality import ImageLocality
 from tests.builders import deploy, deployment, node, pod
 from tests.support.plugins import install_plugin
 from tests.support.service import Service

@@ -6,12 +6,12 @@ from collections import Counter
 import pytest
 from msgspec.structs import replace
 
-from scheduling import kernels
-from scheduling.cluster import Cluster
-from scheduling.framework.scheduler import Scheduler
-from scheduling.objects.quantity import parse_quantity
-from scheduling.objects.volumes import Resources
-from simulator.emulators import prepare
+from kubefit.scheduling import kernels
+from kubefit.scheduling.cluster import Cluster
+from kubefit.scheduling.framework.scheduler import Scheduler
+from kubefit.scheduling.objects.quantity import parse_quantity
+from kubefit.scheduling.objects.volumes import Resources
+from kubefit.simulator.emulators import prepare
 from tests.builders import deploy, deployment, node, pod
 from tests.conformance.generation.families import FAMILIES, generate
 
@@ -90,7 +90,7 @@ def test_counts_that_follow_each_change_are_those_of_a_fresh_count(family, monke
         return [(own.pod.node, own.explanation) for case in cases for own, _ in outcomes(case, interleaved)]
 
     counted_afresh = decisions()
-    monkeypatch.setattr("scheduling.plugins.pod_topology_spread.counting._MOST_GROUPS", -1)
+    monkeypatch.setattr("kubefit.scheduling.plugins.pod_topology_spread.counting._MOST_GROUPS", -1)
     assert decisions() == counted_afresh
 
 

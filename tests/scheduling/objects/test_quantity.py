@@ -1,7 +1,7 @@
 import pytest
 
-from scheduling.objects.quantity import amount, parse_quantity
-from scheduling.text import exact_amount
+from kubefit.scheduling.objects.quantity import amount, parse_quantity
+from kubefit.scheduling.text import exact_amount
 from tests.builders import deploy, node, pod
 
 

@@ -6,12 +6,12 @@ from collections import Counter
 
 import pytest
 
-from scheduling.framework import Plugin, Rejection
-from scheduling.framework.configuration import read_profiles
-from scheduling.framework.scheduler import Scheduler
-from scheduling.plugins.registry import DEFAULT_PROFILE, all_plugins
-from simulator.inventory import describe_node
-from simulator.snapshot import Snapshot
+from kubefit.scheduling.framework import Plugin, Rejection
+from kubefit.scheduling.framework.configuration import read_profiles
+from kubefit.scheduling.framework.scheduler import Scheduler
+from kubefit.scheduling.plugins.registry import DEFAULT_PROFILE, all_plugins
+from kubefit.simulator.inventory import describe_node
+from kubefit.simulator.snapshot import Snapshot
 from tests.builders import ask, deploy, deployment, node, pod
 from tests.device_builders import (
     ALI,

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from api.cli.files import manifests_in
+from kubefit.api.cli.files import manifests_in
 from tests.builders import ask, deploy, placed
 from tests.device_builders import INDEX
 

@@ -4,10 +4,10 @@ from fractions import Fraction
 
 import pytest
 
-from scheduling.errors import InputError
-from scheduling.plugins.gpu_policies import POLICIES
-from scheduling.plugins.gpu_policies.fragmentation import PodType, TypicalPods
-from scheduling.plugins.open_gpu_share.demand import MILLI, GpuDemand
+from kubefit.scheduling.errors import InputError
+from kubefit.scheduling.plugins.gpu_policies import POLICIES
+from kubefit.scheduling.plugins.gpu_policies.fragmentation import PodType, TypicalPods
+from kubefit.scheduling.plugins.open_gpu_share.demand import MILLI, GpuDemand
 from tests.builders import daemon_set, deploy, deployment, node, nodes_by_pod, placed, pod
 from tests.device_builders import INDEX, gpu, gpu_node, written
 

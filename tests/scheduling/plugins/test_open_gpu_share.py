@@ -1,6 +1,6 @@
 import pytest
 
-from scheduling.errors import InputError
+from kubefit.scheduling.errors import InputError
 from tests.builders import ask, deploy, deployment, node, nodes_by_pod, placed, pod, running, warned
 from tests.device_builders import ALI, GIB, INDEX, devices, gpu, gpu_node, gpu_room, written
 

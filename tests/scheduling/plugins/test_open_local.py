@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from scheduling.errors import InputError
+from kubefit.scheduling.errors import InputError
 from tests.builders import HOST, ask, deploy, deployment, manifest, node, placed, pod, running, stateful_set, warned
 from tests.conformance.cases import SUITES, read_cases
 from tests.device_builders import (

@@ -2,9 +2,9 @@
 
 import pytest
 
-from simulator.inventory import node_group_manifests
-from simulator.scrubbing import scrub
-from simulator.snapshot import Snapshot
+from kubefit.simulator.inventory import node_group_manifests
+from kubefit.simulator.scrubbing import scrub
+from kubefit.simulator.snapshot import Snapshot
 from tests.builders import ZONE, ask, daemon_set, deployment, manifest, node, pod, running, stateful_set, warned
 from tests.support.node_extras import DISK_NODE, local_disks, static_pod
 

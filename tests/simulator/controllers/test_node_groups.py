@@ -1,7 +1,7 @@
 import pytest
 
-from simulator.inventory import describe_node, list_nodes, node_group_manifests
-from simulator.snapshot import Snapshot
+from kubefit.simulator.inventory import describe_node, list_nodes, node_group_manifests
+from kubefit.simulator.snapshot import Snapshot
 from tests.builders import HOST, ZONE, daemon_set, deploy, deployment, manifest, node, placed, pod, running, warned
 
 SMALL = {"name": "pool", "resources": {"cpu": 4, "memory": "16Gi"}}

@@ -2,7 +2,7 @@
 
 import pytest
 
-from simulator.emulators import prepare
+from kubefit.simulator.emulators import prepare
 from tests.builders import (
     HOST,
     container,

@@ -5,12 +5,12 @@ import json
 
 import pytest
 
-from scheduling.errors import InputError
-from scheduling.objects.pod_spec import PodSpec, PodTemplateSpec
-from simulator.api_server.updates import read_part
-from simulator.emulators import prepare
-from simulator.scrubbing import scrub
-from simulator.snapshot import Snapshot
+from kubefit.scheduling.errors import InputError
+from kubefit.scheduling.objects.pod_spec import PodSpec, PodTemplateSpec
+from kubefit.simulator.api_server.updates import read_part
+from kubefit.simulator.emulators import prepare
+from kubefit.simulator.scrubbing import scrub
+from kubefit.simulator.snapshot import Snapshot
 from tests.builders import (
     ask,
     container,

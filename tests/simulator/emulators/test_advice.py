@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from simulator.simulation.advice import runner
+from kubefit.simulator.simulation.advice import runner
 from tests.builders import (
     HOST,
     ZONE,

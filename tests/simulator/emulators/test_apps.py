@@ -7,8 +7,8 @@ import sys
 
 import pytest
 
-from simulator.emulators import prepare, simulate
-from simulator.snapshot import Snapshot
+from kubefit.simulator.emulators import prepare, simulate
+from kubefit.simulator.snapshot import Snapshot
 from tests.builders import deploy, deployment, manifest, node, nodes_by_pod, placed, pod, running, warned
 
 LIVE = {"resourceVersion": "7"}

@@ -1,8 +1,8 @@
 import pytest
 
-from scheduling.errors import InputError
-from simulator import limits
-from simulator.emulators import prepare
+from kubefit.scheduling.errors import InputError
+from kubefit.simulator import limits
+from kubefit.simulator.emulators import prepare
 from tests.builders import HOST, ask, daemon_set, deployment, manifest, node, pod, running, stateful_set
 
 TWO = [node("n1"), node("n2")]

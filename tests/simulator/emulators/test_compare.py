@@ -1,7 +1,7 @@
 import pytest
 
-from scheduling.errors import InputError
-from simulator.emulators import prepare
+from kubefit.scheduling.errors import InputError
+from kubefit.simulator.emulators import prepare
 from tests.builders import ask, daemon_set, deploy, deployment, node, pod
 
 NODES = [node(f"n{index}") for index in range(4)]

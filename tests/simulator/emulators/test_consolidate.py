@@ -1,7 +1,7 @@
 import pytest
 
-from simulator.emulators import simulate
-from simulator.scrubbing import scrub
+from kubefit.simulator.emulators import simulate
+from kubefit.simulator.scrubbing import scrub
 from tests import consolidation_cases as cases
 from tests import kueue_builders as kueue
 from tests.builders import (

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from scheduling.errors import InputError
-from simulator.emulators import prepare
+from kubefit.scheduling.errors import InputError
+from kubefit.simulator.emulators import prepare
 from tests.builders import (
     HOST,
     ask,

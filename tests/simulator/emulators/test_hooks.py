@@ -1,6 +1,6 @@
 import pytest
 
-from simulator.scrubbing import scrub
+from kubefit.simulator.scrubbing import scrub
 from tests.builders import ask, daemon_set, deploy, deployment, manifest, node, placed, pod, running, warned, workload
 
 HELM, ARGO = "helm.sh/hook", "argocd.argoproj.io/hook"

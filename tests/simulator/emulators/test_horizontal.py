@@ -1,7 +1,7 @@
 import pytest
 
-from scheduling.errors import InputError
-from simulator.emulators import prepare
+from kubefit.scheduling.errors import InputError
+from kubefit.simulator.emulators import prepare
 from tests.builders import (
     ask,
     container,

@@ -2,8 +2,8 @@
 
 import pytest
 
-from scheduling.errors import InputError
-from simulator.scrubbing import scrub
+from kubefit.scheduling.errors import InputError
+from kubefit.simulator.scrubbing import scrub
 from tests.builders import (
     HOST,
     ZONE,

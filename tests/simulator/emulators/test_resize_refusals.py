@@ -1,6 +1,6 @@
 import pytest
 
-from simulator.scrubbing import scrub
+from kubefit.simulator.scrubbing import scrub
 from tests.builders import ask, container, node, pod, warned
 
 SIZE = {"cpu": "1", "memory": "1Gi"}

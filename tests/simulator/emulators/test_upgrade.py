@@ -3,9 +3,9 @@ import re
 
 import pytest
 
-from scheduling.errors import InputError
-from simulator.emulators import prepare
-from simulator.emulators.upgrade import least_surge
+from kubefit.scheduling.errors import InputError
+from kubefit.simulator.emulators import prepare
+from kubefit.simulator.emulators.upgrade import least_surge
 from tests.builders import (
     HOST,
     ZONE,

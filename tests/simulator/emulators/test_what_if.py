@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from simulator.schema.questions import QUESTIONS
+from kubefit.simulator.schema.questions import QUESTIONS
 from tests.builders import (
     ask,
     daemon_set,

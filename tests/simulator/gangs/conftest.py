@@ -1,6 +1,6 @@
 import pytest
 
-from simulator.scrubbing import scrub
+from kubefit.simulator.scrubbing import scrub
 from tests import builders
 
 

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from scheduling.errors import InputError
-from simulator.emulators import prepare
+from kubefit.scheduling.errors import InputError
+from kubefit.simulator.emulators import prepare
 from tests.builders import deployment, manifest, node, nodes_by_pod, placed, pod, pod_spec, running, warned
 from tests.gang_builders import (
     KOORDINATOR,

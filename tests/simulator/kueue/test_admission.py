@@ -2,8 +2,8 @@
 
 import pytest
 
-from scheduling.errors import InputError
-from simulator.scrubbing import scrub
+from kubefit.scheduling.errors import InputError
+from kubefit.simulator.scrubbing import scrub
 from tests.builders import deploy, deployment, manifest, node, pod, running, stateful_set, warned, workload
 from tests.gang_builders import gang
 from tests.kueue_builders import (

@@ -9,9 +9,9 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from scheduling.errors import InputError
-from simulator.manifests import describe, misspellings, read_documents, read_manifests
-from simulator.scrubbing import scrub
+from kubefit.scheduling.errors import InputError
+from kubefit.simulator.manifests import describe, misspellings, read_documents, read_manifests
+from kubefit.simulator.scrubbing import scrub
 
 YAML = b"""\
 kind: List

@@ -3,8 +3,8 @@ import json
 import pytest
 import yaml
 
-from scheduling.errors import InputError
-from simulator.manifests import describe, read_manifests
+from kubefit.scheduling.errors import InputError
+from kubefit.simulator.manifests import describe, read_manifests
 from tests.builders import deployment, pod
 
 WEB = f"---\n# Source: web/templates/web.yaml\n{yaml.dump(deployment())}"

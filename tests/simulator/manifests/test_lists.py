@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from scheduling.errors import InputError, LimitExceeded
-from simulator.manifests import describe, looks_like_manifests, misspellings, read_manifests
+from kubefit.scheduling.errors import InputError, LimitExceeded
+from kubefit.simulator.manifests import describe, looks_like_manifests, misspellings, read_manifests
 
 OTHERS_MANIFESTS = Path(__file__).parents[4] / "shared/data/manifests"
 

@@ -2,8 +2,8 @@ import re
 
 import pytest
 
-from simulator.kinds import BUILT_IN_KINDS, all_kinds
-from simulator.manifests import misspellings
+from kubefit.simulator.kinds import BUILT_IN_KINDS, all_kinds
+from kubefit.simulator.manifests import misspellings
 
 POD = "spec.template.spec"
 CONTAINER = f"{POD}.containers[0]"

@@ -10,13 +10,13 @@ import tarfile
 import pytest
 import yaml
 
-from scheduling.errors import InputError, LimitExceeded
-from simulator import limits
-from simulator.emulators import simulate
-from simulator.manifests import archives, blocks, read_documents, stream_file, text
-from simulator.manifests.block_yaml import BlockParser, Irregular
-from simulator.manifests.lists import read_file
-from simulator.manifests.yaml_documents import read_yaml
+from kubefit.scheduling.errors import InputError, LimitExceeded
+from kubefit.simulator import limits
+from kubefit.simulator.emulators import simulate
+from kubefit.simulator.manifests import archives, blocks, read_documents, stream_file, text
+from kubefit.simulator.manifests.block_yaml import BlockParser, Irregular
+from kubefit.simulator.manifests.lists import read_file
+from kubefit.simulator.manifests.yaml_documents import read_yaml
 from tests.builders import deployment, node
 
 ROUNDS = 25

@@ -3,9 +3,9 @@ import json
 
 import pytest
 
-from scheduling.errors import InputError, LimitExceeded
-from simulator import limits
-from simulator.manifests import read_documents
+from kubefit.scheduling.errors import InputError, LimitExceeded
+from kubefit.simulator import limits
+from kubefit.simulator.manifests import read_documents
 
 DOCUMENT = {"name": "café", "sizes": [1, 2]}
 TEXTS = {"yaml": "name: café\nsizes:\n- 1\n- 2\n", "json": json.dumps(DOCUMENT, indent=2, ensure_ascii=False)}

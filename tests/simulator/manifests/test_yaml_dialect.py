@@ -8,8 +8,8 @@ import textwrap
 
 import pytest
 
-from scheduling.errors import InputError
-from simulator.manifests import read_documents
+from kubefit.scheduling.errors import InputError
+from kubefit.simulator.manifests import read_documents
 from tests.support.needs import need
 
 KUBECTL = shutil.which("kubectl", path=os.environ.get("KUBE_BIN"))

@@ -5,9 +5,9 @@ import random
 
 import pytest
 
-from scheduling.errors import InputError
-from simulator.operators.registry import built_in
-from simulator.scrubbing import scrub
+from kubefit.scheduling.errors import InputError
+from kubefit.simulator.operators.registry import built_in
+from kubefit.simulator.scrubbing import scrub
 from tests.builders import HOST, deploy, deployment, node, nodes_by_pod, pod
 from tests.operator_builders import (
     custom,

@@ -5,10 +5,10 @@ from pathlib import Path
 import msgspec
 import pytest
 
-from scheduling.errors import InputError
-from simulator.operators.description import KindDescription, PodSetDescription
-from simulator.operators.registry import Kinds, built_in, read_descriptions
-from simulator.scrubbing import scrub
+from kubefit.scheduling.errors import InputError
+from kubefit.simulator.operators.description import KindDescription, PodSetDescription
+from kubefit.simulator.operators.registry import Kinds, built_in, read_descriptions
+from kubefit.simulator.scrubbing import scrub
 from tests.builders import ask, deploy, node, pod
 from tests.operator_builders import (
     MODEL_SERVER,

@@ -2,7 +2,7 @@
 
 import pytest
 
-from simulator.scrubbing import scrub
+from kubefit.simulator.scrubbing import scrub
 from tests.builders import HOST, ZONE, deploy, node, placed
 from tests.operator_builders import (
     custom,

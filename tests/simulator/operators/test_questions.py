@@ -2,7 +2,7 @@
 
 import pytest
 
-from scheduling.errors import InputError
+from kubefit.scheduling.errors import InputError
 from tests.builders import ask, deploy, manifest, node, warned
 from tests.operator_builders import (
     cpu_in_use,

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from simulator.manifests import read_manifests
-from simulator.scrubbing import scrub
+from kubefit.simulator.manifests import read_manifests
+from kubefit.simulator.scrubbing import scrub
 from tests.builders import deploy, node
 
 EXAMPLES = Path(__file__).parents[4] / "shared/data/operators"

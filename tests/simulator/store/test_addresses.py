@@ -3,7 +3,7 @@ import ssl
 import pytest
 from django.core.exceptions import ImproperlyConfigured
 
-from simulator.store.addresses import read_database_url, read_redis_url
+from kubefit.simulator.store.addresses import read_database_url, read_redis_url
 
 
 @pytest.mark.parametrize(

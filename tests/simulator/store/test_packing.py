@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from simulator.store import packing
-from simulator.store.reports import Rows
+from kubefit.simulator.store import packing
+from kubefit.simulator.store.reports import Rows
 
 json_values = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False) | st.text(),

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from scheduling.plugins.gpu_policies.fragmentation import PodType, TypicalPods
-from simulator.trace.experiment import Experiment, allocation_at
-from simulator.trace.reading import read_nodes, read_pods
+from kubefit.scheduling.plugins.gpu_policies.fragmentation import PodType, TypicalPods
+from kubefit.simulator.trace.experiment import Experiment, allocation_at
+from kubefit.simulator.trace.reading import read_nodes, read_pods
 from tests.builders import deploy, pod
 from tests.device_builders import ALI, gpu_node
 

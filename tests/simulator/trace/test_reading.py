@@ -2,8 +2,8 @@ import gzip
 
 import pytest
 
-from scheduling.errors import InputError
-from simulator.trace.reading import read_nodes, read_pods
+from kubefit.scheduling.errors import InputError
+from kubefit.simulator.trace.reading import read_nodes, read_pods
 
 HEAD = "name,cpu_milli,memory_mib,num_gpu,gpu_milli,gpu_spec"
 PLAIN = f"{HEAD}\nzoë,12000,16384,1,1000,T4|V100\nb,500,0,0,0,\n"

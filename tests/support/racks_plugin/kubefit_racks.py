@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from scheduling.framework import NodeFilter, Plugin, Rejection
-from scheduling.objects.base import ApiObject, Metadata, View
-from scheduling.objects.kinds import KindSpec
+from kubefit.scheduling.framework import NodeFilter, Plugin, Rejection
+from kubefit.scheduling.objects.base import ApiObject, Metadata, View
+from kubefit.scheduling.objects.kinds import KindSpec
 
 
 class RackSpec(View, frozen=True):

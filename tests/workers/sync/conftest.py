@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from simulator.manifests import read_manifests
+from kubefit.simulator.manifests import read_manifests
 from tests.conformance.control_plane import HOST, ApiError, ControlPlane, has_binaries, wait_until
 from tests.conformance.recording.store import Store
 from tests.support.needs import need

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from click.testing import CliRunner
 
-from api.cli import main
-from api.cli.remote import Service
-from simulator.manifests import read_manifests
+from kubefit.api.cli import main
+from kubefit.api.cli.remote import Service
+from kubefit.simulator.manifests import read_manifests
 from tests.support.backends import until
 
 SHOP = str(Path(__file__).parents[3] / "examples/shop.yaml")

@@ -2,12 +2,12 @@ from pathlib import Path
 
 import pytest
 
-from simulator.manifests import read_manifests
+from kubefit.simulator.manifests import read_manifests
+from kubefit.workers.sync.client import KubernetesClient
+from kubefit.workers.sync.snapshots import take_snapshot
 from tests.builders import deploy, manifest, placed
 from tests.conformance.control_plane import ApiError
 from tests.dra_builders import claim, template
-from workers.sync.client import KubernetesClient
-from workers.sync.snapshots import take_snapshot
 
 EXAMPLE = Path(__file__).parents[3] / "examples/dra"
 

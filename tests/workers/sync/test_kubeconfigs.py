@@ -13,10 +13,11 @@ from datetime import UTC, datetime, timedelta
 import pytest
 import trustme
 
-from scheduling.errors import InputError
-from simulator.emulators import simulate
-from simulator.kinds import all_kinds
-from simulator.manifests import read_documents
+from kubefit.scheduling.errors import InputError
+from kubefit.simulator.emulators import simulate
+from kubefit.simulator.kinds import all_kinds
+from kubefit.simulator.manifests import read_documents
+from kubefit.workers.sync import KubernetesClient, Mirror, SyncError, take_snapshot, transport
 from tests.builders import pod
 from tests.conformance.control_plane import find_binary, wait_until
 from tests.support import disks
@@ -25,7 +26,6 @@ from tests.support.needs import need
 from tests.support.service import KUBEFIT
 from tests.workers.sync import fronts
 from tests.workers.sync.fronts import serving
-from workers.sync import KubernetesClient, Mirror, SyncError, take_snapshot, transport
 
 # It is in the API server's certificate. Only a proxy of ours is ever asked for it.
 NAME = "kubernetes.default.svc"

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-from api.cli.kubectl import main
+from kubefit.api.cli.kubectl import main
 from tests.builders import deployment
 from tests.conformance.control_plane import find_binary
 

@@ -3,9 +3,9 @@ from datetime import UTC, datetime
 
 import pytest
 
-from simulator.kinds import all_kinds
+from kubefit.simulator.kinds import all_kinds
+from kubefit.workers.sync import KubernetesClient, Mirror, take_snapshot
 from tests.conformance.control_plane import wait_until
-from workers.sync import KubernetesClient, Mirror, take_snapshot
 
 
 def names(mirror, kind="Node"):

@@ -6,15 +6,15 @@ from pathlib import Path
 
 import pytest
 
-from scheduling.errors import InputError
-from simulator.kinds import all_kinds, served_kinds, spec_of
-from simulator.manifests import read_manifests
-from simulator.operators.registry import Kinds
+from kubefit.scheduling.errors import InputError
+from kubefit.simulator.kinds import all_kinds, served_kinds, spec_of
+from kubefit.simulator.manifests import read_manifests
+from kubefit.simulator.operators.registry import Kinds
+from kubefit.workers.sync import KubernetesClient, SyncError, take_snapshot
 from tests import kueue_builders as kueue
 from tests import pool_builders as pools
 from tests.builders import ask, deployment
 from tests.operator_builders import leader_worker_set, pod_sets, template
-from workers.sync import KubernetesClient, SyncError, take_snapshot
 
 BUILT_IN = [resource.name for resource in served_kinds() if not resource.custom]
 
@@ -149,7 +149,7 @@ def test_inside_a_pod_its_service_account_is_used(live, tmp_path, monkeypatch):
     monkeypatch.setenv("KUBERNETES_SERVICE_HOST", "127.0.0.1")
     monkeypatch.setenv("KUBERNETES_SERVICE_PORT", str(live.plane.port))
     (tmp_path / "ca.crt").write_bytes(live.plane.ca_file.read_bytes())
-    monkeypatch.setattr("workers.sync.kubeconfig.SERVICE_ACCOUNT", tmp_path)
+    monkeypatch.setattr("kubefit.workers.sync.kubeconfig.SERVICE_ACCOUNT", tmp_path)
     assert len(KubernetesClient().list(all_kinds()["Node"]).objects) == 7
 
 

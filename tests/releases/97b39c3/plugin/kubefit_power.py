@@ -1,5 +1,4 @@
 import numpy as np
-
 from scheduling.framework import FixedScorer, NodeFilter, Plugin, Rejection
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from simulator.scrubbing import scrub
+from kubefit.simulator.scrubbing import scrub
 from tests.builders import deploy, node, placed, pod, warned
 from tests.dra_builders import (
     DRIVER,

@@ -2,7 +2,7 @@
 
 import pytest
 
-from simulator.scrubbing import scrub
+from kubefit.simulator.scrubbing import scrub
 from tests.builders import ask, deploy, deployment, manifest, node, nodes_by_pod, placed, pod, running, warned
 from tests.dra_builders import (
     DRIVER,

@@ -5,8 +5,8 @@ import sys
 
 import pytest
 
-from scheduling.errors import InputError
-from scheduling.plugins.dynamic_resources.cel import Selector
+from kubefit.scheduling.errors import InputError
+from kubefit.scheduling.plugins.dynamic_resources.cel import Selector
 from tests.builders import ask, deploy, deployment, pod
 from tests.dra_builders import device_class, from_template, gpu_node, template
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from scheduling.errors import InputError
+from kubefit.scheduling.errors import InputError
 from tests.builders import deployment, node, pod, warned
 from tests.koordinator_builders import (
     CORE,

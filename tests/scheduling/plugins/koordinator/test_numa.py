@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from scheduling.errors import InputError
-from scheduling.plugins.koordinator.bits import bits
-from scheduling.plugins.koordinator.numa.cpus import format_cpus, parse_cpus
+from kubefit.scheduling.errors import InputError
+from kubefit.scheduling.plugins.koordinator.bits import bits
+from kubefit.scheduling.plugins.koordinator.numa.cpus import format_cpus, parse_cpus
 from tests.builders import deploy, deployment, node, pod, warned
 from tests.koordinator_builders import (
     LSR,

@@ -6,16 +6,16 @@ from collections import Counter
 
 import pytest
 
-from scheduling.framework import Binding, Cycle
-from scheduling.objects.quantity import parse_quantity
-from scheduling.plugins.koordinator.bits import members
-from scheduling.plugins.koordinator.deviceshare.state import DeviceStates
-from scheduling.plugins.koordinator.numa import vectorized_fit
-from scheduling.plugins.koordinator.numa.cpus import parse_cpus
-from scheduling.plugins.koordinator.numa.state import NumaStates
-from scheduling.plugins.presets import profiles_for
-from simulator.manifests import read_manifests
-from simulator.snapshot import Snapshot
+from kubefit.scheduling.framework import Binding, Cycle
+from kubefit.scheduling.objects.quantity import parse_quantity
+from kubefit.scheduling.plugins.koordinator.bits import members
+from kubefit.scheduling.plugins.koordinator.deviceshare.state import DeviceStates
+from kubefit.scheduling.plugins.koordinator.numa import vectorized_fit
+from kubefit.scheduling.plugins.koordinator.numa.cpus import parse_cpus
+from kubefit.scheduling.plugins.koordinator.numa.state import NumaStates
+from kubefit.scheduling.plugins.presets import profiles_for
+from kubefit.simulator.manifests import read_manifests
+from kubefit.simulator.snapshot import Snapshot
 from tests.builders import deployment, pod, pod_spec
 from tests.koordinator_builders import (
     DEVICES,
@@ -41,7 +41,7 @@ POLICIES = [None, "BestEffort", "Restricted", "SingleNUMANode"]
 @pytest.fixture(autouse=True)
 def _no_advice(monkeypatch):
     """It asks the question again dozens of times."""
-    monkeypatch.setattr("simulator.simulation.change.advise", lambda *arguments: None)
+    monkeypatch.setattr("kubefit.simulator.simulation.change.advise", lambda *arguments: None)
 
 
 def some_machine(rng, name):

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from api.cli.files import manifests_in
 from benchmarks import koordinator as benchmark
-from simulator.emulators import simulate
+from kubefit.api.cli.files import manifests_in
+from kubefit.simulator.emulators import simulate
 from tests.builders import (
     ask,
     container,

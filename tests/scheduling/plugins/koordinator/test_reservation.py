@@ -2,7 +2,7 @@
 
 import pytest
 
-from scheduling.errors import InputError
+from kubefit.scheduling.errors import InputError
 from tests.builders import HOST, container, deployment, manifest, node, nodes_by_pod, placed, pod, pod_spec, warned
 from tests.koordinator_builders import (
     GPU,

@@ -5,8 +5,8 @@ import random
 
 import pytest
 
-from scheduling.plugins.koordinator.bits import subsets
-from scheduling.plugins.koordinator.topology_manager import ANY, POLICIES, Exclusivity, Hint, choose_mask
+from kubefit.scheduling.plugins.koordinator.bits import subsets
+from kubefit.scheduling.plugins.koordinator.topology_manager import ANY, POLICIES, Exclusivity, Hint, choose_mask
 from tests.builders import deployment, pod
 from tests.koordinator_builders import (
     GPU,

@@ -7,12 +7,12 @@ import pytest
 
 from benchmarks.catalogue import node_groups, request
 from benchmarks.exhaustive import as_apps
-from scheduling import kernels
-from simulator.emulators import prepare, simulate
-from simulator.emulators.prediction.bound import Bound
-from simulator.emulators.prediction.bound.demand import Demand
-from simulator.emulators.prediction.evaluate.estimate import Estimator
-from simulator.simulation.program import Program, Solution
+from kubefit.scheduling import kernels
+from kubefit.simulator.emulators import prepare, simulate
+from kubefit.simulator.emulators.prediction.bound import Bound
+from kubefit.simulator.emulators.prediction.bound.demand import Demand
+from kubefit.simulator.emulators.prediction.evaluate.estimate import Estimator
+from kubefit.simulator.simulation.program import Program, Solution
 
 PEER = Path(__file__).parents[5] / "shared/bench/cloud_workloads.py"
 

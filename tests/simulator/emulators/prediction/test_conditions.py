@@ -5,8 +5,8 @@ import random
 import pytest
 
 from benchmarks.prediction import REQUESTS
-from simulator.emulators import prepare, simulate
-from simulator.simulation.program import Program
+from kubefit.simulator.emulators import prepare, simulate
+from kubefit.simulator.simulation.program import Program
 from tests.builders import ZONE, ask, daemon_set, deployment, node, pod, running
 from tests.simulator.emulators.prediction.asking import answer, group, predict, refusal, spread
 

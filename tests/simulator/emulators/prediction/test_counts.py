@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from simulator.emulators.prediction.evaluate import PlanEvaluator
+from kubefit.simulator.emulators.prediction.evaluate import PlanEvaluator
 from tests.builders import HOST, ZONE, container, daemon_set, deployment, manifest, node, pod, running, stateful_set
 from tests.simulator.emulators.prediction.asking import answer, apart, group, predict, refusal, spread
 

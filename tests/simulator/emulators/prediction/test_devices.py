@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 from benchmarks.exhaustive import as_apps
-from simulator.emulators import simulate
-from simulator.manifests import read_manifests
+from kubefit.simulator.emulators import simulate
+from kubefit.simulator.manifests import read_manifests
 from tests.simulator.emulators.prediction.test_properties import wrongly_ruled_out
 
 EXAMPLES = Path(__file__).parents[4] / "examples"

@@ -6,12 +6,12 @@ from itertools import product
 import pytest
 
 from benchmarks.exhaustive import as_apps, compare, instance
-from simulator.emulators import prepare, simulate
-from simulator.emulators.prediction import plans
-from simulator.emulators.prediction.bound import Bound, pools
-from simulator.emulators.prediction.bound.demand import Demand
-from simulator.emulators.prediction.effort import Effort
-from simulator.emulators.prediction.evaluate import PlanEvaluator
+from kubefit.simulator.emulators import prepare, simulate
+from kubefit.simulator.emulators.prediction import plans
+from kubefit.simulator.emulators.prediction.bound import Bound, pools
+from kubefit.simulator.emulators.prediction.bound.demand import Demand
+from kubefit.simulator.emulators.prediction.effort import Effort
+from kubefit.simulator.emulators.prediction.evaluate import PlanEvaluator
 from tests.builders import daemon_set, pod
 
 

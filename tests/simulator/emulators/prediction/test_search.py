@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import pytest
 
-from simulator.emulators.prediction.effort import Effort
-from simulator.emulators.prediction.plans import Floor, PlanSpace, SharedLimit
-from simulator.emulators.prediction.search import Search, find_plan
-from simulator.emulators.prediction.search.shortlist import shortlist_of
+from kubefit.simulator.emulators.prediction.effort import Effort
+from kubefit.simulator.emulators.prediction.plans import Floor, PlanSpace, SharedLimit
+from kubefit.simulator.emulators.prediction.search import Search, find_plan
+from kubefit.simulator.emulators.prediction.search.shortlist import shortlist_of
 
 PODS = 10
 

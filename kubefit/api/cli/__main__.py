@@ -1,0 +1,4 @@
+from kubefit.api.cli import main
+
+if __name__ == "__main__":
+    main(prog_name="kubefit")

@@ -1,6 +1,0 @@
-"""The six policies of "Beware of Fragmentation" (USENIX ATC 2023): score plugins that also choose the card."""
-
-from scheduling.plugins.gpu_policies.baselines import BestFit, DotProd, GpuClustering, GpuPacking, Random
-from scheduling.plugins.gpu_policies.fgd import Fgd
-
-POLICIES = (Fgd, BestFit, DotProd, GpuPacking, GpuClustering, Random)
