@@ -1,4 +1,4 @@
-# kubefit on Postgres and Redis. See docs/operations.md.
+# kubefit on Postgres and Redis. See docs/guides/operations.md.
 #
 #   docker compose up --build --detach --wait
 #   docker compose exec web kubefit manage token create admin --grant change-clusters --grant manage-jobs

@@ -1,6 +1,6 @@
 """Predictions over hundreds of EC2 types, beside the figures that Karpenter's scheduler gave for the same requests.
 
-    python -m benchmarks.catalogue              # the table in docs/performance.md
+    python -m benchmarks.catalogue              # the table in docs/how-it-works/performance.md
     python -m benchmarks.catalogue --growing    # how the cost moves as types are added
 
 Karpenter's figures hold only while these requests and the AWS table stay as they are.

@@ -1,4 +1,4 @@
-# All that `kubefit sync` reads. Bind it to the account that runs the sync: see docs/live-clusters.md.
+# All that `kubefit sync` reads. Bind it to the account that runs the sync: see docs/guides/live-clusters.md.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -77,7 +77,7 @@ rules:
   - apiGroups: [csi.aliyun.com]
     resources: [nodelocalstorages]
     verbs: [list, watch]
-  # Kinds that operators turn into pods: see docs/workload-kinds.md. Add a rule for each kind of your own.
+  # Kinds that operators turn into pods: see docs/reference/workload-kinds.md. Add a rule for each kind of your own.
   - apiGroups: [acid.zalan.do]
     resources: [postgresqls]
     verbs: [list, watch]

@@ -13,7 +13,7 @@ existingSecret: kubefit
 # Where users reach the service, such as https://kubefit.example.
 publicUrl: ""
 
-# More settings by name, such as KUBEFIT_RETENTION_DAYS: 7. docs/settings.md lists them.
+# More settings by name, such as KUBEFIT_RETENTION_DAYS: 7. docs/reference/settings.md lists them.
 settings: {}
 
 web:

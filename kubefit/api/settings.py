@@ -1,4 +1,4 @@
-"""Django's settings, all drawn from the environment. docs/settings.md describes each variable.
+"""Django's settings, all drawn from the environment. docs/reference/settings.md describes each variable.
 
 Importing this module creates nothing; `kubefit.simulator.store.setup` makes the data directory and the secret key.
 """

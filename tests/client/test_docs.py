@@ -16,7 +16,9 @@ def blocks(language, *pages):
     return re.findall(rf"```{language}\n(.*?)```", text, re.S)
 
 
-@pytest.mark.parametrize("program", blocks("python", "python.md", "automating.md"), ids=lambda program: len(program))
+@pytest.mark.parametrize(
+    "program", blocks("python", "reference/python.md", "guides/automating.md"), ids=lambda program: len(program)
+)
 def test_the_programs(program, service, monkeypatch, capsys):
     monkeypatch.chdir(ROOT)
     exec(program.replace(LOCAL, service.url), {})
@@ -24,14 +26,14 @@ def test_the_programs(program, service, monkeypatch, capsys):
 
 
 def test_the_check_and_its_metric(service):
-    [commands] = blocks("sh", "automating.md")
+    [commands] = blocks("sh", "guides/automating.md")
     script = commands.replace(LOCAL, service.url).replace("curl ", "curl --noproxy '*' ")
     done = subprocess.run(["bash", "-ec", script], cwd=ROOT, capture_output=True, text=True, check=True)
     assert done.stdout.endswith('kubefit_check_fits{check="shop-fits",cluster="example"} 1.0\n')
 
 
 def test_the_workflow_and_the_alert_are_those_that_are_shipped():
-    workflow, alert = map(yaml.safe_load, blocks("yaml", "automating.md"))
+    workflow, alert = map(yaml.safe_load, blocks("yaml", "guides/automating.md"))
     inputs = yaml.safe_load((ROOT / "action.yml").read_text())["inputs"]
     assert workflow["jobs"]["fits"]["steps"][-1]["with"].keys() <= inputs.keys()
     [group] = yaml.safe_load((ROOT / "deploy/alerts.yaml").read_text())["groups"]

@@ -55,7 +55,7 @@ def flags():
 
 def settings():
     """The environment variables that the docs name and the source reads."""
-    documented = set(re.findall(r"`(KUBEFIT_\w+|\w+_URL)`", (ROOT / "docs/settings.md").read_text()))
+    documented = set(re.findall(r"`(KUBEFIT_\w+|\w+_URL)`", (ROOT / "docs/reference/settings.md").read_text()))
     source = "".join(path.read_text() for path in (ROOT / "kubefit").rglob("*.py"))
     return sorted(
         name for name in documented if f'"{name}"' in source or f'"{name.removeprefix("KUBEFIT_")}"' in source

@@ -103,7 +103,7 @@ def test_a_gate_that_is_not_modelled_leaves_the_answer_unknown_unless_allowed():
 
 
 def test_the_docs_say_from_which_version_each_gate_is_on():
-    page = (Path(__file__).parents[2] / "docs/versions.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/reference/versions.md").read_text()
     rows = re.findall(r"^\| ([\w. ]+) \| (`\w+`(?:, `\w+`)*) \|$", page, re.MULTILINE)
     assert {gate: since for since, gates in rows for gate in re.findall(r"\w+", gates)} == {
         gate: next((name for name in RELEASES if KubernetesVersion.of(name).has(gate)), "None of these")

@@ -1,4 +1,4 @@
-"""The format in which a kind is described. docs/workload-kinds.md explains each field to users."""
+"""The format in which a kind is described. docs/reference/workload-kinds.md explains each field to users."""
 
 from typing import Annotated, Any, Literal
 

@@ -1,7 +1,7 @@
 """Stores JSON data as compressed bytes, since Postgres' jsonb refuses NUL and reorders keys.
 
 Every row that holds such bytes also holds the `format` they were written in. A release that changes the
-encoding raises FORMAT, and goes on reading all the earlier ones. docs/operations.md describes each.
+encoding raises FORMAT, and goes on reading all the earlier ones. docs/guides/operations.md describes each.
 """
 
 import hashlib

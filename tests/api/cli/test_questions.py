@@ -33,7 +33,7 @@ def test_the_examples_are_those_that_the_service_loads(name):
 
 
 def documented():
-    page = (ROOT / "docs/command-line.md").read_text()
+    page = (ROOT / "docs/reference/command-line.md").read_text()
     return [line for block in re.findall(r"```sh\n(.*?)```", page, re.DOTALL) for line in block.splitlines()]
 
 
@@ -209,7 +209,7 @@ def test_flags_name_workloads_in_the_namespace_of_a_request_file(report):
 
 
 def test_the_documented_versions_and_gates_are_used_and_named(kubefit):
-    lines = re.findall(r"^kubefit (apps .*)", (ROOT / "docs/versions.md").read_text(), re.MULTILINE)
+    lines = re.findall(r"^kubefit (apps .*)", (ROOT / "docs/reference/versions.md").read_text(), re.MULTILINE)
     assert [kubefit(line).stdout.splitlines()[-1] for line in lines] == [
         "By the rules of Kubernetes 1.36.",
         "By the rules of Kubernetes 1.33, with PodLevelResources=true.",

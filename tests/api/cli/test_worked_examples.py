@@ -9,20 +9,9 @@ DOCS = Path(__file__).parents[3] / "docs"
 
 
 def transcripts():
-    for page in (
-        "scaling",
-        "what-if",
-        "pending",
-        "drain",
-        "consolidate",
-        "upgrade",
-        "capacity",
-        "compare",
-        "prediction",
-        "gangs",
-        "kueue",
-        "workload-kinds",
-    ):
+    guides = "scaling", "what-if", "pending", "drain", "consolidate", "upgrade", "capacity", "compare", "prediction"
+    references = "gangs", "kueue", "workload-kinds"
+    for page in ("../README", *(f"guides/{name}" for name in guides), *(f"reference/{name}" for name in references)):
         for block in re.findall(r"```console\n(.*?)```", (DOCS / f"{page}.md").read_text(), re.DOTALL):
             for transcript in block.split("$ kubefit ")[1:]:
                 command, *shown = transcript.splitlines()

@@ -14,9 +14,7 @@ from tests.support.service import Service
 
 ROOT = Path(__file__).parents[3]
 EXAMPLE = ROOT / "examples" / "plugin"
-ASK = (
-    "import json, sys; from simulator.emulators import simulate; json.dump(simulate(json.load(sys.stdin)), sys.stdout)"
-)
+ASK = "import json, sys; from kubefit import simulate; json.dump(simulate(json.load(sys.stdin)), sys.stdout)"
 
 
 def test_a_plugin_from_another_package_filters_scores_and_preempts(tmp_path):
@@ -65,7 +63,7 @@ def test_the_parameters_that_a_plugin_may_read_are_stored(tmp_path, project, kep
 
 
 def test_the_docs_show_that_plugin():
-    assert (EXAMPLE / "kubefit_power.py").read_text() in (ROOT / "docs" / "plugins.md").read_text()
+    assert (EXAMPLE / "kubefit_power.py").read_text() in (ROOT / "docs/guides/plugins.md").read_text()
 
 
 @pytest.mark.parametrize(

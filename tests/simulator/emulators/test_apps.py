@@ -55,7 +55,7 @@ def test_a_whole_report():
 def test_the_library_loads_neither_django_nor_numba_for_a_small_question():
     request = json.dumps({"kind": "apps", "snapshot": [node("n1"), node("n2")], "apps": deployment(replicas=3, cpu=1)})
     script = (
-        "import json, sys; from simulator.emulators import simulate\n"
+        "import json, sys; from kubefit import simulate\n"
         f"assert simulate(json.loads({request!r}))['fits']\n"
         "print(*sorted({'django', 'celery', 'numba', 'kubernetes', 'highspy'} & set(sys.modules)))"
     )

@@ -129,7 +129,7 @@ def test_the_built_in_descriptions_pass_the_same_checks():
 
 
 def test_the_docs_list_every_built_in_kind_and_every_field():
-    page = (Path(__file__).parents[3] / "docs/workload-kinds.md").read_text()
+    page = (Path(__file__).parents[3] / "docs/reference/workload-kinds.md").read_text()
     rows = [line.split(" | ") for line in page.splitlines() if line.count(" | ") == 5]
     listed = {f"{kind}.{row[1].strip('`')}" for row in rows[2:] for kind in row[0][2:].split(", ")}
     assert listed == {name for name, kind in built_in().items() if kind.pod_sets}
