@@ -223,6 +223,7 @@ def test_a_job_is_saved_as_a_check(page, service):
         page.get_by_label("Name of the check").fill(name)
         press(page, "Save")
     expect(heading(page)).to_have_text("pages-saved on pages-check")
+    expect_verdict(page, "fit")  # Until then the page reloads itself, and would do so in the next test.
     service.delete("checks/pages-saved/").raise_for_status()
 
 

@@ -65,7 +65,7 @@ def test_the_main_job_runs(tmp_path, wheel, postgres_and_redis, monkeypatch, ver
 
     for name, settings in (("embedded", {}), ("servers", servers)):
         with Service(tmp_path / name, "--example", "--workers=1", env=settings, program=program) as service:
-            assert f"@{packages}/api/example/shop.yaml" in service.log
+            assert f"@{packages}/kubefit/api/example/shop.yaml" in service.log
             job = service.post("apps/?cluster=example&wait=120", data=(ROOT / "examples/shop.yaml").read_bytes()).json()
             assert (job["status"], job["summary"]) == ("succeed", "All 14 pods fit.")
             for route in (job["url"], "", "apps/", "docs/", "schema/", "/metrics", "/readyz", "/static/pages/base.css"):

@@ -197,6 +197,16 @@ class ControlPlane(Placer):
             self._announce(())
         return failed
 
+    def keep_last_placements(self, stands: Callable[[Pod], bool]) -> None:
+        """Shorten the history to each pod's last placement, if its node is still there and it `stands`.
+
+        Call it after the last step, since retries go by the length of the history.
+        """
+        cluster, last = self.cluster, {outcome.pod.key: outcome for outcome in self.history.placements}
+        self.history.placements[:] = [
+            own for own in last.values() if cluster.present[cluster.nodes.position[own.pod.node]] and stands(own.pod)
+        ]
+
     def settle(self) -> None:
         """Create the pods that workloads lack, and schedule pending pods. Nothing is deleted."""
         server, snapshot = self.server, self.server.snapshot

@@ -108,7 +108,7 @@ class Upgrade(Question[UpgradeRequest]):
             advise(replay, result, result.workloads, finishing(progress))
         result.headline = " ".join(sentences)
         result.troubles = [*troubles_of(result.workloads), *wording.about_surge(section, least)]
-        _keep_last_placements(run)
+        run.plane.keep_last_placements(lambda pod: pod.key not in run.last or bool(run.node_of(pod)))
         return result
 
     def badness(self, result: Result) -> tuple[int, ...]:
@@ -191,14 +191,3 @@ def _changed(before: ControlPlane, after: ControlPlane, workloads: set[ObjectRef
         for pod in before.pods_of(workload).values():
             if pod.node and not pod.terminating and now.get(pod.name) is not pod:
                 yield pod
-
-
-def _keep_last_placements(run: Run) -> None:
-    """Leave out the placements that a later step undid."""
-    cluster, placements = run.plane.cluster, run.plane.history.placements
-    last = {outcome.pod.key: outcome for outcome in placements}
-    placements[:] = [
-        own
-        for key, own in last.items()
-        if cluster.present[cluster.nodes.position[own.pod.node]] and (key not in run.last or run.node_of(own.pod))
-    ]
