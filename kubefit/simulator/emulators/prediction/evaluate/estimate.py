@@ -35,8 +35,8 @@ _A_POD = 12
 _A_NODE = 8
 _NODES_SCANNED = 32
 
-_WORK_FOR_A_POD = 110_000
-_LEAST_WORK = 130_000_000
+_WORK_FOR_A_POD = 55_000
+_LEAST_WORK = 65_000_000
 _USUAL_PACKINGS = 8000
 
 
@@ -80,7 +80,7 @@ class Estimator:
         self._arrivals: dict[bytes, Ints] = {}
         self._pods = sum(pod_class.count for pod_class in classes)
         # Unless the largest pods come first, ties matter more, and it takes more draws to tell two plans apart.
-        self.budget = max(_LEAST_WORK, _WORK_FOR_A_POD * self._pods) * (1 if order == "largest-first" else 2)
+        self.budget = max(_LEAST_WORK, _WORK_FOR_A_POD * self._pods) * (3 if order == "largest-first" else 4)
         kernels.expect(self._pods, _USUAL_PACKINGS)
 
     def shortfall(self, plan: Mix) -> float:

@@ -21,9 +21,9 @@ _COST_OF_A_GROUP = 0.001
 
 _ROUNDS = ((4, 0.35), (2, 0.25), (1, 0.4))
 """How many chains go on in each round, and the part of the budget that they share."""
-_HEAT = 0.004
+_HEAT = 0.002
 """The rise in cost, as a part of it, that a chain readily accepts at first."""
-_COARSE_PODS, _MOST_HEAT = 25, 0.1
+_COARSE_PODS, _MOST_HEAT = 40, 0.1
 """With few pods, neighbouring plans are far apart in cost, so the heat rises as their number nears this one."""
 _MOST_PODS_TO_SWAP = 500
 """Up to this size, estimates are quick enough to try every swap of two nodes, which random moves can miss."""
@@ -85,7 +85,7 @@ class Annealing:
     def run(self, start: Mix, floor: float) -> Mix:
         """Search from this plan, unless it packs at the cost of the floor already. Return where the search ends."""
         start = self._first_packing(start)
-        self._scale, self._heat = self._cost(start), min(max(_HEAT, (_COARSE_PODS / self._pods) ** 2), _MOST_HEAT)
+        self._scale, self._heat = self._cost(start), min(max(_HEAT, (_COARSE_PODS / self._pods) ** 3), _MOST_HEAT)
         if self._price(start) <= floor and max(self._sample(start, _CHECKS)) <= 0:
             return start
         budget, chains, done = self._estimator.budget, [_Chain(start) for _ in range(_ROUNDS[0][0])], 0.0
