@@ -51,6 +51,11 @@ def _run(job_id: str, passes: int = 0) -> None:
     runner.run_next(passes)
 
 
+def _preload(*arguments: Any, **options: Any) -> None:
+    """Every task is defined here, since a spawned child imports the tasks' modules in any order, Django or not."""
+    preloading.accept(*arguments, **options)
+
+
 def _start_child(**_: Any) -> None:
     signal.signal(_SHUT_DOWN, lambda *_: runner.shut_down())
     threading.Thread(target=sweeper.run_forever, name="sweeper", daemon=True).start()
@@ -82,7 +87,7 @@ def _keep_our_logging(**_: Any) -> None:
 
 
 broker.app.task(name=broker.TASK)(_run)
-broker.app.task(name=broker.PRELOAD_TASK)(preloading.accept)
+broker.app.task(name=broker.PRELOAD_TASK)(_preload)
 signals.worker_process_init.connect(_start_child)
 signals.worker_shutting_down.connect(_warn_children)
 signals.worker_ready.connect(_announce)
