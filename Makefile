@@ -1,19 +1,22 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
+SYSTEM_TESTS := tests/deployments tests/faults tests/e2e tests/browser tests/workers/sync \
+	tests/conformance/test_harness.py tests/conformance/whole/test_tools.py
 # The tests start hundreds of processes, and without cached bytecode each would compile the source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test test-deployments lint conformance conformance-whole bench faults lock
+.PHONY: run test test-system lint conformance conformance-whole bench faults lock
 
 run: $(INSTALLED)
 	KUBEFIT_DATA_DIR="$${KUBEFIT_DATA_DIR:-.data}" $(BIN)/kubefit serve --example
 
 test: $(INSTALLED)
-	$(BIN)/pytest -n 2 --ignore tests/deployments --ignore tests/faults $(ARGS)
+	$(BIN)/pytest -n 2 $(addprefix --ignore ,$(SYSTEM_TESTS)) $(ARGS)
 
-test-deployments: $(INSTALLED)
-	$(BIN)/pytest -n 2 tests/deployments tests/faults $(ARGS)
+# These spend much of their time waiting, so three run at once.
+test-system: $(INSTALLED)
+	$(BIN)/pytest -n 3 $(SYSTEM_TESTS) $(ARGS)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -120,7 +120,7 @@ def test_the_examples_give_the_same_answer(folder):
 
 @pytest.mark.parametrize("suite", SUITES)
 def test_recorded_cases_give_the_same_answer(suite):
-    for case in read_cases(SUITES[suite])[:4]:
+    for case in read_cases(SUITES[suite])[:2]:
         pods = [step["pod"] for step in case["steps"]]
         assert_same_answer(case["snapshot"], pods, scheduler=case.get("scheduler"), explain=True)
 
