@@ -53,10 +53,12 @@ class PodGroups:
     def __init__(self) -> None:
         self._counts: CopyOnWrite[_GroupKey, NodeCounts] = CopyOnWrite(dict)
         self._by_label: CopyOnWrite[Label, list[PodGroup]] = CopyOnWrite(list)
+        self.count = 0
+        """How many groups there are. It never falls."""
 
     def fork(self) -> Self:
         twin = type(self)()
-        twin._counts, twin._by_label = self._counts.fork(), self._by_label.fork()
+        twin._counts, twin._by_label, twin.count = self._counts.fork(), self._by_label.fork(), self.count
         return twin
 
     def counts_for(self, identity: Identity, terminating: bool) -> NodeCounts:
@@ -64,16 +66,20 @@ class PodGroups:
         key = identity, terminating
         if key not in self._counts:
             namespace, labels = identity
+            self.count += 1
             group = PodGroup(namespace, dict(labels), terminating, key)
             for label in _with_keys((*labels, (_NAMESPACE, namespace))):
                 self._by_label.edit(label).append(group)
         return self._counts.edit(key)
 
+    def counts_of(self, group: PodGroup) -> NodeCounts:
+        return self._counts.read(group.key)
+
     def by_node(self, selector: Selector, namespace: str | None, where: Callable[[PodGroup], bool]) -> NodeCounts:
         total: NodeCounts = {}
         for group in self.matching(selector, namespace):
             if where(group):
-                counts = self._counts.read(group.key)
+                counts = self.counts_of(group)
                 total |= {node: total.get(node, 0) + count for node, count in counts.items()} if total else counts
         return total
 
@@ -81,10 +87,6 @@ class PodGroups:
         labels, rest = self.narrowest(selector, namespace)
         groups = chain.from_iterable(map(self._by_label.read, labels))
         return [group for group in groups if namespace in (None, group.namespace) and _all_hold(rest, group.labels)]
-
-    def total(self, groups: list[PodGroup]) -> int:
-        """Count the pods of these groups."""
-        return sum([sum(self._counts.read(group.key).values()) for group in groups])
 
     def candidates(self, selector: Selector, namespace: str) -> int:
         """Count the groups that `matching` would look at."""
@@ -111,13 +113,17 @@ class SelectedCount:
         self._groups, self._selector, self._namespace = groups, selector, namespace
         self._labels, _ = groups.narrowest(selector, namespace)
         self._matching: list[PodGroup] = []
-        self._candidates = 0
+        self._candidates = self._group_count = 0
 
     def total(self) -> int:
-        groups = self._groups
-        if self._candidates != (candidates := groups.count_under(self._labels)):
-            self._matching, self._candidates = groups.matching(self._selector, self._namespace), candidates
-        return groups.total(self._matching)
+        groups, total = self._groups, 0
+        if self._group_count != groups.count:
+            self._group_count = groups.count
+            if self._candidates != (candidates := groups.count_under(self._labels)):
+                self._matching, self._candidates = groups.matching(self._selector, self._namespace), candidates
+        for group in self._matching:
+            total += sum(groups.counts_of(group).values())
+        return total
 
 
 class SelectorIndex(Generic[T]):

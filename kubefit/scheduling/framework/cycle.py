@@ -69,7 +69,7 @@ class Cycle:
         self._combine_filters()
         self._board: ScoreBoard | None = None
         self._placed: tuple[Pod, int] | None = None
-        self._pods_seen: list[int] = []
+        self._pods_seen: dict[Plugin, int] | None = None
 
     def at(self, point: str) -> tuple[Plugin, ...]:
         """Return the plugins that run at this extension point in this cycle."""
@@ -111,16 +111,20 @@ class Cycle:
         if readers is None or self._version != self.real.version or not self.reusable or self.cluster is not self.real:
             return False
         self._catch_up()
-        self._pods_seen = [plugin.pods_seen(self) for plugin in readers]
+        earlier, self._pods_seen = self._pods_seen, {}
+        for plugin in readers if earlier is None else earlier:
+            if (seen := plugin.pods_seen(self)) is not None:
+                self._pods_seen[plugin] = seen
         return True
 
     def take_up(self, pod: Pod) -> bool:
         """Reuse a cycle that was set aside, when only pods were added since. Return False if they bear on `pod`."""
-        readers = self.profile.pod_readers or ()
+        assert self._pods_seen is not None
         if self._placed or pod.template is not self.template or pod.annotations != self.pod.annotations:
             return False
-        if self._pods_seen != [plugin.pods_seen(self) for plugin in readers]:
-            return False
+        for plugin, seen in self._pods_seen.items():
+            if plugin.pods_seen(self) != seen:
+                return False
         self._version = self.real.version
         if not self._refresh():
             self._ask_again()

@@ -125,8 +125,8 @@ class Plugin:
         """If no plugin does, Reserve, PreBind and Bind are skipped in this cycle, and replicas are placed in bulk."""
         return True
 
-    def pods_seen(self, cycle: "Cycle") -> int:
-        """A number that grows whenever a pod is placed that bears on its answers in this cycle.
+    def pods_seen(self, cycle: "Cycle") -> int | None:
+        """A number that grows whenever a pod is placed that bears on its answers in this cycle, or None if none can.
 
         While it stays the same, the cycle can be used again after pods of other templates.
         """

@@ -15,8 +15,8 @@ class NodePorts(Plugin):
     name = "NodePorts"
     sizing = Sizing.NOWHERE
 
-    def pods_seen(self, cycle: Cycle) -> int:
-        return cycle.cluster.version if cycle.template.host_ports else 0
+    def pods_seen(self, cycle: Cycle) -> int | None:
+        return cycle.cluster.version if cycle.template.host_ports else None
 
     def filter(self, cycle: Cycle) -> Filter | None:
         wanted = cycle.template.host_ports

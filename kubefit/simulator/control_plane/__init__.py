@@ -258,11 +258,11 @@ class ControlPlane(Placer):
         queue = self.scheduler.in_queue_order(in_arrival_order(queue, self.settings.order, self.cluster, self._random))
         if not self.settled:  # A node has its DaemonSet pods before it is ready for others, whatever their priority.
             queue = daemons_first(queue)
-        self._announce(queue)
+        schedule = self.schedule if self._announce(queue) else self.schedule_singly
         runs = [(workload, list(run)) for workload, run in groupby(queue, _workload_of)]
         last_run = dict(runs)
         for workload, pods in runs:
-            self.schedule(workload, pods)
+            schedule(workload, pods)
             if pods is last_run[workload] and workload in controllers and controllers[workload].works_in_steps:
                 self._follow_up(controllers[workload])
         self._announce(())

@@ -1,7 +1,7 @@
 """Takes pending pods through their queues, their gangs and the scheduler, and records what becomes of each."""
 
 import copy
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from itertools import groupby
 from operator import attrgetter
@@ -97,11 +97,10 @@ class Placer:
             else:
                 self._schedule_admitted(workload, run)
 
-    def schedule_singly(self, workload: ObjectRef, pods: Iterable[Pod]) -> None:
+    def schedule_singly(self, workload: ObjectRef, pods: Sequence[Pod]) -> None:
         """Try once to schedule each of these pods, with no regard for their queues and gangs."""
         members = self.server.members.edit(workload)
-        for _, run in groupby(pods, _likeness):
-            replicas = list(run)
+        for replicas in (pods,) if len(pods) == 1 else [list(run) for _, run in groupby(pods, _likeness)]:
             sees_labels = self._copies_topology_labels and selects_by_topology_labels(replicas[0].template)
             if len(replicas) > 1 and not self.settings.explain and not sees_labels:
                 replicas = self._schedule_in_bulk(members, [pod for pod in replicas if members.get(pod.name) is pod])
@@ -130,9 +129,12 @@ class Placer:
         attempts = self.waiting(workload)
         return attempts[0].failure if attempts else self.server.refused.get(workload)
 
-    def _announce(self, pods: Sequence[Pod]) -> None:
-        """Let the queues and the gangs know of these pending pods, before any is tried, and of any that are gone."""
-        self.gangs.enrol(self.kueue.submit(pods) if self.kueue else pods)
+    def _announce(self, pods: Sequence[Pod]) -> bool:
+        """Let the queues and the gangs know of these pending pods, before any is tried, and of any that are gone.
+
+        Return False if no queue or gang can have a say in placing them.
+        """
+        return self.gangs.enrol(self.kueue.submit(pods) if self.kueue else pods) or self.kueue is not None
 
     def _hold(self, pods: list[Pod], failure: Failure) -> None:
         """Record that these pods do not reach the scheduler."""

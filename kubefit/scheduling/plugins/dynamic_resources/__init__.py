@@ -46,8 +46,8 @@ class DynamicResources(Plugin, DeviceInventory, InputChecks, PodLifecycle, Clust
     def binds(self, cycle: Cycle) -> bool:
         return cycle.state(_demand) is not None
 
-    def pods_seen(self, cycle: Cycle) -> int:
-        return 0 if cycle.state(_demand) is None else cycle.cluster.version
+    def pods_seen(self, cycle: Cycle) -> int | None:
+        return None if cycle.state(_demand) is None else cycle.cluster.version
 
     def pre_filter(self, cycle: Cycle) -> Rejection | Filter | None:
         cycle.state(_pre_filter_ran)

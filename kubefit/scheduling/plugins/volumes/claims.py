@@ -15,8 +15,8 @@ class VolumePlugin(Plugin):
 
     sizing = Sizing.NOWHERE
 
-    def pods_seen(self, cycle: Cycle) -> int:
-        return cycle.cluster.version if cycle.template.spec.volumes else 0
+    def pods_seen(self, cycle: Cycle) -> int | None:
+        return cycle.cluster.version if cycle.template.spec.volumes else None
 
     def applies(self, cycle: Cycle) -> bool:
         volumes = cycle.template.spec.volumes
