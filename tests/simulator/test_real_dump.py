@@ -12,12 +12,13 @@ import pytest
 
 from benchmarks.real_dump import FORMATS, RealCluster
 from benchmarks.real_objects import with_managed_fields
+from kubefit.scheduling.errors import InputError
 from kubefit.scheduling.objects import projection
 from kubefit.scheduling.objects.workloads import Workload
 from kubefit.simulator.catalog import Catalog
 from kubefit.simulator.catalog.digests import template_digest, without_defaults
 from kubefit.simulator.emulators import simulate
-from kubefit.simulator.manifests import read_manifests, stream_manifests, text
+from kubefit.simulator.manifests import ManifestStream, read_manifests, stream_manifests, text
 from kubefit.simulator.scrubbing import scrub, scrubbed_manifests
 
 OBJECTS = [*RealCluster(3)]
@@ -107,6 +108,43 @@ def damaged(manifest, dice):
         key = dice.choice([*holder] if isinstance(holder, dict) else range(len(holder)))
     holder[key] = dice.choice([None, "", "text", 0, 1, True, 1.5, [], ["a"], [None], [{}], {}, {"a": "b"}, {1: 2}])
     return manifest
+
+
+def catalog_or_error(manifests):
+    try:
+        catalog = Catalog.read(manifests, is_snapshot=True)
+    except InputError as error:
+        return str(error)
+    return catalog.entries, json.dumps([*catalog.manifests.values()]), catalog.newer_values, catalog.warnings
+
+
+def test_a_revision_in_a_stream_is_read_as_it_would_be_alone():
+    first, second, third = REVISIONS[:3]
+    dice = random.Random(0)
+    for _ in range(300):
+        spec = json.loads(json.dumps(damaged({"spec": second["spec"]}, dice)))
+        revisions = [first, second | spec, third | spec, third]
+        assert catalog_or_error(ManifestStream(revisions)) == catalog_or_error(revisions)
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        pytest.param([{"hostNetwork": True}, {"hostNetwork": 1}], id="1 is not true"),
+        pytest.param([{"preemptionPolicy": "Later"}] * 2, id="each has its own newer value"),
+        pytest.param([{"containers": [{"image": image}]} for image in ("a", 1)], id="an image is checked"),
+        pytest.param(
+            [
+                {"initContainers": [{"image": a}, {"image": b}], "containers": [{"image": c}]}
+                for a, b, c in ("abc", "cab")
+            ],
+            id="each image stays with its container",
+        ),
+    ],
+)
+def test_revisions_that_are_nearly_alike_are_told_apart(fields):
+    revisions = [with_spec(each, template={"spec": spec}) for each, spec in zip(REVISIONS, fields, strict=False)]
+    assert catalog_or_error(ManifestStream(revisions)) == catalog_or_error(revisions)
 
 
 def test_the_quick_projection_keeps_what_the_plain_one_does(monkeypatch):

@@ -13,7 +13,7 @@ from kubefit.scheduling.objects.base import DEFAULT_NAMESPACE, ApiObject, Metada
 from kubefit.scheduling.objects.node import Node
 from kubefit.scheduling.objects.pod import Pod, PodTemplate
 from kubefit.scheduling.objects.pod_spec import PodManifest
-from kubefit.scheduling.objects.workloads import Workload
+from kubefit.scheduling.objects.workloads import ReplicaSet, Workload
 from kubefit.simulator import devices, limits
 from kubefit.simulator.catalog.custom import CustomObject, custom_object
 from kubefit.simulator.catalog.digests import RECORD
@@ -27,6 +27,7 @@ from kubefit.simulator.kinds import all_kinds
 from kubefit.simulator.manifests import Manifest, ManifestStream, describe, misspellings
 from kubefit.simulator.manifests.gaps import warning_of_gap
 from kubefit.simulator.manifests.packed import PackedManifests, without_managed_fields
+from kubefit.simulator.manifests.revisions import revision_of
 
 T = TypeVar("T")
 Entry = ApiObject | Pod | None
@@ -78,7 +79,7 @@ class Catalog:
         pods = PodReader(catalog.admitted)
         # Nobody else holds the objects of a stream, so packing them frees their memory.
         catalog.manifests.packs = isinstance(manifests, ManifestStream)
-        revisions = Revisions() if catalog.manifests.packs else None
+        revisions = Revisions()
         for manifest in map(without_managed_fields, manifests) if catalog.manifests.packs else manifests:
             try:
                 catalog._add(manifest, namespace, pods, revisions, scrubbed)
@@ -125,26 +126,18 @@ class Catalog:
             self._by_kind = Counter(kind for kind, _, _ in self.entries)
         return self._by_kind
 
-    def _add(
-        self, manifest: Manifest, namespace: str, pods: PodReader, revisions: Revisions | None, scrubbed: bool
-    ) -> None:
+    def _add(self, manifest: Manifest, namespace: str, pods: PodReader, revisions: Revisions, scrubbed: bool) -> None:
         view = view_of(manifest)
-        if view is None and (gap := warning_of_gap(manifest)):
-            self.warnings.append(Notice("snapshot", gap))
-            return
         if view is None:
-            self.other_manifests[self._ref_without_view(manifest, namespace)] = manifest
-            kind = manifest["kind"]
-            if custom := custom_object(manifest, namespace):
-                self.custom[custom.group, custom.ref] = custom
-                self.entries_before.setdefault((custom.group, custom.ref), len(self.entries))
-            # A kind that borrows a name, such as Knative's Service, is not counted with its namesake.
-            is_qualified = kind in all_kinds() or (custom and custom.role is Role.WORKLOAD)
-            self.passed_over[f"{kind}.{api_group(manifest)}" if is_qualified else kind] += 1
-            self.warnings += [Notice(describe(manifest).replace(" ", "/", 1), typo) for typo in misspellings(manifest)]
+            self._add_without_view(manifest, namespace)
             return
-        item, manifest, newer = self._read(manifest, view, namespace)
-        item = revisions.sharing(item) if revisions else item
+        revision = revision_of(manifest) if view is ReplicaSet and self.manifests.packs else None
+        item: ApiObject | None = revisions.read(manifest, revision) if revision else None
+        newer: list[NewerValue] = []
+        if item is None:
+            item, manifest, newer = self._read(manifest, view, namespace)
+            revision = None if newer else revision
+            item = revisions.sharing(item, revision) if revision else item
         home = (item.metadata.namespace or namespace) if view.namespaced else ""
         key = ObjectRef(item.kind, home, item.metadata.name or self._generated_name(item.kind, home, item.metadata))
         if key in self.entries:
@@ -162,12 +155,28 @@ class Catalog:
                 self.manifests[key] = manifest
         elif view is Node or view.per_node:
             self.node_manifests[key] = manifest
+        elif revision and is_comparable:
+            self.manifests.add_revision(key, manifest, revision)
         elif isinstance(item, Workload):
             (self.manifests if is_comparable else self.without_digest)[key] = manifest
         else:
             self.other_manifests[key] = manifest
         for message in misspellings(manifest):
             self.warnings.append(Notice(key, message))
+
+    def _add_without_view(self, manifest: Manifest, namespace: str) -> None:
+        if gap := warning_of_gap(manifest):
+            self.warnings.append(Notice("snapshot", gap))
+            return
+        self.other_manifests[self._ref_without_view(manifest, namespace)] = manifest
+        kind = manifest["kind"]
+        if custom := custom_object(manifest, namespace):
+            self.custom[custom.group, custom.ref] = custom
+            self.entries_before.setdefault((custom.group, custom.ref), len(self.entries))
+        # A kind that borrows a name, such as Knative's Service, is not counted with its namesake.
+        is_qualified = kind in all_kinds() or (custom and custom.role is Role.WORKLOAD)
+        self.passed_over[f"{kind}.{api_group(manifest)}" if is_qualified else kind] += 1
+        self.warnings += [Notice(describe(manifest).replace(" ", "/", 1), typo) for typo in misspellings(manifest)]
 
     def _read(
         self, manifest: Manifest, view: type[ApiObject], namespace: str

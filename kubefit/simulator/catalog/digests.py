@@ -9,9 +9,10 @@ import msgspec
 
 from kubefit.scheduling.objects.base import View
 from kubefit.scheduling.objects.quantity import parse_quantity
-from kubefit.simulator.catalog.remembering import CONTAINER_LISTS, once_for_all_images, pull_policy, remembering
+from kubefit.simulator.catalog.remembering import once_for_all_images, pull_policy, remembering
 from kubefit.simulator.kinds import TEMPLATE_HASH
 from kubefit.simulator.manifests import Manifest
+from kubefit.simulator.manifests.revisions import CONTAINER_LISTS
 
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 RECORD = "kubefit.io/applied"

@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec.msgpack import encode
 
-CONTAINER_LISTS = ("containers", "initContainers")
+from kubefit.simulator.manifests.revisions import CONTAINER_LISTS
 
 _MOST_RESULTS = 256
 _LONGEST_VALUE_BYTES = 2**15

@@ -3,11 +3,13 @@
 import zlib
 from collections.abc import Iterator, MutableMapping
 from functools import lru_cache
+from typing import NamedTuple
 
 import msgspec
 
 from kubefit.scheduling.objects.base import ObjectRef
 from kubefit.simulator.manifests.names import Manifest
+from kubefit.simulator.manifests.revisions import Revision, pod_spec_of, with_images, with_pod_spec
 
 _BATCH_BYTES = 2**17
 
@@ -60,22 +62,48 @@ def _lines_of(compressed: bytes) -> list[bytes]:
     return zlib.decompress(compressed).split(b"\n")
 
 
+class _Packed(NamedTuple):
+    batch: _Batch
+    line: int
+    first_revision: "_Packed | None" = None
+    """If this is set, the line has only a list of images in place of its pod spec, and the rest is in that one."""
+
+    def manifest(self) -> Manifest:
+        manifest = unpacked(self.batch[self.line])
+        if self.first_revision is None:
+            return manifest
+        return with_pod_spec(manifest, with_images(pod_spec_of(self.first_revision.manifest()), pod_spec_of(manifest)))
+
+
 class PackedManifests(MutableMapping[ObjectRef, Manifest]):
     """Manifests by name. While `packs` is set they are held as bytes, which each look-up then decodes."""
 
-    def __init__(self, held: dict[ObjectRef, Manifest | tuple[_Batch, int]] | None = None) -> None:
+    def __init__(self, held: dict[ObjectRef, Manifest | _Packed] | None = None) -> None:
         self._held = held or {}
         self._batch = _Batch()
+        self._likeness = b""
+        self._first_revision: _Packed | None = None
         self.packs = False
+
+    def add_revision(self, ref: ObjectRef, manifest: Manifest, revision: Revision) -> None:
+        """Pack a ReplicaSet, without what its pod spec has in common with those before it."""
+        if revision.likeness == self._likeness:
+            self._held[ref] = self._pack(with_pod_spec(manifest, revision.images), self._first_revision)
+        else:
+            self._held[ref] = self._first_revision = self._pack(manifest)
+            self._likeness = revision.likeness
+
+    def _pack(self, manifest: Manifest, first_revision: _Packed | None = None) -> _Packed:
+        if self._batch.is_full:
+            self._batch = _Batch()
+        return _Packed(self._batch, self._batch.add(packed(manifest)), first_revision)
 
     def __getitem__(self, ref: ObjectRef) -> Manifest:
         held = self._held[ref]
-        return unpacked(held[0][held[1]]) if isinstance(held, tuple) else held
+        return held.manifest() if isinstance(held, _Packed) else held
 
     def __setitem__(self, ref: ObjectRef, manifest: Manifest) -> None:
-        if self._batch.is_full:
-            self._batch = _Batch()
-        self._held[ref] = (self._batch, self._batch.add(packed(manifest))) if self.packs else manifest
+        self._held[ref] = self._pack(manifest) if self.packs else manifest
 
     def __delitem__(self, ref: ObjectRef) -> None:
         del self._held[ref]
