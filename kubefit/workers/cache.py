@@ -107,6 +107,11 @@ def digest_of(snapshot: str | PackedList) -> str:
     return snapshot if isinstance(snapshot, str) else snapshot.digest
 
 
+def counted_size(stored_bytes: int, objects: int) -> int:
+    """Return what a large snapshot counts as against CACHE_MB."""
+    return stored_bytes + _BYTES_AN_OBJECT * objects
+
+
 def plain_question(snapshot: Snapshot) -> SimulationContext[Request]:
     """Return the context of a question that asks nothing. What it derives stays on the snapshot, for later ones."""
     return SimulationContext(Request("apps", snapshot=[], apps=[]), snapshot)
@@ -121,7 +126,7 @@ def _read(snapshot: str | PackedList) -> tuple[Snapshot, int]:
         opened = Snapshot.read(ManifestStream(row.manifests()), scrubbed=True)
         with suppress(InputError):  # The question that meets it will say so.
             plain_question(opened)
-    return opened, row.size + _BYTES_AN_OBJECT * len(opened.catalog.entries)
+    return opened, counted_size(row.size, len(opened.catalog.entries))
 
 
 def _make_room(newest: _Entry) -> None:

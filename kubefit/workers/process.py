@@ -11,6 +11,7 @@ from contextlib import suppress
 from typing import Any
 
 import psutil
+from billiard.process import current_process
 from celery import signals
 from django.conf import settings
 
@@ -59,7 +60,9 @@ def _preload(*arguments: Any, **options: Any) -> None:
 def _start_child(**_: Any) -> None:
     signal.signal(_SHUT_DOWN, lambda *_: runner.shut_down())
     threading.Thread(target=sweeper.run_forever, name="sweeper", daemon=True).start()
-    threading.Thread(target=preloading.run_forever, name="preloading", daemon=True).start()
+    # Only the first child reads the stored clusters. One that replaces it may be here because memory ran out.
+    stored = {"with_stored": current_process().name.endswith("-1")}
+    threading.Thread(target=preloading.run_forever, kwargs=stored, name="preloading", daemon=True).start()
     threading.Thread(target=cache.tidy_forever, name="cache", daemon=True).start()
     if settings.CALLBACK_HOSTS:
         threading.Thread(target=delivering.run_forever, name="callbacks", daemon=True).start()

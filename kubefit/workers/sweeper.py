@@ -49,7 +49,8 @@ def run_forever() -> NoReturn:
 
 def report_alive() -> None:
     if not Worker.objects.filter(pk=claims.worker_name()).update(seen_at=Now()):
-        Worker.objects.create(name=claims.worker_name(), seen_at=Now())
+        # The thread that preloads may be doing the same.
+        Worker.objects.bulk_create([Worker(name=claims.worker_name(), seen_at=Now())], ignore_conflicts=True)
 
 
 def live_workers() -> QuerySet[Worker]:

@@ -3,7 +3,9 @@
 import gc
 import gzip
 import json
+import time
 from collections import OrderedDict
+from datetime import timedelta
 
 import pytest
 import yaml
@@ -83,6 +85,26 @@ def test_a_worker_leaves_a_snapshot_that_would_take_it_past_its_memory_limit(dig
     preloading.accept(digest)
     preloading.load_next()
     assert not cache.holds(digest)
+
+
+def test_a_worker_that_has_been_silent_since_this_process_started_holds_nothing(digest, monkeypatch):
+    Worker.objects.create(name="other:1", seen_at=timezone.now() - timedelta(seconds=5), preloaded=digest)
+    monkeypatch.setattr(preloading, "_started_at", time.monotonic() - 60)
+    assert preloading.other_holders(digest).exists()
+    monkeypatch.setattr(preloading, "_started_at", time.monotonic())
+    assert not preloading.other_holders(digest).exists()
+
+
+def test_the_latest_clusters_that_fit_in_the_cache_are_read_at_the_start(api, digest, settings):
+    for name in ("newer", "newest"):
+        api.put(f"clusters/{name}/", [node(name)])
+    digests = [cluster.snapshot_id for cluster in Cluster.objects.order_by("updated_at")]
+    for each in digests:
+        cache.forget(each)
+    Snapshot.objects.update(size=2**20)
+    settings.CACHE_MB = 2.5
+    preloading.load_stored()
+    assert [*map(cache.holds, digests)] == [False, True, True]
 
 
 def test_an_idle_snapshot_is_forgotten_unless_a_cluster_has_it(api, digest):

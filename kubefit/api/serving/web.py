@@ -39,11 +39,12 @@ def main(socket_fd: int) -> int:
     _share_connections()
 
     from kubefit.api.wsgi import application
-    from kubefit.workers import cache, heap
+    from kubefit.workers import cache, heap, preloading
 
     import_module(settings.ROOT_URLCONF)  # Or the first request would pay for it.
     heap.tune_collector()
     threading.Thread(target=cache.tidy_forever, name="cache", daemon=True).start()
+    threading.Thread(target=preloading.open_stored, name="preloading", daemon=True).start()
     config = uvicorn.Config(
         Bridge(application),
         interface="asgi3",
