@@ -19,6 +19,7 @@ from kubefit.simulator import devices
 from kubefit.simulator.api_server import ApiServer
 from kubefit.simulator.api_server.history import Preemption
 from kubefit.simulator.control_plane import ControlPlane
+from kubefit.simulator.control_plane.group_restarts import delete_restarted, is_worker
 from kubefit.simulator.control_plane.may_lose import MayLose
 from kubefit.simulator.control_plane.ordered_ready import ordered_sets
 from kubefit.simulator.control_plane.staying import goes_with_its_node, outlasts_an_outage
@@ -54,10 +55,14 @@ class Loss:
     """The pods without a node that `mayLose` allows."""
     staying: list[Pod] = field(default_factory=list)
     """The pods that could live elsewhere, and whose tolerations leave them on the lost nodes or bring them back."""
+    restarted: Sequence[Pod] = ()
+    """The pods of other nodes that were deleted with an evicted pod's group. They are among the `homes`."""
 
     @property
     def moved(self) -> int:
-        return sum(map(bool, self.homes.values())) - sum(pod in self.homes for pod in self.staying)
+        """The number of pods that went from the lost nodes to others."""
+        unmoved = {*self.staying, *self.restarted}
+        return sum(bool(node) and pod not in unmoved for pod, node in self.homes.items())
 
     @property
     def unplaced(self) -> int:
@@ -122,9 +127,10 @@ def lose(plane: ControlPlane, nodes: Sequence[int], mode: LossMode, may_lose: Ma
     plane.server.quotas.add_up()  # once, for all forks to share
     after = plane.fork()
     evicted = take_out(after, nodes, mode)
-    for pod in evicted if after.history.explained else ():
+    restarted = delete_restarted(after.server, evicted)
+    for pod in (*evicted, *restarted) if after.history.explained else ():
         after.history.explained.pop(pod.key, None)  # Its successor has its name, and is the one to explain.
-    loss = make_again(after, evicted)
+    loss = make_again(after, evicted, restarted=restarted)
     plane.cluster.prepare_like(after.server.cluster)
     plane.history.keep_unmodelled_of(after.history)
     loss.nodes = nodes
@@ -176,15 +182,23 @@ def outage_assumptions(evicted: Iterable[Pod]) -> list[Notice]:
     return [Notice(ref, message.format(reason)) for ref, reason in reasons.items()]
 
 
-def make_again(plane: ControlPlane, evicted: list[Pod], place: Callable[[list[Pod]], None] | None = None) -> Loss:
-    """Create the evicted pods' successors. `place` gives them nodes, and by default the control plane does."""
+def make_again(
+    plane: ControlPlane,
+    evicted: list[Pod],
+    place: Callable[[list[Pod]], None] | None = None,
+    *,
+    restarted: Sequence[Pod] = (),
+) -> Loss:
+    """Create the deleted pods' successors. `place` gives them nodes, and by default the control plane does."""
     server = plane.server
     earlier_preemptions = len(server.history.preemptions)
-    successors = {pod: made for pod in evicted if (made := replacement_of(server, pod) or _by_hand(pod))}
+    deleted = sorted((*evicted, *restarted), key=is_worker) if restarted else evicted
+    successors = {pod: made for pod in deleted if (made := replacement_of(server, pod) or _by_hand(pod))}
     for pod, made in successors.items():
         if pod.workload in server.alterations:
             successors[pod] = replace(made, template=server.altered(made.template, pod.workload))
-    uncreated = _create_and_schedule(server, list(successors.values()), place or partial(plane.run, ()))
+    place = place or (partial(_after_the_pending, plane) if restarted else partial(plane.run, ()))
+    uncreated = _create_and_schedule(server, list(successors.values()), place)
 
     homes = {pod: server.pods_of(pod.workload).get(pod.name, made).node for pod, made in successors.items()}
     preemptions = server.history.preemptions[earlier_preemptions:]
@@ -198,7 +212,13 @@ def make_again(plane: ControlPlane, evicted: list[Pod], place: Callable[[list[Po
             seen.add(pod.key)
             successor = server.pods_of(pod.workload).get(pod.name)
             victims[pod] = successor.node if successor else ""
-    return Loss(plane, [pod for pod in evicted if not pod.terminating], homes, homeless, victims, uncreated)
+    evicted = [pod for pod in evicted if not pod.terminating]
+    return Loss(plane, evicted, homes, homeless, victims, uncreated, restarted=restarted)
+
+
+def _after_the_pending(plane: ControlPlane, pods: list[Pod]) -> None:
+    """Schedule new pods. Those that were pending already come first, and may take the room that a restart frees."""
+    plane.run((), [*plane.attempts.worth_retrying(), *pods])
 
 
 def _create_and_schedule(server: ApiServer, pods: list[Pod], place: Callable[[list[Pod]], None]) -> dict[str, Failure]:

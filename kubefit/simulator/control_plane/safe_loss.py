@@ -16,6 +16,7 @@ from kubefit.scheduling.objects.pod import Pod, PodTemplate
 from kubefit.scheduling.plugins.spare_nodes import is_predictable, spare_nodes
 from kubefit.scheduling.plugins.taint_toleration import TaintToleration
 from kubefit.simulator.control_plane import ControlPlane
+from kubefit.simulator.control_plane.group_restarts import restarted_with
 from kubefit.simulator.control_plane.node_loss import Loss, leaving, make_again
 from kubefit.simulator.control_plane.staying import outlasts_an_outage
 from kubefit.simulator.control_plane.unmodelled import notices_about
@@ -49,6 +50,8 @@ class SafeLosses:
         evicted = leaving(plane, nodes, "cordon")
         used_up = len(nodes) + len(evicted) - 1
         if used_up >= plane.cluster.node_count or (mode == "outage" and any(map(outlasts_an_outage, evicted))):
+            return None
+        if restarted_with(plane.server, evicted):
             return None
         plane.server.quotas.add_up()  # once, for all forks to share
         after = plane.fork()

@@ -25,7 +25,7 @@ def displaced_workloads(loss: Loss, before: Cluster, of_apps: list[WorkloadResul
         if pod.workload in applied and pod not in loss.homes:
             workloads[pod.workload].on_nodes[pod.node] += 1
     victims = {pod: node for pod, node in loss.victims.items() if pod.workload in applied}
-    for pod in victims:
+    for pod in (*victims, *(pod for pod in loss.restarted if pod.workload in applied)):
         workloads[pod.workload].on_nodes -= Counter([pod.node])
     for pod, node in (loss.homes | victims).items():
         if node or (pod.template.priority >= 0 and pod.key not in excused):

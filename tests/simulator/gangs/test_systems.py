@@ -287,21 +287,25 @@ def test_nodes_without_the_label_are_explained_without_the_operators_affinities(
 
 
 @pytest.mark.parametrize(
-    ("drained", "pinned", "moved"),
+    ("drained", "policy", "pinned", "moved"),
     [
-        pytest.param(["a1", "a2"], {}, {"serve-0": "b", "serve-0-1": "b"}, id="the worker follows its leader"),
-        pytest.param(["a2"], {}, {}, id="alone it may not leave the rack"),
-        pytest.param(["a1", "a2"], {"nodeSelector": {RACK: "a"}}, {}, id="the user's own selector stays"),
+        pytest.param(["a1"], "None", {}, {"serve-0": "b", "serve-0-1": "b"}, id="the worker follows its leader"),
+        pytest.param(["a2"], None, {}, {"serve-0": "b", "serve-0-1": "b"}, id="the leader restarts with its worker"),
+        pytest.param(["a2"], "None", {}, {}, id="alone it may not leave the rack"),
+        pytest.param(["a1", "a2"], None, {"nodeSelector": {RACK: "a"}}, {}, id="the user's own selector stays"),
     ],
 )
-def test_draining_an_exclusive_group(ask, drained, pinned, moved):
+def test_draining_an_exclusive_group(ask, drained, policy, pinned, moved):
     def member(name, index, owner, **spec):
         labels = {"name": "serve", "group-index": "0", "group-key": "f00d", "worker-index": str(index)}
         labels = {f"leaderworkerset.sigs.k8s.io/{key}": value for key, value in labels.items()}
         return pod(name, 3, on=f"a{index + 1}", labels=labels, owner=manifest("StatefulSet", owner), **spec)
 
     pods = [member("serve-0", 0, "serve", **pinned), member("serve-0-1", 1, "serve-0", nodeSelector={RACK: "a"})]
-    report = ask("drain", [*RACKS, leader_worker_set(1, 2, 3, **pinned), *pods], nodes=drained)
+    owner = leader_worker_set(1, 2, 3, **pinned)
+    owner["spec"]["leaderWorkerTemplate"]["restartPolicy"] = policy
+    roomier = [node(name, cpu=5, labels={RACK: "b"}) for name in ("b1", "b2")]
+    report = ask("drain", [*RACKS[:2], *roomier, owner, *pods], nodes=drained)
     assert {name: on[0] for name, on in nodes_by_pod(report).items()} == moved
 
 

@@ -14,6 +14,7 @@ from kubefit.scheduling.objects.volumes import PersistentVolume, PersistentVolum
 from kubefit.scheduling.plugins.volumes.matching import reach
 from kubefit.simulator import devices
 from kubefit.simulator.control_plane import ControlPlane
+from kubefit.simulator.control_plane.group_restarts import group_of
 from kubefit.simulator.control_plane.may_lose import MayLose
 from kubefit.simulator.control_plane.node_loss import leaving, make_again
 from kubefit.simulator.control_plane.staying import goes_with_its_node, outlasts_an_outage
@@ -33,8 +34,9 @@ class Assumptions(NamedTuple):
 class Needs:
     """The pods that must have a node in every plan. Arrays over nodes list the cluster's, then samples of the groups.
 
-    A pod is `unsettled` if it might leave a node that stays: it could be preempted, or this run placed it, and with
-    other nodes added would place it elsewhere. Its room counts as free, and it counts as a need.
+    A pod is `unsettled` if it might leave a node that stays: it could be preempted or restarted with its group, or
+    this run placed it, and with other nodes added would place it elsewhere. Its room counts as free, and it counts as a
+    need.
     """
 
     def __init__(self, plane: ControlPlane, own_nodes: int, assumed: Assumptions) -> None:
@@ -53,7 +55,7 @@ class Needs:
         for pod, _ in cluster.bound_pods():
             priority = pod.template.priority
             if pod in successors or not goes_with_its_node(pod):
-                is_unsettled = priority < highest or pod.key in placed
+                is_unsettled = priority < highest or pod.key in placed or group_of(pod) is not None
             else:  # A plan fails if it preempts such a pod for good, unless the pod does not count.
                 is_unsettled = pod.placeholder or (priority < highest and (priority < 0 or may_lose.names(pod)))
             if is_unsettled:

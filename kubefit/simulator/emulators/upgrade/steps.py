@@ -10,6 +10,7 @@ from kubefit.scheduling.objects.pod import Pod
 from kubefit.scheduling.objects.workloads import Workload
 from kubefit.scheduling.text import listed
 from kubefit.simulator.control_plane import ControlPlane
+from kubefit.simulator.control_plane.group_restarts import delete_restarted
 from kubefit.simulator.control_plane.may_lose import MayLose
 from kubefit.simulator.control_plane.node_loss import leaving, make_again, stranded_among, take_out
 from kubefit.simulator.controllers import controller_for
@@ -100,7 +101,8 @@ class Run:
         self.before_drain = plane.fork()
         drained = self._drain(old)
         waiting = [] if drained.held else self._delete(old)
-        moved = sum(bool(self.node_of(pod)) for pod in self.last.values())
+        left = {"", *(own.old.name for own in batch)}  # A pod of another node was only restarted with its group.
+        moved = sum(bool(self.node_of(pod)) for pod in self.last.values() if pod.node in left)
         # The pods are judged before the rest of the batch's new nodes join, since they would be down until then.
         unplaced, lost = self._without_a_node(old, preemptions)
         is_through = not (unplaced or drained.held)
@@ -181,9 +183,10 @@ class Run:
 
     def _make_again(self, evicted: list[Pod]) -> None:
         """Replace these pods, and those whose controllers could not do so earlier in the step."""
-        for pod in evicted:  # A pod that moves again is explained by its last move.
+        restarted = delete_restarted(self.plane.server, evicted)
+        for pod in (*evicted, *restarted):  # A pod that moves again is explained by its last move.
             self.plane.history.explained.pop(pod.key, None)
-        loss = make_again(self.plane, [*(self.last[key] for key in self.uncreated), *evicted])
+        loss = make_again(self.plane, [*(self.last[key] for key in self.uncreated), *evicted], restarted=restarted)
         self.uncreated = loss.uncreated
         for pod in loss.homes:
             self.last.setdefault(pod.key, pod)

@@ -7,7 +7,7 @@
   - spec.rolloutStrategy.rollingUpdateConfiguration.maxSurge
   - spec.rolloutStrategy.rollingUpdateConfiguration.partition
   updatesTogether: true
-  reads: {spec.startupPolicy: value}
+  reads: {spec.startupPolicy: value, spec.leaderWorkerTemplate.restartPolicy: value}
   groups: [spec.replicas, 1]
   labels:
     leaderworkerset.sigs.k8s.io/name: $name
