@@ -15,5 +15,6 @@ class lazy(Generic[T]):
         self.__doc__ = compute.__doc__
 
     def __get__(self, instance: object, owner: type | None = None) -> T:
-        value = instance.__dict__[self._name] = self._compute(instance)
+        value = self._compute(instance)
+        setattr(instance, self._name, value)  # Asking for `__dict__` would make Python build one.
         return value

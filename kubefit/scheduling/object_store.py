@@ -34,8 +34,8 @@ class ObjectStore:
         self._derived[type(item)] = {}
 
     def get(self, kind: type[A], name: str, namespace: str = "") -> A | None:
-        found: A | None = self._by_kind.read(kind).get((namespace, name))
-        return found
+        stored: dict[tuple[str, str], A] | None = self._by_kind.get(kind)
+        return stored.get((namespace, name)) if stored else None
 
     def all(self, kind: type[A]) -> list[A]:
         """Return the objects of exactly this kind, in the order in which they were added."""

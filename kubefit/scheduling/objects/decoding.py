@@ -3,7 +3,7 @@
 import json
 import re
 import typing
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, Literal, TypeVar
 
 import msgspec
@@ -28,7 +28,7 @@ _NOUNS = {
 def decode(data: Any, view: type[T], *, object: str | None = None, field: str = "") -> T:
     """Read `data` as `view`. `object` and `field` give its location for error messages."""
     try:
-        return msgspec.convert(data, view, dec_hook=_read_quantity)
+        return msgspec.convert(data, view, dec_hook=_read_known_quantity)
     except UnicodeEncodeError:  # Text is checked as it is read, but the library may be handed objects.
         problem = "holds half of a surrogate pair, which is not text."
         raise InputError(problem, object=object, field=field or None) from None
@@ -58,6 +58,10 @@ def _read_quantity(view: type, value: Any) -> Any:
     if type(value) not in (str, int, float):
         raise ValueError(f'must be a quantity such as "500m" or "1Gi", not {_shown(value)}.')
     return parse_quantity(value)
+
+
+_read_known_quantity = lru_cache(maxsize=16384, typed=True)(_read_quantity)
+"""It runs no Python for a value that it has seen. Its error about a list or a mapping is not fit to show."""
 
 
 def without_nulls(data: Any) -> Any:

@@ -173,12 +173,15 @@ class PodSpec(View, frozen=True):
 
     def differs_only_in_size(self, other: "PodSpec") -> bool:
         ours, theirs = self.containers, other.containers
-        resized = [replace(old, resources=new.resources) for old, new in zip(ours, theirs, strict=False)]
-        return len(ours) == len(theirs) and replace(self, containers=tuple(resized)) == other
+        return len(ours) == len(theirs) and replace(self, containers=tuple(map(_resized, ours, theirs))) == other
 
     @property
     def all_containers(self) -> tuple[Container, ...]:
         return self.init_containers + self.containers
+
+
+def _resized(container: Container, like: Container) -> Container:
+    return replace(container, resources=like.resources)
 
 
 class Running(View, frozen=True):

@@ -35,9 +35,9 @@ class NodeDeclaredFeatures(Plugin):
 
 def features_needed_by(spec: PodSpec) -> list[str]:
     """Return the features that a node must declare to run this pod."""
-    actions = (rule.action for container in spec.all_containers for rule in container.restart_policy_rules)
-    uses = {_RESTART_ALL: "RestartAllContainers" in actions, _HOST_NETWORK: spec.host_network and not spec.host_users}
-    return [feature for feature, is_used in uses.items() if is_used]
+    actions = [rule.action for container in spec.all_containers for rule in container.restart_policy_rules]
+    needed = [_RESTART_ALL] if "RestartAllContainers" in actions else []
+    return [*needed, _HOST_NETWORK] if spec.host_network and not spec.host_users else needed
 
 
 def _lacking(nodes: NodeTable) -> dict[str, Mask]:

@@ -1,5 +1,6 @@
 """Defaults and validates a pod as the API server does before storing it. Admitting it twice changes nothing more."""
 
+from operator import attrgetter
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -27,6 +28,7 @@ _DEFAULT_TOLERATIONS = tuple(
     Toleration(f"node.kubernetes.io/{state}", "Exists", effect="NoExecute", toleration_seconds=300)
     for state in ("not-ready", "unreachable")
 )
+_limits_of = attrgetter("resources.limits")
 _UNSCHEDULED = Toleration(operator="Exists", effect="NoSchedule")
 
 
@@ -168,6 +170,8 @@ def _unknown_class(kind: str, name: str) -> Cause:
 
 
 def _with_container_defaults(spec: PodSpec) -> PodSpec:
+    if not any(map(_limits_of, spec.all_containers)):
+        return spec
     return replace(
         spec,
         containers=tuple(map(_with_limits_as_requests, spec.containers)),

@@ -48,7 +48,7 @@ def notices_of_gated_fields(
     spec = template.spec
     for gate, what, is_used in (
         ("PodLevelResources", "pod-level resources", spec.resources.requests or spec.resources.limits),
-        ("ImageVolume", "image volumes", any(volume.image for volume in spec.volumes)),
+        ("ImageVolume", "image volumes", spec.volumes and any(volume.image for volume in spec.volumes)),
     ):
         if is_used and not kubernetes.has(gate):
             yield Notice(

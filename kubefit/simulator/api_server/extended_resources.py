@@ -15,8 +15,8 @@ def with_resource_tolerations(
     template: PodTemplate, workload: ObjectRef, snapshot: Snapshot, cluster: Cluster, history: History
 ) -> PodTemplate:
     """Return the pod with the plugin's tolerations. Warn if they would matter and the plugin may be on."""
-    own = template.spec.tolerations
-    added = tuple(toleration for toleration in extended_resource_tolerations(template) if toleration not in own)
+    own, wanted = template.spec.tolerations, extended_resource_tolerations(template)
+    added = tuple(toleration for toleration in wanted if toleration not in own) if wanted else ()
     if not added or snapshot.tolerates_extended_resources is False:
         return template
     if snapshot.tolerates_extended_resources or any(cluster.nodes.label(key).size > 1 for key in MANAGED):

@@ -12,6 +12,7 @@ from kubefit.simulator.control_plane import Progress
 from kubefit.simulator.emulators.scale_up import add_scale_up
 from kubefit.simulator.gc_tuning import rare_collections
 from kubefit.simulator.report import write_report
+from kubefit.simulator.report.placements import placement_rows
 from kubefit.simulator.schema.questions import QUESTIONS
 from kubefit.simulator.schema.report import Timings
 from kubefit.simulator.simulation.context import SimulationContext
@@ -44,12 +45,12 @@ class PreparedQuestion:
         loaded = time.perf_counter()
         result = self.question.solve(progress)
         add_scale_up(context, result, progress)
-        report = write_report(context, result)
+        report, placements = write_report(context, result), placement_rows(result.plane.history.placements)
         report.timings = Timings(
             round(self.seconds_reading + loaded - started, 4), round(time.perf_counter() - loaded, 4)
         )
         data: dict[str, Any] = msgspec.to_builtins(report)
-        return data
+        return data | {"placements": placements}
 
 
 @rare_collections()

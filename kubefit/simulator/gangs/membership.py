@@ -62,7 +62,7 @@ def volcano_group_name(pod: Pod) -> str | None:
 
 def first_of(settings: Mapping[str, str], spellings: Iterable[str]) -> str | None:
     """Return the value of a label or annotation that has several keys."""
-    return next(filter(None, map(settings.get, spellings)), None)
+    return next(filter(None, map(settings.get, spellings)), None) if settings else None
 
 
 def charge_of(pod: Pod) -> Amounts:

@@ -141,6 +141,7 @@ def all_kinds() -> dict[str, KindSpec]:
 
 
 @lru_cache(maxsize=1024)
+@lru_cache(maxsize=1024)
 def spec_of(kind: str, api_version: str) -> KindSpec | None:
     """Return the entry for a manifest's `kind` and `apiVersion`, or None if kubefit does not read that kind."""
     group = api_version.rpartition("/")[0]

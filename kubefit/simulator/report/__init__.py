@@ -1,14 +1,10 @@
 """Writes a question's result as its report."""
 
-from itertools import groupby
-from operator import attrgetter
-
 from msgspec import UNSET
 
 from kubefit.scheduling.framework.scheduler import Outcome
 from kubefit.scheduling.notices import Notice
 from kubefit.scheduling.objects.pod_sets import as_reported
-from kubefit.scheduling.plugins.dynamic_resources.holdings import claims_given_to
 from kubefit.scheduling.versions import GATES
 from kubefit.simulator.api_server.history import Preemption
 from kubefit.simulator.control_plane import ControlPlane, names_of
@@ -21,10 +17,8 @@ from kubefit.simulator.report.storage_capacity import overdrawn_storage
 from kubefit.simulator.report.summary import summarise
 from kubefit.simulator.report.utilization import utilization_of
 from kubefit.simulator.schema.report import (
-    AllocatedDevice,
     Explanation,
     PendingPod,
-    Placement,
     PreemptedPod,
     Report,
     WorkloadReport,
@@ -37,10 +31,9 @@ from kubefit.simulator.simulation.context import SimulationContext
 from kubefit.simulator.simulation.costs import Bill
 from kubefit.simulator.simulation.result import Result, WorkloadResult, resize_counts, together
 
-_NO_ANNOTATIONS: dict[str, str] = {}
-
 
 def write_report(context: SimulationContext[Request], result: Result) -> Report:
+    """Return the report without its placements, which `placement_rows` gives."""
     plane = result.plane
     history, profiles = plane.history, plane.settings.profiles
     # A pod that was only placed while the cluster settled takes its room either way.
@@ -73,7 +66,7 @@ def write_report(context: SimulationContext[Request], result: Result) -> Report:
         scale_up=result.scale_up,
         follow_up=result.follow_up,
         trials=result.trials,
-        placements=_placements(history.placements),
+        placements=[],
         preempted=[_preempted(plane, preemption) for preemption in history.preemptions],
         pending=_pending(result),
         utilization=utilization,
@@ -110,20 +103,6 @@ def _workload(plane: ControlPlane, workload: WorkloadResult) -> WorkloadReport:
         no_advice=workload.no_advice,
         gang=workload.gang,
     )
-
-
-def _placements(outcomes: list[Outcome]) -> list[Placement]:
-    placements: list[Placement] = []
-    for workload, run in groupby(outcomes, attrgetter("pod.workload")):
-        name = str(workload)
-        placements += [Placement(one.pod.key, name, one.pod.node, one.annotations or _NO_ANNOTATIONS) for one in run]
-    for placement, outcome in zip(placements, outcomes, strict=True):
-        if outcome.pod.holdings and (claims := claims_given_to(outcome.pod)):
-            placement.devices = {
-                claim.entry: [AllocatedDevice(grant.request, *grant.device) for grant in claim.allocated.grants]
-                for claim in claims
-            }
-    return placements
 
 
 def _preempted(plane: ControlPlane, preemption: Preemption) -> PreemptedPod:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from kubefit.scheduling.notices import Notice
 from kubefit.scheduling.objects.base import ObjectRef
 from kubefit.scheduling.objects.pod import Pod
+from kubefit.scheduling.objects.pod_sets import PodSetRef
 from kubefit.scheduling.text import listed, shown
 from kubefit.simulator.admission import gang_keys as keys
 from kubefit.simulator.admission.exclusive_topology import exclusive_key
@@ -17,12 +18,16 @@ from kubefit.simulator.gangs.volcano import VolcanoGang
 from kubefit.simulator.schema.request import Request
 from kubefit.simulator.simulation.result import WorkloadResult
 
+_KEYS = frozenset(keys.GANG_ANNOTATIONS)
+
 
 def gang_notices(
     request: Request, plane: ControlPlane, workload: WorkloadResult, settings: Mapping[str, str], *, only_moves: bool
 ) -> Iterator[Notice]:
     """Yield the notices about a workload, whose labels and annotations and those of its pods are `settings`."""
     assert workload.sample is not None
+    if not isinstance(workload.ref, PodSetRef) and _KEYS.isdisjoint(settings) and not gang_of(workload.sample):
+        return
     ref, gang = workload.ref, plane.gangs.read(plane, workload.sample)
     messages = [*not_followed(settings), *(gang.unmodelled if gang else ())]
     if workload.missing and exclusive_key(ref) and (only_moves or plane.snapshot.state.members.read(ref)):

@@ -12,7 +12,7 @@ from kubefit.simulator.catalog.custom import CustomObject
 
 def queue_notices(workload: ObjectRef, settings: Mapping[str, str]) -> Iterator[Notice]:
     """Yield a notice if the labels and annotations of a workload and its pods put them in a queue or a gang."""
-    if key := next((key for key in foreign_rules.QUEUE_KEYS if settings.get(key)), None):
+    if key := next(filter(settings.get, foreign_rules.QUEUE_KEYS), None):
         system = foreign_rules.QUEUE_KEYS[key]
         message = f"{system} decides when its pods start ({key}={shown(settings[key])}), and that is not applied."
         yield Notice(workload, message, unmodelled=True)

@@ -69,11 +69,13 @@ class Release(Application):
         what_if: WhatIfRequest | None = None,
     ) -> None:
         """`installs` is False for a question about apps that are installed already, in which no hook runs."""
-        waves = [wave_of(manifest) for manifest in manifests if _makes_pods(manifest) and not hook_of(manifest)]
+        plain = [manifest for manifest in manifests if not hook_of(manifest)]
+        has_hooks = len(plain) < len(manifests)
+        waves = [wave_of(manifest) for manifest in plain if _makes_pods(manifest)] if has_hooks else []
         first_wave = min(waves, default=0)
         own, pod_hooks, notices = [], [], []
         for manifest in manifests:
-            hook = hook_of(manifest, first_wave) if installs or waves else None
+            hook = hook_of(manifest, first_wave) if has_hooks and (installs or waves) else None
             runs = hook is not None and (hook.before or hook.after)
             if hook is None or (runs and not _makes_pods(manifest)):
                 own.append(manifest)
@@ -172,7 +174,7 @@ def _run(controllers: list[Controller], plane: ControlPlane) -> list[WorkloadRes
     plane.run(controllers)
     for controller in controllers:
         # A pod of its own is an object among the apps, and nothing tries to create it again.
-        if controller.ref.kind == "Pod" and not controller.counted() and controller.ref in plane.server.refused:
+        if controller.ref in plane.server.refused and controller.ref.kind == "Pod" and not controller.counted():
             plane.history.refusals[controller.ref] = plane.server.refused[controller.ref].message
     return [WorkloadResult.of(controller, plane) for controller in controllers]
 

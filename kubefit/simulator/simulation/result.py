@@ -71,7 +71,8 @@ class WorkloadResult:
 
     @property
     def missing(self) -> int:
-        return max(0, self.desired - self.placed)
+        lacking = self.desired - sum(self.on_nodes.values())
+        return lacking if lacking > 0 else 0
 
     @property
     def gang(self) -> GangReport | None:
