@@ -146,7 +146,7 @@ class Catalog:
         if newer:
             self.newer_values[key] = newer
         entry = self.entries[key] = pods.pod(item, key.name, home) if pods.reads(item) else _named(item, home, key.name)
-        if entry is not None and (not isinstance(entry, Pod) or entry.annotations):
+        if entry is not None and _is_for_plugins(entry):
             self.warnings += [Notice(key, warning) for warning in devices.validate(entry)]
         # Without its record, a scrubbed object would pass for one that never had an env.
         is_comparable = not scrubbed or RECORD in item.metadata.annotations
@@ -210,6 +210,13 @@ class Catalog:
                 if counts[kind] > getattr(limits, limit):
                     raise LimitExceeded(f"{counts[kind]:,} {kind}s are over {limits.named(limit)}.")
         return self
+
+
+def _is_for_plugins(entry: ApiObject | Pod) -> bool:
+    """Return False for the objects, most of a dump, in which no plugin could find anything that matters."""
+    if isinstance(entry, Pod):
+        return bool(entry.annotations)
+    return not (type(entry) is ReplicaSet and entry.spec.replicas == 0 and entry.metadata.owner_references)
 
 
 def _named(item: ApiObject, namespace: str, name: str) -> ApiObject:
