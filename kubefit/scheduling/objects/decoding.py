@@ -3,6 +3,7 @@
 import json
 import re
 import typing
+from collections.abc import Callable
 from functools import cache, lru_cache
 from typing import Any, Literal, TypeVar
 
@@ -60,7 +61,7 @@ def _read_quantity(view: type, value: Any) -> Any:
     return parse_quantity(value)
 
 
-_read_known_quantity = lru_cache(maxsize=16384, typed=True)(_read_quantity)
+_read_known_quantity: Callable[..., Any] = lru_cache(maxsize=16384, typed=True)(_read_quantity)
 """It runs no Python for a value that it has seen. Its error about a list or a mapping is not fit to show."""
 
 
