@@ -31,6 +31,8 @@ def cpu_seconds(service: Service) -> float:
 
 def measure(service: Service, page: Page, address: str) -> str:
     page.goto(address, timeout=0)
+    if (button := page.get_by_role("button", name="Explain this pod")).count():
+        button.click(timeout=0)
     page.locator("main .card").first.wait_for(timeout=0)
     spent, loads = cpu_seconds(service), []
     for _ in range(_LOADS):

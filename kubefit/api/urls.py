@@ -10,7 +10,7 @@ from drf_spectacular.renderers import (
 from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerView
 
 from kubefit.api.logins import Login
-from kubefit.api.pages import actions, job, job_lists, node
+from kubefit.api.pages import actions, explanation, job, job_lists, node
 from kubefit.api.pages import checks as check_pages
 from kubefit.api.pages import clusters as cluster_pages
 from kubefit.api.pages import home as home_pages
@@ -39,7 +39,7 @@ v1 = [
     _route("", "home", home.Home, home_pages.home),
     *map(_question, QUESTIONS.values()),
     _route("jobs/", "jobs", jobs.Jobs, home_pages.jobs),
-    _route("jobs/<uuid:id>/", "job", jobs.JobDetail, job.job),
+    _route("jobs/<uuid:id>/", "job", jobs.JobDetail, job.job, explanation.explain),
     _route("jobs/<uuid:id>/stop/", "job-stop", jobs.StopJob, post=actions.stop_job),
     path(
         "jobs/<uuid:id>/placements/", with_page(jobs.Placements.as_view(), job_lists.placements), name="job-placements"

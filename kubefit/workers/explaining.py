@@ -1,7 +1,7 @@
 """Explains a pod's placement by running its job again with `explain`. A request always gives the same result."""
 
 import hashlib
-from uuid import uuid5
+from uuid import UUID, uuid5
 
 from django.contrib.auth.models import User
 from django.db import IntegrityError
@@ -16,15 +16,16 @@ MOST_AT_ONCE = 3
 """The limit on one user's unfinished explanations. Each costs as much as its job did, and takes one click to ask."""
 
 
-def explain(job: Job, name: str, owner: User | None, *, again: bool = False) -> Job:
-    """Return the job that explains this pod or workload, and queue it if it does not exist yet.
+def find(job: Job, name: str) -> Job | None:
+    """Return the job that explains this pod or workload, if one has been asked for."""
+    return Job.objects.filter(pk=_child_id(job, name)).first()
 
-    With `again`, one that was stopped is replaced.
-    """
-    child_id = uuid5(job.pk, hashlib.sha256(name.encode()).hexdigest())
-    if again:
-        Job.objects.filter(pk=child_id, status=Status.STOPPED).delete()
-    if earlier := Job.objects.filter(pk=child_id).first():
+
+def explain(job: Job, name: str, owner: User | None) -> Job:
+    """Return the job that explains this pod or workload, and queue it if there is none or it was stopped."""
+    child_id = _child_id(job, name)
+    Job.objects.filter(pk=child_id, status=Status.STOPPED).delete()
+    if earlier := find(job, name):
         return earlier
     if Job.objects.filter(parent__isnull=False, owner=owner, status__in=UNFINISHED).count() >= MOST_AT_ONCE:
         raise QueueFull(f"{MOST_AT_ONCE} of your explanations are being worked out already. Let one finish first.")
@@ -51,3 +52,7 @@ def explain(job: Job, name: str, owner: User | None, *, again: bool = False) -> 
     else:
         broker.send(child_id)
     return Job.objects.get(pk=child_id)
+
+
+def _child_id(job: Job, name: str) -> UUID:
+    return uuid5(job.pk, hashlib.sha256(name.encode()).hexdigest())

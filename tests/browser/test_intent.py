@@ -159,6 +159,8 @@ def test_a_drained_pod_of_the_apps_is_explained_by_where_it_moves(page, service)
     snapshot = [node("large", cpu=16), node("small", cpu=4)]
     job = service.ask("drain", snapshot=snapshot, apps=deployment("web", 1, "2"), nodes=["large"])
     page.goto(f"{job['url']}?pod=default/web-0")
+    page.reload()
+    press(page, "Explain this pod")
     expect(page.get_by_role("heading", name="Goes to")).to_have_text("Goes to small")
 
 

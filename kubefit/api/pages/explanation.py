@@ -16,6 +16,7 @@ from kubefit.api.problems import Problem
 from kubefit.api.views.jobs import answered_job
 from kubefit.simulator.schema.report import Explanation
 from kubefit.simulator.store import reports
+from kubefit.simulator.store.models import Job
 from kubefit.workers import explaining, waiting
 
 _ROWS = 50
@@ -24,24 +25,27 @@ _MOST_NAME_LENGTH = 600
 _PATIENCE_SECONDS = 2
 
 
+def explain(request: HttpRequest, id: UUID) -> HttpResponse:
+    """Have a pod's explanation worked out, unless the report has it, and go to its page."""
+    job, name = answered_job(id), _pod_name(request)
+    if _in_report(job, name) is None:
+        rerun = explaining.explain(job, name, access.user_of(request))
+        waiting.wait(rerun, _PATIENCE_SECONDS, user_id=request.user.pk)
+    return see_other(explanation_url(id, name))
+
+
 def explanation(request: HttpRequest, id: UUID) -> HttpResponse:
-    job, name = answered_job(id), request.GET["pod"]
-    if len(name) > _MOST_NAME_LENGTH:
-        raise Problem(400, "No pod has so long a name.", field="pod")
+    """Show a pod's explanation, or its progress, or the button that asks for it."""
+    job, name = answered_job(id), _pod_name(request)
     context: Json = {"job": job, "name": name}
-    why = next((known for known in reports.read(job).explanations if known.pod == name), None)
+    why = _in_report(job, name)
     if why is None:
-        again = "again" in request.GET
-        rerun = explaining.explain(job, name, access.user_of(request), again=again)
-        if again:
-            return see_other(explanation_url(id, name))
-        rerun = waiting.wait(rerun, _PATIENCE_SECONDS, user_id=request.user.pk)
+        rerun = explaining.find(job, name)
+        if rerun is None:
+            return render(request, "pages/explanation.html", context | {"unasked": True})
         if not rerun.answered:
-            return render(
-                request,
-                "pages/explanation.html",
-                context | {"rerun": rerun, "may_manage": access.may_manage(request, rerun)},
-            )
+            context |= {"rerun": rerun, "may_manage": access.may_manage(request, rerun)}
+            return render(request, "pages/explanation.html", context)
         # A search may have been cut short by the clock, or the job may date from an earlier release.
         context["differs"] = rerun.summary if rerun.summary != job.summary else None
         # A workload's name gives all its pods, and the first without a node is the one to see.
@@ -52,6 +56,17 @@ def explanation(request: HttpRequest, id: UUID) -> HttpResponse:
 
 def explanation_url(job_id: UUID, pod: str) -> str:
     return f"{reverse('job', args=[job_id])}?{urlencode({'pod': pod})}"
+
+
+def _pod_name(request: HttpRequest) -> str:
+    name = request.GET.get("pod", "")
+    if not name or len(name) > _MOST_NAME_LENGTH:
+        raise Problem(400, "No pod has so long a name." if name else "Name the pod to explain.", field="pod")
+    return name
+
+
+def _in_report(job: Job, name: str) -> Explanation | None:
+    return next((known for known in reports.read(job).explanations if known.pod == name), None)
 
 
 def _verdicts(request: HttpRequest, why: Explanation) -> Json:

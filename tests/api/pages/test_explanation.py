@@ -18,8 +18,24 @@ def job(api, monkeypatch):
     return api.ask("apps/?cluster=prod", deployment(replicas=5, cpu="100m"))
 
 
-def open_pod(api, job, name, more=""):
-    return api.get(f"{job['url']}?pod=default/{name}{more}", Accept="text/html")
+def look_at(api, job, name):
+    return api.get(f"{job['url']}?pod=default/{name}", Accept="text/html")
+
+
+def open_pod(api, job, name):
+    """Do what a click on the pod does."""
+    asked = api.post(f"{job['url']}?pod=default/{name}&form", Accept="text/html")
+    return api.get(asked["Location"], Accept="text/html") if asked.status_code == 303 else asked
+
+
+def test_looking_at_a_pods_page_queues_nothing(api, job):
+    assert "Explain this pod" in look_at(api, job, "web-0").text
+    assert api.get(f"{job['url']}?pod=default/web-0").json()["id"] == job["id"]
+    assert Job.objects.count() == 1
+
+
+def test_an_explanation_needs_a_pod(api, job):
+    assert api.post(f"{job['url']}?form", Accept="text/html").status_code == 400
 
 
 def test_a_worker_explains_the_pod_once_on_the_jobs_own_snapshot(api, job):
@@ -50,10 +66,10 @@ def test_only_a_few_are_worked_out_at_once(api, job):
 def test_one_that_was_stopped_runs_again_only_when_asked(api, job):
     open_pod(api, job, "web-0")
     jobs.stop(Job.objects.get(parent=job["id"]))
-    assert "Try again" in open_pod(api, job, "web-0").text
-    assert open_pod(api, job, "web-0", "&again=1").status_code == 303
+    assert "Try again" in look_at(api, job, "web-0").text
+    open_pod(api, job, "web-0")
     work()
-    assert "Goes to" in open_pod(api, job, "web-0").text
+    assert "Goes to" in look_at(api, job, "web-0").text
 
 
 def test_a_name_that_was_never_scheduled_says_so(api, job):
@@ -68,7 +84,7 @@ def test_in_every_kind_the_explanation_is_of_the_placement_that_the_report_has(a
     job = api.ask(f"{kind}/", examples.request(kind) | {"trials": 2})
     last = api.get(job["url"] + "placements/").json()["results"][-1]
     address = f"{job['url']}?pod={last['pod']}"
-    api.get(address, Accept="text/html")
+    api.post(f"{address}&form", Accept="text/html")
     work()
     page = api.get(address, Accept="text/html").text
     assert f">{last['node']}</a></h2>" in page

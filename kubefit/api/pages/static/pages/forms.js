@@ -100,13 +100,25 @@ function removeRow(button) {
   button.closest(".row").remove();
 }
 
+// A pod's link only shows its explanation. A click also asks for it, which saves pressing the button there.
+function explain(link) {
+  const form = Object.assign(document.createElement("form"), { method: "post", action: `${link.href}&form`, hidden: true });
+  form.append(Object.assign(document.createElement("input"), { name: "csrfmiddlewaretoken" }));
+  send(document.body.appendChild(form));
+}
+
 document.addEventListener("click", (event) => {
   const { target } = event;
+  const opensHere = !(event.ctrlKey || event.metaKey || event.shiftKey || event.altKey);
   if (target.matches("[data-add-row]")) addRow(target);
   if (target.matches("[data-remove-row]")) removeRow(target);
-  if (target.matches("[data-carry]") && !(event.ctrlKey || event.metaKey || event.shiftKey) && isEdited(question)) {
+  if (target.matches("[data-carry]") && opensHere && isEdited(question)) {
     event.preventDefault();
     send(question, target.dataset.carry);
+  }
+  if (target.matches("[data-explain]") && opensHere) {
+    event.preventDefault();
+    explain(target);
   }
 });
 document.addEventListener("submit", (event) => {
