@@ -184,7 +184,7 @@ def test_an_upgrade_shows_its_steps_and_where_it_stalls(page):
 def test_a_consolidation_shows_the_saving_and_the_map_before_and_after(page):
     page.goto("consolidate/?example")
     ask(page)
-    expect_verdict(page, "Nodes can go", "5 of 9 nodes can go")
+    expect_verdict(page, "Can be consolidated", "5 of 9 nodes can go")
     assert figures(page, "The plan")["Saving a month"].startswith("1,401.60")
     assert [page.locator(tiles).count() for tiles in ("#before .tile", "#before .goes", "#map .tile")] == [9, 5, 4]
     assert ["node-c3", "shop/debug has no controller, so nothing would re-create it."] in table(page, "Nodes that stay")

@@ -14,6 +14,7 @@ from kubefit.scheduling.errors import InputError
 from kubefit.scheduling.text import shown
 from kubefit.simulator.schema import diff as reports
 from kubefit.simulator.schema.report import Report, with_verdicts
+from kubefit.simulator.schema.verdict_words import report_words
 
 _MOST_ROWS = 40
 _LONGEST_CELL = 200
@@ -35,10 +36,13 @@ def diff(before: str, after: str, server: str | None, output: str, verbose: bool
     """
     with exit_codes():
         if server:
-            found = msgspec.convert(Service(server).client.diff(after, against=before), reports.Diff)
+            client = Service(server).client
+            found = msgspec.convert(client.diff(after, against=before), reports.Diff)
+            latest = client.job(after)["report"] or {}
         else:
-            found = reports.diff(_report_in(before), _report_in(after))
-        print_output(msgspec.to_builtins(found), lambda: _blocks(found, verbose), output)
+            found = reports.diff(_report_in(before), latest := _report_in(after))
+        words = report_words(found.after.verdict, latest)
+        print_output(msgspec.to_builtins(found), lambda: _blocks(found, words, verbose), output)
     sys.exit(bool(found.differences))
 
 
@@ -52,8 +56,8 @@ def _report_in(path: str) -> dict[str, object]:
     return dict(report)
 
 
-def _blocks(found: reports.Diff, verbose: bool) -> list[Block]:
-    headline = Headline(found.after.verdict, found.after.summary)
+def _blocks(found: reports.Diff, words: str, verbose: bool) -> list[Block]:
+    headline = Headline(found.after.verdict, words, found.after.summary)
     if not found.differences:
         return [headline, Footer("Nothing differs from before.")]
     kept = found.differences if verbose else found.differences[:_MOST_ROWS]

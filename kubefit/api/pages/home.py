@@ -16,6 +16,7 @@ from kubefit.api.views.checks import Checks
 from kubefit.api.views.jobs import JobFilter, Jobs
 from kubefit.simulator.schema.questions import QUESTIONS, QuestionSpec
 from kubefit.simulator.schema.report import Verdict
+from kubefit.simulator.schema.verdict_words import verdict_words
 from kubefit.simulator.store.models import Cluster, Job, Status
 
 _ROWS = 100
@@ -81,9 +82,18 @@ def _filters(request: HttpRequest) -> Json:
     query = request.GET
     return {
         "statuses": [(status, status in query.getlist("status")) for status in Status.values],
-        "verdicts": [(verdict, verdict in query.getlist("verdict")) for verdict in get_args(Verdict)],
+        "verdicts": [
+            (verdict, _filter_words(verdict, query.get("kind")), verdict in query.getlist("verdict"))
+            for verdict in get_args(Verdict)
+        ],
         # A deleted cluster's jobs stay, and can still be what the list is filtered by.
         "cluster_names": sorted({*Cluster.objects.values_list("name", flat=True), query.get("cluster", "")} - {""}),
         "other_filters": [(name, value) for name in ("check", "label") for value in query.getlist(name) if value],
         "filtered": any(query.get(name) for name in JobFilter.base_filters),
     }
+
+
+def _filter_words(verdict: str, kind: str | None) -> str:
+    """Return a verdict's label in the filter. Across questions, it also finds those that are not about fitting."""
+    words = verdict_words(verdict, kind)
+    return words if kind or verdict == "unknown" else f"{verdict.capitalize()} / {words.lower()}"

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 DOCS = Path(__file__).parents[3] / "docs"
+YES = "Fits.", "There is a plan.", "Would finish.", "Can be consolidated."
 
 
 def transcripts():
@@ -20,7 +21,7 @@ def transcripts():
 
 def assert_printed(result, shown):
     printed = [line.rstrip() for line in result.stdout.splitlines()]
-    assert result.exit_code == (0 if shown[0].startswith("Fits") else 1)
+    assert result.exit_code == (0 if shown[0].startswith(YES) else 1)
     for line in shown:
         assert any(each.startswith(line[:-2]) if line.endswith(" …") else each == line for each in printed), (
             result.stdout

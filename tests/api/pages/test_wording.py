@@ -1,5 +1,7 @@
 """A page's words and buttons say no more and no less than its report."""
 
+import re
+
 import pytest
 
 from kubefit.api.pages.templatetags.pages import shortened
@@ -59,7 +61,7 @@ def test_nodes_are_offered_to_a_cluster_that_has_none(api):
 
 
 @pytest.mark.parametrize(
-    ("kind", "words"), [("apps", "Fits"), ("prediction", "Has a plan"), ("consolidate", "Answered")]
+    ("kind", "words"), [("apps", "Fits"), ("prediction", "There is a plan"), ("consolidate", "Answered")]
 )
 def test_the_list_of_jobs_words_a_verdict_for_its_question(api, kind, words):
     groups = {"nodeGroups": [{"name": "more", "like": "n1"}]} if kind == "prediction" else {}
@@ -93,3 +95,12 @@ def test_a_long_text_is_cut_between_sentences_or_words(text, shown):
 )
 def test_a_diff_gives_amounts_in_the_units_of_the_other_pages(about, field, values, words):
     assert Difference(about, field, *values).in_words == words
+
+
+@pytest.mark.parametrize(
+    ("query", "labels"),
+    [("", ["Yes / fits", "No / does not fit"]), ("?kind=upgrade", ["Would finish", "Would not finish"])],
+)
+def test_the_filter_words_a_verdict_for_the_chosen_question(api, query, labels):
+    api.ask("upgrade/", {"snapshot": [node()]})
+    assert re.findall(r'name="verdict"[^>]*>([^<]*)', page(api, f"jobs/{query}")) == [*labels, "Unknown"]

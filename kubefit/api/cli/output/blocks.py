@@ -10,11 +10,9 @@ class Headline(NamedTuple):
     """The first block of a printed report, which gives its verdict."""
 
     verdict: Verdict
+    words: str
+    """The verdict as an answer to the report's question."""
     summary: str
-
-    @property
-    def words(self) -> str:
-        return {"yes": "Fits", "no": "Does not fit", "unknown": "Unknown"}[self.verdict]
 
 
 class Row(NamedTuple):

@@ -6,8 +6,9 @@ from typing import Any
 
 import msgspec
 
-from kubefit.api.cli.output.blocks import Block
+from kubefit.api.cli.output.blocks import Block, Headline
 from kubefit.simulator.schema.report import Report
+from kubefit.simulator.schema.verdict_words import report_words
 
 FORMATS = ("text", "json", "yaml", "markdown")
 
@@ -22,7 +23,8 @@ def print_report(data: dict[str, Any], report: Report, output: str, verbose: boo
     def blocks() -> Iterable[Block]:
         from kubefit.api.cli.output.sections import sections
 
-        return sections(report, verbose, command if output == "text" else None)
+        yield Headline(report.verdict, report_words(report.verdict, data), report.summary)
+        yield from sections(report, verbose, command if output == "text" else None)
 
     print_output(data, blocks, output)
 

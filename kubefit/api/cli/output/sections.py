@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from kubefit.api.cli.output import own_sections
-from kubefit.api.cli.output.blocks import Block, Command, Footer, Headline, Note, Notes, Row, Table
+from kubefit.api.cli.output.blocks import Block, Command, Footer, Note, Notes, Row, Table
 from kubefit.api.fields import gates_as_text
 from kubefit.scheduling.text import counted, listed, number, percent, rounded_amount
 from kubefit.simulator.schema.questions import PendingSection
@@ -26,8 +26,7 @@ _ALWAYS_SHOWN = ("cpu", "memory", "pods")
 
 
 def sections(report: Report, verbose: bool, command: str | None = None) -> Iterator[Block]:
-    """Yield the report's blocks. Each list puts failures first, since only --verbose shows all of it."""
-    yield Headline(report.verdict, report.summary)
+    """Yield the blocks under the headline. Each list puts failures first, since only --verbose shows all of it."""
     for block in _blocks(report, verbose):
         if isinstance(block, Table) and block.rows:
             kept = len(block.rows) if verbose else _MOST_ROWS

@@ -16,6 +16,7 @@ from kubefit.scheduling.objects.devices import Meter
 from kubefit.scheduling.text import counted, listed, number, rounded_amount
 from kubefit.simulator.schema.questions import QUESTIONS
 from kubefit.simulator.schema.report import verdict_of
+from kubefit.simulator.schema.verdict_words import report_words, verdict_words
 
 register = template.Library()
 
@@ -25,18 +26,15 @@ _STATUSES = {
     "succeed": ("Succeeded", "none"),
     "failed": ("Failed", "bad"),
     "stopped": ("Stopped", "none"),
-    "yes": ("Fits", "good"),
-    "no": ("Does not fit", "bad"),
-    "unknown": ("Unknown", "warn"),
 }
-"""The words and the tone of each status and each verdict."""
-_OWN_WORDS = {("prediction", "yes"): "Has a plan", ("prediction", "no"): "No plan", ("consolidate", "yes"): "Answered"}
-"""The verdicts of the questions that do not ask whether something fits."""
+"""The words and the tone of each status."""
+_VERDICT_TONES = {"yes": "good", "no": "bad", "unknown": "warn"}
 
 register.filter("number", number)
 register.filter("counted", counted)
 register.filter("listed", listed)
 register.filter("verdict_of", verdict_of)
+register.filter("report_words", report_words)
 register.filter("percent_of", gauges.percent)
 
 
@@ -97,12 +95,12 @@ def kind_title(kind: str) -> str:
 
 @register.filter
 def status_words(status: str, kind: str = "") -> str:
-    return _OWN_WORDS.get((kind, status), _STATUSES[status][0])
+    return verdict_words(status, kind) if status in _VERDICT_TONES else _STATUSES[status][0]
 
 
 @register.filter
 def tone(status: str) -> str:
-    return _STATUSES[status][1]
+    return _VERDICT_TONES.get(status) or _STATUSES[status][1]
 
 
 @register.filter
