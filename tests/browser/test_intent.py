@@ -129,7 +129,7 @@ def test_a_plan_from_the_clusters_own_pools_is_deployed_with_its_nodes(page, ser
     follow(page, "Deploy with these nodes")
     counts = [int(field.input_value()) for field in page.get_by_label("Count").all()]
     assert sum(counts) == job["report"]["prediction"]["total"] > 1
-    expect(page.get_by_text("but not its kubelet settings")).to_have_count(int(pool == "karpenter"))
+    expect(page.get_by_text("given as a template")).to_have_count(int(pool == "karpenter"))
     ask(page)
     expect_verdict(page, "All 12 pods fit.")
 

@@ -143,6 +143,23 @@ class NodeSource:
         number = self._numbers[index]
         return self._manifests_of(f"{self.group.name}-{number}", number)
 
+    def standalone(self) -> NodeGroup:
+        """Return a group that makes the same nodes without the pool or the pattern that this one came from."""
+        group = replace(
+            self.group, architectures=(), price=None if self.price and self.price.date else self.group.price
+        )
+        if self.instance is None:
+            return group
+        if not self.instance.launch:
+            # The provider's labels name the group that the request wrote, and not the one made for this type.
+            pool = {key: self.instance.labels[key] for key in self.instance.machine.provider.pool_labels}
+            return replace(group, labels={key: own for key, own in pool.items() if own != group.name} | group.labels)
+        # A group has no field for kubelet settings, so its Node shows the room that they leave.
+        node, *others = self.manifests(0)
+        node["metadata"].pop("annotations")
+        kept = {field: getattr(group, field) for field in ("zones", "price", "nodes_per_switch", "switch_strategy")}
+        return NodeGroup(group.name, template=[node, *others], **kept)
+
     def objects(self, index: int) -> list[NodeObject]:
         while len(self._made) <= index:
             self._made.append(_views_of(self.manifests(len(self._made))))

@@ -51,6 +51,8 @@ class Instance:
     taints: list[Taint]
     seen: Node | None
     """The cluster's node of this type, from which the shape was taken."""
+    launch: Launch | None = None
+    """How its pool starts it, if it is of a pool."""
 
     @property
     def driver(self) -> NodeDriver:
@@ -112,7 +114,7 @@ class Instances:
             shape = Shape(*(own | _only(new, _OF_THE_KUBELET) for own, new in zip(shape, made, strict=True)))
         elif seen and not sibling and launch.max_pods and not group.max_pods:
             shape = Shape(*(own | {PODS: launch.max_pods} for own in shape))
-        return Instance(machine, shape, labels, [], seen)
+        return Instance(machine, shape, labels, [], seen, launch)
 
     def has_seen(self, machine: InstanceType) -> bool:
         return machine.name.lower() in self._by_type

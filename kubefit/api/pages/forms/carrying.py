@@ -47,6 +47,8 @@ def from_form(source: QuestionForm, kind: str) -> Carried:
 def _changed_meaning(title: str, there: Section, groups: list[Json]) -> list[str]:
     """Return a notice for node groups that are now in a section where they mean something else."""
     moved = f"What was under “{title}” is now under “{there.title}”."
+    if there.rows and there.rows.single and len(groups) > 1:
+        return [f"{moved} It takes one type, so remove all but one."]
     if there.title != EXTRA_NODES.title:
         return [moved]
     return [f"{moved} A group without a count adds one node."] if any("count" not in row for row in groups) else []
@@ -54,7 +56,8 @@ def _changed_meaning(title: str, there: Section, groups: list[Json]) -> list[str
 
 def from_job(job: Job, kind: str) -> Carried:
     """Return the form of `kind` with a job's question. A follow-up's fields and a plan's counts are filled in."""
-    asked, notices, asked_as = job.request | {"labels": job.labels}, [], job.kind
+    asked: Json = job.request | {"labels": job.labels}
+    notices, asked_as = [], job.kind
     if job.cluster and clusters.find(job.cluster):
         asked |= {"cluster": job.cluster, "overlay": job.overlay_id is not None}
         snapshots = [job.overlay]
@@ -76,6 +79,8 @@ def from_job(job: Job, kind: str) -> Carried:
             asked["mayLose"] = None
         if asked.get("survive") or asked.get("maxUtilization"):
             notices.append("A drain shows where the pods go. It does not check the headroom that the plan leaves.")
+    if report and report.costs and any(group.get("template") for group in asked.get("nodeGroups") or ()):
+        asked["currency"] = report.costs.currency  # Templates alone do not ask for costs, as instance types do.
     if job.callback_url:
         notices.append("That job's callback URL is not carried over, since it may hold a secret.")
     carried = from_form(QuestionForm.from_request(asked_as, asked), kind)
@@ -83,26 +88,26 @@ def from_job(job: Job, kind: str) -> Carried:
 
 
 def _planned_groups(job: Job, counts: dict[str, int], notices: list[str]) -> list[Json]:
-    """Return the node groups that a plan adds, with their counts. Add a notice of those that a form only approximates.
+    """Return the node groups that a plan adds, with their counts. Add a notice of those that became templates.
 
     A pattern or a pool stands for one group of each type. Reading the question again says what those groups are.
     """
     offered = {group.get("name"): group for group in job.request.get("nodeGroups") or ()}
     planned = {name: count for name, count in counts.items() if count}
-    groups, approximate = {name: offered[name] for name in planned if name in offered}, []
-    if derived := [name for name in planned if name not in offered]:
-        found = jobs.question(job).question.context.node_groups
-        of_pools = {source for pool in found.pools for source in pool.sources}
+    # A template may hold a pool, which only a question that chooses can narrow down to one sort of node.
+    groups = {name: offered[name] for name in planned if name in offered and not offered[name].get("template")}
+    of_pools = []
+    if derived := [name for name in planned if name not in groups]:
+        sources = jobs.question(job).question.context.node_groups.sources
         for name in derived:
-            if (source := found.sources.get(name)) is None:
+            if (source := sources.get(name)) is None:
                 raise InputError(f"The plan's group {name} is no longer on offer. Ask for the plan again.")
-            group = msgspec.to_builtins(source.group, enc_hook=str)
-            groups[name] = group | {"architectures": None, "price": None}
-            if source.instance and source in of_pools:
-                approximate.append(name)
-    if approximate:
+            groups[name] = msgspec.to_builtins(source.standalone(), enc_hook=str)
+            if source.instance and source.instance.launch:
+                of_pools.append(name)
+    if of_pools:
         notices.append(
-            f"The plan's nodes of {listed(approximate)} keep their pool's instance type, labels and taints, "
-            "but not its kubelet settings, so their room may differ."
+            f"The plan's nodes of {listed(of_pools)} are each given as a template: "
+            "a Node with the labels, taints and allocatable resources that its pool would give it."
         )
     return [groups[name] | {"count": count, "max": None} for name, count in planned.items()]
