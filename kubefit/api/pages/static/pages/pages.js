@@ -1,6 +1,8 @@
 // What the pages cannot do with HTML alone. Text from the service is only ever set as textContent.
 "use strict";
 
+const NARROW = 800;
+
 const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
 
 // Shows a job's progress, and draws the page again when the job has ended.
@@ -75,7 +77,7 @@ function steer(tiles) {
 // On a narrow screen, a table that would scroll sideways is stacked instead, so that no answer is out of sight.
 function stackIfTooWide(table) {
   table.classList.remove("stacked");
-  if (innerWidth > 800 || table.offsetWidth <= table.parentElement.clientWidth) return;
+  if (innerWidth > NARROW || table.offsetWidth <= table.parentElement.clientWidth) return;
   const headings = [...(table.tHead?.rows[0].cells ?? [])];
   const columns = headings.flatMap((cell) => [...Array(cell.colSpan - 1).fill(""), cell.textContent.trim()]);
   for (const cell of table.querySelectorAll("tbody td")) {
@@ -85,12 +87,27 @@ function stackIfTooWide(table) {
   table.classList.add("stacked");
 }
 
-const fitTables = () => document.querySelectorAll("table").forEach(stackIfTooWide);
+// A browser sees one word in a label, a taint or a CEL expression, and would cut it anywhere. This lets it wrap at punctuation.
+function wrapAtPunctuation() {
+  const texts = document.createTreeWalker(document.querySelector("main"), NodeFilter.SHOW_TEXT);
+  while (texts.nextNode()) {
+    const text = texts.currentNode;
+    if (!/\S{20}/.test(text.data) || text.parentElement.closest("pre, textarea, option, noscript")) continue;
+    const [first, ...rest] = text.data.split(/(?<=\S{3}[.,/=:([])(?=[^\s\d.,/=:])/);
+    text.data = first;
+    text.after(...rest.flatMap((part) => [document.createElement("wbr"), part]));
+  }
+}
+
+function fitToScreen() {
+  if (innerWidth <= NARROW) wrapAtPunctuation();
+  document.querySelectorAll("table").forEach(stackIfTooWide);
+}
 
 document.addEventListener("click", ({ target }) => {
   if (target.matches("[data-copy]")) copy(target);
 });
 document.querySelectorAll("[data-watch]").forEach(watch);
 document.querySelectorAll(".map.squares .tiles").forEach(steer);
-addEventListener("resize", fitTables);
-fitTables();
+addEventListener("resize", fitToScreen);
+fitToScreen();
