@@ -115,8 +115,12 @@ def test_a_phone_hides_no_answer_and_breaks_no_word(open_page, service, job):
     drain = service.ask("drain", cluster="pages-shown", nodes=[LONG])
     schedulers = {"default": "default", "binpack": "binpack"}
     compare = service.ask("compare", cluster="pages-shown", apps=deployment(cpu="1"), schedulers=schedulers)
+    taint = {"key": "workloads.platform.internal.example.com/dedicated", "value": "batch", "effect": "NoSchedule"}
+    picky = deployment(nodeSelector={taint["key"]: "analytics"})
+    before, after = (service.ask("apps", snapshot=node(taints=own), apps=picky) for own in ([], [taint]))
     page = open_page(viewport={"width": 390, "height": 800})
-    for url in (drain["url"], compare["url"], f"{job['url']}placements/", "jobs/", f"{CLUSTER}nodes/{LONG}/"):
+    lists = f"{job['url']}placements/", "jobs/", f"{CLUSTER}nodes/{LONG}/"
+    for url in (drain["url"], compare["url"], *lists, before["url"], f"{after['url']}diff/?against={before['id']}"):
         page.goto(url)
         assert page.evaluate(WORDS_CUT) == [], url
 
@@ -144,3 +148,15 @@ def test_a_forms_labels_take_one_line_and_its_hints_have_room(page, kind):
     too_tall = "(all, most) => all.filter(one => one.offsetHeight > most).map(one => one.textContent)"
     assert page.locator(".field:not(.choices) > label").evaluate_all(too_tall, 25) == []
     assert page.locator(".field .hint").evaluate_all(too_tall, 65) == []
+
+
+def test_an_upgrade_takes_one_type_of_node(page):
+    page.goto("apps/")
+    page.get_by_role("button", name="Add a node group").click()
+    for row, name in zip(page.get_by_label("Name", exact=True).all(), ("first", "second"), strict=True):
+        row.fill(name)
+    follow(page, "Upgrade nodes")
+    expect(page.get_by_role("status").last).to_contain_text("remove all but one")
+    page.get_by_role("button", name="Remove this node group").first.click()
+    expect(page.get_by_label("Name", exact=True)).to_have_value("second")
+    expect(page.get_by_role("button", name="node group")).to_have_count(0)

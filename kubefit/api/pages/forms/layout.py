@@ -50,6 +50,8 @@ class Rows:
     more: Sequence[Field] = ()
     """The fields that are collapsed until the user opens them."""
     more_title: str = ""
+    single: bool = False
+    """Whether the question takes only one, so that no button adds another."""
 
 
 @dataclass(frozen=True)
@@ -137,6 +139,7 @@ _SWITCH_STRATEGIES = _options(("", "One after another"), ("prd", "The first two 
 
 
 def _node_groups(title: str, hint: str, example: str, count: Field | None = None, *priced: Field) -> Section:
+    """Return a section of node groups. Without a `count`, it describes the one shape of all new nodes."""
     shape = [
         Field("name", "Name"),
         Names("instanceType", "Instance type", placeholder=f"e.g. {example}"),
@@ -169,7 +172,9 @@ def _node_groups(title: str, hint: str, example: str, count: Field | None = None
         ),
     ]
     columns = [*shape, *filter(None, [count]), *priced]
-    rows = Rows("nodeGroups", "node group", columns, more, "Zones, GPUs, labels, taints and template")
+    rows = Rows(
+        "nodeGroups", "node group", columns, more, "Zones, GPUs, labels, taints and template", single=count is None
+    )
     prices = [
         Prices("prices", "Prices", "CSV. Each line has an instance type or a node group, and its hourly price."),
         Field("currency", "Currency", "The built-in list prices are used only with USD.", "USD"),

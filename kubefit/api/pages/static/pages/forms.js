@@ -96,8 +96,9 @@ function addRow(button) {
 
 function removeRow(button) {
   question.dataset.edited = "";
-  button.closest(".rows").querySelector("[data-add-row]").focus();
+  const rows = button.closest(".rows");
   button.closest(".row").remove();
+  (rows.querySelector("[data-add-row]") ?? rows.querySelector("input")).focus();
 }
 
 // A pod's link only shows its explanation. A click also asks for it, which saves pressing the button there.
