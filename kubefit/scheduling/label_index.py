@@ -88,7 +88,7 @@ class PodGroups:
         groups = chain.from_iterable(map(self._by_label.read, labels))
         return [group for group in groups if namespace in (None, group.namespace) and _all_hold(rest, group.labels)]
 
-    def candidates(self, selector: Selector, namespace: str) -> int:
+    def candidates(self, selector: Selector, namespace: str | None) -> int:
         """Count the groups that `matching` would look at."""
         return self.count_under(self.narrowest(selector, namespace)[0])
 

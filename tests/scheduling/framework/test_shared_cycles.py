@@ -12,7 +12,7 @@ from kubefit.scheduling.framework.scheduler import Scheduler
 from kubefit.scheduling.objects.quantity import parse_quantity
 from kubefit.scheduling.objects.volumes import Resources
 from kubefit.simulator.emulators import prepare
-from tests.builders import deploy, deployment, node, pod
+from tests.builders import HOST, ZONE, deploy, deployment, node, pod
 from tests.conformance.generation.families import FAMILIES, generate
 
 REPLICAS = 10
@@ -83,15 +83,45 @@ def test_each_replica_lands_where_a_fresh_cycle_ranks_first(family, arrival):
     assert seen["preempted"] or family != "preemption"
 
 
-@pytest.mark.parametrize("family", ["spread", "preemption"])
+@pytest.mark.parametrize("family", ["spread", "affinity", "preemption"])
 def test_counts_that_follow_each_change_are_those_of_a_fresh_count(family, monkeypatch):
     def decisions():
         cases = (generate(family, "followed", number) for number in range(3))
         return [(own.pod.node, own.explanation) for case in cases for own, _ in outcomes(case, interleaved)]
 
     counted_afresh = decisions()
-    monkeypatch.setattr("kubefit.scheduling.plugins.pod_topology_spread.counting._MOST_GROUPS", -1)
+    monkeypatch.setattr("kubefit.scheduling.plugins.selected_pods._MOST_GROUPS", -1)
     assert decisions() == counted_afresh
+
+
+def tenant_pod(name, chance, **fields):
+    """A pod that may keep away from the pods of all other tenants."""
+    labels = {"tier": chance.choice("ab"), "tenant": chance.choice(["x", "y", "z", None])}
+    term = {
+        "topologyKey": chance.choice([HOST, ZONE]),
+        "labelSelector": chance.choice([{}, {"matchLabels": {"tier": "a"}}]),
+        "mismatchLabelKeys": ["tenant"],
+    } | chance.choice([{}, {"namespaceSelector": {}}])
+    away = {"requiredDuringSchedulingIgnoredDuringExecution": [term] * chance.randrange(3)}
+    fields |= {"labels": {key: value for key, value in labels.items() if value}, "namespace": chance.choice("pq")}
+    return pod(name, cpu="1", affinity={"podAntiAffinity": away}, **fields)
+
+
+@pytest.mark.parametrize("most_groups", [-1, 32])
+def test_terms_that_spare_their_own_group_decide_the_same_together_as_one_by_one(most_groups, monkeypatch):
+    def decisions():
+        for chance in map(random.Random, range(6)):
+            nodes = [node(f"n{n}", 3, zone=f"z{n // 2}") for n in range(8)]
+            running = [tenant_pod(f"old-{n}", chance, on=f"n{n}", priority=-1) for n in range(5)]
+            steps = [{"pod": tenant_pod(f"new-{n}", chance)} for n in range(6)]
+            for own, _ in outcomes({"name": "tenants", "snapshot": nodes + running, "steps": steps}, interleaved):
+                yield own.pod.node, own.failure and own.failure.message, [victim.name for victim in own.victims]
+
+    monkeypatch.setattr("kubefit.scheduling.plugins.selected_pods._MOST_GROUPS", most_groups)
+    together = [*decisions()]
+    assert all(map(any, zip(*together, strict=True)))
+    monkeypatch.setattr("kubefit.scheduling.plugins.inter_pod_affinity.terms._spared_label", lambda *_: "")
+    assert [*decisions()] == together
 
 
 def test_a_host_port_that_another_workload_took_in_between_is_seen():

@@ -156,6 +156,7 @@ def _avoids(term: Term) -> Rejection:
 
 
 def _is_repelled(term: Term) -> Rejection:
-    detail = f"Running pods allow no pod with {term.selector} in their {term.key}."
-    cause = Cause(f"is kept away by other pods' anti-affinity to {term.selector}", detail)
+    selected = f"{term.selector} and another {term.spares} than theirs" if term.spares else term.selector
+    detail = f"Running pods allow no pod with {selected} in their {term.key}."
+    cause = Cause(f"is kept away by other pods' anti-affinity to {selected}", detail)
     return Rejection.curable(reasons.EXISTING_ANTI_AFFINITY, cause)

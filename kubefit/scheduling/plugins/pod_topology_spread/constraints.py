@@ -11,7 +11,7 @@ from kubefit.scheduling.objects.pod import PodTemplate
 from kubefit.scheduling.objects.pod_spec import SpreadConstraint
 from kubefit.scheduling.objects.selectors import Selector
 from kubefit.scheduling.objects.workloads import ReplicaSet, ReplicationController, Service, StatefulSet, Workload
-from kubefit.scheduling.plugins.pod_topology_spread.counting import count_staying
+from kubefit.scheduling.plugins.selected_pods import count_selected
 
 _SPREADING_OWNERS: dict[tuple[str, str], type[Workload]] = {
     ("apps/v1", "ReplicaSet"): ReplicaSet,
@@ -63,7 +63,7 @@ class SelectedPods:
         if selector is None or not selector.requirements:
             return {}
         self._selectors.append(selector)
-        return count_staying(self._cluster, selector, self._namespace)
+        return count_selected(self._cluster, selector, self._namespace)
 
     def total(self) -> int:
         """Count the pods that the cluster now has for all the selectors that were asked about."""
