@@ -57,10 +57,11 @@ def _prediction(request: HttpRequest, job: Job, plan: PredictionSection) -> Json
         for name, count in plan.nodes.items()
         if count or name in groups
     ]
-    own, least = (totals.total if totals.cost is None else totals.cost for totals in (plan, plan.lower_bound))
+    own, least = plan.measure, plan.lower_bound.measure
     return {
         "groups": rows,
         "priced": plan.cost is not None,
+        "has_bound": plan.has_bound,
         "is_best": own - least < 1e-9,
         "saving": 100 * (own - least) / own if own else 0,
         "switches": listing(request, "switches", plan.access, 10),

@@ -135,6 +135,11 @@ class PlanTotals(Part):
     total: int
     cost: float | None
 
+    @property
+    def measure(self) -> float:
+        """Return what plans are compared by: the cost, or else the number of nodes."""
+        return self.total if self.cost is None else self.cost
+
 
 class AccessSwitch(Part):
     """The added nodes that are on one access switch."""
@@ -152,6 +157,11 @@ class PredictionSection(PlanTotals):
     access: list[AccessSwitch]
     lost_pods: list[str] = []
     """The pods that some loss under `survive` leaves without a node, as `mayLose` allows."""
+
+    @property
+    def has_bound(self) -> bool:
+        """Return False if the bound is zero and the plan is not. Such a bound says nothing about the plan."""
+        return bool(self.lower_bound.measure or not self.measure)
 
 
 class CapacityRequest(Request, frozen=True):

@@ -8,10 +8,11 @@ from django.utils.html import strip_tags
 
 from kubefit.api.pages.home import questions_by_goal
 from kubefit.simulator.schema.questions import QUESTIONS
+from tests import gang_builders
 from tests import kueue_builders as kueue
 from tests.browser.machines import koordinator_node, trainer
 from tests.builders import deployment, manifest, node, pod, pod_spec, running
-from tests.gang_builders import gang
+from tests.gang_builders import RACK, gang
 from tests.operator_builders import leader_worker_set
 
 EXAMPLES = Path(__file__).parents[3] / "examples"
@@ -65,6 +66,16 @@ def test_a_plan_without_prices_counts_nodes_and_lists_its_switches(api):
     page = words(api, api.ask("prediction/", {"apps": deployment("web", 3, "5"), "nodeGroups": [group]})["url"])
     assert "There is no plan" in page
     assert "Nodes to add" not in page
+
+
+def test_a_lower_bound_of_zero_is_left_out(api):
+    racks = [node(name, labels={RACK: name}) for name in "ab"]
+    group = {"name": "spare", "resources": {"cpu": "4", "memory": "8Gi"}, "labels": {RACK: "c"}}
+    app = gang_builders.leader_worker_set(3, 1, 1)
+    job = api.ask("prediction/", {"snapshot": racks, "apps": app, "nodeGroups": [group]})
+    assert job["report"]["prediction"]["lowerBound"]["total"] == 0
+    page = words(api, job["url"])
+    assert ("Nodes to add 1" in page, "Lower bound" in page, "Room to improve" in page) == (True, False, False)
 
 
 def test_only_a_scheduler_that_does_better_is_called_the_best(api):

@@ -59,7 +59,7 @@ def _prediction(plan: PredictionSection, costs: Costs | None, most: int | None) 
     else:
         rows = [Row([group, f"{count:,}"]) for group, count in plan.nodes.items() if count or len(plan.nodes) <= 10]
         yield Table("Nodes to add", ["Group", ">Nodes"], rows)
-    totals = {"This plan": plan, "No plan can beat": plan.lower_bound}
+    totals = {"This plan": plan, **({"No plan can beat": plan.lower_bound} if plan.has_bound else {})}
     notes = [Note(label, [_total(total, costs)]) for label, total in totals.items()]
     yield Notes("In all", [*notes, *(_totals(costs, with_added=False) if costs else ())])
     switches = [
@@ -94,11 +94,8 @@ def _consolidate(plan: ConsolidateSection, costs: Costs | None, most: int | None
     ]
     yield Table("Nodes to remove", headings, rows, hint=plan.HOW_TO)
     if plan.cost_before is not None and plan.cost_after is not None and plan.lower_bound.cost is not None:
-        totals = {
-            "Today": plan.cost_before,
-            "With this plan": plan.cost_after,
-            "No plan can beat": plan.lower_bound.cost,
-        }
+        totals = {"Today": plan.cost_before, "With this plan": plan.cost_after}
+        totals |= {"No plan can beat": plan.lower_bound.cost} if plan.lower_bound.cost else {}
         rows = [Row([label, money(cost), f"{Cost.of(0, cost).monthly:,.2f}"]) for label, cost in totals.items()]
         headings = ["The cluster", f">{plan.currency} an hour", f">{plan.currency} a month"]
         yield Table("Cost", headings, rows, hint=f"At {costs.basis}." if costs else "")

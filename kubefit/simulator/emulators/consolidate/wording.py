@@ -126,11 +126,12 @@ def headline(plan: ConsolidateSection, nodes: int, *, is_proven: bool) -> str:
         moves = f"{counted(plan.moved, 'pod')} {'moves' if plan.moved == 1 else 'move'}."
         sentences = [f"{_change(plan, nodes)}{_saving(plan)}.", moves if plan.moved else "No pod moves."]
         sentences += [f"No plan {'leaves fewer nodes' if bound.cost is None else 'costs less'}."] * is_proven
-    if not is_proven and bound.cost is None:
+    if not is_proven and bound.cost is None and bound.total:
         sentences.append(f"No plan can leave fewer than {counted(bound.total, 'node')}.")
     elif not is_proven and bound.cost is not None:
         cost = f"{money(plan.cost_after or 0)} {plan.currency} an hour"
-        sentences.append(f"The cluster would cost {cost}, and no plan can cost less than {money(bound.cost)}.")
+        least = f", and no plan can cost less than {money(bound.cost)}" if bound.cost else ""
+        sentences.append(f"The cluster would cost {cost}{least}.")
     if plan.lost_pods:
         sentences.append(f"These pods may be left without a node: {listed(plan.lost_pods)}.")
     return " ".join(sentences)

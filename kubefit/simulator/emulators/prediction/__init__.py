@@ -85,7 +85,7 @@ class Prediction(Question[PredictionRequest]):
             section = _section(
                 evaluation, options, bound if weighted is options else Bound(demand, options, effort.tick)
             )
-            lowest = section.lower_bound.total if section.lower_bound.cost is None else section.lower_bound.cost
+            lowest = section.lower_bound.measure
             costs = Bill(context, evaluation.result.plane.cluster).costs()
             headline, fitting = plan_in_words(evaluation, options, request, lowest, costs), len(seeds)
         else:
