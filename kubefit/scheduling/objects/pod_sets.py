@@ -27,6 +27,8 @@ class PodSet:
     """Tells its pods from the others of its object."""
     selects_by_name: bool = False
     """Whether the selector also tells them from the pods of other objects."""
+    group_labels: frozenset[str] = frozenset()
+    """The labels that tell its group from the other groups of its object."""
     ordinal_label: str = ""
     """The label in which each pod has its ordinal."""
     update: UpdateMode = "Rolling"

@@ -175,6 +175,13 @@ class PodSpec(View, frozen=True):
         ours, theirs = self.containers, other.containers
         return len(ours) == len(theirs) and replace(self, containers=tuple(map(_resized, ours, theirs))) == other
 
+    def compared_labels(self) -> set[str]:
+        """Return the labels in which its affinity terms and spread constraints compare other pods with its own."""
+        rules = self.affinity.pod_affinity, self.affinity.pod_anti_affinity
+        terms = [term for own in rules for term in (*own.required, *(term.pod_affinity_term for term in own.preferred))]
+        keys = {key for term in terms for key in (*term.match_label_keys, *term.mismatch_label_keys)}
+        return keys.union(*(rule.match_label_keys for rule in self.topology_spread_constraints))
+
     @property
     def all_containers(self) -> tuple[Container, ...]:
         return self.init_containers + self.containers

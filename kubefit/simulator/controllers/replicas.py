@@ -7,7 +7,6 @@ from itertools import count, islice
 from kubefit.scheduling.framework import Cause
 from kubefit.scheduling.framework.diagnosis import Failure
 from kubefit.scheduling.objects.pod import JOB_INDEX_LABEL, Pod
-from kubefit.scheduling.objects.pod_spec import PodSpec
 from kubefit.scheduling.objects.workloads import Workload
 from kubefit.simulator.api_server import ApiServer
 from kubefit.simulator.api_server.updates import Update
@@ -68,7 +67,8 @@ class ReplicaController(WorkloadController):
 
     def _create(self, number: int) -> list[Pod]:
         server, workload, replica = self.server, self.workload, self.replica
-        if workload.spec.completion_mode != "Indexed" or not _selects_by_index(replica.template.spec):
+        # Unless a rule reads their index, a Job's pods share one template, which is far quicker.
+        if workload.spec.completion_mode != "Indexed" or JOB_INDEX_LABEL not in replica.template.spec.compared_labels():
             return server.create_replicas(workload, replica, number)
         taken = {pod.template.labels.get(JOB_INDEX_LABEL) for pod in server.pods_of(self.ref).values()}
         indexes = islice((index for index in map(str, count()) if index not in taken), number)
@@ -78,14 +78,3 @@ class ReplicaController(WorkloadController):
             for template in templates
             for pod in server.create_replicas(workload, replica._replace(template=template), 1)
         ]
-
-
-def _selects_by_index(spec: PodSpec) -> bool:
-    """Return True if a rule reads a Job pod's index. Otherwise the pods share one template, which is far quicker."""
-    rules = spec.affinity.pod_affinity, spec.affinity.pod_anti_affinity
-    terms = [term for own in rules for term in (*own.required, *(term.pod_affinity_term for term in own.preferred))]
-    keys = [key for term in terms for key in (*term.match_label_keys, *term.mismatch_label_keys)]
-    return JOB_INDEX_LABEL in (
-        *keys,
-        *(key for rule in spec.topology_spread_constraints for key in rule.match_label_keys),
-    )

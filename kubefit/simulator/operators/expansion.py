@@ -1,6 +1,7 @@
 """Turns an object of a described kind into the built-in workloads that its pod sets run as."""
 
 import hashlib
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -46,6 +47,7 @@ from kubefit.simulator.operators.values import Scope, paths_in
 
 Scales = Mapping[str, int]
 """By the name of a pod set, the count that it is scaled to."""
+_OF_A_GROUP = re.compile(r"\$(index|key)(?![A-Za-z])")
 _CUT_DOWN = (
     "It has no spec, or it was stored without the fields that its description reads. "
     "To store them, describe its kind in the service's KUBEFIT_WORKLOAD_KINDS, and upload or sync it again."
@@ -213,6 +215,7 @@ def _parts(kind: KindDescription, description: PodSetDescription, scope: Scope, 
     stem = description.pod_names or "$name" + "-$podSet" * bool(is_one_of_several) + "-$index" * (groups is not None)
     group_name = "$namespace/$name-$index" if description.groups is None else "$namespace/$name-$podSet-$index"
     # With no groups it still stands for its object in the report, and can be scaled.
+    group_labels = frozenset(key for key, value in (others | identifying).items() if _OF_A_GROUP.search(str(value)))
     for index in range(max(repeats, 1)):
         own = scope.having(index=str(index))
         own = own.having(key=hashlib.sha1(own.text(group_name).encode(), usedforsecurity=False).hexdigest())
@@ -229,6 +232,7 @@ def _parts(kind: KindDescription, description: PodSetDescription, scope: Scope, 
             selector=chosen.compiled(),
             selects_by_name=any("$name" in str(value) for value in identifying.values()),
             ordinal_label=description.ordinal_label,
+            group_labels=group_labels,
             update=update,
             digest=template.digest,
             defaults=template.defaults,

@@ -3,8 +3,9 @@
 import pytest
 
 from kubefit.scheduling.errors import InputError
-from tests.builders import ask, deploy, manifest, node, warned
+from tests.builders import HOST, ask, deploy, manifest, node, warned
 from tests.operator_builders import (
+    LWS,
     cpu_in_use,
     custom,
     leader_worker_set,
@@ -138,6 +139,23 @@ def test_capacity_counts_whole_copies():
     report = ask("capacity", node(cpu=13), leader_worker_set(1, size=3))
     assert (report["capacity"]["copies"], pod_sets(report)) == (4, {"leader": (4, 4), "worker": (8, 8)})
     assert not any("/" in each["pod"].partition("/")[2] for each in report["placements"])
+
+
+@pytest.mark.parametrize("label", ["group-key", "group-index"])
+@pytest.mark.parametrize(
+    ("rules", "copies"),
+    [
+        ({"podAntiAffinity": "matchLabelKeys"}, 4),
+        ({"podAffinity": "matchLabelKeys"}, 4),
+        ({"podAffinity": "matchLabelKeys", "podAntiAffinity": "mismatchLabelKeys"}, 2),
+    ],
+)
+def test_the_groups_of_each_copy_are_new_groups(label, rules, copies):
+    term, required = {"topologyKey": HOST, "labelSelector": {}}, "requiredDuringSchedulingIgnoredDuringExecution"
+    affinity = {rule: {required: [term | {keys: [f"{LWS}/{label}"]}]} for rule, keys in rules.items()}
+    app = leader_worker_set(1)
+    app["spec"]["leaderWorkerTemplate"] = {"size": 2, "workerTemplate": template("1", affinity=affinity)}
+    assert ask("capacity", [node("n1"), node("n2")], app)["capacity"]["copies"] == copies
 
 
 def test_a_prediction_buys_nodes_for_all_pod_sets():

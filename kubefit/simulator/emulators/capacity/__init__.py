@@ -112,8 +112,10 @@ class Capacity(Question[CapacityRequest]):
     def _count(self, plane: ControlPlane, limit: int | None, progress: Progress | None) -> "_Count":
         apps, server = self.context.apps, plane.server
         claims = Claims(server, apps)
+        specs = (app.template.spec if isinstance(app, Pod) else app.spec.template.spec for app in self._copied())
+        compared, admitted = {key for spec in specs for key in spec.compared_labels()}, apps.catalog.admitted
         originals = [
-            Original(server, claims, app, admitted=isinstance(app, Pod) and app.template in apps.catalog.admitted)
+            Original(server, claims, app, compared, admitted=isinstance(app, Pod) and app.template in admitted)
             for app in self._copied()
         ]
         plane.expect_copies({original.ref: original.size for original in originals})

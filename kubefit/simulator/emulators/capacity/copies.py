@@ -1,13 +1,13 @@
-"""Makes copies of the apps. Copies keep their labels, so the pods' rules hold between them too."""
+"""Makes copies of the apps. Copies keep all labels but a group's own, so the pods' rules hold between them too."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from itertools import count
 
 import numpy as np
 from msgspec.structs import replace
 
 from kubefit.scheduling.objects.base import ObjectRef
-from kubefit.scheduling.objects.pod import Pod
+from kubefit.scheduling.objects.pod import Pod, PodTemplate
 from kubefit.scheduling.objects.pod_sets import pod_set_of, stem_of
 from kubefit.scheduling.objects.volumes import (
     BIND_COMPLETED,
@@ -62,7 +62,10 @@ class Claims:
 class Original:
     """A workload or a bare pod among the apps, from which copies are made."""
 
-    def __init__(self, server: ApiServer, claims: Claims, given: Workload | Pod, *, admitted: bool = False) -> None:
+    def __init__(
+        self, server: ApiServer, claims: Claims, given: Workload | Pod, compared: Set[str], *, admitted: bool = False
+    ) -> None:
+        """`compared` has the labels by which the rules of the apps tell one group of pods from another."""
         self._server, self._claims = server, claims
         self._ordinals: StatefulSetController | None = None
         if isinstance(given, Pod):
@@ -84,12 +87,15 @@ class Original:
             name for number in count(first) if server.claim_name(given.namespace, name := f"{self._stem}-{number}")
         )
         self._has_own_claims = claims.used_by(self.replica)
+        pod_set, labels = pod_set_of(given.ref), self.replica.template.labels
+        self._group = {key: labels[key] for key in pod_set.group_labels & compared & labels.keys()} if pod_set else {}
+        """The labels that get a new value in each copy, whose groups are not those of another copy."""
 
     @property
     def pods_are_alike(self) -> bool:
-        """Return whether the pods are interchangeable: not tied to a node or a domain, and without volumes."""
+        """Return whether the pods are interchangeable: not tied to a node or a group, and without volumes."""
         has_volumes = self.replica.template.spec.volumes or self.replica.claim_templates
-        return not (any(self._nodes) or has_volumes or exclusive_key(self.ref))
+        return not (any(self._nodes) or has_volumes or self._group or exclusive_key(self.ref))
 
     def create(self, copies: range) -> list[Pod]:
         """Create and return the pods of these copies, up to the first that is refused."""
@@ -98,13 +104,18 @@ class Original:
         pods: list[Pod] = []
         for copy in copies:
             replica = self._claims.for_copy(self.replica, copy, self.ref) if self._has_own_claims else self.replica
-            replica = replica and replica._replace(template=for_copy(replica.template, self.ref, copy))
+            replica = replica and replica._replace(template=self._in_own_group(replica.template, copy))
             for only_node in self._nodes:
                 pod = self._create(replica, only_node) if replica else None
                 if pod is None:
                     return pods
                 pods.append(pod)
         return pods
+
+    def _in_own_group(self, template: PodTemplate, copy: int) -> PodTemplate:
+        template = for_copy(template, self.ref, copy)
+        labels = {key: f"{value}-{copy}" for key, value in self._group.items()}
+        return template.with_labels(labels) if labels else template
 
     def _create(self, replica: ReplicaTemplate, only_node: str) -> Pod | None:
         name = next(self._names)
