@@ -109,7 +109,8 @@ def expand(
                     parts += _parts(kind, description, own, scales or {})
                     doubts += _doubts(description.unmodelled_if, own)
         suspended = scope.any_holds(kind.suspend)
-        on_update = tuple(Notice(ref, doubt, unmodelled=True) for doubt in _doubts(kind.unmodelled_on_update, scope))
+        update_doubts = (*derived.get("updateDoubts", ()), *_doubts(kind.unmodelled_on_update, scope))
+        on_update = tuple(Notice(ref, doubt, unmodelled=True) for doubt in update_doubts)
         is_stopped, finished = scope.any_holds(kind.unless), scope.any_holds(kind.finished)
     except NotFollowed as error:
         return Expansion(kind, unexpanded, notices=(Notice(ref, f"Its pods are not counted. {error}", True),))
@@ -214,8 +215,8 @@ def _parts(kind: KindDescription, description: PodSetDescription, scope: Scope, 
     is_one_of_several = len(kind.pod_sets) > 1 or description.each
     stem = description.pod_names or "$name" + "-$podSet" * bool(is_one_of_several) + "-$index" * (groups is not None)
     group_name = "$namespace/$name-$index" if description.groups is None else "$namespace/$name-$podSet-$index"
-    # With no groups it still stands for its object in the report, and can be scaled.
     group_labels = frozenset(key for key, value in (others | identifying).items() if _OF_A_GROUP.search(str(value)))
+    # With no groups it still stands for its object in the report, and can be scaled.
     for index in range(max(repeats, 1)):
         own = scope.having(index=str(index))
         own = own.having(key=hashlib.sha1(own.text(group_name).encode(), usedforsecurity=False).hexdigest())
@@ -231,8 +232,8 @@ def _parts(kind: KindDescription, description: PodSetDescription, scope: Scope, 
             stem=own.text(stem),
             selector=chosen.compiled(),
             selects_by_name=any("$name" in str(value) for value in identifying.values()),
-            ordinal_label=description.ordinal_label,
             group_labels=group_labels,
+            ordinal_label=description.ordinal_label,
             update=update,
             digest=template.digest,
             defaults=template.defaults,

@@ -64,6 +64,7 @@ INFERENCE = one(
 )
 
 # Each case is an object, the objects that it refers to, and by pod set the count, millicores and MiB.
+BOUNCER = {"name": "pgbouncer", "resources": SIZE}
 CASES = [
     (BORROWING, [deployment("web", 0, "1", "1Gi")], {"pods": (2, *ONE)}),
     (one("DeploymentConfig.apps.openshift.io", replicas=2, template=POD), [], {"pods": (2, *ONE)}),
@@ -97,6 +98,7 @@ CASES = [
     (TRAIN_JOB, [RUNTIME], {"node": (4, *ONE)}),
     (one("Job.batch.volcano.sh", tasks=[{"name": "t", "replicas": 2, "template": POD}]), [], {"t": (2, *ONE)}),
     (prometheus(2, shards=2, thanos={"resources": SIZE}), [], {"pods": (4, 2010, 1074)}),
+    (one("PrometheusAgent.monitoring.coreos.com", replicas=2, shards=3, resources=SIZE), [], {"pods": (6, 1010, 1074)}),
     (one("Alertmanager.monitoring.coreos.com", resources={"limits": {"memory": "1Gi"}}), [], {"pods": (1, 10, 250)}),
     (one("ThanosRuler.monitoring.coreos.com", replicas=2, resources=SIZE), [], {"pods": (2, 1010, 1074)}),
     (
@@ -114,6 +116,11 @@ CASES = [
         one("postgresql.acid.zalan.do", numberOfInstances=2, sidecars=[{"name": "s"}], enableConnectionPooler=True),
         [],
         {"instances": (2, 200, 200), "pooler": (2, 500, 100)},
+    ),
+    (
+        one("Pooler.postgresql.cnpg.io", instances=3, template={"spec": {"containers": [BOUNCER]}}),
+        [],
+        {"pods": (3, *ONE)},
     ),
     (POOL, [KAFKA], {"pods": (3, *ONE)}),
     (KAFKA, [POOL], {"kafkaExporter": (1, 0, 0)}),

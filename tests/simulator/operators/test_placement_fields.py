@@ -33,6 +33,14 @@ def postgres(**spec):
     return custom("postgresql.cnpg.io/v1", "Cluster", "db", instances=3, **spec)
 
 
+def agent(**spec):
+    return custom("monitoring.coreos.com/v1alpha1", "PrometheusAgent", "edge", **spec)
+
+
+def pooler(**spec):
+    return custom("postgresql.cnpg.io/v1", "Pooler", "db-rw", cluster={"name": "db"}, **spec)
+
+
 def kafka(labels):
     api, ours = "kafka.strimzi.io/v1", {"labels": {"strimzi.io/cluster": "events"}}
     return [
@@ -62,6 +70,18 @@ FOLLOWED = {
     "unless it listens locally": ([prometheus(3, hostNetwork=True, listenLocal=True)], 3),
     "Prometheus spreads all its pods": ([prometheus(2, shards=2, topologySpreadConstraints=spread("OnResource"))], 2),
     "or each shard's": ([prometheus(3, shards=2, topologySpreadConstraints=spread("OnShard"))], 4),
+    "an agent spreads its pods": ([agent(replicas=2, shards=2, topologySpreadConstraints=spread("OnResource"))], 2),
+    "an agent on each node": ([agent(mode="DaemonSet", shards=3)], 2),
+    "a Pooler without a template": ([pooler()], 1),
+    "a Pooler's label": (
+        [
+            pooler(
+                instances=3, template={"spec": {"containers": [], "affinity": apart({"cnpg.io/poolerName": "db-rw"})}}
+            )
+        ],
+        2,
+    ),
+    "a Pooler takes its ports on the host": ([pooler(instances=3, template={"spec": {"hostNetwork": True}})], 2),
     "CloudNativePG's scratch volume": ([postgres(ephemeralVolumeSource={"volumeClaimTemplate": CLAIM})], 0),
     "Strimzi's standard labels": (
         kafka({"app.kubernetes.io/name": "kafka", "app.kubernetes.io/instance": "events"}),

@@ -2,6 +2,7 @@
 
 import pytest
 
+from kubefit.simulator.scrubbing import scrub
 from tests.builders import deploy, deployment, manifest, node, nodes_by_pod, warned
 from tests.operator_builders import (
     cpu_in_use,
@@ -81,6 +82,30 @@ def test_a_field_that_only_an_update_reads_is_unmodelled_only_then():
     assert deploy(snapshot, rollout(strategy=strategy))["verdict"] == "yes"
     (gap,) = deploy(snapshot, rollout(strategy=strategy, image="app:2"))["unmodelled"]
     assert "dynamicStableScale" in gap["message"]
+
+
+def canary(scale, **routing):
+    return {"canary": {"trafficRouting": {"nginx": {}, **routing}, "steps": [{"pause": {}}, {"setCanaryScale": scale}]}}
+
+
+@pytest.mark.parametrize(
+    ("strategy", "fields"),
+    [
+        (canary({"replicas": 2}), []),
+        (canary({"replicas": 3}), ["spec.strategy.canary.steps[1].setCanaryScale.replicas"]),
+        (canary({"weight": 150}), ["spec.strategy.canary.steps[1].setCanaryScale.weight"]),
+        (canary({"weight": 150}, maxTrafficWeight=1000), []),
+        ({"blueGreen": {"previewReplicaCount": 1}}, []),
+        ({"blueGreen": {"previewReplicaCount": 3}}, ["spec.strategy.blueGreen.previewReplicaCount"]),
+    ],
+)
+def test_an_update_with_more_new_pods_than_replicas_is_unmodelled(strategy, fields):
+    snapshot = [node(cpu=4), *running_rollout(rollout(strategy=strategy), "n1", "n1")]
+    assert deploy(snapshot, rollout(strategy=strategy))["verdict"] == "yes"
+    changed = rollout(strategy=strategy, image="app:2")
+    for app in (changed, scrub(changed)):
+        report = deploy(snapshot, app)
+        assert (report["fits"], [gap["message"].split()[1] for gap in report["unmodelled"]]) == (True, fields)
 
 
 class TestLeaderWorkerSet:

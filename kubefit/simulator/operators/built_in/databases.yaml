@@ -45,6 +45,21 @@
     firstOrdinal: 1
     ordered: true
 
+- group: postgresql.cnpg.io
+  kind: Pooler
+  labels: {cnpg.io/poolerName: $name}
+  otherLabels: {cnpg.io/cluster: spec.cluster.name, cnpg.io/podRole: pooler}
+  podSets:
+  - count: [spec.instances, 1]
+    template: spec.template
+    containers: [{name: pgbouncer, image: spec.pgbouncer.image}]
+    overlays:
+    - when: spec.template.spec.hostNetwork
+      then: {spec: {containers: [{name: pgbouncer, ports: [{containerPort: 5432}, {containerPort: 9127}]}]}}
+    update: [{when: {spec.deploymentStrategy.type: Recreate}, then: Recreate}, Rolling]
+    maxSurge: spec.deploymentStrategy.rollingUpdate.maxSurge
+    maxUnavailable: spec.deploymentStrategy.rollingUpdate.maxUnavailable
+
 - group: acid.zalan.do
   kind: postgresql
   labels: {cluster-name: $name}

@@ -27,12 +27,13 @@
       hostNetwork: spec.hostNetwork
       volumes: spec.volumes
     containers:
-    - {name: prometheus, image: [spec.image, spec.version], resources: spec.resources}
+    - &server {name: prometheus, image: [spec.image, spec.version], resources: spec.resources}
     - &reloader {name: config-reloader, resources: {limits: {cpu: 10m, memory: 50Mi}}}
     - {name: thanos-sidecar, when: spec.thanos, resources: spec.thanos.resources}
     overlays:
     - derived.spread
-    - when: spec.hostNetwork
+    - &hostPort
+      when: spec.hostNetwork
       unless: spec.listenLocal
       then: {spec: {containers: [{name: prometheus, ports: [{containerPort: 9090}]}]}}
     - &patches {metadata: spec.podMetadata, spec: {containers: spec.containers, initContainers: spec.initContainers}}
@@ -44,10 +45,34 @@
     unmodelledIf: &ephemeral [spec.storage.ephemeral]
 
 - group: monitoring.coreos.com
+  kind: PrometheusAgent
+  version: v1alpha1
+  unmodelledOnUpdate: [spec.paused]
+  labels:
+    app.kubernetes.io/name: prometheus-agent
+    operator.prometheus.io/name: $name
+    operator.prometheus.io/shard: {unless: &onEachNode {spec.mode: DaemonSet}, then: $index}
+  otherLabels: &instance {app.kubernetes.io/instance: $name, app.kubernetes.io/managed-by: prometheus-operator}
+  unmodelledIf: [{spec.shardingStrategy.mode: Topology}]
+  derive: prometheusAgent
+  reads: {spec.topologySpreadConstraints.*.additionalLabelSelectors: value}
+  podSets:
+  - as: [{when: *onEachNode, then: DaemonSet}, StatefulSet]
+    groups: {of: {unless: *onEachNode, then: spec.shards}, atLeast: 1}
+    count: [spec.replicas, 1]
+    scales: count
+    pod: *flat
+    containers: [*server, *reloader]
+    overlays: [derived.spread, *hostPort, *patches]
+    claimTemplates: *storage
+    podNames: [{when: {$index: "0"}, then: prom-agent-$name}, prom-agent-$name-shard-$index]
+    unmodelledIf: *ephemeral
+
+- group: monitoring.coreos.com
   kind: Alertmanager
   unmodelledOnUpdate: [spec.paused]
   labels: {app.kubernetes.io/name: alertmanager, alertmanager: $name}
-  otherLabels: &instance {app.kubernetes.io/instance: $name, app.kubernetes.io/managed-by: prometheus-operator}
+  otherLabels: *instance
   podSets:
   - as: StatefulSet
     count: [spec.replicas, 1]

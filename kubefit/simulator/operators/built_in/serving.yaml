@@ -15,9 +15,12 @@
   - spec.strategy.canary.antiAffinity.requiredDuringSchedulingIgnoredDuringExecution
   - spec.strategy.blueGreen.antiAffinity.requiredDuringSchedulingIgnoredDuringExecution
   - spec.paused
-  derive: workloadRef
+  derive: rollout
   reads:
     spec.workloadRef.{kind,name}: value
+    spec.strategy.blueGreen.previewReplicaCount: value
+    spec.strategy.canary.steps.*.setCanaryScale.{replicas,weight}: value
+    spec.strategy.canary.trafficRouting.maxTrafficWeight: value
   podSets:
   - count: [spec.replicas, 1]
     template: [derived.template, spec.template]

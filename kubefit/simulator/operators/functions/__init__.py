@@ -11,8 +11,9 @@ FUNCTIONS: dict[str, Function] = {
     "kafka": databases.kafka,
     "kafkaNodePool": databases.kafka_node_pool,
     "prometheus": monitoring.prometheus,
+    "prometheusAgent": monitoring.prometheus_agent,
+    "rollout": serving.argo_rollout,
     "spark": jvm.spark,
     "trainJob": trainer.train_job,
     "virtualMachine": kubevirt.virtual_machine,
-    "workloadRef": serving.workload_ref,
 }

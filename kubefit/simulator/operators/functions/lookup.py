@@ -10,7 +10,10 @@ from kubefit.simulator.operators.values import Scope
 Find = Callable[[str, str], dict[str, Manifest]]
 """Returns the objects of a kind, written as ``KIND.GROUP``, that one namespace has, by name."""
 Function = Callable[[Scope, Find], Manifest]
-"""Returns the values that a description reads under ``derived``. Its ``doubts`` are sentences for `unmodelled`."""
+"""Returns the values that a description reads under ``derived``.
+
+Its ``doubts`` are sentences for `unmodelled`. So are its ``updateDoubts``, but only if the object's pods are replaced.
+"""
 
 
 class NotFollowed(Exception):

@@ -1,4 +1,6 @@
-"""The template that a Rollout borrows, and the pods of KServe's InferenceService."""
+"""The pods of an Argo Rollout, and those of KServe's InferenceService."""
+
+from collections.abc import Iterator
 
 from kubefit.scheduling.objects.base import Labels
 from kubefit.scheduling.objects.pod_spec import PodSpec, PodTemplateSpec
@@ -28,8 +30,30 @@ _MODE = ["metadata.annotations[serving.kserve.io/deploymentMode]", "status.deplo
 _MAIN = "kserve-container"
 
 
-def workload_ref(rollout: Scope, find: Find) -> Manifest:
-    """Derive the template and selector of the workload that `workloadRef` names."""
+def argo_rollout(rollout: Scope, find: Find) -> Manifest:
+    """Derive what a Rollout borrows, and whether an update may start more new pods than it has replicas."""
+    doubts = [
+        f"Its {field} may start more new pods than it has replicas, and the extra pods are not counted."
+        for field in _above_replicas(rollout)
+    ]
+    return _borrowed(rollout, find) | {"updateDoubts": doubts}
+
+
+def _above_replicas(rollout: Scope) -> Iterator[str]:
+    replicas = rollout.number(["spec.replicas", 1]) or 0
+    if (rollout.number(preview := "spec.strategy.blueGreen.previewReplicaCount") or 0) > replicas:
+        yield preview
+    # Without a traffic router, the controller ignores setCanaryScale.
+    if rollout.holds("spec.strategy.canary.trafficRouting"):
+        full_weight = rollout.number("spec.strategy.canary.trafficRouting.maxTrafficWeight") or 100
+        for step in rollout.each("spec.strategy.canary.steps"):
+            for path, most in ((".setCanaryScale.replicas", replicas), (".setCanaryScale.weight", full_weight)):
+                if (step.number(path) or 0) > most:
+                    yield step.field(path)
+
+
+def _borrowed(rollout: Scope, find: Find) -> Manifest:
+    """Return the template and selector of the workload that `workloadRef` names."""
     if not (name := rollout.text("spec.workloadRef.name")):
         return {}
     kind = rollout.text(["spec.workloadRef.kind", "Deployment"])
