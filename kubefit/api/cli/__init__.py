@@ -60,5 +60,6 @@ class _LazyGroup(click.Group):
 def main() -> None:
     """Tells you what your Kubernetes cluster will do before you try it.
 
-    A question exits with 0 if it fits, 1 if it does not, and 2 on an error.
+    A question exits with 0 if the answer is yes, 1 if it is no, and 2 on an error. If it is unknown, because
+    something is unmodelled, the exit code is 0, or 1 with --strict.
     """

@@ -104,3 +104,8 @@ def test_a_diff_gives_amounts_in_the_units_of_the_other_pages(about, field, valu
 def test_the_filter_words_a_verdict_for_the_chosen_question(api, query, labels):
     api.ask("upgrade/", {"snapshot": [node()]})
     assert re.findall(r'name="verdict"[^>]*>([^<]*)', page(api, f"jobs/{query}")) == [*labels, "Unknown"]
+
+
+def test_the_sync_command_on_the_list_of_clusters_reaches_this_service(api):
+    [server] = re.findall(r"kubefit sync NAME --watch --server ([^<]*)", page(api, "clusters/"))
+    assert server == api.get("clusters/").wsgi_request.build_absolute_uri("/api/v1/")
