@@ -26,6 +26,7 @@ _BEAT_SECONDS = 0.3
 # How long a job that was told to stop may stay inside a call that reports no progress.
 _PATIENCE_SECONDS = 3.0
 _MOST_PASSES = 4
+_PASS_SECONDS = 0.5
 
 _hand_back_at = math.inf
 
@@ -59,6 +60,7 @@ def run(job_id: UUID, passes: int = 0) -> bool:
             and _is_ready_elsewhere(job_id)
             and broker.send(job_id, urgent=True, passes=passes + 1)
         ):
+            _wait_until_claimed(job_id)
             return True
         if job := claims.claim(job_id):
             log.info("started: attempt %d", job.attempts)
@@ -74,6 +76,13 @@ def _is_ready_elsewhere(job_id: UUID) -> bool:
         return False
     busy = Job.objects.filter(status=Status.PROCESSING).values("worker")
     return preloading.other_holders(digest).exclude(name__in=busy).exists()
+
+
+def _wait_until_claimed(job_id: UUID) -> None:
+    """Stay busy for a moment after passing a job on, or Celery may hand the message straight back to this worker."""
+    deadline = time.monotonic() + _PASS_SECONDS
+    while time.monotonic() < deadline and Job.objects.filter(pk=job_id, status=Status.QUEUING).exists():
+        time.sleep(_LOOK_SECONDS)
 
 
 def _attempt(job: Job) -> None:

@@ -1,4 +1,6 @@
-"""A service that starts again reads its large clusters before any job asks for them."""
+"""A service that starts again reads its large clusters before any job asks for them, and sends the jobs there."""
+
+import re
 
 from tests.builders import deployment, node
 from tests.support.backends import until
@@ -13,5 +15,8 @@ def test_the_web_process_and_one_worker_read_a_stored_cluster_after_a_crash(tmp_
         service.close()
         service.start()
         until(lambda: service.log.count("is preloaded") > 1 and "is open" in service.log, "both processes")
-        assert service.ask("apps", cluster="prod", apps=deployment())["status"] == "succeed"
+        *_, holder = re.findall(r"\[(\d+)\] snapshot \w+ is preloaded", service.log)
+        for _ in range(20):
+            assert service.ask("apps", cluster="prod", apps=deployment())["status"] == "succeed"
+        assert set(re.findall(r"\[(\d+)\] job=\S+ started", service.log)) == {holder}
         assert service.log.count("is preloaded") == 2
