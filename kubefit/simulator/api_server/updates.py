@@ -89,21 +89,18 @@ def unchanged(snapshot: Snapshot, live: Workload, *, refusal: str | None = None)
     """Return the update that leaves a live workload as it is. A rollout that is under way goes on."""
     label, replica_sets = traits_of(live.kind).revision_label, snapshot.owners.replica_sets.get(live.ref, ())
     templates = {one.spec.template.metadata.labels.get(label): one.spec.template for one in replica_sets}
-    own = _applied(snapshot, live.ref) if replica_sets else None
     pods, status = snapshot.membership.pods_of(live), live.status
     if (pod_set := pod_set_of(live.ref)) and not pod_set.is_child:  # Its operator tells revisions apart its own way.
         return Update(live, False, revision_of(pods[-1]) if pods else _FIRST, keeps_pods=True, refusal=refusal)
-    if revision := status.update_revision or (
-        own and _revision_with(snapshot, live, lambda other: other.digest == own.digest)
-    ):
+    if revision := status.update_revision or (_current_revision(snapshot, live) if replica_sets else None):
         return Update(live, False, revision, templates, refusal=refusal)
     # A StatefulSet's controller always names its revision, so a status without one is not the controller's.
     if pods and label and status.observed_generation and not status.updated and not isinstance(live, StatefulSet):
         return Update(live, True, None, templates, refusal=refusal)
-    images = [container.image for container in live.spec.template.spec.containers]
+    images = _images(live.spec.template.spec)
 
     def likelihood(pod: Pod) -> tuple[bool, bool, str]:
-        has_images = [container.image for container in pod.template.spec.containers[: len(images)]] == images
+        has_images = _images(pod.template.spec)[: len(images)] == images
         return has_images, not pod.node, pod.start_time or ""
 
     return Update(live, False, revision_of(max(pods, key=likelihood)) if pods else _FIRST, templates, refusal=refusal)
@@ -136,13 +133,30 @@ def _applied(snapshot: Snapshot, ref: ObjectRef) -> Applied | None:
     return applied_of(manifest)
 
 
+def _current_revision(snapshot: Snapshot, live: Workload) -> str | None:
+    """Return the revision label of the ReplicaSet that has a live workload's own template, if there is one."""
+    known = snapshot.current_revisions
+    if live.ref not in known:
+        own = _applied(snapshot, live.ref)
+        known[live.ref] = own and _revision_with(snapshot, live, lambda other: other.digest == own.digest)
+    return known[live.ref]
+
+
 def _revision_with(snapshot: Snapshot, workload: Workload, is_same: Callable[[Applied], bool]) -> str | None:
     """Return the revision label of the workload's ReplicaSet that has this very template, if there is one."""
+    wanted = workload.spec.template
+    images = _images(wanted.spec)
     for replica_set in snapshot.owners.replica_sets.get(workload.ref, ()):
-        own, template = _applied(snapshot, replica_set.ref), replica_set.spec.template
-        if own and is_same(own) and read_part(template) == read_part(workload.spec.template):
+        template = replica_set.spec.template
+        # The images rule out most revisions, and are far quicker to compare than the rest.
+        own = _applied(snapshot, replica_set.ref) if _images(template.spec) == images else None
+        if own and is_same(own) and read_part(template) == read_part(wanted):
             return template.metadata.labels.get(traits_of(workload.kind).revision_label)
     return None
+
+
+def _images(spec: PodSpec) -> list[str]:
+    return [container.image for container in spec.containers]
 
 
 def _revision_like(snapshot: Snapshot, live: Workload, new: Workload) -> str | None:

@@ -70,6 +70,8 @@ class Snapshot:
         self.assumed = {expansion.owner.id: expansion for expansion in assumed}
         """The custom objects of which it has only pods or workloads, as a request's apps describe them."""
         self.catalog, self._chosen_version, self.kinds = catalog, kubernetes, kinds or configured()
+        self.current_revisions: dict[ObjectRef, str | None] = {}
+        """By workload, the revision that has its template, as far as updates have had to find that out."""
         self._other_version: Snapshot | None = None
         self._plugin_notices: dict[frozenset[str], list[Notice]] = {}
 
