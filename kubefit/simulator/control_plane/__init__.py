@@ -31,6 +31,7 @@ from kubefit.simulator.control_plane.resizing import resize_on_node, without_pla
 from kubefit.simulator.control_plane.settings import Settings, names_of
 from kubefit.simulator.controllers import controller_for
 from kubefit.simulator.controllers.controller import Controller, ReconcileMode
+from kubefit.simulator.kinds import traits_of
 from kubefit.simulator.node_groups import NodeObject, add_objects
 from kubefit.simulator.node_groups.assumed import ASSUMED
 from kubefit.simulator.snapshot import Snapshot
@@ -220,7 +221,7 @@ class ControlPlane(Placer):
             self.kueue.settle()
         # Where the dump has no pods, a quota's status speaks of the very pods that were just made.
         server.quotas.trust_status(lambda namespace: namespace not in dumped)
-        created = sum(max(0, len(server.pods_of(ref)) - count) for ref, count in before.items()) - len(server.suspended)
+        created = sum(max(0, self._count_due(ref) - count) for ref, count in before.items()) - len(server.suspended)
         if created > 0:
             were = agreeing(created, "was", "were")
             message = f"Workloads in the snapshot lacked {counted(created, 'pod')}, which {were} created first."
@@ -250,6 +251,13 @@ class ControlPlane(Placer):
     @cached_property
     def _kubelet(self) -> Scheduler:
         return Scheduler(self.cluster, without_placement_rules(self.settings.profiles), self.settings.seed)
+
+    def _count_due(self, workload: ObjectRef) -> int:
+        """Count a workload's pods, without those that a DaemonSet has only because nodes were added."""
+        pods = self.pods_of(workload).values()
+        if not traits_of(workload.kind).one_per_node:
+            return len(pods)
+        return sum(not (node := pod.node or pod.only_node) or node in self.snapshot.nodes for pod in pods)
 
     def _events(self) -> int:
         return len(self.server.history.placements) + self.server.departures
