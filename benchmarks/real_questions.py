@@ -32,7 +32,8 @@ def requests_for(snapshot: Snapshot) -> dict[str, Object]:
     some = every[: nodes // 2]
     small, many = [deployment("new", 10, "1")], [deployment("new", 3 * nodes, "2")]
     urgent = [manifest("PriorityClass", "high", value=9), deployment("new", nodes // 5, "12", priorityClassName="high")]
-    grow = {"kind": "prediction", "nodeGroups": [{"name": "more", "like": node}]}
+    zones = sorted({own.zone for own in snapshot.nodes.values() if own.zone})
+    grow = {"kind": "prediction", "nodeGroups": [{"name": "more", "like": node, "zones": zones}]}
     return {
         "apps": {"kind": "apps", "apps": [*small, daemon_set("agent", "100m")]},
         "apps-preempt": {"kind": "apps", "apps": urgent},

@@ -138,7 +138,7 @@ def _current_revision(snapshot: Snapshot, live: Workload) -> str | None:
     known = snapshot.current_revisions
     if live.ref not in known:
         own = _applied(snapshot, live.ref)
-        known[live.ref] = own and _revision_with(snapshot, live, lambda other: other.digest == own.digest)
+        known[live.ref] = _revision_with(snapshot, live, lambda other: other.digest == own.digest) if own else None
     return known[live.ref]
 
 

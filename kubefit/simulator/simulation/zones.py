@@ -12,7 +12,7 @@ from kubefit.simulator.simulation.context import SimulationContext
 def deal_over_zones(context: SimulationContext[Request]) -> list[Notice]:
     """Deal each group without a zone over the cluster's zones, since a node in no zone would outlive every failure."""
     existing = context.snapshot.nodes.values()
-    of_groups = {name: _zones_of(source) for name, source in context.groups.items()}
+    of_groups = {name: zones_of(source) for name, source in context.groups.items()}
     zones = sorted({node.zone for node in existing if node.zone} or set().union(*of_groups.values()))
     notices = []
     for name in (name for name, own in of_groups.items() if zones and not own):
@@ -27,5 +27,5 @@ def deal_over_zones(context: SimulationContext[Request]) -> list[Notice]:
     return notices
 
 
-def _zones_of(source: NodeSource) -> set[str]:
+def zones_of(source: NodeSource) -> set[str]:
     return {*source.group.zones, *filter(None, [source.node(0).zone])}

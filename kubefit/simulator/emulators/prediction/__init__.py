@@ -17,6 +17,7 @@ from kubefit.simulator.emulators.prediction.effort import Effort
 from kubefit.simulator.emulators.prediction.evaluate import PlanEvaluator
 from kubefit.simulator.emulators.prediction.evaluate.estimate import Estimator
 from kubefit.simulator.emulators.prediction.evaluate.evaluation import PlanEvaluation
+from kubefit.simulator.emulators.prediction.missing_zones import missing_zone_notices
 from kubefit.simulator.emulators.prediction.options import NodeGroupOptions
 from kubefit.simulator.emulators.prediction.pools import limits_in_words, require_groups
 from kubefit.simulator.emulators.prediction.search import Search, find_plan
@@ -111,6 +112,9 @@ class Prediction(Question[PredictionRequest]):
         result = evaluation.result
         for notice in (*self._notices, *weights.notices(), *evaluation.assumptions):
             result.plane.history.warn(notice.about, notice.message)
+        if section and section.total > section.lower_bound.total:
+            for notice in missing_zone_notices(result, options):
+                result.plane.history.warn(notice.about, notice.message)
         for message in demand.headroom.warnings(result.plane.cluster):
             result.plane.history.warn("maxUtilization", message)
         result.decided_fit, result.headline = section is not None, headline

@@ -7,8 +7,8 @@ import pytest
 from benchmarks.prediction import REQUESTS
 from kubefit.simulator.emulators import prepare, simulate
 from kubefit.simulator.simulation.program import Program
-from tests.builders import ZONE, ask, daemon_set, deployment, node, pod, running
-from tests.simulator.emulators.prediction.asking import answer, group, predict, refusal, spread
+from tests.builders import ZONE, ask, daemon_set, deployment, node, pod, running, warned
+from tests.simulator.emulators.prediction.asking import answer, apart, group, predict, refusal, spread
 
 GPU = "nvidia.com/gpu"
 SMALL, LARGE = group("small", 4, price=1), group("large", 16, price=3)
@@ -192,3 +192,22 @@ def test_a_long_solve_can_be_stopped():
         program.require(weights, sum(weights.values()) // 2, sum(weights.values()) // 2)
     with pytest.raises(KeyboardInterrupt):
         program.minimise(dict.fromkeys(picks, 1))
+
+
+@pytest.mark.parametrize(
+    ("zones", "rule", "is_warned"),
+    [(["a"], spread("db", ZONE), True), (["a"], apart("db", ZONE), True), (["a", "b"], spread("db", ZONE), False)],
+)
+def test_a_plan_that_only_keeps_other_pods_out_of_a_zone_says_so(zones, rule, is_warned):
+    snapshot = [node("a1", 4, zone="a"), node("b1", 4, zone="b")]
+    bare = [pod(f"small-{index}", 1) for index in range(6)]
+    report = predict(snapshot, [*bare, deployment("db", 2, 4, **rule)], group(zones=zones))
+    total, bound = answer(report)
+    assert total > bound
+    assert warned(report, "No group can add a node in b", "default/db") is is_warned
+
+
+def test_the_daemon_pods_of_added_nodes_are_not_said_to_be_missing_from_the_snapshot():
+    agent = daemon_set()
+    assert not warned(predict([node(), *running(agent, "n1")], deployment("web", 12, 1)), "lacked")
+    assert warned(predict([node(), node("n2"), *running(agent, "n1")], deployment("web", 12, 1)), "lacked 1 pod,")
