@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import click
 
@@ -39,9 +39,8 @@ class _ReadsChanged(Exception):
     """The service has other plugins than those that the cluster was read for."""
 
 
-class _Destination(NamedTuple):
-    name: str
-    send: Callable[[list[Manifest]], None]
+_Destination = Callable[[list[Manifest]], str]
+"""A function that sends a snapshot, and says where it went."""
 
 
 @click.command()
@@ -108,12 +107,12 @@ def sync(
 
 
 def _destinations(name: str, service: Service | None, output: str | None) -> list[_Destination]:
-    destinations = []
+    destinations: list[_Destination] = []
     if output:
-        destinations.append(_Destination("standard output" if output == "-" else output, partial(_write, output)))
+        destinations.append(partial(_write, output))
     if service:
-        destinations.append(_Destination(f"cluster {name} at {service.url}", partial(_put, service, name)))
-    return destinations or [_Destination(f"cluster {name}", partial(_store, name))]
+        destinations.append(partial(_put, service, name))
+    return destinations or [partial(_store, name)]
 
 
 def _keep_current(destinations: list[_Destination], api: "KubernetesClient", interval: float) -> None:
@@ -138,22 +137,22 @@ def _keep_current(destinations: list[_Destination], api: "KubernetesClient", int
 def _send(manifests: list[Manifest], destinations: list[_Destination]) -> str:
     """Returns what to tell the user."""
     kinds, info = Counter(manifest["kind"] for manifest in manifests[:-1]), manifests[-1]
-    for destination in destinations:
-        destination.send(manifests)
+    places = [send(manifests) for send in destinations]
     others = kinds.total() - kinds["Node"] - kinds["Pod"]
     what = f"{counted(kinds['Node'], 'node')}, {counted(kinds['Pod'], 'pod')} and {counted(others, 'other object')}"
     forbidden = f" Forbidden, and so left out: {', '.join(info['forbidden'])}." if info["forbidden"] else ""
     failed = f" The API server failed to list: {', '.join(info['failed'])}." if info["failed"] else ""
-    return f"Copied {what} to {' and '.join(destination.name for destination in destinations)}.{forbidden}{failed}"
+    return f"Copied {what} to {' and '.join(places)}.{forbidden}{failed}"
 
 
-def _put(service: Service, name: str, manifests: list[Manifest]) -> None:
+def _put(service: Service, name: str, manifests: list[Manifest]) -> str:
     if service.reads() != service.scrubber.told:
         raise _ReadsChanged
     service.put_cluster(name, manifests)
+    return f"cluster {name} at {service.url}"
 
 
-def _write(output: str, manifests: list[Manifest]) -> None:
+def _write(output: str, manifests: list[Manifest]) -> str:
     pieces = json_pieces({"apiVersion": "v1", "kind": "List"}, "items", manifests)
     if output.endswith(".gz"):
         pieces = gzipped(pieces, level=6)
@@ -166,6 +165,7 @@ def _write(output: str, manifests: list[Manifest]) -> None:
             file.writelines(pieces)
     else:
         _replace(path.resolve(), pieces)
+    return "standard output" if output == "-" else output
 
 
 def _replace(path: Path, pieces: Iterable[bytes]) -> None:
@@ -183,8 +183,9 @@ def _replace(path: Path, pieces: Iterable[bytes]) -> None:
             draft.unlink()
 
 
-def _store(name: str, manifests: list[Manifest]) -> None:
+def _store(name: str, manifests: list[Manifest]) -> str:
     """Store the snapshot, and empty the list before it is checked, which takes as much memory again."""
+    from django.conf import settings
     from django.core.exceptions import ImproperlyConfigured
     from django.db import Error, connection
 
@@ -200,6 +201,8 @@ def _store(name: str, manifests: list[Manifest]) -> None:
             connection.close()  # It may be minutes until the next snapshot, and the database may restart meanwhile.
     except (Error, ImproperlyConfigured) as error:
         raise Failure(f"the database cannot be used: {error}") from None
+    # A service with another data directory would never see the cluster.
+    return f"cluster {name} in {settings.DATA_DIR if connection.vendor == 'sqlite' else 'the database of DATABASE_URL'}"
 
 
 @cache

@@ -78,7 +78,10 @@ def test_watch_keeps_a_stored_cluster_current_until_it_is_told_to_stop(live, ser
             live.store.delete(live.node("joined"))
         finally:
             watcher.terminate()
-        assert "Traceback" not in watcher.stderr.read()
+        said = watcher.stderr.read()
+    assert "Traceback" not in said
+    place = "the database of DATABASE_URL" if service.env.get("DATABASE_URL") else service.env["KUBEFIT_DATA_DIR"]
+    assert f"to cluster watched in {place}." in said
     assert watcher.returncode == 0
 
 
