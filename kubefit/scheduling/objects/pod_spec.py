@@ -111,6 +111,10 @@ class SpreadConstraint(View, frozen=True):
     node_taints_policy: Literal["Honor", "Ignore"] = "Ignore"
     match_label_keys: tuple[str, ...] = ()
 
+    @property
+    def is_hard(self) -> bool:
+        return self.when_unsatisfiable == "DoNotSchedule"
+
 
 class Named(View, frozen=True):
     """A list entry of which only the name is read, such as a scheduling gate."""

@@ -211,6 +211,5 @@ def _cautions(best: Evaluation) -> Iterator[Notice]:
         if spec.node_volumes:
             yield Notice(pod.workload, f"The data of its local volumes stays behind: {listed(spec.node_volumes)}.")
         for rule in spec.topology_spread_constraints:
-            is_hard = rule.when_unsatisfiable == "DoNotSchedule" and rule.node_taints_policy != "Honor"
-            if is_hard and loses_a_domain(rule.topology_key):
+            if rule.is_hard and rule.node_taints_policy != "Honor" and loses_a_domain(rule.topology_key):
                 yield Notice(pod.workload, _WAITS_FOR_DELETION)

@@ -58,6 +58,6 @@ def _keys_needed(pod: Pod, objects: ObjectStore) -> set[str]:
     return {
         *spec.node_selector,
         *(rule.key for rule in rules if not rule.accepts(None)),
-        *(rule.topology_key for rule in spec.topology_spread_constraints if rule.when_unsatisfiable == "DoNotSchedule"),
+        *(rule.topology_key for rule in spec.topology_spread_constraints if rule.is_hard),
         *(term.topology_key for term in spec.affinity.pod_affinity.required),
     }

@@ -31,6 +31,6 @@ def missing_zone_notices(result: Result, options: NodeGroupOptions) -> Iterator[
 
 def _must_spread(pod: Pod) -> bool:
     spec = pod.template.spec
-    hard = [rule for rule in spec.topology_spread_constraints if rule.when_unsatisfiable == "DoNotSchedule"]
+    hard = [rule for rule in spec.topology_spread_constraints if rule.is_hard]
     apart = spec.affinity.pod_anti_affinity.required
     return ZONE in (*(rule.topology_key for rule in hard), *(term.topology_key for term in apart))

@@ -108,7 +108,7 @@ def _without_term(field: str, term: PodAffinityTerm, template: PodTemplate) -> P
 
 def _spread(runner: AdviceRunner) -> Iterator[Lift]:
     for constraint in runner.template.spec.topology_spread_constraints:
-        if constraint.when_unsatisfiable == "DoNotSchedule":
+        if constraint.is_hard:
             words = f"With its spread over {constraint.topology_key} set to ScheduleAnyway"
             yield Lift(
                 "topologySpread", constraint.topology_key, words, partial(_spread_anyway, constraint.topology_key)

@@ -171,7 +171,7 @@ def _columns(columns: Sequence[Floats | Ints]) -> Floats:
 
 def _rules(pod_class: PodClass, pod: Pod, mask: int) -> Rules:
     count, spread = pod_class.count, pod.template.spec.topology_spread_constraints
-    hard = {rule.topology_key: rule.max_skew for rule in spread if rule.when_unsatisfiable == "DoNotSchedule"}
+    hard = {rule.topology_key: rule.max_skew for rule in spread if rule.is_hard}
     by_default = not spread and pod.workload.kind in ("Deployment", "ReplicaSet", "StatefulSet")
     return Rules(
         mask,
